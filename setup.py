@@ -1,0 +1,45 @@
+"""Compile each src/microcore/*.pyx against the stable ABI of Python 3.11."""
+
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+CORE = Path("src/microcore")
+WINDOWS = sys.platform == "win32"
+
+
+def extensions(sources):
+    modules = [
+        Extension(
+            f"microcore.{source.stem}",
+            [source.as_posix()],
+            include_dirs=[CORE.as_posix()],
+            depends=[header.as_posix() for header in sorted(CORE.glob("*.h"))],
+            define_macros=[("Py_LIMITED_API", "0x030B0000")],
+            py_limited_api=True,
+            libraries=[] if WINDOWS else ["m"],
+            # Fused multiply-adds would make the last bits depend on the processor.
+            extra_compile_args=["/O2"] if WINDOWS else ["-O3", "-g0", "-ffp-contract=off"],
+        )
+        for source in sources
+    ]
+    directives = {
+        "language_level": 3,
+        "boundscheck": False,
+        "wraparound": False,
+        "cdivision": True,
+        "initializedcheck": False,
+        "embedsignature": True,
+    }
+    return cythonize(
+        modules, build_dir="build/cython", include_path=["src"], compiler_directives=directives
+    )
+
+
+if __name__ == "__main__":
+    setup(
+        ext_modules=extensions(sorted(CORE.glob("*.pyx"))),
+        options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    )

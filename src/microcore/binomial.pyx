@@ -1,0 +1,81 @@
+"""Binomial tails in log space, accurate where the probability underflows a double."""
+
+import numpy as np
+
+from libc.math cimport INFINITY, exp, expm1, fabs, lgamma, log, log1p
+
+# A tail near the mean sums about 9 * sqrt(n) terms.
+MOST_TRIALS = 10**12
+
+cdef double LOG_2PI = 1.8378770664093454836
+
+
+cdef double stirling_error(double k) noexcept nogil:
+    """ln k! less Stirling's approximation of it."""
+    if k < 30:
+        return lgamma(k + 1) - (k + 0.5) * log(k) + k - LOG_2PI / 2
+    cdef double r = 1 / (k * k)
+    return (1 / 12.0 - r * (1 / 360.0 - r * (1 / 1260.0 - r / 1680.0))) / k
+
+
+cdef double deviance(double k, double n, double log_p) noexcept nogil:
+    """k ln(k / np) + np - k, by the series of atanh where the terms would cancel."""
+    cdef double mean = n * exp(log_p), v = (k - mean) / (k + mean), series = 0
+    cdef int odd
+    if fabs(v) > 0.1:
+        return k * (log(k / n) - log_p) + mean - k
+    for odd in range(19, 1, -2):
+        series = (series + 1.0 / odd) * v * v
+    return v * (k - mean + 2 * k * series)
+
+
+cdef double log_falling_tail(double k, double n, double log_p, double log_q) noexcept nogil:
+    """ln P(X >= k) for k above the mean, where the terms only fall."""
+    if k == n:
+        return n * log_p
+    # The first term in Loader's saddle-point form, which subtracts no large log-factorials.
+    cdef double first = (
+        stirling_error(n) - stirling_error(k) - stirling_error(n - k)
+        - deviance(k, n, log_p) - deviance(n - k, n, log_q)
+        + (log(n / (k * (n - k))) - LOG_2PI) / 2
+    )
+    cdef double odds = exp(log_p - log_q), term = 1, total = 1
+    while k < n and term > 1e-20 * total:
+        term *= odds * (n - k) / (k + 1)
+        total += term
+        k += 1
+    return first + log(total)
+
+
+cdef double log_upper_tail(double observed, double n, double log_p) noexcept nogil:
+    if observed <= 0:
+        return 0
+    if observed > n or log_p == -INFINITY:
+        return -INFINITY
+    if log_p == 0:
+        return 0
+    cdef double log_q = log1p(-exp(log_p)) if log_p < -0.7 else log(-expm1(log_p))
+    if observed > n * exp(log_p):
+        return log_falling_tail(observed, n, log_p, log_q)
+    # Few successes are many failures.
+    return log1p(-exp(log_falling_tail(n - observed + 1, n, log_q, log_p)))
+
+
+def log_tail(observed, n, log_p):
+    """ln P(Binomial(n, p) ≥ observed), broadcast. `log_p` is ln p, so p itself may underflow."""
+    arrays = np.broadcast_arrays(*[np.asarray(a, dtype=np.float64) for a in (observed, n, log_p)])
+    for name, counts in zip(("observed", "n"), arrays):
+        if not ((counts >= 0) & (counts <= MOST_TRIALS) & (counts == np.floor(counts))).all():
+            raise ValueError(f"{name} must hold whole numbers from 0 to {MOST_TRIALS:,}")
+    if not (arrays[2] <= 0).all():
+        raise ValueError("the probability must be from 0 to 1")
+    cdef const double[::1] ks = arrays[0].flatten()
+    cdef const double[::1] ns = arrays[1].flatten()
+    cdef const double[::1] log_ps = arrays[2].flatten()
+    result = np.empty(ks.shape[0])
+    cdef double[::1] out = result
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(out.shape[0]):
+            out[i] = log_upper_tail(ks[i], ns[i], log_ps[i])
+    return result.reshape(arrays[0].shape)

@@ -1,0 +1,110 @@
+/* The vector operations of one LEVEL on lanes of LANE_BITS. Included once for each pair.
+ *
+ * 8-bit lanes are unsigned and wider ones signed, as SSE2 has minima for just those.
+ * Sums wrap. V_COUNT_EQUAL(n, a, b) is n + 1 in the lanes where a == b, and n elsewhere. */
+#undef LANE
+#undef VEC
+#undef TARGET
+#undef NAMED
+#undef OP
+#undef V_LOAD
+#undef V_STORE
+#undef V_SET
+#undef V_ADD
+#undef V_SUB
+#undef V_MIN
+#undef V_MAX
+#undef V_COUNT_EQUAL
+
+#ifndef LANES
+#define PASTE_NOW(a, b) a##b
+#define PASTE(a, b) PASTE_NOW(a, b)
+#define LANES ((ptrdiff_t)(sizeof(VEC) / sizeof(LANE)))
+#if defined(__GNUC__) || defined(__clang__)
+#define USING(instructions) __attribute__((target(instructions)))
+#else
+#define USING(instructions) /* MSVC compiles any intrinsic anywhere. */
+#endif
+#endif
+
+#if LANE_BITS == 8
+#define LANE uint8_t
+#elif LANE_BITS == 16
+#define LANE int16_t
+#else
+#define LANE int32_t
+#endif
+
+#if LEVEL == LEVEL_PLAIN
+#define VEC LANE
+#define TARGET
+#define NAMED(name) PASTE(name##_plain_, LANE_BITS)
+#define V_LOAD(from) (*(from))
+#define V_STORE(to, a) (*(to) = (a))
+#define V_SET(value) ((LANE)(value))
+#define V_ADD(a, b) ((LANE)((a) + (b)))
+#define V_SUB(a, b) ((LANE)((a) - (b)))
+#define V_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define V_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define V_COUNT_EQUAL(n, a, b) ((LANE)((n) + ((a) == (b))))
+
+#elif LEVEL == LEVEL_NEON
+#define TARGET
+#define NAMED(name) PASTE(name##_neon_, LANE_BITS)
+#if LANE_BITS == 8
+#define VEC uint8x16_t
+#define OP(name) name##_u8
+#define V_COUNT_EQUAL(n, a, b) vsubq_u8(n, vceqq_u8(a, b))
+#else
+#define VEC int16x8_t
+#define OP(name) name##_s16
+#define V_COUNT_EQUAL(n, a, b) vsubq_s16(n, vreinterpretq_s16_u16(vceqq_s16(a, b)))
+#endif
+#define V_LOAD(from) OP(vld1q)(from)
+#define V_STORE(to, a) OP(vst1q)(to, a)
+#define V_SET(value) OP(vdupq_n)((LANE)(value))
+#define V_ADD(a, b) OP(vaddq)(a, b)
+#define V_SUB(a, b) OP(vsubq)(a, b)
+#define V_MIN(a, b) OP(vminq)(a, b)
+#define V_MAX(a, b) OP(vmaxq)(a, b)
+
+#else
+#if LEVEL == LEVEL_SSE2
+#define VEC __m128i
+#define TARGET
+#define NAMED(name) PASTE(name##_sse2_, LANE_BITS)
+#define OP(name) PASTE(_mm_##name, LANE_BITS)
+#define V_LOAD(from) _mm_loadu_si128((const VEC *)(from))
+#define V_STORE(to, a) _mm_storeu_si128((VEC *)(to), a)
+#elif LEVEL == LEVEL_AVX2
+#define VEC __m256i
+#define TARGET USING("avx2")
+#define NAMED(name) PASTE(name##_avx2_, LANE_BITS)
+#define OP(name) PASTE(_mm256_##name, LANE_BITS)
+#define V_LOAD(from) _mm256_loadu_si256((const VEC *)(from))
+#define V_STORE(to, a) _mm256_storeu_si256((VEC *)(to), a)
+#else
+#define VEC __m512i
+#define TARGET USING("avx512f,avx512bw")
+#define NAMED(name) PASTE(name##_avx512_, LANE_BITS)
+#define OP(name) PASTE(_mm512_##name, LANE_BITS)
+#define V_LOAD(from) _mm512_loadu_si512((const void *)(from))
+#define V_STORE(to, a) _mm512_storeu_si512((void *)(to), a)
+#endif
+#define V_ADD(a, b) OP(add_epi)(a, b)
+#define V_SUB(a, b) OP(sub_epi)(a, b)
+#if LANE_BITS == 8
+#define V_SET(value) OP(set1_epi)((char)(value))
+#define V_MIN(a, b) OP(min_epu)(a, b)
+#define V_MAX(a, b) OP(max_epu)(a, b)
+#else
+#define V_SET(value) OP(set1_epi)((short)(value))
+#define V_MIN(a, b) OP(min_epi)(a, b)
+#define V_MAX(a, b) OP(max_epi)(a, b)
+#endif
+#if LEVEL == LEVEL_AVX512
+#define V_COUNT_EQUAL(n, a, b) OP(mask_add_epi)(n, PASTE(OP(cmpeq_epi), _mask)(a, b), n, V_SET(1))
+#else
+#define V_COUNT_EQUAL(n, a, b) V_SUB(n, OP(cmpeq_epi)(a, b))
+#endif
+#endif

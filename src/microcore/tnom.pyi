@@ -1,0 +1,26 @@
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+class Scan(NamedTuple):
+    score: NDArray[np.int32]
+    threshold: NDArray[np.float64]
+    higher: NDArray[np.int8]
+    log_p: NDArray[np.float64]
+
+class SortedGenes:
+    def __new__(cls, values: ArrayLike) -> SortedGenes: ...
+    @property
+    def values(self) -> NDArray[np.float64]: ...
+    @property
+    def order(self) -> NDArray[np.int32]: ...
+    @property
+    def cuts(self) -> NDArray[np.uint8]: ...
+    @property
+    def present(self) -> NDArray[np.int32]: ...
+    def scan(self, labels: ArrayLike) -> Scan: ...
+    def scores(self, labellings: ArrayLike, *, simd: str | None = None) -> NDArray[np.int32]: ...
+    def count_scores(
+        self, labellings: ArrayLike, *, simd: str | None = None
+    ) -> NDArray[np.int32]: ...
