@@ -1,0 +1,6 @@
+"""``python -m microarray``."""
+
+from microarray.cli import main
+
+if __name__ == "__main__":
+    main()

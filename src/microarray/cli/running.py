@@ -1,0 +1,41 @@
+"""Options that say how a command runs and where it writes."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+out_option = click.option(
+    "--out",
+    required=True,
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Folder for the results. Only an earlier run's files are replaced.",
+)
+
+
+@dataclass(frozen=True)
+class Run:
+    """The values for a function's `rng=`, `n_jobs=` and `progress=`."""
+
+    seed: int
+    n_jobs: int | None
+    progress: bool
+
+
+def run_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add --seed and --jobs, and pass them to the command as `run`."""
+
+    @click.option(
+        "--seed", type=click.IntRange(0), default=0, show_default=True, help="Random seed."
+    )
+    @click.option("--jobs", type=click.IntRange(1), help="Cores to use.  [default: all]")
+    @wraps(command)
+    def with_run(*, seed: int, jobs: int | None, **options: Any) -> None:
+        command(run=Run(seed, jobs, progress=sys.stderr.isatty()), **options)
+
+    return with_run

@@ -1,0 +1,1 @@
+"""Which genes differ between groups."""

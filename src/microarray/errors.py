@@ -1,0 +1,27 @@
+"""The error that bad input raises, and the wording that messages share."""
+
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """The data, the labels or an option can't be used. The message names the culprit."""
+
+
+def listed(items: Iterable[object], most: int = 6) -> str:
+    """Quote the first few items and count the rest.
+
+    >>> listed("abcd", most=2)
+    "'a', 'b' and 2 more"
+    """
+    names = list(items)
+    shown = ", ".join(repr(str(name)) for name in names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """A number with its noun.
+
+    >>> counted(1, "gene"), counted(1200, "class", "classes")
+    ('1 gene', '1,200 classes')
+    """
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

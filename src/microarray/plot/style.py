@@ -1,0 +1,63 @@
+"""What figures share: their axes, their colours, and users' text as plain text."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+
+from microarray.errors import InputError
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#F0E442", "#000000")
+INK = "#222222"
+MUTED = "#9A9A9A"
+MISSING = "#BDBDBD"
+HIGHLIGHT = "#7B3294"  # for findings; no group has it
+
+
+def plain(text: object, most: int = 40) -> str:
+    """A user's text as a label: shortened, never typeset as mathematics, never hidden."""
+    label = " ".join(str(text).split())
+    if len(label) > most:
+        label = f"{label[: most // 2]}…{label[-(most - most // 2 - 1) :]}"
+    # A legend leaves out labels that start with an underscore.
+    return ("\u200b" if label.startswith("_") else "") + label.replace("$", r"\$")
+
+
+def group_colors(labels: Iterable[Hashable]) -> dict[Hashable, str]:
+    """A colour for each group. It follows the names alone, so it is the same in every figure."""
+    names = sorted(set(labels), key=str)
+    if len(names) <= len(PALETTE):
+        return dict(zip(names, PALETTE, strict=False))
+    spread = colormaps["turbo"](np.linspace(0.05, 0.95, len(names)))
+    return {name: to_hex(color) for name, color in zip(names, spread, strict=True)}
+
+
+def axes(ax: Axes | None, size: tuple[float, float] = (6.0, 4.2)) -> Axes:
+    """`ax`, or the axes of a new pyplot figure of `size` inches."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=size, layout="constrained").add_subplot()
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def panels(
+    ax: Axes | None, rows: int, columns: int, size: tuple[float, float], **grid: Any
+) -> tuple[Figure, np.ndarray[Any, Any]]:
+    """A rows × columns array of axes in the place of `ax`, or in a new figure."""
+    ax = axes(ax, size)
+    place, figure = ax.get_subplotspec(), ax.get_figure()
+    if place is None or figure is None:
+        raise InputError("A figure with several panels needs an `ax` that is a subplot.")
+    ax.remove()
+    cells = place.subgridspec(rows, columns, **grid)
+    made = np.empty((rows, columns), dtype=object)
+    for row, column in np.ndindex(rows, columns):
+        made[row, column] = axes(figure.add_subplot(cells[row, column]))
+    return figure.figure, made

@@ -1,0 +1,171 @@
+"""An output folder that changes whole or not at all, and only in files that are ours."""
+
+import json
+import math
+import shutil
+import signal
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from microarray.errors import InputError, listed
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SUMMARY = "summary.json"
+SUMMARY_FORMAT = "microarray-summary"
+SUMMARY_VERSION = 1
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+class Results:
+    """The files of one run, held in a hidden folder until all are written."""
+
+    def __init__(self, staging: Path) -> None:
+        self._staging = staging
+        self.summary: dict[str, Any] = {}
+        """What goes into ``summary.json``."""
+
+    def path(self, name: str) -> Path:
+        """Where to write the file `name`."""
+        return self._staging / name
+
+    def table(self, name: str, table: pd.DataFrame) -> None:
+        """Write a TSV, with the index as its first column."""
+        flat = table.reset_index(allow_duplicates=True)
+        columns = [
+            column if column.dtype.kind in "biuf" else column.astype(object).map(_as_text)
+            for _, column in flat.items()
+        ]
+        pd.concat(columns, axis=1).to_csv(
+            self.path(name),
+            sep="\t",
+            header=[_as_text(title) for title in flat.columns],
+            index=False,
+            na_rep="NA",
+            float_format="%.10g",
+            lineterminator="\n",
+        )
+
+    def figure(self, stem: str, figure: "Figure") -> None:
+        """Write a figure as PNG and as PDF."""
+        figure.savefig(self.path(f"{stem}.png"), dpi=150)
+        figure.savefig(self.path(f"{stem}.pdf"), dpi=200, metadata={"CreationDate": None})
+
+
+def check_folder(out: Path, command: str) -> set[str]:
+    """The files that an earlier run of `command` left in `out`. Call it before long work."""
+    if out.exists() and not out.is_dir():
+        raise InputError(f"The output folder {str(out)!r} is a file.")
+    if not (out / SUMMARY).exists():
+        return set()
+    try:
+        earlier = json.loads((out / SUMMARY).read_bytes())
+        names = set(earlier["files"]) if earlier["format"] == SUMMARY_FORMAT else None
+    except (ValueError, KeyError, TypeError):
+        names = None
+    if names is None:
+        raise _not_ours(out, [SUMMARY])
+    if earlier.get("command") != command:
+        raise InputError(
+            f"{str(out)!r} holds the results of `microarray {earlier.get('command')}`. "
+            "Choose another output folder."
+        )
+    return {path.name for path in out.iterdir() if path.name in names} | {SUMMARY}
+
+
+@contextmanager
+def results_folder(out: Path, command: str) -> Iterator[Results]:
+    """Collect a run's files, then put them in the place of the last run's, all at once."""
+    check_folder(out, command)
+    is_new = not out.exists()
+    out.mkdir(parents=True, exist_ok=True)
+    work = Path(tempfile.mkdtemp(prefix=".microarray-", dir=out))
+    try:
+        (staging := work / "new").mkdir()
+        results = Results(staging)
+        yield results
+        names = sorted(path.name for path in staging.iterdir())
+        summary = {
+            "format": SUMMARY_FORMAT,
+            "format_version": SUMMARY_VERSION,
+            "microarray_version": version("microarray-core"),
+            "command": command,
+            **results.summary,
+            "files": names,
+        }
+        text = json.dumps(as_json(summary), indent=2, ensure_ascii=False, allow_nan=False)
+        results.path(SUMMARY).write_text(text + "\n", encoding="utf-8")
+        earlier = check_folder(out, command)
+        taken = [out / name for name in names if name not in earlier]
+        if foreign := [path.name for path in taken if path.exists() or path.is_symlink()]:
+            raise _not_ours(out, foreign)
+        moves = [(out / name, work / name) for name in sorted(earlier)]
+        moves += [(staging / name, out / name) for name in (*names, SUMMARY)]
+        _move_all_or_none(moves)
+    finally:
+        shutil.rmtree(work)
+        if is_new and not any(out.iterdir()):
+            out.rmdir()
+
+
+def as_json(value: Any) -> Any:
+    """`value` in JSON's own types, with null for what is missing or infinite."""
+    if isinstance(value, Mapping | pd.Series):
+        return {str(key): as_json(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic | pd.Index):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return [as_json(item) for item in value]
+    if value is pd.NA or (isinstance(value, float) and not math.isfinite(value)):
+        return None
+    return value if value is None or isinstance(value, int | float) else str(value)
+
+
+def _as_text(cell: Any) -> Any:
+    """A spreadsheet takes a cell that starts with an apostrophe for text, never a formula."""
+    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
+    return f"'{cell}" if is_formula else cell
+
+
+def _not_ours(out: Path, names: list[str]) -> InputError:
+    return InputError(
+        f"{str(out)!r} already holds {listed(names)}, which microarray did not write and will "
+        "not replace. Choose another output folder."
+    )
+
+
+def _move_all_or_none(moves: list[tuple[Path, Path]]) -> None:
+    done: list[tuple[Path, Path]] = []
+    with _ctrl_c_ignored():
+        try:
+            for source, target in moves:
+                source.replace(target)
+                done.append((source, target))
+        except OSError:
+            for source, target in reversed(done):
+                target.replace(source)
+            raise
+
+
+@contextmanager
+def _ctrl_c_ignored() -> Iterator[None]:
+    # Only the main thread sees Ctrl-C, and only a handler set from Python can be put back.
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or handler is None:
+        yield
+        return
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
