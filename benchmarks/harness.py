@@ -40,7 +40,8 @@ import re, time, pathlib
 import numpy as np, microarray as ma
 from harness import load
 def peak():
-    return int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]) / 1024
+    status = pathlib.Path("/proc/self/status").read_text()
+    return int(re.search(r"VmHWM:\\s*(\\d+)", status)[1]) / 1024
 {setup}
 before, start = peak(), time.perf_counter()
 {statement}

@@ -8,10 +8,9 @@ import pandas as pd
 
 from microarray.arrays import Bools, Floats, Ints
 from microarray.differential.multiple_testing import benjamini_hochberg
-from microarray.errors import InputError
+from microarray.differential.presorted import Presorted, check_size
 from microarray.inputs import Expression, Labels, Study, as_study
 from microarray.parallel import map_slices
-from microcore.sorting import MOST_SAMPLES
 from microcore.tnom import Scan, SortedGenes
 
 
@@ -58,6 +57,9 @@ def tnom(
     """
     study = as_study(X, y)
     compared = comparisons(study, target)
+    if isinstance(study.matrix, Presorted):
+        scans = [study.matrix.sorted.scan(comparison.members) for comparison in compared]
+        return tnom_table(study, compared, scans)
     values = study.matrix.values
 
     def scan(genes: slice) -> list[Scan]:
@@ -71,8 +73,7 @@ def tnom(
 
 def comparisons(study: Study, target: Hashable | None) -> list[Comparison]:
     """The two-class problems that the labels pose."""
-    if len(study.codes) > MOST_SAMPLES:
-        raise InputError(f"TNoM takes {MOST_SAMPLES:,} samples at most, not {len(study.codes):,}.")
+    check_size(study.matrix)
     labels = study.labels
     if target is not None:
         codes = [study.code_of(target, "target")]

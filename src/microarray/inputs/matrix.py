@@ -1,8 +1,8 @@
 """The one place that checks an expression matrix."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol, Self
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -36,14 +36,14 @@ class Matrix:
         """Genes × samples in C order, as the kernels take it."""
         return _read_only(np.ascontiguousarray(self.values.T))
 
-    def take_samples(self, rows: Ints | Bools) -> Self:
+    def take_samples(self, rows: Ints | Bools) -> "Matrix":
         """The matrix of some of the samples, chosen by position or by mask."""
         positions = np.arange(len(self.samples))[rows]
         values = _read_only(self.values.T.take(positions, axis=1)).T
-        return replace(
-            self,
+        return Matrix(
             values=values,
             samples=self.samples[positions],
+            genes=self.genes,
             sheet=None if self.sheet is None else self.sheet.iloc[positions],
             has_gaps=self.has_gaps and bool(np.isnan(values).any()),
         )

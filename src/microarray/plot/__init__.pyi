@@ -1,0 +1,16 @@
+from .abundance import overabundance as overabundance
+from .classification import centroids as centroids
+from .classification import class_probabilities as class_probabilities
+from .classification import confusion as confusion
+from .classification import threshold_path as threshold_path
+from .clusters import profiles as profiles
+from .components import pca as pca
+from .differential import gene as gene
+from .differential import ma as ma
+from .differential import p_values as p_values
+from .differential import sam as sam
+from .differential import volcano as volcano
+from .discovery import partition as partition
+from .discovery import search as search
+from .heat_map import heatmap as heatmap
+from .trees import dendrogram as dendrogram

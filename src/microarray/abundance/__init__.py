@@ -1,0 +1,1 @@
+"""Is there any signal? More informative genes than chance would give."""
