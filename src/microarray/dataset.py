@@ -1,8 +1,12 @@
 """An expression matrix with what is known of its samples and genes."""
 
 from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from microarray.errors import InputError, counted, listed
 
@@ -30,11 +34,41 @@ class Dataset:
         samples: pd.DataFrame | None = None,
         genes: pd.DataFrame | None = None,
     ) -> None:
+        if not isinstance(X, pd.DataFrame):
+            raise InputError(f"X must be a DataFrame of samples × genes, not {type(X).__name__}.")
         object.__setattr__(self, "X", X)
         for name, table, index in ("samples", samples, X.index), ("genes", genes, X.columns):
             if table is not None and not table.index.equals(index):
                 raise InputError(f"The rows of `{name}` must be the {name} of X, in X's order.")
             object.__setattr__(self, name, pd.DataFrame(index=index) if table is None else table)
+
+    def take_samples(self, rows: ArrayLike) -> "Dataset":
+        """Some of the samples, chosen by a mask or by position."""
+        positions = np.arange(len(self.X))[np.asarray(rows)]
+        values = self.X.to_numpy().T.take(positions, axis=1).T
+        X = pd.DataFrame(values, self.X.index[positions], self.X.columns, copy=False)
+        return Dataset(X, self.samples.iloc[positions], self.genes)
+
+    def take_genes(self, columns: ArrayLike) -> "Dataset":
+        """Some of the genes, chosen by a mask or by position."""
+        positions = np.arange(len(self.genes))[np.asarray(columns)]
+        return Dataset(self.X.iloc[:, positions], self.samples, self.genes.iloc[positions])
+
+    def to_anndata(self) -> Any:
+        """A copy as an AnnData, with `samples` as its ``obs`` and `genes` as its ``var``."""
+        obs, var = (t.set_axis(t.index.astype(str)).copy() for t in (self.samples, self.genes))
+        return import_anndata().AnnData(self.X.to_numpy(np.float64, copy=True), obs=obs, var=var)
+
+    @classmethod
+    def from_anndata(cls, annotated: Any, layer: str | None = None) -> "Dataset":
+        """A copy of an AnnData's ``X``, or of one of its layers, with its ``obs`` and ``var``."""
+        layers = [name for name in annotated.layers if name is not None]
+        if (annotated.X is None) if layer is None else (layer not in layers):
+            raise InputError(f"The AnnData has no {layer or 'X'!r}. Its layers: {listed(layers)}.")
+        table = annotated.to_df(layer)
+        values = np.array(table, dtype=np.float64, order="F")
+        X = pd.DataFrame(values, table.index, table.columns, copy=False)
+        return cls(X, annotated.obs.copy(), annotated.var.copy())
 
     def __repr__(self) -> str:
         n_samples, n_genes = self.X.shape
@@ -43,3 +77,12 @@ class Dataset:
             f"  sample columns: {listed(self.samples.columns, 12) or 'none'}\n"
             f"  gene columns: {listed(self.genes.columns, 12) or 'none'}"
         )
+
+
+def import_anndata() -> Any:
+    """The optional package, or an error that says how to get it."""
+    if find_spec("anndata") is None:
+        raise InputError("h5ad files and AnnData need another package: pip install anndata")
+    import anndata
+
+    return anndata

@@ -1,0 +1,276 @@
+"""The options that name a command's input and say how to prepare it."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property, wraps
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+import pandas as pd
+
+from microarray.arrays import Bools
+from microarray.dataset import Dataset
+from microarray.errors import InputError, counted, listed
+from microarray.io.reading import FORMATS, read
+from microarray.preprocessing.collapsing import COLLAPSE_METHODS
+from microarray.preprocessing.logarithm import SCALES
+from microarray.preprocessing.recipe import Preparation, Prepared, prepare
+
+Command = Callable[..., None]
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_MOST_GROUPS_SHOWN = 8
+
+_READING_OPTIONS = [
+    click.argument("file", type=_FILE),
+    click.option("--samples", type=_FILE, help="Sample sheet, CLS or SDRF file with the labels."),
+    click.option("--platform", type=_FILE, help="GPL annotation or table with gene symbols."),
+    click.option("--format", type=click.Choice(FORMATS), help="[default: told from the content]"),
+    click.option(
+        "--where",
+        multiple=True,
+        metavar="COLUMN=VALUE",
+        help="Keep these samples, or with != drop them. Repeat for more values or columns.",
+    ),
+    click.option(
+        "--annotation",
+        "annotations",
+        multiple=True,
+        metavar="COLUMN",
+        help="A column of FILE that is no sample. Can be repeated.",
+    ),
+    click.option(
+        "--keep-column",
+        "keep_columns",
+        multiple=True,
+        metavar="COLUMN",
+        help="A column of FILE that is a sample, though it looks like none. Can be repeated.",
+    ),
+    click.option("--quantitation", metavar="TYPE", help="Which of each sample's columns to read."),
+    click.option("--worksheet", metavar="NAME", help="Which sheet of a workbook to read."),
+    click.option("--gpl", metavar="ID", help="Which platform of a GEO series to read."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if in doubt."),
+    click.option("--transposed", is_flag=True, help="FILE has samples in rows, genes in columns."),
+]
+_PREPARATION_OPTIONS = [
+    click.option(
+        "--scale",
+        type=click.Choice(SCALES),
+        help="What the values are.  [default: told from them]",
+    ),
+    click.option("--floor", type=float, help="Raise lower values to this before taking logs."),
+    click.option("--ceiling", type=float, help="Lower higher values to this before taking logs."),
+    click.option("--normalize", type=click.Choice(["quantile"]), help="Normalise the samples."),
+    click.option(
+        "--collapse",
+        type=click.Choice(list(COLLAPSE_METHODS)),
+        help="Make one row of each gene symbol's probes.",
+    ),
+    click.option(
+        "--max-missing",
+        type=click.FloatRange(0, 1),
+        metavar="SHARE",
+        help="Keep genes with at most this share of values missing.",
+    ),
+    click.option(
+        "--min-range",
+        type=float,
+        help="Keep genes whose max − min, in FILE's units, is above this.",
+    ),
+    click.option("--min-fold", type=float, help="Keep genes whose max / min is above this."),
+    click.option("--min-sd", type=float, help="Keep genes whose SD, in log2, is above this."),
+    click.option(
+        "--most-variable",
+        "most_variable",
+        type=click.IntRange(1),
+        metavar="N",
+        help="Keep the N genes with the greatest SD.",
+    ),
+    click.option("--impute", is_flag=True, help="Fill gaps from each gene's nearest genes."),
+    click.option(
+        "--impute-neighbours",
+        type=click.IntRange(1),
+        default=10,
+        metavar="K",
+        help="How many genes --impute uses.  [default: 10]",
+    ),
+]
+# A command may have a --top or --neighbours of its own.
+_RENAMED = {"top": "most_variable", "neighbours": "impute_neighbours"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A command's input. The file is read once, when first needed."""
+
+    file: Path
+    samples: Path | None = None
+    platform: Path | None = None
+    format: str | None = None
+    where: tuple[str, ...] = ()
+    annotations: tuple[str, ...] = ()
+    keep_columns: tuple[str, ...] = ()
+    quantitation: str | None = None
+    worksheet: str | None = None
+    gpl: str | None = None
+    decimal: str | None = None
+    transposed: bool = False
+    preparation: Preparation = field(default_factory=Preparation)
+
+    def read(self) -> Dataset:
+        """The values as they are in the file, for the samples that --where picks."""
+        return self._dataset
+
+    def load(self) -> Prepared:
+        """The prepared values. Says what was done."""
+        prepared = prepare(self.read(), self.preparation)
+        for note in prepared.notes:
+            click.echo(note)
+        return prepared
+
+    def record(self) -> dict[str, Any]:
+        """The inputs' names and checksums, and the options that were given."""
+        paths = {"expression": self.file, "samples": self.samples, "platform": self.platform}
+        options = {**self._layout(), "where": self.where}
+        return {
+            "files": {role: _fingerprint(path) for role, path in paths.items() if path},
+            "options": {name: value for name, value in options.items() if value},
+            "preparation": asdict(self.preparation),
+        }
+
+    def _layout(self) -> dict[str, Any]:
+        others = ("file", "samples", "platform", "where", "preparation")
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.name not in others}
+
+    @cached_property
+    def _dataset(self) -> Dataset:
+        dataset = read(self.file, samples=self.samples, platform=self.platform, **self._layout())
+        return dataset.take_samples(_picked(dataset, self.where)) if self.where else dataset
+
+
+def reading_options(command: Command) -> Command:
+    """Add FILE and the options for reading it, and pass them to the command as `source`."""
+    return _passing_source(command, _READING_OPTIONS, [])
+
+
+def source_options(command: Command) -> Command:
+    """As `reading_options`, with the options of preparation too."""
+    names = [f.name for f in fields(Preparation)]
+    return _passing_source(command, _READING_OPTIONS + _PREPARATION_OPTIONS, names)
+
+
+def check_group(dataset: Dataset, column: str | None, option: str = "--group") -> str:
+    """The name of the sample column `column`; if there is none, list those that could serve."""
+    names = [str(name) for name in dataset.samples.columns]
+    alike = [name for name in names if name.casefold() == (column or "").strip().casefold()]
+    if column in names or len(alike) == 1:
+        return column if column in names else alike[0]
+    problem = (
+        f"{option} is needed." if column is None else f"No sample column is called {column!r}."
+    )
+    if not names:
+        raise InputError(f"{problem} The file has no labels: give a sample sheet with --samples.")
+    lines = describe_groups(dataset)
+    serving = group_columns(dataset)
+    others = [name for name in names if name not in serving]
+    raise InputError(
+        "\n".join(
+            [
+                f"{problem} "
+                + (f"These could serve as {option}:" if lines else "None has groups."),
+                *lines,
+                *([f"Other columns: {listed(others, 12)}."] if others else []),
+            ]
+        )
+    )
+
+
+def group_columns(dataset: Dataset) -> dict[str, pd.Series]:
+    """The sample columns with two or more groups of two or more samples, and the groups' sizes."""
+    sizes = {str(name): column.value_counts() for name, column in dataset.samples.items()}
+    return {
+        name: counts[counts > 0]
+        for name, counts in sizes.items()
+        if (counts >= 2).sum() >= 2 and counts[counts >= 2].sum() > counts.sum() / 2
+    }
+
+
+def describe_groups(dataset: Dataset) -> list[str]:
+    """An indented line for each of `group_columns`."""
+    lines = []
+    for name, counts in group_columns(dataset).items():
+        parts = [f"{label} ({size})" for label, size in counts.iloc[:_MOST_GROUPS_SHOWN].items()]
+        if len(counts) > _MOST_GROUPS_SHOWN:
+            parts.append(f"{len(counts) - _MOST_GROUPS_SHOWN} more")
+        unlabelled = len(dataset.samples) - counts.sum()
+        lines.append(
+            f"  {name}: {', '.join(parts)}" + f"; {unlabelled} unlabelled" * bool(unlabelled)
+        )
+    return lines
+
+
+def _passing_source(command: Command, options: list[Any], steps: list[str]) -> Command:
+    @wraps(command)
+    def with_source(**given: Any) -> None:
+        preparation = Preparation(**{name: given.pop(_RENAMED.get(name, name)) for name in steps})
+        reading = {f.name: given.pop(f.name) for f in fields(Source) if f.name != "preparation"}
+        command(source=Source(**reading, preparation=preparation), **given)
+
+    for option in reversed(options):
+        with_source = option(with_source)
+    return with_source
+
+
+def _picked(dataset: Dataset, conditions: tuple[str, ...]) -> Bools:
+    """Values of one column are alternatives, and every column has to agree."""
+    keep = np.ones(len(dataset.samples), dtype=bool)
+    wanted: dict[str, Bools] = {}
+    for condition in conditions:
+        name, equals, value = condition.partition("=")
+        if not equals:
+            raise InputError(f"--where takes COLUMN=VALUE or COLUMN!=VALUE, not {condition!r}.")
+        column = _column(dataset, name.removesuffix("!").strip())
+        matches = _matches(column, value.strip())
+        if name.endswith("!"):
+            keep &= ~matches
+        else:
+            wanted[str(column.name)] = wanted.get(str(column.name), False) | matches
+    keep = np.logical_and.reduce([keep, *wanted.values()])
+    if not keep.any():
+        raise InputError(f"No sample meets all of {listed(conditions)}.")
+    return keep
+
+
+def _column(dataset: Dataset, name: str) -> pd.Series:
+    if name == "sample" and name not in dataset.samples:
+        return dataset.samples.index.to_series(name=name)
+    return dataset.samples[check_group(dataset, name, "a column for --where")]
+
+
+def _matches(column: pd.Series, value: str) -> Bools:
+    if value in ("", "NA") and column.isna().any():
+        return column.isna().to_numpy()
+    labels = column.dropna().unique().tolist()
+    if column.dtype.kind in "iuf":
+        number = pd.to_numeric(value, errors="coerce")
+        found = [label for label in labels if label == number]
+    else:
+        found = [label for label in labels if str(label) == value] or [
+            label for label in labels if str(label).casefold() == value.casefold()
+        ]
+    if len(found) != 1:
+        raise InputError(
+            f"No sample has {value!r} in column {column.name!r}, which has "
+            f"{counted(len(labels), 'value')}: {listed(labels, 20)}."
+        )
+    return column.isin(found).to_numpy(dtype=bool)
+
+
+def _fingerprint(path: Path) -> dict[str, str | None]:
+    if not path.is_file():  # a pipe can be read only once
+        return {"name": path.name, "sha256": None}
+    with path.open("rb") as stream:
+        return {"name": path.name, "sha256": hashlib.file_digest(stream, "sha256").hexdigest()}

@@ -1,0 +1,1 @@
+"""Preparing values for analysis: logarithms, normalisation, filters and imputation."""
