@@ -1,0 +1,1 @@
+"""Classifiers, and error rates that can be trusted."""

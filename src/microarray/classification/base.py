@@ -1,0 +1,189 @@
+"""What the estimators share: scikit-learn's conventions, with genes and labels matched by name."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
+
+from microarray.arrays import Bools, Floats, Ints
+from microarray.dataset import Dataset
+from microarray.errors import InputError, counted, listed
+from microarray.inputs import Expression, Labels, Matrix, Study, as_matrix, as_study, per_sample
+
+Classes = np.ndarray[Any, Any]
+
+
+class GeneEstimator(BaseEstimator):
+    """Learns from labelled samples, and finds its genes in new ones by name."""
+
+    genes_in_: pd.Index
+    support_: Bools
+
+    def _study(self, X: Expression, y: Labels | None) -> Study:
+        """Check the training data, and note its genes."""
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        matrix = _checked(X)
+        if len(matrix.samples) == 1:
+            raise InputError("X has only 1 sample, and at least two classes are needed.")
+        study = as_study(matrix, _checked_labels(y, X), least_size=1)
+        with _as_input_error():
+            if np.asarray(study.labels).dtype.kind == "f":
+                check_classification_targets(np.asarray(study.labels))
+        self._set_genes(matrix.genes)
+        return _in_sorted_order(study)
+
+    def _set_genes(self, genes: pd.Index) -> None:
+        self.genes_in_, self.n_features_in_ = genes, len(genes)
+        if genes.inferred_type == "string":
+            self.feature_names_in_ = genes.to_numpy(object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+
+    def _used_values(self, X: Expression) -> Floats:
+        """New samples' values of the genes in `support_`. Other genes need not be there."""
+        check_is_fitted(self)
+        matrix = _checked(X)
+        # One memory order, so that the last bits of a product do not depend on the caller's.
+        return np.ascontiguousarray(matrix.values[:, self._positions(matrix.genes)])
+
+    def _positions(self, given: pd.Index) -> Ints:
+        known, used = self.genes_in_, np.flatnonzero(self.support_)
+        if given.equals(known):
+            return used
+        if not _is_numbering(given) and (not _is_numbering(known) or given.dtype.kind in "iu"):
+            return _by_name(known, used, given)
+        if len(given) != len(known):
+            raise InputError(
+                f"X has {len(given)} features, but {type(self).__name__} is expecting "
+                f"{len(known)} features as input. Without names on both sides, genes are "
+                "matched by position."
+            )
+        warnings.warn(
+            f"{'The model' if _is_numbering(known) else 'X'} has no gene names, so genes are "
+            "matched by position.",
+            stacklevel=4,
+        )
+        return used
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
+        return tags
+
+
+class GeneClassifier(ClassifierMixin, GeneEstimator):
+    """A classifier that gives each class a score, and predicts the highest."""
+
+    classes_: Classes
+
+    def _class_scores(self, X: Expression) -> Floats:
+        raise NotImplementedError
+
+    def predict(self, X: Expression) -> Classes:
+        """Each sample's class."""
+        best = self._class_scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def decision_function(self, X: Expression) -> Floats:
+        """Scores by sample and class; with two classes, the second's lead over the first."""
+        scores = self._class_scores(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def score(self, X: Expression, y: Labels, sample_weight: Any = None) -> float:
+        """The share of the labelled samples that are predicted rightly."""
+        matrix = _checked(X)
+        truth = per_sample(_checked_labels(y, X), matrix)
+        labelled = truth.notna().to_numpy()
+        if not labelled.any():
+            raise InputError("y has no labels.")
+        right = self.predict(matrix)[labelled] == truth.to_numpy(object)[labelled]
+        weights = None if sample_weight is None else np.asarray(sample_weight)[labelled]
+        return float(np.average(right, weights=weights))
+
+
+def class_array(study: Study) -> Classes:
+    """The labels as scikit-learn holds them."""
+    return pd.Series(study.labels).to_numpy()
+
+
+def group_codes(study: Study, groups: Labels | None) -> Ints | None:
+    """Each labelled sample's group. Against a bare array, a Series counts by position."""
+    if isinstance(groups, pd.Series) and _is_numbering(study.whole.samples):
+        groups = groups.array  # type: ignore[assignment]
+    return study.block_codes(groups, "groups")
+
+
+@contextmanager
+def _as_input_error() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
+def _has_names(X: Expression) -> bool:
+    return isinstance(X, pd.DataFrame | Dataset | Matrix) or hasattr(X, "obs")
+
+
+def _checked(X: Expression) -> Matrix:
+    if isinstance(X, pd.Series):
+        return as_matrix(X.to_frame().T)
+    if _has_names(X) or isinstance(X, np.ma.MaskedArray):
+        return as_matrix(X)
+    with _as_input_error():
+        array = check_array(X, accept_sparse=True, ensure_all_finite=False)
+    return as_matrix(array)
+
+
+def _checked_labels(y: Labels, X: Expression) -> Labels:
+    # An earlier step of a pipeline drops X's index but not y's, which must not reorder y.
+    if isinstance(y, pd.Series | pd.DataFrame):
+        return y if _has_names(X) else y.reset_index(drop=True)
+    if isinstance(y, pd.api.extensions.ExtensionArray) or not hasattr(y, "__array__"):
+        return y
+    with _as_input_error():
+        return column_or_1d(np.asarray(y), warn=True)
+
+
+def _in_sorted_order(study: Study) -> Study:
+    """scikit-learn's scorers take classes to be sorted, whatever a categorical's order."""
+    try:
+        order = np.argsort(class_array(study))
+    except TypeError:
+        raise InputError(f"The labels mix text and numbers: {listed(study.labels)}.") from None
+    labels = tuple(study.labels[code] for code in order)
+    return replace(study, codes=np.argsort(order)[study.codes], labels=labels)
+
+
+def _is_numbering(index: pd.Index) -> bool:
+    return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
+
+
+def _by_name(known: pd.Index, used: Ints, given: pd.Index) -> Ints:
+    known, given = known.map(str), given.map(str)
+    if given.equals(known):
+        return used
+    needed = known[used]
+    if (absent := ~needed.isin(given)).any():
+        raise InputError(
+            f"The new samples lack {absent.sum():,} of the model's {counted(len(needed), 'gene')}: "
+            f"{listed(needed[absent])}. They have {listed(given, 3)}. To predict without "
+            "those genes, add them as missing values: X.reindex(columns=model.genes_in_)."
+        )
+    for names, side in (known, "the training data"), (given, "the new samples"):
+        if (repeated := needed.isin(names[names.duplicated()])).any():
+            raise InputError(
+                f"Genes can't be matched by name, since {side} repeat "
+                f"{listed(needed[repeated].unique())}. Make the names unique."
+            )
+    return given.get_indexer_for(needed)

@@ -1,0 +1,106 @@
+"""The one place that splits samples into folds."""
+
+from collections.abc import Iterable
+from copy import deepcopy
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.model_selection import PredefinedSplit
+
+from microarray.arrays import Ints
+from microarray.errors import InputError
+from microarray.inputs import Study, check_count
+from microarray.permutations import stream
+
+DEFAULT_FOLDS = 10
+
+
+class Split(NamedTuple):
+    train: Ints
+    test: Ints
+
+
+def checked_scheme(cv: Any, study: Study) -> Any:
+    """`cv` as None, a number, "loo", a scikit-learn splitter, or a list of fixed splits."""
+    if cv is None or (isinstance(cv, str) and cv == "loo"):
+        return cv
+    if isinstance(cv, Integral):
+        return check_count(cv, "cv", least=2)
+    if isinstance(cv, PredefinedSplit):
+        cv = cv.split()
+    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        raise InputError(
+            'cv must be a number of folds, "loo", a scikit-learn splitter or a list of '
+            f"(train, test) positions, not {cv!r}."
+        )
+    if hasattr(cv, "split"):
+        return cv
+    if study.n_unlabelled:
+        raise InputError("With fixed splits as cv, every sample needs a label.")
+    return list(cv)
+
+
+def make_splits(
+    scheme: Any, codes: Ints, groups: Ints | None, root: int, repeat: int = 0
+) -> list[Split]:
+    """The splits of a `checked_scheme`. They depend on nothing but the arguments."""
+    if isinstance(scheme, list):
+        return _checked_splits(scheme, len(codes), groups)
+    if not isinstance(scheme, str) and hasattr(scheme, "split"):
+        return _checked_splits(_ask_splitter(scheme, codes, groups, root), len(codes), groups)
+    units = np.arange(len(codes)) if groups is None else groups
+    holds = class_counts(codes, units)
+    if len(holds) < 2:
+        raise InputError("All samples are in one group, so none can be held out.")
+    if scheme is None:
+        # With more folds than this, they would differ in their mix of classes.
+        scheme = np.clip(np.count_nonzero(holds, axis=0).max(), 2, DEFAULT_FOLDS)
+    n_folds = len(holds) if scheme == "loo" else min(scheme, len(holds))
+    folds = _deal(holds, n_folds, stream(root, repeat))[units]
+    return [Split(np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in range(n_folds)]
+
+
+def class_counts(codes: Ints, units: Ints) -> Ints:
+    """How many samples of each class each unit (a group, or a lone sample) holds."""
+    holds = np.zeros((units.max() + 1, codes.max() + 1), dtype=np.intp)
+    np.add.at(holds, (units, codes), 1)
+    return holds
+
+
+def _deal(holds: Ints, n_folds: int, rng: np.random.Generator) -> Ints:
+    """Shuffle the units, put like ones side by side, and deal them round."""
+    shuffled = rng.permutation(len(holds))
+    sizes = holds.sum(axis=1)[shuffled]
+    shares = holds[shuffled] / sizes[:, None]
+    order = shuffled[np.lexsort((sizes, *shares.T))]
+    return np.argsort(order) % n_folds
+
+
+def _ask_splitter(splitter: Any, codes: Ints, groups: Ints | None, root: int) -> list[Any]:
+    splitter = deepcopy(splitter)
+    if getattr(splitter, "random_state", 0) is None:
+        splitter.random_state = root % 2**32
+    try:
+        return list(splitter.split(np.empty((len(codes), 1)), codes, groups))
+    except ValueError as error:
+        raise InputError(f"{type(splitter).__name__} can't split these samples: {error}") from error
+
+
+def _checked_splits(given: list[Any], n_samples: int, groups: Ints | None) -> list[Split]:
+    positions = np.arange(n_samples)
+    try:
+        splits = [Split(positions[train], positions[test]) for train, test in given]
+    except (IndexError, TypeError, ValueError):
+        splits = []
+    if not splits or any(part.ndim != 1 or part.size == 0 for split in splits for part in split):
+        raise InputError(f"cv must give (train, test) positions among the {n_samples} samples.")
+    for train, test in splits:
+        if np.isin(test, train).any():
+            raise InputError("cv puts a sample in both the training and the test part of a split.")
+        if groups is not None and np.isin(groups[test], groups[train]).any():
+            raise InputError(
+                "cv puts samples of one group in both the training and the test part of a split. "
+                "Give a number of folds, or a splitter such as StratifiedGroupKFold."
+            )
+    return splits

@@ -1,0 +1,78 @@
+"""Looking into any scikit-learn classifier, through pipelines and searches."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from microarray.arrays import Bools, Ints
+
+
+def steps_of(model: Any) -> Iterator[Any]:
+    """The estimators that data passes through, in order."""
+    if isinstance(model, Pipeline):
+        for _, step in model.steps:
+            yield from steps_of(step)
+    elif hasattr(model, "best_estimator_"):
+        yield from steps_of(model.best_estimator_)
+    elif hasattr(model, "fit"):
+        yield model
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """A copy in which whatever would draw from NumPy's global generator has a seed."""
+    copy = clone(estimator)
+    for name, value in copy.get_params().items():
+        own_name = name.rpartition("__")[2]
+        if own_name == "random_state" and value is None:
+            copy.set_params(**{name: seed})
+        elif own_name == "cv" and getattr(value, "random_state", 0) is None:
+            value.random_state = seed
+    return copy
+
+
+def groups_arguments(model: Any, groups: Ints) -> dict[str, Ints]:
+    """The arguments of `model.fit` that take `groups` to each part that makes folds."""
+    if isinstance(model, Pipeline):
+        return {
+            f"{name}__{argument}": groups
+            for name, step in model.steps
+            for argument in groups_arguments(step, groups)
+        }
+    if not hasattr(model, "fit"):
+        return {}
+    splits_by_group = "Group" in type(getattr(model, "cv", None)).__name__
+    return {"groups": groups} if has_fit_parameter(model, "groups") or splits_by_group else {}
+
+
+def chosen_genes(model: Any, genes: pd.Index | None, n_genes: int) -> Ints:
+    """The positions of the genes that a fitted model uses.
+
+    They are followed until a step, such as PCA, makes something else of them.
+    """
+    names = pd.Index([f"x{i}" for i in range(n_genes)]) if genes is None else genes
+    kept: Ints = np.arange(n_genes)
+    for step in steps_of(model):
+        if (used := _used_inputs(step, len(kept))) is not None:
+            kept = kept[used]
+        elif hasattr(step, "get_feature_names_out"):
+            given = getattr(step, "feature_names_in_", names[kept].to_numpy(object))
+            passed = pd.Index(given).get_indexer(step.get_feature_names_out(given))
+            if (passed < 0).any():
+                break
+            kept = kept[passed]
+        elif (width := getattr(step, "n_features_in_", len(kept))) and width != len(kept):
+            break
+    return np.unique(kept)
+
+
+def _used_inputs(step: Any, n_inputs: int) -> Bools | None:
+    mask = step.get_support() if hasattr(step, "get_support") else getattr(step, "support_", None)
+    if not (isinstance(mask, np.ndarray) and mask.dtype == bool):
+        weights = getattr(step, "coef_", getattr(step, "feature_importances_", None))
+        mask = np.atleast_2d(weights).any(axis=0) if isinstance(weights, np.ndarray) else None
+    return mask if mask is not None and mask.shape == (n_inputs,) else None
