@@ -29,6 +29,7 @@ from .differential.step_down import max_t as max_t
 from .differential.tnom_table import tnom as tnom
 from .discovery.partitions import discover as discover
 from .errors import InputError as InputError
+from .io.gene_sets import read_gene_sets as read_gene_sets
 from .io.reading import read as read
 from .io.writing import write as write
 from .preprocessing.collapsing import collapse as collapse
@@ -36,7 +37,10 @@ from .preprocessing.filtering import filter_genes as filter_genes
 from .preprocessing.imputation import impute as impute
 from .preprocessing.logarithm import log2 as log2
 from .preprocessing.normalisation import quantile_normalize as quantile_normalize
+from .preprocessing.recipe import Preparation as Preparation
+from .preprocessing.recipe import prepare as prepare
 from .preprocessing.transformers import GeneFilter as GeneFilter
 from .preprocessing.transformers import Imputer as Imputer
 from .preprocessing.transformers import Log2 as Log2
+from .preprocessing.transformers import ProbeCollapser as ProbeCollapser
 from .preprocessing.transformers import QuantileNormalizer as QuantileNormalizer

@@ -6,7 +6,10 @@
 #undef VEC
 #undef TARGET
 #undef NAMED
+#undef RAW
 #undef OP
+#undef WHOLE
+#undef APPLY
 #undef V_LOAD
 #undef V_STORE
 #undef V_SET
@@ -24,6 +27,11 @@
 #define USING(instructions) __attribute__((target(instructions)))
 #else
 #define USING(instructions) /* MSVC compiles any intrinsic anywhere. */
+#endif
+#if defined(__GNUC__)
+#define AS(type, vector) ((type)(vector))
+#else
+#define AS(type, vector) (vector)
 #endif
 #endif
 
@@ -70,41 +78,49 @@
 
 #else
 #if LEVEL == LEVEL_SSE2
-#define VEC __m128i
+#define RAW __m128i
 #define TARGET
 #define NAMED(name) PASTE(name##_sse2_, LANE_BITS)
 #define OP(name) PASTE(_mm_##name, LANE_BITS)
-#define V_LOAD(from) _mm_loadu_si128((const VEC *)(from))
-#define V_STORE(to, a) _mm_storeu_si128((VEC *)(to), a)
+#define WHOLE(name) _mm_##name##_si128
 #elif LEVEL == LEVEL_AVX2
-#define VEC __m256i
+#define RAW __m256i
 #define TARGET USING("avx2")
 #define NAMED(name) PASTE(name##_avx2_, LANE_BITS)
 #define OP(name) PASTE(_mm256_##name, LANE_BITS)
-#define V_LOAD(from) _mm256_loadu_si256((const VEC *)(from))
-#define V_STORE(to, a) _mm256_storeu_si256((VEC *)(to), a)
+#define WHOLE(name) _mm256_##name##_si256
 #else
-#define VEC __m512i
+#define RAW __m512i
 #define TARGET USING("avx512f,avx512bw")
 #define NAMED(name) PASTE(name##_avx512_, LANE_BITS)
 #define OP(name) PASTE(_mm512_##name, LANE_BITS)
-#define V_LOAD(from) _mm512_loadu_si512((const void *)(from))
-#define V_STORE(to, a) _mm512_storeu_si512((void *)(to), a)
+#define WHOLE(name) _mm512_##name##_si512
 #endif
-#define V_ADD(a, b) OP(add_epi)(a, b)
-#define V_SUB(a, b) OP(sub_epi)(a, b)
-#if LANE_BITS == 8
-#define V_SET(value) OP(set1_epi)((char)(value))
-#define V_MIN(a, b) OP(min_epu)(a, b)
-#define V_MAX(a, b) OP(max_epu)(a, b)
+#if defined(__GNUC__)
+/* Were VEC the intrinsics' type, GCC would hold each vector twice and run out of registers. */
+typedef LANE NAMED(vector) __attribute__((vector_size(sizeof(RAW))));
+#define VEC NAMED(vector)
 #else
-#define V_SET(value) OP(set1_epi)((short)(value))
-#define V_MIN(a, b) OP(min_epi)(a, b)
-#define V_MAX(a, b) OP(max_epi)(a, b)
+#define VEC RAW
+#endif
+#define APPLY(name, a, b) AS(VEC, OP(name)(AS(RAW, a), AS(RAW, b)))
+#define V_LOAD(from) AS(VEC, WHOLE(loadu)((const RAW *)(from)))
+#define V_STORE(to, a) WHOLE(storeu)((RAW *)(to), AS(RAW, a))
+#define V_ADD(a, b) APPLY(add_epi, a, b)
+#define V_SUB(a, b) APPLY(sub_epi, a, b)
+#if LANE_BITS == 8
+#define V_SET(value) AS(VEC, OP(set1_epi)((char)(value)))
+#define V_MIN(a, b) APPLY(min_epu, a, b)
+#define V_MAX(a, b) APPLY(max_epu, a, b)
+#else
+#define V_SET(value) AS(VEC, OP(set1_epi)((short)(value)))
+#define V_MIN(a, b) APPLY(min_epi, a, b)
+#define V_MAX(a, b) APPLY(max_epi, a, b)
 #endif
 #if LEVEL == LEVEL_AVX512
-#define V_COUNT_EQUAL(n, a, b) OP(mask_add_epi)(n, PASTE(OP(cmpeq_epi), _mask)(a, b), n, V_SET(1))
+#define V_COUNT_EQUAL(n, a, b) \
+    V_SUB(n, OP(movm_epi)(PASTE(OP(cmpeq_epi), _mask)(AS(RAW, a), AS(RAW, b))))
 #else
-#define V_COUNT_EQUAL(n, a, b) V_SUB(n, OP(cmpeq_epi)(a, b))
+#define V_COUNT_EQUAL(n, a, b) V_SUB(n, APPLY(cmpeq_epi, a, b))
 #endif
 #endif

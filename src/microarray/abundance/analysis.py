@@ -30,6 +30,7 @@ class _Curve(NamedTuple):
     scan: Scan
     observed: Ints
     log_p: Floats  # for the genes that the real labels can test
+    handicaps: Ints
     sharp_log_p: Floats  # for all that vary, so that it is the same under any labels
     statistic: float
 
@@ -95,6 +96,7 @@ def overabundance(
         Hurdle(
             comparison.code,
             len(curve.observed),
+            curve.handicaps,
             least_counts(curves[best].statistic, int(varying.sum()), curve.sharp_log_p),
         )
         for comparison, curve in zip(compared, curves, strict=True)
@@ -135,12 +137,13 @@ def _curve(genes: SortedGenes, varying: Bools, comparison: Comparison) -> _Curve
         )
     present, n_ones = genes.present[varying], int(comparison.members.sum())
     expectation = Expectation.of(n_ones, len(comparison.members) - n_ones, present)
-    log_p = expectation.log_chance(genes.present[testable], given_testable=True)
+    log_p = expectation.log_chance(genes.present[testable])
     observed = np.bincount(scan.score[testable], minlength=len(log_p)).cumsum()
-    n_sharp = expectation.n_sharp(present)
-    sharp_log_p = expectation.log_chance(present, given_testable=False)[:n_sharp]
-    statistic = surprise(observed[:n_sharp], len(present), sharp_log_p).max()
-    return _Curve(scan, observed, log_p, sharp_log_p, float(statistic))
+    handicaps = np.zeros(len(varying), dtype=np.intp)
+    handicaps[varying], sharp_log_p = expectation.sharp(present)
+    sharp = np.bincount((scan.score + handicaps)[testable], minlength=len(sharp_log_p)).cumsum()
+    statistic = surprise(sharp[: len(sharp_log_p)], len(present), sharp_log_p).max()
+    return _Curve(scan, observed, log_p, handicaps, sharp_log_p, float(statistic))
 
 
 def _table(curve: _Curve, shuffled: Shuffled) -> pd.DataFrame:

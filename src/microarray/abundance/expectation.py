@@ -1,7 +1,7 @@
 """How many genes random labels would give each score."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,6 +10,13 @@ from microcore.tnom_null import log_cdf_with_gaps
 
 # Shuffled labels peak at loose thresholds, and would drown real signal there.
 SHARP_P = 0.001
+
+
+class SharpScores(NamedTuple):
+    """The scores that the test statistic counts. They do not depend on the labelling."""
+
+    handicaps: Ints  # by gene: errors added to its score, since a sparse gene makes few anyway
+    log_p: Floats  # by score: ln of the expected share of genes that do as well, so handicapped
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,20 +28,32 @@ class Expectation:
 
     @classmethod
     def of(cls, n_ones: int, n_zeros: int, present: Ints) -> Self:
-        """For genes that have `present` values each."""
+        """For genes that have `present` values each, two at least."""
         sizes = np.unique(present)
         return cls(sizes, np.stack([log_cdf_with_gaps(n_ones, n_zeros, size) for size in sizes]))
 
-    def log_chance(self, present: Ints, *, given_testable: bool) -> Floats:
-        """ln of the expected share, among these genes, of those with TNoM ≤ each score."""
-        share = np.bincount(np.searchsorted(self.sizes, present), minlength=len(self.sizes))
-        used = share > 0
-        terms = self.log_cdfs[used] + np.log(share[used] / len(present))[:, None]
-        if given_testable:
-            terms -= self.log_cdfs[used, -1:]
-        return np.minimum(0, np.logaddexp.reduce(terms, axis=0))
+    def log_chance(self, present: Ints) -> Floats:
+        """ln of the expected share, among these testable genes, with TNoM ≤ each score."""
+        return self._average(self.log_cdfs - self.log_cdfs[:, -1:], present)
 
-    def n_sharp(self, present: Ints) -> int:
-        """How many scores, from 0, a typical gene reaches with a chance of `SHARP_P` at most."""
-        typical = self.log_cdfs[np.searchsorted(self.sizes, np.median(present))]
-        return max(1, int(np.count_nonzero(typical - typical[-1] <= np.log(SHARP_P))))
+    def sharp(self, present: Ints) -> SharpScores:
+        """Line the genes up so that each one's last counted score has a chance of `SHARP_P`.
+
+        In a small study no score is that rare; a typical gene's score of 0 then sets the limit.
+        """
+        testable = self.log_cdfs - self.log_cdfs[:, -1:]
+        typical = np.searchsorted(self.sizes, np.median(present))
+        limit = max(np.log(SHARP_P), testable[typical, 0]) + 1e-9
+        n_sharp = np.count_nonzero(testable <= limit, axis=1)
+        handicaps = n_sharp.max() - n_sharp
+        own_scores = np.arange(n_sharp.max()) - handicaps[:, None]
+        shifted = np.take_along_axis(self.log_cdfs, own_scores.clip(0), axis=1)
+        return SharpScores(
+            handicaps[np.searchsorted(self.sizes, present)],
+            self._average(np.where(own_scores < 0, -np.inf, shifted), present),
+        )
+
+    def _average(self, log_cdfs: Floats, present: Ints) -> Floats:
+        genes = np.bincount(np.searchsorted(self.sizes, present), minlength=len(self.sizes))
+        terms = log_cdfs[genes > 0] + np.log(genes[genes > 0] / len(present))[:, None]
+        return np.minimum(0, np.logaddexp.reduce(terms, axis=0))

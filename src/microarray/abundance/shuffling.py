@@ -21,6 +21,7 @@ class Hurdle(NamedTuple):
 
     code: int
     n_scores: int
+    handicaps: Ints  # by gene
     counts: Ints  # by sharp score: the least cumulative count that is as surprising
 
 
@@ -34,7 +35,7 @@ class Shuffled(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Job:
-    genes: SortedGenes
+    strata: Sequence[tuple[SortedGenes, int]]  # genes of like handicaps, and one of their rows
     plan: Relabellings
     hurdles: Sequence[Hurdle]
     stride: int
@@ -51,7 +52,7 @@ def shuffle(
     width = sum(hurdle.n_scores for hurdle in hurdles)
     kept = max(_LEAST_LABELLINGS_FOR_BAND, _COUNTS_FOR_BAND // width)
     # Odd, since an enumeration of pairs repeats with even periods.
-    job = _Job(genes, plan, hurdles, stride=(plan.count // kept) | 1)
+    job = _Job(_strata(genes, hurdles), plan, hurdles, stride=(plan.count // kept) | 1)
     # A chunk takes a fraction of a second, and is a multiple of every SIMD width.
     chunks = plan.chunks(2048 if genes.order.size * len(hurdles) < 10_000_000 else 256)
 
@@ -68,14 +69,29 @@ def shuffle(
     return plan.p_value(cleared), [Shuffled(*rows) for rows in by_class]
 
 
+def _strata(genes: SortedGenes, hurdles: Sequence[Hurdle]) -> list[tuple[SortedGenes, int]]:
+    handicaps = np.stack([hurdle.handicaps for hurdle in hurdles], axis=1)
+    if not handicaps.any():
+        return [(genes, 0)]
+    _, firsts, stratum = np.unique(handicaps, axis=0, return_index=True, return_inverse=True)
+    return [(SortedGenes(genes.values[stratum.ravel() == k]), row) for k, row in enumerate(firsts)]
+
+
 def _count(job: _Job, chunk: range) -> tuple[int, Ints, Ints]:
     labellings = job.plan.draw(chunk)
     cleared = np.zeros(len(chunk), dtype=bool)
     by_class = []
-    for code, n_scores, needed in job.hurdles:
-        counts = job.genes.count_scores(labellings == code)[:, :n_scores].cumsum(axis=1)
-        cleared |= (counts[:, : len(needed)] >= needed).any(axis=1)
-        by_class.append(counts)
-    counts = np.hstack(by_class)
-    sample = counts[-chunk.start % job.stride :: job.stride].copy()
-    return int(cleared.sum()), counts.sum(axis=0), sample
+    for hurdle in job.hurdles:
+        members = labellings == hurdle.code
+        plain = np.zeros((len(chunk), hurdle.n_scores), dtype=np.int32)
+        sharp = np.zeros((len(chunk), len(hurdle.counts)), dtype=np.int32)
+        for genes, row in job.strata:
+            counts = genes.count_scores(members)
+            plain += counts[:, : hurdle.n_scores]
+            handicapped = sharp[:, hurdle.handicaps[row] :]
+            handicapped += counts[:, : handicapped.shape[1]]
+        cleared |= (sharp.cumsum(axis=1) >= hurdle.counts).any(axis=1)
+        by_class.append(plain.cumsum(axis=1))
+    cumulative = np.hstack(by_class)
+    sample = cumulative[-chunk.start % job.stride :: job.stride].copy()
+    return int(cleared.sum()), cumulative.sum(axis=0), sample

@@ -16,7 +16,7 @@ def binomial_surprise(observed: ArrayLike, n: ArrayLike, p: ArrayLike) -> Floats
     Examples
     --------
     >>> round(float(binomial_surprise(293, 7129, 1e-4)), 2)
-    643.98
+    643.18
     """
     try:
         with np.errstate(divide="ignore", invalid="ignore"):

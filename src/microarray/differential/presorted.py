@@ -1,6 +1,6 @@
 """A matrix that is sorted once, for scripts that score many labellings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 import pandas as pd
@@ -63,9 +63,8 @@ def presort(X: Expression) -> Presorted:
     check_size(matrix)
     by_gene = np.array(matrix.values.T, order="C")
     by_gene.flags.writeable = False
-    return Presorted(
-        by_gene.T, matrix.samples, matrix.genes, matrix.sheet, matrix.has_gaps, SortedGenes(by_gene)
-    )
+    kept = {field.name: getattr(matrix, field.name) for field in fields(Matrix)}
+    return Presorted(**kept | {"values": by_gene.T, "sorted": SortedGenes(by_gene)})
 
 
 def sorted_genes(matrix: Matrix) -> SortedGenes:

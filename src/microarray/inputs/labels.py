@@ -40,10 +40,12 @@ class Study:
 
     def column(self, values: Labels, what: str) -> pd.Series:
         """Another variable, such as a batch, for the labelled samples. None may lack it."""
-        if isinstance(values, pd.Series | Mapping):
-            matched = _by_name(pd.Series(values), self.matrix, what)
-        else:
-            matched = None
+        matched = None
+        # By name, the unlabelled samples need no value.
+        if isinstance(values, pd.Series | Mapping) and self.n_unlabelled:
+            given = pd.Series(values)
+            if not _is_numbering(given.index):
+                matched = _by_name(given, self.matrix, what)
         if matched is None:
             matched = per_sample(values, self.whole, what)[self.labelled]
         column = _tidied(matched)
@@ -161,6 +163,8 @@ def _sheet_column(name: str, matrix: Matrix, what: str) -> pd.Series:
 
 def _by_name(column: pd.Series, matrix: Matrix, what: str) -> pd.Series | None:
     """`column` in the order of the samples, or None where a side has no names."""
+    if not matrix.named:
+        return None
     if column.index.equals(matrix.samples):
         return column
     given, wanted = _as_text(column.index), _as_text(matrix.samples)

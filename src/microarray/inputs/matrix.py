@@ -30,6 +30,7 @@ class Matrix:
     genes: pd.Index
     sheet: pd.DataFrame | None  # the sample sheet of a Dataset or an AnnData
     has_gaps: bool
+    named: bool  # False for a bare array, whose samples and genes are merely numbered
 
     @cached_property
     def by_gene(self) -> Floats:
@@ -46,6 +47,7 @@ class Matrix:
             genes=self.genes,
             sheet=None if self.sheet is None else self.sheet.iloc[positions],
             has_gaps=self.has_gaps and bool(np.isnan(values).any()),
+            named=self.named,
         )
 
 
@@ -92,7 +94,9 @@ def as_matrix(X: Expression) -> Matrix:
     has_gaps = not np.isfinite(values).all()
     if has_gaps and (infinite := np.isinf(values)).any():
         raise refuse(infinite, "if it is the logarithm of 0, set a floor before taking logs.")
-    return Matrix(_read_only(values), samples, genes, sheet, has_gaps)
+    return Matrix(
+        _read_only(values), samples, genes, sheet, has_gaps, isinstance(table, pd.DataFrame)
+    )
 
 
 def _cells(table: Any) -> np.ndarray[Any, Any]:

@@ -1,0 +1,87 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from microarray import InputError
+from microarray.report.folder import results_folder
+
+
+def run(out, files, command="analyze"):
+    with results_folder(out, command) as results:
+        for name, text in files.items():
+            results.path(name).write_text(text)
+
+
+def contents(out):
+    return {path.name: path.read_text() for path in out.iterdir()}
+
+
+def test_a_run_replaces_the_last_one_and_nothing_else(tmp_path):
+    (tmp_path / "mine.txt").write_text("mine")
+    run(tmp_path, {"a.tsv": "1", "b.tsv": "1"})
+    run(tmp_path, {"a.tsv": "2"})
+    found = contents(tmp_path)
+    assert json.loads(found.pop("summary.json"))["files"] == ["a.tsv"]
+    assert found == {"a.tsv": "2", "mine.txt": "mine"}
+
+
+@pytest.mark.parametrize("name", ["genes.tsv", "summary.json"])
+def test_a_users_file_of_the_same_name_is_kept(tmp_path, name):
+    (tmp_path / name).write_text("[1]")
+    with pytest.raises(InputError, match=f"{name}.*did not write"):
+        run(tmp_path, {"genes.tsv": "new"})
+    assert contents(tmp_path) == {name: "[1]"}
+
+
+def test_another_commands_results_are_kept(tmp_path):
+    run(tmp_path, {"model.json": "1"}, "classify")
+    with pytest.raises(InputError, match="microarray classify"):
+        run(tmp_path, {}, "predict")
+
+
+def test_a_summary_cannot_claim_files_outside_the_folder(tmp_path):
+    run(tmp_path / "out", {"a.tsv": "1"})
+    summary = tmp_path / "out" / "summary.json"
+    summary.write_text(summary.read_text().replace("a.tsv", "../mine.txt"))
+    (tmp_path / "mine.txt").write_text("mine")
+    run(tmp_path / "out", {})
+    assert (tmp_path / "mine.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError])
+def test_a_failure_while_writing_leaves_earlier_results(tmp_path, failure):
+    run(tmp_path, {"a.tsv": "1"})
+    before = contents(tmp_path)
+    for out in tmp_path, tmp_path / "new":
+        with pytest.raises(failure), results_folder(out, "analyze") as results:
+            results.path("a.tsv").write_text("2")
+            raise failure
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("failing", range(6))
+def test_a_failure_while_moving_is_undone(tmp_path, monkeypatch, failing):
+    run(tmp_path, {"a.tsv": "1", "b.tsv": "1"})
+    before, moves, replace = contents(tmp_path), iter(range(99)), Path.replace
+
+    def flaky(source, target):
+        if next(moves) == failing:
+            raise OSError("No space left on device")
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", flaky)
+    with pytest.raises(OSError, match="No space"):
+        run(tmp_path, {"a.tsv": "2", "b.tsv": "2"})
+    assert contents(tmp_path) == before
+
+
+def test_names_are_no_formulas_and_numbers_stay_numbers(tmp_path):
+    table = pd.DataFrame({"=x": [-1.5, np.nan], "name": ["@a", None]}, index=["=1+1", "SEPT2"])
+    with results_folder(tmp_path, "analyze") as results:
+        results.table("t.tsv", table.rename_axis("gene"))
+        results.summary["numbers"] = np.array([np.nan, 1])
+    assert contents(tmp_path)["t.tsv"] == "gene\t'=x\tname\n'=1+1\t-1.5\t'@a\nSEPT2\tNA\tNA\n"
+    assert json.loads(contents(tmp_path)["summary.json"])["numbers"] == [None, 1]
