@@ -1,8 +1,11 @@
 """The one place that splits work over cores, and reports its progress."""
 
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
+from itertools import takewhile
 from typing import TypeVar
 
 from microarray.errors import InputError
@@ -60,7 +63,7 @@ def map_chunks(
     n_jobs: int | None,
     progress: Progress = None,
     description: str = "",
-) -> Generator[Result]:
+) -> Generator[Result, None, None]:
     """Coarse work: yield ``work(shared, chunk)`` for each chunk, in order, through joblib.
 
     A cluster may take it, so `work` is a module-level function that uses one core, `shared`
@@ -68,11 +71,36 @@ def map_chunks(
     """
     from joblib import Parallel, delayed
 
-    with progress_reporter(progress, len(chunks), description) as report:
-        pool = Parallel(worker_count(n_jobs), prefer="threads", return_as="generator")
-        for done, result in enumerate(pool(delayed(work)(shared, c) for c in chunks), start=1):
-            report(done)
-            yield result
+    threads = min(worker_count(n_jobs), max(1, len(chunks)))
+    stopped = False
+    with (
+        progress_reporter(progress, len(chunks), description) as report,
+        _bound(work, shared) as task,
+    ):
+        tasks = (delayed(task)(chunk) for chunk in takewhile(lambda _: not stopped, chunks))
+        results = Parallel(threads, prefer="threads", return_as="generator")(tasks)
+        for done, result in enumerate(results, start=1):
+            try:
+                report(done)
+                yield result
+            except (GeneratorExit, Exception):
+                # Let the few chunks under way end: joblib warns about abandoned ones.
+                stopped = True
+                deque(results, maxlen=0)
+                raise
+
+
+def _bound(
+    work: Callable[[Shared, Chunk], Result], shared: Shared
+) -> AbstractContextManager[Callable[[Chunk], Result]]:
+    from joblib.parallel import get_active_backend
+
+    backend, _ = get_active_backend()
+    if type(backend).__name__ != "DaskDistributedBackend":
+        return nullcontext(partial(work, shared))
+    from microarray.dask_cluster import held_by_workers
+
+    return held_by_workers(backend.client, partial(work, shared))
 
 
 @contextmanager

@@ -2,8 +2,10 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import wraps
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -28,14 +30,24 @@ class Run:
 
 
 def run_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add --seed and --jobs, and pass them to the command as `run`."""
+    """Add --seed, --jobs and --scheduler, and pass the first two to the command as `run`."""
 
     @click.option(
         "--seed", type=click.IntRange(0), default=0, show_default=True, help="Random seed."
     )
     @click.option("--jobs", type=click.IntRange(1), help="Cores to use.  [default: all]")
+    @click.option("--scheduler", metavar="ADDRESS", help="Send long work to this Dask cluster.")
     @wraps(command)
-    def with_run(*, seed: int, jobs: int | None, **options: Any) -> None:
-        command(run=Run(seed, jobs, progress=sys.stderr.isatty()), **options)
+    def with_run(*, seed: int, jobs: int | None, scheduler: str | None, **options: Any) -> None:
+        with nullcontext() if scheduler is None else _cluster(scheduler):
+            command(run=Run(seed, jobs, progress=sys.stderr.isatty()), **options)
 
     return with_run
+
+
+def _cluster(address: str) -> AbstractContextManager[None]:
+    if find_spec("distributed") is None:
+        raise click.ClickException("--scheduler needs Dask: run `pip install distributed`.")
+    from microarray.dask_cluster import connected
+
+    return connected(address)
