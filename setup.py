@@ -1,5 +1,6 @@
 """Compile each src/microcore/*.pyx against the stable ABI of Python 3.11."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -41,5 +42,8 @@ def extensions(sources):
 if __name__ == "__main__":
     setup(
         ext_modules=extensions(sorted(CORE.glob("*.pyx"))),
-        options={"bdist_wheel": {"py_limited_api": "cp311"}},
+        options={
+            "bdist_wheel": {"py_limited_api": "cp311"},
+            "build_ext": {"parallel": os.cpu_count()},
+        },
     )

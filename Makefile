@@ -1,0 +1,51 @@
+# Each target sets up what it needs in a virtual environment, and rebuilds changed kernels.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet
+KERNELS := $(wildcard src/microcore/*.pyx src/microcore/*.pxd src/microcore/*.h)
+BENCHMARKS ?= $(patsubst benchmarks/bench_%.py,%,$(wildcard benchmarks/bench_*.py))
+
+.PHONY: demo test lint docs bench wheels
+
+demo: $(VENV)/.built
+	$(BIN)/microarray demo --out demo-results
+
+test: $(VENV)/.built $(VENV)/.extras $(VENV)/.group-test
+	$(BIN)/python -m pytest
+
+lint: $(VENV)/.built $(VENV)/.group-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+docs: $(VENV)/.built $(VENV)/.group-docs
+	$(BIN)/mkdocs build --strict
+
+# A page is replaced only when its script has run to the end.
+bench: $(VENV)/.built $(VENV)/.group-bench
+	@mkdir -p build
+	set -e; for name in $(BENCHMARKS); do \
+	  $(BIN)/python benchmarks/bench_$$name.py > build/$$name.md; \
+	  cat build/$$name.md; mv build/$$name.md docs/benchmarks/; \
+	done
+
+wheels: $(VENV)/.group-wheels
+	$(BIN)/python wheels/build_linux.py
+
+$(VENV)/.created:
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) "pip>=25.1"
+	@touch $@
+
+$(VENV)/.group-%: pyproject.toml $(VENV)/.created
+	$(PIP) --group $*
+	@touch $@
+
+$(VENV)/.built: setup.py $(KERNELS) $(VENV)/.group-build
+	$(PIP) --no-build-isolation --editable .
+	@touch $@
+
+$(VENV)/.extras: pyproject.toml | $(VENV)/.built
+	$(PIP) $$($(BIN)/python tools/requirements.py --extras)
+	@touch $@

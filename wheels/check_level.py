@@ -1,0 +1,13 @@
+"""Fail unless the installed kernels chose the best SIMD level, as NumPy sees the processor."""
+
+import sys
+
+from numpy._core._multiarray_umath import __cpu_features__ as features
+
+import microcore
+
+NEEDS = {"avx512": "AVX512BW", "avx2": "AVX2", "sse2": "SSE2", "neon": "ASIMD"}
+
+best = next((level for level, feature in NEEDS.items() if features.get(feature)), "plain")
+print(f"microcore chose {microcore.simd_level()}; the processor's best is {best}")
+sys.exit(microcore.simd_level() != best)
