@@ -1,0 +1,308 @@
+"""limma: linear models with moderated variances (Smyth 2004)."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import special
+
+from microarray.arrays import Bools, Floats
+from microarray.differential.design import Covariates, Model, group_model, own_model, slope_model
+from microarray.differential.distributions import LEAST_P, f_upper, f_with_upper, t_two_sided
+from microarray.differential.effects import least_log2
+from microarray.differential.log_odds import log_odds
+from microarray.differential.multiple_testing import benjamini_hochberg
+from microarray.differential.responses import (
+    Contrast,
+    Response,
+    finite_numbers,
+    numeric_response,
+    one_sample,
+    refuse_options,
+)
+from microarray.differential.variance_prior import Prior, fit_prior
+from microarray.errors import InputError, counted
+from microarray.inputs import Expression, Labels, Study, as_matrix, as_study, check_fraction
+from microarray.inputs.scale import LOG2_PER_UNIT, log_base
+from microarray.results import Result
+from microcore.least_squares import Fits
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Limma(Result):
+    """The result of `limma`.
+
+    Attributes
+    ----------
+    table : DataFrame
+        One row per gene: ``log2_fold_change``, ``ci_low``, ``ci_high``, ``statistic``,
+        ``p_value``, ``q_value``, ``log_odds``, ``average`` and ``df``. An F test has no interval
+        and no log-odds, and has a column ``log2_fold_change_<name>`` for each effect.
+    prior_df, prior_variance : float or Series
+        The prior of the variances, in log2 units: per gene with ``robust`` and ``trend``.
+    test : {"t", "F"}
+    direction : str
+        What ``log2_fold_change`` is, such as "AML minus ALL".
+    adjusted_for : tuple of str
+        The covariates, and how each was taken.
+    scale : str
+        The base that the values were taken to have.
+    n_unlabelled : int
+        Samples that were left out for want of a label.
+    """
+
+    table: pd.DataFrame
+    prior_df: Any
+    prior_variance: Any
+    test: str
+    direction: str
+    adjusted_for: tuple[str, ...]
+    scale: str
+    n_unlabelled: int
+
+    def genes(self, fdr: float = 0.05) -> pd.DataFrame:
+        """The rows with a q-value of at most `fdr`, best first."""
+        found = self.table[self.table["q_value"] <= check_fraction(fdr, "fdr")]
+        return found.sort_values("p_value", kind="stable")
+
+    def _headline(self) -> str:
+        adjusted = f", adjusted for {', '.join(self.adjusted_for)}" if self.adjusted_for else ""
+        left_out = f"\nLeft out: {counted(self.n_unlabelled, 'sample')} without a label."
+        return (
+            f"limma's moderated {self.test}: {len(self.genes()):,} of "
+            f"{counted(int(self.table['p_value'].count()), 'tested gene')} at FDR 0.05.\n"
+            f"Effects are {self.direction}{adjusted}; values were taken as {self.scale}."
+            f"{left_out if self.n_unlabelled else ''}"
+        )
+
+    def _preview(self) -> pd.DataFrame:
+        return self.genes().head(5).filter(["log2_fold_change", "statistic", "p_value", "q_value"])
+
+
+def limma(
+    X: Expression,
+    y: Labels | None = None,
+    *,
+    reference: Hashable | None = None,
+    contrast: Contrast | Hashable | None = None,
+    covariates: Covariates | None = None,
+    pair: Labels | None = None,
+    response: Response = "auto",
+    design: ArrayLike | pd.DataFrame | None = None,
+    weights: ArrayLike | pd.Series | pd.DataFrame | None = None,
+    trend: bool = False,
+    robust: bool = False,
+    least_fold_change: float | None = None,
+    confidence: float = 0.95,
+    scale: str | None = None,
+    n_jobs: int | None = None,
+) -> Limma:
+    """Test each gene in a linear model, with its variance shrunk towards all genes'.
+
+    The p-values assume normal errors, and are too small when groups are very unequal in
+    size: use `sam` or `tnom` there.
+
+    Parameters
+    ----------
+    X : array_like of shape (n_samples, n_genes)
+        Logarithms of expression. A gene uses the samples that it has.
+    y : array_like of shape (n_samples,), or a column's name, optional
+        Two groups give the moderated t, more give the moderated F, and a numeric response
+        gives the t of its slope. With neither `y` nor `design`, each mean is tested against 0.
+    reference : label, optional
+        The group that is subtracted; by default the first.
+    contrast : tuple or mapping, optional
+        ``("a", "b")`` tests a minus b; a mapping gives each label's weight. With `design`,
+        it names columns in the same way, or is one column's name, or a list of them for an F.
+    covariates : column names, array_like, DataFrame or mapping of names to values, optional
+        Variables to adjust for. Text, categoricals and integers that repeat are categories;
+        floats and other integers are amounts.
+    pair : array_like of shape (n_samples,), or a column's name, optional
+        The patient or block of each sample: a covariate that is always categorical.
+    response : {"auto", "groups", "numeric"}
+        By default, `y` is numeric if it has fractions or several numbers that occur once.
+    design : array_like of shape (n_samples, n_coefficients), optional
+        A design matrix in place of `y`. No intercept is added.
+    weights : array_like of shape (n_samples,) or (n_samples, n_genes), optional
+        Inverse relative variances. A weight of 0 leaves the value out.
+    trend : bool
+        Let the prior variance follow the genes' average intensity.
+    robust : bool
+        Keep genes with outlying variances from distorting the prior (Phipson et al. 2016).
+    least_fold_change : float, optional
+        Test that the fold change exceeds this ratio, such as 1.5 (McCarthy and Smyth 2009).
+        There are then no log-odds.
+    confidence : float
+        The level of the intervals.
+    scale : {"log2", "ln", "log10"}, optional
+        The base of `X`. By default it is 2, and values that look linear are refused.
+    n_jobs : int, optional
+        Cores to use; by default, all.
+
+    Returns
+    -------
+    Limma
+
+    Examples
+    --------
+    >>> import microarray as ma
+    >>> result = limma(ma.datasets.golub(), "class")
+    >>> result.direction, len(result.genes(fdr=0.05)), round(result.prior_df, 4)
+    ('AML minus ALL', 691, 5.802)
+    """
+    matrix = as_matrix(X)
+    if y is None:
+        refuse_options("There are no groups without y", reference=reference)
+        if design is None:
+            one_sample(matrix, contrast=contrast)
+            design = pd.DataFrame({"the mean": 1.0}, index=matrix.samples)
+        model = own_model(matrix, design, contrast, covariates, pair)
+    elif design is not None:
+        raise InputError("Give either y or a design, not both.")
+    elif numeric := numeric_response(matrix, y, response):
+        refuse_options(
+            'y was taken as numeric (response="groups" says otherwise)',
+            reference=reference,
+            contrast=contrast,
+        )
+        model = slope_model(*numeric, covariates, pair)
+    else:
+        study = as_study(matrix, y, reference=reference, least_size=2 if contrast is None else 1)
+        model = group_model(study, contrast, covariates, pair)  # type: ignore[arg-type]
+    if check_fraction(confidence, "confidence") == 1:
+        raise InputError("confidence must be below 1.")
+    if model.n_tested > 1:
+        refuse_options("An F test has no single effect", least_fold_change=least_fold_change)
+    base = log_base(model.study.matrix.values, scale)
+    least = least_log2(least_fold_change)
+    fits = model.fit(_weights(weights, model.study), n_jobs)
+    return moderate(model, fits, base, trend, robust, least, confidence)
+
+
+def moderate(
+    model: Model,
+    fits: Fits,
+    base: str = "log2",
+    trend: bool = False,
+    robust: bool = False,
+    least: float | None = None,
+    confidence: float = 0.95,
+) -> Limma:
+    """Turn each gene's least-squares fit into moderated tests."""
+    unit, genes = LOG2_PER_UNIT[base], model.study.matrix.genes
+    effects = unit * np.einsum("gj,ij->gi", fits.coefficients, model.to_effects)
+    average = unit * fits.mean
+    tested = ~fits.constant & ~np.isnan(fits.tested_squares)
+    if model.study.labels[1:]:
+        effects[fits.constant] *= 0  # they are rounding error
+    df = fits.residual_df[tested]
+    variance = unit**2 * fits.residual_squares[tested] / np.maximum(df, 1)
+    prior = fit_prior(variance, df, average[tested] if trend else None, robust)
+    posterior = prior.posterior(variance, df)
+    posterior[posterior == 0] = np.nan
+
+    if model.n_tested == 1:
+        unscaled = fits.last_variance[tested] * model.to_effects[0, 0] ** 2
+        sizes = {"log2_fold_change": effects[:, 0]}
+        tests = _t_tests(effects[tested, 0], unscaled, posterior, df, prior, least, confidence)
+    else:
+        sizes = _effect_columns(model, effects)
+        f = unit**2 * fits.tested_squares[tested] / model.n_tested / posterior
+        p = f_upper(f, model.n_tested, df + prior.df)
+        tests = {
+            "statistic": f,
+            "p_value": p,
+            "q_value": benjamini_hochberg(p),
+            "df": df + prior.df,
+        }
+    columns = sizes | {name: _spread(values, tested) for name, values in tests.items()}
+    prior_df, prior_variance = (
+        pd.Series(_spread(field, tested), genes) if np.ndim(field) else float(field)
+        for field in prior
+    )
+    return Limma(
+        pd.DataFrame(columns | {"average": average}, index=genes),
+        prior_df,
+        prior_variance,
+        "t" if model.n_tested == 1 else "F",
+        model.direction,
+        model.adjusted_for,
+        base,
+        model.study.n_unlabelled,
+    )
+
+
+def _t_tests(
+    effect: Floats,
+    unscaled: Floats,
+    posterior: Floats,
+    residual_df: Floats,
+    prior: Prior,
+    least: float | None,
+    confidence: float,
+) -> dict[str, Floats]:
+    # The prior can't hold more information than all genes together.
+    df = np.minimum(residual_df + prior.df, residual_df.sum())
+    error = np.sqrt(unscaled * posterior)
+    distinct, which = np.unique(df, return_inverse=True)
+    margin = error * np.sqrt(f_with_upper(1 - confidence, 1, distinct))[which]
+    if least is None:
+        t = effect / error
+        p = t_two_sided(t, df)
+        odds = {"log_odds": log_odds(t, p, df, unscaled, prior)}
+    else:
+        near, far = (np.abs(effect) - least) / error, (np.abs(effect) + least) / error
+        t, odds = np.sign(effect) * np.maximum(near, 0), {}
+        p = np.clip(special.stdtr(df, -near) + special.stdtr(df, -far), LEAST_P, 1)
+    interval = {"ci_low": effect - margin, "ci_high": effect + margin}
+    tests = {"statistic": t, "p_value": p, "q_value": benjamini_hochberg(p)}
+    return interval | tests | odds | {"df": df}
+
+
+def _effect_columns(model: Model, effects: Floats) -> dict[str, Floats]:
+    each = {f"log2_fold_change_{name}": e for name, e in zip(model.effects, effects.T, strict=True)}
+    if not model.study.labels[1:]:
+        return each
+    widest = np.maximum(effects.max(axis=1), 0) - np.minimum(effects.min(axis=1), 0)
+    return {"log2_fold_change": widest} | each
+
+
+def _spread(values: Floats, tested: Bools) -> Floats:
+    column = np.full(len(tested), np.nan)
+    column[tested] = values
+    return column
+
+
+def _weights(weights: Any, study: Study) -> Floats | None:
+    """Samples × genes, for the labelled samples."""
+    if weights is None:
+        return None
+    whole = study.whole
+    if np.ndim(weights) < 2:
+        cells = finite_numbers(study.column(weights, "weights"), "weights")[:, None]
+    else:
+        if isinstance(weights, pd.DataFrame):
+            weights = _aligned(weights, whole.samples, whole.genes)
+        cells = as_matrix(weights).values
+        if cells.shape != whole.values.shape:
+            raise InputError(
+                f"weights must have X's shape, {whole.values.shape}, or one value per sample; "
+                f"theirs is {cells.shape}."
+            )
+        cells = cells[study.labelled]
+    if (cells < 0).any():
+        raise InputError(f"weights can't be negative, but one is {np.nanmin(cells):g}.")
+    return np.broadcast_to(cells, study.matrix.values.shape)
+
+
+def _aligned(weights: pd.DataFrame, samples: pd.Index, genes: pd.Index) -> pd.DataFrame:
+    for axis, (given, wanted) in enumerate([(weights.index, samples), (weights.columns, genes)]):
+        if given.equals(wanted) or any(isinstance(i, pd.RangeIndex) for i in (given, wanted)):
+            continue
+        if given.has_duplicates or not wanted.isin(given).all():
+            raise InputError(f"weights must name each of X's {('samples', 'genes')[axis]} once.")
+        weights = weights.take(given.get_indexer(wanted), axis="columns" if axis else "index")
+    return weights

@@ -1,0 +1,51 @@
+"""Statistics alone, for ranking genes: no checks, no p-values and no permutations.
+
+Each takes samples × genes and class codes from 0. Two classes give a signed score, the second
+minus the first; more give a positive one. An untestable gene scores NaN.
+"""
+
+import numpy as np
+
+from microarray.arrays import Floats, Ints
+from microarray.differential.fudge_factor import choose_s0
+from microarray.differential.moments import (
+    effect_and_error,
+    f_ratio,
+    group_moments,
+    quotient,
+    welch_t,
+)
+from microarray.differential.variance_prior import fit_prior
+
+
+def t_score(values: Floats, codes: Ints) -> Floats:
+    """Welch's t, or the F for more than two classes."""
+    moments = group_moments(values, codes)
+    return welch_t(moments)[0] if len(moments.count) == 2 else f_ratio(moments)
+
+
+def f_score(values: Floats, codes: Ints) -> Floats:
+    """The F of a one-way analysis of variance."""
+    return f_ratio(group_moments(values, codes))
+
+
+def moderated_score(values: Floats, codes: Ints) -> Floats:
+    """limma's moderated t, or its moderated F for more than two classes."""
+    moments = group_moments(values, codes)
+    between, within = moments.between_squares, moments.squares.sum(axis=0)
+    tested = between + within > 0
+    df = moments.within_df[tested]
+    variance = within[tested] / np.maximum(df, 1)
+    f = np.full(len(tested), np.nan)
+    f[tested] = quotient(between[tested], fit_prior(variance, df).posterior(variance, df))
+    if len(moments.count) > 2:
+        return f / (len(moments.count) - 1)
+    return np.sign(moments.mean[1] - moments.mean[0]) * np.sqrt(f)
+
+
+def sam_score(values: Floats, codes: Ints) -> Floats:
+    """SAM's d, with s0 chosen from these genes."""
+    effect, error = effect_and_error(group_moments(values, codes))
+    tested = np.abs(effect) + error > 0
+    s0 = choose_s0(effect[tested], error[tested])
+    return np.where(tested, quotient(effect, error + s0), np.nan)

@@ -1,0 +1,20 @@
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+class Fits(NamedTuple):
+    coefficients: NDArray[np.float64]
+    last_variance: NDArray[np.float64]
+    tested_squares: NDArray[np.float64]
+    residual_squares: NDArray[np.float64]
+    residual_df: NDArray[np.float64]
+    mean: NDArray[np.float64]
+    constant: NDArray[np.bool_]
+
+def fit_rows(
+    values: NDArray[np.float64],
+    basis: NDArray[np.float64],
+    tested: int,
+    weights: NDArray[np.float64] | None = None,
+) -> Fits: ...
