@@ -44,7 +44,7 @@ class Study:
         # By name, the unlabelled samples need no value.
         if isinstance(values, pd.Series | Mapping) and self.n_unlabelled:
             given = pd.Series(values)
-            if not _is_numbering(given.index):
+            if not is_numbering(given.index):
                 matched = _by_name(given, self.matrix, what)
         if matched is None:
             matched = per_sample(values, self.whole, what)[self.labelled]
@@ -170,7 +170,7 @@ def _by_name(column: pd.Series, matrix: Matrix, what: str) -> pd.Series | None:
     given, wanted = _as_text(column.index), _as_text(matrix.samples)
     absent = ~wanted.isin(given)
     # pandas numbers unnamed rows from 0; such numbers are names only where they match.
-    if absent.any() and (_is_numbering(column.index) or _is_numbering(matrix.samples)):
+    if absent.any() and (is_numbering(column.index) or is_numbering(matrix.samples)):
         return None
     if absent.any():
         turned = f" {_TURNED}" if absent.all() and _as_text(matrix.genes).isin(given).all() else ""
@@ -192,7 +192,8 @@ def _as_text(index: pd.Index) -> pd.Index:
     return pd.Index([str(name) for name in index], dtype=object)
 
 
-def _is_numbering(index: pd.Index) -> bool:
+def is_numbering(index: pd.Index) -> bool:
+    """Whether an index is just 0, 1, 2, ..., as pandas gives to rows without names."""
     return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
 
 
