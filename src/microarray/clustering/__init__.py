@@ -1,0 +1,1 @@
+"""Trees, k-means, self-organising maps and principal components."""

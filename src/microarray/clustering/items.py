@@ -1,0 +1,75 @@
+"""The rows to cluster, be they samples or genes, and their means over gaps."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from microarray.arrays import Bools, Floats
+from microarray.errors import InputError
+from microarray.inputs import Expression, as_matrix, check_choice
+
+LARGEST_VALUE = 1e100  # sums of squares can't overflow
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    """Rows with their names, and what messages call them."""
+
+    values: Floats
+    names: pd.Index
+    columns: pd.Index
+    noun: str
+    column_noun: str
+    has_gaps: bool
+
+
+def as_items(X: Expression, of: str, *, center: bool = False) -> Items:
+    """The samples or the genes of `X` as rows; with `center`, less each gene's mean."""
+    check_choice(of, "of", ("samples", "genes"))
+    matrix = as_matrix(X)
+    values = matrix.values
+    if magnitude(values) > LARGEST_VALUE:
+        raise InputError(f"Values beyond ±{LARGEST_VALUE:g} can't be clustered. Rescale them.")
+    by_gene = centered(values.T) if center else values.T
+    if of == "genes":
+        items = Items(by_gene, matrix.genes, matrix.samples, "gene", "sample", matrix.has_gaps)
+    else:
+        items = Items(by_gene.T, matrix.samples, matrix.genes, "sample", "gene", matrix.has_gaps)
+    if len(items.names) < 2:
+        raise InputError(f"There is only one {items.noun}; clustering needs two or more.")
+    return items
+
+
+def magnitude(values: Floats) -> float:
+    """The largest absolute value; 0 if all are missing."""
+    low, high = np.fmin.reduce(values, None, initial=0), np.fmax.reduce(values, None, initial=0)
+    return float(max(-low, high))
+
+
+def binary_unit(values: Floats) -> float:
+    """A power of two above all values. Dividing by it is exact, and keeps squares in range."""
+    return math.ldexp(1, math.frexp(magnitude(values))[1])
+
+
+def row_means(rows: Floats) -> Floats:
+    """Each row's mean over the values that it has, as a column; NaN if it has none."""
+    means = rows.mean(axis=1, keepdims=True)
+    gapped = np.isnan(means[:, 0])
+    with np.errstate(invalid="ignore"):
+        means[gapped, 0] = np.nansum(rows[gapped], axis=1) / (~np.isnan(rows[gapped])).sum(axis=1)
+    return means
+
+
+def centered(rows: Floats) -> Floats:
+    """Rows less their means. A constant row becomes exactly 0, which its mean might not do."""
+    shifted = rows - np.fmax.reduce(rows, axis=1, keepdims=True)
+    shifted -= row_means(shifted)
+    return shifted
+
+
+def without_gaps(rows: Floats) -> tuple[Floats, Bools]:
+    """The rows with 0 in their gaps, and where they have values."""
+    present = ~np.isnan(rows)
+    return (rows if present.all() else np.where(present, rows, 0)), present

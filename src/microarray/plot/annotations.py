@@ -1,0 +1,63 @@
+"""Colours and legend entries for what is known of the samples."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
+
+from microarray.inputs import Labels, Matrix, per_sample
+from microarray.plot.style import MISSING, group_colors, plain
+
+Annotations = Labels | pd.DataFrame | list[str]
+
+_MOST_ENTRIES = 16
+# A column of numbers with more values than this is a measurement, and with fewer, groups.
+_MOST_NUMBERED_GROUPS = 8
+
+
+class Coloring(NamedTuple):
+    """One column's colours."""
+
+    title: str
+    colors: list[str]  # by sample
+    entries: list[tuple[str, str]]  # the legend's texts and colours
+
+
+def annotation_columns(annotations: Annotations | None, matrix: Matrix) -> list[pd.Series]:
+    """Each annotation, matched to the samples."""
+    if annotations is None:
+        return []
+    if isinstance(annotations, pd.DataFrame):
+        return [per_sample(column, matrix, "annotations") for _, column in annotations.items()]
+    if isinstance(annotations, Mapping) and all(map(np.ndim, annotations.values())):
+        return [per_sample(v, matrix, "annotations").rename(k) for k, v in annotations.items()]
+    if isinstance(annotations, list | tuple) and matrix.sheet is not None:
+        known = all(isinstance(name, str) and name in matrix.sheet for name in annotations)
+        if known or len(annotations) != len(matrix.samples):
+            return [per_sample(str(name), matrix, "annotations") for name in annotations]
+    return [per_sample(annotations, matrix, "annotations")]
+
+
+def coloring(column: pd.Series) -> Coloring:
+    """Groups get their usual colours, a measurement a ramp, and what is missing grey."""
+    known = column.dropna()
+    if known.dtype.kind in "iuf" and known.nunique() > _MOST_NUMBERED_GROUPS:
+        low, high = float(known.min()), float(known.max())
+        shown = np.linspace(low, high, 3).tolist()
+        colors = {
+            value: to_hex(colormaps["viridis"]((value - low) / (high - low)))
+            for value in (*known.tolist(), *shown)
+        }
+        entries = [(f"{value:.3g}", colors[value]) for value in shown]
+    else:
+        colors = group_colors(known.tolist())  # type: ignore[assignment]
+        entries = [(plain(label, 24), color) for label, color in colors.items()]
+    if len(entries) > _MOST_ENTRIES:
+        entries[_MOST_ENTRIES - 1 :] = [(f"and {len(entries) - _MOST_ENTRIES + 1} more", "none")]
+    if len(known) < len(column):
+        entries.append(("missing", MISSING))
+    title = "" if column.name is None else plain(column.name, 24)
+    return Coloring(title, [MISSING if pd.isna(v) else colors[v] for v in column.tolist()], entries)

@@ -1,0 +1,216 @@
+"""The clustered heat map."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from matplotlib.patches import Patch
+from numpy.typing import ArrayLike
+
+from microarray.arrays import Floats, Ints
+from microarray.clustering.items import centered, without_gaps
+from microarray.clustering.scaling import z_scores
+from microarray.clustering.tree import Tree, cluster
+from microarray.errors import InputError, listed
+from microarray.inputs import Expression, Matrix, as_matrix, check_choice
+from microarray.plot.annotations import Annotations, Coloring, annotation_columns, coloring
+from microarray.plot.leaf_labels import label_leaves, names_length, room_in_inches
+from microarray.plot.style import MISSING, axes, panels
+from microarray.plot.trees import draw_tree
+
+_SCALES = {"center": "Minus gene mean", "standardize": "z-score", "none": "Value"}
+# More rows or columns than a figure has pixels are averaged, so that none is skipped.
+_CELLS_PER_INCH = 150
+_MOST_NAMED_GENES, _MOST_NAMED_SAMPLES = 100, 130
+_TREE_INCHES, _BAR_INCHES, _LEGEND_INCHES, _NAME_INCHES, _ENTRY_INCHES = 1.2, 0.17, 1.5, 1.9, 0.17
+
+
+def heatmap(
+    X: Expression,
+    annotations: Annotations | None = None,
+    *,
+    genes: Tree | bool = True,
+    samples: Tree | bool = True,
+    values: str = "center",
+    limit: float | None = None,
+    names: pd.Series | ArrayLike | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """Draw genes by samples, in the order of their trees.
+
+    Parameters
+    ----------
+    X : array_like of shape (n_samples, n_genes)
+        Expression as logarithms. Missing cells are grey. Where there are more genes than
+        pixels, neighbours in the tree are averaged.
+    annotations : optional
+        Bars above the samples: a column's name or several, labels, or a DataFrame.
+    genes, samples : Tree or bool
+        A tree from `cluster`; True for average linkage on the correlation of the values
+        shown; or False to keep the order of `X`.
+    values : {"center", "standardize", "none"}
+        Show each gene less its mean, as z-scores, or as it is (for log ratios).
+    limit : float, optional
+        The colours run from −limit, blue, through white to +limit, red. By default they cover
+        98% of the cells.
+    names : Series or array_like, optional
+        What to call the genes, such as ``dataset.genes["symbol"]``.
+    ax : Axes, optional
+        A subplot, whose place the panels take.
+
+    Returns
+    -------
+    Figure
+    """
+    matrix = as_matrix(X)
+    check_choice(values, "values", _SCALES)
+    if limit is not None and not 0 < limit < math.inf:
+        raise InputError(f"limit must be a number above 0, not {limit!r}.")
+    bars = [coloring(column) for column in annotation_columns(annotations, matrix)]
+    gene_names = _gene_names(names, matrix)
+    shown = {"center": centered, "standardize": z_scores, "none": np.asarray}[values](  # type: ignore[operator]
+        matrix.values.T
+    )
+    table = pd.DataFrame(shown.T, matrix.samples, matrix.genes, copy=False)
+    gene_tree, rows = _arranged(genes, table, "genes")
+    sample_tree, columns = _arranged(samples, table, "samples")
+
+    ax = axes(ax, heatmap_size(*shown.shape, len(bars)))
+    width, height = room_in_inches(ax)
+    side, top = min(_TREE_INCHES, width / 6), min(_TREE_INCHES, height / 6)
+    strip = _BAR_INCHES * len(bars)
+    down = max(height - top - strip - names_length(matrix.samples, width), height / 4)
+    beside = max(names_length(gene_names, down), names_length([b.title for b in bars], height))
+    across = max(width - side - beside - _LEGEND_INCHES * bool(bars), width / 4)
+    figure, grid = panels(
+        ax,
+        3,
+        3,
+        (width, height),
+        width_ratios=[side, across, _LEGEND_INCHES if bars else 0.01],
+        height_ratios=[top, strip or 0.01, down],
+        wspace=0,
+        hspace=0,
+    )
+    for panel in grid.flat:
+        if panel is not grid[2, 1] and not (bars and panel is grid[1, 1]):
+            panel.set_axis_off()
+        panel.spines[:].set_visible(False)
+
+    cells = _averaged(_averaged(shown[rows][:, columns], down).T, across).T
+    image = _draw_cells(grid[2, 1], cells, shown.shape, limit)
+    label_leaves(grid[2, 1].yaxis, gene_names[rows], down, "genes")
+    label_leaves(grid[2, 1].xaxis, matrix.samples[columns], across, "samples")
+    if gene_tree is not None:
+        draw_tree(grid[2, 0], gene_tree, sideways=True)
+    if sample_tree is not None:
+        draw_tree(grid[0, 1], sample_tree)
+    if bars:
+        _draw_bars(grid[1, 1], bars, columns)
+        _draw_legend(grid[2, 2], bars, down)
+    key = figure.colorbar(
+        image, grid[0, 0].inset_axes((0, 0.5, 0.92, 0.13)), orientation="horizontal", extend="both"
+    )
+    key.set_ticks([-key.vmax, 0, key.vmax], labels=[f"−{key.vmax:g}", "0", f"{key.vmax:g}"])  # type: ignore[list-item,operator]
+    key.ax.tick_params(labelsize=8)
+    key.ax.set_title(_SCALES[values], fontsize=8)
+    return figure
+
+
+def heatmap_size(n_genes: int, n_samples: int, n_bars: int = 0) -> tuple[float, float]:
+    """The inches that suit a heat map with `n_bars` annotations."""
+    across = max(3.0, 0.098 * n_samples) if n_samples <= _MOST_NAMED_SAMPLES else 8.0
+    down = max(2.0, 0.12 * n_genes) if n_genes <= _MOST_NAMED_GENES else 6.0
+    width = across + _TREE_INCHES + _NAME_INCHES + _LEGEND_INCHES * bool(n_bars)
+    return width, down + _TREE_INCHES + _NAME_INCHES + _BAR_INCHES * n_bars
+
+
+def _gene_names(names: pd.Series | ArrayLike | None, matrix: Matrix) -> np.ndarray:
+    own = matrix.genes.to_numpy(object)
+    if isinstance(names, pd.Series) and not names.index.equals(matrix.genes):
+        names = names[~names.index.duplicated()].reindex(matrix.genes)
+    given = own if names is None else np.asarray(names, object)
+    if given.shape != own.shape:
+        raise InputError(f"names must hold one name for each of the {len(own):,} genes.")
+    return np.where(pd.isna(given), own, given)
+
+
+def _arranged(tree: Tree | bool, table: pd.DataFrame, of: str) -> tuple[Tree | None, Ints]:
+    """The tree of the genes or the samples, and their positions in its order."""
+    names, others = table.axes[::-1] if of == "genes" else table.axes
+    if not isinstance(tree, Tree | bool):
+        raise InputError(f"{of} must be True, False or a tree from ma.cluster.")
+    if tree is False or len(names) < 2:
+        return None, np.arange(len(names))
+    if tree is True:
+        tree = cluster(table, of=of, metric="correlation" if len(others) > 2 else "euclidean")
+    if tree.of == of and tree.names.equals(names):
+        return tree, tree.order
+    if tree.of == of and names.is_unique and len(names) == len(tree.names):
+        if not len(absent := names.difference(tree.names, sort=False)):
+            return tree, names.get_indexer(tree.leaves)
+        raise InputError(f"The tree of the {of} lacks {listed(absent)}.")
+    raise InputError(f"X has {len(names):,} {of}, but the tree has {len(tree.names):,} {tree.of}.")
+
+
+def _averaged(rows: Floats, inches: float) -> Floats:
+    """Means of consecutive rows, no more than fit. Mostly missing ones are missing."""
+    most = max(1, int(inches * _CELLS_PER_INCH))
+    if len(rows) <= most:
+        return rows
+    edges = np.linspace(0, len(rows), most + 1).round().astype(int)
+    values, present = without_gaps(rows)
+    counts = np.add.reduceat(present, edges[:-1], dtype=np.intp)
+    enough = 2 * counts >= np.diff(edges)[:, None]
+    return np.add.reduceat(values, edges[:-1]) / np.where(enough, counts, np.nan)
+
+
+def _draw_cells(ax: Axes, cells: Floats, shape: tuple[int, ...], limit: float | None) -> AxesImage:
+    if limit is None:
+        sizes = np.abs(cells[np.abs(cells) > 0])
+        limit = float(f"{np.quantile(sizes, 0.98):.2g}") if sizes.size else 1.0
+    ax.yaxis.tick_right()
+    ax.yaxis.set_label_position("right")
+    return ax.imshow(
+        cells,
+        cmap=colormaps["RdBu_r"].with_extremes(bad=MISSING),
+        vmin=-limit,
+        vmax=limit,
+        aspect="auto",
+        interpolation="none",
+        extent=(-0.5, shape[1] - 0.5, shape[0] - 0.5, -0.5),
+    )
+
+
+def _draw_bars(ax: Axes, bars: list[Coloring], columns: Ints) -> None:
+    colors = np.stack([to_rgba_array(bar.colors)[columns] for bar in bars])
+    ax.imshow(colors, aspect="auto", interpolation="none")
+    ax.hlines(np.arange(1, len(bars)) - 0.5, -0.5, len(columns) - 0.5, "white", linewidth=1.5)
+    ax.set_xticks([])
+    ax.set_yticks(range(len(bars)), [bar.title for bar in bars], fontsize=8)
+    ax.yaxis.tick_right()
+    ax.tick_params(length=0)
+
+
+def _draw_legend(ax: Axes, bars: list[Coloring], inches: float) -> None:
+    entries: list[tuple[str, str | None]] = []
+    for bar in bars:
+        entries += [(bar.title, None)] * bool(bar.title) + bar.entries
+    legend = ax.legend(
+        [Patch(color=color or "none") for _, color in entries],
+        [text for text, _ in entries],
+        loc="upper left",
+        ncols=math.ceil(len(entries) * _ENTRY_INCHES / inches),
+        fontsize=8,
+        frameon=False,
+        handlelength=1,
+        borderpad=0,
+        labelspacing=0.4,
+    )
+    for text, (_, color) in zip(legend.get_texts(), entries, strict=True):
+        text.set_fontweight("normal" if color else "bold")

@@ -1,0 +1,87 @@
+"""Dendrograms, drawn without recursion."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba_array
+
+from microarray.arrays import Floats, Ints
+from microarray.clustering.tree import Tree, leftmost_places
+from microarray.errors import InputError
+from microarray.plot.leaf_labels import label_leaves, room_in_inches
+from microarray.plot.style import INK, axes, group_colors
+
+# Merges that span less of the width than this would only print as a black band.
+_FINEST_SHARE = 1 / 400
+
+
+def dendrogram(
+    tree: Tree, *, k: int | None = None, height: float | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draw a tree. Leaves are named where the names fit.
+
+    Parameters
+    ----------
+    tree : Tree
+        From `cluster`. In a large tree, branches too narrow to see are drawn as one pale line.
+    k, height : optional
+        Colour the clusters of this cut.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    if not isinstance(tree, Tree):
+        raise InputError("plot.dendrogram takes the tree that ma.cluster returns.")
+    n = len(tree.names)
+    labels = None if k is None and height is None else tree.cut(k, height=height).to_numpy()
+    ax = axes(ax, (max(6.0, 1 + 0.1 * n) if n <= 160 else 9.0, 4.5))
+    draw_tree(ax, tree, labels=labels)
+    ax.spines["bottom"].set_visible(False)
+    ax.set_ylabel(f"{tree.metric.capitalize()} distance, {tree.method} linkage")
+    label_leaves(ax.xaxis, tree.leaves, room_in_inches(ax)[0] - 0.8, tree.of)
+    return ax
+
+
+def draw_tree(ax: Axes, tree: Tree, *, sideways: bool = False, labels: Ints | None = None) -> None:
+    """Leaves lie at 0, 1, ...: along the bottom or, `sideways`, down the right side."""
+    n, top = len(tree.names), 1.02 * tree.linkage[-1, 2] or 1.0
+    is_drawn = np.r_[np.zeros(n, bool), tree.linkage[:, 3] > n * _FINEST_SHARE]
+    places = _node_places(tree.linkage)
+    heights = np.where(is_drawn, np.r_[np.zeros(n), tree.linkage[:, 2]], 0)
+    nodes = np.flatnonzero(is_drawn)
+    children = tree.linkage[nodes - n, :2].astype(int)
+    x, y = places[children], heights[children]
+    # Each branch goes up from a child, and then across to its parent.
+    across = np.stack([x, x, np.broadcast_to(places[nodes, None], x.shape)], axis=-1)
+    level = np.broadcast_to(heights[nodes, None], y.shape)
+    up = np.stack([y, level, level], axis=-1)
+    branches = np.stack([up, across] if sideways else [across, up], axis=-1).reshape(-1, 3, 2)
+    ends = children.ravel()
+    colors = to_rgba_array([INK] * len(ends) if labels is None else _colors(tree, labels, ends))
+    colors[~is_drawn[ends] & (n * _FINEST_SHARE > 1), 3] = 0.25  # so that the trunk stands out
+    width = 1.0 if n <= 60 else 0.7 if n <= 200 else 0.4
+    ax.add_collection(LineCollection(list(branches), colors=colors, linewidths=width))
+    if sideways:
+        ax.set(xlim=(top, 0), ylim=(n - 0.5, -0.5))
+    else:
+        ax.set(xlim=(-0.5, n - 0.5), ylim=(0, top))
+
+
+def _node_places(merges: Floats) -> Floats:
+    """A merge lies midway between its parts."""
+    n = len(merges) + 1
+    places = leftmost_places(merges)[:n].astype(float).tolist()
+    for left, right in merges[:, :2].astype(int).tolist():
+        places.append((places[left] + places[right]) / 2)
+    return np.array(places)
+
+
+def _colors(tree: Tree, labels: Ints, nodes: Ints) -> list[str]:
+    first = leftmost_places(tree.linkage)[nodes]
+    last = first + np.r_[np.ones(len(labels)), tree.linkage[:, 3]][nodes].astype(int) - 1
+    in_order, colors = labels[tree.order], group_colors(labels.tolist())
+    return [
+        colors[a] if a == b else INK for a, b in zip(in_order[first], in_order[last], strict=True)
+    ]

@@ -1,0 +1,299 @@
+"""Agglomerative clustering from distances. Results are in SciPy's linkage format."""
+
+import numpy as np
+
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport int64_t
+from libc.string cimport memmove
+
+cdef extern from *:
+    """
+    #if defined(__GNUC__) || defined(__clang__)
+    #define PREFETCH(address) __builtin_prefetch(address)
+    #else
+    #define PREFETCH(address) ((void)(address))
+    #endif
+    """
+    void PREFETCH(const void* address) noexcept nogil
+
+METHODS = ("single", "complete", "average", "ward")  # in the order of Method
+LARGEST_DISTANCE = 1e100  # Ward's squares can't overflow
+
+cdef enum:
+    AHEAD = 24  # Each cell of a column is a cache miss, so ask for it this many rows early.
+    STEPS_PER_REPORT = 256
+
+
+cdef inline Py_ssize_t row_start(Py_ssize_t n, Py_ssize_t i) noexcept nogil:
+    return i * (2 * n - i - 3) // 2 - 1
+
+
+cdef Py_ssize_t pair_index(Py_ssize_t n, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    return row_start(n, i) + j if i < j else row_start(n, j) + i
+
+
+cdef inline double updated(
+    Method method, double to_a, double to_b, double between, double a, double b, double other
+) noexcept nogil:
+    cdef double result, nearer = min(to_a, to_b)
+    if method == SINGLE:
+        return nearer
+    if method == COMPLETE:
+        return max(to_a, to_b)
+    if method == AVERAGE:
+        result = (a * to_a + b * to_b) / (a + b)
+    else:
+        result = (a + other) * to_a * to_a + (b + other) * to_b * to_b - other * between * between
+        result = sqrt(result / (a + b + other))
+    # Not even rounding may bring a union nearer than both its parts: the chain rests on that.
+    return result if result > nearer else nearer
+
+
+cdef double merged_distance(
+    Method method,
+    double to_a,
+    double to_b,
+    double between,
+    double size_a,
+    double size_b,
+    double size_other,
+) noexcept nogil:
+    return updated(method, to_a, to_b, between, size_a, size_b, size_other)
+
+
+cdef Neighbor nearest_cluster(
+    const double* distances, Py_ssize_t n, const Py_ssize_t* alive, Py_ssize_t n_alive, Py_ssize_t a
+) noexcept nogil:
+    cdef Neighbor best = Neighbor(-1, INFINITY)
+    cdef Py_ssize_t k = 0, own = row_start(n, a)
+    cdef double distance
+    while alive[k] < a:
+        if k + AHEAD < n_alive and alive[k + AHEAD] < a:
+            PREFETCH(&distances[row_start(n, alive[k + AHEAD]) + a])
+        distance = distances[row_start(n, alive[k]) + a]
+        if distance < best.distance:
+            best = Neighbor(alive[k], distance)
+        k += 1
+    for k in range(k + 1, n_alive):
+        distance = distances[own + alive[k]]
+        if distance < best.distance:
+            best = Neighbor(alive[k], distance)
+    return best
+
+
+cdef Neighbor merge_clusters(
+    Method method,
+    double* distances,
+    Py_ssize_t n,
+    Py_ssize_t* alive,
+    Py_ssize_t n_alive,
+    double* sizes,
+    Py_ssize_t a,
+    Py_ssize_t b,
+) noexcept nogil:
+    cdef Neighbor best = Neighbor(-1, INFINITY)
+    cdef Py_ssize_t k, other, at_a, at_b, place_of_b = 0
+    cdef Py_ssize_t row_a = row_start(n, a), row_b = row_start(n, b)
+    cdef double distance, between = distances[row_a + b], size_a = sizes[a], size_b = sizes[b]
+    for k in range(n_alive):
+        if k + AHEAD < n_alive and alive[k + AHEAD] < b:
+            other = alive[k + AHEAD]
+            PREFETCH(&distances[row_start(n, other) + b])
+            if other < a:
+                PREFETCH(&distances[row_start(n, other) + a])
+        other = alive[k]
+        if other == b:
+            place_of_b = k
+        elif other != a:
+            at_a = row_start(n, other) + a if other < a else row_a + other
+            at_b = row_start(n, other) + b if other < b else row_b + other
+            distance = updated(
+                method, distances[at_a], distances[at_b], between, size_a, size_b, sizes[other]
+            )
+            distances[at_a] = distance
+            if distance < best.distance:
+                best = Neighbor(other, distance)
+    sizes[a] += size_b
+    memmove(
+        alive + place_of_b, alive + place_of_b + 1, (n_alive - place_of_b - 1) * sizeof(Py_ssize_t)
+    )
+    return best
+
+
+ctypedef struct Known:
+    Neighbor nearest
+    Py_ssize_t found  # how many merges had been made when `nearest` was found
+    Py_ssize_t changed  # and when this cluster last took part in one
+
+
+cdef bint scan_row(
+    const double* distances, Py_ssize_t n, Py_ssize_t i, Known* known, double largest
+) noexcept nogil:
+    """Offer each distance in row i to both its items. False if one is no distance."""
+    cdef Py_ssize_t j, own = row_start(n, i)
+    cdef Neighbor best = known[i].nearest
+    cdef double distance
+    for j in range(i + 1, n):
+        distance = distances[own + j]
+        if not 0 <= distance <= largest:
+            return False
+        if distance < best.distance:
+            best = Neighbor(j, distance)
+        if distance < known[j].nearest.distance:
+            known[j].nearest = Neighbor(i, distance)
+    known[i].nearest = best
+    return True
+
+
+def matrix_linkage(double[::1] distances not None, method, report=None):
+    """Cluster on a condensed matrix, which is overwritten, in O(n²).
+
+    This is the nearest-neighbour chain (Murtagh 1983). A cluster's nearest is looked for
+    again only once that one has been merged. `report` is called with the merges made so far.
+    """
+    if method not in METHODS:
+        raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+    cdef Method rule = <Method><int>METHODS.index(method)
+    cdef Py_ssize_t n = <Py_ssize_t>(sqrt(2.0 * distances.shape[0])) + 1
+    if n < 2 or n * (n - 1) // 2 != distances.shape[0]:
+        raise ValueError(f"{distances.shape[0]} distances are not those of all pairs of items")
+
+    cdef unsigned char[::1] space = np.zeros(n * sizeof(Known), np.uint8)
+    cdef Known* known = <Known*>&space[0]
+    cdef Py_ssize_t[::1] alive = np.arange(n, dtype=np.intp), chain = np.empty(n, np.intp)
+    cdef double[::1] sizes = np.ones(n), heights = np.empty(n - 1)
+    cdef Py_ssize_t[:, ::1] pairs = np.empty((n - 1, 2), np.intp)
+    cdef double* d = &distances[0]
+    cdef double largest = LARGEST_DISTANCE
+    cdef Py_ssize_t i, first, tip, a, b, length = 0
+    cdef bint valid = True
+
+    for i in range(n):
+        known[i].nearest = Neighbor(-1, INFINITY)
+    for first in range(0, n - 1, STEPS_PER_REPORT):
+        with nogil:
+            for i in range(first, min(first + STEPS_PER_REPORT, n - 1)):
+                valid = valid and scan_row(d, n, i, known, largest)
+        PyErr_CheckSignals()
+    if not valid:
+        raise ValueError(f"distances must lie between 0 and {LARGEST_DISTANCE:g}")
+
+    for first in range(0, n - 1, STEPS_PER_REPORT):
+        with nogil:
+            for i in range(first, min(first + STEPS_PER_REPORT, n - 1)):
+                if length == 0:
+                    chain[0], length = alive[0], 1
+                while True:
+                    tip = chain[length - 1]
+                    if known[known[tip].nearest.cluster].changed > known[tip].found:
+                        known[tip].nearest = nearest_cluster(d, n, &alive[0], n - i, tip)
+                        known[tip].found = i
+                    if length > 1:
+                        a, b = min(tip, chain[length - 2]), max(tip, chain[length - 2])
+                        heights[i] = d[row_start(n, a) + b]
+                        if heights[i] <= known[tip].nearest.distance:
+                            break
+                    chain[length] = known[tip].nearest.cluster
+                    length += 1
+                length -= 2
+                pairs[i, 0], pairs[i, 1] = a, b
+                known[a].nearest = merge_clusters(rule, d, n, &alive[0], n - i, &sizes[0], a, b)
+                known[a].found = known[a].changed = known[b].changed = i + 1
+        PyErr_CheckSignals()
+        if report is not None:
+            report(i + 1)
+    return linkage_matrix(pairs, heights)
+
+
+ctypedef struct Edge:
+    double length
+    int64_t ends  # first item * n + second item; it also breaks ties
+
+
+cdef inline bint shorter(Edge a, Edge b) noexcept nogil:
+    return a.length < b.length or (a.length == b.length and a.ends < b.ends)
+
+
+cdef void add_item(
+    Py_ssize_t new, Py_ssize_t n, const double* row, Edge* kept, Py_ssize_t* parent, Edge* offered
+) noexcept nogil:
+    """Each item keeps the shorter of its edges to its parent and to the new item, and offers
+    the other to its parent. Parents come before their children, so one sweep is enough."""
+    cdef Py_ssize_t j, above
+    cdef Edge spare
+    for j in range(new + 1, n):
+        offered[j] = Edge(row[j - new - 1], <int64_t>new * n + j)
+    for j in range(n - 1, new + 1, -1):
+        spare, above = offered[j], parent[j]
+        if shorter(spare, kept[j]):
+            spare, kept[j] = kept[j], spare
+            parent[j] = new
+        if shorter(spare, offered[above]):
+            offered[above] = spare
+    kept[new + 1], parent[new + 1] = offered[new + 1], new
+
+
+def single_linkage(Py_ssize_t n, rows):
+    """Single linkage of n items in O(n²) time and O(n) memory.
+
+    `rows` yields the rows of the condensed matrix from the last to the first: for
+    i = n − 2, ..., 0, the distances from item i to the items after it. This is Sibson's (1973)
+    SLINK. Each height carries the pair that it came from, so that tied merges are true ones.
+    """
+    if not 2 <= n < 2**31:
+        raise ValueError(f"n must be at least 2 and under 2**31, not {n}")
+    edges = np.zeros((2, n), [("length", np.float64), ("ends", np.int64)])
+    cdef unsigned char[:, ::1] space = edges.view(np.uint8)
+    cdef Py_ssize_t[::1] parent = np.zeros(n, np.intp)
+    cdef const double[::1] row
+    cdef Py_ssize_t new = n - 1
+    for given in rows:
+        new -= 1
+        row = np.ascontiguousarray(given, dtype=np.float64)
+        if new < 0 or row.shape[0] != n - 1 - new:
+            raise ValueError(f"rows must have the lengths 1, 2, ..., {n - 1}")
+        with nogil:
+            add_item(new, n, &row[0], <Edge*>&space[0, 0], &parent[0], <Edge*>&space[1, 0])
+        PyErr_CheckSignals()
+    if new != 0:
+        raise ValueError(f"rows must have the lengths 1, 2, ..., {n - 1}")
+    tree = np.sort(edges[0, 1:], order="ends")
+    return linkage_matrix(np.column_stack(np.divmod(tree["ends"], n)), tree["length"])
+
+
+cdef inline Py_ssize_t root_of(Py_ssize_t* parent, Py_ssize_t node) noexcept nogil:
+    while parent[node] != node:
+        parent[node] = parent[parent[node]]
+        node = parent[node]
+    return node
+
+
+def linkage_matrix(pairs, heights):
+    """SciPy's format for merges that are given by one item of each side.
+
+    They are put in order of height. Merges of the same height keep their order.
+    """
+    levels = np.array(heights, dtype=np.float64)
+    items = np.array(pairs, dtype=np.intp)
+    cdef Py_ssize_t i, a, b, n = levels.size + 1
+    if levels.ndim != 1 or items.shape != (n - 1, 2) or ((items < 0) | (items >= n)).any():
+        raise ValueError("pairs must hold two of the items 0..len(heights) for each height")
+    if np.isnan(levels).any():
+        raise ValueError("heights must not be NaN")
+    order = np.argsort(levels, kind="stable")
+    result = np.empty((n - 1, 4))
+    result[:, 2] = levels[order]
+    cdef double[:, ::1] merges = result
+    cdef const Py_ssize_t[:, ::1] ends = np.ascontiguousarray(items[order])
+    cdef Py_ssize_t[::1] parent = np.arange(2 * n - 1, dtype=np.intp)
+    cdef double[::1] sizes = np.ones(2 * n - 1)
+    with nogil:
+        for i in range(n - 1):
+            a, b = root_of(&parent[0], ends[i, 0]), root_of(&parent[0], ends[i, 1])
+            if a == b:
+                raise ValueError("pairs must not join items that are already joined")
+            parent[a] = parent[b] = n + i
+            sizes[n + i] = sizes[a] + sizes[b]
+            merges[i, 0], merges[i, 1], merges[i, 3] = min(a, b), max(a, b), sizes[n + i]
+    return result
