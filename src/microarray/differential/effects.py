@@ -8,7 +8,13 @@ import numpy as np
 import pandas as pd
 
 from microarray.differential.moments import group_moments
-from microarray.differential.responses import Contrast, differences, group_weights, in_words
+from microarray.differential.responses import (
+    Contrast,
+    differences,
+    group_weights,
+    in_words,
+    side_name,
+)
 from microarray.errors import InputError
 from microarray.inputs import Expression, Labels, as_study
 from microarray.inputs.scale import LOG2_PER_UNIT, log_base
@@ -71,7 +77,7 @@ def fold_change(
         else:
             paired = group_moments(differences(study, pair), None, n_jobs).mean[0]
             change = weights[1] * LOG2_PER_UNIT[base] * paired
-        sides = [_side(study.labels, chosen) for chosen in (weights < 0, weights > 0)]
+        sides = [side_name(study.labels, chosen) for chosen in (weights < 0, weights > 0)]
         higher = (change > 0).astype(np.intp)
     names = pd.Series([*sides, None], dtype=object)
     table = pd.DataFrame(means.T, columns=[f"mean_{label}" for label in study.labels])
@@ -82,11 +88,6 @@ def fold_change(
         direction=in_words(study.labels, weights), scale=base, n_unlabelled=study.n_unlabelled
     )
     return table
-
-
-def _side(labels: tuple[Hashable, ...], chosen: np.ndarray) -> Hashable:
-    names = [labels[i] for i in np.flatnonzero(chosen)]
-    return names[0] if len(names) == 1 else " and ".join(map(str, names))
 
 
 def least_log2(ratio: object, name: str = "least_fold_change") -> float | None:

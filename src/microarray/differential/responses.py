@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from microarray.arrays import Floats, Ints
+from microarray.arrays import Bools, Floats, Ints
 from microarray.errors import InputError, listed
 from microarray.inputs import Expression, Labels, Matrix, Study, as_matrix, check_choice, per_sample
 from microarray.inputs.labels import encode
@@ -104,6 +104,12 @@ def in_words(labels: Sequence[Hashable], weights: Floats | None) -> str:
         if weight
     ]
     return " ".join(terms).removeprefix("plus ")
+
+
+def side_name(labels: Sequence[Hashable], chosen: Bools) -> Hashable:
+    """The label of the groups on one side of a contrast."""
+    names = [labels[i] for i in np.flatnonzero(chosen)]
+    return names[0] if len(names) == 1 else " and ".join(map(str, names))
 
 
 def partners(study: Study, pair: Labels) -> tuple[Ints, Ints]:

@@ -1,0 +1,100 @@
+"""What permuted labels make of SAM's statistic. Memory does not grow with their number."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from microarray.arrays import Bools, Floats, Ints
+from microarray.differential.layouts import Shuffles, just_below
+from microarray.differential.pooled_null import count_reaching, expected_false
+from microarray.parallel import Progress, map_chunks
+from microcore.relabelled import Packed, effects_and_variances
+
+_STATISTICS_PER_CHUNK = 320_000
+_LEAST_PER_CHUNK = 8
+_MOST_PER_CHUNK = 1000
+
+
+class Null(NamedTuple):
+    """By gene, but for `pi0`. The counts are of a cut at the gene's own d."""
+
+    observed: Floats
+    expected: Floats
+    eligible: Bools  # whether it has the least fold change
+    called: Ints
+    false_calls: Floats
+    pi0: float
+
+
+class _Job(NamedTuple):
+    packed: Packed
+    shuffles: Shuffles
+    s0: float
+    least_effect: float
+    bars: Floats  # rising
+
+
+def permutation_null(
+    packed: Packed,
+    shuffles: Shuffles,
+    s0: float,
+    least_effect: float,
+    n_jobs: int | None,
+    progress: Progress,
+) -> Null:
+    """Run the permutations."""
+    m, plan = packed.n_genes, shuffles.plan
+    least_effect *= 1 - 1e-12
+    effect, d = (rows[0] for rows in _scores(packed, shuffles.observed[None], s0))
+    eligible = np.abs(effect) >= least_effect
+    by_size = np.argsort(np.abs(d))
+    job = _Job(packed, shuffles, s0, least_effect, just_below(d[by_size]))
+
+    size = int(np.clip(_STATISTICS_PER_CHUNK // max(m, 1), _LEAST_PER_CHUNK, _MOST_PER_CHUNK))
+    totals = np.zeros((3, m))
+    for sums in map_chunks(_permute, job, plan.chunks(size), n_jobs, progress, "SAM"):
+        totals += sums
+    ordered, reaching, defined = totals
+    expected, false_calls = np.empty((2, m))
+    called = np.empty(m, dtype=np.intp)
+    expected[np.argsort(d, kind="stable")] = ordered / plan.count
+    expected = _shared_by_ties(d, expected)
+    called[by_size] = count_reaching(d[eligible], job.bars)
+    # Labellings that leave a gene without values in a group must not thin the null out.
+    reaching *= plan.count * m / max(defined.sum(), 1)
+    false_calls[by_size] = expected_false(reaching, called[by_size], plan)
+    return Null(d, expected, eligible, called, false_calls, _pi0(d, ordered / plan.count, packed))
+
+
+def _scores(packed: Packed, labellings: Ints, s0: float) -> tuple[Floats, Floats]:
+    effect, d = effects_and_variances(packed, labellings)
+    np.sqrt(d, out=d)
+    d += s0
+    return effect, np.divide(effect, d, out=d)
+
+
+def _permute(job: _Job, chunk: range) -> Floats:
+    """Sums over the chunk: order statistics, counts that reach each bar, and defined scores."""
+    effect, d = _scores(job.packed, job.shuffles.draw(chunk), job.s0)
+    large = d[np.abs(effect) >= job.least_effect] if job.least_effect else d
+    reaching = count_reaching(large, job.bars)
+    undefined = np.isnan(d)
+    d[undefined] = 0
+    d.sort(axis=1)
+    return np.stack([d.sum(axis=0), reaching, len(d) - undefined.sum(axis=0)])
+
+
+def _shared_by_ties(d: Floats, expected: Floats) -> Floats:
+    """Equal statistics share the mean of their places, so that the genes' order is immaterial."""
+    _, which, counts = np.unique(d, return_inverse=True, return_counts=True)
+    return (np.bincount(which, expected) / counts)[which]
+
+
+def _pi0(d: Floats, ordered: Floats, packed: Packed) -> float:
+    """Twice the share of genes that lie in the null's quiet half."""
+    if not len(d):
+        return np.nan
+    low, high = np.quantile(ordered, [0.25, 0.75])
+    if packed.kind == "multiclass":
+        low, high = 0, np.median(ordered)
+    return min(1.0, 2 * float(np.mean((d >= low) & (d <= high))))

@@ -1,0 +1,181 @@
+"""t-like statistics of all genes under many labellings, for SAM and for step-down maxT.
+
+Genes are packed in blocks that stay in the first-level cache while the labellings go by. A
+labelling then costs one vector addition for each sample of its smaller group.
+"""
+
+from collections import namedtuple
+
+import numpy as np
+
+from libc.math cimport isnan
+from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int32_t, int64_t
+
+from microcore.simd cimport level_code
+
+cdef extern from "relabelled_block.h" nogil:
+    enum: WIDTH
+    ctypedef enum Kind: POOLED, WELCH, ANOVA, MULTICLASS, SIGNS, SLOPE
+    ctypedef struct Labellings:
+        const int32_t* codes
+        const int32_t* members
+        const int32_t* starts
+        const double* scores
+        ptrdiff_t count, groups
+    void score_genes(int level, const double* values, const double* present, ptrdiff_t samples,
+                     const Labellings* all, Kind kind, double* effects, double* variances,
+                     ptrdiff_t stride)
+
+# In the order of the Kind codes.
+KINDS = ("pooled", "welch", "anova", "multiclass", "signs", "slope")
+
+Packed = namedtuple("Packed", "values present n_genes kind scores")
+
+# Genes are scored this many blocks at a time, so that their statistics stay in the cache.
+cdef enum: TILE = 8
+
+
+def pack(const double[:, :] values not None, kind, scores=None):
+    """Lay out genes × samples for one kind of statistic. NaN is missing.
+
+    "pooled" and "welch" give group 1's mean minus group 0's. "anova" gives the root mean
+    square between groups, and "multiclass" SAM's form of it. "signs" gives the mean once the
+    samples coded 1 have changed sign, and "slope" the slope on ``scores[code]``.
+    """
+    if kind not in KINDS:
+        raise ValueError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}")
+    cdef Py_ssize_t g, i, count, m = values.shape[0], n = values.shape[1]
+    cdef double total, centre
+    cdef bint centred = kind != "signs", gaps = False
+    shape = ((m + WIDTH - 1) // WIDTH, n, WIDTH)
+    blocks, present = np.zeros(shape), None
+    cdef double[:, :, ::1] out = blocks
+    with nogil:
+        for g in range(m):
+            total, count = 0, 0
+            for i in range(n):
+                if not isnan(values[g, i]):
+                    total += values[g, i]
+                    count += 1
+            gaps |= count < n
+            centre = total / count if centred and count else 0
+            for i in range(n):
+                out[g // WIDTH, i, g % WIDTH] = values[g, i] - centre
+    if gaps:
+        missing = np.isnan(blocks)
+        blocks[missing] = 0
+        present = 1.0 - missing
+    return Packed(blocks, present, m, kind, None if scores is None else np.array(scores, float))
+
+
+cdef class Scorer:
+    """Packed genes and labellings, checked against each other."""
+
+    cdef const double[:, :, ::1] values, present
+    cdef const int32_t[:, ::1] codes, members, starts
+    cdef const double[::1] scores
+    cdef Labellings labellings
+    cdef Py_ssize_t n_genes
+    cdef Kind kind
+    cdef int level
+    cdef bint gaps
+
+    def __cinit__(self, packed, labellings, simd):
+        values, present, self.n_genes, kind, scores = packed
+        self.kind, self.level = <Kind><int>KINDS.index(kind), level_code(simd)
+        self.values, self.gaps = np.asarray(values), present is not None
+        self.present = np.asarray(present) if self.gaps else self.values
+        n = self.values.shape[1]
+        shape = ((self.n_genes + WIDTH - 1) // WIDTH, n, WIDTH)
+        if self.n_genes < 0 or np.shape(self.values) != shape or np.shape(self.present) != shape:
+            raise ValueError("packed must come from pack()")
+        given = np.array(labellings)
+        if given.ndim != 2 or given.shape[1] != n or given.dtype.kind not in "biu" or not given.size:
+            raise ValueError(f"labellings must be integers, in one or more rows of {n}")
+        self.scores = np.array(scores if self.kind == SLOPE else [0], float)
+        groups = {SLOPE: len(self.scores), ANOVA: n, MULTICLASS: n}.get(self.kind, 2)
+        if given.min() < 0 or given.max() >= groups or n >= 2**31:
+            raise ValueError(f"codes must be from 0 to {groups - 1}")
+        if self.kind in (ANOVA, MULTICLASS):
+            groups = int(given.max()) + 1
+
+        self.codes = np.ascontiguousarray(given, np.int32)
+        narrow = given.astype(np.min_scalar_type(groups))  # so that NumPy sorts by radix
+        self.members = np.ascontiguousarray(np.argsort(narrow, axis=1, kind="stable"), np.int32)
+        cells = self.codes + (groups + 1) * np.arange(len(given))[:, None] + 1
+        sizes = np.bincount(cells.ravel(), minlength=len(given) * (groups + 1))
+        self.starts = sizes.reshape(len(given), -1).cumsum(axis=1, dtype=np.int32)
+        self.labellings = Labellings(
+            &self.codes[0, 0], &self.members[0, 0], &self.starts[0, 0], &self.scores[0],
+            len(given), groups,
+        )
+
+    cdef void score(
+        self, Py_ssize_t first, Py_ssize_t stop, double* effects, double* variances, Py_ssize_t stride
+    ) noexcept nogil:
+        cdef Py_ssize_t block
+        for block in range(first, stop):
+            score_genes(
+                self.level, &self.values[block, 0, 0],
+                &self.present[block, 0, 0] if self.gaps else NULL, self.values.shape[1],
+                &self.labellings, self.kind, effects + (block - first) * WIDTH,
+                variances + (block - first) * WIDTH, stride,
+            )
+
+
+def effects_and_variances(packed, labellings, simd=None):
+    """Two arrays of labellings × genes. NaN marks a group with too few values.
+
+    A variance that cancels is raised to 1e-12 of the gene's, so that equal splits stay equal.
+    """
+    cdef Scorer scorer = Scorer(packed, labellings, simd)
+    cdef Py_ssize_t blocks = scorer.values.shape[0]
+    both = np.empty((2, scorer.labellings.count, blocks * WIDTH))
+    cdef double[:, :, ::1] out = both
+    if blocks:
+        with nogil:
+            scorer.score(0, blocks, &out[0, 0, 0], &out[1, 0, 0], blocks * WIDTH)
+    return both[0, :, : scorer.n_genes], both[1, :, : scorer.n_genes]
+
+
+cdef inline double tally(
+    const double* effect, const double* variance, const double* bar, Py_ssize_t n, double best,
+    int64_t* own, int64_t* running, int64_t* defined,
+) noexcept nogil:
+    cdef Py_ssize_t g
+    cdef double square
+    for g in range(n):
+        square = effect[g] * effect[g] / variance[g]
+        best = square if square > best else best
+        own[g] += square >= bar[g]
+        running[g] += best >= bar[g]
+        defined[g] += square == square
+    return best
+
+
+def step_down_counts(packed, labellings, const double[::1] bars not None, simd=None):
+    """Westfall and Young's counts, for genes that are packed from the weakest to the strongest.
+
+    The three rows count the labellings in which effect² / variance reaches the gene's bar, in
+    which that of the gene or of an earlier one does, and in which the gene's is defined.
+    """
+    cdef Scorer scorer = Scorer(packed, labellings, simd)
+    cdef Py_ssize_t m = scorer.n_genes, count = scorer.labellings.count, b, first, tile
+    if bars.shape[0] != m:
+        raise ValueError(f"bars must have one value for each of the {m} genes")
+    counts = np.zeros((3, m), dtype=np.int64)
+    cdef int64_t[:, ::1] out = counts
+    cdef Py_ssize_t size = TILE * WIDTH, stride = size + WIDTH  # off a power of 2, for the cache
+    cdef double[:, :, ::1] scores = np.empty((2, count, stride))
+    cdef double[::1] best = np.full(count, -np.inf)
+    with nogil:
+        for tile in range((m + size - 1) // size):
+            first = tile * size
+            scorer.score(tile * TILE, min((tile + 1) * TILE, scorer.values.shape[0]),
+                         &scores[0, 0, 0], &scores[1, 0, 0], stride)
+            for b in range(count):
+                best[b] = tally(&scores[0, b, 0], &scores[1, b, 0], &bars[first],
+                                min(size, m - first), best[b],
+                                &out[0, first], &out[1, first], &out[2, first])
+    return counts
