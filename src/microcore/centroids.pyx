@@ -8,7 +8,7 @@ from collections import namedtuple
 
 import numpy as np
 
-from libc.math cimport NAN, fabs, sqrt
+from libc.math cimport NAN, copysign, fabs, sqrt
 from libc.string cimport memset
 
 Moments = namedtuple("Moments", "counts centres differences deviations")
@@ -16,25 +16,33 @@ Moments = namedtuple("Moments", "counts centres differences deviations")
 cdef enum:
     BLOCK = 64  # genes that go through the vector lanes together
 
+cdef double TINY = 1e-300  # Added to a count, it changes nothing but 0 / 0, and spares a branch.
+
 cdef struct Cell:  # some samples of one class
     double n[BLOCK]
     double mean[BLOCK]
     double squares[BLOCK]
 
 
-cdef inline void add_sample(Cell* cell, const double* x) noexcept nogil:
+cdef inline void add_sample(
+    Cell* cell, const char* first, Py_ssize_t stride, Py_ssize_t width
+) noexcept nogil:
     """Welford's update. Like `merge`, it leaves a constant gene's squares exactly 0."""
     cdef Py_ssize_t j
-    cdef double value, step, mean, n
-    for j in range(BLOCK):
-        value, mean = x[j], cell.mean[j]
-        n = cell.n[j] + 1
-        cell.n[j] += 1.0 if value == value else 0.0
-        step = value - mean
-        step = step if value == value else 0.0
-        mean = step / n
-        cell.mean[j] += mean
-        cell.squares[j] += step * (step - mean)
+    cdef double step, shift
+    cdef double x[BLOCK]
+    # A gap is given the mean, and no count. With the branch apart, the second loop vectorises.
+    for j in range(width):
+        x[j] = (<const double*>(first + j * stride))[0]
+        if x[j] != x[j]:
+            x[j] = cell.mean[j]
+            cell.n[j] -= 1
+    for j in range(width):
+        cell.n[j] += 1
+        step = x[j] - cell.mean[j]
+        shift = step / (cell.n[j] + TINY)
+        cell.mean[j] += shift
+        cell.squares[j] += step * (step - shift)
 
 
 cdef inline void merge(Cell* into, const Cell* other) noexcept nogil:
@@ -43,8 +51,7 @@ cdef inline void merge(Cell* into, const Cell* other) noexcept nogil:
     cdef double step, share
     for j in range(BLOCK):
         step = other.mean[j] - into.mean[j]
-        # The addend changes no count, and spares a branch for 0 / 0.
-        share = other.n[j] / (into.n[j] + other.n[j] + 1e-300)
+        share = other.n[j] / (into.n[j] + other.n[j] + TINY)
         into.squares[j] += other.squares[j] + step * step * share * into.n[j]
         into.mean[j] += step * share
         into.n[j] += other.n[j]
@@ -136,19 +143,17 @@ def fold_moments(values, classes, Py_ssize_t n_classes, folds, Py_ssize_t n_fold
     cdef Cell* earlier = <Cell*>&scratch[0, 0, 0]
     cdef Cell* own = earlier + n_classes
     cdef Cell* later = own + n_folds * n_classes
-    cdef double row[BLOCK]
+    cdef Cell* cell
     cdef Py_ssize_t block, start, width, i, j, f, k
     with nogil:
-        memset(row, 0, sizeof(row))
         for block in range((n_genes + BLOCK - 1) // BLOCK):
             start = block * BLOCK
             width = min(<Py_ssize_t>BLOCK, n_genes - start)
             memset(earlier, 0, (2 * n_folds + 1) * n_classes * sizeof(Cell))
             for i in range(n):
                 if label[i] >= 0:
-                    for j in range(width):
-                        row[j] = x[start + j, i]
-                    add_sample(&earlier[(fold[i] + 1) * n_classes + label[i]], row)
+                    cell = &earlier[(fold[i] + 1) * n_classes + label[i]]
+                    add_sample(cell, <const char*>&x[start, i], x.strides[0], width)
             for i in range((n_folds - 1) * n_classes - 1, -1, -1):
                 later[i] = later[i + n_classes]
                 merge(&later[i], &own[i + n_classes])
@@ -179,19 +184,21 @@ cdef inline Py_ssize_t last_below(
     return t
 
 
-cdef inline void add_gene(
-    const double* z, const double* present, Py_ssize_t n, double sign, double error, double excess,
-    double* value, double* slope, double* curve,
+cdef inline void add_square(double* sums, double u, double error, double sign) noexcept nogil:
+    sums[0] += sign * u * u / 2
+    sums[1] += sign * u * error
+    sums[2] += sign * error * error / 2
+
+
+cdef inline void add_products(
+    double* sums, const double* z, Py_ssize_t n, double u, double error
 ) noexcept nogil:
-    """A gene adds z u − u² / 2, where u = ±error × (excess + how far the threshold is lowered)."""
     cdef Py_ssize_t i
-    cdef double u = error * excess, rest, signed_z
+    cdef double own
     for i in range(n):
-        signed_z = sign * z[i]
-        rest = u * present[i]
-        value[i] += u * (signed_z - 0.5 * rest)
-        slope[i] += error * (signed_z - rest)
-        curve[i] += error * error * present[i]
+        own = z[i]
+        sums[2 * i] += own * u
+        sums[2 * i + 1] += own * error
 
 
 def path_scores(values, folds, centres, differences, scales, errors, thresholds):
@@ -235,14 +242,19 @@ def path_scores(values, folds, centres, differences, scales, errors, thresholds)
     cdef const double[::1] steps = rising
     held_in = _codes(folds, "folds", n, n_folds)
     by_fold = np.argsort(held_in, kind="stable")
-    cdef const Py_ssize_t[::1] order = by_fold
+    cdef const Py_ssize_t[::1] order = by_fold, fold = held_in
     cdef const Py_ssize_t[::1] starts = np.searchsorted(held_in[by_fold], np.arange(n_folds + 1))
-    parabolas = np.zeros((n_steps, n_classes, 3, n))
-    cdef double[:, :, :, ::1] sums = parabolas
-    cdef double[::1] z = np.empty(n), present = np.empty(n)
+    # A gene adds z u − u² / 2, where u grows by `error` for each unit that the threshold drops.
+    # Both terms are kept as polynomials in that drop. The second is the same for a whole fold,
+    # but for the samples that lack the gene.
+    cdef double[:, :, :, ::1] products = np.zeros((n_steps, n_classes, n, 2))
+    cdef double[:, :, :, ::1] squares = np.zeros((n_steps, n_classes, n_folds, 3))
+    cdef double[:, :, :, ::1] refunds = np.zeros((n_steps, n_classes, n, 3))
+    cdef double[::1] z = np.empty(n)
+    cdef Py_ssize_t[::1] gaps = np.empty(n, np.intp)
     cdef double span = steps[n_steps - 1] - steps[0]
-    cdef double per_unit = (n_steps - 1) / span if span > 0 else 0, score, value, inverse, drop
-    cdef Py_ssize_t block, f, g, i, k, t, first, size
+    cdef double per_unit = (n_steps - 1) / span if span > 0 else 0, score, inverse, middle, u, unit
+    cdef Py_ssize_t block, f, g, i, k, t, first, size, n_gaps
     with nogil:
         for block in range((n_genes + BLOCK - 1) // BLOCK):
             for f in range(n_folds):
@@ -250,26 +262,36 @@ def path_scores(values, folds, centres, differences, scales, errors, thresholds)
                 if size == 0:
                     continue
                 for g in range(block * BLOCK, min((block + 1) * BLOCK, n_genes)):
-                    inverse = 1 / scale[f, g]
+                    inverse, middle, n_gaps = 1 / scale[f, g], centre[f, g], 0
                     for i in range(size):
-                        value = (x[g, order[first + i]] - centre[f, g]) * inverse
-                        z[i] = value if value == value else 0.0
-                        present[i] = 1.0 if value == value else 0.0
+                        z[i] = (x[g, order[first + i]] - middle) * inverse
+                        if z[i] != z[i]:
+                            z[i], gaps[n_gaps] = 0, first + i
+                            n_gaps += 1
                     for k in range(n_classes):
                         score = difference[f, k, g] * inverse / error[k, g]
-                        if fabs(score) > steps[0]:
-                            t = last_below(&steps[0], n_steps, fabs(score), per_unit)
-                            add_gene(
-                                &z[0], &present[0], size, 1 - 2 * (score < 0), error[k, g],
-                                fabs(score) - steps[t], &sums[t, k, 0, first],
-                                &sums[t, k, 1, first], &sums[t, k, 2, first],
-                            )
-        for t in range(n_steps - 1, 0, -1):
-            drop = steps[t] - steps[t - 1]
-            for k in range(n_classes):
-                for i in range(n):
-                    value = drop * sums[t, k, 2, i]
-                    sums[t - 1, k, 0, i] += sums[t, k, 0, i] + drop * (sums[t, k, 1, i] - value / 2)
-                    sums[t - 1, k, 1, i] += sums[t, k, 1, i] - value
-                    sums[t - 1, k, 2, i] += sums[t, k, 2, i]
-    return parabolas[:, :, 0].take(np.argsort(by_fold), axis=2)
+                        if not fabs(score) > steps[0]:
+                            continue
+                        t = last_below(&steps[0], n_steps, fabs(score), per_unit)
+                        unit = copysign(error[k, g], score)
+                        u = unit * (fabs(score) - steps[t])
+                        add_products(&products[t, k, first, 0], &z[0], size, u, unit)
+                        add_square(&squares[t, k, f, 0], u, unit, -1)
+                        for i in range(n_gaps):
+                            add_square(&refunds[t, k, gaps[i], 0], u, unit, 1)
+    scores = np.zeros((n_steps, n_classes, n))
+    cdef double[:, :, ::1] out = scores
+    cdef double value, slope, curve, drop
+    with nogil:
+        for k in range(n_classes):
+            for i in range(starts[0], n):
+                f, value, slope, curve = fold[order[i]], 0, 0, 0
+                for t in range(n_steps - 1, -1, -1):
+                    drop = steps[min(t + 1, n_steps - 1)] - steps[t]
+                    value += drop * (slope + drop * curve)
+                    slope += 2 * drop * curve
+                    value += products[t, k, i, 0] + (squares[t, k, f, 0] + refunds[t, k, i, 0])
+                    slope += products[t, k, i, 1] + (squares[t, k, f, 1] + refunds[t, k, i, 1])
+                    curve += squares[t, k, f, 2] + refunds[t, k, i, 2]
+                    out[t, k, order[i]] = value
+    return scores

@@ -16,6 +16,7 @@ from microarray.arrays import Bools, Floats, Ints
 from microarray.dataset import Dataset
 from microarray.errors import InputError, counted, listed
 from microarray.inputs import Expression, Labels, Matrix, Study, as_matrix, as_study, per_sample
+from microarray.inputs.labels import is_numbering
 
 Classes = np.ndarray[Any, Any]
 
@@ -32,10 +33,10 @@ class GeneEstimator(BaseEstimator):
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        matrix = _checked(X)
+        matrix = checked_matrix(X)
         if len(matrix.samples) == 1:
             raise InputError("X has only 1 sample, and at least two classes are needed.")
-        study = as_study(matrix, _checked_labels(y, X), least_size=1)
+        study = as_study(matrix, _checked_labels(y), least_size=1)
         with _as_input_error():
             if np.asarray(study.labels).dtype.kind == "f":
                 check_classification_targets(np.asarray(study.labels))
@@ -52,7 +53,7 @@ class GeneEstimator(BaseEstimator):
     def _used_values(self, X: Expression) -> Floats:
         """New samples' values of the genes in `support_`. Other genes need not be there."""
         check_is_fitted(self)
-        matrix = _checked(X)
+        matrix = checked_matrix(X)
         # One memory order, so that the last bits of a product do not depend on the caller's.
         return np.ascontiguousarray(matrix.values[:, self._positions(matrix.genes)])
 
@@ -60,7 +61,7 @@ class GeneEstimator(BaseEstimator):
         known, used = self.genes_in_, np.flatnonzero(self.support_)
         if given.equals(known):
             return used
-        if not _is_numbering(given) and (not _is_numbering(known) or given.dtype.kind in "iu"):
+        if not is_numbering(given) and (not is_numbering(known) or given.dtype.kind in "iu"):
             return _by_name(known, used, given)
         if len(given) != len(known):
             raise InputError(
@@ -69,7 +70,7 @@ class GeneEstimator(BaseEstimator):
                 "matched by position."
             )
         warnings.warn(
-            f"{'The model' if _is_numbering(known) else 'X'} has no gene names, so genes are "
+            f"{'The model' if is_numbering(known) else 'X'} has no gene names, so genes are "
             "matched by position.",
             stacklevel=4,
         )
@@ -101,8 +102,8 @@ class GeneClassifier(ClassifierMixin, GeneEstimator):
 
     def score(self, X: Expression, y: Labels, sample_weight: Any = None) -> float:
         """The share of the labelled samples that are predicted rightly."""
-        matrix = _checked(X)
-        truth = per_sample(_checked_labels(y, X), matrix)
+        matrix = checked_matrix(X)
+        truth = per_sample(_checked_labels(y), matrix)
         labelled = truth.notna().to_numpy()
         if not labelled.any():
             raise InputError("y has no labels.")
@@ -116,13 +117,6 @@ def class_array(study: Study) -> Classes:
     return pd.Series(study.labels).to_numpy()
 
 
-def group_codes(study: Study, groups: Labels | None) -> Ints | None:
-    """Each labelled sample's group. Against a bare array, a Series counts by position."""
-    if isinstance(groups, pd.Series) and _is_numbering(study.whole.samples):
-        groups = groups.array  # type: ignore[assignment]
-    return study.block_codes(groups, "groups")
-
-
 @contextmanager
 def _as_input_error() -> Iterator[None]:
     try:
@@ -131,25 +125,21 @@ def _as_input_error() -> Iterator[None]:
         raise InputError(str(error)) from error
 
 
-def _has_names(X: Expression) -> bool:
-    return isinstance(X, pd.DataFrame | Dataset | Matrix) or hasattr(X, "obs")
-
-
-def _checked(X: Expression) -> Matrix:
+def checked_matrix(X: Expression) -> Matrix:
+    """`as_matrix`, with the errors that scikit-learn expects. A Series is one sample."""
     if isinstance(X, pd.Series):
         return as_matrix(X.to_frame().T)
-    if _has_names(X) or isinstance(X, np.ma.MaskedArray):
+    if isinstance(X, pd.DataFrame | Dataset | Matrix | np.ma.MaskedArray) or hasattr(X, "obs"):
         return as_matrix(X)
     with _as_input_error():
-        array = check_array(X, accept_sparse=True, ensure_all_finite=False)
-    return as_matrix(array)
+        matrix = as_matrix(check_array(X, accept_sparse=True, ensure_all_finite=False))
+    # A polars frame names its genes, but not its samples.
+    return replace(matrix, genes=pd.Index(X.columns)) if hasattr(X, "columns") else matrix
 
 
-def _checked_labels(y: Labels, X: Expression) -> Labels:
-    # An earlier step of a pipeline drops X's index but not y's, which must not reorder y.
-    if isinstance(y, pd.Series | pd.DataFrame):
-        return y if _has_names(X) else y.reset_index(drop=True)
-    if isinstance(y, pd.api.extensions.ExtensionArray) or not hasattr(y, "__array__"):
+def _checked_labels(y: Labels) -> Labels:
+    is_pandas = isinstance(y, pd.Series | pd.DataFrame | pd.api.extensions.ExtensionArray)
+    if is_pandas or not hasattr(y, "__array__"):
         return y
     with _as_input_error():
         return column_or_1d(np.asarray(y), warn=True)
@@ -163,10 +153,6 @@ def _in_sorted_order(study: Study) -> Study:
         raise InputError(f"The labels mix text and numbers: {listed(study.labels)}.") from None
     labels = tuple(study.labels[code] for code in order)
     return replace(study, codes=np.argsort(order)[study.codes], labels=labels)
-
-
-def _is_numbering(index: pd.Index) -> bool:
-    return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
 
 
 def _by_name(known: pd.Index, used: Ints, given: pd.Index) -> Ints:

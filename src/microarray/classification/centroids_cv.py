@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from microarray.arrays import Floats, Ints
-from microarray.classification.base import class_array, group_codes
+from microarray.classification.base import class_array
 from microarray.classification.centroids import (
     CentroidClassifier,
     Centroids,
@@ -80,14 +80,17 @@ class ShrunkenCentroidsCV(CentroidClassifier):
         self.classes_, self.priors_ = class_array(study), class_priors(self.priors, study)
         scheme, root = checked_scheme(self.cv, study), root_seed(self.random_state)
         centroids = fit_centroids(study)
-        splits = make_splits(scheme, study.codes, group_codes(study, groups), root)
+        splits = make_splits(scheme, study.codes, study.block_codes(groups, "groups"), root)
         strengths = np.sort(np.abs(centroids.statistics).max(axis=0))
         thresholds = _thresholds(self.thresholds, strengths[-1])
+        n_genes = len(strengths) - np.searchsorted(strengths, thresholds, side="right")
         wrong, tested = _held_out_errors(study, splits, centroids, self.priors_, thresholds)
+        # A model without genes calls the likeliest class, even if a fold's still has some.
+        wrong[n_genes == 0] = tested * (np.arange(len(tested)) != self.priors_.argmax())
         rates = wrong / np.maximum(tested, 1)
         self.path_ = pd.DataFrame(
             {
-                "n_genes": len(strengths) - np.searchsorted(strengths, thresholds, side="right"),
+                "n_genes": n_genes,
                 "error": wrong.sum(axis=1) / tested.sum(),
                 "balanced_error": rates[:, tested > 0].mean(axis=1),
             },

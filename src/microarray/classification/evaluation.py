@@ -28,7 +28,8 @@ MOST_REPEATS = 1_000
 class _Job:
     estimator: Any
     values: Floats
-    genes: pd.Index | None  # None where the estimator gets bare arrays
+    genes: pd.Index
+    names: pd.Index | None  # None where the estimator gets bare arrays
     samples: pd.Index
     classes: Classes
     codes: Ints
@@ -47,9 +48,9 @@ class _Job:
         ]
 
     def rows(self, rows: Ints) -> Any:
-        if self.genes is None:
+        if self.names is None:
             return self.values[rows]
-        return pd.DataFrame(self.values[rows], self.samples[rows], self.genes, copy=False)
+        return pd.DataFrame(self.values[rows], self.samples[rows], self.names, copy=False)
 
     def fit(self, codes: Ints, train: Ints) -> Any:
         model = clone(self.estimator)
@@ -73,7 +74,7 @@ class _Job:
 class _Fold(NamedTuple):
     called: Ints
     probabilities: Floats | None
-    genes: Ints
+    genes: pd.Series
 
 
 def evaluate(
@@ -172,6 +173,7 @@ def _plan(
     return _Job(
         seeded(estimator, root % 2**32),
         np.ascontiguousarray(study.matrix.values),
+        genes,
         names,
         study.matrix.samples,
         class_array(study),
@@ -219,7 +221,7 @@ def _real_fold(job: _Job, split: Split) -> _Fold:
     if hasattr(model, "predict_proba"):
         probabilities = np.zeros((len(split.test), len(job.classes)))
         probabilities[:, job.codes_of(model.classes_)] = model.predict_proba(held_out)
-    genes = chosen_genes(model, job.genes, job.values.shape[1])
+    genes = chosen_genes(model, job.genes)
     return _Fold(job.codes_of(model.predict(held_out)), probabilities, genes)
 
 
@@ -261,8 +263,7 @@ def _summary(
     balanced, p_value = _balanced_error(confusion), None
     if job.null is not None:
         p_value = float(job.null.plan.p_value(np.count_nonzero(null <= balanced + 1e-12)))
-    genes = study.matrix.genes
-    chosen = np.bincount(np.concatenate([fold.genes for fold in folds]), minlength=len(genes))
+    chosen = pd.concat([fold.genes for fold in folds], axis=1).eq(True)
     return Evaluation(
         error=float((len(rows) - confusion.trace()) / len(rows)),
         balanced_error=balanced,
@@ -276,10 +277,11 @@ def _summary(
             (times - votes[np.arange(len(codes)), codes]) / times, samples, name="error"
         ),
         probabilities=probabilities,
-        gene_frequency=pd.Series(chosen / len(folds), genes, name="frequency"),
+        gene_frequency=chosen.mean(axis=1).rename("frequency"),
         p_value=p_value,
         null_errors=null,
         exact=job.null is not None and job.null.plan.exact,
+        too_few_samples=job.null is not None and job.null.least_p_value >= 0.05,
         n_folds=len(splits) // job.repeats,
         repeats=job.repeats,
         n_unlabelled=study.n_unlabelled,

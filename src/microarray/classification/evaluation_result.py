@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from microarray.arrays import Floats
@@ -37,6 +36,8 @@ class Evaluation(Result):
         The balanced error of each relabelling.
     exact : bool
         Whether every possible relabelling was used.
+    too_few_samples : bool
+        Whether even a perfect classifier could not have reached p < 0.05.
     n_folds, repeats, n_unlabelled : int
     """
 
@@ -52,6 +53,7 @@ class Evaluation(Result):
     p_value: float | None
     null_errors: Floats
     exact: bool
+    too_few_samples: bool
     n_folds: int
     repeats: int
     n_unlabelled: int
@@ -66,14 +68,6 @@ class Evaluation(Result):
             for label, column in self.probabilities.items():
                 table[f"probability_{label}"] = column.to_numpy()
         return table
-
-    @property
-    def too_few_samples(self) -> bool:
-        """Whether no labelling of these samples could have reached p < 0.05."""
-        if not self.exact:
-            return False
-        best = np.count_nonzero(self.null_errors <= self.null_errors.min() + 1e-12)
-        return bool(best / len(self.null_errors) >= 0.05)
 
     def _headline(self) -> str:
         repeated = f", drawn {self.repeats} times" if self.repeats > 1 else ""

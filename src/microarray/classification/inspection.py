@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from microarray.arrays import Bools, Ints
+from microarray.preprocessing.transformers import ProbeCollapser
 
 
 def steps_of(model: Any) -> Iterator[Any]:
@@ -49,29 +50,40 @@ def groups_arguments(model: Any, groups: Ints) -> dict[str, Ints]:
     return {"groups": groups} if has_fit_parameter(model, "groups") or splits_by_group else {}
 
 
-def chosen_genes(model: Any, genes: pd.Index | None, n_genes: int) -> Ints:
-    """The positions of the genes that a fitted model uses.
+def chosen_genes(model: Any, genes: pd.Index) -> pd.Series:
+    """Whether a fitted model uses each of the `genes` that it was given.
 
-    They are followed until a step, such as PCA, makes something else of them.
+    Genes are followed until a step, such as PCA, makes something else of them. Where probes are
+    collapsed, the answer is for the genes that they become.
     """
-    names = pd.Index([f"x{i}" for i in range(n_genes)]) if genes is None else genes
-    kept: Ints = np.arange(n_genes)
+    kept: Ints = np.arange(len(genes))
     for step in steps_of(model):
-        if (used := _used_inputs(step, len(kept))) is not None:
+        if isinstance(step, ProbeCollapser):
+            genes = pd.Index(step.get_feature_names_out(), name=genes.name)
+            kept = np.arange(len(genes))
+        elif (used := _used_inputs(step, len(kept))) is not None:
             kept = kept[used]
         elif hasattr(step, "get_feature_names_out"):
-            given = getattr(step, "feature_names_in_", names[kept].to_numpy(object))
-            passed = pd.Index(given).get_indexer(step.get_feature_names_out(given))
-            if (passed < 0).any():
+            if (passed := _passed_on(step, len(kept))) is None:
                 break
             kept = kept[passed]
-        elif (width := getattr(step, "n_features_in_", len(kept))) and width != len(kept):
-            break
-    return np.unique(kept)
+    return pd.Series(np.bincount(kept, minlength=len(genes)) > 0, genes)
+
+
+def _passed_on(step: Any, n_inputs: int) -> Ints | None:
+    """The positions of a transformer's outputs among its inputs, if they are among them."""
+    if getattr(step, "n_features_in_", None) != n_inputs:
+        return None
+    given = getattr(step, "feature_names_in_", None)
+    given = np.array([f"x{i}" for i in range(n_inputs)], dtype=object) if given is None else given
+    passed = pd.Index(given).get_indexer_for(step.get_feature_names_out(given))
+    return None if (passed < 0).any() else passed
 
 
 def _used_inputs(step: Any, n_inputs: int) -> Bools | None:
-    mask = step.get_support() if hasattr(step, "get_support") else getattr(step, "support_", None)
+    mask: Any = (
+        step.get_support() if hasattr(step, "get_support") else getattr(step, "support_", None)
+    )
     if not (isinstance(mask, np.ndarray) and mask.dtype == bool):
         weights = getattr(step, "coef_", getattr(step, "feature_importances_", None))
         mask = np.atleast_2d(weights).any(axis=0) if isinstance(weights, np.ndarray) else None

@@ -1,5 +1,7 @@
 """Relabellings that keep the dependence between a group's samples."""
 
+import math
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +20,18 @@ class NullLabels(NamedTuple):
     def draw(self, chunk: range) -> Ints:
         """The samples' labels, a row for each relabelling."""
         return self.plan.draw(chunk)[:, self.units]
+
+    @property
+    def least_p_value(self) -> float:
+        """A perfect classifier's, with which relabellings that only rename classes tie."""
+        codes = self.plan.codes
+        blocks = np.zeros(len(codes), dtype=np.intp)
+        for number, members in enumerate(self.plan.blocks, start=1):
+            blocks[members] = number
+        sizes = class_counts(codes, blocks).T
+        # Block 0 holds the units that never move, and a class that is there can't be renamed.
+        alike = Counter(tuple(row) for row in sizes if row[0] == 0)
+        return math.prod(map(math.factorial, alike.values())) / self.plan.distinct
 
 
 def null_labels(

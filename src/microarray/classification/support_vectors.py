@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted
 
 from microarray.arrays import Floats, Ints
-from microarray.classification.base import GeneClassifier, class_array, group_codes
+from microarray.classification.base import GeneClassifier, class_array
 from microarray.classification.centroids import Priors, class_priors
 from microarray.classification.folds import Split, checked_scheme, make_splits
 from microarray.errors import InputError
@@ -21,6 +21,7 @@ from microcore.centroids import fold_moments
 
 KERNELS = ("linear", "poly", "rbf")
 MOST_SAMPLES = 20_000  # whose Gram matrix takes 3.2 GB
+MOST_DEGREE = 10
 
 
 class Kernel(NamedTuple):
@@ -126,13 +127,14 @@ class SVM(GeneClassifier):
             )
         self.classes_ = class_array(study)
         z = self._learn_scale(study.matrix.values)
-        weights = class_priors(self.priors, study) / class_priors(None, study)
+        self.priors_ = class_priors(self.priors, study)
+        weights = self.priors_ / class_priors(None, study)
         problem = _Problem(z @ z.T, study.codes, weights, *self._grid(max(1, z.shape[1])))
         settings = list(itertools.product(problem.kernels, problem.costs))
         errors = np.array([np.nan])
         if len(settings) > 1:
             scheme, root = checked_scheme(self.cv, study), root_seed(self.random_state)
-            splits = make_splits(scheme, study.codes, group_codes(study, groups), root)
+            splits = make_splits(scheme, study.codes, study.block_codes(groups, "groups"), root)
             n_jobs = 1 if self.n_jobs is None else self.n_jobs
             errors = np.sum(list(map_chunks(_fold_errors, problem, splits, n_jobs)), axis=0)
             errors /= sum(weights[study.codes[test]].sum() for _, test in splits)
@@ -185,8 +187,10 @@ class SVM(GeneClassifier):
         costs = _values(self.C, "C", np.array([10, 100, 1, 0.1]) / (n_genes if linear else 1))
         gammas = _values(self.gamma, "gamma", np.array([1, 0.1, 0.01]) / n_genes)
         degrees = _values(self.degree, "degree", np.array([2, 3]))
-        if any(degree % 1 or degree > 10 for degree in degrees):
-            raise InputError(f"degree must be a whole number from 1 to 10, not {self.degree!r}.")
+        if any(degree % 1 or degree > MOST_DEGREE for degree in degrees):
+            raise InputError(
+                f"degree must be a whole number from 1 to {MOST_DEGREE}, not {self.degree!r}."
+            )
         shapes = itertools.product(
             [1.0] if linear else gammas, degrees if self.kernel == "poly" else [1]
         )
@@ -253,6 +257,10 @@ def _votes(margins: Floats, n_classes: int) -> Floats:
     """Each class's wins over the others, plus under a third of a vote for its margins."""
     if n_classes == 2:
         return margins * np.array([0, 1])
-    earlier, later = np.eye(n_classes)[np.array(np.triu_indices(n_classes, 1))]
-    lead = margins @ (later - earlier)
-    return (margins > 0) @ later + (margins <= 0) @ earlier + lead / (3 * (np.abs(lead) + 1))
+    earlier, later = np.triu_indices(n_classes, 1)
+    wins, lead = np.zeros((2, n_classes, len(margins)))
+    np.add.at(wins, later, margins.T > 0)
+    np.add.at(wins, earlier, margins.T <= 0)
+    np.add.at(lead, later, margins.T)
+    np.add.at(lead, earlier, -margins.T)
+    return (wins + lead / (3 * (np.abs(lead) + 1))).T

@@ -44,9 +44,8 @@ def centroids(
     genes = fitted.genes_
     shown = genes.head(check_count(top, "top", most=500))
     n_classes = genes.shape[1]
-    size = (max(6.0, 2.2 + 1.2 * n_classes), max(2.5, 1.2 + 0.16 * len(shown)))
-    figure, (row,) = panels(ax, 1, n_classes, size)
-    colors, reach = group_colors(genes.columns), 1.1 * shown.abs().to_numpy().max(initial=1e-3)
+    figure, (row,) = panels(ax, 1, n_classes, centroids_size(n_classes, len(shown)))
+    colors, reach = group_colors(genes.columns), 1.1 * shown.abs().to_numpy().max(initial=0) or 1
     for panel, (label, scores) in zip(row, shown.items(), strict=True):
         panel.barh(np.arange(len(shown)), scores, height=0.7, color=colors[label])
         panel.axvline(0, color=MUTED, linewidth=0.8)
@@ -142,23 +141,32 @@ def confusion(result: Evaluation, *, ax: Axes | None = None) -> Axes:
         raise InputError(f"Give the result of ma.evaluate, not a {type(result).__name__}.")
     counts = result.confusion.to_numpy()
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    side = max(3.6, 1.8 + 0.4 * len(counts))
-    ax = axes(ax, (side + 0.4, side))
+    ax = axes(ax, confusion_size(len(counts)))
     ax.imshow(shares, cmap="Purples", vmin=0, vmax=1)
     for (row, column), count in np.ndenumerate(counts):
         color = "white" if shares[row, column] > 0.6 else INK if count else MUTED
         ax.text(column, row, f"{count:,}", ha="center", va="center", color=color)
     titles = [plain(label, 18) for label in result.confusion.index]
     crowded = max(map(len, titles)) * len(titles) > 24
-    ax.set_xticks(
-        range(len(titles)), titles, **({"rotation": 45, "ha": "right"} if crowded else {})
-    )
+    turn, side = (45, "right") if crowded else (0, "center")
+    ax.set_xticks(range(len(titles)), titles, rotation=turn, ha=side, rotation_mode="anchor")
     ax.set_yticks(range(len(titles)), titles)
     repeated = f", over {result.repeats} repeats" if result.repeats > 1 else ""
     ax.set(xlabel=f"Predicted class{repeated}", ylabel="True class")
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     return ax
+
+
+def centroids_size(n_classes: int, n_genes: int) -> tuple[float, float]:
+    """The inches that `centroids` needs."""
+    return max(6.0, 2.2 + 1.2 * n_classes), max(2.5, 1.2 + 0.16 * n_genes)
+
+
+def confusion_size(n_classes: int) -> tuple[float, float]:
+    """The inches that `confusion` needs."""
+    side = max(3.6, 1.8 + 0.4 * n_classes)
+    return side + 0.4, side
 
 
 def _last_step(model: Any, kind: type, name: str) -> Any:

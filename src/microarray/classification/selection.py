@@ -1,0 +1,103 @@
+"""Choosing genes, as a step of a pipeline."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from microarray.arrays import Bools, Floats
+from microarray.classification.base import GeneEstimator, checked_matrix
+from microarray.differential.presorted import sorted_genes
+from microarray.differential.scores import f_score, moderated_score, sam_score, t_score
+from microarray.differential.tnom_table import comparisons, tnom_table
+from microarray.errors import InputError, listed
+from microarray.inputs import Expression, Labels, Study, check_choice, check_count
+from microarray.inputs.labels import is_numbering
+
+_SCORES = {"t": t_score, "moderated_t": moderated_score, "sam": sam_score, "f": f_score}
+CRITERIA = ("tnom", *_SCORES)
+
+
+class SelectGenes(SelectorMixin, GeneEstimator):
+    """Keep the genes that tell the classes apart best.
+
+    Put it in a ``Pipeline``, so that cross-validation chooses anew in each fold. Genes chosen
+    on all samples make even shuffled labels look predictable.
+
+    Parameters
+    ----------
+    by : {"tnom", "t", "moderated_t", "sam", "f"}
+        TNoM ranks by its exact p-value, and breaks ties by F. With more than two classes it
+        takes each gene's best class, and the other statistics become their F forms.
+    k : int
+        How many genes to keep. Untestable ones are never kept, so there may be fewer.
+
+    Attributes
+    ----------
+    genes_ : Series
+        The scores of the chosen genes, best first.
+    scores_ : ndarray of shape (n_genes,)
+        Higher is better: −log10 p for TNoM, else the statistic's size. NaN if untestable.
+
+    Examples
+    --------
+    >>> SelectGenes(k=1).fit_transform([[5, 1], [7, 2], [6, 8], [5, 9]], list("aabb")).tolist()
+    [[1.0], [2.0], [8.0], [9.0]]
+    """
+
+    def __init__(self, by: str = "tnom", k: int = 50) -> None:
+        self.by = by
+        self.k = k
+
+    def fit(self, X: Expression, y: Labels) -> Self:
+        """Score the genes of samples × genes. Samples without a label are left out."""
+        by, k = check_choice(self.by, "by", CRITERIA), check_count(self.k, "k")
+        study = self._study(X, y)
+        values = study.matrix.values
+        scores = _tnom_scores(study) if by == "tnom" else np.abs(_SCORES[by](values, study.codes))
+        ranked = np.sort(scores[~np.isnan(scores)])[::-1]
+        if ranked.size == 0:
+            raise InputError(
+                f"No gene can be scored by {by!r}: all are constant, or the classes "
+                f"{listed(study.labels)} have too few samples ({listed(study.sizes)})."
+            )
+        last = ranked[:k][-1]
+        self.scores_, self.support_ = scores, scores > last
+        tied = np.flatnonzero(scores == last)
+        order = np.argsort(-f_score(values[:, tied], study.codes), kind="stable")
+        self.support_[tied[order[: k - self.support_.sum()]]] = True
+        return self
+
+    @property
+    def genes_(self) -> pd.Series:
+        """The scores of the chosen genes, best first."""
+        scores = pd.Series(self.scores_, self.genes_in_, name="score")[self.get_support()]
+        return scores.sort_values(ascending=False, kind="stable")
+
+    def transform(self, X: Expression) -> Floats | pd.DataFrame:
+        """The chosen genes, in training order. A table keeps its names, for later steps."""
+        matrix = checked_matrix(X)
+        values = self._used_values(matrix)
+        if not matrix.named:
+            return values
+        return pd.DataFrame(values, matrix.samples, self.get_feature_names_out(), copy=False)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """The names of the chosen genes, as text."""
+        kept = self.get_support()
+        if input_features is None and not is_numbering(self.genes_in_):
+            return self.genes_in_[kept].map(str).to_numpy(object)
+        return super().get_feature_names_out(input_features)
+
+    def _get_support_mask(self) -> Bools:
+        check_is_fitted(self)
+        return self.support_
+
+
+def _tnom_scores(study: Study) -> Floats:
+    compared, genes = comparisons(study, None), sorted_genes(study.matrix)
+    scans = [genes.scan(comparison.members) for comparison in compared]
+    # Rounded, so that equal p-values tie whatever their last bits.
+    return np.abs(tnom_table(study, compared, scans)["log10_p"].to_numpy()).round(9)

@@ -1,0 +1,81 @@
+"""``microarray predict``: apply a saved model to new samples."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+import pandas as pd
+
+from microarray.classification.model_file import MODEL_FILE, load_model
+from microarray.cli.running import out_option
+from microarray.cli.source import Source, check_group, reading_options
+from microarray.errors import counted, listed
+from microarray.report.folder import check_folder, results_folder
+
+_MOST_SAMPLES_SHOWN = 10
+
+
+@click.command()
+@click.argument("model_path", metavar="MODEL", type=click.Path(exists=True, path_type=Path))
+@reading_options
+@click.option("--group", metavar="COLUMN", help="Known classes, to count the errors.")
+@click.option(
+    "--allow-absent", is_flag=True, help="Predict even if FILE lacks some of the model's genes."
+)
+@out_option
+def command(
+    model_path: Path, source: Source, group: str | None, allow_absent: bool, out: Path
+) -> None:
+    """Classify the samples of FILE with MODEL, a file or the folder that `classify` wrote.
+
+    FILE must be in the units of the training file. Its genes may come in any order.
+    """
+    check_folder(out, "predict")
+    model = load_model(model_path / MODEL_FILE if model_path.is_dir() else model_path)
+    dataset = source.read()
+    table, absent = model.table(dataset, allow_absent=allow_absent), model.absent_genes(dataset)
+    counts = table["predicted"].value_counts().reindex(model.classes_, fill_value=0)
+    called = ", ".join(f"{count:,} {label}" for label, count in counts.items())
+    lines = [f"Of {counted(len(table), 'sample')}, the model calls {called}."]
+    facts: dict[str, Any] = {"input": source.record(), "predicted": counts, "absent_genes": absent}
+    if len(table) <= _MOST_SAMPLES_SHOWN:
+        lines += [f"  {name}: {label}" for name, label in table["predicted"].dropna().items()]
+    lines += _cautions(table, absent, len(model.genes))
+    if group is not None:
+        truth = dataset.samples[check_group(dataset, group)]
+        table.insert(0, "class", truth)
+        facts |= _errors(truth, table["predicted"], model.classes_)
+        lines.append(
+            f"It is wrong for {facts['n_errors']:,} of the "
+            f"{counted(facts['n_compared'], 'sample')} labelled with one of its classes."
+        )
+    with results_folder(out, "predict") as results:
+        results.table("predictions.tsv", table.rename_axis("sample"))
+        results.summary |= facts
+    click.echo("\n".join([*lines, f"The predictions are in {out / 'predictions.tsv'}."]))
+
+
+def _cautions(table: pd.DataFrame, absent: pd.Index, n_genes: int) -> list[str]:
+    lines = []
+    if n_genes == 0:
+        lines.append("The model has no genes, so it always calls the likeliest class.")
+    if len(absent):
+        lines.append(
+            f"The file lacks {len(absent):,} of the model's {n_genes:,} genes: {listed(absent)}."
+        )
+    if (empty := table["predicted"].isna()).any():
+        lines.append(
+            f"Not classified, for want of the model's genes: {listed(table.index[empty])}."
+        )
+    return lines
+
+
+def _errors(truth: pd.Series, predicted: pd.Series, classes: Any) -> dict[str, int]:
+    """Labels are compared as text, and 1.0 is 1, since each file's columns get their own type."""
+
+    def text(labels: Any) -> pd.Series:
+        return pd.Series([str(label).removesuffix(".0") for label in labels], dtype=object)
+
+    compared = text(truth).isin(text(classes)) & predicted.notna().to_numpy()
+    wrong = compared & (text(truth) != text(predicted))
+    return {"n_compared": int(compared.sum()), "n_errors": int(wrong.sum())}
