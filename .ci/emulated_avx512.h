@@ -4,6 +4,11 @@
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
 
+/* SIMDe 0.7.4 lacks this one. */
+#ifndef _mm512_cmpeq_epi16_mask
+#define _mm512_cmpeq_epi16_mask(a, b) (_mm512_cmpge_epi16_mask(a, b) & _mm512_cmpge_epi16_mask(b, a))
+#endif
+
 #define CPU_X86 1
 #define LEVEL_PLAIN 0
 #define LEVEL_SSE2 1

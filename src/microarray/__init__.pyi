@@ -11,6 +11,8 @@ from .classification.selection import SelectGenes as SelectGenes
 from .classification.support_vectors import SVM as SVM
 from .clustering.agglomeration import linkage as linkage
 from .clustering.k_means import kmeans as kmeans
+from .clustering.principal_components import pca as pca
+from .clustering.scaling import standardize as standardize
 from .clustering.self_organising import SOM as SOM
 from .clustering.stability import consensus as consensus
 from .clustering.tree import cluster as cluster
@@ -24,6 +26,7 @@ from .differential.planning import power as power
 from .differential.presorted import presort as presort
 from .differential.rank_tests import kruskal as kruskal
 from .differential.rank_tests import wilcoxon as wilcoxon
+from .differential.side_by_side import compare_methods as compare_methods
 from .differential.significance_analysis import sam as sam
 from .differential.step_down import max_t as max_t
 from .differential.tnom_table import tnom as tnom
@@ -31,6 +34,8 @@ from .discovery.partitions import discover as discover
 from .errors import InputError as InputError
 from .io.gene_sets import read_gene_sets as read_gene_sets
 from .io.reading import read as read
+from .io.tree_files import write_newick as write_newick
+from .io.tree_files import write_treeview as write_treeview
 from .io.writing import write as write
 from .preprocessing.collapsing import collapse as collapse
 from .preprocessing.filtering import filter_genes as filter_genes
@@ -44,3 +49,4 @@ from .preprocessing.transformers import Imputer as Imputer
 from .preprocessing.transformers import Log2 as Log2
 from .preprocessing.transformers import ProbeCollapser as ProbeCollapser
 from .preprocessing.transformers import QuantileNormalizer as QuantileNormalizer
+from .report.study import analyze as analyze

@@ -13,4 +13,5 @@ from .differential import volcano as volcano
 from .discovery import partition as partition
 from .discovery import search as search
 from .heat_map import heatmap as heatmap
+from .stability import consensus as consensus
 from .trees import dendrogram as dendrogram
