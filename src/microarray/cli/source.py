@@ -14,7 +14,7 @@ import pandas as pd
 from microarray.arrays import Bools
 from microarray.dataset import Dataset
 from microarray.errors import InputError, counted, listed
-from microarray.io.reading import FORMATS, read
+from microarray.io.reading import FORMATS, platform_accession, read, sheet_beside
 from microarray.preprocessing.collapsing import COLLAPSE_METHODS
 from microarray.preprocessing.logarithm import SCALES
 from microarray.preprocessing.recipe import Preparation, Prepared, prepare
@@ -27,7 +27,12 @@ _MOST_GROUPS_SHOWN = 8
 _READING_OPTIONS = [
     click.argument("file", type=_FILE),
     click.option("--samples", type=_FILE, help="Sample sheet, CLS or SDRF file with the labels."),
-    click.option("--platform", type=_FILE, help="GPL annotation or table with gene symbols."),
+    click.option(
+        "--platform",
+        type=click.Path(dir_okay=False, path_type=Path),
+        metavar="FILE|GPL",
+        help="Annotation with gene symbols, or which platform of a GEO series to read.",
+    ),
     click.option("--format", type=click.Choice(FORMATS), help="[default: told from the content]"),
     click.option(
         "--where",
@@ -51,7 +56,6 @@ _READING_OPTIONS = [
     ),
     click.option("--quantitation", metavar="TYPE", help="Which of each sample's columns to read."),
     click.option("--worksheet", metavar="NAME", help="Which sheet of a workbook to read."),
-    click.option("--gpl", metavar="ID", help="Which platform of a GEO series to read."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if in doubt."),
     click.option("--transposed", is_flag=True, help="FILE has samples in rows, genes in columns."),
 ]
@@ -115,7 +119,6 @@ class Source:
     keep_columns: tuple[str, ...] = ()
     quantitation: str | None = None
     worksheet: str | None = None
-    gpl: str | None = None
     decimal: str | None = None
     transposed: bool = False
     preparation: Preparation = field(default_factory=Preparation)
@@ -133,8 +136,14 @@ class Source:
 
     def record(self) -> dict[str, Any]:
         """The inputs' names and checksums, and the options that were given."""
-        paths = {"expression": self.file, "samples": self.samples, "platform": self.platform}
-        options = {**self._layout(), "where": self.where}
+        beside = sheet_beside(self.file)
+        accession = platform_accession(self.platform)
+        paths = {
+            "expression": self.file,
+            "samples": self.samples or (beside if beside.is_file() else None),
+            "platform": None if accession else self.platform,
+        }
+        options = {**self._layout(), "platform": accession, "where": self.where}
         return {
             "files": {role: _fingerprint(path) for role, path in paths.items() if path},
             "options": {name: value for name, value in options.items() if value},

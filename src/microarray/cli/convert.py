@@ -1,0 +1,37 @@
+"""``microarray convert``: from any format that is read to one that is written."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from microarray.cli.source import Source, check_group, source_options
+from microarray.errors import InputError, counted, listed
+from microarray.io.writing import write
+from microarray.preprocessing.recipe import Preparation
+
+
+@click.command()
+@source_options
+@click.argument("output", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--group", metavar="COLUMN", help="The labels for the CLS file beside a GCT file.")
+@click.option("--log2", is_flag=True, help="Bring the values to log2, if they are not there yet.")
+@click.option("--force", is_flag=True, help="Replace OUTPUT if it exists.")
+def command(source: Source, output: Path, group: str | None, log2: bool, force: bool) -> None:
+    """Write FILE as OUTPUT: .tsv, .csv, .gct (each may end in .gz) or .h5ad.
+
+    Values are copied as they are. With --log2 or any step of preparation, they are written on
+    the log2 scale.
+    """
+    if output.exists() and not force:
+        raise InputError(f"{str(output)!r} exists. Choose another name, or pass --force.")
+    dataset = source.read()
+    if group is not None:
+        group = check_group(dataset, group)
+    if log2 or replace(source.preparation, scale=None) != Preparation():
+        dataset = source.load().dataset
+    paths = write(dataset, output, group=group)
+    n_samples, n_genes = dataset.X.shape
+    click.echo(
+        f"Wrote {counted(n_genes, 'gene')} × {counted(n_samples, 'sample')}: {listed(paths)}"
+    )

@@ -1,0 +1,58 @@
+"""``microarray info``: what a file holds."""
+
+import click
+import numpy as np
+
+from microarray.arrays import Floats
+from microarray.cli.source import Source, describe_groups, group_columns, reading_options
+from microarray.errors import counted, listed
+from microarray.inputs import as_matrix
+from microarray.inputs.scale import apparent_scale
+from microarray.preprocessing.logarithm import looks_like_counts, value_range
+
+_SCALES = {
+    "linear": "linear intensities; analyses will take logs",
+    "ratios": "linear ratios; analyses will take logs",
+    "counts": "read counts; analyses will scale them by library size and take logs",
+    "log": "logarithms; analyses will take them as log2 unless --scale says otherwise",
+    "unknown": "can't be told; analyses will need --scale",
+}
+
+
+@click.command()
+@reading_options
+def command(source: Source) -> None:
+    """Show a file's shape, scale, missing cells and groups."""
+    dataset = source.read()
+    matrix = as_matrix(dataset)
+    values = matrix.values
+    scale = "counts" if looks_like_counts(values) else apparent_scale(values)
+    repeats = int(matrix.genes.duplicated().sum())
+    lines = [
+        f"{source.file.name}: {counted(len(matrix.genes), 'gene')} × "
+        f"{counted(len(matrix.samples), 'sample')}",
+        f"Samples: {listed(matrix.samples, 4)}",
+        f"Genes: {listed(matrix.genes, 4)}"
+        + (f" ({counted(repeats, 'repeated name')})" if repeats else ""),
+        f"Values: {value_range(values)}",
+        f"Scale: {_SCALES[scale]}",
+        f"Missing: {_gaps(values)}",
+    ]
+    if len(dataset.genes.columns):
+        lines.append(f"Gene annotations: {listed(dataset.genes.columns, 12)}")
+    serving = group_columns(dataset)
+    if serving:
+        lines += ["Columns that could serve as --group:", *describe_groups(dataset)]
+    else:
+        lines.append("No sample column could serve as --group: give a sheet with --samples.")
+    if others := [name for name in dataset.samples.columns if name not in serving]:
+        lines.append(f"Other sample columns: {listed(others, 20)}")
+    click.echo("\n".join(lines))
+
+
+def _gaps(values: Floats) -> str:
+    gaps = np.isnan(values)
+    if not gaps.any():
+        return "none"
+    genes = counted(int(gaps.any(axis=0).sum()), "gene")
+    return f"{counted(int(gaps.sum()), 'cell')} ({gaps.mean():.1%}), in {genes}"

@@ -1,0 +1,160 @@
+"""Telling samples from the other columns of a table that follows no standard."""
+
+import re
+import warnings
+from collections.abc import Iterable
+
+from microarray.errors import InputError, listed
+from microarray.io import titles
+from microarray.io.body import Layout
+from microarray.io.numbers import MISSING, is_number, is_whole
+from microarray.io.options import NoTableError, Options
+from microarray.io.rows import Row, padded
+
+ANNOTATION_OPTION = "--annotation (in Python, annotations=)"
+
+_CALLS = frozenset({"P", "A", "M", "Present", "Absent", "Marginal"})
+_DECIMAL = re.compile(r"\W?-?\d*[.,]\d+\S?")
+_LEAST_ROWS_TO_JUDGE = 5
+
+
+def choose_layout(header: list[str], head: list[Row], options: Options) -> Layout:
+    """Sort the columns by their titles and their first cells, and refuse to guess."""
+    if unknown := [t for t in (*options.annotations, *options.keep_columns) if t not in header]:
+        raise InputError(f"No column is called {listed(unknown)}. There are {listed(header, 12)}.")
+    table = [padded(row.cells(), len(header)) for row in head]
+    columns = [[cells[i] for cells in table if cells[i] not in MISSING] for i in range(len(header))]
+    name = _name_column(header, columns, options)
+    in_sheet = options.named_in_sheet(header)
+    certain = in_sheet | set(options.keep_columns)
+    numbers, texts, set_aside = [], [name], []
+    for index, (title, cells) in enumerate(zip(header, columns, strict=True)):
+        if index == name:
+            continue
+        if title in options.annotations:
+            texts.append(index)
+        elif title in certain and not (cells and _CALLS.issuperset(cells)):
+            numbers.append(index)
+        elif cells and _CALLS.issuperset(cells) and (numbers or titles.is_companion(title)):
+            continue
+        elif _is_no_sample(title, options) or not _holds_values(title, cells):
+            texts += [] if numbers and titles.is_companion(title) else [index]
+            set_aside += [title] if title and cells and _holds_values(title, cells) else []
+        else:
+            numbers.append(index)
+    for index in _doubtful(numbers, columns):
+        if header[index] in certain:
+            continue
+        if len(in_sheet) < len(numbers) / 2:
+            raise _cannot_tell(header[index], index, columns[index])
+        numbers.remove(index)
+        texts.append(index)
+        set_aside.append(header[index])
+    _check_samples(header, numbers, columns, set_aside)
+    advice = f" If the column is no sample, name it with {ANNOTATION_OPTION}."
+    return Layout(header, numbers, texts, advice)
+
+
+def check_annotation(title: str, cells: list[str], options: Options) -> None:
+    """Refuse a column that began as text or empty, and turned out to hold measurements."""
+    if title in options.annotations or _is_no_sample(title, options):
+        return
+    if _has_measurements(set(cells)):
+        text = next((cell for cell in cells if cell not in MISSING and not is_number(cell)), None)
+        raise InputError(
+            (f"Column {title!r}" if title else "A column without a title")
+            + (f" holds both numbers and text such as {text!r}" if text else " holds numbers")
+            + f". If it is a sample, correct it; if not, name it with {ANNOTATION_OPTION}."
+        )
+
+
+def _name_column(header: list[str], columns: list[list[str]], options: Options) -> int:
+    titled = [i for i, title in enumerate(header) if titles.is_name(title)]
+    worded = [i for i, cells in enumerate(columns) if cells and not _holds_values("", cells)]
+    first = next((i for i, cells in enumerate(columns) if cells or header[i]), 0)
+    title, cells = header[first], columns[first]
+    if titles.is_description(title):
+        others = [i for i in titled + worded if i == first + 1]
+        return others[0] if others else first
+    if first in worded or titles.is_name(title) or title in options.annotations:
+        return first
+    if title.casefold() in ("", "#", "x", "no", "no.", "index", "unnamed: 0"):
+        return first + 1 if first + 1 in worded and _is_numbering(cells) else first
+    following = header[first + 1 : first + 2]
+    like_next = [re.sub(r"\d+", "0", title)] == [re.sub(r"\d+", "0", t) for t in following]
+    is_sample = (
+        like_next or title in options.named_in_sheet(header) or title in options.keep_columns
+    )
+    if not is_sample and all(is_whole(cell) and cell[0] != "-" for cell in cells):
+        return first
+    if titled or worded:
+        return (titled or worded)[0]
+    raise InputError(
+        f"No column names the genes: the first, {title!r}, holds values ({listed(cells[:2])}). "
+        "Add a first column of names or, if these are the names, give it the title 'gene'."
+    )
+
+
+def _is_no_sample(title: str, options: Options) -> bool:
+    if options.transposed:
+        return titles.is_label(title) or titles.is_sample(title)
+    return titles.is_annotation(title) or titles.is_companion(title)
+
+
+def _holds_values(title: str, cells: list[str]) -> bool:
+    """A typo, or even many, must not make an annotation of a sample."""
+    if not cells:
+        return bool(title)
+    return sum(map(is_number, cells)) >= len(cells) / 2 or (
+        bool(title) and _has_measurements(cells)
+    )
+
+
+def _has_measurements(cells: Iterable[str]) -> bool:
+    """Whether decimal numbers are more than a stray among the different things in a column."""
+    kinds = set(cells) - MISSING
+    return sum(_DECIMAL.fullmatch(cell) is not None for cell in kinds) > len(kinds) / 5 or (
+        sum(map(is_number, kinds)) > 0.9 * len(kinds)
+    )
+
+
+def _doubtful(numbers: list[int], columns: list[list[str]]) -> list[int]:
+    """Whole-number columns beside samples of decimals, and columns that number the rows."""
+    long = [i for i in numbers if len(columns[i]) >= _LEAST_ROWS_TO_JUDGE]
+    whole = [i for i in long if all(map(is_whole, columns[i]))]
+    decimal = [i for i in long if sum(map(is_whole, columns[i])) < len(columns[i]) / 2]
+    if decimal and len(decimal) >= len(whole):
+        return [i for i in whole if not decimal[0] < i < decimal[-1]]
+    counting = [i for i in whole if len(columns[i]) >= 20 and _is_numbering(columns[i])]
+    return counting if len(counting) == 1 and len(numbers) > 2 else []
+
+
+def _is_numbering(cells: list[str]) -> bool:
+    return any(cells == [str(n + start) for n in range(len(cells))] for start in (0, 1))
+
+
+def _cannot_tell(title: str, index: int, cells: list[str]) -> InputError:
+    return InputError(
+        f"Column {index + 1}, {title!r}, can't be told from a sample: unlike the others, it holds "
+        f"whole numbers such as {listed(cells[:3])}. If it is no sample, pass --annotation "
+        f"{title!r} (in Python, annotations=[{title!r}]); if it is one, --keep-column "
+        "(keep_columns=)."
+    )
+
+
+def _check_samples(
+    header: list[str], numbers: list[int], columns: list[list[str]], set_aside: list[str]
+) -> None:
+    if not any(columns[i] for i in numbers) and not (numbers and len(columns[0]) > 20):
+        raise NoTableError(
+            f"No column holds a sample's values. The columns are {listed(header, 12)}; name any "
+            "that is a sample with --keep-column (in Python, keep_columns=)."
+        )
+    if untitled := [i + 1 for i in numbers if not header[i]]:
+        raise InputError(f"Column {untitled[0]} holds numbers but has no name in the header.")
+    if set_aside:
+        warnings.warn(
+            f"These columns were not taken for samples: {listed(dict.fromkeys(set_aside))}"
+            ". To keep one, name it with --keep-column (in Python, keep_columns=).",
+            stacklevel=2,
+        )

@@ -1,0 +1,79 @@
+"""A table of genes by samples, as people, spreadsheets, R and SAM write it."""
+
+import re
+import warnings
+from dataclasses import replace
+
+from microarray.io import titles
+from microarray.io.body import Layout, read_body
+from microarray.io.columns import check_annotation, choose_layout
+from microarray.io.header import take_header
+from microarray.io.options import Columns, Found, Options
+from microarray.io.rows import Rows, padded
+from microarray.io.text import Text
+
+_SAM_LABEL = re.compile(r"(-?\d+)(?:Block(\d+))?", re.IGNORECASE)
+
+
+def read(text: Text, options: Options) -> Found:
+    if (found := _as_written(text, options)) is not None:
+        return found
+    rows = Rows(text)
+    header = take_header(rows, options)
+    layout = choose_layout(header.titles, rows.head(), options)
+    body = read_body(rows, layout, options, until=lambda row: row.text.startswith("```"))
+    genes, *texts = body.texts
+    annotations = [
+        (header.titles[i], cells) for i, cells in zip(layout.texts[1:], texts, strict=True)
+    ]
+    for title, cells in annotations:
+        check_annotation(title, cells, options)
+    samples = [header.titles[i].removesuffix(".AVG_Signal") for i in layout.numbers]
+    width = len(header.titles)
+    labels = [
+        (title, [padded(cells, width)[i] for i in layout.numbers]) for title, cells in header.others
+    ]
+    if layout.numbers[0] == 2 and not any(header.titles[:2]):
+        labels += _sam_labels(samples)
+        annotations = [("symbol", annotations[0][1]), *annotations[1:]] if annotations else []
+    found = Found(body.values, genes, samples, annotations, labels)
+    return _without_total(found)
+
+
+def _as_written(text: Text, options: Options) -> Found | None:
+    """A file of `write` needs no guessing: its samples are known, and the rest is annotation."""
+    samples = options.own_samples or []
+    start = next(text.lines(), "")
+    if not samples or options.transposed or not start.startswith(("gene\t", "gene,")):
+        return None
+    rows = Rows(text, start[len("gene")])
+    header = rows.take("its header").cells()
+    first = len(header) - len(samples)
+    if first < 1 or header[first:] != samples or options.annotations:
+        return None
+    layout = Layout(header, list(range(first, len(header))), list(range(first)))
+    body = read_body(rows, layout, options)
+    annotations = list(zip(header[1:first], body.texts[1:], strict=True))
+    return Found(body.values, body.texts[0], samples, annotations)
+
+
+def _sam_labels(names: list[str]) -> Columns:
+    """SAM's header holds classes (1, 2), classes in blocks (1Block1) or pairs (−1, 1)."""
+    matches = [match for name in names if (match := _SAM_LABEL.fullmatch(name))]
+    if len(matches) < len(names):
+        return []
+    classes = [match[1] for match in matches]
+    if all(match[2] for match in matches):
+        return [("class", classes), ("block", [match[2] for match in matches])]
+    pairs = [name.lstrip("-") for name in names]
+    if sorted(names) == sorted(sign + pair for pair in set(pairs) for sign in ("", "-")):
+        return [("class", ["1" if name[0] == "-" else "2" for name in names]), ("pair", pairs)]
+    return [("class", classes)] if len(set(names)) < len(names) else []
+
+
+def _without_total(found: Found) -> Found:
+    if len(found.genes) < 2 or not titles.is_total(found.genes[-1]):
+        return found
+    warnings.warn(f"The last row, {found.genes[-1]!r}, is no gene and was left out.", stacklevel=2)
+    columns = [(title, cells[:-1]) for title, cells in found.gene_columns]
+    return replace(found, values=found.values[:-1], genes=found.genes[:-1], gene_columns=columns)

@@ -1,0 +1,42 @@
+"""Stanford's PCL, and the CDT that Cluster 3.0 makes of it."""
+
+import re
+
+from microarray.errors import InputError
+from microarray.io.body import Layout, read_body
+from microarray.io.options import Found, Options
+from microarray.io.rows import Rows, padded
+from microarray.io.text import Text
+
+_SPECIAL_ROWS = ("AID", "EWEIGHT", "EORDER")
+_SPECIAL_COLUMNS = ("GWEIGHT", "GORDER")
+
+
+def recognises(start: list[str]) -> bool:
+    has_rows = any(re.match(r'"?(AID|EWEIGHT)"?[\t,;]{2}', line, re.I) for line in start[1:])
+    return has_rows or re.search(r'^"?GID"?\t|[\t,;]"?GWEIGHT\b', start[0], re.I) is not None
+
+
+def read(text: Text, options: Options) -> Found:
+    rows = Rows(text)
+    header = rows.take("its header").cells()
+    upper = [title.upper() for title in header]
+    name = 1 if upper[:1] == ["GID"] else 0
+    # All up to GWEIGHT is annotation; without it, the name and a description are.
+    first = 1 + max((i for i, t in enumerate(upper) if t in _SPECIAL_COLUMNS), default=name + 1)
+    if first >= len(header) or first <= name:
+        raise InputError("The header names no sample after its columns of annotation.")
+    # In the same way, all rows down to EWEIGHT are about the samples.
+    starts = [row.first().upper() for row in rows.head(50)]
+    n_special = max((i + 1 for i, cell in enumerate(starts) if cell in _SPECIAL_ROWS), default=0)
+    special = [rows.take("its first gene") for _ in range(n_special)]
+    labels = [
+        (row.first(), padded(row.cells(), len(header))[first : len(header)])
+        for row in special
+        if row.first().upper() not in _SPECIAL_ROWS
+    ]
+    texts = [i for i in range(name, first) if i == name or upper[i] not in _SPECIAL_COLUMNS]
+    body = read_body(rows, Layout(header, list(range(first, len(header))), texts), options)
+    titles = ["description" if upper[i] == "NAME" else header[i] for i in texts[1:]]
+    annotations = list(zip(titles, body.texts[1:], strict=True))
+    return Found(body.values, body.texts[0], header[first:], annotations, labels)

@@ -1,0 +1,44 @@
+"""What the caller of `read` says about a file, and what a reader finds in it."""
+
+from dataclasses import dataclass, field
+
+from microarray.arrays import Floats
+from microarray.errors import InputError
+
+Columns = list[tuple[str, list[str]]]
+"""Titled columns of text. Titles may repeat."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of `read`, and what the sample sheet tells of the matrix."""
+
+    annotations: tuple[str, ...] = ()
+    keep_columns: tuple[str, ...] = ()
+    quantitation: str | None = None
+    decimal: str | None = None
+    transposed: bool = False
+    platform_id: str | None = None
+    sheet_columns: tuple[frozenset[str], ...] = ()  # one of them names the samples
+    own_samples: list[str] | None = None  # from the sheet that `write` left beside the file
+
+    def named_in_sheet(self, titles: list[str]) -> set[str]:
+        """Those of a header's `titles` that the sample sheet takes for samples."""
+        return max((set(titles) & column for column in self.sheet_columns), key=len, default=set())
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """A matrix as it is in a file."""
+
+    values: Floats  # genes × samples
+    genes: list[str]
+    samples: list[str]
+    gene_columns: Columns = field(default_factory=list)
+    sample_columns: Columns = field(default_factory=list)
+    platform_id: str | None = None
+    key_title: str | None = None  # the column of an SDRF that has the samples' names
+
+
+class NoTableError(InputError):
+    """Nothing like a matrix was found, so another sheet of a workbook may be tried."""

@@ -1,0 +1,110 @@
+"""Gene symbols for probes, from a GPL annotation or any table that has both."""
+
+import re
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from microarray.errors import InputError, listed
+from microarray.io import limits, titles
+from microarray.io.numbers import is_whole
+from microarray.io.options import Columns, Found
+from microarray.io.rows import Row, Rows, clean, padded
+from microarray.io.text import Text
+
+
+@dataclass(frozen=True)
+class Platform:
+    """Each probe's symbol and description."""
+
+    accession: str | None
+    probes: dict[str, tuple[str, str]]
+
+    def columns_for(self, genes: list[str]) -> Columns:
+        known = [self.probes.get(gene, ("", "")) for gene in genes]
+        columns = ("symbol", [s for s, _ in known]), ("description", [d for _, d in known])
+        return [(title, cells) for title, cells in columns if any(cells)]
+
+    def check_fits(self, found: Found) -> None:
+        matched = sum(gene in self.probes for gene in found.genes)
+        if not matched:
+            raise InputError(
+                f"It has none of the matrix's probes: it has {listed(self.probes, 3)}, "
+                f"not {listed(found.genes, 3)}."
+            )
+        if self.accession and found.platform_id and self.accession != found.platform_id:
+            clash = (
+                f"The annotation is of {self.accession}, but the data are on {found.platform_id}."
+            )
+            # Probes that are merely numbered match by chance.
+            if all(map(is_whole, found.genes[:100])) or matched < len(found.genes) / 2:
+                raise InputError(f"{clash} Give the annotation of {found.platform_id}.")
+            warnings.warn(clash, stacklevel=2)
+        if matched < 0.9 * len(found.genes):
+            warnings.warn(
+                f"The annotation has only {matched:,} of the {len(found.genes):,} probes.",
+                stacklevel=2,
+            )
+
+
+def read_platform(text: Text, wanted: str | None = None) -> Platform:
+    """The first platform in `text` or, of several, the one that is `wanted`."""
+    is_soft = next(text.lines(), "").startswith("^")
+    rows = Rows(text, "\t", quoted=False) if is_soft else Rows(text)
+    accession, platforms = None, []
+    while (row := next(iter(rows), None)) is not None:
+        if named := re.match(r"(?:\^platform|!annotation_platform) *= *(\w+)", row.text, re.I):
+            accession = named[1]
+        elif row.text.upper().startswith("^SAMPLE"):
+            break
+        elif not row.text.startswith(("^", "!", "#")) and _symbol_column(row.cells()):
+            platforms.append(read_probes(row.cells(), _to_end_mark(rows, is_soft), accession))
+    if not platforms:
+        raise InputError(
+            "No column of gene symbols was found. Give a GPL annotation, or a table with probes "
+            "in its first column and another titled 'symbol'."
+        )
+    return next((p for p in platforms if p.accession == wanted), platforms[0])
+
+
+def read_probes(header: list[str], rows: Iterable[Row], accession: str | None) -> Platform:
+    symbol, description = _symbol_column(header), titles.description_column(header)
+    name = (
+        1
+        if header[:1] == [""] and len(header) > 2 and titles.is_name(header[1]) and symbol != 1
+        else 0
+    )
+    probes: dict[str, tuple[str, str]] = {}
+    for row in rows:
+        cells = padded(row.text.split(row.separator, len(header)), len(header))
+        gene, about = (clean(cells[i]) if i else "" for i in (symbol, description))
+        if symbol and header[symbol].casefold() == "gene_assignment":
+            gene, about = _assignment(gene, 1), _assignment(gene, 2)
+        earlier = probes.setdefault(probe := clean(cells[name]), (gene, about))
+        if gene and gene not in earlier[0].split("///"):
+            probes[probe] = f"{earlier[0]}///{gene}".removeprefix("///"), earlier[1] or about
+        limits.check_limit(len(probes), limits.MOST_GENES, "probes")
+    return Platform(accession, probes)
+
+
+def _symbol_column(header: list[str]) -> int | None:
+    lower = [title.casefold() for title in header]
+    others = (
+        lower.index(title) for title in ("gene_assignment", "gene", "orf") if title in lower[1:]
+    )
+    return titles.symbol_column(["", *header[1:]]) or next(others, None)
+
+
+def _assignment(cell: str, part: int) -> str:
+    """Affymetrix writes ``accession // symbol // description // ...`` for each transcript."""
+    transcripts = (padded(text.split(" // "), 3) for text in cell.split(" /// "))
+    return "///".join(dict.fromkeys(t[part].strip() for t in transcripts if t[part].strip("- ")))
+
+
+def _to_end_mark(rows: Rows, is_marked: bool) -> Iterable[Row]:
+    for row in rows:
+        if row.text.lower().startswith("!platform_table_end"):
+            return
+        yield row
+    if is_marked:
+        raise InputError("The file is truncated: it ends without !platform_table_end.")

@@ -1,0 +1,79 @@
+"""What the usual titles of columns and rows mean."""
+
+import re
+
+_NAME = (
+    r"(gene|probe|probeset|feature|reporter|clone|transcript|affy|ilmn|target|spot|ensembl|"
+    r"ensemblgene|entrez|entrezgene|image|row|tracking)s?(id|ids|name|names|identifier)?|"
+    r"id|ids|idref|uid|uniqid|name|identifier|y?orf|(gene|genbank)?accession(number)?"
+)
+_SYMBOL = r"(gene|hgnc|hugo|mgi|official|officialgene|prgene|ilmngene)?symbols?|externalgenename"
+_WEAK_SYMBOL = r"genename|ilmngene"
+_DESCRIPTION = r"(gene|prgene)?(description|desc|title|definition|annotation)"
+_ANNOTATION = (
+    r"chr|chrom|chromosome|(gene|tx)?(start|end|stop|length)|strand|position|pos|band|cytoband|"
+    r"locus|locuslink|unigene|refseq|gi|gc|biotype|gweight|gorder|notes?|comments?|"
+    r"mean|average|avg|median|total|sum|variance|stdev|basemean|aveexpr|"
+    r"(adj)?pval(ue)?|padj|qval(ue)?|fdr|(log2?)?(fc|foldchange)"
+)
+_SAMPLE = (
+    r"(sample|array|chip|assay|hybridi[sz]ation|geo|gsm|cel|run|library)s?"
+    r"(id|ids|name|names|accession|file|number)?|id|name|file(name)?|accession"
+)
+_LABEL = r"class(es)?|groups?|labels?|batch|condition|phenotype|treatment|status|sex|age"
+# A word of its own, as in "S1.Detection Pval" or "ABS_CALL".
+_COMPANION = re.compile(
+    r"(^|[^a-z])(call|flags?|detection|p[-_. ]?val(ue)?|stderr|stdev|nbeads|narrays|"
+    r"m(in|ax)_signal)($|[^a-z])",
+    re.IGNORECASE,
+)
+
+
+def is_name(title: str) -> bool:
+    """Of a column that names the genes."""
+    return _is(_NAME, title) or _is(_SYMBOL, title)
+
+
+def is_description(title: str) -> bool:
+    return _is(_DESCRIPTION, title)
+
+
+def is_annotation(title: str) -> bool:
+    """Of any column about the genes."""
+    return is_name(title) or is_description(title) or _is(_ANNOTATION, title)
+
+
+def is_companion(title: str) -> bool:
+    """Of a call, p-value or the like that goes with a sample's column."""
+    return _COMPANION.search(title) is not None
+
+
+def is_sample(title: str) -> bool:
+    """Of a column that names the samples."""
+    return _is(_SAMPLE, title)
+
+
+def is_label(title: str) -> bool:
+    """Of something known about the samples."""
+    return _is(_LABEL, title)
+
+
+def is_total(name: str) -> bool:
+    return _is(r"(grand)?totals?|sum|mean|average", name)
+
+
+def symbol_column(titles: list[str]) -> int | None:
+    symbol = _first(_SYMBOL, titles)
+    return _first(_WEAK_SYMBOL, titles) if symbol is None else symbol
+
+
+def description_column(titles: list[str]) -> int | None:
+    return _first(_DESCRIPTION, titles)
+
+
+def _first(pattern: str, titles: list[str]) -> int | None:
+    return next((index for index, title in enumerate(titles) if _is(pattern, title)), None)
+
+
+def _is(pattern: str, title: str) -> bool:
+    return re.fullmatch(pattern, re.sub(r"[\W_]", "", title.casefold())) is not None

@@ -1,0 +1,161 @@
+"""From a Dataset to files that read back the same."""
+
+import gzip
+import io
+import re
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+from microarray.dataset import Dataset
+from microarray.errors import InputError, listed
+from microarray.inputs import as_matrix, check_choice, per_sample
+from microarray.io.formats import cls, h5ad
+from microarray.io.reading import sheet_beside
+from microarray.io.rows import guarded
+from microarray.io.text import PathLike
+
+WRITTEN_FORMATS = ("tsv", "csv", "gct", "h5ad")
+
+
+def write(
+    dataset: Dataset, path: PathLike, *, format: str | None = None, group: str | None = None
+) -> list[Path]:
+    """Write a data set so that `read` gives it back. Files are replaced whole or not at all.
+
+    Beside a text file goes its sample sheet, named like it with ``.samples.tsv`` added. Beside a
+    GCT file goes a CLS file too, if there is a `group`.
+
+    Parameters
+    ----------
+    dataset : Dataset
+    path : str or Path
+        Ending in ``.tsv``, ``.txt``, ``.csv`` or ``.gct``, perhaps with ``.gz``; or in ``.h5ad``.
+    format : {"tsv", "csv", "gct", "h5ad"}, optional
+        For a path with another ending.
+    group : str, optional
+        The sample column for the CLS file; by default ``class``, or the only one.
+
+    Returns
+    -------
+    list of Path
+        The files that were written.
+    """
+    if not isinstance(dataset, Dataset):
+        raise InputError(f"write takes a Dataset and then a path, not a {type(dataset).__name__}.")
+    as_matrix(dataset)
+    path = Path(path)
+    writers = _writers(dataset, path, format, group)
+    if not path.exists() and (taken := [p.name for p in writers if p.exists()]):
+        raise InputError(
+            f"Writing {path.name!r} would replace {listed(taken)}. Choose another name."
+        )
+    if folders := [target.name for target in writers if target.is_dir()]:
+        raise InputError(f"{listed(folders)} is a folder. Give the name of a file.")
+    if not path.parent.is_dir():
+        raise InputError(f"There is no folder {str(path.parent)!r}.")
+    with tempfile.TemporaryDirectory(prefix=".microarray-", dir=path.parent) as staging:
+        for target, writer in writers.items():
+            writer(Path(staging, target.name))
+        for target in writers:
+            Path(staging, target.name).replace(target)
+    return list(writers)
+
+
+def _writers(
+    dataset: Dataset, path: Path, format: str | None, group: str | None
+) -> dict[Path, Callable[[Path], object]]:
+    plain = path.with_suffix("") if path.suffix.lower() == ".gz" else path
+    ending = plain.suffix.lower().removeprefix(".").replace("txt", "tsv")
+    if format is None and ending not in WRITTEN_FORMATS:
+        raise InputError(f"End the name {path.name!r} with .tsv, .csv, .gct or .h5ad.")
+    format = check_choice(format or ending, "format", WRITTEN_FORMATS)
+    if group is not None and format != "gct":
+        raise InputError("A group is for the CLS file that goes with GCT; other formats have none.")
+    if format == "h5ad":
+        if plain != path:
+            raise InputError("An h5ad file can't be gzipped. Leave out .gz.")
+        return {path: lambda target: h5ad.write(dataset, target)}
+    writers: dict[Path, Callable[[Path], object]] = {
+        path: lambda target: _write_matrix(dataset, target, format),
+        sheet_beside(path): lambda target: _write_sheet(dataset, target),
+    }
+    if format == "gct" and (labels := _class_labels(dataset, group)):
+        text = cls.text(labels).encode()
+        writers[plain.with_suffix(".cls")] = lambda target: target.write_bytes(text)
+    return writers
+
+
+def _class_labels(dataset: Dataset, group: str | None) -> list[str] | None:
+    columns = dataset.samples.columns
+    usual = "class" if "class" in columns else columns[0] if len(columns) == 1 else None
+    if (name := group or usual) is None:
+        return None
+    column = (
+        dataset.samples[name] if name == usual else per_sample(name, as_matrix(dataset), "group")
+    )
+    labels = ["NA" if pd.isna(label) else str(label).strip() or "NA" for label in column]
+    if len({"_".join(label.split()) for label in labels}) < len(set(labels)):
+        raise InputError(f"CLS has _ for a space, which would merge labels of {name!r}.")
+    return labels
+
+
+def _write_matrix(dataset: Dataset, path: Path, format: str) -> None:
+    separator = "," if format == "csv" else "\t"
+    genes, samples, top = dataset.genes, _texts(dataset.X.index), []
+    titles, columns = _texts(genes.columns), [_texts(column) for _, column in genes.items()]
+    header, labels = ["gene", *titles, *samples], []
+    if format == "gct" and titles in ([], ["description"]):
+        top = [["#1.2"], [len(genes), len(samples)]]
+        header = ["Name", "Description", *samples]
+        columns = [[cell or "na" for cell in (columns or [[""] * len(genes)])[0]]]
+    elif format == "gct":
+        top = [["#1.3"], [len(genes), len(samples), len(titles), dataset.samples.shape[1]]]
+        header[0] = "id"
+        labels = [
+            [*_texts([title]), *[""] * len(titles), *_texts(column)]
+            for title, column in dataset.samples.items()
+        ]
+    missing = "" if format == "gct" else "NA"
+    with _created(path) as file:
+        for cells in (*top, header, *labels):
+            file.write(_line(cells, separator) + "\n")
+        names = zip(_texts(dataset.X.columns), *columns, strict=True)
+        for cells, values in zip(names, as_matrix(dataset).values.T, strict=True):
+            # repr is the shortest text that gives the same double again.
+            numbers = f"{separator.join(map(repr, values.tolist()))}\n".replace("nan", missing)
+            numbers = numbers.replace(f".0{separator}", separator).replace(".0\n", "\n")
+            file.write(f"{_line(cells, separator)}{separator}{numbers}")
+
+
+def _write_sheet(dataset: Dataset, path: Path) -> None:
+    table = dataset.samples
+    columns = [_texts(table.index), *(_texts(column) for _, column in table.items())]
+    with _created(path) as file:
+        for cells in (["sample", *_texts(table.columns)], *zip(*columns, strict=True)):
+            file.write(_line(cells, "\t") + "\n")
+
+
+def _created(path: Path) -> IO[str]:
+    if path.suffix.lower() == ".gz":
+        return io.TextIOWrapper(gzip.GzipFile(path, "wb", 4, mtime=0), "utf-8", newline="")
+    return path.open("w", encoding="utf-8", newline="")
+
+
+def _texts(cells: Iterable[Any]) -> list[str]:
+    """Text that a spreadsheet won't run. Numbers need no guard."""
+    return [
+        guarded(cell) if isinstance(cell, str) else "" if pd.isna(cell) is True else str(cell)
+        for cell in cells
+    ]
+
+
+def _line(cells: Iterable[Any], separator: str) -> str:
+    special = re.compile(f'[{separator}"\r\n]')
+    texts = map(str, cells)
+    return separator.join(
+        '"' + t.replace('"', '""') + '"' if special.search(t) else t for t in texts
+    )
