@@ -49,4 +49,5 @@ from .preprocessing.transformers import Imputer as Imputer
 from .preprocessing.transformers import Log2 as Log2
 from .preprocessing.transformers import ProbeCollapser as ProbeCollapser
 from .preprocessing.transformers import QuantileNormalizer as QuantileNormalizer
+from .quality import array_quality as array_quality
 from .report.study import analyze as analyze

@@ -1,4 +1,5 @@
 from .abundance import overabundance as overabundance
+from .arrays import distributions as distributions
 from .classification import centroids as centroids
 from .classification import class_probabilities as class_probabilities
 from .classification import confusion as confusion

@@ -1,6 +1,8 @@
 """What figures share: their axes, their colours, and users' text as plain text."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,8 @@ MUTED = "#9A9A9A"
 MISSING = "#BDBDBD"
 HIGHLIGHT = "#7B3294"  # for findings; no group has it
 
+_pinned: ContextVar[dict[Hashable, str] | None] = ContextVar("pinned_colors", default=None)
+
 
 def plain(text: object, most: int = 40) -> str:
     """A user's text as a label: shortened, never typeset as mathematics, never hidden."""
@@ -31,10 +35,22 @@ def plain(text: object, most: int = 40) -> str:
 def group_colors(labels: Iterable[Hashable]) -> dict[Hashable, str]:
     """A colour for each group. It follows the names alone, so it is the same in every figure."""
     names = sorted(set(labels), key=str)
+    if (pinned := _pinned.get()) and all(name in pinned for name in names):
+        return {name: pinned[name] for name in names}
     if len(names) <= len(PALETTE):
         return dict(zip(names, PALETTE, strict=False))
     spread = colormaps["turbo"](np.linspace(0.05, 0.95, len(names)))
     return {name: to_hex(color) for name, color in zip(names, spread, strict=True)}
+
+
+@contextmanager
+def colors_of(labels: Iterable[Hashable]) -> Iterator[None]:
+    """Let figures that show only some of these groups give each its colour among all."""
+    token = _pinned.set(group_colors(labels))
+    try:
+        yield
+    finally:
+        _pinned.reset(token)
 
 
 def axes(ax: Axes | None, size: tuple[float, float] = (6.0, 4.2)) -> Axes:

@@ -59,6 +59,7 @@ class Results:
     def figure(self, stem: str, figure: "Figure") -> None:
         """Write a figure as PNG and as PDF."""
         figure.savefig(self.path(f"{stem}.png"), dpi=150)
+        figure.set_layout_engine("none")  # Laying it out again would take as long as drawing it.
         figure.savefig(self.path(f"{stem}.pdf"), dpi=200, metadata={"CreationDate": None})
 
 

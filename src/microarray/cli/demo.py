@@ -1,0 +1,42 @@
+"""``microarray demo``."""
+
+from pathlib import Path
+
+import click
+
+from microarray.cli.reporting import finish, section_options
+from microarray.cli.running import Run, run_options
+
+
+@click.command("demo")
+@click.option(
+    "--out",
+    default="demo-results",
+    show_default=True,
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Folder for the results.",
+)
+@section_options
+@run_options
+def command(out: Path, only: list[str], skip: list[str], run: Run) -> None:
+    """Run `analyze` on the bundled leukemia data: AML against ALL."""
+    from microarray.datasets import golub
+    from microarray.report.folder import check_folder
+    from microarray.report.study import COMMAND, analyze
+
+    check_folder(out, COMMAND)
+    analysis = analyze(
+        golub(),
+        "class",
+        only=only,
+        skip=skip,
+        rng=run.seed,
+        n_jobs=run.n_jobs,
+        progress=run.progress,
+    )
+    click.echo(
+        "The leukemia data of Golub et al. (1999). Their logarithms were standardised within\n"
+        "each array, so a fold change here is in standard deviations.\n"
+    )
+    finish(analysis, out, "leukemia (Golub et al. 1999)", analysis.inputs)

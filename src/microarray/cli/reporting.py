@@ -1,0 +1,81 @@
+"""What `analyze` and `demo` share: choosing sections, saving, and the answer in the terminal."""
+
+import shlex
+import shutil
+import textwrap
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from microarray.report.sections import SECTIONS
+
+if TYPE_CHECKING:
+    from microarray.report.study import Analysis
+
+# These change where and how fast a run goes, and nothing in its results.
+_NOT_REPEATED = ("jobs", "scheduler", "out")
+
+
+def section_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add --only and --skip."""
+
+    def split(_context: click.Context, _option: Any, values: tuple[str, ...]) -> list[str]:
+        return [name.strip().lower() for value in values for name in value.split(",")]
+
+    helps = {
+        "--skip": "Leave these out.",
+        "--only": f"Sections to make, of: {', '.join(SECTIONS)}.",
+    }
+    for flag, text in helps.items():
+        option = click.option(flag, multiple=True, metavar="SECTION,...", callback=split, help=text)
+        command = option(command)
+    return command
+
+
+def finish(analysis: "Analysis", out: Path, title: str, inputs: dict[str, Any]) -> None:
+    """Save the report, then say what it found."""
+    analysis = replace(analysis, title=title, invocation=_invocation(), inputs=inputs)
+    page = analysis.save(out)
+    _say(analysis.description)
+    _say(" ".join(analysis.setting.prepared.notes))
+    for question, answer in analysis.answers.items():
+        click.secho(f"\n{question}", bold=True)
+        _say(answer, indent="  ")
+    if not (top := analysis.top_genes).empty:
+        click.secho("\nThe first genes", bold=True)
+        rows = top.reset_index().to_string(
+            index=False, float_format="{:.3g}".format, na_rep="", max_colwidth=28
+        )
+        click.echo("\n".join(f"  {_printable(row)}" for row in rows.splitlines()))
+    click.echo(f"\nThe report is {page}; its tables and figures lie beside it.")
+
+
+def _say(text: str, indent: str = "") -> None:
+    width = min(100, shutil.get_terminal_size().columns)
+    click.echo(
+        textwrap.fill(_printable(text), width, initial_indent=indent, subsequent_indent=indent)
+    )
+
+
+def _printable(text: str) -> str:
+    """A name from a file must not send commands to the terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def _invocation() -> str:
+    context = click.get_current_context()
+    words = ["microarray", str(context.info_name)]
+    for parameter in context.command.params:
+        name = str(parameter.name)
+        is_default = context.get_parameter_source(name) is ParameterSource.DEFAULT
+        if name not in context.params or name in _NOT_REPEATED or (is_default and name != "seed"):
+            continue
+        flag = parameter.opts[:1] if isinstance(parameter, click.Option) else []
+        for value in context.params[name] if parameter.multiple else [context.params[name]]:
+            given = () if value is True else value if parameter.nargs > 1 else [value]
+            words += [*flag, *map(str, given)]
+    return shlex.join([*words, "--out", "results"])

@@ -1,0 +1,43 @@
+"""A paragraph of methods, with the papers that it cites."""
+
+import platform
+from importlib.metadata import version
+
+_PACKAGES = ("microarray-core", "numpy", "scipy", "pandas", "scikit-learn", "matplotlib")
+
+_REFERENCES = {
+    "Ben-Dor et al. 2000": "Ben-Dor A, Bruhn L, Friedman N, Nachman I, Schummer M, Yakhini Z "
+    "(2000). Tissue classification with gene expression profiles. J Comput Biol 7:559–583.",
+    "Ben-Dor et al. 2001": "Ben-Dor A, Friedman N, Yakhini Z (2001). Class discovery in gene "
+    "expression data. Proceedings of RECOMB 2001:31–38.",
+    "Benjamini and Hochberg 1995": "Benjamini Y, Hochberg Y (1995). Controlling the false "
+    "discovery rate: a practical and powerful approach to multiple testing. J R Stat Soc B "
+    "57:289–300.",
+    "Besag and Clifford 1991": "Besag J, Clifford P (1991). Sequential Monte Carlo p-values. "
+    "Biometrika 78:301–304.",
+    "Eisen et al. 1998": "Eisen MB, Spellman PT, Brown PO, Botstein D (1998). Cluster analysis and "
+    "display of genome-wide expression patterns. PNAS 95:14863–14868.",
+    "Rousseeuw 1987": "Rousseeuw PJ (1987). Silhouettes: a graphical aid to the interpretation and "
+    "validation of cluster analysis. J Comput Appl Math 20:53–65.",
+    "Smyth 2004": "Smyth GK (2004). Linear models and empirical Bayes methods for assessing "
+    "differential expression in microarray experiments. Stat Appl Genet Mol Biol 3:Article 3.",
+    "Tibshirani et al. 2002": "Tibshirani R, Hastie T, Narasimhan B, Chu G (2002). Diagnosis of "
+    "multiple cancer types by shrunken centroids of gene expression. PNAS 99:6567–6572.",
+    "Tusher et al. 2001": "Tusher VG, Tibshirani R, Chu G (2001). Significance analysis of "
+    "microarrays applied to the ionizing radiation response. PNAS 98:5116–5121.",
+    "Winkler et al. 2014": "Winkler AM, Ridgway GR, Webster MA, Smith SM, Nichols TE (2014). "
+    "Permutation inference for the general linear model. NeuroImage 92:381–397.",
+}
+
+
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in _PACKAGES} | {"python": platform.python_version()}
+
+
+def methods_paragraph(sentences: list[str], seed: int) -> str:
+    closing = f"All was done with microarray {version('microarray-core')} and the seed {seed}."
+    return " ".join(filter(None, [*sentences, closing]))
+
+
+def references(paragraph: str) -> list[str]:
+    return [full for citation, full in _REFERENCES.items() if citation in paragraph]

@@ -1,0 +1,117 @@
+"""How well can a new sample be classified?"""
+
+from microarray import plot
+from microarray.classification.centroids_cv import ShrunkenCentroidsCV
+from microarray.classification.evaluation import evaluate
+from microarray.classification.evaluation_result import Evaluation
+from microarray.errors import InputError, counted, listed
+from microarray.plot.classification import centroids_size, confusion_size
+from microarray.report.content import HALF, NO_GROUPS, Picture, Section, Table, not_applicable
+from microarray.report.setting import Setting
+
+_PERMUTATIONS = 99
+_GENES_SHOWN = 25
+_LEVEL = 0.05
+
+
+def build(setting: Setting) -> Section:
+    if setting.group is None:
+        return NO_GROUPS
+    dataset, sides, pair = setting.dataset, setting.sides, setting.pair
+    model = ShrunkenCentroidsCV(random_state=setting.run["rng"] % 2**32)
+    try:
+        result = evaluate(
+            model, dataset, sides, groups=pair, permutations=_PERMUTATIONS, **setting.run
+        )
+        model.fit(dataset, sides, groups=pair)
+    except InputError as error:
+        return not_applicable(f"Too few samples to test a classifier. {error}")
+
+    kept_together = f", and the samples of one {pair} stayed in one fold" * (pair is not None)
+    paragraphs = [
+        f"Nearest shrunken centroids were tested by {result.n_folds}-fold cross-validation: each "
+        f"sample was predicted by a model that had not seen it{kept_together}. Genes were chosen "
+        f"anew in each fold. Fitted to all samples, the model keeps "
+        f"{counted(len(model.genes_), 'gene')}. The error holds for samples that are measured as "
+        "these were; on another laboratory's arrays, expect more."
+    ]
+    if setting.covariates:
+        paragraphs.append(f"The classifier is not adjusted for {listed(setting.covariates)}.")
+    n_classes = len(result.confusion)
+    pictures = [
+        Picture(
+            "confusion",
+            "Held-out samples by true and predicted class. Those off the diagonal are errors.",
+            confusion_size(n_classes),
+            lambda ax: plot.confusion(result, ax=ax),
+        ),
+        Picture(
+            "threshold_path",
+            "A higher threshold keeps fewer genes. These errors guide that choice, so they are "
+            "too hopeful to quote.",
+            HALF,
+            lambda ax: plot.threshold_path(model, ax=ax),
+        ),
+        Picture(
+            "class_probabilities",
+            "Each bar is a held-out sample, divided by the probability that it got for each class.",
+            (10.0, 3.8),
+            lambda ax: plot.class_probabilities(result, ax=ax),
+        ),
+    ]
+    if _beats_chance(result) and len(model.genes_):
+        pictures.append(
+            Picture(
+                "centroids",
+                "The model's strongest genes. A bar to the right means higher in that class.",
+                centroids_size(n_classes, min(_GENES_SHOWN, len(model.genes_))),
+                lambda ax: plot.centroids(model, top=_GENES_SHOWN, names=setting.symbols, ax=ax),
+            )
+        )
+    return Section(
+        answer=_answer(result),
+        paragraphs=paragraphs,
+        pictures=pictures,
+        tables=[
+            Table("predictions", result.table.rename_axis("sample")),
+            Table("confusion", result.confusion),
+            Table("classifier_genes", setting.annotated(model.genes_.add_prefix("score_"))),
+        ],
+        summary={
+            "error": result.error,
+            "balanced_error": result.balanced_error,
+            "baseline": result.baseline,
+            "p_value": result.p_value,
+            "permutations": len(result.null_errors),
+            "too_few_samples": result.too_few_samples,
+            "n_folds": result.n_folds,
+            "n_genes": len(model.genes_),
+        },
+        methods=(
+            "Nearest shrunken centroids (Tibshirani et al. 2002) were evaluated on the prepared "
+            f"values by {result.n_folds}-fold stratified cross-validation. The threshold was tuned "
+            f"inside each fold{kept_together}. The balanced error was tested against "
+            f"{len(result.null_errors):,} permutations of the labels."
+        ),
+        result=result,
+    )
+
+
+def _beats_chance(result: Evaluation) -> bool:
+    return result.p_value is not None and result.p_value <= _LEVEL and not result.too_few_samples
+
+
+def _answer(result: Evaluation) -> str:
+    if result.too_few_samples:
+        opening = "Too few samples to tell"
+    elif not _beats_chance(result):
+        opening = "No better than chance"
+    elif result.error < result.baseline:
+        opening = "Yes, better than chance"
+    else:
+        opening = "Better than chance, but no better than the baseline"
+    return (
+        f"{opening}: {result.error:.1%} of held-out samples were misclassified, against "
+        f"{result.baseline:.1%} for always calling the largest group (permutation p = "
+        f"{result.p_value:.2g})."
+    )

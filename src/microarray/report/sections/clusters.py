@@ -1,0 +1,84 @@
+"""The clustered heat map, and clusters of genes."""
+
+import numpy as np
+import pandas as pd
+
+from microarray import plot
+from microarray.clustering.k_means import WEAK_SILHOUETTE, kmeans
+from microarray.errors import InputError, counted
+from microarray.plot.clusters import profiles_size
+from microarray.plot.heat_map import heatmap_size
+from microarray.report.content import Picture, Section, Table, not_applicable
+from microarray.report.setting import Setting
+from microcore.distances import LEAST_SHARED
+
+_MOST_GENES = 2000
+_CLUSTER_COUNTS = range(2, 9)
+
+
+def build(setting: Setting) -> Section:
+    X = setting.dataset.X
+    spread = X.std().to_numpy()
+    # A gene with many gaps would seem variable by chance, and has few pairs to correlate.
+    usable = np.flatnonzero(
+        (spread > 0) & (X.count().to_numpy() >= max(LEAST_SHARED, 0.7 * len(X)))
+    )
+    if len(usable) < 2 * _CLUSTER_COUNTS.start:
+        return not_applicable(
+            f"Too little to cluster: {counted(len(usable), 'gene varies', 'genes vary')} over "
+            f"{LEAST_SHARED} samples or more, and has few gaps."
+        )
+    chosen = np.sort(usable[np.argsort(-spread[usable], kind="stable")[:_MOST_GENES]])
+    shown, labels = setting.dataset.take_genes(chosen), setting.labels
+    try:
+        counts = [k for k in _CLUSTER_COUNTS if 2 * k <= len(chosen)]
+        found = kmeans(shown, counts, of="genes", metric="correlation", starts=3, **setting.run)
+    except InputError as error:
+        return not_applicable(f"The genes can't be clustered. {error}")
+
+    which = f"the {len(chosen):,} most variable genes"
+    apart = (
+        "overlap, so take them as a summary only"
+        if found.silhouette <= WEAK_SILHOUETTE
+        else "lie apart"
+    )
+    bars = [] if labels is None else [labels]
+    bars += [shown.samples[name] for name in setting.covariates]
+    annotations = pd.concat(bars, axis=1) if bars else None
+    return Section(
+        paragraphs=[
+            f"These figures show {which}, chosen and ordered without the labels. By k-means they "
+            f"fall best into {found.k} clusters, which {apart} (mean silhouette "
+            f"{found.silhouette:.2f}, where 1 is wholly apart). Clustering always gives clusters: "
+            "it is a description, and no test."
+        ],
+        pictures=[
+            Picture(
+                "heatmap",
+                "Rows are genes and columns samples, with like ones side by side. Red is above "
+                "the gene's mean, blue below, and grey missing.",
+                heatmap_size(len(chosen), len(X), len(bars)),
+                lambda ax: plot.heatmap(shown, annotations, names=shown.genes.get("symbol"), ax=ax),
+            ),
+            Picture(
+                "gene_clusters",
+                "Each panel is one cluster of genes: its mean across the samples, with a band of "
+                "one standard deviation.",
+                profiles_size(found),
+                lambda ax: plot.profiles(found, labels, ax=ax),
+            ),
+        ],
+        tables=[Table("gene_clusters", setting.annotated(found.labels.to_frame("cluster")))],
+        summary={
+            "n_genes": len(chosen),
+            "k": found.k,
+            "sizes": found.sizes.to_numpy(),
+            "silhouette": found.silhouette,
+        },
+        methods=(
+            f"The samples and {which} were clustered by average linkage on Pearson correlation "
+            "(Eisen et al. 1998), and the genes also by k-means, with k chosen by the mean "
+            "silhouette (Rousseeuw 1987)."
+        ),
+        result=found,
+    )

@@ -1,0 +1,80 @@
+"""What was read and done, and how the arrays compare."""
+
+import numpy as np
+
+from microarray import plot
+from microarray.clustering.principal_components import pca
+from microarray.errors import InputError, counted, listed
+from microarray.quality import LEAST_SAMPLES, array_quality
+from microarray.report.content import WIDE, Picture, Section, Table
+from microarray.report.setting import Setting
+
+
+def build(setting: Setting) -> Section:
+    dataset, labels = setting.dataset, setting.labels
+    quality = array_quality(dataset)
+    flagged = quality.loc[quality["outlying"] != "", "outlying"]
+    samples = quality.rename_axis("sample")
+    if labels is not None:
+        samples.insert(0, "group", labels.array)
+    paragraphs = [describe(setting), " ".join(setting.prepared.notes)]
+    if len(quality) < LEAST_SAMPLES:
+        paragraphs.append("There are too few arrays to tell whether one is outlying.")
+    elif flagged.empty:
+        paragraphs.append("No array stands apart in level, spread, gaps or likeness to the others.")
+    else:
+        reasons = "; ".join(f"{name} ({why})" for name, why in flagged.head(12).items())
+        paragraphs.append(
+            f"Standing apart, and kept in the analysis: {counted(len(flagged), 'array')}. "
+            f"{reasons}{'; and others, see arrays.tsv' * (len(flagged) > 12)}. A faulty array or "
+            "an unusual sample can cause this: check them."
+        )
+    pictures = [
+        Picture(
+            "distributions",
+            "Each box is one array: its median, quartiles, and 5th to 95th percentile, in log2. "
+            "Comparable arrays line up; if they do not, consider normalising.",
+            WIDE,
+            lambda ax: plot.distributions(dataset, labels, ax=ax),
+        )
+    ]
+    try:
+        components = pca(dataset, 2)
+    except InputError as error:
+        paragraphs.append(f"There is no PCA. {error}")
+    else:
+        samples[components.scores.columns] = components.scores.to_numpy()
+        caption = (
+            "The samples on the two directions in which they vary most, found without labels. "
+            "Near points are alike; a lone point may be a faulty array."
+        )
+        pictures.append(
+            Picture("pca", caption, (7.0, 4.4), lambda ax: plot.pca(components, labels, ax=ax))
+        )
+    return Section(
+        paragraphs=paragraphs,
+        pictures=pictures,
+        tables=[Table("arrays", samples)],
+        summary={"outlying": flagged},
+        result=quality,
+    )
+
+
+def describe(setting: Setting) -> str:
+    """The study's size and groups, in a sentence or two."""
+    values, study = setting.dataset.X.to_numpy(), setting.study
+    n_samples, n_genes = values.shape
+    text = f"The study has {counted(n_genes, 'gene')} in {counted(n_samples, 'sample')}"
+    if gaps := np.count_nonzero(np.isnan(values)):
+        text += f", with {counted(int(gaps), 'value')} missing ({gaps / values.size:.1%})"
+    if study is None:
+        return f"{text}."
+    sizes = ", ".join(f"{label} ({n})" for label, n in zip(study.labels, study.sizes, strict=True))
+    text += f". The groups, by {setting.group!r}, are {sizes}."
+    if study.n_unlabelled:
+        unlabelled = listed(study.whole.samples[~study.labelled], 3)
+        text += (
+            f" Left out of the comparisons for want of a label: "
+            f"{counted(study.n_unlabelled, 'sample')} ({unlabelled})."
+        )
+    return text

@@ -1,0 +1,150 @@
+"""Which genes differ, and in which direction?"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from microarray import plot
+from microarray.differential.side_by_side import SideBySide
+from microarray.errors import counted
+from microarray.report.content import HALF, NO_GROUPS, Picture, Section, Table
+from microarray.report.sections.abundance import lacks_signal
+from microarray.report.setting import Setting
+
+_PRESENTED_BY = {
+    "limma": "limma",
+    "SAM": "SAM",
+    "permuted limma": "limma's statistic against permutations of the design (Winkler et al. 2014)",
+}
+
+
+def build(setting: Setting) -> Section:
+    if setting.group is None:
+        return NO_GROUPS
+    passing = len(setting.comparison.genes())
+    result = setting.comparison
+    if lacks_signal(setting):
+        result = replace(result, table=result.table.assign(significant=False))
+    table = setting.annotated(result.table)
+    found = replace(result, table=table).genes()
+    paragraphs = [f"Fold changes are {result.direction}, in log2. {result.reason}"]
+    paragraphs += [
+        f"{method[0].upper() + method[1:] if method != 'limma' else method}: {note}"
+        for method, note in result.notes.items()
+    ]
+    adjusted = ", ".join(result.limma.adjusted_for)
+    return Section(
+        answer=_answer(result, found, passing),
+        paragraphs=paragraphs,
+        pictures=_pictures(setting, result),
+        tables=[
+            Table("genes", table),
+            Table(
+                "agreement",
+                _agreement(result),
+                f"How far the methods agree: the genes that both list at FDR {result.fdr:g}, with "
+                "each method's own count on the diagonal.",
+            ),
+        ],
+        summary={
+            "method": result.method,
+            "direction": result.direction,
+            "adjusted_for": result.limma.adjusted_for,
+            "n_significant": len(found),
+            "n_withheld": passing - len(found),
+            "too_few_samples": result.too_small,
+            "higher_in": _directions(found),
+            "n_by_method": _listed_by(result).sum(),
+            "top": found.index[:10],
+            "notes": result.notes,
+        },
+        methods=(
+            f"Groups were compared ({result.direction}) by limma's moderated {result.limma.test} "
+            f"(Smyth 2004){f', adjusted for {adjusted},' * bool(adjusted)} and by SAM (Tusher et "
+            f"al. 2001). Genes were listed by {_PRESENTED_BY[result.method]} at a false discovery "
+            f"rate of {result.fdr:g} (Benjamini and Hochberg 1995)."
+        ),
+        result=replace(result, table=table),
+    )
+
+
+def _answer(result: SideBySide, found: pd.DataFrame, passing: int) -> str:
+    level = f"at a false discovery rate of {result.fdr * 100:g}%"
+    if found.empty and passing:
+        return (
+            f"No gene is presented as a finding. By {result.method}, {counted(passing, 'gene')} "
+            f"would pass {level}, but without overall signal that is a lead to test, no more."
+        )
+    if found.empty and result.too_small:
+        return f"Too few samples to tell: no gene passes {level}, which says little in this study."
+    if found.empty:
+        return f"No gene differs {level} ({result.method})."
+    two_sides = len(result.sides.cat.categories) == 2
+    ways = [
+        f"{n:,} {'higher' if two_sides else 'highest'} in {side}"
+        for side, n in _directions(found).items()
+    ]
+    best = found.head(3)
+    names = best.index.to_series(index=range(len(best)))
+    if "symbol" in best:
+        names = best["symbol"].reset_index(drop=True).fillna(names)
+    return (
+        f"{counted(len(found), 'gene differs', 'genes differ')} {level} ({result.method}): "
+        f"{', '.join(ways)}. First in the list: {', '.join(map(str, names))}."
+    )
+
+
+def _directions(found: pd.DataFrame) -> pd.Series:
+    counts = found["higher_in"].value_counts()
+    return counts[counts > 0]
+
+
+def _listed_by(result: SideBySide) -> pd.DataFrame:
+    q = result.table[["limma_q_value", "sam_q_value", "tnom_q_value"]]
+    return q.set_axis(["limma", "SAM", "TNoM"], axis=1).dropna(axis=1, how="all") <= result.fdr
+
+
+def _agreement(result: SideBySide) -> pd.DataFrame:
+    listed_by = _listed_by(result).astype(int)
+    both = listed_by.to_numpy().T @ listed_by.to_numpy()
+    return pd.DataFrame(both, listed_by.columns.rename("method"), listed_by.columns)
+
+
+def _pictures(setting: Setting, result: SideBySide) -> list[Picture]:
+    pictures = [
+        Picture(
+            "volcano",
+            "Each point is a gene. Further out is a larger change, and higher is stronger "
+            "evidence. Findings are purple.",
+            HALF,
+            lambda ax: plot.volcano(result, names=setting.symbols, ax=ax),
+        ),
+        Picture(
+            "p_values",
+            "limma's p-values. They lie flat if no gene differs, and pile up at 0 if some do.",
+            HALF,
+            lambda ax: plot.p_values(result, ax=ax),
+        ),
+    ]
+    if (sam := result.sam) is not None:
+        caption = (
+            "SAM's score of each gene against what shuffled labels give at the same rank. Genes "
+            "that leave the diagonal differ more than chance allows; SAM's own list is purple."
+        )
+        pictures.append(Picture("sam", caption, HALF, lambda ax: plot.sam(sam, ax=ax)))
+    if result.table["significant"].any():
+        # By position, since names may repeat.
+        first = replace(result, table=result.table.reset_index(drop=True)).genes().index[0]
+        gene = setting.dataset.take_genes(np.array([first]))
+        caption = (
+            "The first gene of the list, in log2: each point is a sample, each bar a median, and "
+            "the dashed line the threshold that best separates the groups."
+        )
+        name = gene.X.columns[0]
+        pictures.append(
+            Picture(
+                "top_gene", caption, HALF, lambda ax: plot.gene(gene, setting.sides, name, ax=ax)
+            )
+        )
+    return pictures

@@ -1,0 +1,129 @@
+"""A study's data and design, and the results that several sections share."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from microarray.abundance.analysis import overabundance
+from microarray.abundance.result import Overabundance
+from microarray.dataset import Dataset
+from microarray.differential.design import group_model
+from microarray.differential.responses import Contrast, is_measurement
+from microarray.differential.side_by_side import SideBySide, compare_methods
+from microarray.errors import InputError
+from microarray.inputs import Study, as_study, per_sample
+from microarray.preprocessing.recipe import Prepared
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    prepared: Prepared
+    group: str | None
+    reference: Hashable | None
+    contrast: Contrast | None
+    covariates: tuple[str, ...]
+    pair: str | None
+    fdr: float
+    permutations: int
+    run: dict[str, Any]  # rng, n_jobs and progress
+
+    def check(self) -> None:
+        """Refuse a faulty design now, rather than let each section find that it can't apply."""
+        options = self.reference, self.contrast, self.pair, self.covariates or None
+        if not all(
+            isinstance(name, str) for name in (self.group, *self.adjusted_for) if name is not None
+        ):
+            raise InputError("group, pair and covariates must be names of sample columns.")
+        if self.study is not None:
+            group_model(self.study, self.contrast, list(self.covariates) or None, self.pair)
+        elif any(option is not None for option in options):
+            raise InputError("A reference, contrast, pair or covariate needs a group to compare.")
+
+    @property
+    def dataset(self) -> Dataset:
+        return self.prepared.dataset
+
+    @property
+    def symbols(self) -> pd.Series | None:
+        return self.dataset.genes.get("symbol")
+
+    @cached_property
+    def study(self) -> Study | None:
+        if self.group is None:
+            return None
+        least = 2 if self.contrast is None else 1
+        return as_study(self.dataset, self.group, reference=self.reference, least_size=least)
+
+    @cached_property
+    def labels(self) -> pd.Series | None:
+        """Each sample's group, as categories even where they are numbers."""
+        if self.study is None or self.group is None:
+            return None
+        groups = per_sample(self.group, self.study.whole).astype(object)
+        return groups.astype(pd.CategoricalDtype(pd.Index(self.study.labels, dtype=object)))
+
+    @cached_property
+    def sides(self) -> pd.Series:
+        """The groups that are compared; a contrast leaves other samples without one."""
+        assert self.labels is not None
+        return self.labels if self.contrast is None else self.comparison.sides.rename(self.group)
+
+    @property
+    def adjusted_for(self) -> list[str]:
+        return [*([] if self.pair is None else [self.pair]), *self.covariates]
+
+    @cached_property
+    def block_columns(self) -> list[str]:
+        """The pairing and the covariates that are categories."""
+        return [
+            name
+            for name in self.adjusted_for
+            if name == self.pair or not is_measurement(self.dataset.samples[name])
+        ]
+
+    @cached_property
+    def comparison(self) -> SideBySide:
+        assert self.group is not None
+        return compare_methods(
+            self.dataset,
+            self.group,
+            unfloored=self.prepared.unfloored,
+            reference=self.reference,
+            contrast=self.contrast,
+            covariates=list(self.covariates) or None,
+            pair=self.pair,
+            fdr=self.fdr,
+            **self.run,
+        )
+
+    @cached_property
+    def abundance(self) -> Overabundance:
+        assert self.study is not None
+        blocks = None
+        if self.block_columns:
+            codes = np.column_stack([self.study.block_codes(name) for name in self.block_columns])  # type: ignore[misc]
+            blocks = np.zeros(len(self.sides), dtype=np.intp)
+            blocks[self.study.labelled] = np.unique(codes, axis=0, return_inverse=True)[1].ravel()
+        return overabundance(
+            self.prepared.unfloored,
+            self.sides,
+            permutations=self.permutations,
+            blocks=blocks,
+            **self.run,
+        )
+
+    def annotated(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A per-gene table with each gene's symbol and description, where they are known."""
+        known = self.dataset.genes
+        if not known.index.equals(table.index):
+            known = known[~known.index.duplicated()].reindex(table.index)
+        table = table.rename_axis("gene")
+        if "symbol" in known:
+            table.insert(0, "symbol", known["symbol"].array)
+        if "description" in known:
+            table["description"] = known["description"].array
+        return table

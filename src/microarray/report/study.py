@@ -1,0 +1,247 @@
+"""The whole study in one call."""
+
+import hashlib
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from importlib import import_module
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from microarray.dataset import Dataset
+from microarray.differential.responses import Contrast
+from microarray.errors import InputError
+from microarray.inputs import Expression, as_matrix, check_choice, check_count, check_fraction
+from microarray.parallel import Progress
+from microarray.permutations import MOST_PERMUTATIONS, Seed, root_seed
+from microarray.preprocessing.recipe import Preparation, prepare
+from microarray.report.content import Section
+from microarray.report.folder import as_json, check_folder
+from microarray.report.methods import methods_paragraph, versions
+from microarray.report.sections import SECTIONS
+from microarray.report.sections.data import describe
+from microarray.report.setting import Setting
+from microarray.results import Result
+from microcore import simd_level
+
+COMMAND = "analyze"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Analysis(Result):
+    """What `ma.analyze` found. ``analysis[section]`` is that section's own result.
+
+    Attributes
+    ----------
+    title : str
+        What the report calls the study.
+    invocation : str
+        The command or call that repeats the run.
+    inputs : dict
+        The inputs' checksums.
+    """
+
+    setting: Setting
+    sections: Mapping[str, Section]
+    title: str
+    invocation: str
+    inputs: dict[str, Any]
+
+    def __getitem__(self, section: str) -> Any:
+        """The result of a section that was run, or None if it could not apply."""
+        return self.sections[section].result
+
+    @property
+    def description(self) -> str:
+        """The study's size and groups."""
+        return describe(self.setting)
+
+    @property
+    def top_genes(self) -> pd.DataFrame:
+        """The first ten findings, in brief; empty if there are none."""
+        if "genes" not in self.sections or self["genes"] is None:
+            return pd.DataFrame()
+        columns = ["symbol", "log2_fold_change", "higher_in", "q_value", "tnom"]
+        return self["genes"].genes().head(10).filter(columns)
+
+    @property
+    def answers(self) -> dict[str, str]:
+        """Each question with its answer."""
+        return {
+            SECTIONS[name].question: section.answer
+            for name, section in self.sections.items()
+            if SECTIONS[name].question
+        }
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Every table, by the name of its file."""
+        return {t.name: t.rows for section in self.sections.values() for t in section.tables}
+
+    @property
+    def methods(self) -> str:
+        """A paragraph for a paper."""
+        setting = self.setting
+        done = [section.methods for section in self.sections.values()]
+        sentences = [self.description, *setting.prepared.notes, *done]
+        return methods_paragraph(sentences, setting.run["rng"])
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What goes into ``summary.json``."""
+        setting, study = self.setting, self.setting.study
+        values = setting.dataset.X.to_numpy()
+        summary = {
+            "invocation": self.invocation,
+            "seed": setting.run["rng"],
+            "versions": versions(),
+            "simd": simd_level(),
+            "input": self.inputs,
+            "preparation": setting.prepared.steps,
+            "n_samples": values.shape[0],
+            "n_genes": values.shape[1],
+            "n_missing": np.count_nonzero(np.isnan(values)),
+            "design": {
+                "group": setting.group,
+                "sizes": {} if study is None else dict(zip(study.labels, study.sizes, strict=True)),
+                "n_unlabelled": 0 if study is None else study.n_unlabelled,
+                "contrast": setting.contrast,
+                "covariates": setting.covariates,
+                "pair": setting.pair,
+                "fdr": setting.fdr,
+            },
+        }
+        for name in SECTIONS:
+            if (section := self.sections.get(name)) is None:
+                summary[name] = {"status": "skipped"}
+            else:
+                status = "done" if section.applies else "not applicable"
+                summary[name] = {"status": status, "answer": section.answer, **section.summary}
+        return as_json(summary)
+
+    def save(self, out: str | PathLike[str]) -> Path:
+        """Write the report, the tables and the figures to a folder. Returns the page's path."""
+        from microarray.report.saving import save
+
+        return save(self, Path(out), COMMAND)
+
+    def _headline(self) -> str:
+        answers = (f"{question} {answer}" for question, answer in self.answers.items())
+        return "\n".join([self.description, *answers])
+
+    def _preview(self) -> pd.DataFrame:
+        return self.top_genes
+
+
+def analyze(
+    dataset: Expression,
+    group: str | None = None,
+    *,
+    reference: Hashable | None = None,
+    contrast: Contrast | None = None,
+    covariates: str | Sequence[str] = (),
+    pair: str | None = None,
+    fdr: float = 0.05,
+    permutations: int = 10_000,
+    preparation: Preparation | None = None,
+    only: str | Iterable[str] | None = None,
+    skip: str | Iterable[str] = (),
+    out: str | PathLike[str] | None = None,
+    rng: Seed = 0,
+    n_jobs: int | None = None,
+    progress: Progress = None,
+) -> Analysis:
+    """Do the whole study, as ``microarray analyze`` does.
+
+    Parameters
+    ----------
+    dataset : Dataset, AnnData or DataFrame of shape (n_samples, n_genes)
+        As read. Logs are taken where the values are linear.
+    group : str, optional
+        The sample column with the groups. Without it, only what needs no labels is done.
+    reference, contrast
+        As in `limma`.
+    covariates : str or list of str
+        Sample columns to adjust for.
+    pair : str, optional
+        The sample column that tells which samples come from one patient.
+    fdr : float
+        The false discovery rate of the gene list.
+    permutations : int
+        For the test of overabundance.
+    preparation : Preparation, optional
+        The scale, normalisation, filters and imputation.
+    only, skip : str or list of str
+        Sections, of "data", "overabundance", "genes", "clusters", "discovery" and "classifier".
+    out : path, optional
+        A folder to save the report in.
+    rng : int or Generator
+        Each section gets this seed, so its function gives the same with the same ``rng``.
+    n_jobs, progress
+        As in `overabundance`.
+
+    Examples
+    --------
+    >>> import microarray as ma
+    >>> analysis = analyze(ma.datasets.golub(), "class", only="overabundance")
+    >>> analysis["overabundance"].verdict
+    'signal'
+    """
+    names = _chosen(only, skip)
+    if out is not None:
+        check_folder(Path(out), COMMAND)
+    raw = _as_dataset(dataset)
+    design: dict[str, Any] = {
+        "group": group,
+        "reference": reference,
+        "contrast": contrast,
+        "covariates": _as_tuple(covariates),
+        "pair": pair,
+        "fdr": check_fraction(fdr, "fdr"),
+        "permutations": check_count(permutations, "permutations", most=MOST_PERMUTATIONS),
+    }
+    seed = check_count(rng, "rng", least=0) if isinstance(rng, Integral) else root_seed(rng)
+    run = {"rng": seed, "n_jobs": n_jobs, "progress": progress}
+    setting = Setting(prepare(raw, preparation), **design, run=run)
+    setting.check()
+    sections = {
+        name: import_module(f"microarray.report.sections.{SECTIONS[name].module}").build(setting)
+        for name in names
+    }
+    given = design | {"preparation": preparation, "only": names, "rng": seed}
+    arguments = ", ".join(f"{key}={value!r}" for key, value in given.items() if value is not None)
+    checksum = hashlib.sha256(as_matrix(raw).by_gene.data).hexdigest()
+    inputs = {
+        "files": {"expression": {"name": "values, as genes × samples doubles", "sha256": checksum}},
+        "preparation": asdict(preparation or Preparation()),
+    }
+    analysis = Analysis(setting, sections, "", f"ma.analyze(dataset, {arguments})", inputs)
+    if out is not None:
+        analysis.save(out)
+    return analysis
+
+
+def _as_dataset(dataset: Expression) -> Dataset:
+    if isinstance(dataset, Dataset):
+        return dataset
+    if hasattr(dataset, "var") and hasattr(dataset, "obs"):
+        return Dataset.from_anndata(dataset)
+    matrix = as_matrix(dataset)
+    return Dataset(pd.DataFrame(matrix.values, matrix.samples, matrix.genes), matrix.sheet)
+
+
+def _as_tuple(names: str | Iterable[str] | None) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(() if names is None else names)
+
+
+def _chosen(only: str | Iterable[str] | None, skip: str | Iterable[str]) -> list[str]:
+    wanted, unwanted = _as_tuple(only) or tuple(SECTIONS), _as_tuple(skip)
+    for name in *wanted, *unwanted:
+        check_choice(name, "A section", SECTIONS)
+    if not (names := [name for name in SECTIONS if name in wanted and name not in unwanted]):
+        raise InputError("Every section is skipped, so there is nothing to do.")
+    return names
