@@ -3,9 +3,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-def ward_linkage(
-    rows: ArrayLike, report: Callable[[int], object] | None = None
-) -> NDArray[np.float64]: ...
-def cosine_linkage(
-    rows: ArrayLike, report: Callable[[int], object] | None = None
-) -> NDArray[np.float64]: ...
+def centroid_merges(
+    rows: ArrayLike,
+    method: str,
+    metric: str,
+    until: int = 1,
+    report: Callable[[int], object] | None = None,
+) -> tuple[NDArray[np.intp], NDArray[np.float64]]: ...

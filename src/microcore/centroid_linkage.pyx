@@ -1,17 +1,16 @@
-"""Average and Ward linkage without a distance matrix.
+"""Average, Ward and complete linkage without a distance matrix.
 
 A cluster is its centre c, its size n and its spread v, the mean squared distance of its items
-from c. The mean squared distance between two clusters' items is |c - c'|² + v + v', and Ward's
-squared distance is |c - c'|² / (1/2n + 1/2n').
+from c. The mean squared distance between two clusters' items is |c - c'|² + v + v', and the
+greatest is no less. Ward's squared distance is |c - c'|² / (1/2n + 1/2n').
 
-Clusters that are each other's nearest are merged round by round. A search for the nearest
-screens with single-precision matrix products, which give a lower bound on each distance, and
-measures in double precision every cluster that the bound does not rule out.
+Clusters that are each other's nearest are merged round by round. A search screens with
+single-precision matrix products, which give a lower bound on each distance, and measures in
+double precision every cluster that the bound does not rule out. It leaves a shortlist. No union
+is nearer than both its parts, so a cluster needs no new search while its shortlist lasts.
 """
 
 import numpy as np
-
-from microcore.linkage import linkage_matrix
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
@@ -20,19 +19,51 @@ from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
 from microcore.distances cimport squared_distance
+from microcore.linkage cimport AVERAGE, COMPLETE, WARD, Method, root_of
 
 cdef enum:
-    LANES = 64
+    LANES = 256
+    LISTED = 16
     SEARCHES_PER_PRODUCT = 256
-    # Where all clusters have the same nearest, each merge spoils every search. So a merge pays
-    # for only this many searches that it may not need, which keeps the time quadratic.
-    SEARCHES_PER_MERGE = 8
+    # Where all clusters have the same nearest, each merge spoils what all know. So a merge pays
+    # for only so much work that may be in vain, which keeps the time quadratic.
+    SEARCHES_PER_MERGE = 4
+    REVIEWS_PER_MERGE = 64
 
 ctypedef struct Cluster:
     Py_ssize_t node  # an item's number, or n + the number of the merge that made it
-    Py_ssize_t item  # one of its items
+    Py_ssize_t item  # the first of its items
     Py_ssize_t nearest  # a node; once that is merged, `distance` is still a lower bound
     double distance, height, size, spread
+
+ctypedef struct Shortlist:
+    double floor  # No cluster is nearer than this unless it holds one of `nodes`.
+    Py_ssize_t count
+    Py_ssize_t[2 * LISTED] nodes  # A union starts with both its parts' lists.
+    double[2 * LISTED] distances  # to the nodes; -1 where not known
+
+ctypedef struct Ranking:
+    double floor
+    Py_ssize_t count
+    Py_ssize_t[LISTED + 1] names
+    double[LISTED + 1] values
+
+
+cdef inline void offer(Ranking* best, Py_ssize_t name, double value) noexcept nogil:
+    """Keep the LISTED least values, whatever order they come in; the floor falls to the next."""
+    cdef Py_ssize_t k = best.count
+    if value > best.floor:
+        return
+    while k > 0 and (
+        value < best.values[k - 1] or (value == best.values[k - 1] and name < best.names[k - 1])
+    ):
+        best.names[k], best.values[k] = best.names[k - 1], best.values[k - 1]
+        k -= 1
+    best.names[k], best.values[k] = name, value
+    if best.count < LISTED:
+        best.count += 1
+    else:
+        best.floor = best.values[LISTED]
 
 
 cdef inline float lower_bound(
@@ -52,45 +83,56 @@ cdef inline void lane_minima(
     cdef Py_ssize_t block, j, k
     for k in range(LANES):
         least[k] = FLT_MAX
-    for block in range(count // LANES):
-        for k in range(LANES):
+    for block in range((count + LANES - 1) // LANES):
+        for k in range(min(<Py_ssize_t>LANES, count - block * LANES)):
             j = block * LANES + k
             bound = lower_bound(ward, products[j], square, squares[j], share, shares[j])
             least[k] = least[k] if least[k] < bound else bound
     memcpy(out, least, sizeof(least))
-    for j in range(count - count % LANES, count):
-        bound = lower_bound(ward, products[j], square, squares[j], share, shares[j])
-        out[j % LANES] = min(out[j % LANES], bound)
 
 
 @cython.final
 @cython.internal
 cdef class Forest:
-    """The `count` clusters that are left fill the first slots of each array."""
+    """The `count` clusters that are left fill the first slots. Distances are squared."""
 
-    cdef bint ward
-    cdef Py_ssize_t n, width, count
+    cdef Method method
+    cdef Py_ssize_t n, width, count, reviews, searches, item_pairs
+    # By item:
+    cdef const double[:, ::1] items
+    cdef const double[::1] item_spreads
+    cdef Py_ssize_t[::1] next_item  # a ring through each cluster
+    cdef Shortlist* shortlists
+    # By slot:
+    cdef Cluster* clusters
     cdef double[:, ::1] centres
     cdef float[:, ::1] rounded
     cdef float[::1] squares, shares
-    cdef unsigned char[::1] space
-    cdef Cluster* clusters
-    cdef Py_ssize_t[::1] slot_of  # by node; -1 once merged, and for the last node, "none yet"
+    # By node:
+    cdef Py_ssize_t[::1] slot_of  # -1 once merged, and for the last node, which means "none"
+    cdef Py_ssize_t[::1] parent
+    # By merge:
     cdef Py_ssize_t[:, ::1] pairs
     cdef double[::1] heights
+    cdef unsigned char[::1] cluster_space, shortlist_space
 
-    cdef plant(self, centres, const double[::1] spreads, bint ward):
-        cdef Py_ssize_t i, n = len(centres)
-        self.ward, self.n, self.count, self.width = ward, n, n, centres.shape[1]
-        self.centres, self.rounded = centres, np.empty(centres.shape, np.float32)
+    cdef plant(self, items, spreads, Method method):
+        cdef Py_ssize_t i, n = len(items)
+        self.method, self.n, self.count, self.width = method, n, n, items.shape[1]
+        self.items, self.item_spreads = items, spreads
+        self.centres = items.copy() if method == COMPLETE else items
+        self.rounded = np.empty(items.shape, np.float32)
         self.squares, self.shares = np.empty(n, np.float32), np.empty(n, np.float32)
-        self.space = np.empty(n * sizeof(Cluster), np.uint8)
-        self.clusters = <Cluster*>&self.space[0]
+        self.cluster_space = np.empty(n * sizeof(Cluster), np.uint8)
+        self.shortlist_space = np.zeros(n * sizeof(Shortlist), np.uint8)
+        self.clusters = <Cluster*>&self.cluster_space[0]
+        self.shortlists = <Shortlist*>&self.shortlist_space[0]
+        self.next_item, self.parent = np.arange(n, dtype=np.intp), np.arange(2 * n, dtype=np.intp)
         self.slot_of = np.full(2 * n, -1, np.intp)
         self.pairs, self.heights = np.empty((n - 1, 2), np.intp), np.empty(n - 1)
         with nogil:
             for i in range(n):
-                self.clusters[i] = Cluster(i, i, 2 * n - 1, -1, 0, 1, spreads[i])
+                self.clusters[i] = Cluster(i, i, 2 * n - 1, -1, 0, 1, self.item_spreads[i])
                 self.settle(i)
 
     cdef void settle(self, Py_ssize_t slot) noexcept nogil:
@@ -104,41 +146,95 @@ cdef class Forest:
         self.shares[slot] = <float>(0.5 / self.clusters[slot].size)
         self.slot_of[self.clusters[slot].node] = slot
 
-    cdef inline double distance(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    cdef inline double distance(self, Py_ssize_t i, Py_ssize_t j, double limit) noexcept nogil:
+        """Exact if it is at most `limit`."""
+        if self.method == COMPLETE:
+            return self.farthest(self.clusters[i].item, self.clusters[j].item, limit)
         cdef double apart = squared_distance(&self.centres[i, 0], &self.centres[j, 0], self.width)
-        if self.ward:
+        if self.method == WARD:
             return apart / (0.5 / self.clusters[i].size + 0.5 / self.clusters[j].size)
         return apart + (self.clusters[i].spread + self.clusters[j].spread)
 
+    cdef double farthest(self, Py_ssize_t first_a, Py_ssize_t first_b, double limit) noexcept nogil:
+        cdef Py_ssize_t a = first_a, b = first_b
+        cdef double apart, most = 0
+        while most <= limit:
+            apart = squared_distance(&self.items[a, 0], &self.items[b, 0], self.width)
+            most = max(most, apart + (self.item_spreads[a] + self.item_spreads[b]))
+            self.item_pairs += 1
+            b = self.next_item[b]
+            if b == first_b:
+                a = self.next_item[a]
+                if a == first_a:
+                    break
+        return most
+
+    cdef void adopt(self, Py_ssize_t own, const Ranking* best) noexcept nogil:
+        cdef Cluster* cluster = &self.clusters[own]
+        cdef Shortlist* shortlist = &self.shortlists[cluster.item]
+        shortlist.floor, shortlist.count = best.floor, best.count
+        memcpy(shortlist.nodes, best.names, best.count * sizeof(Py_ssize_t))
+        memcpy(shortlist.distances, best.values, best.count * sizeof(double))
+        if best.count:
+            cluster.nearest, cluster.distance = best.names[0], best.values[0]
+        else:
+            cluster.distance = max(cluster.distance, best.floor)
+
     cdef void search(self, Py_ssize_t own, float* products) noexcept nogil:
-        """Find a cluster's nearest; of several, the one in the first slot."""
+        """Make a cluster's shortlist, from the products of its centre with all."""
         cdef float[LANES] least
+        cdef Ranking lanes, best
+        cdef Py_ssize_t k
+        products[own] = -INFINITY
+        if self.method == WARD:
+            lane_minima(True, products, &self.squares[0], &self.shares[0], self.count, own, least)
+        else:
+            lane_minima(False, products, &self.squares[0], &self.shares[0], self.count, own, least)
+        lanes.count, lanes.floor, best.count, best.floor = 0, INFINITY, 0, INFINITY
+        for k in range(LANES):
+            offer(&lanes, k, least[k])
+        # Each promising lane's best comes first, and brings the floor down for the rest.
+        for k in range(LISTED + 1):
+            self.measure_lane(own, products, lanes.names[k], lanes.values[k], &best)
+        for k in range(LANES):
+            if least[k] <= best.floor:
+                self.measure_lane(own, products, k, FLT_MAX, &best)
+        self.adopt(own, &best)
+
+    cdef inline void measure_lane(
+        self, Py_ssize_t own, float* products, Py_ssize_t lane, double limit, Ranking* best
+    ) noexcept nogil:
         cdef const float* squares = &self.squares[0]
         cdef const float* shares = &self.shares[0]
-        cdef Py_ssize_t j, k, lane, first = 0, best = 1 if own == 0 else 0
-        cdef double distance, limit = self.distance(own, best)
-        products[own] = -INFINITY
-        if self.ward:
-            lane_minima(True, products, squares, shares, self.count, own, least)
-        else:
-            lane_minima(False, products, squares, shares, self.count, own, least)
-        for k in range(LANES):
-            if least[k] < least[first]:
-                first = k
-        for k in range(LANES):
-            lane = (first + k) % LANES
-            j = lane if least[lane] <= limit else self.count
-            while j < self.count:
-                if limit >= lower_bound(
-                    self.ward, products[j], squares[own], squares[j], shares[own], shares[j]
-                ):
-                    distance = self.distance(own, j)
-                    if distance < limit or (distance == limit and j < best):
-                        best, limit = j, distance
-                j += LANES
-        self.clusters[own].nearest, self.clusters[own].distance = self.clusters[best].node, limit
+        cdef Py_ssize_t j = lane
+        while j < self.count:
+            if min(limit, best.floor) >= lower_bound(
+                self.method == WARD, products[j], squares[own], squares[j], shares[own], shares[j]
+            ):
+                offer(best, self.clusters[j].node, self.distance(own, j, best.floor))
+                products[j] = -INFINITY  # It is not measured twice.
+            j += LANES
 
-    cdef void merge(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    cdef void review(self, Py_ssize_t own) noexcept nogil:
+        """Bring a shortlist up to date with the merges."""
+        cdef Shortlist* old = &self.shortlists[self.clusters[own].item]
+        cdef Py_ssize_t k, earlier, node
+        cdef double distance
+        cdef Ranking best
+        best.count, best.floor = 0, old.floor
+        for k in range(old.count):
+            node, earlier = root_of(&self.parent[0], old.nodes[k]), 0
+            distance = old.distances[k] if node == old.nodes[k] else -1
+            old.nodes[k] = node
+            while old.nodes[earlier] != node:
+                earlier += 1
+            if earlier == k and node != self.clusters[own].node:
+                if distance < 0:
+                    distance = self.distance(own, self.slot_of[node], best.floor)
+                offer(&best, node, distance)
+        self.adopt(own, &best)
+
+    cdef void merge(self, Py_ssize_t i, Py_ssize_t j, double distance) noexcept nogil:
         """The union takes the lower slot, and the last cluster moves to the other."""
         cdef Py_ssize_t k, low = min(i, j), high = max(i, j), step = self.n - self.count
         cdef Cluster a = self.clusters[low], b = self.clusters[high]
@@ -146,14 +242,16 @@ cdef class Forest:
         cdef double* other = &self.centres[high, 0]
         cdef double size = a.size + b.size, part = b.size / size, spread = 0
         # Rounding must not put a merge below those of its parts.
-        cdef double height = max(self.distance(low, high), a.height, b.height)
-        if not self.ward:
+        cdef double height = max(distance, a.height, b.height)
+        if self.method != WARD:
             spread = a.spread + part * (b.spread - a.spread)
             spread += part * (a.size / size) * squared_distance(centre, other, self.width)
         for k in range(self.width):
             centre[k] += part * (other[k] - centre[k])
+        self.join_shortlists(&self.shortlists[a.item], &self.shortlists[b.item], part)
         self.pairs[step, 0], self.pairs[step, 1], self.heights[step] = a.item, b.item, height
         self.slot_of[a.node] = self.slot_of[b.node] = -1
+        self.parent[a.node] = self.parent[b.node] = self.n + step
         self.clusters[low] = Cluster(self.n + step, a.item, a.node, -1, height, size, spread)
         self.settle(low)
         self.count -= 1
@@ -162,29 +260,52 @@ cdef class Forest:
             memcpy(other, &self.centres[self.count, 0], self.width * sizeof(double))
             self.settle(high)
 
-    cdef void merge_mutual(self) noexcept nogil:
-        """Merge each cluster with its nearest, where that one has none nearer."""
-        cdef Py_ssize_t j, i = 0
+    cdef void join_shortlists(self, Shortlist* a, const Shortlist* b, double part) noexcept nogil:
+        """The floor follows from Lance and Williams's update."""
+        cdef Py_ssize_t k
+        memcpy(&a.nodes[a.count], b.nodes, b.count * sizeof(Py_ssize_t))
+        a.count += b.count
+        for k in range(a.count):
+            a.distances[k] = -1
+        if self.method == COMPLETE:
+            a.floor = max(a.floor, b.floor)
+        else:
+            a.floor = (1 - part) * a.floor + part * b.floor
+
+    cdef bint merge_mutual(self) noexcept nogil:
+        """Merge each cluster with its nearest, where that one has none nearer. True if any."""
+        cdef Py_ssize_t a, b, j, i = 0, before = self.count
         while i < self.count:
             j = self.slot_of[self.clusters[i].nearest]
+            if j < 0 and self.shortlists[self.clusters[i].item].count:
+                if self.reviews < REVIEWS_PER_MERGE * (2 * self.n - self.count):
+                    self.reviews += 1
+                    self.review(i)
+                    j = self.slot_of[self.clusters[i].nearest]
             if j >= 0 and self.clusters[j].distance >= self.clusters[i].distance:
-                self.merge(i, j)
+                a, b = self.clusters[i].item, self.clusters[j].item
+                self.next_item[a], self.next_item[b] = self.next_item[b], self.next_item[a]
+                self.merge(i, j, self.clusters[i].distance)
             else:
                 i += 1
+        return self.count < before
 
-    cdef Py_ssize_t choose(self, Py_ssize_t most, Py_ssize_t* chosen) noexcept nogil:
-        """List clusters whose nearest is not known: `most` of them, and the one that holds up
-        the closest known pair. That one extends a nearest-neighbour chain or ends it."""
+    cdef Py_ssize_t choose(self, Py_ssize_t* chosen) noexcept nogil:
+        """List clusters whose nearest is not known: as many as are paid for, and the one that
+        holds up the closest known pair. That one extends a nearest-neighbour chain or ends it."""
         cdef Py_ssize_t i, j, tip = -1, n_chosen = 0
+        cdef Py_ssize_t paid = self.n + SEARCHES_PER_MERGE * (self.n - self.count)
         cdef double closest = INFINITY
         for i in range(self.count):
             j = self.slot_of[self.clusters[i].nearest]
             if j >= 0 and self.clusters[i].distance < closest:
                 tip, closest = j, self.clusters[i].distance
         for i in range(self.count):
-            if self.slot_of[self.clusters[i].nearest] < 0 and (n_chosen < most or i == tip):
-                chosen[n_chosen] = i
-                n_chosen += 1
+            if self.slot_of[self.clusters[i].nearest] < 0:
+                if n_chosen == 0 or self.searches < paid or i == tip:
+                    chosen[n_chosen] = i
+                    n_chosen += 1
+                    self.searches += 1
         return n_chosen
 
     cdef merge_copies(self):
@@ -196,72 +317,75 @@ cdef class Forest:
             for k in range(1, self.n):
                 i, j = self.slot_of[node], self.slot_of[order[k]]
                 node = order[k]
-                if self.clusters[i].spread == self.clusters[j].spread and (
-                    squared_distance(&self.centres[i, 0], &self.centres[j, 0], self.width) == 0
-                ):
+                if squared_distance(&self.centres[i, 0], &self.centres[j, 0], self.width) == 0:
                     node = 2 * self.n - self.count
-                    self.merge(i, j)
+                    self.merge(i, j, self.distance(i, j, INFINITY))
 
-
-cdef grow(Forest forest, report):
-    rounded, slots = np.asarray(forest.rounded), np.empty(forest.n, np.intp)
-    space = np.empty(SEARCHES_PER_PRODUCT * forest.n, np.float32)
-    cdef float[::1] products = space
-    cdef Py_ssize_t[::1] chosen = slots
-    cdef Py_ssize_t k, first, size, n_chosen, allowed, searches = 0
-    forest.merge_copies()
-    while forest.count > 1:
-        allowed = 2 * forest.n + SEARCHES_PER_MERGE * (forest.n - forest.count) - searches
-        n_chosen = forest.choose(max(1, allowed), &chosen[0])
-        searches += n_chosen
-        for first in range(0, n_chosen, SEARCHES_PER_PRODUCT):
-            size = min(SEARCHES_PER_PRODUCT, n_chosen - first)
-            out = space[: size * forest.count].reshape(size, forest.count)
-            np.matmul(rounded[slots[first : first + size]], rounded[: forest.count].T, out=out)
+    cdef grow(self, Py_ssize_t until, report):
+        rounded, slots = np.asarray(self.rounded), np.empty(self.n, np.intp)
+        space = np.empty(SEARCHES_PER_PRODUCT * self.n, np.float32)
+        cdef float[::1] products = space
+        cdef Py_ssize_t[::1] chosen = slots
+        cdef Py_ssize_t k, first, size, n_chosen
+        self.merge_copies()
+        while self.count > until and self.item_pairs <= self.n * (self.n // 8 + 1000):
             with nogil:
-                for k in range(size):
-                    forest.search(chosen[first + k], &products[k * forest.count])
+                n_chosen = 0 if self.merge_mutual() else self.choose(&chosen[0])
+            for first in range(0, n_chosen, SEARCHES_PER_PRODUCT):
+                size = min(SEARCHES_PER_PRODUCT, n_chosen - first)
+                out = space[: size * self.count].reshape(size, self.count)
+                np.matmul(rounded[slots[first : first + size]], rounded[: self.count].T, out=out)
+                with nogil:
+                    for k in range(size):
+                        self.search(chosen[first + k], &products[k * self.count])
+                PyErr_CheckSignals()
             PyErr_CheckSignals()
-        with nogil:
-            forest.merge_mutual()
-        if report is not None:
-            report(forest.n - forest.count)
-    return linkage_matrix(forest.pairs, forest.heights)
+            if report is not None:
+                report(self.n - self.count)
 
 
-cdef checked_copy(rows):
-    centres = np.array(rows, dtype=np.float64, order="C")
-    if centres.ndim != 2 or len(centres) < 2 or centres.shape[1] < 1:
-        raise ValueError(f"rows must be a matrix of two rows or more, not of shape {centres.shape}")
-    if not -1e9 <= centres.min() <= centres.max() <= 1e9:
+def centroid_merges(rows, method, metric, Py_ssize_t until=1, report=None):
+    """Merge rows in O(n² · columns) time and O(n · columns) memory.
+
+    Parameters
+    ----------
+    rows : n × columns
+        Within ±1e9. The screen works best where they are centred near 0.
+    method, metric : str
+        "average" with "cosine", "ward" with "euclidean", or "complete" with either. For the
+        cosine distance, rows have length 1, or length 0 to be at distance 1 from all others.
+    until : int
+        Stop once no more clusters than this are left. Complete linkage has to compare large
+        clusters item by item, and stops early when a matrix of what is left would be faster.
+    report : callable, optional
+        Called with the number of merges so far.
+
+    Returns
+    -------
+    pairs, heights
+        One item of each side of each merge, and its height, as `linkage_matrix` takes them.
+    """
+    cdef Method rule
+    if (method, metric) == ("average", "cosine"):
+        rule = AVERAGE
+    elif (method, metric) == ("ward", "euclidean"):
+        rule = WARD
+    elif method == "complete" and metric in ("cosine", "euclidean"):
+        rule = COMPLETE
+    else:
+        raise ValueError(f"{method!r} linkage on {metric!r} distance can't be had from centroids")
+    items = np.array(rows, dtype=np.float64, order="C")
+    if items.ndim != 2 or len(items) < 2 or not 1 <= items.shape[1] <= 10**6:
+        raise ValueError(f"rows must be two or more, of 1 to 10⁶ columns, not {items.shape}")
+    if not -1e9 <= items.min() <= items.max() <= 1e9:
         raise ValueError("rows must hold numbers within ±1e9")
-    return centres
-
-
-def ward_linkage(rows, report=None):
-    """Ward's linkage of the rows, in O(n² · columns) time and O(n · columns) memory.
-
-    It is fastest on rows that are centred near 0. `report` is called with the merges so far.
-    """
-    centres = checked_copy(rows)
-    cdef Forest forest = Forest()
-    forest.plant(centres, np.zeros(len(centres)), True)
-    merges = grow(forest, report)
-    merges[:, 2] = np.sqrt(merges[:, 2])
-    return merges
-
-
-def cosine_linkage(rows, report=None):
-    """Average linkage on 1 − x·y, for rows of length 1 or 0, at the cost of `ward_linkage`.
-
-    A row of zeros is at distance 1 from every other row.
-    """
-    centres = checked_copy(rows)
-    squares = np.einsum("ij,ij->i", centres, centres)
-    if ((squares != 0) & (abs(squares - 1) > 1e-9)).any():
+    squares, is_cosine = np.einsum("ij,ij->i", items, items), metric == "cosine"
+    if is_cosine and ((squares != 0) & (abs(squares - 1) > 1e-9)).any():
         raise ValueError("each row must have length 1 or 0")
+
     cdef Forest forest = Forest()
-    forest.plant(centres, (squares == 0).astype(np.float64), False)
-    merges = grow(forest, report)
-    merges[:, 2] /= 2
-    return merges
+    forest.plant(items, ((squares == 0) & is_cosine).astype(np.float64), rule)
+    forest.grow(max(1, until), report)
+    made = forest.n - forest.count
+    heights = np.asarray(forest.heights)[:made]
+    return np.asarray(forest.pairs)[:made], heights / 2 if is_cosine else np.sqrt(heights)

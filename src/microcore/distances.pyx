@@ -183,3 +183,14 @@ cdef class Rows:
                         cells[j] = self.between(first + r, skipped + j, &work[0])
                         undefined += isnan(cells[j]) != 0
         return undefined
+
+
+def correlations_to_distances(double[:, ::1] strip not None, bint absolute):
+    """Turn each r into 1 − r or 1 − |r|, in place. What is within rounding of 0 becomes 0."""
+    cdef Py_ssize_t k, size = strip.shape[0] * strip.shape[1]
+    cdef double* cells = &strip[0, 0] if size else NULL
+    cdef double apart
+    with nogil:
+        for k in range(size):
+            apart = 1 - (fabs(cells[k]) if absolute else cells[k])
+            cells[k] = 0 if apart < 1e-14 else apart

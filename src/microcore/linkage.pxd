@@ -44,3 +44,6 @@ cdef Neighbor merge_clusters(
     Py_ssize_t a,
     Py_ssize_t b,
 ) noexcept nogil
+
+# The root above `node` in a forest whose roots are their own parents. It shortens the path.
+cdef Py_ssize_t root_of(Py_ssize_t* parent, Py_ssize_t node) noexcept nogil

@@ -5,7 +5,7 @@ import numpy as np
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int64_t
-from libc.string cimport memmove
+from libc.string cimport memcpy, memmove
 
 cdef extern from *:
     """
@@ -206,32 +206,40 @@ def matrix_linkage(double[::1] distances not None, method, report=None):
     return linkage_matrix(pairs, heights)
 
 
-ctypedef struct Edge:
-    double length
-    int64_t ends  # first item * n + second item; it also breaks ties
+ctypedef struct Edges:
+    double* lengths
+    int64_t* ends  # first item * n + second item; it also breaks ties
 
 
-cdef inline bint shorter(Edge a, Edge b) noexcept nogil:
-    return a.length < b.length or (a.length == b.length and a.ends < b.ends)
+cdef inline bint shorter(double length, int64_t ends, Edges other, Py_ssize_t k) noexcept nogil:
+    return length <= other.lengths[k] and (length < other.lengths[k] or ends < other.ends[k])
 
 
 cdef void add_item(
-    Py_ssize_t new, Py_ssize_t n, const double* row, Edge* kept, Py_ssize_t* parent, Edge* offered
+    Py_ssize_t new, Py_ssize_t n, const double* row, Py_ssize_t* parent, Edges kept, Edges offered
 ) noexcept nogil:
     """Each item keeps the shorter of its edges to its parent and to the new item, and offers
     the other to its parent. Parents come before their children, so one sweep is enough."""
-    cdef Py_ssize_t j, above
-    cdef Edge spare
-    for j in range(new + 1, n):
-        offered[j] = Edge(row[j - new - 1], <int64_t>new * n + j)
-    for j in range(n - 1, new + 1, -1):
-        spare, above = offered[j], parent[j]
-        if shorter(spare, kept[j]):
-            spare, kept[j] = kept[j], spare
+    cdef Py_ssize_t j, above, root = new + 1
+    cdef double length
+    cdef int64_t ends, first = <int64_t>new * n
+    memcpy(&offered.lengths[root], row, (n - root) * sizeof(double))
+    for j in range(root, n):
+        offered.ends[j] = first + j
+    for j in range(n - 1, root, -1):
+        length, ends, above = offered.lengths[j], offered.ends[j], parent[j]
+        # Skip to the root past a parent that joined it lower down. That changes no height, but
+        # gives a few parents most children, and so branches that the processor can foresee.
+        above += (root - above) & -<Py_ssize_t>(kept.lengths[above] < kept.lengths[j])
+        parent[j] = above
+        if shorter(length, ends, kept, j):
+            length, kept.lengths[j] = kept.lengths[j], length
+            ends, kept.ends[j] = kept.ends[j], ends
             parent[j] = new
-        if shorter(spare, offered[above]):
-            offered[above] = spare
-    kept[new + 1], parent[new + 1] = offered[new + 1], new
+        if shorter(length, ends, offered, above):
+            offered.lengths[above], offered.ends[above] = length, ends
+    kept.lengths[root], kept.ends[root] = offered.lengths[root], offered.ends[root]
+    parent[root] = new
 
 
 def single_linkage(Py_ssize_t n, rows):
@@ -243,26 +251,67 @@ def single_linkage(Py_ssize_t n, rows):
     """
     if not 2 <= n < 2**31:
         raise ValueError(f"n must be at least 2 and under 2**31, not {n}")
-    edges = np.zeros((2, n), [("length", np.float64), ("ends", np.int64)])
-    cdef unsigned char[:, ::1] space = edges.view(np.uint8)
+    cdef double[:, ::1] lengths = np.full((2, n), np.inf)
+    cdef int64_t[:, ::1] ends = np.zeros((2, n), np.int64)
+    cdef Edges kept = Edges(&lengths[0, 0], &ends[0, 0])
+    cdef Edges offered = Edges(&lengths[1, 0], &ends[1, 0])
     cdef Py_ssize_t[::1] parent = np.zeros(n, np.intp)
     cdef const double[::1] row
     cdef Py_ssize_t new = n - 1
     for given in rows:
         new -= 1
-        row = np.ascontiguousarray(given, dtype=np.float64)
-        if new < 0 or row.shape[0] != n - 1 - new:
-            raise ValueError(f"rows must have the lengths 1, 2, ..., {n - 1}")
+        row = checked_row(given, new, n)
         with nogil:
-            add_item(new, n, &row[0], <Edge*>&space[0, 0], &parent[0], <Edge*>&space[1, 0])
-        PyErr_CheckSignals()
+            add_item(new, n, &row[0], &parent[0], kept, offered)
     if new != 0:
+        raise ValueError(f"rows must be {n - 1}, not fewer")
+    return linkage_matrix(np.column_stack(np.divmod(ends[0, 1:], n)), lengths[0, 1:])
+
+
+def farthest_distances(sizes, rows):
+    """The condensed matrix of the greatest distances between clusters of consecutive items.
+
+    `sizes` counts each cluster's items, and `rows` is as for `single_linkage`.
+    """
+    counts = np.array(sizes, dtype=np.int32)
+    if counts.ndim != 1 or counts.size < 2 or counts.min() < 1:
+        raise ValueError("sizes must be those of two clusters or more, none of them empty")
+    cdef const Py_ssize_t[::1] cluster_of = np.repeat(np.arange(counts.size, dtype=np.intp), counts)
+    cdef Py_ssize_t j, own, n = cluster_of.shape[0], m = counts.size, item = n - 1
+    result = np.zeros(m * (m - 1) // 2)
+    cdef double[::1] condensed = result, most = np.zeros(n)
+    cdef const double[::1] row
+    for given in rows:
+        item -= 1
+        row = checked_row(given, item, n)
+        own = cluster_of[item]
+        with nogil:
+            raise_to(&most[item + 1], &row[0], n - 1 - item)
+            if item == 0 or cluster_of[item - 1] != own:
+                for j in range(item + 1, n):
+                    if cluster_of[j] != own:
+                        raise_to(&condensed[row_start(m, own) + cluster_of[j]], &most[j], 1)
+                    most[j] = 0
+    if item != 0:
+        raise ValueError(f"rows must be {n - 1}, not fewer")
+    return result
+
+
+cdef inline void raise_to(double* most, const double* values, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(n):
+        most[k] = most[k] if most[k] > values[k] else values[k]
+
+
+cdef checked_row(given, Py_ssize_t item, Py_ssize_t n):
+    PyErr_CheckSignals()
+    row = np.ascontiguousarray(given, dtype=np.float64)
+    if item < 0 or row.shape != (n - 1 - item,):
         raise ValueError(f"rows must have the lengths 1, 2, ..., {n - 1}")
-    tree = np.sort(edges[0, 1:], order="ends")
-    return linkage_matrix(np.column_stack(np.divmod(tree["ends"], n)), tree["length"])
+    return row
 
 
-cdef inline Py_ssize_t root_of(Py_ssize_t* parent, Py_ssize_t node) noexcept nogil:
+cdef Py_ssize_t root_of(Py_ssize_t* parent, Py_ssize_t node) noexcept nogil:
     while parent[node] != node:
         parent[node] = parent[parent[node]]
         node = parent[node]

@@ -3,11 +3,10 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from microarray.arrays import Floats
+from microarray.arrays import Floats, Ints
 from microarray.clustering.distances import METRICS, Distances
 from microarray.clustering.items import as_items
 from microarray.clustering.memory import check_memory
@@ -15,11 +14,21 @@ from microarray.clustering.precomputed import Precomputed
 from microarray.errors import InputError
 from microarray.inputs import Expression, check_choice
 from microarray.parallel import Progress, progress_reporter
-from microcore.centroid_linkage import cosine_linkage, ward_linkage
-from microcore.linkage import METHODS, matrix_linkage, single_linkage
+from microcore.centroid_linkage import centroid_merges
+from microcore.linkage import (
+    METHODS,
+    farthest_distances,
+    linkage_matrix,
+    matrix_linkage,
+    single_linkage,
+)
 
 # Up to this many rows for each column, the distance matrix is small and the faster way.
 _ROWS_PER_COLUMN_FOR_MATRIX = 4
+# Complete linkage turns to a matrix once its clusters have this mean size.
+_ROWS_PER_CLUSTER_FOR_MATRIX = 4
+
+Report = Callable[[int], object]
 
 
 def linkage(
@@ -92,13 +101,13 @@ def agglomerate(distances: Distances | Precomputed, method: str, progress: Progr
     with progress_reporter(progress, n - 1, "Clustering") as report:
         if method == "single":
             merges = single_linkage(n, _reported(distances, report))
-        elif isinstance(distances, Distances) and _has_centroids(distances, method):
-            merges = (ward_linkage if method == "ward" else cosine_linkage)(
-                distances.points, report
-            )
+        elif not isinstance(distances, Distances) or not _has_centroids(distances, method):
+            merges = _on_matrix(distances, method, report)
+        elif method == "complete":
+            merges = _complete_in_two_stages(distances, report)
         else:
-            condensed = _condensed(distances, method, lambda done: report(done // 2))
-            merges = matrix_linkage(condensed, method, lambda done: report((n + done) // 2))
+            merges = linkage_matrix(*_centroid_merges(distances, method, 1, report))
+        report(n - 1)
     merges[:, 2] *= distances.unit
     return merges
 
@@ -107,39 +116,75 @@ def _has_centroids(distances: Distances, method: str) -> bool:
     items = distances.items
     if items.has_gaps or distances.n <= _ROWS_PER_COLUMN_FOR_MATRIX * len(items.columns):
         return False
-    is_product = distances.metric in ("correlation", "uncentered", "spearman")
-    return method == "ward" or (method == "average" and is_product)
+    if distances.metric == "euclidean":
+        return method != "average"
+    return distances.metric in ("correlation", "uncentered", "spearman")
 
 
-def _reported(distances: Distances | Precomputed, report: Callable[[int], Any]) -> Iterator[Floats]:
-    for later in distances.later_rows():
-        yield later
-        if len(later) % 256 == 0 or len(later) == distances.n - 1:
-            report(len(later) ** 2 // (distances.n - 1))
+def _centroid_merges(
+    distances: Distances, method: str, until: int, report: Report
+) -> tuple[Ints, Floats]:
+    metric = "euclidean" if distances.metric == "euclidean" else "cosine"
+    return centroid_merges(distances.points, method, metric, until, report)
 
 
-def _condensed(
-    distances: Distances | Precomputed, method: str, report: Callable[[int], Any]
-) -> Floats:
+def _on_matrix(distances: Distances | Precomputed, method: str, report: Report) -> Floats:
     n = distances.n
-    stop = n * (n - 1) // 2
-    check_memory(
-        8 * stop,
-        f"{method.capitalize()} linkage of these {n:,} items needs a distance matrix",
-        lambda available: (
-            f"Keep at most {math.isqrt(available // 4):,} of them, or use settings that need no "
-            "matrix: single linkage with any metric or, without missing values (see ma.impute), "
-            "average linkage with 'correlation', 'uncentered' or 'spearman', or Ward linkage "
-            "with 'euclidean'."
-        ),
-    )
-    condensed = np.empty(stop)
-    for later in _reported(distances, report):
-        condensed[stop - len(later) : stop] = later
-        stop -= len(later)
+    _check_room(n, n, method)
+    condensed = _condensed(n, _reported(distances, lambda done: report(done // 2)))
     if method == "ward" and isinstance(distances, Precomputed) and not distances.is_euclidean():
         raise InputError(
             "Ward linkage has a meaning only for Euclidean distances, and no points have these. "
             "Use another method or, if they are 1 − r, pass their square roots."
         )
+    return matrix_linkage(condensed, method, lambda done: report((n - 1 + done) // 2))
+
+
+def _complete_in_two_stages(distances: Distances, report: Report) -> Floats:
+    """Small clusters need no matrix, and that of the clusters that they leave is far smaller."""
+    n, until = distances.n, distances.n // _ROWS_PER_CLUSTER_FOR_MATRIX
+    _check_room(n, until, "complete")
+    pairs, heights = _centroid_merges(distances, "complete", until, lambda done: report(done // 2))
+    if (left := n - len(pairs)) > 1:
+        _check_room(n, left, "complete")
+        # A merge names each side by its first item, and the first side's stays first.
+        firsts = np.arange(n)
+        for kept, absorbed in pairs[::-1].tolist():
+            firsts[absorbed] = firsts[kept]
+        order = np.argsort(firsts, kind="stable")
+        leaders, sizes = np.unique(firsts, return_counts=True)
+        rows = _reported(distances.reordered(order), lambda done: report((n - 1 + done) // 2))
+        later = matrix_linkage(farthest_distances(sizes, rows), "complete")
+        items, sides = leaders.tolist(), later[:, :2].astype(int)
+        for side in sides[:, 0].tolist():
+            items.append(items[side])
+        pairs, heights = np.r_[pairs, np.take(items, sides)], np.r_[heights, later[:, 2]]
+    return linkage_matrix(pairs, heights)
+
+
+def _reported(distances: Distances | Precomputed, report: Report) -> Iterator[Floats]:
+    for later in distances.later_rows():
+        yield later
+        if len(later) % 256 == 0:
+            report(len(later) ** 2 // (distances.n - 1))
+
+
+def _condensed(n: int, later_rows: Iterator[Floats]) -> Floats:
+    condensed = np.empty(stop := n * (n - 1) // 2)
+    for later in later_rows:
+        condensed[stop - len(later) : stop] = later
+        stop -= len(later)
     return condensed
+
+
+def _check_room(n_items: int, n_clusters: int, method: str) -> None:
+    check_memory(
+        4 * n_clusters * (n_clusters - 1),
+        f"{method.capitalize()} linkage of these {n_items:,} items needs a distance matrix",
+        lambda available: (
+            f"Keep at most {math.isqrt(available // 4) * n_items // n_clusters:,} of them, or use "
+            "settings that need no matrix: single linkage with any metric or, without missing "
+            "values (impute them), average linkage with 'correlation', 'uncentered' or "
+            "'spearman', or Ward linkage with 'euclidean'."
+        ),
+    )

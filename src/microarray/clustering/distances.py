@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from microarray.arrays import Bools, Floats
+from microarray.arrays import Bools, Floats, Ints
 from microarray.clustering.items import Items, binary_unit, centered, row_means, without_gaps
 from microarray.errors import InputError, counted, listed
 from microarray.inputs import check_choice
 from microarray.parallel import map_slices, worker_count
-from microcore.distances import LEAST_SHARED, Rows
+from microcore.distances import LEAST_SHARED, Rows, correlations_to_distances
 
 CORRELATIONS = ("correlation", "uncentered", "absolute", "spearman")
 METRICS = (*CORRELATIONS, "euclidean", "manhattan")
@@ -20,8 +20,6 @@ METRICS = (*CORRELATIONS, "euclidean", "manhattan")
 _STRIP_HEIGHT = 128
 # A difference this far below its terms has lost digits, and is measured directly instead.
 _CANCELLED = 2.0**-10
-# What rounding leaves of 1 − r between a row and its copy.
-_ROUNDING = 1e-14
 
 
 class Distances:
@@ -81,11 +79,19 @@ class Distances:
             )
 
     def later_rows(self) -> Iterator[Floats]:
-        """For i = n − 2, ..., 0, the distances from row i to the rows after it."""
+        """For i = n − 2, ..., 0, the distances from row i to the rows after it.
+
+        Each is overwritten by later ones.
+        """
+        space = np.empty(min(self.n, _STRIP_HEIGHT) * self.n)
         for first in reversed(range(0, self.n - 1, _STRIP_HEIGHT)):
-            strip = self._strip(slice(first, first + _STRIP_HEIGHT), slice(first, None))
+            strip = self._strip(slice(first, first + _STRIP_HEIGHT), slice(first, None), space)
             for row in reversed(range(min(len(strip), self.n - 1 - first))):
                 yield strip[row, row + 1 :]
+
+    def reordered(self, order: Ints) -> "Distances":
+        """The distances between the same rows in another order."""
+        return Distances(self.items.take(order), self.metric, self._workers)
 
     def square(self) -> Floats:
         """The whole symmetric matrix."""
@@ -110,9 +116,9 @@ class Distances:
             return self._values - few[len(few) // 2]
         return self._values.copy()
 
-    def _strip(self, rows: slice, columns: slice) -> Floats:
+    def _strip(self, rows: slice, columns: slice, space: Floats) -> Floats:
         """Products give most cells. The kernel measures those that they leave in doubt."""
-        strip = self._from_products(rows, columns)
+        strip = self._from_products(rows, columns, space)
         is_squared = self.metric == "euclidean"
         floors = self._squares[rows] * _CANCELLED if is_squared else np.full(len(strip), -1.0)
         if self._blank.any():
@@ -133,11 +139,11 @@ class Distances:
             strip[~np.isfinite(strip)] = self._unrelated
         return strip
 
-    def _from_products(self, rows: slice, columns: slice) -> Floats:
+    def _from_products(self, rows: slice, columns: slice, space: Floats) -> Floats:
         x, y = self.points[rows], self.points[columns]
         if self.metric == "manhattan":
             return np.full((len(x), len(y)), np.nan)
-        strip = x @ y.T
+        strip = np.matmul(x, y.T, out=space[: len(x) * len(y)].reshape(len(x), len(y)))
         if self.items.has_gaps:
             with np.errstate(divide="ignore", invalid="ignore"):
                 strip = self._on_shared_columns(strip, rows, columns)
@@ -146,8 +152,7 @@ class Distances:
             strip += self._squares[rows, None]
             strip += self._squares[columns]
         if self.metric in CORRELATIONS:
-            np.subtract(1, np.abs(strip) if self.metric == "absolute" else strip, out=strip)
-            strip[strip < _ROUNDING] = 0
+            correlations_to_distances(strip, self.metric == "absolute")
         return strip
 
     def _on_shared_columns(self, xy: Floats, rows: slice, columns: slice) -> Floats:

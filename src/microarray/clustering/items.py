@@ -1,12 +1,12 @@
 """The rows to cluster, be they samples or genes, and their means over gaps."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from microarray.arrays import Bools, Floats
+from microarray.arrays import Bools, Floats, Ints
 from microarray.errors import InputError
 from microarray.inputs import Expression, as_matrix, check_choice
 
@@ -23,6 +23,10 @@ class Items:
     noun: str
     column_noun: str
     has_gaps: bool
+
+    def take(self, rows: Ints | Bools) -> "Items":
+        """Some of the rows, chosen by position or by mask."""
+        return replace(self, values=self.values[rows], names=self.names[rows])
 
 
 def as_items(X: Expression, of: str, *, center: bool = False) -> Items:

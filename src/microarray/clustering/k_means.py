@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -141,8 +141,8 @@ def kmeans(
         if count not in best or fit.inertia < best[count].inertia * (1 - 1e-12):
             best[count] = fit
 
-    kept = replace(items, values=items.values[usable], names=items.names[usable])
-    silhouettes = _silhouettes(kept, metric, [fit.labels for fit in best.values()], root, n_jobs)
+    partitions = [fit.labels for fit in best.values()]
+    silhouettes = _silhouettes(items.take(usable), metric, partitions, root, n_jobs)
     table = pd.DataFrame(
         {"silhouette": silhouettes, "inertia": [fit.inertia for fit in best.values()]},
         pd.Index(counts, name="k"),
@@ -247,8 +247,7 @@ def _silhouettes(
     from sklearn.metrics import silhouette_score
 
     chosen = np.sort(stream(root, 0).permutation(len(items.names))[:MOST_ROWS_FOR_SILHOUETTES])
-    some = replace(items, values=items.values[chosen], names=items.names[chosen])
-    distances = Distances(some, metric, n_jobs)
+    distances = Distances(items.take(chosen), metric, n_jobs)
     matrix = distances.square()
     distances.warn_of_undefined(stacklevel=3)
     return np.array(

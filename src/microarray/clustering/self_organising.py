@@ -35,7 +35,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     epochs : int
         Passes over the data.
     radius : float, optional
-        The width σ of the Gaussian neighbourhood in the first epoch, where neighbouring units
+        The width of the Gaussian neighbourhood in the first epoch, where neighbouring units
         are 1 apart. By default, a quarter of the grid's longer side.
     final_radius : float
         Its width in the last epoch. A smaller one fits closer; a larger one is smoother.
@@ -93,11 +93,8 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             weights = pull @ counts
             np.divide(pull @ sums, weights, out=prototypes, where=weights > 0)
 
-        self.positions_, self.cluster_centers_, self._origin = (
-            positions,
-            prototypes + origin,
-            origin,
-        )
+        self.positions_, self.cluster_centers_ = positions, prototypes + origin
+        self._origin = origin
         self._n_features_out = len(positions)
         prototypes = self._prototypes
         self.labels_, seconds = points.two_nearest(prototypes)
