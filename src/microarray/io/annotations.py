@@ -17,8 +17,9 @@ from microarray.io.options import Columns
 _NO_ANNOTATION = frozenset({"", "NA", "---", "#N/A"})
 # Without leading zeros or a plus, and short enough for a double to hold.
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
-_DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?(e[-+]?[0-9]{1,2})?")
+_DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 _DECIMAL_COMMA = re.compile(r"-?(0|[1-9][0-9]{0,14})(,([0-9]{1,2}|[0-9]{4,}))?")
+_ASCII_DIGITS = {0xFF10 + digit: str(digit) for digit in range(10)}
 # Each half of a pair is the same letters: Aa, AaBb, Shh/shh.
 _GENOTYPE = re.compile(r"(?:(\w)[/|]?\1[ ;,]*)+|(\w+)[/|]\2")
 
@@ -58,7 +59,7 @@ def _distinct(columns: Columns) -> dict[str, list[str]]:
 
 
 def _sample_column(title: str, cells: list[str]) -> pd.Series:
-    labels = [None if cell in MISSING else cell for cell in cells]
+    labels = [None if cell in MISSING else cell.translate(_ASCII_DIGITS) for cell in cells]
     kinds = {label for label in labels if label is not None}
     if kinds and all(map(_INTEGER.fullmatch, kinds)):
         whole = [None if label is None else int(label) for label in labels]
@@ -73,8 +74,10 @@ def _sample_column(title: str, cells: list[str]) -> pd.Series:
 
 def _spelt_alike(title: str, labels: list[str | None]) -> pd.Series:
     spellings = defaultdict(list)
-    for label, _ in sorted(
-        Counter(filter(None, labels)).items(), key=lambda item: (-item[1], item[0])
+    counts = Counter(filter(None, labels))
+    # The commonest spelling comes first, and of equals the one in lower case.
+    for label in sorted(
+        counts, key=lambda label: (counts[label], label.isascii(), -len(label), label), reverse=True
     ):
         key = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
         spellings[key].append(label)

@@ -42,14 +42,12 @@ def choose_layout(header: list[str], head: list[Row], options: Options) -> Layou
             set_aside += [title] if title and cells and _holds_values(title, cells) else []
         else:
             numbers.append(index)
-    for index in _doubtful(numbers, columns):
-        if header[index] in certain:
-            continue
-        if len(in_sheet) < len(numbers) / 2:
-            raise _cannot_tell(header[index], index, columns[index])
-        numbers.remove(index)
-        texts.append(index)
-        set_aside.append(header[index])
+    doubtful = [i for i in _doubtful(numbers, columns) if header[i] not in certain]
+    if doubtful and len(in_sheet) < len(numbers) / 2:
+        raise _cannot_tell(header, doubtful, columns[doubtful[0]])
+    numbers = sorted(set(numbers) - set(doubtful))
+    texts += doubtful
+    set_aside += [header[i] for i in doubtful]
     _check_samples(header, numbers, columns, set_aside)
     advice = f" If the column is no sample, name it with {ANNOTATION_OPTION}."
     return Layout(header, numbers, texts, advice)
@@ -80,11 +78,8 @@ def _name_column(header: list[str], columns: list[list[str]], options: Options) 
         return first
     if title.casefold() in ("", "#", "x", "no", "no.", "index", "unnamed: 0"):
         return first + 1 if first + 1 in worded and _is_numbering(cells) else first
-    following = header[first + 1 : first + 2]
-    like_next = [re.sub(r"\d+", "0", title)] == [re.sub(r"\d+", "0", t) for t in following]
-    is_sample = (
-        like_next or title in options.named_in_sheet(header) or title in options.keep_columns
-    )
+    like_next = titles.shape(title) in map(titles.shape, header[first + 1 : first + 2])
+    is_sample = like_next or title in options.named_in_sheet(header) | set(options.keep_columns)
     if not is_sample and all(is_whole(cell) and cell[0] != "-" for cell in cells):
         return first
     if titled or worded:
@@ -124,7 +119,7 @@ def _doubtful(numbers: list[int], columns: list[list[str]]) -> list[int]:
     whole = [i for i in long if all(map(is_whole, columns[i]))]
     decimal = [i for i in long if sum(map(is_whole, columns[i])) < len(columns[i]) / 2]
     if decimal and len(decimal) >= len(whole):
-        return [i for i in whole if not decimal[0] < i < decimal[-1]]
+        return whole
     counting = [i for i in whole if len(columns[i]) >= 20 and _is_numbering(columns[i])]
     return counting if len(counting) == 1 and len(numbers) > 2 else []
 
@@ -133,12 +128,14 @@ def _is_numbering(cells: list[str]) -> bool:
     return any(cells == [str(n + start) for n in range(len(cells))] for start in (0, 1))
 
 
-def _cannot_tell(title: str, index: int, cells: list[str]) -> InputError:
+def _cannot_tell(header: list[str], doubtful: list[int], cells: list[str]) -> InputError:
+    title = header[doubtful[0]]
+    more = f" So do {listed(header[i] for i in doubtful[1:])}." if doubtful[1:] else ""
     return InputError(
-        f"Column {index + 1}, {title!r}, can't be told from a sample: unlike the others, it holds "
-        f"whole numbers such as {listed(cells[:3])}. If it is no sample, pass --annotation "
-        f"{title!r} (in Python, annotations=[{title!r}]); if it is one, --keep-column "
-        "(keep_columns=)."
+        f"Column {doubtful[0] + 1}, {title!r}, can't be told from a sample: unlike the samples, "
+        f"it holds whole numbers such as {listed(cells[:3])}.{more} If it is no sample, pass "
+        f"--annotation {title!r} (in Python, annotations=[{title!r}]); if it is one, "
+        "--keep-column (keep_columns=)."
     )
 
 

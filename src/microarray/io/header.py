@@ -159,7 +159,7 @@ def _check_is_no_gene(header: Header, first_gene: list[str], numeric: list[int])
         return
     if not all(is_number(name) or name in MISSING for name in names):
         return
-    alike = re.sub(r"\d+", "0", corner) == re.sub(r"\d+", "0", first_gene[0])
+    alike = titles.shape(corner) == titles.shape(first_gene[0])
     if alike or len(set(names)) < len(names) or not all(map(is_whole, names)):
         raise InputError(
             f"Line {header.line} ({corner!r}) holds values where the samples' names should be. "

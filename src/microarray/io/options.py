@@ -20,6 +20,7 @@ class Options:
     transposed: bool = False
     platform_id: str | None = None
     sheet_columns: tuple[frozenset[str], ...] = ()  # one of them names the samples
+    separator: str | None = None
     own_samples: list[str] | None = None  # from the sheet that `write` left beside the file
 
     def named_in_sheet(self, titles: list[str]) -> set[str]:

@@ -57,7 +57,7 @@ def read_platform(text: Text, wanted: str | None = None) -> Platform:
             accession = named[1]
         elif row.text.upper().startswith("^SAMPLE"):
             break
-        elif not row.text.startswith(("^", "!", "#")) and _symbol_column(row.cells()):
+        elif not row.text.startswith(("^", "!", "#")) and _is_header(row.cells()):
             platforms.append(read_probes(row.cells(), _to_end_mark(rows, is_soft), accession))
     if not platforms:
         raise InputError(
@@ -69,16 +69,12 @@ def read_platform(text: Text, wanted: str | None = None) -> Platform:
 
 def read_probes(header: list[str], rows: Iterable[Row], accession: str | None) -> Platform:
     symbol, description = _symbol_column(header), titles.description_column(header)
-    name = (
-        1
-        if header[:1] == [""] and len(header) > 2 and titles.is_name(header[1]) and symbol != 1
-        else 0
-    )
+    name = _probe_column(header)
     probes: dict[str, tuple[str, str]] = {}
     for row in rows:
         cells = padded(row.text.split(row.separator, len(header)), len(header))
-        gene, about = (clean(cells[i]) if i else "" for i in (symbol, description))
-        if symbol and header[symbol].casefold() == "gene_assignment":
+        gene, about = ("" if i is None else clean(cells[i]) for i in (symbol, description))
+        if symbol is not None and header[symbol].casefold() == "gene_assignment":
             gene, about = _assignment(gene, 1), _assignment(gene, 2)
         earlier = probes.setdefault(probe := clean(cells[name]), (gene, about))
         if gene and gene not in earlier[0].split("///"):
@@ -87,12 +83,27 @@ def read_probes(header: list[str], rows: Iterable[Row], accession: str | None) -
     return Platform(accession, probes)
 
 
-def _symbol_column(header: list[str]) -> int | None:
-    lower = [title.casefold() for title in header]
-    others = (
-        lower.index(title) for title in ("gene_assignment", "gene", "orf") if title in lower[1:]
+def _is_header(cells: list[str]) -> bool:
+    return len(cells) > 1 and _symbol_column(cells) is not None
+
+
+def _probe_column(header: list[str]) -> int:
+    """The first column, unless it is plainly something else and another names probes."""
+    first = header[0] if header else ""
+    if first and not titles.is_description(first) and titles.symbol_column([first]) is None:
+        return 0
+    named = (
+        i for i, t in enumerate(header) if titles.is_name(t) and titles.symbol_column([t]) is None
     )
-    return titles.symbol_column(["", *header[1:]]) or next(others, None)
+    return next(named, 0)
+
+
+def _symbol_column(header: list[str]) -> int | None:
+    probe = _probe_column(header)
+    lower = ["" if i == probe else title.casefold() for i, title in enumerate(header)]
+    found = titles.symbol_column(lower)
+    others = (lower.index(title) for title in ("gene_assignment", "gene", "orf") if title in lower)
+    return next(others, None) if found is None else found
 
 
 def _assignment(cell: str, part: int) -> str:

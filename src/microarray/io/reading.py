@@ -13,6 +13,7 @@ import pandas as pd
 from microarray.dataset import Dataset
 from microarray.errors import InputError, counted, listed
 from microarray.inputs import as_matrix, check_choice
+from microarray.io import titles
 from microarray.io.annotations import gene_table, sample_table
 from microarray.io.formats import (
     cls,
@@ -110,16 +111,17 @@ def read(
         check_choice(format, "format", FORMATS)
     if decimal is not None:
         check_choice(decimal, "decimal", (".", ","))
-    own = read_sheet(sheet_beside(path)) if sheet_beside(path).is_file() else None
+    own = read_sheet(sheet_beside(path), "\t") if sheet_beside(path).is_file() else None
     sheet = own if samples is None else read_sheet(samples)
     options = Options(
-        _titles(annotations),
-        _titles(keep_columns),
+        _as_tuple(annotations),
+        _as_tuple(keep_columns),
         quantitation,
         decimal,
         transposed,
         platform_accession(platform),
         sheet.column_contents() if sheet else (),
+        separator={"tsv": "\t", "csv": ","}.get(format or ""),
         own_samples=own.first_column() if own else None,
     )
     with opened(path) as content:
@@ -151,7 +153,7 @@ def platform_accession(platform: PathLike | None) -> str | None:
     return str(platform).upper() if is_accession else None
 
 
-def _titles(given: str | Iterable[str]) -> tuple[str, ...]:
+def _as_tuple(given: str | Iterable[str]) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(map(str, given))
 
 
@@ -251,7 +253,9 @@ def _report_oddities(found: Found, transposed: bool) -> None:
         notes.append(f"There are no values at all for {listed(empty)}.")
     has_accessions = all(re.match(r"GSM\d", name) for name in found.genes)
     is_wide = len(samples) > max(500, 5 * len(found.genes)) and not found.sample_columns
-    if not transposed and (has_accessions or is_wide):
+    has_labels = any(titles.is_label(title) for title, _ in found.gene_columns)
+    is_labelled = has_labels and len(samples) > len(found.genes)
+    if not transposed and (has_accessions or is_wide or is_labelled):
         notes.append(
             f"The file was read as {counted(len(found.genes), 'gene')} in rows and "
             f"{counted(len(samples), 'sample')} in columns, but looks transposed. If it is, pass "

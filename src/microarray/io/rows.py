@@ -84,7 +84,7 @@ def clean(cell: str) -> str:
     cell = cell.strip()
     if cell.startswith("'") and _FORMULA.match(cell):
         cell = cell[1:]
-    return cell if cell.isascii() else unicodedata.normalize("NFC", cell)
+    return cell if cell.isascii() else unicodedata.normalize("NFC", cell).replace("\xa0", " ")
 
 
 def guarded(cell: str) -> str:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from microarray.errors import InputError, counted, listed
 from microarray.io import limits, titles
+from microarray.io.columns import ANNOTATION_OPTION
 from microarray.io.formats import cls, geo, magetab, series_matrix, soft, workbook
 from microarray.io.options import Columns, Found
 from microarray.io.rows import Rows, commonest, first_lines, padded
@@ -86,7 +87,7 @@ class Sheet:
         raise _mismatch(self.grids, found)
 
 
-def read_sheet(source: PathLike | pd.DataFrame) -> Sheet:
+def read_sheet(source: PathLike | pd.DataFrame, separator: str | None = None) -> Sheet:
     if isinstance(source, pd.DataFrame):
         flat = source.reset_index(
             drop=isinstance(source.index, pd.RangeIndex), allow_duplicates=True
@@ -97,7 +98,7 @@ def read_sheet(source: PathLike | pd.DataFrame) -> Sheet:
     name = Path(source).name
     with opened(source) as content:
         if workbook.recognises(content.start()):
-            return Sheet(name, [_grid(text) for _, text, _ in workbook.worksheets(content)])
+            return Sheet(name, [_grid(text, "\t") for _, text, _ in workbook.worksheets(content)])
         text = Text.of(content)
         start = first_lines(text)
         if cls.recognises(start):
@@ -109,15 +110,15 @@ def read_sheet(source: PathLike | pd.DataFrame) -> Sheet:
         elif soft.recognises(start):
             samples, columns = soft.describe(text)
         else:
-            return Sheet(name, [_grid(text)])
+            return Sheet(name, [_grid(text, separator)])
         return Sheet(
             name, [Grid.of([[t, *c] for t, c in [("sample", samples), *columns]]).turned()]
         )
 
 
-def _grid(text: Text) -> Grid:
+def _grid(text: Text, separator: str | None) -> Grid:
     rows, lines, n_cells = [], [], 0
-    for row in islice(Rows(text), 10 * limits.MOST_SAMPLES + 1):
+    for row in islice(Rows(text, separator), 10 * limits.MOST_SAMPLES + 1):
         rows.append(row.cells())
         lines.append(row.line)
         n_cells += len(rows[-1])
@@ -174,26 +175,31 @@ def _header(grid: Grid, used: list[int], key: int) -> list[str]:
     width = commonest(grid.widths[row] for row in used)
     labels = [{grid.rows[row][i] for row in used} - {""} for i in range(len(grid.rows[0]))]
 
+    shapes = {titles.shape(name) for name in labels[key]}
+
     def aligned(row: int) -> list[str]:
         """R leaves out the title above its row names."""
         cells = grid.rows[row]
         is_short = grid.widths[row] == width - 1 and key == 0 and cells[0]
         return ["", *cells[:-1]] if is_short and not titles.is_sample(cells[0]) else cells
 
-    def merit(row: int) -> tuple[bool, int, bool, bool]:
+    def merit(row: int) -> tuple[int, ...]:
         cells = aligned(row)
-        is_new = not any(cell in kinds for cell, kinds in zip(cells, labels, strict=True))
         others = {cell for i, cell in enumerate(cells) if cell and i != key}
-        after_gap = row > 0 and grid.lines[row] > grid.lines[row - 1] + 1
+        known = sum(cell in kinds for cell, kinds in zip(cells, labels, strict=True))
+        is_shifted = cells is not grid.rows[row]
         return (
-            is_new,
-            len(others),
-            titles.is_sample(cells[key].lstrip("#")) or not cells[key],
-            after_gap,
+            bool(others) or width == 1,
+            titles.shape(cells[key]) not in shapes,
+            titles.is_sample(cells[key]),
+            len(others) - known,
+            not is_shifted and not cells[0].endswith(":"),
+            row > 0 and grid.lines[row] > grid.lines[row - 1] + 1,
+            row if is_shifted else -row,
         )
 
     best = max(range(used[0]), key=merit, default=None)
-    if best is None or merit(best)[1] == 0 < width - 1:
+    if best is None or not merit(best)[0]:
         warnings.warn("The sample sheet has no header, so its columns are numbered.", stacklevel=2)
         return [f"column{i + 1}" for i in range(len(grid.rows[0]))]
     return aligned(best)
@@ -232,6 +238,8 @@ def _mismatch(grids: list[Grid], found: Found) -> InputError:
         spare = [cell for cell in best[1:] if cell and cell not in samples]
         hint = f"It has {listed(spare, 3)}. " if spare else ""
         hint += "Add a row for each, with empty labels if it is to be left out."
+        if len(absent) < len(samples) / 2:
+            hint += f" A column that is no sample is named with {ANNOTATION_OPTION}."
     return InputError(
         f"It does not name {len(absent):,} of the matrix's {counted(len(samples), 'sample')}: "
         f"{listed(absent)}. {hint}"

@@ -13,7 +13,7 @@ _DESCRIPTION = r"(gene|prgene)?(description|desc|title|definition|annotation)"
 _ANNOTATION = (
     r"chr|chrom|chromosome|(gene|tx)?(start|end|stop|length)|strand|position|pos|band|cytoband|"
     r"locus|locuslink|unigene|refseq|gi|gc|biotype|gweight|gorder|notes?|comments?|"
-    r"mean|average|avg|median|total|sum|variance|stdev|basemean|aveexpr|"
+    r"cluster|rank|index|order|score|mean|average|avg|median|total|sum|variance|stdev|basemean|aveexpr|"
     r"(adj)?pval(ue)?|padj|qval(ue)?|fdr|(log2?)?(fc|foldchange)"
 )
 _SAMPLE = (
@@ -23,7 +23,7 @@ _SAMPLE = (
 _LABEL = r"class(es)?|groups?|labels?|batch|condition|phenotype|treatment|status|sex|age"
 # A word of its own, as in "S1.Detection Pval" or "ABS_CALL".
 _COMPANION = re.compile(
-    r"(^|[^a-z])(call|flags?|detection|p[-_. ]?val(ue)?|stderr|stdev|nbeads|narrays|"
+    r"(^|[^a-z])(call|detection|p[-_. ]?val(ue)?|stderr|stdev|nbeads|narrays|"
     r"m(in|ax)_signal)($|[^a-z])",
     re.IGNORECASE,
 )
@@ -60,6 +60,11 @@ def is_label(title: str) -> bool:
 
 def is_total(name: str) -> bool:
     return _is(r"(grand)?totals?|sum|mean|average", name)
+
+
+def shape(name: str) -> str:
+    """What names in a series share: S1 and S22 have one shape."""
+    return re.sub(r"\d+", "0", name)
 
 
 def symbol_column(titles: list[str]) -> int | None:

@@ -3,8 +3,9 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from microarray.arrays import Floats
 from microarray.dataset import Dataset
@@ -38,9 +39,12 @@ class _Step(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _checked(self, X: Any, reset: bool) -> Floats:
         table = X.X if isinstance(X, Dataset) else X.to_df() if hasattr(X, "to_df") else X
-        return validate_data(
-            self, table, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan"
-        )
+        # A wide DataFrame would be checked column by column, which is slow.
+        cells = table.to_numpy() if isinstance(table, pd.DataFrame) else table
+        values = check_array(cells, dtype=np.float64, ensure_all_finite="allow-nan", estimator=self)
+        named = table if isinstance(table, pd.DataFrame) else values
+        validate_data(self, named, reset=reset, skip_check_array=True)
+        return values
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

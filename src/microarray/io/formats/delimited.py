@@ -18,7 +18,7 @@ _SAM_LABEL = re.compile(r"(-?\d+)(?:Block(\d+))?", re.IGNORECASE)
 def read(text: Text, options: Options) -> Found:
     if (found := _as_written(text, options)) is not None:
         return found
-    rows = Rows(text)
+    rows = Rows(text, options.separator)
     header = take_header(rows, options)
     layout = choose_layout(header.titles, rows.head(), options)
     body = read_body(rows, layout, options, until=lambda row: row.text.startswith("```"))

@@ -22,14 +22,15 @@ def read(text: Text, options: Options) -> Found:
     header = rows.take("its header").cells()
     upper = [title.upper() for title in header]
     name = 1 if upper[:1] == ["GID"] else 0
-    # All up to GWEIGHT is annotation; without it, the name and a description are.
-    first = 1 + max((i for i, t in enumerate(upper) if t in _SPECIAL_COLUMNS), default=name + 1)
-    if first >= len(header) or first <= name:
-        raise InputError("The header names no sample after its columns of annotation.")
-    # In the same way, all rows down to EWEIGHT are about the samples.
+    # All rows down to EWEIGHT are about the samples, and all columns up to GWEIGHT about genes.
     starts = [row.first().upper() for row in rows.head(50)]
     n_special = max((i + 1 for i, cell in enumerate(starts) if cell in _SPECIAL_ROWS), default=0)
     special = [rows.take("its first gene") for _ in range(n_special)]
+    weights = special[-1].cells() if special else []
+    first_weight = next((i for i, cell in enumerate(weights) if i and cell), name + 2)
+    first = max((i + 1 for i, t in enumerate(upper) if t in _SPECIAL_COLUMNS), default=first_weight)
+    if not name < first < len(header):
+        raise InputError("The header names no sample after its columns of annotation.")
     labels = [
         (row.first(), padded(row.cells(), len(header))[first : len(header)])
         for row in special
