@@ -9,7 +9,10 @@ from collections import namedtuple
 
 import numpy as np
 
-from libc.math cimport INFINITY, NAN, isnan, sqrt
+from libc.math cimport NAN, isnan, sqrt
+
+cdef extern from "least_squares_dot.h" nogil:
+    double dot(const double* a, const double* b, Py_ssize_t n)
 
 Fits = namedtuple(
     "Fits", "coefficients last_variance tested_squares residual_squares residual_df mean constant"
@@ -18,19 +21,6 @@ Fits = namedtuple(
 # A pivot this much smaller than its scale is rounding error: the column is aliased.
 cdef double ALIASED = 1e-10
 cdef double ROUNDING = 1e-26
-
-
-cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t i, whole = n - n % 4
-    cdef double s0 = 0, s1 = 0, s2 = 0, s3 = 0
-    for i in range(0, whole, 4):
-        s0 += a[i] * b[i]
-        s1 += a[i + 1] * b[i + 1]
-        s2 += a[i + 2] * b[i + 2]
-        s3 += a[i + 3] * b[i + 3]
-    for i in range(whole, n):
-        s0 += a[i] * b[i]
-    return (s0 + s1) + (s2 + s3)
 
 
 cdef void gram_of_gaps(
@@ -94,21 +84,42 @@ cdef void solve_backward(const double* factor, Py_ssize_t p, double* b) noexcept
             b[k] -= factor[j * p + k] * b[j]
 
 
-cdef double residual_squares(
-    const double* basis, Py_ssize_t p, Py_ssize_t n, const double* w, const double* b,
-    double* y, double* scratch,
+cdef void subtract_fit(
+    const double* basis, Py_ssize_t p, Py_ssize_t n, const double* b, double* y
 ) noexcept nogil:
-    """`scratch` comes holding w * y. A fit that is perfect but for rounding gives 0."""
     cdef Py_ssize_t i, j
-    cdef double coefficient, left, total = dot(scratch, y, n)
+    cdef double coefficient
     for j in range(p):
         coefficient = b[j]
         for i in range(n):
             y[i] -= coefficient * basis[j * n + i]
+
+
+cdef double* times(const double* w, const double* y, Py_ssize_t n, double* out) noexcept nogil:
+    cdef Py_ssize_t i
     for i in range(n):
-        scratch[i] = w[i] * y[i]
-    left = dot(scratch, y, n)
-    return left if left > ROUNDING * total else 0
+        out[i] = w[i] * y[i]
+    return out
+
+
+cdef Py_ssize_t close_gaps(double* y, double* w, Py_ssize_t n) noexcept nogil:
+    """Give missing values the value and the weight 0, and return how many are present."""
+    cdef Py_ssize_t i, present = n
+    for i in range(n):
+        if isnan(y[i]):
+            y[i] = w[i] = 0
+            present -= 1
+    return present
+
+
+cdef bint is_constant(const double* y, const double* w, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i, last = -1
+    for i in range(n):
+        if w[i] != 0:
+            if last >= 0 and y[i] != y[last]:
+                return False
+            last = i
+    return True
 
 
 def fit_rows(
@@ -145,36 +156,36 @@ def fit_rows(
     cdef double* gram = &by_column[2, 0]
     cdef const double* q = &basis[0, 0]
     cdef Py_ssize_t g, i, j, used, present, rank
-    cdef double x, total, low, high
-    cdef bint plain, estimable
+    cdef double total, squares
+    cdef const double* weighed
+    cdef bint estimable, plain = False
 
     with nogil:
         for g in range(m):
-            used, present, total, low, high = 0, 0, 0, INFINITY, -INFINITY
             for i in range(n):
-                x = values[g, i]
-                y[i] = w[i] = scratch[i] = 0
-                if isnan(x):
-                    continue
-                present += 1
-                total += x
-                if weighted and not weights[g, i] > 0:
-                    continue
-                used += 1
-                y[i], w[i] = x, weights[g, i] if weighted else 1
-                low, high = min(low, x), max(high, x)
+                y[i] = values[g, i]
+            if not plain:  # else the last gene has left them at 1
+                for i in range(n):
+                    w[i] = 1
+            total, present = dot(y, w, n), n
+            if isnan(total):
+                present = close_gaps(y, w, n)
+                total = dot(y, w, n)
             mean[g] = total / present if present else NAN
-            constant[g] = not low < high
 
-            plain, rank = used == n and not weighted, p
+            used, rank, plain = present, p, present == n and not weighted
             if weighted:
+                used = 0
+                for i in range(n):
+                    w[i] = weights[g, i] if w[i] and weights[g, i] > 0 else 0
+                    used += w[i] > 0
                 gram_of_weights(q, p, n, w, gram, floor, scratch)
             elif not plain:
                 gram_of_gaps(q, p, n, w, gram, floor)
-            for i in range(n):
-                scratch[i] = w[i] * y[i]
+            constant[g] = is_constant(y, w, n)
+            weighed = times(w, y, n, scratch) if weighted else y
             for j in range(p):
-                b[j] = dot(scratch, q + j * n, n)
+                b[j] = dot(weighed, q + j * n, n)
             estimable, last_variance[g] = True, 1
             if not plain:
                 rank = cholesky(gram, floor, p)
@@ -183,10 +194,14 @@ def fit_rows(
                     estimable &= gram[j * p + j] != 0
                 last_variance[g] = gram[p * p - 1] * gram[p * p - 1] if estimable else NAN
             extra[g] = dot(b + p - tested, b + p - tested, tested) if estimable else NAN
+            total = dot(b, b, p)
             if not plain:
                 solve_backward(gram, p, b)
             for j in range(tested):
                 coefficients[g, j] = b[p - tested + j] if estimable else NAN
             df[g] = max(used - rank, 0)
-            left[g] = residual_squares(q, p, n, w, b, y, scratch) if df[g] else 0
+            subtract_fit(q, p, n, b, y)
+            squares = dot(y if plain else times(w, y, n, scratch), y, n)
+            # A fit that is perfect but for rounding leaves 0.
+            left[g] = squares if df[g] and squares > ROUNDING * total else 0
     return fits

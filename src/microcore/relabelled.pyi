@@ -12,7 +12,12 @@ class Packed(NamedTuple):
     kind: str
     scores: NDArray[np.float64] | None
 
-def pack(values: NDArray[np.float64], kind: str, scores: ArrayLike | None = None) -> Packed: ...
+def pack(
+    values: NDArray[np.float64],
+    kind: str,
+    scores: ArrayLike | None = None,
+    genes: ArrayLike | None = None,
+) -> Packed: ...
 def effects_and_variances(
     packed: Packed, labellings: ArrayLike, simd: str | None = None
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...

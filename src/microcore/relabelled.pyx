@@ -33,11 +33,11 @@ KINDS = ("pooled", "welch", "anova", "multiclass", "signs", "slope")
 Packed = namedtuple("Packed", "values present n_genes kind scores")
 
 # Genes are scored this many blocks at a time, so that their statistics stay in the cache.
-cdef enum: TILE = 8
+cdef enum: TILE = 4
 
 
-def pack(const double[:, :] values not None, kind, scores=None):
-    """Lay out genes × samples for one kind of statistic. NaN is missing.
+def pack(const double[:, :] values not None, kind, scores=None, genes=None):
+    """Lay out genes × samples, or its rows `genes`, for one kind of statistic. NaN is missing.
 
     "pooled" and "welch" give group 1's mean minus group 0's. "anova" gives the root mean
     square between groups, and "multiclass" SAM's form of it. "signs" gives the mean once the
@@ -45,7 +45,10 @@ def pack(const double[:, :] values not None, kind, scores=None):
     """
     if kind not in KINDS:
         raise ValueError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}")
-    cdef Py_ssize_t g, i, count, m = values.shape[0], n = values.shape[1]
+    cdef const Py_ssize_t[::1] chosen = np.arange(values.shape[0], dtype=np.intp)[
+        slice(None) if genes is None else np.asarray(genes)
+    ]
+    cdef Py_ssize_t g, i, row, count, m = chosen.shape[0], n = values.shape[1]
     cdef double total, centre
     cdef bint centred = kind != "signs", gaps = False
     shape = ((m + WIDTH - 1) // WIDTH, n, WIDTH)
@@ -53,15 +56,15 @@ def pack(const double[:, :] values not None, kind, scores=None):
     cdef double[:, :, ::1] out = blocks
     with nogil:
         for g in range(m):
-            total, count = 0, 0
+            total, count, row = 0, 0, chosen[g]
             for i in range(n):
-                if not isnan(values[g, i]):
-                    total += values[g, i]
+                if not isnan(values[row, i]):
+                    total += values[row, i]
                     count += 1
             gaps |= count < n
             centre = total / count if centred and count else 0
             for i in range(n):
-                out[g // WIDTH, i, g % WIDTH] = values[g, i] - centre
+                out[g // WIDTH, i, g % WIDTH] = values[row, i] - centre
     if gaps:
         missing = np.isnan(blocks)
         blocks[missing] = 0

@@ -3,11 +3,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define WIDTH 8
+#define WIDTH 16
 #define RESTRICT __restrict
-/* Unrolled first, the lanes would be vectorised across samples, with shuffles. */
+/* GCC would unroll these loops before it thought of vectorising them. */
 #if defined(__GNUC__) && !defined(__clang__)
-#define EACH_LANE _Pragma("GCC unroll 2") for (int lane = 0; lane < WIDTH; lane++)
+#define EACH_LANE _Pragma("GCC unroll 4") for (int lane = 0; lane < WIDTH; lane++)
 #else
 #define EACH_LANE for (int lane = 0; lane < WIDTH; lane++)
 #endif
@@ -31,8 +31,10 @@ typedef struct {
     ptrdiff_t count, groups;
 } Labellings;
 
-static const double ALL_PRESENT[WIDTH] = {1, 1, 1, 1, 1, 1, 1, 1};
+static const double ALL_PRESENT[WIDTH] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
 
+static inline double plain_add(double a, double b) { return a + b; }
+static inline double plain_mul(double a, double b) { return a * b; }
 static inline double reciprocal(double n) { return n > 0 ? 1 / n : NAN; }
 static inline double at_least(double x, double least) { return x < least ? least : x; }
 

@@ -1,36 +1,69 @@
-/* One block of genes under many labellings. Genes lie in the lanes, and each loop over them is
- * left to the compiler to vectorise, so every level does the same arithmetic in the same order. */
+/* One block of genes under many labellings. Genes lie in the lanes, so every level does the same
+ * arithmetic in the same order. Compilers do not keep running sums in vectors unless told to. */
+#undef REALS
+#undef R_OP
+#undef R_LOAD
+#undef R_STORE
+#undef R_ZERO
+#if LEVEL == LEVEL_PLAIN
+#define REALS double
+#define R_OP(name, a, b) plain_##name(a, b)
+#define R_LOAD(from) (*(from))
+#define R_STORE(to, a) (*(to) = (a))
+#define R_ZERO 0.0
+#elif LEVEL == LEVEL_NEON
+#define REALS float64x2_t
+#define R_OP(name, a, b) v##name##q_f64(a, b)
+#define R_LOAD vld1q_f64
+#define R_STORE vst1q_f64
+#define R_ZERO vdupq_n_f64(0)
+#elif LEVEL == LEVEL_SSE2
+#define REALS __m128d
+#define R_OP(name, a, b) _mm_##name##_pd(a, b)
+#define R_LOAD _mm_loadu_pd
+#define R_STORE _mm_storeu_pd
+#define R_ZERO _mm_setzero_pd()
+#else
+#define REALS __m256d
+#define R_OP(name, a, b) _mm256_##name##_pd(a, b)
+#define R_LOAD _mm256_loadu_pd
+#define R_STORE _mm256_storeu_pd
+#define R_ZERO _mm256_setzero_pd()
+#endif
 
-static inline TARGET void NAMED(add_up)(const Block *block, const int32_t *members, ptrdiff_t count,
-                                        double *RESTRICT sum, double *RESTRICT n) {
-    double s[WIDTH] = {0}, c[WIDTH] = {0};
+/* The sum of the members' rows and, unless `squares` is NULL, that of their squares. */
+static inline TARGET void NAMED(add_rows)(const double *rows, const int32_t *members,
+                                          ptrdiff_t count, double *sum, double *squares) {
+    enum { STEP = sizeof(REALS) / sizeof(double), PARTS = WIDTH / STEP };
+    REALS s[PARTS], q[PARTS];
+    for (int k = 0; k < PARTS; k++) s[k] = q[k] = R_ZERO;
     for (ptrdiff_t i = 0; i < count; i++) {
-        const double *x = block->values + (ptrdiff_t)members[i] * WIDTH;
-        EACH_LANE s[lane] += x[lane];
+        const double *row = rows + (ptrdiff_t)members[i] * WIDTH;
+        for (int k = 0; k < PARTS; k++) {
+            const REALS x = R_LOAD(row + k * STEP);
+            s[k] = R_OP(add, s[k], x);
+            if (squares) q[k] = R_OP(add, q[k], R_OP(mul, x, x));
+        }
     }
-    for (ptrdiff_t i = 0; block->present && i < count; i++) {
-        const double *present = block->present + (ptrdiff_t)members[i] * WIDTH;
-        EACH_LANE c[lane] += present[lane];
-    }
-    EACH_LANE sum[lane] = s[lane];
-    EACH_LANE n[lane] = block->present ? c[lane] : (double)count;
+    for (int k = 0; k < PARTS; k++) R_STORE(sum + k * STEP, s[k]);
+    for (int k = 0; squares && k < PARTS; k++) R_STORE(squares + k * STEP, q[k]);
 }
 
-static inline TARGET void NAMED(add_squares)(const Block *block, const int32_t *members,
-                                             ptrdiff_t count, double *RESTRICT squares) {
-    double q[WIDTH] = {0};
-    for (ptrdiff_t i = 0; i < count; i++) {
-        const double *x = block->values + (ptrdiff_t)members[i] * WIDTH;
-        EACH_LANE q[lane] += x[lane] * x[lane];
-    }
-    EACH_LANE squares[lane] = q[lane];
+static inline TARGET void NAMED(count_present)(const Block *block, const int32_t *members,
+                                               ptrdiff_t count, double *n) {
+    if (block->present)
+        NAMED(add_rows)(block->present, members, count, n, NULL);
+    else
+        EACH_LANE n[lane] = (double)count;
 }
 
 /* 1 / (n - less), or NaN where that is not positive. Without gaps the lanes are all alike. */
 static inline TARGET void NAMED(invert)(const Block *block, const double *n, double less,
                                         double *RESTRICT out) {
     if (block->present) {
-        EACH_LANE out[lane] = reciprocal(n[lane] - less);
+        EACH_LANE out[lane] = n[lane] - less;
+        EACH_LANE out[lane] = out[lane] > 0 ? out[lane] : NAN;
+        EACH_LANE out[lane] = 1 / out[lane];
     } else {
         const double same = reciprocal(n[0] - less);
         EACH_LANE out[lane] = same;
@@ -45,7 +78,12 @@ static inline TARGET void NAMED(two_groups)(const Block *block, Kind kind, const
     const ptrdiff_t count = starts[own + 1] - starts[own];
     const double sign = own ? 1 : -1;
     double s[WIDTH], n[WIDTH], rest[WIDTH], r[WIDTH], r_rest[WIDTH], a[WIDTH], b[WIDTH];
-    NAMED(add_up)(block, members + starts[own], count, s, n);
+    double q[WIDTH], per_df[WIDTH], per_df_rest[WIDTH];
+    if (kind == POOLED)
+        NAMED(add_rows)(block->values, members + starts[own], count, s, NULL);
+    else
+        NAMED(add_rows)(block->values, members + starts[own], count, s, q);
+    NAMED(count_present)(block, members + starts[own], count, n);
     EACH_LANE rest[lane] = block->n[lane] - n[lane];
     NAMED(invert)(block, n, 0, r);
     NAMED(invert)(block, rest, 0, r_rest);
@@ -56,17 +94,16 @@ static inline TARGET void NAMED(two_groups)(const Block *block, Kind kind, const
         b[lane] = other * other * r_rest[lane];
     }
     if (kind == POOLED) {
-        EACH_LANE variance[lane] = at_least(block->squares[lane] - a[lane] - b[lane], block->floor[lane]) *
-                                   block->per_df[lane] * (r[lane] + r_rest[lane]);
+        EACH_LANE a[lane] = at_least(block->squares[lane] - a[lane] - b[lane], block->floor[lane]);
+        EACH_LANE variance[lane] = a[lane] * block->per_df[lane] * (r[lane] + r_rest[lane]);
         return;
     }
-    double q[WIDTH], per_df[WIDTH], per_df_rest[WIDTH];
-    NAMED(add_squares)(block, members + starts[own], count, q);
     NAMED(invert)(block, n, 1, per_df);
     NAMED(invert)(block, rest, 1, per_df_rest);
+    EACH_LANE a[lane] = at_least(q[lane] - a[lane], block->floor[lane]);
+    EACH_LANE b[lane] = at_least(block->squares[lane] - q[lane] - b[lane], block->floor[lane]);
     EACH_LANE variance[lane] =
-        at_least(q[lane] - a[lane], block->floor[lane]) * per_df[lane] * r[lane] +
-        at_least(block->squares[lane] - q[lane] - b[lane], block->floor[lane]) * per_df_rest[lane] * r_rest[lane];
+        a[lane] * per_df[lane] * r[lane] + b[lane] * per_df_rest[lane] * r_rest[lane];
 }
 
 static inline TARGET void NAMED(many_groups)(const Block *block, Kind kind, const int32_t *members,
@@ -75,7 +112,8 @@ static inline TARGET void NAMED(many_groups)(const Block *block, Kind kind, cons
     double s[WIDTH], n[WIDTH], r[WIDTH], between[WIDTH] = {0}, r_sum[WIDTH] = {0}, factor[WIDTH];
     EACH_LANE factor[lane] = block->n[lane];
     for (ptrdiff_t k = 0; k < groups; k++) {
-        NAMED(add_up)(block, members + starts[k], starts[k + 1] - starts[k], s, n);
+        NAMED(add_rows)(block->values, members + starts[k], starts[k + 1] - starts[k], s, NULL);
+        NAMED(count_present)(block, members + starts[k], starts[k + 1] - starts[k], n);
         NAMED(invert)(block, n, 0, r);
         EACH_LANE {
             between[lane] += s[lane] * s[lane] * r[lane];
@@ -94,8 +132,8 @@ static inline TARGET void NAMED(many_groups)(const Block *block, Kind kind, cons
 static inline TARGET void NAMED(signed_mean)(const Block *block, const int32_t *members,
                                              const int32_t *starts, double *RESTRICT effect,
                                              double *RESTRICT variance) {
-    double s[WIDTH], n[WIDTH];
-    NAMED(add_up)(block, members + starts[1], starts[2] - starts[1], s, n);
+    double s[WIDTH];
+    NAMED(add_rows)(block->values, members + starts[1], starts[2] - starts[1], s, NULL);
     EACH_LANE {
         const double sum = block->sum[lane] - 2 * s[lane], mean = sum * block->per_n[lane];
         effect[lane] = mean;

@@ -28,6 +28,7 @@ Covariates = Labels | Sequence[str] | pd.DataFrame | Mapping[str, Labels]
 
 # A column that keeps less than this share of its length, given earlier ones, is aliased.
 _ALIASED = 1e-7
+_WORK_PER_SLICE = 600_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,8 @@ class Model:
             own = None if weights is None else weights[:, genes].T
             return fit_rows(values[:, genes].T, self.basis, self.n_tested, own)
 
-        parts = map_slices(fit_some, values.shape[1], len(values), n_jobs)
+        step = 1 + _WORK_PER_SLICE // self.basis.size
+        parts = map_slices(fit_some, values.shape[1], len(values), n_jobs, rows_per_slice=step)
         return Fits(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -214,12 +216,8 @@ def _covariates(covariates: Any, matrix: Matrix) -> dict[Hashable, Any]:
     if isinstance(covariates, str):
         return {covariates: covariates}
     if isinstance(covariates, Mapping):
-        by_sample = len(covariates) > 1 and all(np.ndim(v) == 0 for v in covariates.values())
-        return (
-            {None: covariates}
-            if by_sample and len(covariates) >= len(matrix.samples)
-            else {**covariates}
-        )
+        by_sample = len(covariates) >= len(matrix.samples)
+        return {None: covariates} if by_sample else dict(covariates)
     if isinstance(covariates, list | tuple):
         if all(isinstance(v, str) for v in covariates) and len(covariates) < len(matrix.samples):
             return {name: name for name in covariates}

@@ -6,14 +6,25 @@ import numpy as np
 from scipy import special
 
 from microarray.arrays import Floats
+from microarray.parallel import map_slices
 
 LEAST_P = float(np.finfo(float).tiny)
 """p-values stop here rather than at 0."""
 
+# A tail probability takes as long as a kernel does for this many cells.
+_CELLS_PER_TAIL = 30
 
-def t_two_sided(t: Floats, df: Any) -> Floats:
+
+def t_two_sided(t: Floats, df: Floats, n_jobs: int | None) -> Floats:
     """P(|T| ≥ |t|)."""
-    return np.maximum(2 * special.stdtr(df, -np.abs(t)), LEAST_P)
+    tail = -np.abs(t)
+    map_slices(
+        lambda some: special.stdtr(df[some], tail[some], out=tail[some]),
+        len(t),
+        _CELLS_PER_TAIL,
+        n_jobs,
+    )
+    return np.maximum(2 * tail, LEAST_P)
 
 
 def f_upper(f: Any, df1: Any, df2: Any) -> Floats:

@@ -1,12 +1,13 @@
 """Group means and fold changes."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from numbers import Real
 
 import numpy as np
 import pandas as pd
 
+from microarray.arrays import Floats, Ints
 from microarray.differential.moments import group_moments
 from microarray.differential.responses import (
     Contrast,
@@ -79,15 +80,20 @@ def fold_change(
             change = weights[1] * LOG2_PER_UNIT[base] * paired
         sides = [side_name(study.labels, chosen) for chosen in (weights < 0, weights > 0)]
         higher = (change > 0).astype(np.intp)
-    names = pd.Series([*sides, None], dtype=object)
     table = pd.DataFrame(means.T, columns=[f"mean_{label}" for label in study.labels])
     table["log2_fold_change"] = change
-    table["higher_in"] = names.take(np.where(np.abs(change) > 0, higher, -1)).set_axis(table.index)
+    table["higher_in"] = higher_in(sides, higher, change)
     table.index = study.matrix.genes
     table.attrs.update(
         direction=in_words(study.labels, weights), scale=base, n_unlabelled=study.n_unlabelled
     )
     return table
+
+
+def higher_in(labels: Sequence[Hashable], highest: Ints, change: Floats) -> pd.Series:
+    """The label at each position `highest`, and None where nothing changes."""
+    names = pd.Series([*labels, None], dtype=object)
+    return names.take(np.where(np.abs(change) > 0, highest, -1)).reset_index(drop=True)
 
 
 def least_log2(ratio: object, name: str = "least_fold_change") -> float | None:

@@ -18,17 +18,16 @@ from microarray.differential.multiple_testing import benjamini_hochberg
 from microarray.differential.responses import (
     Contrast,
     Response,
-    finite_numbers,
     numeric_response,
     one_sample,
     refuse_options,
 )
 from microarray.differential.variance_prior import Prior, fit_prior
+from microarray.differential.weights import as_weights
 from microarray.errors import InputError, counted
-from microarray.inputs import Expression, Labels, Study, as_matrix, as_study, check_fraction
+from microarray.inputs import Expression, Labels, as_matrix, as_study, check_fraction
 from microarray.inputs.scale import LOG2_PER_UNIT, log_base
 from microarray.results import Result
-from microcore.least_squares import Fits
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -178,20 +177,22 @@ def limma(
         refuse_options("An F test has no single effect", least_fold_change=least_fold_change)
     base = log_base(model.study.matrix.values, scale)
     least = least_log2(least_fold_change)
-    fits = model.fit(_weights(weights, model.study), n_jobs)
-    return moderate(model, fits, base, trend, robust, least, confidence)
+    cells = as_weights(weights, model.study)
+    return moderate(model, n_jobs, cells, base, trend, robust, least, confidence)
 
 
 def moderate(
     model: Model,
-    fits: Fits,
+    n_jobs: int | None,
+    weights: Floats | None = None,
     base: str = "log2",
     trend: bool = False,
     robust: bool = False,
     least: float | None = None,
     confidence: float = 0.95,
 ) -> Limma:
-    """Turn each gene's least-squares fit into moderated tests."""
+    """Fit each gene by least squares, and moderate its test."""
+    fits = model.fit(weights, n_jobs)
     unit, genes = LOG2_PER_UNIT[base], model.study.matrix.genes
     effects = unit * np.einsum("gj,ij->gi", fits.coefficients, model.to_effects)
     average = unit * fits.mean
@@ -207,7 +208,8 @@ def moderate(
     if model.n_tested == 1:
         unscaled = fits.last_variance[tested] * model.to_effects[0, 0] ** 2
         sizes = {"log2_fold_change": effects[:, 0]}
-        tests = _t_tests(effects[tested, 0], unscaled, posterior, df, prior, least, confidence)
+        effect = effects[tested, 0]
+        tests = _t_tests(effect, unscaled, posterior, df, prior, least, confidence, n_jobs)
     else:
         sizes = _effect_columns(model, effects)
         f = unit**2 * fits.tested_squares[tested] / model.n_tested / posterior
@@ -243,6 +245,7 @@ def _t_tests(
     prior: Prior,
     least: float | None,
     confidence: float,
+    n_jobs: int | None,
 ) -> dict[str, Floats]:
     # The prior can't hold more information than all genes together.
     df = np.minimum(residual_df + prior.df, residual_df.sum())
@@ -251,7 +254,7 @@ def _t_tests(
     margin = error * np.sqrt(f_with_upper(1 - confidence, 1, distinct))[which]
     if least is None:
         t = effect / error
-        p = t_two_sided(t, df)
+        p = t_two_sided(t, df, n_jobs)
         odds = {"log_odds": log_odds(t, p, df, unscaled, prior)}
     else:
         near, far = (np.abs(effect) - least) / error, (np.abs(effect) + least) / error
@@ -274,35 +277,3 @@ def _spread(values: Floats, tested: Bools) -> Floats:
     column = np.full(len(tested), np.nan)
     column[tested] = values
     return column
-
-
-def _weights(weights: Any, study: Study) -> Floats | None:
-    """Samples × genes, for the labelled samples."""
-    if weights is None:
-        return None
-    whole = study.whole
-    if np.ndim(weights) < 2:
-        cells = finite_numbers(study.column(weights, "weights"), "weights")[:, None]
-    else:
-        if isinstance(weights, pd.DataFrame):
-            weights = _aligned(weights, whole.samples, whole.genes)
-        cells = as_matrix(weights).values
-        if cells.shape != whole.values.shape:
-            raise InputError(
-                f"weights must have X's shape, {whole.values.shape}, or one value per sample; "
-                f"theirs is {cells.shape}."
-            )
-        cells = cells[study.labelled]
-    if (cells < 0).any():
-        raise InputError(f"weights can't be negative, but one is {np.nanmin(cells):g}.")
-    return np.broadcast_to(cells, study.matrix.values.shape)
-
-
-def _aligned(weights: pd.DataFrame, samples: pd.Index, genes: pd.Index) -> pd.DataFrame:
-    for axis, (given, wanted) in enumerate([(weights.index, samples), (weights.columns, genes)]):
-        if given.equals(wanted) or any(isinstance(i, pd.RangeIndex) for i in (given, wanted)):
-            continue
-        if given.has_duplicates or not wanted.isin(given).all():
-            raise InputError(f"weights must name each of X's {('samples', 'genes')[axis]} once.")
-        weights = weights.take(given.get_indexer(wanted), axis="columns" if axis else "index")
-    return weights

@@ -54,7 +54,7 @@ def t_test(
     t, df = pooled_t(moments) if equal_var or layout.codes is None else welch_t(moments)
     if layout.codes is None:
         t[moments.squares[0] == 0] = np.nan
-    return layout.table(t, t_two_sided(t, df), df=np.where(np.isnan(t), np.nan, df))
+    return layout.table(t, t_two_sided(t, df, n_jobs), df=np.where(np.isnan(t), np.nan, df))
 
 
 def anova(X: Expression, y: Labels, *, n_jobs: int | None = None) -> pd.DataFrame:

@@ -13,6 +13,11 @@ def count_reaching(null: Floats, bars: Floats) -> Ints:
     return np.searchsorted(sizes, np.inf, side="right") - np.searchsorted(sizes, bars)
 
 
-def expected_false(reaching: Floats | Ints, called: Ints, plan: Relabellings) -> Floats:
-    """The mean count per labelling. The real labels are one of them, so it is never 0."""
-    return reaching / plan.count if plan.exact else (reaching + called) / (plan.count + 1)
+def expected_false(reaching: Floats, defined: float, called: Ints, plan: Relabellings) -> Floats:
+    """The mean count per labelling at each gene's bar, out of `defined` null statistics.
+
+    The real labels are one of the labellings, so it is never 0. Labellings that leave a gene
+    without values in a group do not thin the null out.
+    """
+    total = reaching * (plan.count * len(called) / max(defined, 1))
+    return total / plan.count if plan.exact else (total + called) / (plan.count + 1)

@@ -60,9 +60,7 @@ def permutation_null(
     expected[np.argsort(d, kind="stable")] = ordered / plan.count
     expected = _shared_by_ties(d, expected)
     called[by_size] = count_reaching(d[eligible], job.bars)
-    # Labellings that leave a gene without values in a group must not thin the null out.
-    reaching *= plan.count * m / max(defined.sum(), 1)
-    false_calls[by_size] = expected_false(reaching, called[by_size], plan)
+    false_calls[by_size] = expected_false(reaching, defined.sum(), called[by_size], plan)
     return Null(d, expected, eligible, called, false_calls, _pi0(d, ordered / plan.count, packed))
 
 

@@ -170,8 +170,8 @@ def sam(
     effect, error = _observed(layout, scores, n_jobs)
     tested = np.flatnonzero((error if name == "one-class" else np.abs(effect) + error) > 0)
     s0 = choose_s0(effect[tested], error[tested]) if s0 is None else float(s0)
-    values = layout.values.T if len(tested) == len(effect) else layout.values.T[tested]
-    null = permutation_null(pack(values, kind, scores), shuffles, s0, least, n_jobs, progress)
+    packed = pack(layout.values.T, kind, scores, tested)
+    null = permutation_null(packed, shuffles, s0, least, n_jobs, progress)
 
     deltas, curve = _lists(null, signed=name != "multiclass")
     if delta is None:

@@ -74,7 +74,7 @@ def max_t(
     kind, statistic = _statistic(layout, equal_var, n_jobs)
     tested = np.flatnonzero(~np.isnan(statistic))
     rising = tested[np.argsort(np.abs(statistic[tested]), kind="stable")]
-    packed = pack(layout.values.T[rising], kind)
+    packed = pack(layout.values.T, kind, genes=rising)
     effect, variance = effects_and_variances(packed, [shuffles.observed])
     bars = np.maximum(just_below(effect[0] / np.sqrt(variance[0])) - 1e-11, 0) ** 2
 

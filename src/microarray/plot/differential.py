@@ -106,7 +106,8 @@ def p_values(result: Any, *, bins: int = 20, ax: Axes | None = None) -> Axes:
     if ((p < 0) | (p > 1)).any():
         raise InputError("p-values lie from 0 to 1.")
     ax = axes(ax)
-    ax.hist(p, check_count(bins, "bins"), (0, 1), color=MUTED, edgecolor="white", linewidth=0.5)
+    bins = check_count(bins, "bins")
+    ax.hist(p, bins, range=(0, 1), color=MUTED, edgecolor="white", linewidth=0.5)
     ax.axhline(len(p) / bins, linestyle="--", label="If no gene differed", **_GUIDE)
     ax.set(xlabel="p-value", ylabel="Genes", xlim=(0, 1))
     _legend(ax)

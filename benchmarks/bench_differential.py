@@ -1,0 +1,79 @@
+"""limma, SAM and maxT beside their peers in R, and limma beside pylimma."""
+
+import numpy as np
+import pylimma
+from harness import (
+    SPEED_COLUMNS,
+    best_time,
+    duration,
+    in_new_process,
+    load,
+    print_table,
+    print_title,
+    r_time,
+    samr_time,
+    speed_row,
+    verdict,
+)
+
+import microarray as ma
+
+R_SETUP = """
+suppressMessages({library(limma); library(multtest)})
+set <- load_set("chiaretti"); x <- set$x; y <- 0 + (set$samples$class == "T")
+design <- cbind(1, y)
+"""
+# Both languages blank the same cells: those whose squared position hashes to 0.
+R_GAPS = "x[(seq_along(x) - 1) ^ 2 %% 1000003 %% 50 == 0] <- NA"
+
+
+def with_gaps(X):
+    return X.mask(np.arange(X.size).reshape(X.shape) ** 2 % 1_000_003 % 50 == 0)
+
+
+def limma_rows(title, X, y, r_setup, goal):
+    by_gene = np.ascontiguousarray(X.to_numpy().T)
+    design = np.column_stack([np.ones(len(y)), y == "T"])
+
+    def port():
+        fit = pylimma.e_bayes(pylimma.lm_fit(by_gene, design))
+        return pylimma.top_table(fit, coef=1, number=len(by_gene))
+
+    ours = best_time(lambda: ma.limma(X, y), 30)
+    in_r = r_time(r_setup, "topTable(eBayes(lmFit(x, design)), 2, Inf)", repeats=7)
+    yield speed_row(title, ours, "R's lmFit, eBayes, topTable", in_r, goal)
+    yield speed_row(title, ours, "pylimma", best_time(port, 3), 1)
+
+
+def speed_rows(X, y):
+    yield from limma_rows("limma", X, y, R_SETUP, 5)
+    yield from limma_rows("limma, 2% missing", with_gaps(X), y, R_SETUP + R_GAPS, 15)
+    ours = best_time(lambda: ma.sam(X, y, permutations=100, rng=0), 10)
+    yield speed_row("SAM, 100 permutations", ours, "samr with its delta table", samr_time(), 100)
+    ours = best_time(lambda: ma.max_t(X, y, permutations=1000, rng=0), 10)
+    peer = r_time(R_SETUP, "mt.maxT(x, y, B = 1000)", repeats=1)
+    yield speed_row("maxT, 1,000 permutations", ours, "mt.maxT", peer, 75)
+
+
+def memory_row(name):
+    call = f"ma.{name}(data, 'class', permutations=100_000, rng=0)"
+    seconds, _, peak = in_new_process("data = load('chiaretti')", call)
+    return f"`ma.{name}`", duration(seconds), f"{peak:.0f} MiB", f"1 GiB: {verdict(peak < 1024)}"
+
+
+if __name__ == "__main__":
+    data = load("chiaretti")
+    print_title("Differential expression")
+    print_table(
+        "Speed",
+        SPEED_COLUMNS,
+        list(speed_rows(data.X, data.samples["class"])),
+        "chiaretti: 12,625 genes, 95 B against 33 T. The best of several runs; samr and mt.maxT "
+        "run once.",
+    )
+    print_table(
+        "100,000 permutations",
+        ("Call", "Time", "Peak memory", "Goal"),
+        [memory_row("sam"), memory_row("max_t")],
+        "The peak is the whole process's, with the data read.",
+    )
