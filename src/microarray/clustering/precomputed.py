@@ -33,8 +33,7 @@ class Precomputed:
                 "Precomputed distances must be numbers for two items or more, in a square matrix "
                 f"or a condensed one, not {cells.dtype} of shape {cells.shape}."
             )
-        is_named = isinstance(distances, pd.DataFrame)
-        self.names = distances.index if is_named else pd.RangeIndex(self.n)  # type: ignore[union-attr]
+        self.names = distances.index if isinstance(distances, pd.DataFrame) else range(self.n)
         self._slack = _TOLERANCE * float(np.fmax.reduce(cells, None))
         if cells.ndim == 2 and (own := ~(np.abs(cells.diagonal()) <= self._slack)).any():
             first = int(own.argmax())

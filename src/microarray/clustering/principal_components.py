@@ -65,7 +65,7 @@ def pca(X: Expression, n_components: int = 10, *, standardize: bool = False) -> 
     wanted = check_count(n_components, "n_components")
     items = as_items(X, "samples", center=True)
     values, present = without_gaps(z_scores(items.values.T).T if standardize else items.values)
-    if (empty := ~present.any(axis=1)).any():
+    if len(empty := np.flatnonzero(~present.any(axis=1))):
         raise InputError(f"No gene has a value in {listed(items.names[empty])}: leave them out.")
     squares, axes = principal_axes(values, wanted)
     if not len(axes):

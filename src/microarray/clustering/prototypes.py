@@ -54,7 +54,7 @@ class Points:
         """Each cluster's sums by column, and how many values are in each (broadcastable)."""
         members = _membership(labels, n_clusters)
         if self._mask is None:
-            return members @ self.values, np.bincount(labels, minlength=n_clusters)[:, None] * 1.0
+            return members @ self.values, members @ np.ones((len(labels), 1))
         return members @ self.values, members @ self._mask
 
     def summary(self, labels: Ints, n_clusters: int) -> tuple[Floats, Floats]:

@@ -1,5 +1,7 @@
 """Standardised genes, as maps and heat maps take them."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
@@ -35,3 +37,10 @@ def z_scores(rows: Floats) -> Floats:
     freedom = np.maximum(np.count_nonzero(~np.isnan(rows), axis=1, keepdims=True) - 1, 1)
     spread = np.sqrt(np.nansum(deviations**2, axis=1, keepdims=True) / freedom)
     return deviations / np.where(spread > 0, spread, 1)
+
+
+GENE_SCALINGS: dict[str, Callable[[Floats], Floats]] = {
+    "center": centered,
+    "standardize": z_scores,
+    "none": np.asarray,
+}

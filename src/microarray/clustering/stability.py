@@ -21,6 +21,7 @@ from microarray.permutations import Seed, root_seed, stream
 from microarray.results import Result
 from microcore.linkage import matrix_linkage
 
+FRACTION = 0.8
 _AMBIGUOUS = (0.1, 0.9)
 _PAIRS_PER_CHUNK = 500_000
 
@@ -76,7 +77,7 @@ def consensus(
     metric: str = "correlation",
     center: bool = False,
     resamples: int = 500,
-    fraction: float = 0.8,
+    fraction: float = FRACTION,
     rng: Seed = None,
     n_jobs: int | None = None,
     progress: Progress = None,

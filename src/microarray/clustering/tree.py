@@ -52,6 +52,20 @@ class Tree(Result):
         """The leaves' names from left to right."""
         return self.names[self.order]
 
+    def order_in(self, names: pd.Index, of: str) -> Ints:
+        """The leaves from left to right, as positions in a matrix's samples or genes."""
+        if self.of != of or len(names) != len(self.names):
+            raise InputError(
+                f"X has {len(names):,} {of}, but the tree has {len(self.names):,} {self.of}."
+            )
+        if self.names.equals(names):
+            return self.order
+        if len(absent := names.difference(self.names, sort=False)):
+            raise InputError(f"The tree of the {of} lacks {listed(absent)}.")
+        if names.has_duplicates:
+            raise InputError(f"Names repeat, so X must have the {of} in the order of the tree's.")
+        return names.get_indexer(self.leaves)
+
     def cut(self, k: int | None = None, *, height: float | None = None) -> pd.Series:
         """Each leaf's cluster, numbered from 0 and from left to right, in input order.
 
@@ -146,6 +160,13 @@ def cluster(
     merges = agglomerate(distances, method, progress)
     distances.warn_of_undefined(stacklevel=2)
     return Tree(merges, items.names, of, method, metric, distances.undefined)
+
+
+def check_tree(tree: object) -> Tree:
+    """Return `tree` if it is one."""
+    if not isinstance(tree, Tree):
+        raise InputError(f"This needs a tree from ma.cluster, not a {type(tree).__name__}.")
+    return tree
 
 
 def leftmost_places(merges: Floats) -> Ints:

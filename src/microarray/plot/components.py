@@ -51,7 +51,7 @@ def pca(
 
     ax = axes(ax)
     colors, size = PALETTE[0] if key is None else key.colors, 36 if len(scores) <= 300 else 12
-    ax.scatter(*scores.T, s=size, c=colors, edgecolors="white", linewidths=0.4)
+    ax.scatter(scores[:, 0], scores[:, 1], s=size, c=colors, edgecolors="white", linewidths=0.4)
     x_label, y_label = (f"{t} ({found.explained.get(t, 0):.1%} of variance)" for t in titles)
     ax.set(xlabel=x_label, ylabel=y_label)
     if key is not None:

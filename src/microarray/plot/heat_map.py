@@ -13,17 +13,17 @@ from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
 
 from microarray.arrays import Floats, Ints
-from microarray.clustering.items import centered, without_gaps
-from microarray.clustering.scaling import z_scores
-from microarray.clustering.tree import Tree, cluster
-from microarray.errors import InputError, listed
+from microarray.clustering.items import without_gaps
+from microarray.clustering.scaling import GENE_SCALINGS
+from microarray.clustering.tree import Tree, check_tree, cluster
+from microarray.errors import InputError
 from microarray.inputs import Expression, Matrix, as_matrix, check_choice
 from microarray.plot.annotations import Annotations, Coloring, annotation_columns, coloring
 from microarray.plot.leaf_labels import label_leaves, names_length, room_in_inches
 from microarray.plot.style import MISSING, axes, panels
 from microarray.plot.trees import draw_tree
 
-_SCALES = {"center": "Minus gene mean", "standardize": "z-score", "none": "Value"}
+_KEY_TITLES = {"center": "Minus gene mean", "standardize": "z-score", "none": "Value"}
 # More rows or columns than a figure has pixels are averaged, so that none is skipped.
 _CELLS_PER_INCH = 150
 _MOST_NAMED_GENES, _MOST_NAMED_SAMPLES = 100, 130
@@ -68,19 +68,17 @@ def heatmap(
     Figure
     """
     matrix = as_matrix(X)
-    check_choice(values, "values", _SCALES)
+    check_choice(values, "values", GENE_SCALINGS)
     if limit is not None and not 0 < limit < math.inf:
         raise InputError(f"limit must be a number above 0, not {limit!r}.")
     bars = [coloring(column) for column in annotation_columns(annotations, matrix)]
     gene_names = _gene_names(names, matrix)
-    shown = {"center": centered, "standardize": z_scores, "none": np.asarray}[values](  # type: ignore[operator]
-        matrix.values.T
-    )
+    shown = GENE_SCALINGS[values](matrix.values.T)
     table = pd.DataFrame(shown.T, matrix.samples, matrix.genes, copy=False)
     gene_tree, rows = _arranged(genes, table, "genes")
     sample_tree, columns = _arranged(samples, table, "samples")
 
-    ax = axes(ax, heatmap_size(*shown.shape, len(bars)))
+    ax = axes(ax, heatmap_size(len(rows), len(columns), len(bars)))
     width, height = room_in_inches(ax)
     side, top = min(_TREE_INCHES, width / 6), min(_TREE_INCHES, height / 6)
     strip = _BAR_INCHES * len(bars)
@@ -104,7 +102,8 @@ def heatmap(
 
     cells = _averaged(_averaged(shown[rows][:, columns], down).T, across).T
     image = _draw_cells(grid[2, 1], cells, shown.shape, limit)
-    label_leaves(grid[2, 1].yaxis, gene_names[rows], down, "genes")
+    averaged = f", averaged in {len(cells):,} rows" * (len(cells) < len(rows))
+    label_leaves(grid[2, 1].yaxis, gene_names[rows], down, "genes" + averaged)
     label_leaves(grid[2, 1].xaxis, matrix.samples[columns], across, "samples")
     if gene_tree is not None:
         draw_tree(grid[2, 0], gene_tree, sideways=True)
@@ -113,12 +112,7 @@ def heatmap(
     if bars:
         _draw_bars(grid[1, 1], bars, columns)
         _draw_legend(grid[2, 2], bars, down)
-    key = figure.colorbar(
-        image, grid[0, 0].inset_axes((0, 0.5, 0.92, 0.13)), orientation="horizontal", extend="both"
-    )
-    key.set_ticks([-key.vmax, 0, key.vmax], labels=[f"−{key.vmax:g}", "0", f"{key.vmax:g}"])  # type: ignore[list-item,operator]
-    key.ax.tick_params(labelsize=8)
-    key.ax.set_title(_SCALES[values], fontsize=8)
+    _draw_key(grid[0, 0], image, _KEY_TITLES[values])
     return figure
 
 
@@ -143,19 +137,11 @@ def _gene_names(names: pd.Series | ArrayLike | None, matrix: Matrix) -> np.ndarr
 def _arranged(tree: Tree | bool, table: pd.DataFrame, of: str) -> tuple[Tree | None, Ints]:
     """The tree of the genes or the samples, and their positions in its order."""
     names, others = table.axes[::-1] if of == "genes" else table.axes
-    if not isinstance(tree, Tree | bool):
-        raise InputError(f"{of} must be True, False or a tree from ma.cluster.")
     if tree is False or len(names) < 2:
         return None, np.arange(len(names))
     if tree is True:
         tree = cluster(table, of=of, metric="correlation" if len(others) > 2 else "euclidean")
-    if tree.of == of and tree.names.equals(names):
-        return tree, tree.order
-    if tree.of == of and names.is_unique and len(names) == len(tree.names):
-        if not len(absent := names.difference(tree.names, sort=False)):
-            return tree, names.get_indexer(tree.leaves)
-        raise InputError(f"The tree of the {of} lacks {listed(absent)}.")
-    raise InputError(f"X has {len(names):,} {of}, but the tree has {len(tree.names):,} {tree.of}.")
+    return tree, check_tree(tree).order_in(names, of)
 
 
 def _averaged(rows: Floats, inches: float) -> Floats:
@@ -185,6 +171,14 @@ def _draw_cells(ax: Axes, cells: Floats, shape: tuple[int, ...], limit: float | 
         interpolation="none",
         extent=(-0.5, shape[1] - 0.5, shape[0] - 0.5, -0.5),
     )
+
+
+def _draw_key(ax: Axes, image: AxesImage, title: str) -> None:
+    place = ax.inset_axes((0, 0.5, 0.92, 0.13))
+    key = ax.figure.colorbar(image, place, orientation="horizontal", extend="both")
+    limit = image.get_clim()[1]
+    key.set_ticks([-limit, 0, limit], labels=[f"−{limit:g}", "0", f"{limit:g}"], fontsize=8)
+    place.set_title(title, fontsize=8)
 
 
 def _draw_bars(ax: Axes, bars: list[Coloring], columns: Ints) -> None:

@@ -6,8 +6,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba_array
 
 from microarray.arrays import Floats, Ints
-from microarray.clustering.tree import Tree, leftmost_places
-from microarray.errors import InputError
+from microarray.clustering.tree import Tree, check_tree, leftmost_places
 from microarray.plot.leaf_labels import label_leaves, room_in_inches
 from microarray.plot.style import INK, axes, group_colors
 
@@ -32,16 +31,19 @@ def dendrogram(
     -------
     Axes
     """
-    if not isinstance(tree, Tree):
-        raise InputError("plot.dendrogram takes the tree that ma.cluster returns.")
-    n = len(tree.names)
+    n = len(check_tree(tree).names)
     labels = None if k is None and height is None else tree.cut(k, height=height).to_numpy()
-    ax = axes(ax, (max(6.0, 1 + 0.1 * n) if n <= 160 else 9.0, 4.5))
+    ax = axes(ax, dendrogram_size(n))
     draw_tree(ax, tree, labels=labels)
     ax.spines["bottom"].set_visible(False)
-    ax.set_ylabel(f"{tree.metric.capitalize()} distance, {tree.method} linkage")
+    ax.set_ylabel(f"{tree.method.capitalize()} linkage, {tree.metric} distance")
     label_leaves(ax.xaxis, tree.leaves, room_in_inches(ax)[0] - 0.8, tree.of)
     return ax
+
+
+def dendrogram_size(n_leaves: int) -> tuple[float, float]:
+    """The inches that suit a dendrogram."""
+    return max(6.0, 1.2 + 0.1 * n_leaves) if n_leaves <= 160 else 9.0, 5.0
 
 
 def draw_tree(ax: Axes, tree: Tree, *, sideways: bool = False, labels: Ints | None = None) -> None:

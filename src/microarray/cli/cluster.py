@@ -1,0 +1,128 @@
+"""``microarray cluster``: trees, a heat map, and clusters of samples and of genes."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from microarray.cli.cluster_genes import chosen_genes
+from microarray.cli.cluster_job import Job, Settings
+from microarray.cli.running import Run, out_option, run_options
+from microarray.cli.source import Source, check_group, source_options
+from microarray.clustering.agglomeration import check_method
+from microarray.clustering.distances import METRICS
+from microarray.errors import InputError
+from microarray.plot.clusters import MOST_PANELS
+from microarray.report.folder import check_folder, results_folder
+from microcore.linkage import METHODS
+
+
+def _counts(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, ...]:
+    if text is None:
+        return ()
+    found = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", text.strip())
+    if not found or not 2 <= int(found[1]) <= int(found[2] or found[1]) <= MOST_PANELS:
+        raise click.BadParameter(f"give a number from 2 to {MOST_PANELS}, or a range such as 2-8.")
+    return tuple(range(int(found[1]), int(found[2] or found[1]) + 1))
+
+
+def _grid(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"(\d{1,9})[xX×](\d{1,9})", text.strip())
+    if not found or not 2 <= int(found[1]) * int(found[2]) <= MOST_PANELS:
+        raise click.BadParameter(f"give rows by columns, such as 4x5, of 2 to {MOST_PANELS} units.")
+    return int(found[1]), int(found[2])
+
+
+@click.command()
+@source_options
+@click.option(
+    "--group",
+    "groups",
+    multiple=True,
+    metavar="COLUMN",
+    help="A sample column to show beside the clusters. Can be repeated.",
+)
+@click.option(
+    "--genes",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Use only these genes: a list of names or symbols, or a GMT file.",
+)
+@click.option("--set", "set_name", metavar="NAME", help="Which set of the GMT file.")
+@click.option(
+    "--of",
+    type=click.Choice(["both", "samples", "genes"]),
+    default="both",
+    show_default=True,
+    help="Which trees to make. Use genes to keep a time course in order.",
+)
+@click.option("--method", type=click.Choice(METHODS), default="average", show_default=True)
+@click.option(
+    "--metric", type=click.Choice(METRICS), help="[default: correlation; for ward, euclidean]"
+)
+@click.option(
+    "--values",
+    type=click.Choice(["center", "standardize", "none"]),
+    default="center",
+    show_default=True,
+    help="Cluster and show each gene less its mean, as z-scores, or as it is.",
+)
+@click.option(
+    "-k",
+    "--clusters",
+    callback=_counts,
+    metavar="K",
+    help="Cut the sample tree into K clusters, or each of a range.  [default: 2-6]",
+)
+@click.option(
+    "--resamples",
+    type=click.IntRange(0),
+    default=500,
+    show_default=True,
+    help="For the sample clusters' stability; 0 for none.",
+)
+@click.option("--gene-clusters", type=click.IntRange(1), metavar="K", help="Cut the gene tree.")
+@click.option(
+    "--kmeans",
+    callback=_counts,
+    metavar="K",
+    help="k-means of the genes. Of a range such as 2-8, the best silhouette is kept.",
+)
+@click.option("--som", callback=_grid, metavar="RxC", help="A self-organising map of the genes.")
+@click.option("--hexagonal", is_flag=True, help="Give the map a hexagonal grid.")
+@out_option
+@run_options
+def command(
+    source: Source, genes: Path | None, set_name: str | None, out: Path, run: Run, **options: Any
+) -> None:
+    """Cluster samples and genes, and draw the heat map.
+
+    The trees are also written for Java TreeView and in Newick format.
+    """
+    options["metric"] = options["metric"] or (
+        "euclidean" if options["method"] == "ward" else "correlation"
+    )
+    groups = options.pop("groups")
+    settings = Settings(**options)
+    check_method(settings.method, settings.metric)
+    for given, lacking, problem in (
+        (set_name, not genes, "--set needs a GMT file in --genes."),
+        (settings.hexagonal, not settings.som, "--hexagonal needs --som."),
+        (settings.clusters, settings.of == "genes", "-k needs the tree of the samples."),
+        (settings.gene_clusters, settings.of == "samples", "--gene-clusters needs the gene tree."),
+    ):
+        if given and lacking:
+            raise InputError(problem)
+    check_folder(out, "cluster")
+    groups = list(dict.fromkeys(check_group(source.read(), group) for group in groups))
+    prepared = source.load()
+    dataset, gene_set = prepared.dataset, None
+    if genes is not None:
+        dataset, gene_set = chosen_genes(dataset, genes, set_name)
+    with results_folder(out, "cluster") as results:
+        results.summary |= {"input": source.record(), "steps": prepared.steps, "seed": run.seed}
+        results.summary |= {"groups": groups, "options": options, "gene_set": gene_set}
+        sentences = Job(dataset, groups, settings, run, results).run()
+    click.echo("\n".join([*sentences, f"The heat map and all other results are in {out}."]))

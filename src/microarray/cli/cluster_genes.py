@@ -1,0 +1,56 @@
+"""The genes that ``microarray cluster --genes`` names."""
+
+from collections import defaultdict
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import click
+import pandas as pd
+
+from microarray.dataset import Dataset
+from microarray.errors import InputError, counted, listed
+from microarray.io.gene_sets import read_gene_sets
+
+
+def chosen_genes(
+    dataset: Dataset, path: Path, set_name: str | None
+) -> tuple[Dataset, dict[str, Any]]:
+    """The rows whose name or symbol is in the set, and a record of what was found."""
+    name, wanted = _one_set(read_gene_sets(path), set_name, path)
+    exact, caseless = defaultdict(list), defaultdict(list)
+    symbols = dataset.genes.get("symbol", [None] * len(dataset.genes))
+    for row, (gene, symbol) in enumerate(zip(dataset.genes.index, symbols, strict=True)):
+        for known in str(gene), *([] if pd.isna(symbol) else str(symbol).split("///")):
+            exact[known.strip()].append(row)
+            caseless[known.strip().casefold()].append(row)
+    # Letter case counts where it can: in flies, Dl and dl are different genes.
+    matches = {gene: exact.get(gene) or caseless.get(gene.casefold(), []) for gene in wanted}
+    rows = sorted({row for found in matches.values() for row in found})
+    absent = [gene for gene, found in matches.items() if not found]
+    if len(rows) < 2:
+        hint = "" if "symbol" in dataset.genes else " For symbols, give --platform."
+        raise InputError(
+            f"{name!r} matches {counted(len(rows), 'row')} of the data, and clustering needs two. "
+            f"It names {listed(wanted, 3) or 'no genes'}; the data have "
+            f"{listed(dataset.genes.index, 3)}.{hint}"
+        )
+    click.echo(
+        f"Found {len(wanted) - len(absent):,} of the {counted(len(wanted), 'gene')} of {name!r}, "
+        f"in {len(rows):,} rows." + f" Not found: {listed(absent)}." * bool(absent)
+    )
+    record = {"file": path.name, "name": name, "size": len(wanted), "not_found": absent}
+    return dataset.take_genes(rows), record
+
+
+def _one_set(sets: dict[str, list[str]], name: str | None, path: Path) -> tuple[str, list[str]]:
+    if name is None and len(sets) == 1:
+        return next(iter(sets.items()))
+    if name is None:
+        raise InputError(
+            f"{path.name!r} holds {len(sets):,} sets. Choose one with --set: {listed(sets)}."
+        )
+    if name not in sets:
+        near = get_close_matches(name, sets) or get_close_matches(name.upper(), sets) or sets
+        raise InputError(f"{path.name!r} has no set {name!r}. It has {listed(near)}.")
+    return name, sets[name]

@@ -1,0 +1,50 @@
+"""The consensus matrix of resampled clusterings."""
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+
+from microarray.clustering.stability import Consensus
+from microarray.errors import InputError
+from microarray.plot.leaf_labels import label_leaves, room_in_inches
+from microarray.plot.style import MISSING, PALETTE, axes
+
+
+def consensus(found: Consensus, k: int, *, ax: Axes | None = None) -> Axes:
+    """Draw how often each two samples fell in one of k clusters. Stable clusters are solid blocks.
+
+    Parameters
+    ----------
+    found : Consensus
+        From `microarray.consensus`.
+    k : int
+        One of the numbers of clusters that were tried.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    if not isinstance(found, Consensus):
+        raise InputError("plot.consensus takes the result of ma.consensus.")
+    sizes = found.clusters(k)["size"].to_numpy()
+    order = np.lexsort((-found.stability[k].to_numpy(), found.labels[k].to_numpy()))
+    ax = axes(ax, (6.5, 5.5))
+    inches = min(room_in_inches(ax)) - 1.5
+    image = ax.imshow(
+        found.matrices[k].to_numpy()[np.ix_(order, order)],
+        cmap=colormaps["Blues"].with_extremes(bad=MISSING),
+        vmin=0,
+        vmax=1,
+        interpolation="none",
+    )
+    for stop, size in zip(sizes.cumsum() - 0.5, sizes, strict=True):
+        ax.add_patch(Rectangle((stop, stop), -size, -size, fill=False, color=PALETTE[1]))
+    for axis in ax.xaxis, ax.yaxis:
+        label_leaves(axis, found.labels.index[order], inches, "samples")
+    ax.spines[:].set_visible(False)
+    ax.set_title(f"{k} clusters, {found.resamples:,} resamples")
+    key = ax.inset_axes((1.03, 0, 0.04, 1))
+    ax.figure.colorbar(image, key, label="Share of resamples in one cluster")
+    return ax
