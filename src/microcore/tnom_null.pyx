@@ -155,18 +155,19 @@ def log_cdf(Py_ssize_t n_ones, Py_ssize_t n_zeros, cuts=None):
     return result
 
 
-def log_cdf_with_gaps(Py_ssize_t n_ones, Py_ssize_t n_zeros, Py_ssize_t present):
+def log_cdf_with_gaps(Py_ssize_t n_ones, Py_ssize_t n_zeros, Py_ssize_t present, most=None):
     """ln P(TNoM ≤ s, and both classes have a value) for a tie-free gene with `present` values.
 
     It averages over how random labels split the samples that the gene has. As in `log_cdf`, s
     runs to min(n_ones, n_zeros), so the last entry is the chance that the gene is testable.
+    `most` stops it at a lower score.
     """
     check_sizes(n_ones, n_zeros)
     if not 0 <= present <= n_ones + n_zeros:
         raise ValueError(f"present must be from 0 to {n_ones + n_zeros}, not {present}")
     cdef double[::1] factorials = log_factorial_table(n_ones + n_zeros)
     cdef const double* table = &factorials[0]
-    result = np.empty(min(n_ones, n_zeros) + 1)
+    result = np.empty(min(n_ones, n_zeros, n_ones if most is None else most) + 1)
     cdef double[::1] out = result
     cdef Py_ssize_t score, ones, low = max(1, present - n_zeros), high = min(n_ones, present - 1)
     cdef double[::1] weight = np.empty(present + 1), paths = np.empty(present + 1)

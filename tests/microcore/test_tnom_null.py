@@ -59,6 +59,7 @@ def test_gaps_average_over_the_splits(present):
     )
     expected = [np.mean(scores <= s) for s in range(5)]
     assert_allclose(np.exp(log_cdf_with_gaps(4, 6, present)), expected, rtol=1e-12)
+    assert_allclose(np.exp(log_cdf_with_gaps(4, 6, present, most=1)), expected[:2], rtol=1e-12)
 
 
 def test_gaps_in_a_large_study_drop_no_term_that_counts():

@@ -66,7 +66,7 @@ class Overabundance(Result):
     @property
     def threshold(self) -> int:
         """The score of greatest surprise."""
-        return int(self.table["surprise"].idxmax())
+        return int(self.table["surprise"].argmax())
 
     @property
     def surprise(self) -> float:
@@ -125,7 +125,7 @@ class Overabundance(Result):
         return f"{opening[self.verdict]} ({evidence})."
 
     def _headline(self) -> str:
-        peak = self.table.loc[self.threshold]
+        peak = self.table.iloc[self.threshold]
         lines = [
             self.sentence,
             f"{self.target} against {self.others}: at TNoM ≤ {self.threshold}, "

@@ -1,6 +1,7 @@
 """A matrix that is sorted once, for scripts that score many labellings."""
 
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -63,8 +64,9 @@ def presort(X: Expression) -> Presorted:
     check_size(matrix)
     by_gene = np.array(matrix.values.T, order="C")
     by_gene.flags.writeable = False
-    kept = {field.name: getattr(matrix, field.name) for field in fields(Matrix)}
-    return Presorted(**kept | {"values": by_gene.T, "sorted": SortedGenes(by_gene)})
+    kept: dict[str, Any] = {field.name: getattr(matrix, field.name) for field in fields(Matrix)}
+    kept["values"] = by_gene.T
+    return Presorted(**kept, sorted=SortedGenes(by_gene))
 
 
 def sorted_genes(matrix: Matrix) -> SortedGenes:

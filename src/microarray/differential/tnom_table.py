@@ -115,7 +115,7 @@ def tnom_table(study: Study, compared: Sequence[Comparison], scans: Sequence[Sca
         "log10_p": log_p / np.log(10),
     }
     if len(study.labels) > 2:
-        columns["target"] = pd.Series(np.where(np.isnan(p), None, sides[best, 1]), dtype=object)  # type: ignore[call-overload]
+        columns["target"] = pd.Series(np.where(np.isnan(p), None, sides[best, 1]), dtype=object)
     table = pd.DataFrame(columns, copy=False)
     table.index = study.matrix.genes
     return table

@@ -62,7 +62,7 @@ def render_page(analysis: "Analysis", images: Mapping[str, bytes]) -> str:
 
 def _gene_table(result: SideBySide) -> dict[str, Any]:
     """The first rows as text, for readers without scripts, and all rows packed for the script."""
-    table = result.ranked().reset_index(allow_duplicates=True).filter(_GENE_COLUMNS)
+    table = result.ranked().reset_index(allow_duplicates=True).filter(list(_GENE_COLUMNS))
     table["significant"] = table["significant"].map({True: "yes", False: "no"})
     if result.method != "permuted limma":
         del table["q_value"]  # It is limma's or SAM's, which have columns of their own.

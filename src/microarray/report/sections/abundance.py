@@ -23,7 +23,7 @@ def build(setting: Setting) -> Section:
             f"(permutation p = {result.p_value:.2g}), but the adjusted comparison finds "
             f"{counted(len(setting.comparison.genes()), 'gene')}."
         )
-    peak = result.table.loc[result.threshold]
+    peak = result.table.iloc[result.threshold]
     paragraphs = [
         "A gene's TNoM score is the number of samples that its best single threshold puts in the "
         f"wrong group. For {result.target} against {result.others}, the excess is most surprising "

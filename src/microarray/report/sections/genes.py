@@ -86,7 +86,7 @@ def _answer(result: SideBySide, found: pd.DataFrame, passing: int) -> str:
         for side, n in _directions(found).items()
     ]
     best = found.head(3)
-    names = best.index.to_series(index=range(len(best)))
+    names = pd.Series(best.index)
     if "symbol" in best:
         names = best["symbol"].reset_index(drop=True).fillna(names)
     return (

@@ -1,0 +1,150 @@
+import json
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from made_studies import made_study
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+from pandas.testing import assert_frame_equal
+
+import microarray as ma
+from microarray.plot.style import colors_of, group_colors
+from microarray.report import workbook as workbook_module
+
+TESTS = ["overabundance", "genes"]
+
+
+def test_sections_are_the_functions_own_results():
+    data = made_study()
+    analysis = ma.analyze(data, group="group", rng=3)
+    assert list(analysis.sections) == ["data", *TESTS, "clusters", "discovery", "classifier"]
+    assert_frame_equal(
+        analysis["overabundance"].table, ma.overabundance(data, "group", rng=3).table
+    )
+    assert_frame_equal(analysis["genes"].limma.table, ma.limma(data, "group").table)
+    signal, genes, classes, classifier = analysis.answers.values()
+    assert signal.startswith("There is signal")
+    found = analysis["genes"].genes()["higher_in"].value_counts()
+    assert f"{found['case']} higher in case, {found['ctrl']} higher in ctrl" in genes
+    assert found["case"] >= 20
+    assert "'group'" in classes
+    assert classifier.startswith("Yes")
+    assert genes in repr(analysis)
+
+
+def test_without_signal_no_gene_is_a_finding():
+    data = made_study(effect=0, seed=1)
+    # A shift that a test of means sees, in a gene that no threshold splits cleanly.
+    data.X["g0"] = np.r_[np.linspace(-0.05, 0.05, 10), [-0.06] * 2, np.linspace(4, 5, 8)] + 8
+    assert len(ma.compare_methods(data, "group", rng=0).genes()) == 1
+    analysis = ma.analyze(data, "group", only=TESTS)
+    signal, genes = analysis.answers.values()
+    assert signal.startswith("No evidence")
+    assert genes.startswith("No gene is presented")
+    assert analysis.top_genes.empty
+    assert not analysis.tables["genes"]["significant"].any()
+    assert_frame_equal(
+        ma.analyze(data, "group", only="genes").tables["genes"], analysis.tables["genes"]
+    )
+
+
+def test_three_against_three_is_too_small_but_may_list_genes(tmp_path):
+    analysis = ma.analyze(made_study((3, 3), effect=6), "group", out=tmp_path)
+    signal, genes, classes, classifier = analysis.answers.values()
+    assert all(text.startswith("Too few samples") for text in (signal, classes, classifier))
+    assert "genes differ" in genes
+    assert "No evidence" not in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_pairs_show_what_differences_between_patients_hide():
+    data = made_study((14, 14), effect=2)
+    patients = np.random.default_rng(0).normal(0, 30, size=(14, 200))
+    data.X[:] += np.vstack([patients, patients])
+    options = {"only": TESTS, "preparation": ma.Preparation(scale="log2")}
+    assert ma.analyze(data, "group", **options).top_genes.empty
+    paired = ma.analyze(data, "group", pair="patient", **options)
+    assert paired.summary["genes"]["n_significant"] >= 25
+    assert paired.summary["overabundance"]["blocks"] == ["patient"]
+    assert "No evidence" not in repr(paired)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "options"),
+    [
+        ((8, 8, 8), {"group": "group"}),
+        ((8, 8, 1), {"group": "group", "contrast": ("case", "ctrl")}),
+        ((2, 2), {"group": "group"}),
+        ((6, 6), {"group": "group", "pair": "patient"}),
+        ((8, 8), {}),
+        ((1,), {}),
+    ],
+)
+def test_every_design_gets_a_report(tmp_path, sizes, options):
+    data = made_study(sizes, n_genes=60)
+    data.X.iloc[::3, 5::7] = np.nan
+    data.X["g1"], data.X["g2"] = 8.0, np.nan
+    data = ma.Dataset(data.X.rename(columns={"g4": "g3"}), data.samples)
+    ma.analyze(data, **options, permutations=200, out=tmp_path)
+    summary = json.loads((tmp_path / "summary.json").read_text(encoding="utf-8"))
+    assert summary["genes"]["status"] == ("done" if options else "not applicable")
+    for name in *TESTS, "clusters", "discovery", "classifier":
+        assert summary[name]["status"] == "done" or summary[name]["reason"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == sorted(
+        [*summary["files"], "summary.json"]
+    )
+
+
+def test_linear_values_are_logged_but_tnom_sees_no_floor():
+    data = made_study()
+    raw = ma.Dataset(2**data.X - 200, data.samples)
+    genes = ma.analyze(raw, "group", only="genes").tables["genes"]
+    assert genes["tnom"].tolist() == ma.tnom(data, "group")["tnom"].tolist()
+    assert genes["log2_fold_change"].abs().max() < 8
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"group": "nope"}, "No sample column is called 'nope'"),
+        ({"group": "group", "only": "volcano"}, "must be one of"),
+        ({"group": "group", "only": "data", "skip": "data"}, "nothing to do"),
+        ({"group": "group", "only": "data", "covariates": "group"}, "confounded"),
+        ({"group": "group", "reference": "x"}, "none of the classes"),
+        ({"pair": "patient"}, "needs a group"),
+        ({"group": ["a", "b"] * 10}, "names of sample columns"),
+    ],
+)
+def test_a_faulty_design_is_refused(options, message):
+    with pytest.raises(ma.InputError, match=message):
+        ma.analyze(made_study(), **options)
+
+
+def test_a_group_keeps_its_colour_in_a_contrast():
+    analysis = ma.analyze(made_study((8, 8, 8)), "group", contrast=("other", "case"), only="genes")
+    (picture,) = [p for p in analysis.sections["genes"].pictures if p.name == "top_gene"]
+    with colors_of(["ctrl", "case", "other"]):
+        ax = picture.draw(Figure().add_subplot())
+    drawn = {to_hex(points.get_facecolor()[0]) for points in ax.collections[::2]}
+    colors = group_colors(["ctrl", "case", "other"])
+    assert drawn == {colors["case"].lower(), colors["other"].lower()}
+
+
+def test_workbook_keeps_names_as_text_and_splits_long_tables(tmp_path, monkeypatch):
+    monkeypatch.setattr(workbook_module, "_ROWS_PER_SHEET", 3)
+    names = pd.Index(["SEPT2", "=1+1", "01005", "http://a.invalid"], name="gene")
+    table = pd.DataFrame({"p": [1e-300, np.nan, np.inf, 0.5], "ok": [True] * 4}, names)
+    (tmp_path / "t.xlsx").write_bytes(workbook_module.workbook({"genes": table}))
+    book = openpyxl.load_workbook(tmp_path / "t.xlsx")
+    rows = [row for sheet in book for row in sheet.iter_rows(min_row=2)]
+    assert [(row[0].value, row[0].data_type) for row in rows] == [(name, "s") for name in names]
+    assert [row[1].value for row in rows] == [1e-300, None, "inf", 0.5]
+    assert all(row[2].value is True for row in rows)
+
+
+def test_notebook_view_escapes_names():
+    analysis = ma.analyze(made_study(labels=("<b>a", "<i>b")), "group", only=TESTS)
+    for result in analysis, analysis["genes"], analysis["overabundance"]:
+        assert "&lt;i&gt;b" in result._repr_html_()
+        assert "<i>" not in result._repr_html_()

@@ -1,0 +1,27 @@
+"""The manual's Python examples run: each page's blocks in order, in an empty folder."""
+
+import re
+from pathlib import Path
+
+import pytest
+from public_data import shared_file
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# The worked study starts from files that its readers download.
+DOWNLOADS = {"tutorial.md": ["GDS507.soft.gz", "GPL97.annot.gz"]}
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.name
+)
+def test_examples(page, tmp_path, monkeypatch):
+    for name in DOWNLOADS.get(page.name, []):
+        (tmp_path / name).write_bytes(shared_file(f"formats/{name}").read_bytes())
+    monkeypatch.chdir(tmp_path)
+    text, namespace = page.read_text("utf-8"), {}
+    for block in BLOCK.finditer(text):
+        # Blank lines in front make a traceback give the page's own line numbers.
+        lines_before = "\n" * text.count("\n", 0, block.start(1))
+        exec(compile(lines_before + block[1], str(page), "exec"), namespace)
