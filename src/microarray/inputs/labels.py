@@ -110,7 +110,7 @@ def per_sample(values: Labels, matrix: Matrix, what: str = "y") -> pd.Series:
         values = values.iloc[:, 0]
     if not isinstance(values, pd.Series | Mapping) and np.asarray(values, object).ndim != 1:
         raise InputError(f"{what} must hold one value per sample, in one dimension.")
-    column = pd.Series(values)  # type: ignore[arg-type]
+    column = pd.Series(values)
     matched = _by_name(column, matrix, what) if isinstance(values, pd.Series | Mapping) else None
     if matched is not None:
         return _tidied(matched)

@@ -62,16 +62,14 @@ def as_matrix(X: Expression) -> Matrix:
     sheet = None
     if isinstance(X, Dataset):
         table, sheet = X.X, X.samples
-    elif hasattr(X, "obs") and hasattr(X, "to_df"):
-        table, sheet = X.to_df(), X.obs
-    elif hasattr(X, "toarray"):
-        table = X.toarray()
+    elif hasattr(type(X), "to_df"):  # Ask the type: a DataFrame's columns are attributes too.
+        table, sheet = table.to_df(), table.obs
+    elif hasattr(type(X), "toarray"):
+        table = table.toarray()
 
     cells = _cells(table)
-    if isinstance(table, pd.DataFrame):
-        samples, genes = table.index, table.columns
-    else:
-        samples, genes = pd.RangeIndex(cells.shape[0]), pd.RangeIndex(cells.shape[1])
+    named = isinstance(table, pd.DataFrame)
+    samples, genes = table.axes if named else map(pd.RangeIndex, cells.shape)
 
     def refuse(wrong: Any, problem: str) -> InputError:
         row, column = np.argwhere(wrong)[0]
@@ -94,9 +92,7 @@ def as_matrix(X: Expression) -> Matrix:
     has_gaps = not np.isfinite(values).all()
     if has_gaps and (infinite := np.isinf(values)).any():
         raise refuse(infinite, "if it is the logarithm of 0, set a floor before taking logs.")
-    return Matrix(
-        _read_only(values), samples, genes, sheet, has_gaps, isinstance(table, pd.DataFrame)
-    )
+    return Matrix(_read_only(values), samples, genes, sheet, has_gaps, named)
 
 
 def _cells(table: Any) -> np.ndarray[Any, Any]:

@@ -228,7 +228,7 @@ def analyze(
 def _as_dataset(dataset: Expression) -> Dataset:
     if isinstance(dataset, Dataset):
         return dataset
-    if hasattr(dataset, "var") and hasattr(dataset, "obs"):
+    if hasattr(type(dataset), "to_df"):
         return Dataset.from_anndata(dataset)
     matrix = as_matrix(dataset)
     return Dataset(pd.DataFrame(matrix.values, matrix.samples, matrix.genes), matrix.sheet)
