@@ -1,0 +1,113 @@
+"""``microarray discover``: search for classes among the samples, with no labels."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+import pandas as pd
+from matplotlib.figure import Figure
+
+from microarray.cli.running import Run, out_option, run_options
+from microarray.cli.source import Source, check_group, source_options
+from microarray.dataset import Dataset
+from microarray.discovery.partitions import MOST_PARTITIONS, MOST_REPLICATES, RANKINGS, discover
+from microarray.discovery.result import Discovery
+from microarray.discovery.scoring import SCORES
+from microarray.discovery.searches import SEARCHES
+from microarray.plot import discovery as plot
+from microarray.report.folder import Results, check_folder, results_folder
+
+
+@click.command()
+@source_options
+@click.option(
+    "--partitions",
+    "n_partitions",
+    type=click.IntRange(1, MOST_PARTITIONS),
+    default=5,
+    show_default=True,
+    help="How many to look for.",
+)
+@click.option(
+    "--classes",
+    "n_classes",
+    type=click.IntRange(2),
+    default=2,
+    show_default=True,
+    help="Classes in each partition.",
+)
+@click.option("--search", type=click.Choice(list(SEARCHES)), default="ascent", show_default=True)
+@click.option(
+    "--score",
+    type=click.Choice(SCORES),
+    default="sharp",
+    show_default=True,
+    help="Count only thresholds with few errors, or all.",
+)
+@click.option(
+    "--rank-by",
+    type=click.Choice(RANKINGS),
+    help="What picks among the summits.  [default: strength; score with --score plain]",
+)
+@click.option(
+    "--starts",
+    default="data",
+    show_default=True,
+    metavar="data|random|COLUMN",
+    help="Where the search starts.",
+)
+@click.option("--min-size", type=click.IntRange(2), help="Least size of a class.  [default: 3]")
+@click.option(
+    "--replicates",
+    type=click.IntRange(0, MOST_REPLICATES),
+    default=99,
+    show_default=True,
+    help="Rotations of the data for the p-values; 0 for none.",
+)
+@out_option
+@run_options
+def command(source: Source, out: Path, run: Run, **options: Any) -> None:
+    """Search for classes among the samples, and say whether there are any.
+
+    It needs no labels. With a sample sheet, it says which column each partition follows.
+    """
+    check_folder(out, "discover")
+    prepared = source.load()
+    dataset = prepared.dataset
+    if options["starts"] not in ("data", "random"):
+        options["starts"] = check_group(dataset, options["starts"], "--starts")
+    found = discover(dataset, **options, rng=run.seed, n_jobs=run.n_jobs, progress=run.progress)
+    with results_folder(out, "discover") as results:
+        _write_tables(results, found, dataset)
+        _write_figures(results, found, dataset.genes.get("symbol"))
+        results.summary |= {"input": source.record(), "steps": prepared.steps, "seed": run.seed}
+        results.summary |= {
+            "options": options,
+            "verdict": found.verdict,
+            "replicates_run": len(found.null),
+            "partitions": found.table.reset_index().to_dict("records"),
+        }
+    click.echo("\n".join([found.answer, *map(found.describe, found.table.index)]))
+    click.echo(f"The tables and figures are in {out}.")
+
+
+def _write_tables(results: Results, found: Discovery, dataset: Dataset) -> None:
+    results.table("partitions.tsv", found.table)
+    samples = found.labels.add_prefix("partition_").join(found.firmness.add_prefix("firmness_"))
+    results.table("samples.tsv", samples.rename_axis("sample"))
+    results.table("associations.tsv", found.associations.set_index("partition"))
+    parts = [found.genes(number).assign(partition=number) for number in found.table.index]
+    genes = pd.concat(parts) if parts else pd.DataFrame(index=dataset.genes.index[:0])
+    annotations = dataset.genes.drop(columns=genes.columns, errors="ignore")
+    results.table("genes.tsv", genes.join(annotations).rename_axis("gene"))
+
+
+def _write_figures(results: Results, found: Discovery, symbols: pd.Series | None) -> None:
+    for number in found.table.index:
+        figure = Figure(plot.partition_size(found, number), layout="constrained")
+        plot.partition(found, number, names=symbols, ax=figure.add_subplot())
+        results.figure(f"partition_{number}", figure)
+    if len(found.table):
+        figure = Figure((6, 4.2), layout="constrained")
+        plot.search(found, ax=figure.add_subplot())
+        results.figure("search", figure)

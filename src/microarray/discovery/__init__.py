@@ -1,0 +1,1 @@
+"""Class discovery: partitions of the samples with an overabundance of informative genes."""

@@ -1,0 +1,138 @@
+"""The search of one matrix, the real one or a replicate: from starts to ranked summits."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from microarray.arrays import Bools, Floats, Ints
+from microarray.discovery.labellings import NEAR_COPY, agreement, comparisons
+from microarray.discovery.scoring import Scoring
+from microarray.discovery.searches import SEARCHES, Route, Terrain, ascend, distinct_routes
+from microarray.discovery.separation import best_genes, in_sample_order, separation
+from microarray.discovery.starts import Modules, combined_starts, data_starts, random_starts
+from microcore.flips import RankedGenes
+from microcore.landscape import Landscape
+from microcore.tnom import SortedGenes
+
+# Starts for more than two classes combine this many two-class summits, and one more a class.
+_SPLITS_COMBINED = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What the search of the real data and those of the replicates have in common."""
+
+    n_classes: int
+    least_size: int
+    search: str
+    by_strength: bool  # else summits are ranked by their score
+    starts: Modules | Ints | None  # None for random ones
+    scoring: Scoring
+    approach: Scoring | None  # climbed first from random starts, where `scoring` is flat
+    normal_scores: Floats  # genes × places in their sorted values
+    variances: Floats  # by gene, as multiples of the median
+
+
+class Summit(NamedTuple):
+    """A partition that no single move improves."""
+
+    route: Route
+    separation: float
+    strength: float
+    merit: float  # what summits are ranked and tested by
+    best_genes: list[Ints]  # for each class against the rest
+
+
+class Explorer:
+    """Holds a pool of partitions, and searches on from them as genes are peeled away."""
+
+    def __init__(self, plan: Plan, genes: SortedGenes, rng: np.random.Generator) -> None:
+        self.genes = genes
+        self._plan, self._rng = plan, rng
+        self._ranked = RankedGenes(self.genes)
+        self._scores = in_sample_order(self.genes, plan.normal_scores)
+        self._gaps = genes.order.shape[1] - genes.present
+        self._judged: dict[bytes, Summit] = {}
+        self._pool = self._starts(np.ones(len(plan.variances), dtype=bool))
+
+    def summits(self, used: Bools) -> list[Summit]:
+        """Search on the `used` genes, which must be among those of the last call. Best first."""
+        plan = self._plan
+        terrain = self._terrain(plan.scoring, used, plan.n_classes)
+        routes = SEARCHES[plan.search](terrain, self._pool, self._rng)
+        self._pool = np.array([route.labels for route in routes])
+        return self._ranking(routes, used, plan.n_classes)
+
+    def _terrain(self, scoring: Scoring, used: Bools, n_classes: int) -> Terrain:
+        shape = n_classes, self._plan.least_size
+        chances = scoring.log_chances(used)
+        return Terrain(Landscape(self._ranked, used, scoring.caps, chances, *shape), *shape)
+
+    def _starts(self, used: Bools) -> Ints:
+        plan, values = self._plan, self.genes.values
+        if isinstance(plan.starts, np.ndarray):
+            return plan.starts
+        if plan.starts is None:
+            starts = random_starts(values.shape[1], plan.n_classes, plan.least_size, self._rng)
+            if plan.approach is not None:
+                flat = self._terrain(plan.scoring, used, plan.n_classes).landscape.scores(starts)
+                slopes = self._terrain(plan.approach, used, plan.n_classes).landscape
+                starts[flat == 0] = slopes.climb(starts[flat == 0])[0]
+            return starts
+        splits = data_starts(values, plan.starts, plan.least_size)
+        if plan.n_classes == 2:
+            return splits
+        routes = distinct_routes(ascend(self._terrain(plan.scoring, used, 2), splits), 2)
+        splits = _unlike(self._ranking(routes, used, 2), _SPLITS_COMBINED + plan.n_classes)
+        self._judged.clear()
+        seeds = values[plan.starts.genes]
+        return combined_starts(splits, seeds, plan.n_classes, plan.least_size, self._rng)
+
+    def _ranking(self, routes: list[Route], used: Bools, n_classes: int) -> list[Summit]:
+        routes = [route for route in routes if route.score > 0]
+        # A verdict stands for as long as the genes that it rests on have not been peeled.
+        self._judged = {
+            key: summit
+            for key, summit in self._judged.items()
+            if all(used[genes].all() for genes in summit.best_genes)
+        }
+        if new := [route for route in routes if route.labels.tobytes() not in self._judged]:
+            classes = comparisons(np.array([route.labels for route in new]), n_classes)
+            tnom = self.genes.scores(np.concatenate(classes)).reshape(*classes.shape[:2], -1)
+            for route, own_classes, own_tnom in zip(new, classes, tnom, strict=True):
+                self._judged[route.labels.tobytes()] = self._judge(
+                    route, own_classes, own_tnom, used
+                )
+        summits = [self._judged[route.labels.tobytes()]._replace(route=route) for route in routes]
+        if not self._plan.by_strength:
+            summits = [summit._replace(merit=summit.route.score) for summit in summits]
+        return sorted(summits, key=lambda summit: -summit.merit)
+
+    def _judge(self, route: Route, classes: Bools, tnom: Ints, used: Bools) -> Summit:
+        best = [
+            best_genes(errors, used, self._gaps, self._scores, in_class)
+            for errors, in_class in zip(tnom, classes, strict=True)
+        ]
+        figures = np.full((len(classes), 2), -1.0)
+        for row, genes, in_class in zip(figures, best, classes, strict=True):
+            if len(genes):
+                row[:] = separation(self._scores[genes], in_class)
+                row[1] *= np.sqrt(self._plan.variances[genes[:10]]).mean() ** 2
+        # One class may be just what the others leave, with no genes of its own.
+        kept = figures[np.argsort(-figures[:, 1], kind="stable")[: max(1, len(figures) - 1)]]
+        apart, strength = kept.mean(axis=0).round(9).tolist()
+        return Summit(route, apart, strength, strength, best)
+
+
+def is_new(labels: Ints, earlier: list[Ints], n_classes: int) -> bool:
+    """Whether a partition is no near-copy of an earlier one."""
+    return not earlier or bool(agreement(np.array(earlier), labels, n_classes).max() < NEAR_COPY)
+
+
+def _unlike(summits: list[Summit], most: int) -> Ints:
+    kept: list[Ints] = []
+    for summit in summits:
+        if len(kept) < most and is_new(summit.route.labels, kept, 2):
+            kept.append(summit.route.labels)
+    return np.array(kept)

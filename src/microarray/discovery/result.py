@@ -1,0 +1,127 @@
+"""What `discover` returns."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from microarray.arrays import Floats, Ints
+from microarray.errors import counted
+from microarray.inputs import check_count
+from microarray.results import Result
+
+LEVEL = 0.05
+# With fewer samples the test has no power to speak of.
+LEAST_SAMPLES_TO_TELL = 10
+# With fewer, it misses even a class as plain as a cell lineage about half of the time.
+LEAST_SAMPLES_TO_TRUST = 16
+
+
+class Evidence(NamedTuple):
+    """What lies behind one partition."""
+
+    genes: pd.DataFrame  # those that support it
+    markers: pd.DataFrame  # samples × its best genes
+    marker_classes: Ints  # the class that each marker is highest in
+    trace: Floats  # the score over time, on the way to it
+    rivals: list[Floats]  # and on the way to the other summits of its round
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Discovery(Result):
+    """Partitions of the samples, numbered from 0 in the order in which they were found.
+
+    Attributes
+    ----------
+    labels : DataFrame of shape (n_samples, n_partitions)
+        Each sample's class. Class 0 is the largest.
+    table : DataFrame
+        One row per partition. ``n_genes`` genes make ``threshold`` errors or fewer, which has
+        the binomial ``surprise``. ``score`` is what the search raised. ``separation`` is under 0
+        for a cut of a smooth gradient; ``strength`` weighs it by the best genes' variance.
+        ``p_value`` allows for the search and never falls down the table; it is NaN without a
+        test. ``follows`` names the known column that the partition is closest to, if one is close.
+    firmness : DataFrame of shape (n_samples, n_partitions)
+        The share of the partition's best genes whose threshold puts the sample in its class.
+    associations : DataFrame
+        Each partition against each column of the sample sheet, and against the arrays'
+        brightness, spread and gaps: ``association`` from 0 to 1, ``p_value``, ``follows`` and a
+        ``detail`` in words.
+    null : DataFrame of shape (replicates run, n_partitions)
+        The best strength, or score if partitions are ranked by that, in each replicate.
+    """
+
+    labels: pd.DataFrame
+    table: pd.DataFrame
+    firmness: pd.DataFrame
+    associations: pd.DataFrame
+    null: pd.DataFrame
+    known: pd.DataFrame  # the columns that `associations` speaks of
+    evidence: tuple[Evidence, ...]
+    search: str
+    replicates: int
+
+    def genes(self, partition: int = 0) -> pd.DataFrame:
+        """The genes that support a partition, best first: ``tnom``, ``threshold``, ``higher_in``.
+
+        They have no p-values, since the partition was chosen to suit them. With more than two
+        classes, ``target`` is the class that the gene tells from the rest.
+        """
+        return self.evidence_for(partition).genes.copy()
+
+    def evidence_for(self, partition: int) -> Evidence:
+        """The genes and the traces of a partition."""
+        return self.evidence[check_count(partition, "partition", 0, len(self.evidence) - 1)]
+
+    @property
+    def n_significant(self) -> int:
+        """How many partitions, which are the first ones, have p ≤ 0.05."""
+        return int(np.count_nonzero(self.table["p_value"] <= LEVEL))
+
+    @property
+    def verdict(self) -> str:
+        """One of "classes", "no classes", "too few samples" and "not tested"."""
+        if self.n_significant:
+            return "classes"
+        if len(self.labels) < LEAST_SAMPLES_TO_TELL:
+            return "too few samples"
+        if 1 / (self.replicates + 1) > LEVEL:
+            return "not tested"
+        return "too few samples" if len(self.labels) < LEAST_SAMPLES_TO_TRUST else "no classes"
+
+    @property
+    def answer(self) -> str:
+        """The verdict in a sentence or two."""
+        n_samples, n_found = len(self.labels), len(self.table)
+        caution = " The partitions listed are candidates, not findings." if n_found else ""
+        if self.verdict == "classes":
+            return (
+                f"The {n_samples:,} samples fall into classes: {self.n_significant} of "
+                f"{counted(n_found, 'partition')} stood out from data without classes "
+                f"(p ≤ {LEVEL}, allowing for the search)."
+            )
+        if self.verdict == "too few samples":
+            return f"{n_samples} samples are too few to tell whether they form classes.{caution}"
+        if self.verdict == "not tested":
+            return f"There was no test for classes, which takes 19 replicates or more.{caution}"
+        least = f" (p = {self.table['p_value'].iloc[0]:.2g})" if n_found else ""
+        return f"There is no evidence that the {n_samples:,} samples form classes{least}.{caution}"
+
+    def describe(self, partition: int) -> str:
+        """One partition in a sentence or two."""
+        n_genes = counted(len(self.evidence_for(partition).genes), "gene")
+        row = self.table.iloc[partition]
+        tested = "" if np.isnan(row["p_value"]) else f", p = {row['p_value']:.2g}"
+        text = f"Partition {partition}: {row['sizes']} samples, {n_genes}{tested}."
+        rows = self.associations
+        for _, link in rows[(rows["partition"] == partition) & rows["follows"]].head(2).iterrows():
+            text += f" It follows {link['column']} ({link['detail']})."
+        return text
+
+    def _headline(self) -> str:
+        return self.answer
+
+    def _preview(self) -> pd.DataFrame:
+        shown = ["sizes", "surprise", "threshold", "n_genes", "separation", "p_value", "follows"]
+        return self.table[shown].assign(follows=self.table["follows"].where(pd.notna, ""))

@@ -1,0 +1,80 @@
+"""The score that the searches raise: which thresholds count, and what chance gives at each."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from microarray.abundance.surprise import surprise
+from microarray.arrays import Bools, Floats, Ints
+from microcore.tnom_null import log_cdf_with_gaps
+
+SCORES = ("sharp", "plain")
+
+# Thousands of genes follow a smooth gradient loosely, so only thresholds up to this share of the
+# smaller class count.
+SHARP_SHARE = 0.15
+# The null is tabulated for this many different numbers of present values at most.
+_MOST_GAP_LEVELS = 32
+
+
+class Support(NamedTuple):
+    """The genes that tell a class from the rest, at the threshold of greatest surprise."""
+
+    threshold: int
+    surprise: float
+    genes: Bools
+
+
+@dataclass(frozen=True, eq=False)
+class Scoring:
+    """The tie-free null of TNoM at the counted thresholds, for each size of the smaller class."""
+
+    caps: Floats  # by size: the highest threshold that counts; a fraction counts in part
+    log_cdfs: Floats  # levels × sizes × thresholds: ln P(TNoM ≤ threshold), if testable
+    levels: Ints  # by gene: the row of `log_cdfs` for the number of values that it has
+
+    @classmethod
+    def of(cls, score: str, n_samples: int, present: Ints) -> Self:
+        """For genes that have `present` values each, two at least."""
+        sizes = np.arange(n_samples // 2 + 1)
+        # Less a half, the cap is on average the share rounded down, but it has no steps. Steps
+        # would draw classes to the sizes at which a further threshold starts to count.
+        caps = (SHARP_SHARE * sizes - 0.5).clip(0) if score == "sharp" else sizes.astype(float)
+        counts = np.unique(present)
+        if len(counts) > _MOST_GAP_LEVELS:
+            # Rounding a gene's values down can only raise what is expected of it.
+            counts = counts[np.linspace(0, len(counts) - 1, _MOST_GAP_LEVELS).round().astype(int)]
+        log_cdfs = np.zeros((len(counts), len(sizes), int(np.ceil(caps[-1])) + 1))
+        for level, count in enumerate(counts):
+            for size in sizes[1:]:
+                cdf = log_cdf_with_gaps(size, n_samples - size, count, int(np.ceil(caps[size])))
+                log_cdfs[level, size, : len(cdf)] = cdf - _log_testable(size, n_samples, count)
+        return cls(caps, log_cdfs, np.searchsorted(counts, present, side="right") - 1)
+
+    def log_chances(self, used: Bools) -> Floats:
+        """Sizes × thresholds: ln of the expected share of the `used` genes that do as well."""
+        genes = np.bincount(self.levels[used], minlength=len(self.log_cdfs))
+        terms = self.log_cdfs[genes > 0] + np.log(genes[genes > 0] / genes.sum())[:, None, None]
+        return np.minimum(0, np.logaddexp.reduce(terms, axis=0))
+
+    def support(self, tnom: Ints, used: Bools, in_class: Bools) -> Support:
+        """From each gene's score for the class, which is -1 where it is untestable."""
+        size = min(np.count_nonzero(in_class), np.count_nonzero(~in_class))
+        counted = int(np.ceil(self.caps[size])) + 1
+        testable = used & (tnom >= 0)
+        if not testable.any():
+            return Support(0, 0.0, testable)
+        observed = np.bincount(tnom[testable], minlength=counted).cumsum()
+        curve = surprise(
+            observed[:counted], observed[-1], self.log_chances(testable)[size, :counted]
+        )
+        threshold = int(curve.argmax())
+        return Support(threshold, float(curve[threshold]), testable & (tnom <= threshold))
+
+
+def _log_testable(size: int, n_samples: int, present: int) -> float:
+    """ln of the chance that both classes are among a gene's `present` values."""
+    drawn = np.arange(present)
+    alike = (np.array([[size], [n_samples - size]]) - drawn).clip(0) / (n_samples - drawn)
+    return float(np.log1p(-alike.prod(axis=1).sum()))

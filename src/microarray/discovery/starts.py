@@ -1,0 +1,137 @@
+"""Where the searches start: cuts of gene modules, branches of a sample tree, or chance."""
+
+from dataclasses import dataclass
+from itertools import combinations, islice
+from typing import Self
+
+import numpy as np
+
+from microarray.arrays import Floats, Ints
+from microarray.discovery.labellings import distinct, filled
+
+N_STARTS = 150
+_N_BRANCHES = 20
+_N_SEEDS = 1000
+_MODULE_SIZE = 10
+# Genes of a strong gradient can be all of the most variable ones, so seeds are also taken by the
+# variance that is left without the first principal components.
+_COMPONENTS_REMOVED = (0, 1, 3)
+
+
+@dataclass(frozen=True, eq=False)
+class Modules:
+    """Variable genes, each with the genes that are most correlated with it.
+
+    A rotation of the samples keeps variances and correlations, so replicates share these.
+    """
+
+    genes: Ints  # the seeds
+    neighbours: Ints  # seeds × module size: positions in `genes`
+    signs: Floats  # of each neighbour's correlation with the seed
+
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        """From genes × samples on a log scale."""
+        centred = _centred(values)
+        genes = _seeds(centred)
+        unit = _unit_length(centred[genes])
+        correlations = (unit @ unit.T).round(9)
+        neighbours = np.argsort(-np.abs(correlations), axis=1, kind="stable")[:, :_MODULE_SIZE]
+        return cls(genes, neighbours, np.sign(np.take_along_axis(correlations, neighbours, 1)))
+
+
+def data_starts(values: Floats, modules: Modules, least_size: int) -> Ints:
+    """Two-class partitions that the data suggest, the cleanest first."""
+    unit = _unit_length(_centred(values[modules.genes]))
+    profiles = np.einsum("gm,gms->gs", modules.signs, unit[modules.neighbours])
+    cuts = _two_means(profiles, least_size)
+    cuts = cuts[distinct(cuts, 2)[:N_STARTS]]
+    return np.concatenate([cuts, _branches(unit.T, least_size)])
+
+
+def random_starts(
+    n_samples: int, n_classes: int, least_size: int, rng: np.random.Generator
+) -> Ints:
+    """Partitions whose class sizes are random too."""
+    shares = rng.dirichlet(np.full(n_classes, 2.0), N_STARTS)
+    spare = rng.multinomial(n_samples - n_classes * least_size, shares)
+    codes = np.arange(n_classes, dtype=np.uint8)
+    return rng.permuted([np.repeat(codes, least_size + extra) for extra in spare], axis=1)
+
+
+def combined_starts(
+    splits: Ints, values: Floats, n_classes: int, least_size: int, rng: np.random.Generator
+) -> Ints:
+    """Partitions into more classes, from two-class `splits` (best first) and a sample tree."""
+    from scipy.cluster.hierarchy import cut_tree
+
+    # All sets of the first few splits come before any set with a later one.
+    sets = (
+        (*earlier, last)
+        for last in range(len(splits))
+        for earlier in combinations(range(last), n_classes - 2)
+    )
+    cells = [
+        np.unique(splits[list(chosen)], axis=1, return_inverse=True)[1].ravel()
+        for chosen in islice(sets, N_STARTS // 3)
+    ]
+    tree = _tree(_unit_length(_centred(values)).T)
+    cells += list(cut_tree(tree, range(n_classes, min(2 * n_classes, len(tree)) + 1)).T)
+    return np.array([filled(_largest(row, n_classes), n_classes, least_size, rng) for row in cells])
+
+
+def _largest(cells: Ints, n_classes: int) -> Ints:
+    """The largest cells as classes; the others join the first."""
+    by_size = np.argsort(-np.bincount(cells), kind="stable").argsort()[cells]
+    return np.where(by_size < n_classes, by_size, 0).astype(np.uint8)
+
+
+def _centred(values: Floats) -> Floats:
+    return np.nan_to_num(values - np.nanmean(values, axis=1, keepdims=True), copy=False)
+
+
+def _unit_length(rows: Floats) -> Floats:
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(np.finfo(float).tiny)
+
+
+def _seeds(centred: Floats) -> Ints:
+    if len(centred) <= _N_SEEDS:
+        return np.arange(len(centred))
+    components = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
+    total = np.einsum("gs,gs->g", centred, centred)
+    places = []
+    for removed in _COMPONENTS_REMOVED:
+        left = total - ((centred @ components[:, :removed]) ** 2).sum(axis=1)
+        places.append(np.argsort(-(left / total.max()).round(9), kind="stable").argsort())
+    return np.sort(np.argsort(np.min(places, axis=0), kind="stable")[:_N_SEEDS])
+
+
+def _two_means(profiles: Floats, least_size: int) -> Ints:
+    """Each centred profile's best cut, in falling order of the variance that it explains."""
+    n = profiles.shape[1]
+    order = np.argsort(profiles.round(9), axis=1, kind="stable")
+    below = np.arange(least_size, n - least_size + 1)
+    sums = np.take_along_axis(_unit_length(profiles), order, axis=1).cumsum(axis=1)[:, below - 1]
+    explained = (sums**2 * n / (below * (n - below))).round(9)
+    cuts = np.empty(order.shape, np.uint8)
+    np.put_along_axis(cuts, order, np.arange(n) >= below[explained.argmax(axis=1), None], axis=1)
+    return cuts[np.argsort(-explained.max(axis=1), kind="stable")]
+
+
+def _tree(samples: Floats) -> Floats:
+    from scipy.cluster.hierarchy import linkage
+
+    products = samples @ samples.T
+    first, second = np.triu_indices(len(samples), 1)
+    squares = products[first, first] + products[second, second] - 2 * products[first, second]
+    return linkage(np.sqrt(squares.clip(0)).round(9), "ward")
+
+
+def _branches(samples: Floats, least_size: int) -> Ints:
+    """The highest branches of Ward's tree, each against the other samples."""
+    n = len(samples)
+    nodes = list(np.eye(n, dtype=np.uint8))
+    for left, right in _tree(samples)[:, :2].astype(int):
+        nodes.append(nodes[left] | nodes[right])
+    allowed = (node for node in reversed(nodes) if least_size <= node.sum() <= n - least_size)
+    return np.array(list(islice(allowed, _N_BRANCHES)), np.uint8).reshape(-1, n)

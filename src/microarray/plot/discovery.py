@@ -1,0 +1,175 @@
+"""Figures of discovered partitions, and of the searches that found them."""
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from microarray.arrays import Ints
+from microarray.discovery.result import Discovery
+from microarray.errors import InputError
+from microarray.plot.annotations import Coloring, coloring
+from microarray.plot.leaf_labels import label_leaves, room_in_inches
+from microarray.plot.style import HIGHLIGHT, INK, MISSING, MUTED, axes, panels, plain
+
+_MOST_GENES = 40
+_MOST_COLUMNS = 2
+_STEPS = {"ascent": "Moves", "annealing": "Accepted moves", "genetic": "Generations"}
+
+
+def partition_size(result: Discovery, number: int = 0) -> tuple[float, float]:
+    """The width and height, in inches, that suit `partition`."""
+    n_genes = min(_checked(result).evidence_for(number).markers.shape[1], _MOST_GENES)
+    return 8.5, 2.7 + 0.15 * max(n_genes, 12) + 0.2 * len(_followed(result, number))
+
+
+def partition(
+    result: Discovery, number: int = 0, *, names: pd.Series | None = None, ax: Axes | None = None
+) -> Figure:
+    """A partition's best genes, under each sample's firmness and the columns that it follows.
+
+    Parameters
+    ----------
+    result : what `discover` returned
+    number : int
+        The partition, from 0.
+    names : Series, optional
+        What to call each gene, such as its symbol, indexed by gene.
+    ax : Axes, optional
+        A subplot, which the panels replace.
+    """
+    size = partition_size(result, number)
+    labels, firmness = result.labels[number].to_numpy(), result.firmness[number].to_numpy()
+    order = np.lexsort((np.where(labels == 0, -firmness, firmness), labels))
+    bars = [coloring(column.iloc[order]) for column in _followed(result, number)]
+    markers = _markers(result, number).iloc[order]
+
+    ax = axes(ax, size)
+    width, height = room_in_inches(ax)
+    heights = [0.65, *[0.2] * len(bars), max(height - 2.2 - 0.2 * len(bars), 1)]
+    figure, grid = panels(ax, len(heights), 2, size, height_ratios=heights, width_ratios=[6, 1])
+    top, *strips, main = grid[:, 0]
+    _draw_firmness(top, labels[order], firmness[order])
+    top.set_title(_title(result, number), loc="left", fontsize=11, pad=16)
+    for strip, bar in zip(strips, bars, strict=True):
+        strip.imshow([[to_rgb(color) for color in bar.colors]], aspect="auto", interpolation="none")
+        strip.set(xticks=[], yticks=[0], yticklabels=[bar.title])
+        strip.tick_params(length=0, labelsize=9)
+
+    image = main.imshow(
+        ((markers - markers.mean()) / markers.std()).to_numpy().T,
+        cmap=colormaps["RdBu_r"].with_extremes(bad=MISSING),
+        vmin=-2.5,
+        vmax=2.5,
+        aspect="auto",
+        interpolation="none",
+    )
+    known = {} if names is None else names.dropna().to_dict()
+    label_leaves(main.yaxis, [known.get(g, g) for g in markers.columns], heights[-1], "genes")
+    label_leaves(main.xaxis, markers.index, 0.7 * width, "samples")
+    for panel in *strips, main:
+        panel.spines[:].set_visible(False)
+        for edge in np.flatnonzero(np.diff(labels[order])):
+            panel.axvline(edge + 0.5, color=INK, linewidth=1.2)
+
+    for spare in grid[:, 1]:
+        spare.set_axis_off()
+    scale = grid[-1, 1].inset_axes((0, 0.02, 0.9, 0.03))
+    figure.colorbar(image, cax=scale, orientation="horizontal", ticks=[-2, 0, 2])
+    scale.set_xlabel("SD from mean", fontsize=8)
+    scale.tick_params(labelsize=8)
+    _draw_legend(grid[-1, 1], bars)
+    return figure
+
+
+def search(result: Discovery, number: int = 0, *, ax: Axes | None = None) -> Axes:
+    """The score over time on the way to a partition, and to the other summits of its round.
+
+    Parameters
+    ----------
+    result : what `discover` returned
+    number : int
+        The partition, from 0. The search for a later one goes on from the earlier summits.
+    ax : Axes, optional
+    """
+    evidence = _checked(result).evidence_for(number)
+    ax = axes(ax)
+    paths = [np.column_stack([np.arange(len(trace)), trace]) for trace in evidence.rivals]
+    if paths:
+        ax.add_collection(LineCollection(paths, colors=MUTED, linewidths=0.6, alpha=0.5))
+        ends = np.array([path[-1] for path in paths])
+        ax.plot(*ends.T, ".", color=MUTED, markersize=4, label="Other summits")
+    own = f"Partition {number}"
+    ax.plot(evidence.trace, "o-", color=HIGHLIGHT, linewidth=2, markevery=[-1], label=own)
+    ax.set_ylim(bottom=0)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel=_STEPS[result.search], ylabel="Score (surprise)")
+    ax.legend(frameon=False, ncols=2, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0)
+    return ax
+
+
+def _checked(result: Discovery) -> Discovery:
+    if not isinstance(result, Discovery):
+        raise InputError(f"This plots what ma.discover returns, not {type(result).__name__}.")
+    return result
+
+
+def _followed(result: Discovery, number: int) -> list[pd.Series]:
+    links = result.associations
+    names = links.loc[(links["partition"] == number) & links["follows"], "column"]
+    columns = {str(name): column for name, column in result.known.items()}
+    return [columns[name] for name in names.head(_MOST_COLUMNS)]
+
+
+def _markers(result: Discovery, number: int) -> pd.DataFrame:
+    """The best genes, grouped by the class that they are highest in."""
+    evidence = result.evidence[number]
+    return evidence.markers.iloc[
+        :, np.argsort(evidence.marker_classes[:_MOST_GENES], kind="stable")
+    ]
+
+
+def _title(result: Discovery, number: int) -> str:
+    row = result.table.iloc[number]
+    tested = "not tested" if np.isnan(row["p_value"]) else f"p = {row['p_value']:.2g}"
+    if row["p_value"] > 0.05:
+        tested += ", not significant"
+    return f"Partition {number}: {plain(row['sizes'])} samples, {tested}"
+
+
+def _draw_firmness(ax: Axes, labels: Ints, firmness: np.ndarray) -> None:
+    """Classes are grey, so that no colour of a known group comes to mean something else."""
+    for code in np.unique(labels):
+        places = np.flatnonzero(labels == code)
+        edges = np.append(places, places[-1] + 1) - 0.5
+        shade = (MUTED, "#555555")[code % 2]
+        ax.stairs(np.nan_to_num(firmness[places]), edges, fill=True, color=shade)
+        name = f"class {code}" if len(places) > len(labels) / 10 else str(code)
+        ax.text(places.mean(), 1.03, name, ha="center", va="bottom", fontsize=9)
+    ax.set(xlim=(-0.5, len(labels) - 0.5), ylim=(0, 1), xticks=[], yticks=[0, 0.5, 1])
+    ax.set_ylabel("Firmness", fontsize=9)
+    ax.tick_params(labelsize=8)
+
+
+def _draw_legend(ax: Axes, bars: list[Coloring]) -> None:
+    entries = []
+    for bar in bars:
+        shown = bar.entries if len(bar.entries) <= 7 else [*bar.entries[:6], ("…", "none")]
+        entries += [(f"{bar.title}:", "none"), *shown]
+    if entries:
+        handles = [Patch(facecolor=color, label=text) for text, color in entries]
+        ax.legend(
+            handles=handles,
+            loc="upper left",
+            frameon=False,
+            fontsize=8,
+            handlelength=1,
+            labelspacing=0.2,
+            borderpad=0,
+            borderaxespad=0,
+        )
