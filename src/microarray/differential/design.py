@@ -177,7 +177,7 @@ def _model(
             f"{counted(len(tested), 'sample')}, which leaves none to estimate the variance. "
             "It needs more samples or fewer covariates."
         )
-    to_effects = np.linalg.inv(basis[len(base) :] @ tested)
+    to_effects = np.linalg.inv(basis[len(base) :] @ tested).astype(float)
     described = tuple(f"{name} ({kind})" for name, kind, _ in terms)
     return Model(
         study, basis, to_effects, effects if len(effects) > 1 else (), direction, described

@@ -35,7 +35,10 @@ class Layout:
         return 1 if self.codes is None else len(self.study.labels)
 
     def moments(self, n_jobs: int | None) -> Moments:
-        return group_moments(self.values, self.codes, n_jobs)
+        moments = group_moments(self.values, self.codes, n_jobs)
+        if len(self.study.labels) == 1:
+            moments.mean[moments.squares == 0] = np.nan  # a constant gene is not tested
+        return moments
 
     def table(self, statistic: Floats, p: Floats, **further: Floats) -> pd.DataFrame:
         """The usual per-gene table."""

@@ -226,7 +226,7 @@ def moderate(
         for field in prior
     )
     return Limma(
-        pd.DataFrame(columns | {"average": average}, index=genes),
+        pd.DataFrame(columns | {"average": average}, index=genes, copy=False),
         prior_df,
         prior_variance,
         "t" if model.n_tested == 1 else "F",
@@ -250,7 +250,7 @@ def _t_tests(
     # The prior can't hold more information than all genes together.
     df = np.minimum(residual_df + prior.df, residual_df.sum())
     error = np.sqrt(unscaled * posterior)
-    distinct, which = np.unique(df, return_inverse=True)
+    which, distinct = pd.factorize(df, use_na_sentinel=False)
     margin = error * np.sqrt(f_with_upper(1 - confidence, 1, distinct))[which]
     if least is None:
         t = effect / error

@@ -20,11 +20,11 @@ class Moments(NamedTuple):
 
     @property
     def within_df(self) -> Floats:
-        return self.count.sum(axis=0) - len(self.count)
+        return np.maximum(self.count - 1, 0).sum(axis=0)
 
     @property
     def pooled_variance(self) -> Floats:
-        return quotient(self.squares.sum(axis=0), np.maximum(self.within_df, 0))
+        return quotient(self.squares.sum(axis=0), self.within_df)
 
     @property
     def between_squares(self) -> Floats:
@@ -45,7 +45,8 @@ def group_moments(values: Floats, codes: Ints | None = None, n_jobs: int | None 
     def summarise(genes: slice) -> Floats:
         return np.stack([_summary(values[members, genes]) for members in groups], axis=1)
 
-    return Moments(*np.concatenate(map_slices(summarise, *values.shape[::-1], n_jobs), axis=2))
+    parts = map_slices(summarise, values.shape[1], len(values), n_jobs)
+    return Moments(*np.concatenate(parts, axis=2))
 
 
 def _summary(values: Floats) -> Floats:

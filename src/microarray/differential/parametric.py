@@ -52,8 +52,6 @@ def t_test(
     layout = as_layout(X, y, reference, pair, two_groups=True)
     moments = layout.moments(n_jobs)
     t, df = pooled_t(moments) if equal_var or layout.codes is None else welch_t(moments)
-    if layout.codes is None:
-        t[moments.squares[0] == 0] = np.nan
     return layout.table(t, t_two_sided(t, df, n_jobs), df=np.where(np.isnan(t), np.nan, df))
 
 

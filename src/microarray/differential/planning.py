@@ -173,8 +173,8 @@ def _spreads(layout: Layout) -> tuple[Floats, int]:
 def _share_found(shifts: Floats, df: int, alpha: float) -> float:
     bar = -special.stdtrit(df, alpha / 2)
     # From a shift of 6 the wrong tail holds less than 1e-9, and is hard to compute.
-    wrong_tail = nct.sf(bar, df, -shifts[shifts < 6]).sum()
-    return float((nct.sf(bar, df, np.minimum(shifts, 1e4)).sum() + wrong_tail) / len(shifts))
+    wrong_tail = np.sum(nct.sf(bar, df, -shifts[shifts < 6]))
+    return float((np.sum(nct.sf(bar, df, np.minimum(shifts, 1e4))) + wrong_tail) / len(shifts))
 
 
 def _step_up_threshold(

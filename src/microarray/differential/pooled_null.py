@@ -13,7 +13,9 @@ def count_reaching(null: Floats, bars: Floats) -> Ints:
     return np.searchsorted(sizes, np.inf, side="right") - np.searchsorted(sizes, bars)
 
 
-def expected_false(reaching: Floats, defined: float, called: Ints, plan: Relabellings) -> Floats:
+def expected_false(
+    reaching: Floats | Ints, defined: float, called: Ints, plan: Relabellings
+) -> Floats:
     """The mean count per labelling at each gene's bar, out of `defined` null statistics.
 
     The real labels are one of the labellings, so it is never 0. Labellings that leave a gene

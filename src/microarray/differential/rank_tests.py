@@ -121,8 +121,7 @@ def _signed_rank(layout: Layout, n_jobs: int | None) -> pd.DataFrame:
     tied = squares != n * (n + 1) * (2 * n + 1) / 6
     exact = n <= np.take(_MOST_SIGNED_RANKS, tied.astype(int))
     spread = np.sqrt(squares) / 2
-    if len(layout.study.labels) == 1:
-        spread[layout.moments(n_jobs).squares[0] == 0] = 0  # a constant gene is not tested
+    spread[np.isnan(layout.moments(n_jobs).mean[0])] = 0
     z, p = _tests(positive - n * (n + 1) / 4, spread, exact, ranks, n, _signed_rank_null, n_jobs)
     return layout.table(z, p, w=np.where(np.isnan(z), np.nan, positive))
 

@@ -1,6 +1,7 @@
 """What the genes are tested against: groups, a contrast of them, pairs or a number."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -108,7 +109,7 @@ def in_words(labels: Sequence[Hashable], weights: Floats | None) -> str:
 
 def side_name(labels: Sequence[Hashable], chosen: Bools) -> Hashable:
     """The label of the groups on one side of a contrast."""
-    names = [labels[i] for i in np.flatnonzero(chosen)]
+    names = list(compress(labels, chosen))
     return names[0] if len(names) == 1 else " and ".join(map(str, names))
 
 

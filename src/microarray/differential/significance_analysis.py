@@ -24,6 +24,7 @@ from microarray.results import Result
 from microcore.relabelled import effects_and_variances, pack
 
 _DELTA_ROWS = 50
+_FEW_LABELLINGS = 40
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,6 +77,8 @@ class Sam(Result):
     def _headline(self) -> str:
         tested = counted(int(self.table["q_value"].count()), "tested gene")
         level = "" if math.isnan(self.fdr) else f" at delta {self.delta:.3g} (FDR {self.fdr:.2g})"
+        if self.exact and self.permutations < _FEW_LABELLINGS and math.isnan(self.fdr):
+            level = ": there are too few samples to tell"
         left_out = f"\nLeft out: {counted(self.n_unlabelled, 'sample')} without a label."
         return (
             f"SAM, {self.response}: {len(self.genes()):,} of {tested} are significant{level}.\n"
@@ -168,7 +171,7 @@ def sam(
 
     kind = _KINDS[name]
     effect, error = _observed(layout, scores, n_jobs)
-    tested = np.flatnonzero((error if name == "one-class" else np.abs(effect) + error) > 0)
+    tested = np.flatnonzero(np.abs(effect) + error > 0)
     s0 = choose_s0(effect[tested], error[tested]) if s0 is None else float(s0)
     packed = pack(layout.values.T, kind, scores, tested)
     null = permutation_null(packed, shuffles, s0, least, n_jobs, progress)
@@ -177,7 +180,9 @@ def sam(
     if delta is None:
         delta = min(curve.index[(curve["fdr"] <= level).to_numpy()], default=math.inf)
     chosen = curve[curve.index >= delta].head(1)
-    q = np.minimum.accumulate(curve["fdr"].fillna(1).to_numpy())[curve.index.get_indexer(deltas)]
+    q = np.minimum.accumulate(curve["fdr"].fillna(1).to_numpy())[
+        np.searchsorted(curve.index, deltas)
+    ]
     columns = np.full((3, len(effect)), np.nan)
     d = quotient(effect, error + s0)[tested]
     columns[:, tested] = d, null.expected, np.where(null.eligible, q, 1)

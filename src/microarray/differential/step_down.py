@@ -97,7 +97,7 @@ def _statistic(layout: Layout, equal_var: bool, n_jobs: int | None) -> tuple[str
     if layout.n_groups > 2:
         return "anova", f_ratio(moments)
     if layout.n_groups == 1:
-        return "signs", np.where(moments.squares[0] > 0, pooled_t(moments)[0], np.nan)
+        return "signs", pooled_t(moments)[0]
     return ("pooled", pooled_t(moments)[0]) if equal_var else ("welch", welch_t(moments)[0])
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from microarray.arrays import Bools, Floats
@@ -57,7 +58,7 @@ def fit_prior(
 def _moment_prior(variance: Floats, df: Floats, intensity: Floats | None, used: Bools) -> Prior:
     own = variance[used]
     own = np.maximum(own, 1e-5 * (np.median(own) or 1))
-    halves, which = np.unique(df[used] / 2, return_inverse=True)
+    which, halves = pd.factorize(df[used] / 2)
     unbiased = np.log(own) - (special.digamma(halves) - np.log(halves))[which]
     if intensity is None:
         centre, spread = unbiased.mean(), unbiased.var(ddof=1)

@@ -246,7 +246,9 @@ def _name_points(ax: Axes, x: Floats, y: Floats, names: list[Hashable]) -> None:
     ax.margins(x=0.12, y=0.06)
     ax.autoscale_view()
     spots = ax.transAxes.inverted().transform(ax.transData.transform(np.column_stack([x, y])))
-    width, height = 0.9 * ax.bbox.size * 72 / ax.figure.dpi  # in points; the layout may shrink it
+    width, height = (
+        0.9 * np.array(ax.bbox.size) * 72 / ax.figure.dpi
+    )  # in points; the layout may shrink it
     taken = [(u - 2 / width, u + 2 / width, v) for u, v in spots]
     for point, (u, v), name in zip(zip(x, y, strict=True), spots, names, strict=True):
         text = plain(name, 18)
