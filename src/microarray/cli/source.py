@@ -173,10 +173,9 @@ def source_options(command: Command) -> Command:
 
 def check_group(dataset: Dataset, column: str | None, option: str = "--group") -> str:
     """The name of the sample column `column`; if there is none, list those that could serve."""
-    names = [str(name) for name in dataset.samples.columns]
-    alike = [name for name in names if name.casefold() == (column or "").strip().casefold()]
-    if column in names or len(alike) == 1:
-        return column if column in names else alike[0]
+    if column is not None and (found := _column_called(dataset, column)) is not None:
+        return found
+    names = dataset.samples.columns.tolist()
     problem = (
         f"{option} is needed." if column is None else f"No sample column is called {column!r}."
     )
@@ -256,7 +255,17 @@ def _picked(dataset: Dataset, conditions: tuple[str, ...]) -> Bools:
 def _column(dataset: Dataset, name: str) -> pd.Series:
     if name == "sample" and name not in dataset.samples:
         return dataset.samples.index.to_series(name=name)
-    return dataset.samples[check_group(dataset, name, "a column for --where")]
+    if (column := _column_called(dataset, name)) is None:
+        known = listed([*dataset.samples.columns, "sample"], 30)
+        raise InputError(f"No sample column is called {name!r}. The columns are {known}.")
+    return dataset.samples[column]
+
+
+def _column_called(dataset: Dataset, name: str) -> str | None:
+    """Letter case counts only where it has to."""
+    names = [str(title) for title in dataset.samples.columns]
+    alike = [title for title in names if title.casefold() == name.strip().casefold()]
+    return name if name in names else alike[0] if len(alike) == 1 else None
 
 
 def _matches(column: pd.Series, value: str) -> Bools:

@@ -15,7 +15,7 @@ from microarray.io.options import Options
 from microarray.io.rows import Row, Rows, clean, commonest
 from microarray.parallel import map_slices
 
-_BLOCK_CHARACTERS = 1 << 20
+_BLOCK_CHARACTERS = 1 << 21
 _BLOCKS_AT_ONCE = 8
 # Up to here, getting the last bit of 17-digit numbers right takes under a second.
 _MOST_CELLS_ALWAYS_EXACT = 2_000_000

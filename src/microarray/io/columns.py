@@ -29,7 +29,7 @@ def choose_layout(header: list[str], head: list[Row], options: Options) -> Layou
     certain = in_sheet | set(options.keep_columns)
     numbers, texts, set_aside = [], [name], []
     for index, (title, cells) in enumerate(zip(header, columns, strict=True)):
-        if index == name:
+        if index == name or (index < name and _numbers_the_rows(title, cells)):
             continue
         if title in options.annotations:
             texts.append(index)
@@ -57,7 +57,9 @@ def check_annotation(title: str, cells: list[str], options: Options) -> None:
     """Refuse a column that began as text or empty, and turned out to hold measurements."""
     if title in options.annotations or _is_no_sample(title, options):
         return
-    if _has_measurements(set(cells)):
+    if options.sheet_columns and all(map(is_whole, set(cells) - MISSING)):
+        return  # it was set aside as a column that the sample sheet does not name
+    if _has_measurements(cells):
         text = next((cell for cell in cells if cell not in MISSING and not is_number(cell)), None)
         raise InputError(
             (f"Column {title!r}" if title else "A column without a title")
@@ -76,8 +78,10 @@ def _name_column(header: list[str], columns: list[list[str]], options: Options) 
         return others[0] if others else first
     if first in worded or titles.is_name(title) or title in options.annotations:
         return first
-    if title.casefold() in ("", "#", "x", "no", "no.", "index", "unnamed: 0"):
-        return first + 1 if first + 1 in worded and _is_numbering(cells) else first
+    if _numbers_the_rows(title, cells) and first + 1 in worded + titled:
+        return first + 1
+    if not title:
+        return first
     like_next = titles.shape(title) in map(titles.shape, header[first + 1 : first + 2])
     is_sample = like_next or title in options.named_in_sheet(header) | set(options.keep_columns)
     if not is_sample and all(is_whole(cell) and cell[0] != "-" for cell in cells):
@@ -122,6 +126,11 @@ def _doubtful(numbers: list[int], columns: list[list[str]]) -> list[int]:
         return whole
     counting = [i for i in whole if len(columns[i]) >= 20 and _is_numbering(columns[i])]
     return counting if len(counting) == 1 and len(numbers) > 2 else []
+
+
+def _numbers_the_rows(title: str, cells: list[str]) -> bool:
+    """As R's and pandas's row numbers do, when they are saved by mistake."""
+    return title.casefold() in ("", "#", "x", "no", "no.", "unnamed: 0") and _is_numbering(cells)
 
 
 def _is_numbering(cells: list[str]) -> bool:

@@ -40,8 +40,9 @@ def take_header(rows: Rows, options: Options) -> Header:
             "each row should hold a gene's name and its values."
         )
     # A comment is a header only if no other header follows it.
-    while table[start][0].startswith("#") and _is_header(table[start + 1 : start + 2], numeric):
-        start += 1
+    plain = next((i for i in range(start, len(table)) if table[i][0][:1] != "#"), start)
+    if _is_header(table[plain : plain + 1], numeric):
+        start = plain
     end = start + 1
     while _is_header(table[end : end + 1], numeric, labels_too=True):
         end += 1
@@ -78,13 +79,7 @@ def _is_header(one_row: list[list[str]], numeric: list[int], labels_too: bool = 
         return False
     cells = one_row[0]
     filled = [cells[i] for i in numeric if i < len(cells) and cells[i] not in MISSING]
-    if titles.is_name(cells[0]) and cells[0].casefold() in (
-        "gene",
-        "probe",
-        "id",
-        "id_ref",
-        "name",
-    ):
+    if titles.is_name(cells[0]) and (not cells[0].isupper() or cells[0] in ("ID", "ID_REF")):
         return not any("." in cell and is_number(cell) for cell in filled)
     if titles.is_label(cells[0]) and labels_too:
         return True
@@ -127,7 +122,7 @@ def _combined(
     if len({names[i] for i in columns if names[i]}) < sum(bool(names[i]) for i in columns):
         # Merged cells leave a name in the first column that they span.
         for upper in [cells for _, cells in others[:1]] or [padded(above, width)[:width]]:
-            carried = ["", *accumulate(upper[1:], lambda left, cell: cell or left)]
+            carried = ["", *accumulate(upper[1:], _carried)]
             joined = [f"{a} {b}".strip() for a, b in zip(carried, names, strict=True)]
             if all(carried[i] for i in columns) and len({joined[i] for i in columns}) == len(
                 columns
@@ -135,6 +130,10 @@ def _combined(
                 others = [(upper[0] or "upper header", carried), (names[0] or "header", names)]
                 return _noted(Header(lines[best], _with_upper_tail(joined, above), others))
     return _noted(Header(lines[best], names, others))
+
+
+def _carried(left: str, cell: str) -> str:
+    return cell or left
 
 
 def _with_upper_tail(names: list[str], above: list[str]) -> list[str]:

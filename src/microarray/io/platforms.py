@@ -77,7 +77,7 @@ def read_probes(header: list[str], rows: Iterable[Row], accession: str | None) -
         if symbol is not None and header[symbol].casefold() == "gene_assignment":
             gene, about = _assignment(gene, 1), _assignment(gene, 2)
         earlier = probes.setdefault(probe := clean(cells[name]), (gene, about))
-        if gene and gene not in earlier[0].split("///"):
+        if gene and f"///{gene}///" not in f"///{earlier[0]}///":
             probes[probe] = f"{earlier[0]}///{gene}".removeprefix("///"), earlier[1] or about
         limits.check_limit(len(probes), limits.MOST_GENES, "probes")
     return Platform(accession, probes)

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import islice
 from typing import NamedTuple
 
 from microarray.errors import InputError
@@ -107,7 +107,7 @@ def _first(rows: Iterable[Row], most: int) -> Iterator[Row]:
     for count, row in enumerate(islice(rows, most), start=1):
         yield row
         size += len(row.text)
-        if size > (300_000 if count >= 25 else limits.MOST_LINE_BYTES):
+        if size > (100_000 if count >= 25 else limits.MOST_LINE_BYTES):
             return
 
 
@@ -133,7 +133,6 @@ def _separator(text: Text) -> str:
 def _rows(lines: Iterator[str], separator: str, quoted: bool) -> Iterator[Row]:
     numbered = enumerate(lines, start=1)
     ahead: deque[tuple[int, str]] = deque()
-    previous = None
     while item := ahead.popleft() if ahead else next(numbered, None):
         number, line = item
         if "\0" in line:
@@ -142,12 +141,11 @@ def _rows(lines: Iterator[str], separator: str, quoted: bool) -> Iterator[Row]:
             text = _unquoted(line, separator)
             if text is None:
                 ahead.extend(islice(numbered, _MOST_LINES_IN_A_CELL - len(ahead)))
-                text = _continued(line, ahead, separator, previous)
+                text = _continued(line, ahead, separator)
             row = Row(number, text, _UNIT_SEPARATOR)
         else:
             row = Row(number, line, separator)
         if row.text.lstrip(row.separator + " \t\xa0\x1a"):
-            previous = row
             yield row
 
 
@@ -165,19 +163,17 @@ def _unquoted(line: str, separator: str) -> str | None:
     return _UNIT_SEPARATOR.join(cells) + rest.replace(separator, _UNIT_SEPARATOR)
 
 
-def _continued(
-    line: str, ahead: deque[tuple[int, str]], separator: str, previous: Row | None
-) -> str:
+def _continued(line: str, ahead: deque[tuple[int, str]], separator: str) -> str:
     """A row whose quotes don't pair: a cell goes on in the lines `ahead`, or a quote is text."""
-    counts = [text.count(separator) for _, text in chain([(0, line)], islice(ahead, 1))]
-    if previous is None:
-        both_are_rows = counts[0] == counts[-1]
-    else:
-        both_are_rows = min(counts) >= previous.text.count(previous.separator) > 0
     joined = line
-    for used, (_, following) in enumerate([] if both_are_rows else list(ahead), start=1):
+    for used, (_, following) in enumerate(ahead, start=1):
         joined += "\n" + following
         if '"' in following and (text := _unquoted(joined, separator)) is not None:
+            # Two stray quotes must not swallow the whole rows between them.
+            if min(line.count(separator), following.count(separator)) >= text.count(
+                _UNIT_SEPARATOR
+            ):
+                break
             for _ in range(used):
                 ahead.popleft()
             return text

@@ -105,7 +105,8 @@ def _class_labels(dataset: Dataset, group: str | None) -> list[str] | None:
 
 def _write_matrix(dataset: Dataset, path: Path, format: str) -> None:
     separator = "," if format == "csv" else "\t"
-    genes, samples, top = dataset.genes, _texts(dataset.X.index), []
+    genes, samples = dataset.genes, _texts(dataset.X.index)
+    top: list[list[Any]] = []
     titles, columns = _texts(genes.columns), [_texts(column) for _, column in genes.items()]
     header, labels = ["gene", *titles, *samples], []
     if format == "gct" and titles in ([], ["description"]):
@@ -124,11 +125,11 @@ def _write_matrix(dataset: Dataset, path: Path, format: str) -> None:
         for cells in (*top, header, *labels):
             file.write(_line(cells, separator) + "\n")
         names = zip(_texts(dataset.X.columns), *columns, strict=True)
-        for cells, values in zip(names, as_matrix(dataset).values.T, strict=True):
+        for texts, values in zip(names, as_matrix(dataset).values.T, strict=True):
             # repr is the shortest text that gives the same double again.
             numbers = f"{separator.join(map(repr, values.tolist()))}\n".replace("nan", missing)
             numbers = numbers.replace(f".0{separator}", separator).replace(".0\n", "\n")
-            file.write(f"{_line(cells, separator)}{separator}{numbers}")
+            file.write(f"{_line(texts, separator)}{separator}{numbers}")
 
 
 def _write_sheet(dataset: Dataset, path: Path) -> None:

@@ -51,7 +51,7 @@ class Levels:
             high < self.high[0] / leeway
             or high > self.high[1] * leeway
             or (self.negative[1] == 0 and negative > 0.25)
-            or (scale in LOG2_PER_UNIT and self.negative[0] > 0.25 and negative == 0)
+            or (scale in LOG2_PER_UNIT and self.negative[0] > 0.05 and negative == 0)
         )
 
 

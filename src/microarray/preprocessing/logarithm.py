@@ -154,7 +154,7 @@ def tell_scale(values: Floats) -> str:
 def looks_like_counts(values: Floats) -> bool:
     """Large whole numbers, none negative and some zero."""
     return (
-        np.count_nonzero(values == 0) > _LEAST_ZEROS_IN_COUNTS * values.size
+        int(np.count_nonzero(values == 0)) > _LEAST_ZEROS_IN_COUNTS * values.size
         and not any(((row < 0) | (row % 1 > 0)).any() for row in values)
         and apparent_scale(values) == "linear"
     )

@@ -62,7 +62,7 @@ def to_quantiles(values: Floats, target: Floats, n_jobs: int | None = None) -> F
             share = mean_rank / (level.size - 1) if level.size > 1 else mean_rank + 0.5
             out[present] = _at(target, share * (target.size - 1))[level]
 
-    map_slices(fill, *values.shape, n_jobs, rows_per_slice=16)
+    map_slices(fill, len(values), values.shape[1], n_jobs, rows_per_slice=16)
     return result
 
 

@@ -47,7 +47,7 @@ def choose_platform(platforms: list[str], wanted: str | None) -> str:
     """The platform to read, given each sample's."""
     counts = Counter(platforms)
     if wanted in counts or (len(counts) == 1 and (wanted is None or "" in counts)):
-        return wanted if wanted in counts else platforms[0]
+        return wanted if wanted and wanted in counts else platforms[0]
     known = ", ".join(f"{name} ({counted(size, 'sample')})" for name, size in counts.items())
     problem = "Its samples are on several platforms" if wanted is None else f"{wanted} is not among"
     raise InputError(

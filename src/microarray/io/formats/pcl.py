@@ -13,7 +13,7 @@ _SPECIAL_COLUMNS = ("GWEIGHT", "GORDER")
 
 
 def recognises(start: list[str]) -> bool:
-    has_rows = any(re.match(r'"?(AID|EWEIGHT)"?[\t,;]{2}', line, re.I) for line in start[1:])
+    has_rows = any(re.match(r'"?(AID|EWEIGHT)"?[\t,;]', line, re.I) for line in start[1:])
     return has_rows or re.search(r'^"?GID"?\t|[\t,;]"?GWEIGHT\b', start[0], re.I) is not None
 
 

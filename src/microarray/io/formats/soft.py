@@ -212,7 +212,7 @@ class _Family:
     """Samples' tables, which may differ in their probes and in their order."""
 
     def __init__(self) -> None:
-        self.genes = pd.Index([], dtype=object)
+        self.genes: pd.Index = pd.Index([], dtype=object)
         self.columns: dict[str, tuple[Ints, Floats]] = {}
         self._previous: tuple[list[str], Ints] = [], np.arange(0)
 
