@@ -84,7 +84,7 @@ cdef void pool_classes(
 
 
 def _matrix(values):
-    matrix = np.require(values, np.float64, "A")
+    matrix = np.require(values, np.float64, ["A"])
     if matrix.ndim != 2 or matrix.size == 0:
         raise ValueError(f"values must be genes × samples, not of shape {matrix.shape}")
     return matrix
@@ -101,7 +101,7 @@ def _codes(codes, name, n_samples, count):
 
 
 def _shaped(array, name, shape):
-    checked = np.require(array, np.float64, "CA")
+    checked = np.require(array, np.float64, ["C", "A"])
     if checked.shape != shape:
         raise ValueError(f"{name} must be of shape {shape}, not {checked.shape}")
     return checked
@@ -194,11 +194,10 @@ cdef inline void add_products(
     double* sums, const double* z, Py_ssize_t n, double u, double error
 ) noexcept nogil:
     cdef Py_ssize_t i
-    cdef double own
+    cdef double value, slope
     for i in range(n):
-        own = z[i]
-        sums[2 * i] += own * u
-        sums[2 * i + 1] += own * error
+        value, slope = sums[2 * i] + z[i] * u, sums[2 * i + 1] + z[i] * error
+        sums[2 * i], sums[2 * i + 1] = value, slope
 
 
 def path_scores(values, folds, centres, differences, scales, errors, thresholds):

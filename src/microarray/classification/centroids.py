@@ -104,7 +104,7 @@ class ShrunkenCentroids(CentroidClassifier):
     --------
     >>> import microarray as ma
     >>> golub = ma.datasets.golub()
-    >>> model = ShrunkenCentroids(threshold=5).fit(golub, "class")
+    >>> model = ShrunkenCentroids(threshold=2).fit(golub, "class")
     >>> model.predict(golub.X.iloc[[0, -1]]).tolist()
     ['ALL', 'AML']
     """

@@ -23,7 +23,7 @@ from microarray.inputs import Expression, Labels, Study, check_count
 from microarray.permutations import Seed, root_seed
 from microcore.centroids import fold_moments, path_scores
 
-MOST_THRESHOLDS = 10_000
+MOST_THRESHOLDS = 1_000
 # Folds × classes in one pass over the matrix; each takes a value per gene.
 _CENTROIDS_PER_PASS = 64
 

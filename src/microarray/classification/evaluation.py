@@ -14,7 +14,12 @@ from microarray.arrays import Floats, Ints
 from microarray.classification.base import Classes, class_array
 from microarray.classification.evaluation_result import Evaluation
 from microarray.classification.folds import Split, checked_scheme, class_counts, make_splits
-from microarray.classification.inspection import chosen_genes, groups_arguments, seeded
+from microarray.classification.inspection import (
+    chosen_genes,
+    groups_arguments,
+    may_use_names,
+    seeded,
+)
 from microarray.classification.null_labels import NullLabels, null_labels
 from microarray.errors import InputError, counted, listed
 from microarray.inputs import Expression, Labels, Study, as_study, check_count
@@ -108,8 +113,9 @@ def evaluate(
     repeats : int
         How often to draw the folds anew.
     groups : array_like of shape (n_samples,), or a column's name, optional
-        Samples of one group, such as a patient, stay in one fold, in the estimator's own
-        tuning too, and keep their dependence when labels are permuted.
+        Samples of one group, such as a patient, stay in one fold, and keep their dependence
+        when labels are permuted. The estimator gets them too, if its ``fit`` takes ``groups``
+        or its ``cv`` splits by group.
     permutations : int
         How many relabellings to put through the same procedure, for a p-value.
     rng : int or Generator, optional
@@ -169,12 +175,12 @@ def _plan(
         null = null_labels(study.codes, group_codes, fixed, permutations, stream(root, 0, 0))
     genes = study.matrix.genes
     # scikit-learn takes only unique text for names.
-    names = genes.astype(object) if genes.inferred_type == "string" and genes.is_unique else None
+    named = may_use_names(estimator) and genes.inferred_type == "string" and genes.is_unique
     return _Job(
         seeded(estimator, root % 2**32),
         np.ascontiguousarray(study.matrix.values),
         genes,
-        names,
+        genes if named else None,
         study.matrix.samples,
         class_array(study),
         study.codes,

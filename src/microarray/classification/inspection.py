@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import has_fit_parameter
 
 from microarray.arrays import Bools, Ints
@@ -36,6 +38,20 @@ def seeded(estimator: Any, seed: int) -> Any:
     return copy
 
 
+def may_use_names(estimator: Any) -> bool:
+    """Whether some part may look genes up by name.
+
+    The others are better off with arrays: scikit-learn checks a DataFrame column by column,
+    which takes several times as long as fitting our classifiers.
+    """
+    parts = [part for part in (estimator, *estimator.get_params().values()) if hasattr(part, "fit")]
+    return any(
+        isinstance(part, ColumnTransformer | FunctionTransformer)
+        or type(part).__module__.partition(".")[0] not in ("microarray", "sklearn")
+        for part in parts
+    )
+
+
 def groups_arguments(model: Any, groups: Ints) -> dict[str, Ints]:
     """The arguments of `model.fit` that take `groups` to each part that makes folds."""
     if isinstance(model, Pipeline):
@@ -46,7 +62,9 @@ def groups_arguments(model: Any, groups: Ints) -> dict[str, Ints]:
         }
     if not hasattr(model, "fit"):
         return {}
-    splits_by_group = "Group" in type(getattr(model, "cv", None)).__name__
+    splits_by_group = any(
+        "Group" in kind.__name__ for kind in type(getattr(model, "cv", None)).__mro__
+    )
     return {"groups": groups} if has_fit_parameter(model, "groups") or splits_by_group else {}
 
 

@@ -1,6 +1,6 @@
 """A fitted classifier together with the preparation of its training data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from microarray.classification.base import Classes, checked_matrix
 from microarray.classification.inspection import steps_of
 from microarray.dataset import Dataset
 from microarray.errors import InputError, counted, listed
-from microarray.inputs import Expression
+from microarray.inputs import Expression, Matrix, as_matrix
 from microarray.inputs.labels import is_numbering
 from microarray.inputs.scale import apparent_scale
 from microarray.preprocessing.recipe import Recipe
@@ -85,13 +85,18 @@ class Model(Result):
         else:
             kind, numbers = "score", self.estimator.decision_function(prepared)
         numbers = np.column_stack([-numbers, numbers]) if numbers.ndim == 1 else numbers
-        table = pd.DataFrame(numbers, prepared.index, [f"{kind}_{c}" for c in self.classes_])
+        table = pd.DataFrame(numbers, prepared.samples, [f"{kind}_{c}" for c in self.classes_])
         table.insert(0, "predicted", self.classes_[numbers.argmax(axis=1)].astype(object))
-        missing = np.isnan(self._used_values(prepared)).sum(axis=1)
+        measured = prepared
+        if self.recipe is not None and self.recipe.neighbours is not None:
+            # An imputed value is still a missing one.
+            unfilled = replace(self, recipe=replace(self.recipe, neighbours=None))
+            measured = unfilled._prepared(X, allow_absent)
+        missing = np.isnan(self._used_values(measured)).sum(axis=1)
         table.loc[(missing == len(self.genes)) & (missing > 0)] = np.nan
         return table.assign(missing_genes=missing)
 
-    def _prepared(self, X: Expression, allow_absent: bool) -> pd.DataFrame:
+    def _prepared(self, X: Expression, allow_absent: bool) -> Matrix:
         matrix = checked_matrix(X)
         if len(absent := self.absent_genes(matrix)) and len(absent) == len(self.genes):
             raise InputError(
@@ -106,14 +111,16 @@ class Model(Result):
             )
         table = pd.DataFrame(matrix.values, matrix.samples, matrix.genes, copy=False)
         if self.recipe is not None:
-            return self.recipe.apply(Dataset(table)).X
+            return as_matrix(self.recipe.apply(Dataset(table)))
         if not self._is_positional(matrix.genes):
             first = next(steps_of(self.estimator))
             wanted = first.genes_in_[first.support_]
             lacking = wanted[~wanted.map(str).isin(matrix.genes.map(str))]
-            table = pd.concat([table, pd.DataFrame(np.nan, table.index, lacking)], axis=1)
-        self._check_scale(table)
-        return table
+            matrix = as_matrix(
+                pd.concat([table, pd.DataFrame(np.nan, table.index, lacking)], axis=1)
+            )
+        self._check_scale(matrix)
+        return matrix
 
     def _is_positional(self, given: pd.Index) -> bool:
         known = next(steps_of(self.estimator)).genes_in_
@@ -125,11 +132,11 @@ class Model(Result):
             prepared = selector.transform(prepared)
         return classifier._used_values(prepared)
 
-    def _check_scale(self, table: pd.DataFrame) -> None:
+    def _check_scale(self, matrix: Matrix) -> None:
         """Without a recipe, the genes' training means are all that is known of the scale."""
         *_, classifier = steps_of(self.estimator)
         trained = apparent_scale(classifier.centre_[classifier.support_][None])
-        given = apparent_scale(self._used_values(table))
+        given = apparent_scale(self._used_values(matrix))
         if {trained, given} == {"log", "linear"}:
             raise InputError(
                 f"The new samples are on another scale ({given}) than the training samples "

@@ -116,8 +116,8 @@ def _rebuild_svm(step: Any, fields: dict[str, Any], read: ReadArray) -> None:
 
 
 def _options(step: Any) -> dict[str, Any]:
-    """The options that JSON can hold. They matter only to a new `fit`."""
-    options = {}
+    """The options, which matter only to a new `fit`. Those that JSON can't hold are reset."""
+    options = type(step)().get_params()
     for name, value in step.get_params(deep=False).items():
         if name == "priors" and value is not None and not isinstance(value, str):
             value = step.priors_

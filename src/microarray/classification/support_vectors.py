@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn import config_context
 from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted
 
@@ -240,7 +241,10 @@ def _solve(
     # Without a seed, SVC would draw one from NumPy's global generator.
     machine = SVC(
         C=cost, kernel="precomputed", class_weight=dict(enumerate(weights)), random_state=0
-    ).fit(similarities, codes)
+    )
+    # Its checks take longer than solving a small problem.
+    with config_context(skip_parameter_validation=True):
+        machine.fit(similarities, codes)
     rows, packed = machine.support_, machine.dual_coef_
     if len(weights) == 2:
         return rows, packed, machine.intercept_

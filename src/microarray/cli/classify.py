@@ -147,7 +147,8 @@ def _verdict(result: Evaluation) -> str:
     if result.p_value is None or result.too_few_samples:
         return ""
     if result.p_value <= 0.05:
-        return "The classes can be predicted better than by chance.\n"
+        caveat = ", but with no fewer errors than the baseline" * (result.error >= result.baseline)
+        return f"The classes can be predicted better than by chance{caveat}.\n"
     if not result.exact and len(result.null_errors) < 19:
         return "There were too few permutations to tell.\n"
     return "There is no evidence that the classes can be predicted. Do not rely on this model.\n"

@@ -1,0 +1,106 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from microarray.cli import main
+
+SAMPLES = [f"s{i}" for i in range(24)]
+GENES = pd.Index([f"p{i}" for i in range(60)], name="gene")
+KINDS = np.tile(["normal", "tumour"], 12)
+
+
+def intensities(seed, shift=3):
+    logs = np.random.default_rng(seed).normal(size=(60, 24)) / 2 + np.linspace(11, 6, 60)[:, None]
+    logs[:4] += shift * (KINDS == "tumour")
+    return pd.DataFrame(2**logs, GENES, SAMPLES)
+
+
+def run(folder, command, table, *options):
+    table.to_csv(folder / "values.tsv", sep="\t")
+    sheet = pd.DataFrame({"sample": SAMPLES, "kind": KINDS, "patient": np.arange(24) // 2})
+    sheet.to_csv(folder / "sheet.tsv", sep="\t", index=False)
+    inputs = [folder / "values.tsv", "--samples", folder / "sheet.tsv", "--out", folder / "out"]
+    return CliRunner().invoke(main, [str(word) for word in (*command, *inputs, *options)])
+
+
+def classify(folder, table, options):
+    return run(folder, ["classify"], table, "--group", "kind", *options.split())
+
+
+def written(folder, name):
+    return pd.read_csv(folder / "out" / name, sep="\t", index_col=0)
+
+
+def summary(folder):
+    return json.loads((folder / "out/summary.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    options = "--floor 70 --threshold 2 --patient patient --folds 2 --permutations 24"
+    done = classify(folder, intensities(0), options)
+    assert done.exit_code == 0, done.output
+    assert "better than by chance" in done.output
+    return folder
+
+
+def predict(trained, folder, table, *options):
+    return run(folder, ["predict", trained / "out/model.zip"], table, *options)
+
+
+def test_classify_writes_its_evaluation_and_genes(trained):
+    facts = summary(trained)["evaluation"]
+    assert (facts["error"], facts["baseline"], facts["p_value"]) == (0, 0.5, 1 / 25)
+    assert written(trained, "predictions.tsv")["predicted"].tolist() == KINDS.tolist()
+    genes = written(trained, "genes.tsv")
+    assert set(genes.index) == set(GENES[:4])
+    assert (genes["score_tumour"] > 0).all() and (genes["fold_frequency"] == 1).all()
+
+
+def test_one_sample_gets_the_answer_that_it_gets_among_others(trained, tmp_path):
+    new = intensities(1)
+    assert "wrong for 0 of the 24" in predict(trained, tmp_path, new, "--group", "kind").output
+    among_others = written(tmp_path, "predictions.tsv").drop(columns="class")
+    assert "s3: tumour" in predict(trained, tmp_path, new[["s3"]][::-1]).output
+    pd.testing.assert_frame_equal(written(tmp_path, "predictions.tsv"), among_others.loc[["s3"]])
+
+
+def test_another_scale_and_absent_genes_are_refused(trained, tmp_path):
+    new = intensities(1)
+    for table, message in (np.log2(new), "another scale"), (new[1:], "genes: 'p0'"):
+        done = predict(trained, tmp_path, table)
+        assert done.exit_code == 1 and message in done.output
+        assert not (tmp_path / "out").exists()
+    assert (
+        "lacks 1 of the model's 4" in predict(trained, tmp_path, new[1:], "--allow-absent").output
+    )
+    assert summary(tmp_path)["absent_genes"] == ["p0"]
+
+
+def test_svm_on_collapsed_probes(tmp_path):
+    symbols = pd.DataFrame({"symbol": [f"G{i // 2}" for i in range(60)]}, GENES)
+    options = "--method svm --genes 2 --collapse max_mean --folds 2 --permutations 0"
+    done = classify(tmp_path, symbols.join(intensities(0)), options)
+    assert done.exit_code == 0, done.output
+    assert written(tmp_path, "genes.tsv")["fold_frequency"].to_dict() == {"G0": 1, "G1": 1}
+    (new := tmp_path / "new").mkdir()
+    done = run(new, ["predict", tmp_path / "out"], intensities(1), "--group", "kind")
+    assert "wrong for 0 of the 24" in done.output
+
+
+def test_no_signal_is_said_first(tmp_path):
+    options = "--normalize quantile --folds 2 --permutations 19"
+    assert "no evidence" in classify(tmp_path, intensities(0, shift=0), options).output
+    assert "threshold_path.png" in summary(tmp_path)["files"]
+
+
+@pytest.mark.parametrize(
+    "options", ["--kernel rbf", "--method svm --threshold 1", "--leave-one-out --folds 3"]
+)
+def test_options_that_would_be_ignored_are_refused(tmp_path, options):
+    done = classify(tmp_path, intensities(0), options)
+    assert done.exit_code == 1 and options.split()[-2] in done.output
