@@ -32,8 +32,8 @@ cdef Neighbor nearest_cluster(
     const double* distances, Py_ssize_t n, const Py_ssize_t* alive, Py_ssize_t n_alive, Py_ssize_t a
 ) noexcept nogil
 
-# Merge b into a, where a < b are each other's nearest: update a's distances and size, and take
-# b out of `alive`, which then holds n_alive - 1 clusters. Returns the union's nearest. O(n_alive).
+# Merge b into a, where a < b are each other's nearest: update a's distances and both sizes, and
+# take b out of `alive`, which then holds n_alive - 1. Returns the union's nearest. O(n_alive).
 cdef Neighbor merge_clusters(
     Method method,
     double* distances,

@@ -19,6 +19,7 @@ cdef extern from *:
 
 METHODS = ("single", "complete", "average", "ward")  # in the order of Method
 LARGEST_DISTANCE = 1e100  # Ward's squares can't overflow
+cdef str CHANGED = "distances were changed while they were in use"
 
 cdef enum:
     AHEAD = 24  # Each cell of a column is a cache miss, so ask for it this many rows early.
@@ -114,7 +115,7 @@ cdef Neighbor merge_clusters(
             distances[at_a] = distance
             if distance < best.distance:
                 best = Neighbor(other, distance)
-    sizes[a] += size_b
+    sizes[a], sizes[b] = size_a + size_b, 0
     memmove(
         alive + place_of_b, alive + place_of_b + 1, (n_alive - place_of_b - 1) * sizeof(Py_ssize_t)
     )
@@ -166,7 +167,8 @@ def matrix_linkage(double[::1] distances not None, method, report=None):
     cdef Py_ssize_t[:, ::1] pairs = np.empty((n - 1, 2), np.intp)
     cdef double* d = &distances[0]
     cdef double largest = LARGEST_DISTANCE
-    cdef Py_ssize_t i, first, tip, a, b, length = 0
+    cdef Py_ssize_t i, first, tip, before, a, b, length = 0
+    cdef Neighbor nearest
     cdef bint valid = True
 
     for i in range(n):
@@ -185,17 +187,22 @@ def matrix_linkage(double[::1] distances not None, method, report=None):
                 if length == 0:
                     chain[0], length = alive[0], 1
                 while True:
-                    tip = chain[length - 1]
-                    if known[known[tip].nearest.cluster].changed > known[tip].found:
-                        known[tip].nearest = nearest_cluster(d, n, &alive[0], n - i, tip)
+                    tip, before = chain[length - 1], chain[max(0, length - 2)]
+                    if sizes[tip] == 0 or sizes[before] == 0:
+                        raise ValueError(CHANGED)
+                    nearest = known[tip].nearest
+                    if nearest.cluster < 0 or known[nearest.cluster].changed > known[tip].found:
+                        nearest = known[tip].nearest = nearest_cluster(d, n, &alive[0], n - i, tip)
                         known[tip].found = i
-                    if length > 1:
-                        a, b = min(tip, chain[length - 2]), max(tip, chain[length - 2])
-                        heights[i] = d[row_start(n, a) + b]
-                        if heights[i] <= known[tip].nearest.distance:
+                    if before != tip:
+                        heights[i] = d[pair_index(n, tip, before)]
+                        if heights[i] <= nearest.distance:
                             break
-                    chain[length] = known[tip].nearest.cluster
+                    if nearest.cluster < 0 or length == n:
+                        raise ValueError(CHANGED)
+                    chain[length] = nearest.cluster
                     length += 1
+                a, b = min(tip, before), max(tip, before)
                 length -= 2
                 pairs[i, 0], pairs[i, 1] = a, b
                 known[a].nearest = merge_clusters(rule, d, n, &alive[0], n - i, &sizes[0], a, b)

@@ -1,0 +1,45 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.decomposition import PCA
+
+import microarray as ma
+
+
+@pytest.mark.parametrize("shape", [(10, 200), (200, 10), (1010, 1020)])
+def test_pca_equals_scikit_learn(shape):
+    rng = np.random.default_rng(0)
+    X = 7 + rng.normal(size=shape) + rng.normal(size=(shape[0], 3)) @ rng.normal(size=(3, shape[1]))
+    found, peer = ma.pca(X, 3), PCA(3, svd_solver="full").fit(X)
+    assert_allclose(found.scores, peer.transform(X), atol=1e-8)
+    assert_allclose(found.explained, peer.explained_variance_ratio_)
+    assert_allclose(found.loadings.T, peer.components_, atol=1e-10)
+
+
+def test_standardised_genes_with_gaps_and_constants():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(9, 5)))
+    X.iloc[2, 1], X[5] = np.nan, 0.1
+    expected = ((X - X.mean()) / X.std()).assign(constant=0.0).drop(columns=5)
+    assert_allclose(ma.standardize(X), expected)
+    assert_allclose(ma.pca(X, standardize=True).scores, ma.pca(expected).scores, atol=1e-12)
+
+
+def test_a_sample_with_gaps_is_not_drawn_to_the_middle():
+    rng = np.random.default_rng(0)
+    X = np.outer(np.arange(40) % 2 - 0.5, rng.normal(size=300)) + 0.05 * rng.normal(size=(40, 300))
+    X[0, :200] = np.nan
+    scores = ma.pca(X).scores["PC1"]
+    assert scores[0] == pytest.approx(scores[2], rel=0.05)
+    assert_allclose(ma.pca(X, 1).scores["PC1"], scores)
+
+
+def test_there_are_no_more_components_than_dimensions():
+    assert ma.pca(np.eye(3, 8)).explained.sum() == pytest.approx(1)
+    assert list(ma.pca(np.eye(3, 8)).scores) == ["PC1", "PC2"]
+
+
+@pytest.mark.parametrize("X", [np.ones((3, 3)), [[1, 2], [3, 1], [np.nan, np.nan]], [[1, 2]]])
+def test_refusals(X):
+    with pytest.raises(ma.InputError):
+        ma.pca(X)
