@@ -14,7 +14,7 @@ from microarray.io.rows import Row, padded
 ANNOTATION_OPTION = "--annotation (in Python, annotations=)"
 
 _CALLS = frozenset({"P", "A", "M", "Present", "Absent", "Marginal"})
-_DECIMAL = re.compile(r"\W?-?\d*[.,]\d+\S?")
+_DECIMAL = re.compile(r"\W?-?\d*[.,]\d\w*\S?|-?\d+%")
 _LEAST_ROWS_TO_JUDGE = 5
 
 
@@ -42,13 +42,15 @@ def choose_layout(header: list[str], head: list[Row], options: Options) -> Layou
             set_aside += [title] if title and cells and _holds_values(title, cells) else []
         else:
             numbers.append(index)
-    doubtful = [i for i in _doubtful(numbers, columns) if header[i] not in certain]
+    reason, suspects = _doubtful(header, numbers, columns)
+    doubtful = [i for i in suspects if header[i] not in certain]
     if doubtful and len(in_sheet) < len(numbers) / 2:
-        raise _cannot_tell(header, doubtful, columns[doubtful[0]])
+        raise _cannot_tell(header, doubtful, reason)
     numbers = sorted(set(numbers) - set(doubtful))
     texts += doubtful
     set_aside += [header[i] for i in doubtful]
     _check_samples(header, numbers, columns, set_aside)
+    _check_texts(header, numbers, texts[1:], columns, options)
     advice = f" If the column is no sample, name it with {ANNOTATION_OPTION}."
     return Layout(header, numbers, texts, advice)
 
@@ -57,7 +59,9 @@ def check_annotation(title: str, cells: list[str], options: Options) -> None:
     """Refuse a column that began as text or empty, and turned out to hold measurements."""
     if title in options.annotations or _is_no_sample(title, options):
         return
-    if options.sheet_columns and all(map(is_whole, set(cells) - MISSING)):
+    if options.sheet_columns and (
+        titles.is_spread(title) or all(map(is_whole, set(cells) - MISSING))
+    ):
         return  # it was set aside as a column that the sample sheet does not name
     if _has_measurements(cells):
         text = next((cell for cell in cells if cell not in MISSING and not is_number(cell)), None)
@@ -117,15 +121,20 @@ def _has_measurements(cells: Iterable[str]) -> bool:
     )
 
 
-def _doubtful(numbers: list[int], columns: list[list[str]]) -> list[int]:
-    """Whole-number columns beside samples of decimals, and columns that number the rows."""
+def _doubtful(
+    header: list[str], numbers: list[int], columns: list[list[str]]
+) -> tuple[str, list[int]]:
+    """Columns of numbers that are unlike the samples, and how."""
+    spreads = [i for i in numbers if titles.is_spread(header[i])]
+    if len(spreads) * 2 == len(numbers):
+        return "its title is that of a standard deviation or error", spreads
     long = [i for i in numbers if len(columns[i]) >= _LEAST_ROWS_TO_JUDGE]
     whole = [i for i in long if all(map(is_whole, columns[i]))]
     decimal = [i for i in long if sum(map(is_whole, columns[i])) < len(columns[i]) / 2]
     if decimal and len(decimal) >= len(whole):
-        return whole
+        return "unlike the samples, it holds only whole numbers", whole
     counting = [i for i in whole if len(columns[i]) >= 20 and _is_numbering(columns[i])]
-    return counting if len(counting) == 1 and len(numbers) > 2 else []
+    return "it numbers the rows", counting if len(counting) == 1 and len(numbers) > 2 else []
 
 
 def _numbers_the_rows(title: str, cells: list[str]) -> bool:
@@ -137,15 +146,30 @@ def _is_numbering(cells: list[str]) -> bool:
     return any(cells == [str(n + start) for n in range(len(cells))] for start in (0, 1))
 
 
-def _cannot_tell(header: list[str], doubtful: list[int], cells: list[str]) -> InputError:
+def _cannot_tell(header: list[str], doubtful: list[int], reason: str) -> InputError:
     title = header[doubtful[0]]
-    more = f" So do {listed(header[i] for i in doubtful[1:])}." if doubtful[1:] else ""
+    more = f" The same goes for {listed(header[i] for i in doubtful[1:])}." if doubtful[1:] else ""
     return InputError(
-        f"Column {doubtful[0] + 1}, {title!r}, can't be told from a sample: unlike the samples, "
-        f"it holds whole numbers such as {listed(cells[:3])}.{more} If it is no sample, pass "
-        f"--annotation {title!r} (in Python, annotations=[{title!r}]); if it is one, "
-        "--keep-column (keep_columns=)."
+        f"Column {doubtful[0] + 1}, {title!r}, can't be told from a sample: {reason}.{more} If it "
+        f"is no sample, pass --annotation {title!r} (in Python, annotations=[{title!r}]); if it "
+        "is one, --keep-column (keep_columns=)."
     )
+
+
+def _check_texts(
+    header: list[str],
+    numbers: list[int],
+    texts: list[int],
+    columns: list[list[str]],
+    options: Options,
+) -> None:
+    """S3 between S2 and S4 is a sample, whatever was typed in it."""
+    shapes = {titles.shape(header[i]) for i in numbers}
+    for i in texts:
+        is_text = columns[i] and not _holds_values("", columns[i])
+        if is_text and titles.shape(header[i]) in shapes and header[i] not in options.annotations:
+            reason = f"it is named like one, but holds text such as {columns[i][0][:40]!r}"
+            raise _cannot_tell(header, [i], reason)
 
 
 def _check_samples(

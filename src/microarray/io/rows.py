@@ -170,9 +170,8 @@ def _continued(line: str, ahead: deque[tuple[int, str]], separator: str) -> str:
         joined += "\n" + following
         if '"' in following and (text := _unquoted(joined, separator)) is not None:
             # Two stray quotes must not swallow the whole rows between them.
-            if min(line.count(separator), following.count(separator)) >= text.count(
-                _UNIT_SEPARATOR
-            ):
+            width = text.count(_UNIT_SEPARATOR)
+            if line.count(separator) == following.count(separator) == width:
                 break
             for _ in range(used):
                 ahead.popleft()

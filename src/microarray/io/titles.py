@@ -48,6 +48,11 @@ def is_companion(title: str) -> bool:
     return _COMPANION.search(title) is not None
 
 
+def is_spread(title: str) -> bool:
+    """Of a standard deviation or error, or of a sample whose name happens to end like one."""
+    return re.search(r"[._ ](sd|se|sem|std|var|cv)$", title, re.IGNORECASE) is not None
+
+
 def is_sample(title: str) -> bool:
     """Of a column that names the samples."""
     return _is(_SAMPLE, title)

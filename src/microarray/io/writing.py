@@ -47,6 +47,9 @@ def write(
     if not isinstance(dataset, Dataset):
         raise InputError(f"write takes a Dataset and then a path, not a {type(dataset).__name__}.")
     as_matrix(dataset)
+    names = (name for index in dataset.X.axes for name in map(str, index))
+    if broken := [name for name in names if "\n" in name or "\r" in name]:
+        raise InputError(f"Names must not hold line breaks, as {listed(broken)} do.")
     path = Path(path)
     writers = _writers(dataset, path, format, group)
     if not path.exists() and (taken := [p.name for p in writers if p.exists()]):

@@ -120,8 +120,11 @@ def test_a_lone_accent_far_down_the_file(tmp_path, encoding, name):
         (CLEAN.replace("GSM2", ""), "Column 3 holds numbers but has no name"),
         (joined(grid()[1:]), "Line 1 .* holds values where the samples' names should be"),
         (joined(row[1:] for row in grid()), "No column names the genes"),
+        (joined(with_column("GSM9", "failed", at=3)), "'GSM9', can't be told.*'failed'"),
+        ("gene,a,b\ng1,1.5,5%\ng2,1,7%\n", "column 'b': '5%'"),
+        ("gene,a,a_sd,b,b_sd\ng1,7.5,0.1,8.5,0.2\n", "'a_sd', can't be told.*'b_sd'"),
     ],
-    ids=range(18),
+    ids=range(21),
 )
 def test_bad_input_is_named(tmp_path, text, message):
     with pytest.raises(ma.InputError, match=message):

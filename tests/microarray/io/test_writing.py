@@ -46,7 +46,7 @@ def test_what_is_written_reads_back_the_same(tmp_path, ending):
         )
 
 
-NAMES = st.text("ab1 0.,;\t\n\"'=-#γ", min_size=1, max_size=5).filter(lambda s: s == s.strip())
+NAMES = st.text("ab1 0.,;\t\"'=-#γ", min_size=1, max_size=5).filter(lambda s: s == s.strip())
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
