@@ -21,14 +21,6 @@ class Picture(NamedTuple):
     draw: Callable[["Axes"], object]
 
 
-class Table(NamedTuple):
-    """A table for a TSV file and the workbook; with a caption, the page shows it too."""
-
-    name: str
-    rows: pd.DataFrame
-    caption: str = ""
-
-
 @dataclass(frozen=True, eq=False)
 class Section:
     """One question's answer, with all that backs it."""
@@ -36,7 +28,8 @@ class Section:
     answer: str = ""  # for the top of the page
     paragraphs: list[str] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # for TSV and the workbook
+    shown: tuple[pd.DataFrame, str] | None = None  # a small table for the page, and its caption
     summary: dict[str, Any] = field(default_factory=dict)
     methods: str = ""  # sentences for a paper; they cite as "Author year"
     result: Any = None
@@ -48,3 +41,18 @@ def not_applicable(why: str) -> Section:
 
 
 NO_GROUPS = not_applicable("Not asked, since no groups were given.")
+
+
+def annotated(table: pd.DataFrame, genes: pd.DataFrame) -> pd.DataFrame:
+    """A per-gene table with the symbols and descriptions that a Dataset's `genes` has."""
+    if not genes.index.equals(table.index):
+        # Of a repeated name, there is no telling which row is meant unless they agree.
+        distinct = genes.filter(["symbol", "description"]).rename_axis("gene").reset_index()
+        genes = distinct.drop_duplicates().drop_duplicates("gene", keep=False).set_index("gene")
+        genes = genes.reindex(table.index)
+    table = table.rename_axis("gene")
+    if "symbol" in genes:
+        table.insert(0, "symbol", genes["symbol"].array)
+    if "description" in genes:
+        table["description"] = genes["description"].array
+    return table

@@ -6,7 +6,7 @@ import shutil
 import signal
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -18,6 +18,7 @@ import pandas as pd
 from microarray.errors import InputError, listed
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 SUMMARY = "summary.json"
@@ -55,6 +56,14 @@ class Results:
             float_format="%.10g",
             lineterminator="\n",
         )
+
+    def draw(self, stem: str, size: tuple[float, float], draw: Callable[["Axes"], object]) -> None:
+        """Write what `draw` puts on the axes of a figure of `size` inches, as PNG and as PDF."""
+        from matplotlib.figure import Figure
+
+        figure = Figure(size, layout="constrained")
+        draw(figure.add_subplot())
+        self.figure(stem, figure)
 
     def figure(self, stem: str, figure: "Figure") -> None:
         """Write a figure as PNG and as PDF."""

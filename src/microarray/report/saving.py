@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from matplotlib.figure import Figure
-
 from microarray.parallel import progress_reporter
 from microarray.plot.style import colors_of
 from microarray.report.folder import results_folder
@@ -28,9 +26,7 @@ def save(analysis: "Analysis", out: Path, command: str) -> Path:
     ):
         images = {}
         for done, picture in enumerate(pictures, start=1):
-            figure = Figure(picture.size, layout="constrained")
-            picture.draw(figure.add_subplot())
-            results.figure(picture.name, figure)
+            results.draw(picture.name, picture.size, picture.draw)
             images[picture.name] = results.path(f"{picture.name}.png").read_bytes()
             report(done)
         for name, table in tables.items():

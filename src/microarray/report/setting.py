@@ -115,15 +115,3 @@ class Setting:
             blocks=blocks,
             **self.run,
         )
-
-    def annotated(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A per-gene table with each gene's symbol and description, where they are known."""
-        known = self.dataset.genes
-        if not known.index.equals(table.index):
-            known = known[~known.index.duplicated()].reindex(table.index)
-        table = table.rename_axis("gene")
-        if "symbol" in known:
-            table.insert(0, "symbol", known["symbol"].array)
-        if "description" in known:
-            table["description"] = known["description"].array
-        return table

@@ -80,7 +80,7 @@ class Analysis(Result):
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """Every table, by the name of its file."""
-        return {t.name: t.rows for section in self.sections.values() for t in section.tables}
+        return {name: t for part in self.sections.values() for name, t in part.tables.items()}
 
     @property
     def methods(self) -> str:

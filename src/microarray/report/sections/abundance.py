@@ -4,7 +4,7 @@ import pandas as pd
 
 from microarray import plot
 from microarray.errors import InputError, counted, listed
-from microarray.report.content import NO_GROUPS, WIDE, Picture, Section, Table, not_applicable
+from microarray.report.content import NO_GROUPS, WIDE, Picture, Section, not_applicable
 from microarray.report.setting import Setting
 
 
@@ -48,7 +48,7 @@ def build(setting: Setting) -> Section:
         pictures=[
             Picture("overabundance", caption, WIDE, lambda ax: plot.overabundance(result, ax=ax))
         ],
-        tables=[Table("overabundance", pd.concat(result.tables, names=["class"]))],
+        tables={"overabundance": pd.concat(result.tables, names=["class"])},
         summary={
             "verdict": result.verdict,
             "p_value": result.p_value,

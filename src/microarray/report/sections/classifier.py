@@ -6,7 +6,7 @@ from microarray.classification.evaluation import evaluate
 from microarray.classification.evaluation_result import Evaluation
 from microarray.errors import InputError, counted, listed
 from microarray.plot.classification import centroids_size, confusion_size
-from microarray.report.content import HALF, NO_GROUPS, Picture, Section, Table, not_applicable
+from microarray.report.content import HALF, NO_GROUPS, Picture, Section, annotated, not_applicable
 from microarray.report.setting import Setting
 
 _PERMUTATIONS = 99
@@ -72,11 +72,11 @@ def build(setting: Setting) -> Section:
         answer=_answer(result),
         paragraphs=paragraphs,
         pictures=pictures,
-        tables=[
-            Table("predictions", result.table.rename_axis("sample")),
-            Table("confusion", result.confusion),
-            Table("classifier_genes", setting.annotated(model.genes_.add_prefix("score_"))),
-        ],
+        tables={
+            "predictions": result.table.rename_axis("sample"),
+            "confusion": result.confusion,
+            "classifier_genes": annotated(model.genes_.add_prefix("score_"), dataset.genes),
+        },
         summary={
             "error": result.error,
             "balanced_error": result.balanced_error,

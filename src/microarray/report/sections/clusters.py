@@ -8,7 +8,7 @@ from microarray.clustering.k_means import WEAK_SILHOUETTE, kmeans
 from microarray.errors import InputError, counted
 from microarray.plot.clusters import profiles_size
 from microarray.plot.heat_map import heatmap_size
-from microarray.report.content import Picture, Section, Table, not_applicable
+from microarray.report.content import Picture, Section, annotated, not_applicable
 from microarray.report.setting import Setting
 from microcore.distances import LEAST_SHARED
 
@@ -68,7 +68,7 @@ def build(setting: Setting) -> Section:
                 lambda ax: plot.profiles(found, labels, ax=ax),
             ),
         ],
-        tables=[Table("gene_clusters", setting.annotated(found.labels.to_frame("cluster")))],
+        tables={"gene_clusters": annotated(found.labels.to_frame("cluster"), shown.genes)},
         summary={
             "n_genes": len(chosen),
             "k": found.k,

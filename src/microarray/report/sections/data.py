@@ -6,7 +6,7 @@ from microarray import plot
 from microarray.clustering.principal_components import pca
 from microarray.errors import InputError, counted, listed
 from microarray.quality import LEAST_SAMPLES, array_quality
-from microarray.report.content import WIDE, Picture, Section, Table
+from microarray.report.content import WIDE, Picture, Section
 from microarray.report.setting import Setting
 
 
@@ -54,7 +54,7 @@ def build(setting: Setting) -> Section:
     return Section(
         paragraphs=paragraphs,
         pictures=pictures,
-        tables=[Table("arrays", samples)],
+        tables={"arrays": samples},
         summary={"outlying": flagged},
         result=quality,
     )

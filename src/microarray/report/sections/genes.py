@@ -8,7 +8,7 @@ import pandas as pd
 from microarray import plot
 from microarray.differential.side_by_side import SideBySide
 from microarray.errors import counted
-from microarray.report.content import HALF, NO_GROUPS, Picture, Section, Table
+from microarray.report.content import HALF, NO_GROUPS, Picture, Section, annotated
 from microarray.report.sections.abundance import lacks_signal
 from microarray.report.setting import Setting
 
@@ -22,31 +22,25 @@ _PRESENTED_BY = {
 def build(setting: Setting) -> Section:
     if setting.group is None:
         return NO_GROUPS
-    passing = len(setting.comparison.genes())
-    result = setting.comparison
+    table = annotated(setting.comparison.table, setting.dataset.genes)
+    passing = int(table["significant"].sum())
     if lacks_signal(setting):
-        result = replace(result, table=result.table.assign(significant=False))
-    table = setting.annotated(result.table)
-    found = replace(result, table=table).genes()
+        table["significant"] = False
+    result = replace(setting.comparison, table=table)
+    found, agreement = result.genes(), _agreement(result)
     paragraphs = [f"Fold changes are {result.direction}, in log2. {result.reason}"]
-    paragraphs += [
-        f"{method[0].upper() + method[1:] if method != 'limma' else method}: {note}"
-        for method, note in result.notes.items()
-    ]
+    paragraphs += [f"On {method}: {note}" for method, note in result.notes.items()]
     adjusted = ", ".join(result.limma.adjusted_for)
     return Section(
         answer=_answer(result, found, passing),
         paragraphs=paragraphs,
         pictures=_pictures(setting, result),
-        tables=[
-            Table("genes", table),
-            Table(
-                "agreement",
-                _agreement(result),
-                f"How far the methods agree: the genes that both list at FDR {result.fdr:g}, with "
-                "each method's own count on the diagonal.",
-            ),
-        ],
+        tables={"genes": result.table, "agreement": agreement},
+        shown=(
+            agreement,
+            f"How far the methods agree: the genes that both list at FDR {result.fdr:g}, with "
+            "each method's own count on the diagonal.",
+        ),
         summary={
             "method": result.method,
             "direction": result.direction,
@@ -65,7 +59,7 @@ def build(setting: Setting) -> Section:
             f"al. 2001). Genes were listed by {_PRESENTED_BY[result.method]} at a false discovery "
             f"rate of {result.fdr:g} (Benjamini and Hochberg 1995)."
         ),
-        result=replace(result, table=table),
+        result=result,
     )
 
 
