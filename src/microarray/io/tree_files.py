@@ -1,8 +1,6 @@
 """Trees as files: Newick, and CDT, GTR and ATR for Java TreeView."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +10,9 @@ from microarray.arrays import Ints
 from microarray.clustering.distances import CORRELATIONS
 from microarray.clustering.tree import Tree, check_tree
 from microarray.dataset import Dataset
-from microarray.errors import InputError, listed
+from microarray.errors import InputError
 from microarray.inputs import Expression, as_matrix
+from microarray.io.replacing import replaced_whole
 from microarray.io.rows import guarded
 from microarray.io.text import PathLike
 
@@ -64,20 +63,6 @@ def write_treeview(
             with draft.open("w", encoding="utf-8", newline="") as file:
                 file.writelines("\t".join(cells) + "\n" for cells in rows)
     return list(files)
-
-
-@contextmanager
-def replaced_whole(paths: list[Path]) -> Iterator[list[Path]]:
-    """Drafts of files of one folder, which take their places once all are written."""
-    if folders := [path.name for path in paths if path.is_dir()]:
-        raise InputError(f"{listed(folders)} is a folder. Give the name of a file.")
-    if not paths[0].parent.is_dir():
-        raise InputError(f"There is no folder {str(paths[0].parent)!r}.")
-    with tempfile.TemporaryDirectory(prefix=".microarray-", dir=paths[0].parent) as staging:
-        drafts = [Path(staging, path.name) for path in paths]
-        yield drafts
-        for draft, path in zip(drafts, paths, strict=True):
-            draft.replace(path)
 
 
 def _table(X: Expression, genes: Tree | None, samples: Tree | None) -> Iterator[list[str]]:

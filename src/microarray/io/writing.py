@@ -3,7 +3,6 @@
 import gzip
 import io
 import re
-import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import IO, Any
@@ -15,6 +14,7 @@ from microarray.errors import InputError, listed
 from microarray.inputs import as_matrix, check_choice, per_sample
 from microarray.io.formats import cls, h5ad
 from microarray.io.reading import sheet_beside
+from microarray.io.replacing import replaced_whole
 from microarray.io.rows import guarded
 from microarray.io.text import PathLike
 
@@ -56,15 +56,9 @@ def write(
         raise InputError(
             f"Writing {path.name!r} would replace {listed(taken)}. Choose another name."
         )
-    if folders := [target.name for target in writers if target.is_dir()]:
-        raise InputError(f"{listed(folders)} is a folder. Give the name of a file.")
-    if not path.parent.is_dir():
-        raise InputError(f"There is no folder {str(path.parent)!r}.")
-    with tempfile.TemporaryDirectory(prefix=".microarray-", dir=path.parent) as staging:
-        for target, writer in writers.items():
-            writer(Path(staging, target.name))
-        for target in writers:
-            Path(staging, target.name).replace(target)
+    with replaced_whole(list(writers)) as drafts:
+        for writer, draft in zip(writers.values(), drafts, strict=True):
+            writer(draft)
     return list(writers)
 
 

@@ -145,7 +145,7 @@ def test_column_that_cannot_be_told_from_a_sample(tmp_path):
 def test_a_sample_that_starts_with_text_is_no_annotation(tmp_path):
     rows = [f"g{i}\t{'low' if i < 1500 else i + 0.5}\t1.5\n" for i in range(2000)]
     with pytest.raises(ma.InputError, match="'S1' holds both numbers and text such as 'low'"):
-        ma.read(saved(tmp_path, "gene\tS1\tS2\n" + "".join(rows)))
+        ma.read(saved(tmp_path, "gene\tS1\tother\n" + "".join(rows)))
 
 
 @pytest.mark.parametrize(("mark", "other"), [".,", ",."])
