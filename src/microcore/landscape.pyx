@@ -28,7 +28,7 @@ cdef double ROUNDING = 1e-12
 
 ctypedef struct Rules:
     Py_ssize_t n_samples, n_thresholds
-    int n_classes, least_size
+    int n_classes, least_size, least_genes
     double n_genes
     const double* caps
     const double* log_p
@@ -77,7 +77,7 @@ cdef double greatest(
 ) noexcept nogil:
     size = smaller(at.rules, size)
     cdef int s
-    cdef int32_t last = 0
+    cdef int32_t last = at.rules.least_genes - 1
     cdef double best = 0, cap = at.rules.caps[size]
     for s in range(highest(at.rules, size) + 1):
         # A looser threshold with no more genes is less surprising.
@@ -180,13 +180,22 @@ cdef class Landscape:
         not fall as s rises.
     n_classes, least_size : int
         A partition is a row of labels from 0, with at least `least_size` samples in each class.
+    least_genes : int
+        A threshold that fewer genes meet does not count.
     """
 
     cdef Rules rules
     cdef object ranked, used, arrays
 
     def __cinit__(
-        self, RankedGenes ranked not None, used, caps, log_p, int n_classes=2, int least_size=1
+        self,
+        RankedGenes ranked not None,
+        used,
+        caps,
+        log_p,
+        int n_classes=2,
+        int least_size=1,
+        int least_genes=1,
     ):
         cdef Py_ssize_t n = ranked.genes.n_samples
         if np.shape(used) != (ranked.genes.n_genes,):
@@ -207,7 +216,14 @@ cdef class Landscape:
         self.ranked, self.used = ranked, np.logical_and(used, ranked.testable)
         self.arrays = limits, table
         self.rules = Rules(
-            n, chances.shape[1], n_classes, least_size, self.used.sum(), &ends[0], &chances[0, 0]
+            n_samples=n,
+            n_thresholds=chances.shape[1],
+            n_classes=n_classes,
+            least_size=least_size,
+            least_genes=max(1, least_genes),
+            n_genes=self.used.sum(),
+            caps=&ends[0],
+            log_p=&chances[0, 0],
         )
 
     def scores(self, partitions):

@@ -67,7 +67,8 @@ class Explorer:
     def _terrain(self, scoring: Scoring, used: Bools, n_classes: int) -> Terrain:
         shape = n_classes, self._plan.least_size
         chances = scoring.log_chances(used)
-        return Terrain(Landscape(self._ranked, used, scoring.caps, chances, *shape), *shape)
+        landscape = Landscape(self._ranked, used, scoring.caps, chances, *shape, scoring.least_genes)
+        return Terrain(landscape, *shape)
 
     def _starts(self, used: Bools) -> Ints:
         plan, values = self._plan, self.genes.values

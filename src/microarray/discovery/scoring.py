@@ -11,9 +11,9 @@ from microcore.tnom_null import log_cdf_with_gaps
 
 SCORES = ("sharp", "plain")
 
-# Thousands of genes follow a smooth gradient loosely, so only thresholds up to this share of the
-# smaller class count.
-SHARP_SHARE = 0.15
+# Thousands of genes follow a smooth gradient loosely, so the sharp score allows a gene only this
+# many errors for each sample that the smaller class has beyond the first few.
+_ERRORS_PER_SAMPLE, _SAMPLES_WITHOUT_ERRORS = 0.15, 3
 # The null is tabulated for this many different numbers of present values at most.
 _MOST_GAP_LEVELS = 32
 
@@ -31,6 +31,7 @@ class Scoring:
     """The tie-free null of TNoM at the counted thresholds, for each size of the smaller class."""
 
     caps: Floats  # by size: the highest threshold that counts; a fraction counts in part
+    least_genes: int  # that must meet a threshold for it to count
     log_cdfs: Floats  # levels × sizes × thresholds: ln P(TNoM ≤ threshold), if testable
     levels: Ints  # by gene: the row of `log_cdfs` for the number of values that it has
 
@@ -38,9 +39,10 @@ class Scoring:
     def of(cls, score: str, n_samples: int, present: Ints) -> Self:
         """For genes that have `present` values each, two at least."""
         sizes = np.arange(n_samples // 2 + 1)
-        # Less a half, the cap is on average the share rounded down, but it has no steps. Steps
-        # would draw classes to the sizes at which a further threshold starts to count.
-        caps = (SHARP_SHARE * sizes - 0.5).clip(0) if score == "sharp" else sizes.astype(float)
+        caps = sizes.astype(float)
+        if score == "sharp":
+            # Whole caps would draw classes to the sizes at which another threshold starts to count.
+            caps = (_ERRORS_PER_SAMPLE * (caps - _SAMPLES_WITHOUT_ERRORS)).clip(0).round(9)
         counts = np.unique(present)
         if len(counts) > _MOST_GAP_LEVELS:
             # Rounding a gene's values down can only raise what is expected of it.
@@ -50,7 +52,9 @@ class Scoring:
             for size in sizes[1:]:
                 cdf = log_cdf_with_gaps(size, n_samples - size, count, int(np.ceil(caps[size])))
                 log_cdfs[level, size, : len(cdf)] = cdf - _log_testable(size, n_samples, count)
-        return cls(caps, log_cdfs, np.searchsorted(counts, present, side="right") - 1)
+        levels = np.searchsorted(counts, present, side="right") - 1
+        # Any cut of one gene has that gene's support, so a single gene is no evidence.
+        return cls(caps, 2 if score == "sharp" else 1, log_cdfs, levels)
 
     def log_chances(self, used: Bools) -> Floats:
         """Sizes × thresholds: ln of the expected share of the `used` genes that do as well."""
@@ -69,6 +73,7 @@ class Scoring:
         curve = surprise(
             observed[:counted], observed[-1], self.log_chances(testable)[size, :counted]
         )
+        curve[observed[:counted] < self.least_genes] = 0
         threshold = int(curve.argmax())
         return Support(threshold, float(curve[threshold]), testable & (tnom <= threshold))
 

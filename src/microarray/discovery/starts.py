@@ -7,9 +7,11 @@ from typing import Self
 import numpy as np
 
 from microarray.arrays import Floats, Ints
-from microarray.discovery.labellings import distinct, filled
+from microarray.discovery.labellings import filled
 
-N_STARTS = 150
+N_STARTS = 100
+# A cut that is more correlated than this with a cleaner one would climb to the same summit.
+_ALIKE = 0.8
 _N_BRANCHES = 20
 _N_SEEDS = 1000
 _MODULE_SIZE = 10
@@ -44,8 +46,7 @@ def data_starts(values: Floats, modules: Modules, least_size: int) -> Ints:
     """Two-class partitions that the data suggest, the cleanest first."""
     unit = _unit_length(_centred(values[modules.genes]))
     profiles = np.einsum("gm,gms->gs", modules.signs, unit[modules.neighbours])
-    cuts = _two_means(profiles, least_size)
-    cuts = cuts[distinct(cuts, 2)[:N_STARTS]]
+    cuts = _varied(_two_means(profiles, least_size))
     return np.concatenate([cuts, _branches(unit.T, least_size)])
 
 
@@ -116,6 +117,17 @@ def _two_means(profiles: Floats, least_size: int) -> Ints:
     cuts = np.empty(order.shape, np.uint8)
     np.put_along_axis(cuts, order, np.arange(n) >= below[explained.argmax(axis=1), None], axis=1)
     return cuts[np.argsort(-explained.max(axis=1), kind="stable")]
+
+
+def _varied(cuts: Ints) -> Ints:
+    """The first `N_STARTS` cuts that are unlike those before them."""
+    unit = _unit_length(_centred(cuts.astype(float)))
+    kept: list[np.intp] = []
+    left = np.ones(len(cuts), dtype=bool)
+    while left.any() and len(kept) < N_STARTS:
+        kept.append(left.argmax())
+        left &= np.abs(unit @ unit[kept[-1]]).round(9) < _ALIKE
+    return cuts[kept]
 
 
 def _tree(samples: Floats) -> Floats:
