@@ -160,10 +160,10 @@ def speed():
             best_time(lambda: search.fit(X.to_numpy(), y), 1),
         ),
     ]
-    nested = best_time(lambda: ma.evaluate(centroids, X, y, permutations=99, rng=0), 1)
+    nested = best_time(lambda: ma.evaluate(centroids, X, y, permutations=19, rng=0), 1)
     note = (
-        "On chiaretti, 128 samples × 12,625 genes. `evaluate` of `ShrunkenCentroidsCV` with 99 "
-        f"permutations, which is 1,000 such fits, takes {duration(nested)} on all cores."
+        "On chiaretti, 128 samples × 12,625 genes. `evaluate` of `ShrunkenCentroidsCV` with 19 "
+        f"permutations, which is 200 such fits, takes {duration(nested)} on all cores."
     )
     print_table("Speed", SPEED_COLUMNS, rows, note)
 
