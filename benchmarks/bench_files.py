@@ -47,8 +47,8 @@ def gzipped(path):
 
 
 def table_row(name, path):
-    ours = best_time(lambda: ma.read(path), 2)
-    peer = best_time(lambda: pd.read_csv(path, sep="\t", index_col=0), 2)
+    ours = best_time(lambda: ma.read(path), 3)
+    peer = best_time(lambda: pd.read_csv(path, sep="\t", index_col=0), 3)
     *_, peak = in_new_process("ma.read", f"ma.read({str(path)!r})")
     size = GENES * SAMPLES * 8 / 2**20
     return (

@@ -15,8 +15,8 @@ from microarray.io.options import Options
 from microarray.io.rows import Row, Rows, clean, commonest
 from microarray.parallel import map_slices
 
-_BLOCK_CHARACTERS = 1 << 21
-_BLOCKS_AT_ONCE = 8
+_BLOCK_CHARACTERS = 1 << 22
+_BLOCKS_AT_ONCE = 4
 # Up to here, getting the last bit of 17-digit numbers right takes under a second.
 _MOST_CELLS_ALWAYS_EXACT = 2_000_000
 
@@ -50,7 +50,7 @@ def read_body(
     if most_rows is None:
         most_rows = min(rows.text.most_lines, rows.text.size // max(1, width - 1) + 1)
     limits.check_shape(most_rows, n_numbers)
-    head = list(_before(rows.head(min(1000, 25 + 20_000 // width)), until))
+    head = list(_before(rows.head(min(1000, 25 + 10_000 // width)), until))
     cells = (cell for row in head for cell in _picked(row.raw_cells(), layout.numbers))
     notation = Notation.of(cells, rows.separator, options.decimal)
     usual_width = commonest(row.text.count(row.separator) + 1 for row in head)

@@ -119,26 +119,21 @@ def _combined(
     names = block[best]
     others = [(cells[0] or f"line {n}", cells) for n, cells in zip(lines, block, strict=True)]
     del others[best]
-    if len({names[i] for i in columns if names[i]}) < sum(bool(names[i]) for i in columns):
+    filled = [names[i] for i in columns if names[i]]
+    if len(set(filled)) < len(filled):
+        upper = others[0][1] if others else padded(above, width)[:width]
         # Merged cells leave a name in the first column that they span.
-        for upper in [cells for _, cells in others[:1]] or [padded(above, width)[:width]]:
-            carried = ["", *accumulate(upper[1:], _carried)]
-            joined = [f"{a} {b}".strip() for a, b in zip(carried, names, strict=True)]
-            if all(carried[i] for i in columns) and len({joined[i] for i in columns}) == len(
-                columns
-            ):
-                others = [(upper[0] or "upper header", carried), (names[0] or "header", names)]
-                return _noted(Header(lines[best], _with_upper_tail(joined, above), others))
+        carried = ["", *accumulate(upper[1:], _filled_from_left)]
+        joined = [f"{a} {b}".strip() for a, b in zip(carried, names, strict=True)]
+        if len({joined[i] for i in columns if carried[i]}) == len(columns):
+            parts = [(upper[0] or "upper header", carried), (names[0] or "header", names)]
+            # A last column may have its title in the upper row alone.
+            names, others = joined + above[width:], parts + others[1:]
     return _noted(Header(lines[best], names, others))
 
 
-def _carried(left: str, cell: str) -> str:
+def _filled_from_left(left: str, cell: str) -> str:
     return cell or left
-
-
-def _with_upper_tail(names: list[str], above: list[str]) -> list[str]:
-    """A column may have its title in the upper row alone."""
-    return names + above[len(names) :]
 
 
 def _noted(header: Header) -> Header:

@@ -156,6 +156,8 @@ def _unquoted(line: str, separator: str) -> str | None:
     else:
         cut = line.find(separator, line.rfind('"'))
     quoted, rest = (line, "") if cut < 0 else (line[:cut], line[cut:])
+    if quoted[:1] == quoted[-1:] == '"' and quoted.count('"') == 2:  # a name, as GEO and R write it
+        return quoted[1:-1] + rest.replace(separator, _UNIT_SEPARATOR)
     try:
         cells = next(csv.reader([quoted], delimiter=separator, skipinitialspace=True, strict=True))
     except csv.Error:
