@@ -9,4 +9,5 @@ def centroid_merges(
     metric: str,
     until: int = 1,
     report: Callable[[int], object] | None = None,
+    threads: int = 1,
 ) -> tuple[NDArray[np.intp], NDArray[np.float64]]: ...

@@ -10,12 +10,15 @@ double precision every cluster that the bound does not rule out. It leaves a sho
 is nearer than both its parts, so a cluster needs no new search while its shortlist lasts.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport FLT_EPSILON, FLT_MAX
 from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from microcore.distances cimport squared_distance
@@ -25,6 +28,7 @@ cdef enum:
     LANES = 256
     LISTED = 16
     SEARCHES_PER_PRODUCT = 256
+    SEARCHES_PER_TASK = 32
     # Where all clusters have the same nearest, each merge spoils what all know. So a merge pays
     # for only so much work that may be in vain, which keeps the time quadratic.
     SEARCHES_PER_MERGE = 4
@@ -97,12 +101,13 @@ cdef class Forest:
     """The `count` clusters that are left fill the first slots. Distances are squared."""
 
     cdef Method method
-    cdef Py_ssize_t n, width, count, reviews, searches, item_pairs
+    cdef Py_ssize_t n, width, count, reviews, searches
     # By item:
     cdef const double[:, ::1] items
     cdef const double[::1] item_spreads
     cdef Py_ssize_t[::1] next_item  # a ring through each cluster
     cdef Shortlist* shortlists
+    cdef int64_t[::1] pairs_measured  # Searches run side by side, so each counts its own.
     # By slot:
     cdef Cluster* clusters
     cdef double[:, ::1] centres
@@ -128,7 +133,7 @@ cdef class Forest:
         self.clusters = <Cluster*>&self.cluster_space[0]
         self.shortlists = <Shortlist*>&self.shortlist_space[0]
         self.next_item, self.parent = np.arange(n, dtype=np.intp), np.arange(2 * n, dtype=np.intp)
-        self.slot_of = np.full(2 * n, -1, np.intp)
+        self.slot_of, self.pairs_measured = np.full(2 * n, -1, np.intp), np.zeros(n, np.int64)
         self.pairs, self.heights = np.empty((n - 1, 2), np.intp), np.empty(n - 1)
         with nogil:
             for i in range(n):
@@ -161,7 +166,7 @@ cdef class Forest:
         while most <= limit:
             apart = squared_distance(&self.items[a, 0], &self.items[b, 0], self.width)
             most = max(most, apart + (self.item_spreads[a] + self.item_spreads[b]))
-            self.item_pairs += 1
+            self.pairs_measured[first_a] += 1
             b = self.next_item[b]
             if b == first_b:
                 a = self.next_item[a]
@@ -321,30 +326,43 @@ cdef class Forest:
                     node = 2 * self.n - self.count
                     self.merge(i, j, self.distance(i, j, INFINITY))
 
-    cdef grow(self, Py_ssize_t until, report):
-        rounded, slots = np.asarray(self.rounded), np.empty(self.n, np.intp)
+    cdef search_all(self, slots, space, pool):
+        """Search for the clusters in `slots`, with room for their products in `space`."""
+        rounded = np.asarray(self.rounded)[: self.count]
+        out = space[: len(slots) * self.count].reshape(len(slots), self.count)
+        cdef float[:, ::1] products = np.matmul(rounded[slots], rounded.T, out=out)
+        cdef const Py_ssize_t[::1] chosen = slots
+
+        def search_from(Py_ssize_t first):
+            cdef Py_ssize_t k
+            with nogil:
+                for k in range(first, min(first + SEARCHES_PER_TASK, chosen.shape[0])):
+                    self.search(chosen[k], &products[k, 0])
+
+        firsts = range(0, len(slots), SEARCHES_PER_TASK)
+        list((map if pool is None or len(firsts) == 1 else pool.map)(search_from, firsts))
+
+    cdef bint is_slower_than_a_matrix(self):
+        return self.method == COMPLETE and np.sum(self.pairs_measured) > self.n * (self.n / 8 + 1e3)
+
+    cdef grow(self, Py_ssize_t until, report, pool):
+        slots = np.empty(self.n, np.intp)
         space = np.empty(SEARCHES_PER_PRODUCT * self.n, np.float32)
-        cdef float[::1] products = space
         cdef Py_ssize_t[::1] chosen = slots
-        cdef Py_ssize_t k, first, size, n_chosen
+        cdef Py_ssize_t first, n_chosen
         self.merge_copies()
-        while self.count > until and self.item_pairs <= self.n * (self.n // 8 + 1000):
+        while self.count > until and not self.is_slower_than_a_matrix():
             with nogil:
                 n_chosen = 0 if self.merge_mutual() else self.choose(&chosen[0])
             for first in range(0, n_chosen, SEARCHES_PER_PRODUCT):
-                size = min(SEARCHES_PER_PRODUCT, n_chosen - first)
-                out = space[: size * self.count].reshape(size, self.count)
-                np.matmul(rounded[slots[first : first + size]], rounded[: self.count].T, out=out)
-                with nogil:
-                    for k in range(size):
-                        self.search(chosen[first + k], &products[k * self.count])
+                self.search_all(slots[first:n_chosen][:SEARCHES_PER_PRODUCT], space, pool)
                 PyErr_CheckSignals()
             PyErr_CheckSignals()
             if report is not None:
                 report(self.n - self.count)
 
 
-def centroid_merges(rows, method, metric, Py_ssize_t until=1, report=None):
+def centroid_merges(rows, method, metric, Py_ssize_t until=1, report=None, int threads=1):
     """Merge rows in O(n² · columns) time and O(n · columns) memory.
 
     Parameters
@@ -359,6 +377,8 @@ def centroid_merges(rows, method, metric, Py_ssize_t until=1, report=None):
         clusters item by item, and stops early when a matrix of what is left would be faster.
     report : callable, optional
         Called with the number of merges so far.
+    threads : int
+        For the searches. The result does not depend on it.
 
     Returns
     -------
@@ -385,7 +405,8 @@ def centroid_merges(rows, method, metric, Py_ssize_t until=1, report=None):
 
     cdef Forest forest = Forest()
     forest.plant(items, ((squares == 0) & is_cosine).astype(np.float64), rule)
-    forest.grow(max(1, until), report)
+    with ThreadPoolExecutor(threads) as pool:
+        forest.grow(max(1, until), report, pool if threads > 1 else None)
     made = forest.n - forest.count
     heights = np.asarray(forest.heights)[:made]
     return np.asarray(forest.pairs)[:made], heights / 2 if is_cosine else np.sqrt(heights)

@@ -84,6 +84,13 @@ def test_searches_stay_linear_in_number_where_all_share_one_nearest(monkeypatch)
     assert n <= sum(searched) < 10 * n
 
 
+@pytest.mark.parametrize(("method", "metric"), JOBS)
+def test_threads_change_nothing(method, metric):
+    rows = unit(np.random.default_rng(0).integers(-2, 3, size=(700, 6)))
+    alone, together = (centroid_merges(rows, method, metric, threads=count) for count in (1, 3))
+    assert (alone[0] == together[0]).all() and (alone[1] == together[1]).all()
+
+
 def test_until_stops_early_and_the_input_is_kept():
     rows = np.random.default_rng(0).normal(size=(400, 5))
     before = rows.copy()

@@ -125,7 +125,7 @@ def _centroid_merges(
     distances: Distances, method: str, until: int, report: Report
 ) -> tuple[Ints, Floats]:
     metric = "euclidean" if distances.metric == "euclidean" else "cosine"
-    return centroid_merges(distances.points, method, metric, until, report)
+    return centroid_merges(distances.points, method, metric, until, report, distances.workers)
 
 
 def _on_matrix(distances: Distances | Precomputed, method: str, report: Report) -> Floats:
@@ -143,7 +143,7 @@ def _on_matrix(distances: Distances | Precomputed, method: str, report: Report) 
 def _complete_in_two_stages(distances: Distances, report: Report) -> Floats:
     """Small clusters need no matrix, and that of the clusters that they leave is far smaller."""
     n, until = distances.n, distances.n // _ROWS_PER_CLUSTER_FOR_MATRIX
-    _check_room(n, until, "complete")
+    _check_room(n, 2 * until, "complete")  # The first stage may stop early; refuse before it.
     pairs, heights = _centroid_merges(distances, "complete", until, lambda done: report(done // 2))
     if (left := n - len(pairs)) > 1:
         _check_room(n, left, "complete")

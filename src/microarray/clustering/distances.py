@@ -19,7 +19,7 @@ METRICS = (*CORRELATIONS, "euclidean", "manhattan")
 
 _STRIP_HEIGHT = 128
 # A difference this far below its terms has lost digits, and is measured directly instead.
-_CANCELLED = 2.0**-10
+_CANCELLED = 2.0**-5
 
 
 class Distances:
@@ -32,7 +32,7 @@ class Distances:
     def __init__(self, items: Items, metric: str, n_jobs: int | None = None) -> None:
         self.items, self.n = items, len(items.names)
         self.metric = check_choice(metric, "metric", METRICS)
-        self._workers = worker_count(n_jobs)
+        self.workers = worker_count(n_jobs)
         scale = binary_unit(items.values)
         self._values = np.divide(items.values, scale, order="C")
         self.unit = 1.0 if metric in CORRELATIONS else scale
@@ -91,7 +91,7 @@ class Distances:
 
     def reordered(self, order: Ints) -> "Distances":
         """The distances between the same rows in another order."""
-        return Distances(self.items.take(order), self.metric, self._workers)
+        return Distances(self.items.take(order), self.metric, self.workers)
 
     def square(self) -> Floats:
         """The whole symmetric matrix."""
@@ -130,7 +130,7 @@ class Distances:
             def complete(some: slice) -> int:
                 return kernel.complete(strip[some], rows.start + some.start, floors[some])
 
-            cells, workers = strip.shape[1] * len(self.items.columns), self._workers
+            cells, workers = strip.shape[1] * len(self.items.columns), self.workers
             if sum(map_slices(complete, len(strip), cells, workers, rows_per_slice=8)):
                 self._blame(np.argwhere(np.triu(np.isnan(strip), 1)) + rows.start)
         if is_squared:

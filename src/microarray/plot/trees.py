@@ -8,7 +8,7 @@ from matplotlib.colors import to_rgba_array
 from microarray.arrays import Floats, Ints
 from microarray.clustering.tree import Tree, check_tree, leftmost_places
 from microarray.plot.leaf_labels import label_leaves, room_in_inches
-from microarray.plot.style import INK, axes, group_colors
+from microarray.plot.style import INK, PALETTE, axes
 
 # Merges that span less of the width than this would only print as a black band.
 _FINEST_SHARE = 1 / 400
@@ -83,7 +83,8 @@ def _node_places(merges: Floats) -> Floats:
 def _colors(tree: Tree, labels: Ints, nodes: Ints) -> list[str]:
     first = leftmost_places(tree.linkage)[nodes]
     last = first + np.r_[np.ones(len(labels)), tree.linkage[:, 3]][nodes].astype(int) - 1
-    in_order, colors = labels[tree.order], group_colors(labels.tolist())
+    in_order, colors = labels[tree.order], PALETTE[:6]  # The last two are too pale and too dark.
     return [
-        colors[a] if a == b else INK for a, b in zip(in_order[first], in_order[last], strict=True)
+        colors[a % len(colors)] if a == b else INK
+        for a, b in zip(in_order[first], in_order[last], strict=True)
     ]

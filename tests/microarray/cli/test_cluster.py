@@ -41,19 +41,8 @@ def table(name):
 
 
 def test_everything(study, tmp_path):
-    done = run(
-        *[
-            "--group",
-            "kind",
-            "--kmeans",
-            "2-3",
-            "--som",
-            "1x2",
-            "--hexagonal",
-            "--gene-clusters",
-            "4",
-        ]
-    )
+    genes = "--kmeans=2-3", "--som=1x2", "--hexagonal", "--gene-clusters=4"
+    done = run("--group=kind", *genes)
     assert done.exit_code == 0, done.output
     assert "k = 2: 6 (1.00), 6 (1.00)" in done.output
     files = json.loads((tmp_path / "out/summary.json").read_text())["files"]

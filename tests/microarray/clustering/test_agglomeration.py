@@ -177,6 +177,14 @@ def test_a_matrix_that_does_not_fit_is_refused_but_other_paths_work(monkeypatch)
         assert ma.linkage(rows, *job)[-1, 3] == 2100
 
 
+def test_complete_linkage_is_refused_before_its_first_stage(monkeypatch):
+    monkeypatch.setattr(memory, "available_bytes", lambda: 2**20)
+    steps = []
+    with pytest.raises(ma.InputError, match="Complete linkage of these 5,000 items"):
+        ma.linkage(noise(5000, 5), "complete", progress=lambda *step: steps.append(step))
+    assert not steps
+
+
 def test_a_container_limit_counts(monkeypatch, tmp_path):
     monkeypatch.setattr(memory, "_CONTAINER_LIMIT", tmp_path / "memory.max")
     (tmp_path / "memory.max").write_text("1000000\n")
