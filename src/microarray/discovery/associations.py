@@ -1,19 +1,27 @@
 """Whether a partition is something already known: a column of the sheet, or a fault of arrays."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from microarray.arrays import Floats, Ints
 from microarray.discovery.labellings import members
-from microarray.errors import listed
-from microarray.permutations import relabellings, stream
+from microarray.errors import counted, listed
+from microarray.permutations import Relabellings, relabellings, stream
 
 BRIGHTNESS, SPREAD, GAPS = "array brightness", "array spread", "missing values"
-COLUMNS = "partition", "column", "association", "p_value", "follows", "detail"
+_COLUMNS: dict[str, Any] = {
+    "partition": int,
+    "column": object,
+    "association": float,
+    "p_value": float,
+    "follows": bool,
+    "detail": object,
+}
 
-_PERMUTATIONS = 9_999
+# Enough for the least p-value to be well under 0.05 over the number of columns.
+_LEAST_PERMUTATIONS, _PERMUTATIONS_PER_COLUMN = 999, 200
 _LEAST_TO_FOLLOW = 0.5
 
 
@@ -23,6 +31,16 @@ class _Variable(NamedTuple):
     known: Ints  # those samples
     basis: Floats  # unit columns that, with a constant, span the variable
     is_numeric: bool
+
+
+class _Link(NamedTuple):
+    column: str
+    association: float
+    p_value: float
+    follows: bool
+    detail: str
+    excess: float  # the share of the explainable that is explained beyond chance, roughly
+    n_levels: int  # of two columns that do about as well, the simpler comes first
 
 
 def array_traits(values: Floats, samples: pd.Index) -> pd.DataFrame:
@@ -50,24 +68,36 @@ def associations(
     columns += [(*item, True) for item in traits.items()]
     made = (_variable(str(name), column, is_trait) for name, column, is_trait in columns)
     variables = [variable for variable in made if variable is not None]
+    count = max(_LEAST_PERMUTATIONS, _PERMUTATIONS_PER_COLUMN * len(variables) - 1)
     rows = []
-    for number, labels in enumerate(partitions if variables else []):
-        plan = relabellings(labels.astype(np.uint8), _PERMUTATIONS, stream(root, 2, number))
-        shuffled = plan.draw(range(plan.count))
-        own = []
-        for variable in variables:
-            explained = _explained(variable, np.vstack([labels.astype(np.uint8), shuffled]))
-            p_value = plan.p_value(np.count_nonzero(explained[1:] >= explained[0] - 1e-9))
-            ceiling = _ceiling(variable, labels)
-            association = np.sqrt(min(1, explained[0] / ceiling))
-            # A column of many levels explains much of any partition.
-            excess = (explained[0] - explained.mean()) / max(ceiling - explained.mean(), 1e-9)
-            follows = excess >= _LEAST_TO_FOLLOW**2 and p_value * len(variables) <= 0.05
-            row = number, variable.name, association, p_value, follows, _detail(variable, labels)
-            own.append((not follows, -round(excess, 9), row))
-        rows += [row for *_, row in sorted(own, key=lambda item: item[:2])]
-    types = dict(zip(COLUMNS, (int, object, float, float, bool, object), strict=True))
-    return pd.DataFrame(rows, columns=list(COLUMNS)).astype(types)
+    for number, labels in enumerate(partitions.astype(np.uint8) if variables else []):
+        plan = relabellings(labels, count, stream(root, 2, number))
+        labellings = np.vstack([labels, plan.draw(range(plan.count))])
+        links = [_link(variable, labellings, plan, len(variables)) for variable in variables]
+        links.sort(key=lambda link: (not link.follows, -link.excess, link.n_levels))
+        rows += [(number, *link[:5]) for link in links]
+    return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+
+
+def _link(variable: _Variable, labellings: Ints, plan: Relabellings, n_columns: int) -> _Link:
+    """The first of the `labellings` is the partition, and the others are its permutations."""
+    explained, ceiling = _explained(variable, labellings), _ceiling(variable, labellings[0])
+    p_value = plan.p_value(np.count_nonzero(explained[1:] >= explained[0] - 1e-9))
+    # A column of many levels explains much of any partition.
+    chance = explained[1:].mean()
+    excess = (explained[0] - chance) / max(ceiling - chance, 1e-9)
+    # In a small study even a perfect match is too likely by chance, but the user should see it.
+    is_perfect = not variable.is_numeric and explained[0] >= ceiling - 1e-9
+    is_sure = is_perfect or p_value * n_columns <= 0.05
+    return _Link(
+        column=variable.name,
+        association=np.sqrt(min(1, explained[0] / ceiling)),
+        p_value=p_value,
+        follows=is_sure and excess >= _LEAST_TO_FOLLOW**2,
+        detail=_detail(variable, labellings[0]),
+        excess=round(excess, 1),
+        n_levels=variable.basis.shape[1],
+    )
 
 
 def _variable(name: str, column: pd.Series, is_trait: bool) -> _Variable | None:
@@ -122,6 +152,7 @@ def _detail(variable: _Variable, labels: Ints) -> str:
         own = (homes == code) & (counts[code] * 2 >= counts.sum(axis=0))
         own = own if own.any() else homes == code
         inside, size, total = counts[code, own].sum(), counts[code].sum(), counts[:, own].sum()
-        others = f" and {size - inside} more" if size > inside else ""
-        parts.append(f"class {code} has {inside} of the {total} {listed(levels[own], 4)}{others}")
+        others = f", and {counted(size - inside, 'other')}" if size > inside else ""
+        names = listed(levels[own], 5)
+        parts.append(f"class {code} has {inside} of the {total} samples of {names}{others}")
     return "; ".join(parts)

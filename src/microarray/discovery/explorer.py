@@ -1,15 +1,17 @@
 """The search of one matrix, the real one or a replicate: from starts to ranked summits."""
 
 from dataclasses import dataclass
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from microarray.arrays import Bools, Floats, Ints
-from microarray.discovery.labellings import NEAR_COPY, agreement, comparisons
+from microarray.discovery.enumeration import MOST_SAMPLES_TO_ENUMERATE, highest_summits
+from microarray.discovery.labellings import comparisons, is_new
 from microarray.discovery.scoring import Scoring
-from microarray.discovery.searches import SEARCHES, Route, Terrain, ascend, distinct_routes
-from microarray.discovery.separation import best_genes, in_sample_order, separation
+from microarray.discovery.searches import SEARCHES, Route, Terrain, ascend
+from microarray.discovery.separation import best_genes, in_sample_order, mean_profiles, separation
 from microarray.discovery.starts import Modules, combined_starts, data_starts, random_starts
 from microcore.flips import RankedGenes
 from microcore.landscape import Landscape
@@ -17,6 +19,7 @@ from microcore.tnom import SortedGenes
 
 # Starts for more than two classes combine this many two-class summits, and one more a class.
 _SPLITS_COMBINED = 8
+_WEIGHED_GENES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,44 +57,55 @@ class Explorer:
         self._scores = in_sample_order(self.genes, plan.normal_scores)
         self._gaps = genes.order.shape[1] - genes.present
         self._judged: dict[bytes, Summit] = {}
-        self._pool = self._starts(np.ones(len(plan.variances), dtype=bool))
+        self._pool = self._starts()
 
     def summits(self, used: Bools) -> list[Summit]:
         """Search on the `used` genes, which must be among those of the last call. Best first."""
+        if len(self._pool) == 0:
+            return []
         plan = self._plan
         terrain = self._terrain(plan.scoring, used, plan.n_classes)
-        routes = SEARCHES[plan.search](terrain, self._pool, self._rng)
+        routes = _supported(SEARCHES[plan.search](terrain, self._pool, self._rng))
         self._pool = np.array([route.labels for route in routes])
         return self._ranking(routes, used, plan.n_classes)
 
     def _terrain(self, scoring: Scoring, used: Bools, n_classes: int) -> Terrain:
         shape = n_classes, self._plan.least_size
         chances = scoring.log_chances(used)
-        landscape = Landscape(self._ranked, used, scoring.caps, chances, *shape, scoring.least_genes)
+        landscape = Landscape(
+            self._ranked, used, scoring.caps, chances, *shape, scoring.least_genes
+        )
         return Terrain(landscape, *shape)
 
-    def _starts(self, used: Bools) -> Ints:
+    def _starts(self) -> Ints:
         plan, values = self._plan, self.genes.values
         if isinstance(plan.starts, np.ndarray):
             return plan.starts
+        everything = np.ones(len(values), dtype=bool)
         if plan.starts is None:
-            starts = random_starts(values.shape[1], plan.n_classes, plan.least_size, self._rng)
-            if plan.approach is not None:
-                flat = self._terrain(plan.scoring, used, plan.n_classes).landscape.scores(starts)
-                slopes = self._terrain(plan.approach, used, plan.n_classes).landscape
-                starts[flat == 0] = slopes.climb(starts[flat == 0])[0]
-            return starts
-        splits = data_starts(values, plan.starts, plan.least_size)
+            return self._random_starts(everything)
+        if values.shape[1] <= MOST_SAMPLES_TO_ENUMERATE:
+            splits = highest_summits(self.genes, plan.scoring, plan.least_size)
+        else:
+            splits = data_starts(values, plan.starts, plan.least_size)
         if plan.n_classes == 2:
             return splits
-        routes = distinct_routes(ascend(self._terrain(plan.scoring, used, 2), splits), 2)
-        splits = _unlike(self._ranking(routes, used, 2), _SPLITS_COMBINED + plan.n_classes)
+        routes = _supported(ascend(self._terrain(plan.scoring, everything, 2), splits))
+        splits = _unlike(self._ranking(routes, everything, 2), _SPLITS_COMBINED + plan.n_classes)
         self._judged.clear()
         seeds = values[plan.starts.genes]
         return combined_starts(splits, seeds, plan.n_classes, plan.least_size, self._rng)
 
+    def _random_starts(self, used: Bools) -> Ints:
+        plan = self._plan
+        starts = random_starts(self._scores.shape[1], plan.n_classes, plan.least_size, self._rng)
+        if plan.approach is not None:
+            flat = self._terrain(plan.scoring, used, plan.n_classes).landscape.scores(starts) == 0
+            slopes = self._terrain(plan.approach, used, plan.n_classes).landscape
+            starts[flat] = slopes.climb(starts[flat])[0]
+        return starts
+
     def _ranking(self, routes: list[Route], used: Bools, n_classes: int) -> list[Summit]:
-        routes = [route for route in routes if route.score > 0]
         # A verdict stands for as long as the genes that it rests on have not been peeled.
         self._judged = {
             key: summit
@@ -111,24 +125,32 @@ class Explorer:
         return sorted(summits, key=lambda summit: -summit.merit)
 
     def _judge(self, route: Route, classes: Bools, tnom: Ints, used: Bools) -> Summit:
+        """Two classes are as far apart as any class's genes put them; the closest two count."""
+        variances = self._plan.variances
         best = [
-            best_genes(errors, used, self._gaps, self._scores, in_class)
+            best_genes(errors, used, self._gaps, self._scores, variances, in_class)
             for errors, in_class in zip(tnom, classes, strict=True)
         ]
-        figures = np.full((len(classes), 2), -1.0)
-        for row, genes, in_class in zip(figures, best, classes, strict=True):
-            if len(genes):
-                row[:] = separation(self._scores[genes], in_class)
-                row[1] *= np.sqrt(self._plan.variances[genes[:10]]).mean() ** 2
-        # One class may be just what the others leave, with no genes of its own.
-        kept = figures[np.argsort(-figures[:, 1], kind="stable")[: max(1, len(figures) - 1)]]
-        apart, strength = kept.mean(axis=0).round(9).tolist()
-        return Summit(route, apart, strength, strength, best)
+        # Technical faults shift many genes a little; classes shift their markers a lot.
+        views = [
+            (
+                mean_profiles(self._scores[genes], in_class),
+                float(np.sqrt(variances[genes[:_WEIGHED_GENES]]).mean() ** 2),
+            )
+            for genes, in_class in zip(best, classes, strict=True)
+            if len(genes)
+        ]
+        pairs = combinations([route.labels == code for code in np.unique(route.labels)], 2)
+        apart, weight = min(
+            max((round(separation(profiles, *pair), 9), weight) for profiles, weight in views)
+            for pair in pairs
+        )
+        return Summit(route, apart, apart * weight, apart * weight, best)
 
 
-def is_new(labels: Ints, earlier: list[Ints], n_classes: int) -> bool:
-    """Whether a partition is no near-copy of an earlier one."""
-    return not earlier or bool(agreement(np.array(earlier), labels, n_classes).max() < NEAR_COPY)
+def _supported(routes: list[Route]) -> list[Route]:
+    """A partition that no genes support gains none when genes are peeled."""
+    return [route for route in routes if route.score > 0]
 
 
 def _unlike(summits: list[Summit], most: int) -> Ints:

@@ -4,11 +4,11 @@ import numpy as np
 
 from microarray.arrays import Bools, Floats, Ints
 
-# Partitions that agree as much as this are taken for the same finding.
-NEAR_COPY = 0.75
+# Classes that are as correlated as this are taken for the same finding.
+_NEAR_COPY = 0.75
 
 
-def members(partitions: Ints, n_classes: int) -> Bools:
+def members(partitions: Ints | Bools, n_classes: int) -> Bools:
     """Partitions × classes × samples."""
     return partitions[:, None, :] == np.arange(n_classes)[:, None]
 
@@ -28,12 +28,21 @@ def distinct(partitions: Ints, n_classes: int) -> Ints:
     return np.array(list(seen.values()), dtype=np.intp)
 
 
-def agreement(partitions: Ints, other: Ints, n_classes: int) -> Floats:
+def agreement(partitions: Ints | Bools, other: Ints | Bools, n_classes: int) -> Floats:
     """Cramér's V of each row with `other`, from 0 to 1. For two classes it is |correlation|."""
     tables = _overlaps(partitions, other, n_classes)
     margins = tables.sum(axis=2, keepdims=True) * tables.sum(axis=1, keepdims=True)
     excess = (tables**2 / margins).sum(axis=(1, 2)) - 1
     return np.sqrt(excess.clip(0) / (n_classes - 1)).round(12)
+
+
+def is_new(partition: Ints, earlier: list[Ints], n_classes: int) -> bool:
+    """Whether none of the classes is a near-copy of an earlier class, or of the rest beside it."""
+    if not earlier:
+        return True
+    known = np.concatenate(comparisons(np.array(earlier), n_classes))
+    own = comparisons(partition[None], n_classes)[0]
+    return all(agreement(known, in_class, 2).max() < _NEAR_COPY for in_class in own)
 
 
 def aligned(partition: Ints, model: Ints, n_classes: int) -> Ints:
@@ -52,5 +61,5 @@ def filled(partition: Ints, n_classes: int, least_size: int, rng: np.random.Gene
     return partition
 
 
-def _overlaps(partitions: Ints, other: Ints, n_classes: int) -> Floats:
+def _overlaps(partitions: Ints | Bools, other: Ints | Bools, n_classes: int) -> Floats:
     return members(partitions, n_classes) @ members(other[None], n_classes)[0].T.astype(float)

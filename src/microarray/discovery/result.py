@@ -14,7 +14,7 @@ from microarray.results import Result
 LEVEL = 0.05
 # With fewer samples the test has no power to speak of.
 LEAST_SAMPLES_TO_TELL = 10
-# With fewer, it misses even a class as plain as a cell lineage about half of the time.
+# With fewer, it misses even a class as plain as a cell lineage more often than not.
 LEAST_SAMPLES_TO_TRUST = 16
 
 

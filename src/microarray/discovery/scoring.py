@@ -62,6 +62,15 @@ class Scoring:
         terms = self.log_cdfs[genes > 0] + np.log(genes[genes > 0] / genes.sum())[:, None, None]
         return np.minimum(0, np.logaddexp.reduce(terms, axis=0))
 
+    def scores(self, observed: Ints, sizes: Ints) -> Floats:
+        """From partitions × thresholds counts of all genes, and the smaller classes' sizes."""
+        log_p = self.log_chances(np.ones(len(self.levels), dtype=bool))[sizes]
+        observed = observed[:, : log_p.shape[1]]
+        curves = surprise(observed, len(self.levels), log_p) * (observed >= self.least_genes)
+        gains = np.diff(np.maximum.accumulate(curves, axis=1), axis=1, prepend=0)
+        weights = (self.caps[sizes, None] + 1 - np.arange(log_p.shape[1])).clip(0, 1)
+        return (gains * weights).sum(axis=1)
+
     def support(self, tnom: Ints, used: Bools, in_class: Bools) -> Support:
         """From each gene's score for the class, which is -1 where it is untestable."""
         size = min(np.count_nonzero(in_class), np.count_nonzero(~in_class))

@@ -42,7 +42,7 @@ def ascend(terrain: Terrain, starts: Sequence[Ints] | Ints) -> list[Route]:
     ]
 
 
-def distinct_routes(routes: Sequence[Route], n_classes: int) -> list[Route]:
+def _distinct_routes(routes: Sequence[Route], n_classes: int) -> list[Route]:
     """The first route to each summit."""
     return [routes[i] for i in distinct(np.array([route.labels for route in routes]), n_classes)]
 
@@ -66,7 +66,7 @@ def first_temperature(losses: Floats) -> float:
 
 
 def _ascent(terrain: Terrain, starts: Ints, rng: np.random.Generator) -> list[Route]:
-    return distinct_routes(ascend(terrain, starts), terrain.n_classes)
+    return _distinct_routes(ascend(terrain, starts), terrain.n_classes)
 
 
 def _annealing(terrain: Terrain, starts: Ints, rng: np.random.Generator) -> list[Route]:
@@ -79,7 +79,7 @@ def _annealing(terrain: Terrain, starts: Ints, rng: np.random.Generator) -> list
         (last,) = ascend(terrain, [best])
         accepted = trace[1:][np.diff(trace) != 0]
         routes.append(last._replace(trace=np.concatenate([route.trace, accepted, last.trace])))
-    return distinct_routes(routes, terrain.n_classes)
+    return _distinct_routes(routes, terrain.n_classes)
 
 
 def _genetic(terrain: Terrain, starts: Ints, rng: np.random.Generator) -> list[Route]:

@@ -36,8 +36,10 @@ def in_sample_order(genes: SortedGenes, by_place: Floats) -> Floats:
     return by_sample
 
 
-def best_genes(tnom: Ints, used: Bools, gaps: Ints, scores: Floats, in_class: Bools) -> Ints:
-    """The used genes of least TNoM, best first. Ties go to those that follow the class closest."""
+def best_genes(
+    tnom: Ints, used: Bools, gaps: Ints, scores: Floats, variances: Floats, in_class: Bools
+) -> Ints:
+    """The used genes of least TNoM, best first; then the closest to the class; then by variance."""
     share = in_class.mean()
     # A gene with gaps makes fewer errors for nothing, so it is charged what a guess would make.
     errors = np.where(used & (tnom >= 0), tnom + gaps * min(share, 1 - share), np.inf)
@@ -46,21 +48,27 @@ def best_genes(tnom: Ints, used: Bools, gaps: Ints, scores: Floats, in_class: Bo
     candidates = np.flatnonzero(errors <= min(limit, len(in_class)))
     # Rounding keeps the last bits of a sum from deciding between equals.
     closeness = np.abs(scores[candidates] @ in_class).round(9)
-    return candidates[np.lexsort((-closeness, errors[candidates]))[:wanted]]
+    return candidates[np.lexsort((-variances[candidates], -closeness, errors[candidates]))[:wanted]]
 
 
-def separation(scores: Floats, in_class: Bools) -> float:
-    """The log-likelihood ratio, per sample, of two normal classes to one, on the mean profile.
-
-    `scores` holds the best genes' normal scores, best first. Any cut of a normal gradient
-    comes out under 0, and a class with a gap around it above.
-    """
-    share = in_class.mean()
-    entropy = -share * np.log(share) - (1 - share) * np.log1p(-share)
+def mean_profiles(scores: Floats, in_class: Bools) -> Floats:
+    """For each profile length, the sum of that many best genes, turned to be high in the class."""
     signs = np.where((scores @ in_class).round(9) < 0, -1, 1)
     sums = (scores * signs[:, None]).cumsum(axis=0)
-    profiles = sums[np.minimum(PROFILE_GENES, len(scores)) - 1]
-    between = (profiles @ in_class) ** 2 / (len(in_class) * share * (1 - share))
-    explained = between / np.maximum((profiles**2).sum(axis=1), 1e-12)
+    return sums[np.minimum(PROFILE_GENES, len(scores)) - 1]
+
+
+def separation(profiles: Floats, first: Bools, second: Bools) -> float:
+    """The log-likelihood ratio, per sample, of two normal classes to one, averaged over profiles.
+
+    Any cut of a normal gradient comes out under 0, and classes with a gap between them above.
+    """
+    in_first = first[first | second]
+    n, share = len(in_first), in_first.mean()
+    own = profiles[:, first | second]
+    own -= own.mean(axis=1, keepdims=True)
+    between = (own @ in_first) ** 2 / (n * share * (1 - share))
+    explained = between / np.maximum((own**2).sum(axis=1), 1e-12)
+    entropy = -share * np.log(share) - (1 - share) * np.log1p(-share)
     # Genes of two values can leave no variance at all inside the classes.
     return float(-np.log(np.maximum(1 - explained, 1e-6)).mean() / 2 - entropy)
