@@ -42,7 +42,7 @@ def limma_rows(title, X, y, r_setup, goal):
     ours = best_time(lambda: ma.limma(X, y), 30)
     in_r = r_time(r_setup, "topTable(eBayes(lmFit(x, design)), 2, Inf)", repeats=7)
     yield speed_row(title, ours, "R's lmFit, eBayes, topTable", in_r, goal)
-    yield speed_row(title, ours, "pylimma", best_time(port, 3), 1)
+    yield speed_row(title, ours, "pylimma", best_time(port, 1 if X.isna().any(axis=None) else 5), 1)
 
 
 def speed_rows(X, y):
@@ -68,8 +68,8 @@ if __name__ == "__main__":
         "Speed",
         SPEED_COLUMNS,
         list(speed_rows(data.X, data.samples["class"])),
-        "chiaretti: 12,625 genes, 95 B against 33 T. The best of several runs; samr and mt.maxT "
-        "run once.",
+        "chiaretti: 12,625 genes, 95 B against 33 T. The best of several runs; samr, mt.maxT "
+        "and pylimma with gaps run once.",
     )
     print_table(
         "100,000 permutations",

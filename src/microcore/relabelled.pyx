@@ -26,6 +26,8 @@ cdef extern from "relabelled_block.h" nogil:
     void score_genes(int level, const double* values, const double* present, ptrdiff_t samples,
                      const Labellings* all, Kind kind, double* effects, double* variances,
                      ptrdiff_t stride)
+    double tally(int level, double* effect, const double* variance, const double* bar,
+                 ptrdiff_t n, double best, int64_t* own, int64_t* running, int64_t* defined)
 
 # In the order of the Kind codes.
 KINDS = ("pooled", "welch", "anova", "multiclass", "signs", "slope")
@@ -34,6 +36,14 @@ Packed = namedtuple("Packed", "values present n_genes kind scores")
 
 # Genes are scored this many blocks at a time, so that their statistics stay in the cache.
 cdef enum: TILE = 4
+
+
+cdef object aligned_zeros(blocks, samples):
+    """On a cache line's edge: otherwise every other vector load would straddle two lines."""
+    size = blocks * samples * WIDTH
+    spare = np.zeros(size + 8)
+    start = -spare.ctypes.data % 64 // 8
+    return spare[start : start + size].reshape(blocks, samples, WIDTH)
 
 
 def pack(const double[:, :] values not None, kind, scores=None, genes=None):
@@ -51,8 +61,7 @@ def pack(const double[:, :] values not None, kind, scores=None, genes=None):
     cdef Py_ssize_t g, i, row, count, m = chosen.shape[0], n = values.shape[1]
     cdef double total, centre
     cdef bint centred = kind != "signs", gaps = False
-    shape = ((m + WIDTH - 1) // WIDTH, n, WIDTH)
-    blocks, present = np.zeros(shape), None
+    blocks, present = aligned_zeros((m + WIDTH - 1) // WIDTH, n), None
     cdef double[:, :, ::1] out = blocks
     with nogil:
         for g in range(m):
@@ -94,7 +103,7 @@ cdef class Scorer:
         if self.n_genes < 0 or np.shape(self.values) != shape or np.shape(self.present) != shape:
             raise ValueError("packed must come from pack()")
         given = np.array(labellings)
-        if given.ndim != 2 or given.shape[1] != n or given.dtype.kind not in "biu" or not given.size:
+        if given.shape[1:] != (n,) or given.dtype.kind not in "biu" or not given.size:
             raise ValueError(f"labellings must be integers, in one or more rows of {n}")
         self.scores = np.array(scores if self.kind == SLOPE else [0], float)
         groups = {SLOPE: len(self.scores), ANOVA: n, MULTICLASS: n}.get(self.kind, 2)
@@ -115,7 +124,8 @@ cdef class Scorer:
         )
 
     cdef void score(
-        self, Py_ssize_t first, Py_ssize_t stop, double* effects, double* variances, Py_ssize_t stride
+        self, Py_ssize_t first, Py_ssize_t stop, double* effects, double* variances,
+        Py_ssize_t stride,
     ) noexcept nogil:
         cdef Py_ssize_t block
         for block in range(first, stop):
@@ -142,21 +152,6 @@ def effects_and_variances(packed, labellings, simd=None):
     return both[0, :, : scorer.n_genes], both[1, :, : scorer.n_genes]
 
 
-cdef inline double tally(
-    const double* effect, const double* variance, const double* bar, Py_ssize_t n, double best,
-    int64_t* own, int64_t* running, int64_t* defined,
-) noexcept nogil:
-    cdef Py_ssize_t g
-    cdef double square
-    for g in range(n):
-        square = effect[g] * effect[g] / variance[g]
-        best = square if square > best else best
-        own[g] += square >= bar[g]
-        running[g] += best >= bar[g]
-        defined[g] += square == square
-    return best
-
-
 def step_down_counts(packed, labellings, const double[::1] bars not None, simd=None):
     """Westfall and Young's counts, for genes that are packed from the weakest to the strongest.
 
@@ -178,7 +173,7 @@ def step_down_counts(packed, labellings, const double[::1] bars not None, simd=N
             scorer.score(tile * TILE, min((tile + 1) * TILE, scorer.values.shape[0]),
                          &scores[0, 0, 0], &scores[1, 0, 0], stride)
             for b in range(count):
-                best[b] = tally(&scores[0, b, 0], &scores[1, b, 0], &bars[first],
+                best[b] = tally(scorer.level, &scores[0, b, 0], &scores[1, b, 0], &bars[first],
                                 min(size, m - first), best[b],
                                 &out[0, first], &out[1, first], &out[2, first])
     return counts

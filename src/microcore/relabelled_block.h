@@ -63,3 +63,8 @@ static void score_genes(int level, const double *values, const double *present, 
     }
     AT_LEVEL(level, score_block, 16)(&block, all, kind, effects, variances, stride);
 }
+
+static double tally(int level, double *effect, const double *variance, const double *bar,
+                    ptrdiff_t n, double best, int64_t *own, int64_t *running, int64_t *defined) {
+    return AT_LEVEL(level, tally, 16)(effect, variance, bar, n, best, own, running, defined);
+}

@@ -123,7 +123,8 @@ static inline TARGET void NAMED(many_groups)(const Block *block, Kind kind, cons
     }
     EACH_LANE {
         const double within = at_least(block->squares[lane] - between[lane], block->floor[lane]);
-        effect[lane] = sqrt(kind == ANOVA ? between[lane] / (double)(groups - 1) : between[lane] * factor[lane]);
+        const double weight = kind == ANOVA ? 1 / (double)(groups - 1) : factor[lane];
+        effect[lane] = sqrt(between[lane] * weight);
         variance[lane] = within * block->per_df[lane] * (kind == ANOVA ? 1 : r_sum[lane]);
     }
 }
@@ -158,8 +159,8 @@ static inline TARGET void NAMED(slope)(const Block *block, const int32_t *codes,
         const double spread = yy[lane] - y[lane] * y[lane] * block->per_n[lane];
         const double per_spread = spread > CANCELLED * yy[lane] ? 1 / spread : NAN;
         effect[lane] = xy[lane] * per_spread;
-        variance[lane] = at_least(block->squares[lane] - effect[lane] * xy[lane], block->floor[lane]) *
-                         block->per_df[lane] * per_spread;
+        const double left = block->squares[lane] - effect[lane] * xy[lane];
+        variance[lane] = at_least(left, block->floor[lane]) * block->per_df[lane] * per_spread;
     }
 }
 
@@ -178,4 +179,26 @@ static TARGET void NAMED(score_block)(const Block *block, const Labellings *all,
         else
             NAMED(many_groups)(block, kind, members, starts, all->groups, effect, variance);
     }
+}
+
+/* Add one labelling to the counts of n genes, and return the greatest square so far. That
+ * rarely rises, and while it does not, no gene depends on the one before. */
+static TARGET double NAMED(tally)(double *RESTRICT effect, const double *RESTRICT variance,
+                                  const double *RESTRICT bar, ptrdiff_t n, double best,
+                                  int64_t *RESTRICT own, int64_t *RESTRICT running,
+                                  int64_t *RESTRICT defined) {
+    int64_t rises = 0;
+    for (ptrdiff_t g = 0; g < n; g++) {
+        const double square = effect[g] = effect[g] * effect[g] / variance[g];
+        own[g] += square >= bar[g];
+        defined[g] += square == square;
+        rises += square > best;
+    }
+    if (!rises)
+        for (ptrdiff_t g = 0; g < n; g++) running[g] += best >= bar[g];
+    for (ptrdiff_t g = 0; rises && g < n; g++) {
+        best = effect[g] > best ? effect[g] : best;
+        running[g] += best >= bar[g];
+    }
+    return best;
 }

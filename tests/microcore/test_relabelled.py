@@ -58,7 +58,9 @@ def test_step_down_counts(n_genes):
     effect, variance = effects_and_variances(pack(values[::-1], "welch"), labellings)
     squares, bars = effect**2 / variance, np.linspace(0, 12, n_genes)
     expected = [squares >= bars, np.fmax.accumulate(squares, axis=1) >= bars, ~np.isnan(squares)]
-    assert_array_equal(step_down_counts(packed, labellings, bars), np.sum(expected, axis=1))
+    for level in simd_levels():
+        counts = step_down_counts(packed, labellings, bars, level)
+        assert_array_equal(counts, np.sum(expected, axis=1))
 
 
 def test_a_group_without_values_gives_nan():
