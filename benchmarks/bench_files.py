@@ -47,8 +47,9 @@ def gzipped(path):
 
 
 def table_row(name, path):
-    ours = best_time(lambda: ma.read(path), 3)
-    peer = best_time(lambda: pd.read_csv(path, sep="\t", index_col=0), 3)
+    # Taking turns, both meet the same load from other programs.
+    calls = lambda: ma.read(path), lambda: pd.read_csv(path, sep="\t", index_col=0)
+    ours, peer = np.min([[best_time(call, 1) for call in calls] for _ in range(3)], axis=0)
     *_, peak = in_new_process("ma.read", f"ma.read({str(path)!r})")
     size = GENES * SAMPLES * 8 / 2**20
     return (

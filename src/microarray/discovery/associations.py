@@ -1,5 +1,6 @@
 """Whether a partition is something already known: a column of the sheet, or a fault of arrays."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,10 +65,13 @@ def associations(
     partitions: Ints, sheet: pd.DataFrame | None, traits: pd.DataFrame, root: int
 ) -> pd.DataFrame:
     """A row for each partition and column, the closest column first."""
-    columns = [] if sheet is None else [(*item, False) for item in sheet.items()]
-    columns += [(*item, True) for item in traits.items()]
-    made = (_variable(str(name), column, is_trait) for name, column, is_trait in columns)
-    variables = [variable for variable in made if variable is not None]
+    known = [(sheet, False), (traits, True)] if sheet is not None else [(traits, True)]
+    variables = [
+        variable
+        for table, is_trait in known
+        for name, column in table.items()
+        for variable in _readings(str(name), column, is_trait)
+    ]
     count = max(_LEAST_PERMUTATIONS, _PERMUTATIONS_PER_COLUMN * len(variables) - 1)
     rows = []
     for number, labels in enumerate(partitions.astype(np.uint8) if variables else []):
@@ -76,7 +80,8 @@ def associations(
         links = [_link(variable, labellings, plan, len(variables)) for variable in variables]
         links.sort(key=lambda link: (not link.follows, -link.excess, link.n_levels))
         rows += [(number, *link[:5]) for link in links]
-    return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+    table = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+    return table.drop_duplicates(["partition", "column"], ignore_index=True)
 
 
 def _link(variable: _Variable, labellings: Ints, plan: Relabellings, n_columns: int) -> _Link:
@@ -100,22 +105,17 @@ def _link(variable: _Variable, labellings: Ints, plan: Relabellings, n_columns: 
     )
 
 
-def _variable(name: str, column: pd.Series, is_trait: bool) -> _Variable | None:
-    """None for a column that can't tell classes apart: a constant, or a name for each sample."""
+def _readings(name: str, column: pd.Series, is_trait: bool) -> Iterator[_Variable]:
+    """The column as categories and as numbers. Batches are often numbered, so it may be both."""
     known = np.flatnonzero(column.notna())
     values = column.iloc[known]
     codes, levels = pd.factorize(values.astype(str), sort=True)
-    # Batches are often numbered.
-    is_numeric = column.dtype.kind in "iufmM" and (is_trait or len(levels) > max(3, len(known) / 5))
-    if len(levels) < 2 or (not is_numeric and len(levels) > len(known) / 2):
-        return None
-    if is_numeric:
-        ranks = values.rank().to_numpy(float)
-        basis = (ranks - ranks.mean())[:, None]
-    else:
-        basis = np.eye(len(levels))[codes]
-        values = values.astype(str)
-    return _Variable(name, values, known, basis / np.linalg.norm(basis, axis=0), is_numeric)
+    if 2 <= len(levels) <= len(known) / 2 and not is_trait:
+        basis = np.eye(len(levels))[codes] / np.sqrt(np.bincount(codes))
+        yield _Variable(name, values.astype(str), known, basis, False)
+    if column.dtype.kind in "iufmM" and values.nunique() > (1 if is_trait else 2):
+        ranks = values.rank().to_numpy(float) - (len(known) + 1) / 2
+        yield _Variable(name, values, known, ranks[:, None] / np.linalg.norm(ranks), True)
 
 
 def _explained(variable: _Variable, partitions: Ints) -> Floats:

@@ -37,6 +37,7 @@ MOST_SAMPLES = 5_000
 MOST_PARTITIONS = 100
 MOST_REPLICATES = 100_000
 RANKINGS = ("strength", "score")
+_MOST_MISSING = 0.2
 
 
 def discover(
@@ -75,7 +76,7 @@ def discover(
     replicates : int
         Rotations for the p-values; 0 skips the test. It stops early once p is plainly over 0.1.
     score : {"sharp", "plain"}
-        "sharp" counts only thresholds up to 0.15 of the smaller class. "plain" counts all, as
+        "sharp" counts only thresholds up to about 0.15 of the smaller class. "plain" counts all, as
         `overabundance` does, and on real data tends to cut the strongest gradient in half.
     rank_by : {"strength", "score"}, optional
         What picks a partition among the summits, and is tested. By default it is the strength
@@ -107,28 +108,26 @@ def discover(
     least_size = _least_size(min_size, len(matrix.samples), n_classes)
     check_choice(search, "search", SEARCHES)
     is_sharp = check_choice(score, "score", SCORES) == "sharp"
-    by_strength = (
-        is_sharp if rank_by is None else check_choice(rank_by, "rank_by", RANKINGS) == "strength"
-    )
+    default_ranking = "strength" if is_sharp else "score"
+    ranking = check_choice(default_ranking if rank_by is None else rank_by, "rank_by", RANKINGS)
     worker_count(n_jobs)
     root = root_seed(rng)
 
     n_samples = len(matrix.samples)
-    searched = _searchable(matrix, least_share=0.5 if is_sharp else 0)
+    searched = _searchable(matrix, with_sparse=not is_sharp)
     logs = _on_log_scale(matrix.by_gene[searched])
     genes = SortedGenes(logs)
     chosen = _starts(starts, matrix, logs, n_classes, least_size)
+    needs_approach = is_sharp and chosen is None
     variances = np.nanvar(logs, axis=1)
     plan = Plan(
         n_classes=n_classes,
         least_size=least_size,
         search=search,
-        by_strength=by_strength,
+        by_strength=ranking == "strength",
         starts=chosen,
         scoring=Scoring.of(score, n_samples, genes.present),
-        approach=Scoring.of("plain", n_samples, genes.present)
-        if is_sharp and chosen is None
-        else None,
+        approach=Scoring.of("plain", n_samples, genes.present) if needs_approach else None,
         normal_scores=normal_scores(genes.cuts, genes.present),
         variances=variances / np.median(variances),
     )
@@ -175,23 +174,20 @@ def _least_size(min_size: int | None, n_samples: int, n_classes: int) -> int:
     return least_size
 
 
-def _searchable(matrix: Matrix, least_share: float) -> Ints:
-    """The genes that vary, and have a value in `least_share` of the samples."""
+def _searchable(matrix: Matrix, with_sparse: bool) -> Ints:
+    """The genes that vary. Sparse ones separate classes by chance, and would drown the others."""
     values = matrix.by_gene
-    varies = np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
-    if not varies.any():
-        raise InputError("No gene varies between the samples, so they can't form classes.")
-    present = ~np.isnan(values)
-    searched = np.flatnonzero(varies & (present.mean(axis=1) >= least_share))
+    searched = np.flatnonzero(np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1))
     if searched.size == 0:
+        raise InputError("No gene varies between the samples, so they can't form classes.")
+    gaps = np.isnan(values)
+    if not with_sparse:
+        shares = gaps.mean(axis=1)[searched]
+        searched = searched[shares <= max(_MOST_MISSING, np.median(shares))]
+    if (empty := np.flatnonzero(gaps[searched].all(axis=0))).size:
         raise InputError(
-            "Every gene that varies is missing in over half of the samples. Leave out the "
-            "samples with most gaps."
-        )
-    if (empty := ~present[searched].any(axis=0)).any():
-        raise InputError(
-            f"Sample {listed(matrix.samples[empty])} has no value for any gene that can be "
-            "searched. Leave it out."
+            f"No gene that can be searched has a value in {listed(matrix.samples[empty])}. "
+            f"Leave {'that sample' if empty.size == 1 else 'those samples'} out."
         )
     return searched
 

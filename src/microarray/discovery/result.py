@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from microarray.arrays import Floats, Ints
-from microarray.errors import counted
+from microarray.errors import InputError, counted
 from microarray.inputs import check_count
 from microarray.results import Result
 
@@ -72,6 +72,8 @@ class Discovery(Result):
 
     def evidence_for(self, partition: int) -> Evidence:
         """The genes and the traces of a partition."""
+        if not self.evidence:
+            raise InputError("The search found no partition.")
         return self.evidence[check_count(partition, "partition", 0, len(self.evidence) - 1)]
 
     @property

@@ -41,7 +41,7 @@ def rotation_test(
         for merits in work:
             drawn.append(merits)
             # No later p-value can be under the first one.
-            if (beaten := beaten + _as_good(merits[0], observed[0])) == enough:
+            if (beaten := beaten + int(_as_good(merits, observed)[0])) == enough:
                 break
     return sequential_p_values(_as_good(np.array(drawn), observed), replicates), np.array(drawn)
 

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from planted_classes import misplaced, one_class, planted
+from scipy.stats import norm, rankdata
+
+import microarray as ma
+from microarray.discovery.rotation import Rotations
+from microarray.discovery.separation import in_sample_order, normal_scores, separation
+from microarray.discovery.significance import sequential_p_values
+from microcore.tnom import SortedGenes
+
+
+def with_gaps(X, share, rng):
+    return np.where(rng.random(X.shape) < share, np.nan, X)
+
+
+@pytest.mark.parametrize("missing", [0, 0.1])
+def test_p_values_are_calibrated_on_one_class_with_correlated_genes(missing):
+    """With four replicates, the least p-value is 0.2. The full study is in benchmarks/."""
+    least = []
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        X = with_gaps(one_class(rng, 20, 60), missing, rng)
+        least.append(ma.discover(X, replicates=4, rng=rng, n_jobs=1).table["p_value"].min())
+    assert 0.05 <= np.mean(np.less_equal(least, 0.2)) <= 0.32
+    assert np.nanmean(least) == pytest.approx(0.6, abs=0.1)
+
+
+@pytest.mark.parametrize("missing", [0, 0.1])
+def test_a_planted_class_is_significant(missing):
+    for seed in range(4):
+        X, truth = planted(seed)
+        X = with_gaps(X, missing, np.random.default_rng(seed))
+        found = ma.discover(X, replicates=19, rng=seed, n_jobs=1)
+        assert found.n_significant >= 1
+        assert misplaced(found, truth)[0] == 0
+
+
+def test_a_strong_gradient_is_no_class_and_the_test_stops_early():
+    rng = np.random.default_rng(0)
+    X = np.outer(rng.normal(size=30), rng.normal(0, 3, 100)) + rng.normal(size=(30, 100))
+    calls = []
+    found = ma.discover(X, rng=0, progress=lambda *done: calls.append(done))
+    assert found.table["surprise"].max() > 50
+    assert found.verdict == "no classes"
+    assert calls[-1] == (len(found.null), 99)
+    assert found.table["p_value"][0] == 10 / len(found.null) > 0.1
+
+
+def test_sequential_p_values():
+    as_good = np.zeros((99, 4), dtype=bool)
+    as_good[:3, 1] = as_good[1::2, 2] = True
+    assert_allclose(sequential_p_values(as_good, 99), [0.01, 0.04, 0.5, 0.5])
+
+
+def test_sequential_p_values_are_exact():
+    rng = np.random.default_rng(0)
+    p = [sequential_p_values(rng.random((99, 1)) < rng.random(), 99)[0] for _ in range(4000)]
+    for level in 0.05, 0.1, 0.25, 0.5:
+        assert np.mean(np.less_equal(p, level)) == pytest.approx(level, rel=0.2)
+
+
+def scores_of(values):
+    genes = SortedGenes(values)
+    return genes, normal_scores(genes.cuts, genes.present)
+
+
+def test_normal_scores_match_scipy_with_ties_and_gaps():
+    rng = np.random.default_rng(0)
+    values = with_gaps(rng.integers(6, size=(20, 15)), 0.2, rng)
+    ranks = rankdata(values, axis=1, nan_policy="omit")
+    expected = norm.ppf((ranks - 0.5) / np.isfinite(values).sum(axis=1, keepdims=True))
+    expected = np.nan_to_num(expected - np.nanmean(expected, axis=1, keepdims=True))
+    expected /= np.linalg.norm(expected, axis=1, keepdims=True)
+    assert_allclose(in_sample_order(*scores_of(values)), expected, atol=1e-12)
+
+
+def test_separation_is_a_likelihood_ratio():
+    rng = np.random.default_rng(0)
+    first = np.arange(50) < 15
+    profile = rng.normal(size=50) + 5 * first
+    means = np.where(first, profile[first].mean(), profile[~first].mean())
+    two = norm.logpdf(profile, means, (profile - means).std()) + np.log(np.where(first, 0.3, 0.7))
+    one = norm.logpdf(profile, profile.mean(), profile.std())
+    assert separation(profile[None], first, ~first) == pytest.approx(np.mean(two - one))
+    gradient = norm.ppf(np.linspace(0.01, 0.99, 50))
+    assert all(separation(gradient[None], gradient < cut, gradient >= cut) < 0 for cut in (-1, 0))
+
+
+@pytest.mark.parametrize(("n_samples", "n_genes"), [(60, 200), (200, 30)])
+@pytest.mark.parametrize("missing", [0, 0.15])
+def test_a_rotation_keeps_values_gaps_and_correlations(n_samples, n_genes, missing):
+    rng = np.random.default_rng(0)
+    values = with_gaps(one_class(rng, n_samples, n_genes).T.round(1), missing, rng)
+    replicate = Rotations.of(*scores_of(values)).draw(rng)
+    assert_array_equal(np.isnan(replicate), np.isnan(values))
+    assert_array_equal(np.sort(replicate), np.sort(values))
+    before, after = (in_sample_order(*scores_of(matrix)) for matrix in (values, replicate))
+    assert abs(np.mean(np.sum(before * after, axis=1))) < 0.2
+    pairs = np.triu_indices(n_genes, 1)
+    slope = np.polyfit((before @ before.T)[pairs], (after @ after.T)[pairs], 1)[0]
+    assert slope == pytest.approx(1, abs=0.06)
