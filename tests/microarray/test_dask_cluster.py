@@ -44,7 +44,7 @@ JOBS = {
     "max_t": lambda: ma.max_t(X, Y, permutations=3000, rng=0),
     "sam": lambda: ma.sam(X, Y, rng=0).table,
     "discover": lambda: ma.discover(X, n_partitions=2, replicates=19, rng=0).table,
-    "evaluate": lambda: ma.evaluate(ma.ShrunkenCentroidsCV(), X, Y, rng=0).predictions,
+    "evaluate": lambda: ma.evaluate(ma.ShrunkenCentroidsCV(), X, Y, rng=0).table,
 }
 
 

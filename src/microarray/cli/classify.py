@@ -1,12 +1,12 @@
 """``microarray classify``: evaluate a classifier, then fit and save it."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
@@ -26,6 +26,7 @@ from microarray.errors import InputError, counted
 from microarray.inputs import as_study
 from microarray.plot import classification as plot
 from microarray.preprocessing.recipe import prepare
+from microarray.report.content import annotated
 from microarray.report.folder import Results, check_folder, results_folder
 
 
@@ -110,7 +111,8 @@ def command(
         results.table("confusion.tsv", result.confusion)
         results.table("genes.tsv", _gene_table(model, final[-1], result, prepared.dataset))
         _write_figures(results, final[-1], result, prepared.dataset)
-        results.summary |= {"input": source.record(), "steps": prepared.steps, "seed": run.seed}
+        results.summary |= {"seed": run.seed, "input": source.record()}
+        results.summary |= {"preparation": prepared.steps}
         results.summary |= {"group": group, "blocks": blocks, "options": options}
         results.summary |= _facts(model, final[-1], result)
     click.echo(f"{_verdict(result)}{result!r}")
@@ -165,17 +167,14 @@ def _gene_table(
         table = classifier.weights_[classifier.support_].add_prefix("weight_")
         table = table.iloc[np.argsort(-table.abs().max(axis=1).to_numpy(), kind="stable")]
     table["fold_frequency"] = result.gene_frequency.reindex(table.index, fill_value=0.0)
-    annotations = prepared.genes.drop(columns=table.columns, errors="ignore")
-    return table.join(annotations).rename_axis("gene")
+    return annotated(table, prepared.genes)
 
 
 def _write_figures(
     results: Results, classifier: Any, result: Evaluation, prepared: Dataset
 ) -> None:
     def draw(stem: str, size: tuple[float, float], subject: Any, **options: Any) -> None:
-        figure = Figure(size, layout="constrained")
-        getattr(plot, stem)(subject, ax=figure.add_subplot(), **options)
-        results.figure(stem, figure)
+        results.draw(stem, size, partial(getattr(plot, stem), subject, **options))
 
     n_classes = len(result.confusion)
     draw("confusion", plot.confusion_size(n_classes), result)

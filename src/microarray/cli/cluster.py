@@ -122,7 +122,8 @@ def command(
     if genes is not None:
         dataset, gene_set = chosen_genes(dataset, genes, set_name)
     with results_folder(out, "cluster") as results:
-        results.summary |= {"input": source.record(), "steps": prepared.steps, "seed": run.seed}
+        results.summary |= {"seed": run.seed, "input": source.record()}
+        results.summary |= {"preparation": prepared.steps}
         results.summary |= {"groups": groups, "options": options, "gene_set": gene_set}
         sentences = Job(dataset, groups, settings, run, results).run()
     click.echo("\n".join([*sentences, f"The heat map and all other results are in {out}."]))

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from microarray import plot
 from microarray.cli.running import Run
@@ -191,6 +191,4 @@ class Job:
     def _draw(
         self, stem: str, size: tuple[float, float], draw: Callable[..., Any], *what: Any, **how: Any
     ) -> None:
-        figure = Figure(size, layout="constrained")
-        draw(*what, ax=figure.add_subplot(), **how)
-        self._results.figure(stem, figure)
+        self._results.draw(stem, size, partial(draw, *what, **how))

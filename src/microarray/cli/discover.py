@@ -1,21 +1,21 @@
 """``microarray discover``: search for classes among the samples, with no labels."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 import pandas as pd
-from matplotlib.figure import Figure
 
 from microarray.cli.running import Run, out_option, run_options
 from microarray.cli.source import Source, check_group, source_options
-from microarray.dataset import Dataset
 from microarray.discovery.partitions import MOST_PARTITIONS, MOST_REPLICATES, RANKINGS, discover
 from microarray.discovery.result import Discovery
 from microarray.discovery.scoring import SCORES
 from microarray.discovery.searches import SEARCHES
 from microarray.plot import discovery as plot
 from microarray.report.folder import Results, check_folder, results_folder
+from microarray.report.sections.partitions import partition_tables
 
 
 @click.command()
@@ -78,12 +78,16 @@ def command(source: Source, out: Path, run: Run, **options: Any) -> None:
         options["starts"] = check_group(dataset, options["starts"], "--starts")
     found = discover(dataset, **options, rng=run.seed, n_jobs=run.n_jobs, progress=run.progress)
     with results_folder(out, "discover") as results:
-        _write_tables(results, found, dataset)
+        for name, table in partition_tables(found, dataset.genes).items():
+            results.table(f"{name}.tsv", table)
         _write_figures(results, found, dataset.genes.get("symbol"))
-        results.summary |= {"input": source.record(), "steps": prepared.steps, "seed": run.seed}
         results.summary |= {
+            "seed": run.seed,
+            "input": source.record(),
+            "preparation": prepared.steps,
             "options": options,
             "verdict": found.verdict,
+            "n_significant": found.n_significant,
             "replicates_run": len(found.null),
             "partitions": found.table.reset_index().to_dict("records"),
         }
@@ -91,23 +95,9 @@ def command(source: Source, out: Path, run: Run, **options: Any) -> None:
     click.echo(f"The tables and figures are in {out}.")
 
 
-def _write_tables(results: Results, found: Discovery, dataset: Dataset) -> None:
-    results.table("partitions.tsv", found.table)
-    samples = found.labels.add_prefix("partition_").join(found.firmness.add_prefix("firmness_"))
-    results.table("samples.tsv", samples.rename_axis("sample"))
-    results.table("associations.tsv", found.associations.set_index("partition"))
-    parts = [found.genes(number).assign(partition=number) for number in found.table.index]
-    genes = pd.concat(parts) if parts else pd.DataFrame(index=dataset.genes.index[:0])
-    annotations = dataset.genes.drop(columns=genes.columns, errors="ignore")
-    results.table("genes.tsv", genes.join(annotations).rename_axis("gene"))
-
-
 def _write_figures(results: Results, found: Discovery, symbols: pd.Series | None) -> None:
     for number in found.table.index:
-        figure = Figure(plot.partition_size(found, number), layout="constrained")
-        plot.partition(found, number, names=symbols, ax=figure.add_subplot())
-        results.figure(f"partition_{number}", figure)
+        draw = partial(plot.partition, found, number, names=symbols)
+        results.draw(f"partition_{number}", plot.partition_size(found, number), draw)
     if len(found.table):
-        figure = Figure((6, 4.2), layout="constrained")
-        plot.search(found, ax=figure.add_subplot())
-        results.figure("search", figure)
+        results.draw("search", (6, 4.2), partial(plot.search, found))

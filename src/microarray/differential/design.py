@@ -184,6 +184,11 @@ def _model(
     )
 
 
+def is_amount(covariate: pd.Series) -> bool:
+    """Whether a covariate gets a slope, rather than a level for each of its values."""
+    return covariate.dtype.kind == "f" or is_measurement(covariate)
+
+
 def _terms(
     study: Study, covariates: Covariates | None, pair: Labels | None
 ) -> list[tuple[str, str, Floats]]:
@@ -193,7 +198,7 @@ def _terms(
         name = "covariate" if key is None else str(key)
         column = study.column(values, f"covariate {name}".removesuffix(" covariate"))
         column = column if key is None else column.rename(name)
-        if column.dtype.kind == "f" or is_measurement(column):
+        if is_amount(column):
             name = name if column.name is None else str(column.name)
             numbers = finite_numbers(column, f"The covariate {name!r}")
             centred = numbers - numbers.mean() if np.ptp(numbers) else np.zeros(len(numbers))

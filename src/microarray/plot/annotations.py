@@ -53,7 +53,7 @@ def coloring(column: pd.Series) -> Coloring:
         }
         entries = [(f"{value:.3g}", colors[value]) for value in shown]
     else:
-        colors = group_colors(known.tolist())  # type: ignore[assignment]
+        colors = group_colors(known.tolist())
         entries = [(plain(label, 24), color) for label, color in colors.items()]
     if len(entries) > _MOST_ENTRIES:
         entries[_MOST_ENTRIES - 1 :] = [(f"and {len(entries) - _MOST_ENTRIES + 1} more", "none")]

@@ -2,12 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 WIDE, HALF = (10.0, 4.2), (5.4, 4.0)
 
@@ -18,7 +15,7 @@ class Picture(NamedTuple):
     name: str  # of its files
     caption: str  # how to read it
     size: tuple[float, float]  # in inches
-    draw: Callable[["Axes"], object]
+    draw: Callable[..., object]  # takes `ax`
 
 
 @dataclass(frozen=True, eq=False)

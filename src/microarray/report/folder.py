@@ -10,22 +10,17 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from microarray.errors import InputError, listed
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+from microarray.io.rows import guarded
 
 SUMMARY = "summary.json"
 SUMMARY_FORMAT = "microarray-summary"
 SUMMARY_VERSION = 1
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 class Results:
@@ -57,16 +52,12 @@ class Results:
             lineterminator="\n",
         )
 
-    def draw(self, stem: str, size: tuple[float, float], draw: Callable[["Axes"], object]) -> None:
-        """Write what `draw` puts on the axes of a figure of `size` inches, as PNG and as PDF."""
+    def draw(self, stem: str, size: tuple[float, float], draw: Callable[..., object]) -> None:
+        """Write what `draw` puts on its `ax`, in a figure of `size` inches, as PNG and as PDF."""
         from matplotlib.figure import Figure
 
         figure = Figure(size, layout="constrained")
-        draw(figure.add_subplot())
-        self.figure(stem, figure)
-
-    def figure(self, stem: str, figure: "Figure") -> None:
-        """Write a figure as PNG and as PDF."""
+        draw(ax=figure.add_subplot())
         figure.savefig(self.path(f"{stem}.png"), dpi=150)
         figure.set_layout_engine("none")  # Laying it out again would take as long as drawing it.
         figure.savefig(self.path(f"{stem}.pdf"), dpi=200, metadata={"CreationDate": None})
@@ -142,9 +133,7 @@ def as_json(value: Any) -> Any:
 
 
 def _as_text(cell: Any) -> Any:
-    """A spreadsheet takes a cell that starts with an apostrophe for text, never a formula."""
-    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
-    return f"'{cell}" if is_formula else cell
+    return guarded(cell) if isinstance(cell, str) else cell
 
 
 def _not_ours(out: Path, names: list[str]) -> InputError:

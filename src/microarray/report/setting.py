@@ -11,8 +11,8 @@ import pandas as pd
 from microarray.abundance.analysis import overabundance
 from microarray.abundance.result import Overabundance
 from microarray.dataset import Dataset
-from microarray.differential.design import group_model
-from microarray.differential.responses import Contrast, is_measurement
+from microarray.differential.design import group_model, is_amount
+from microarray.differential.responses import Contrast
 from microarray.differential.side_by_side import SideBySide, compare_methods
 from microarray.errors import InputError
 from microarray.inputs import Study, as_study, per_sample
@@ -79,10 +79,11 @@ class Setting:
     @cached_property
     def block_columns(self) -> list[str]:
         """The pairing and the covariates that are categories."""
+        assert self.study is not None
         return [
             name
             for name in self.adjusted_for
-            if name == self.pair or not is_measurement(self.dataset.samples[name])
+            if name == self.pair or not is_amount(self.study.column(name, "covariate"))
         ]
 
     @cached_property

@@ -125,7 +125,7 @@ def test_a_group_keeps_its_colour_in_a_contrast():
     analysis = ma.analyze(made_study((8, 8, 8)), "group", contrast=("other", "case"), only="genes")
     (picture,) = [p for p in analysis.sections["genes"].pictures if p.name == "top_gene"]
     with colors_of(["ctrl", "case", "other"]):
-        ax = picture.draw(Figure().add_subplot())
+        ax = picture.draw(ax=Figure().add_subplot())
     drawn = {to_hex(points.get_facecolor()[0]) for points in ax.collections[::2]}
     colors = group_colors(["ctrl", "case", "other"])
     assert drawn == {colors["case"].lower(), colors["other"].lower()}
