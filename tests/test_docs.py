@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from public_data import shared_file
 
+import microarray as ma
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -25,3 +27,9 @@ def test_examples(page, tmp_path, monkeypatch):
         # Blank lines in front make a traceback give the page's own line numbers.
         lines_before = "\n" * text.count("\n", 0, block.start(1))
         exec(compile(lines_before + block[1], str(page), "exec"), namespace)
+
+
+def test_the_reference_lists_every_public_name():
+    listed = set(re.findall(r"^::: (\S+)", (ROOT / "docs/api.md").read_text("utf-8"), re.MULTILINE))
+    public = {f"{p.__name__}.{name}" for p in (ma, ma.plot) for name in p.__all__}
+    assert public - listed == {"microarray.datasets", "microarray.plot"}

@@ -1,0 +1,67 @@
+site_name: microarray
+site_description: Gene-expression analysis in Python, on a SIMD core
+use_directory_urls: false # so that the built site opens from a folder
+theme:
+  name: readthedocs
+  highlightjs: false # it would be fetched from the network
+  navigation_depth: 2
+extra_css: [site.css]
+validation:
+  omitted_files: warn
+  anchors: warn
+markdown_extensions: [admonition, tables]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            # A Cython class takes its arguments in __cinit__, which has no signature.
+            docstring_options: {warn_unknown_params: false}
+            docstring_section_style: list
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            members_order: source
+            filters: ["!^_"]
+nav:
+  - index.md
+  - Start:
+      - install.md
+      - tutorial.md
+      - report.md
+      - conventions.md
+      - from-r.md
+  - Data:
+      - files.md
+      - preparation.md
+  - Methods:
+      - overabundance.md
+      - differential.md
+      - discovery.md
+      - clustering.md
+      - classification.md
+  - In your own tools:
+      - scaling.md
+      - embedding.md
+      - api.md
+      - microcore.md
+  - Measurements:
+      - benchmarks/index.md
+      - benchmarks/tnom.md
+      - benchmarks/differential.md
+      - benchmarks/differential_calibration.md
+      - benchmarks/discovery.md
+      - benchmarks/discovery_calibration.md
+      - benchmarks/clustering.md
+      - benchmarks/clustering_large.md
+      - benchmarks/classification.md
+      - benchmarks/files.md
+      - benchmarks/report.md
+  - The project:
+      - architecture.md
+      - development.md
