@@ -9,6 +9,9 @@ from setuptools import Extension, setup
 
 CORE = Path("src/microcore")
 WINDOWS = sys.platform == "win32"
+# Fused multiply-adds would make the last bits depend on the processor. The last two flags let
+# loops with a choice or a root be vectorised, and change no result.
+FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno"]
 
 
 def extensions(sources):
@@ -21,8 +24,7 @@ def extensions(sources):
             define_macros=[("Py_LIMITED_API", "0x030B0000")],
             py_limited_api=True,
             libraries=[] if WINDOWS else ["m"],
-            # Fused multiply-adds would make the last bits depend on the processor.
-            extra_compile_args=["/O2"] if WINDOWS else ["-O3", "-g0", "-ffp-contract=off"],
+            extra_compile_args=["/O2"] if WINDOWS else FLAGS,
         )
         for source in sources
     ]

@@ -10,7 +10,7 @@ class Moments(NamedTuple):
     deviations: NDArray[np.float64]
 
 def fold_moments(
-    values: ArrayLike, classes: ArrayLike, n_classes: int, folds: ArrayLike, n_folds: int
+    values: ArrayLike, classes: ArrayLike, n_classes: int, folds: ArrayLike, n_folds: int, *, simd: str | None = None
 ) -> Moments: ...
 def path_scores(
     values: ArrayLike,
@@ -20,4 +20,6 @@ def path_scores(
     scales: ArrayLike,
     errors: ArrayLike,
     thresholds: ArrayLike,
+    *,
+    simd: str | None = None,
 ) -> NDArray[np.float64]: ...

@@ -8,79 +8,55 @@ from collections import namedtuple
 
 import numpy as np
 
-from libc.math cimport NAN, copysign, fabs, sqrt
-from libc.string cimport memset
+from libc.stdint cimport uint8_t
+
+from microcore.simd cimport level_code
+
+cdef extern from "centroids_block.h" nogil:
+    enum: BLOCK, RUN
+
+    ctypedef struct Genes:
+        const char* first
+        Py_ssize_t gene_stride, sample_stride, n_samples, start, width, n_genes
+
+    ctypedef struct Cell:
+        pass
+
+    ctypedef struct Folding:
+        const ptrdiff_t* classes
+        const ptrdiff_t* folds
+        Py_ssize_t n_classes, n_folds
+        Cell* cells
+        double* counts
+        double* centres
+        double* differences
+        double* deviations
+
+    ctypedef struct Path:
+        const double* centres
+        const double* differences
+        const double* scales
+        const double* errors
+        const double* thresholds
+        Py_ssize_t n_classes, n_folds, n_thresholds
+        const ptrdiff_t* places
+        const ptrdiff_t* starts
+        double* by_gene
+        double* products
+        double* squares
+        double* refunds
+
+    void block_moments(int level, const Genes* genes, const Folding* folding)
+    void block_path(int level, const Genes* genes, const Path* path)
 
 Moments = namedtuple("Moments", "counts centres differences deviations")
 
-cdef enum:
-    BLOCK = 64  # genes that go through the vector lanes together
 
-cdef double TINY = 1e-300  # Added to a count, it changes nothing but 0 / 0, and spares a branch.
-
-cdef struct Cell:  # some samples of one class
-    double n[BLOCK]
-    double mean[BLOCK]
-    double squares[BLOCK]
-
-
-cdef inline void add_sample(
-    Cell* cell, const char* first, Py_ssize_t stride, Py_ssize_t width
-) noexcept nogil:
-    """Welford's update. Like `merge`, it leaves a constant gene's squares exactly 0."""
-    cdef Py_ssize_t j
-    cdef double step, shift
-    cdef double x[BLOCK]
-    # A gap is given the mean, and no count. With the branch apart, the second loop vectorises.
-    for j in range(width):
-        x[j] = (<const double*>(first + j * stride))[0]
-        if x[j] != x[j]:
-            x[j] = cell.mean[j]
-            cell.n[j] -= 1
-    for j in range(width):
-        cell.n[j] += 1
-        step = x[j] - cell.mean[j]
-        shift = step / (cell.n[j] + TINY)
-        cell.mean[j] += shift
-        cell.squares[j] += step * (step - shift)
-
-
-cdef inline void merge(Cell* into, const Cell* other) noexcept nogil:
-    """Chan's update. Taking a fold away from the whole instead would cancel digits."""
-    cdef Py_ssize_t j
-    cdef double step, share
-    for j in range(BLOCK):
-        step = other.mean[j] - into.mean[j]
-        share = other.n[j] / (into.n[j] + other.n[j] + TINY)
-        into.squares[j] += other.squares[j] + step * step * share * into.n[j]
-        into.mean[j] += step * share
-        into.n[j] += other.n[j]
-
-
-cdef void pool_classes(
-    const Cell* classes, Py_ssize_t n_classes, Py_ssize_t width, Py_ssize_t n_genes,
-    double* centres, double* differences, double* deviations,
-) noexcept nogil:
-    cdef Py_ssize_t j, k
-    cdef Cell whole
-    cdef double squares[BLOCK]
-    cdef double df[BLOCK]
-    cdef double difference
-    memset(&whole, 0, sizeof(Cell))
-    for j in range(BLOCK):
-        squares[j] = df[j] = 0
-    for k in range(n_classes):
-        merge(&whole, &classes[k])
-        for j in range(BLOCK):
-            squares[j] += classes[k].squares[j]
-            df[j] += classes[k].n[j] - (1.0 if classes[k].n[j] != 0 else 0.0)
-    for j in range(width):
-        centres[j] = whole.mean[j] if whole.n[j] > 0 else NAN
-        deviations[j] = sqrt(squares[j] / df[j]) if df[j] > 0 else NAN
-    for k in range(n_classes):
-        for j in range(width):
-            difference = classes[k].mean[j] - whole.mean[j]
-            differences[k * n_genes + j] = difference if classes[k].n[j] != 0 else 0.0
+cdef inline Genes block_of(const double[:, :] x, Py_ssize_t block) noexcept nogil:
+    cdef Py_ssize_t start = block * BLOCK, width = min(<Py_ssize_t>BLOCK, x.shape[0] - start)
+    return Genes(
+        <const char*>&x[start, 0], x.strides[0], x.strides[1], x.shape[1], start, width, x.shape[0]
+    )
 
 
 def _matrix(values):
@@ -107,7 +83,7 @@ def _shaped(array, name, shape):
     return checked
 
 
-def fold_moments(values, classes, Py_ssize_t n_classes, folds, Py_ssize_t n_folds):
+def fold_moments(values, classes, Py_ssize_t n_classes, folds, Py_ssize_t n_folds, *, simd=None):
     """Each fold's training statistics, in O(genes × (samples + folds × classes)).
 
     Samples of class −1 are ignored. One fold that holds no sample out gives the plain fit.
@@ -127,8 +103,8 @@ def fold_moments(values, classes, Py_ssize_t n_classes, folds, Py_ssize_t n_fold
     cdef Py_ssize_t n_genes = x.shape[0], n = x.shape[1]
     if not (1 <= n_classes <= n and 1 <= n_folds <= n):
         raise ValueError(f"n_classes and n_folds must lie from 1 to {n}")
-    cdef const Py_ssize_t[::1] label = _codes(classes, "classes", n, n_classes)
-    cdef const Py_ssize_t[::1] fold = _codes(folds, "folds", n, n_folds)
+    cdef const ptrdiff_t[::1] label = _codes(classes, "classes", n, n_classes)
+    cdef const ptrdiff_t[::1] fold = _codes(folds, "folds", n, n_folds)
     made = Moments(
         np.empty((n_classes, n_genes)),
         np.empty((n_folds, n_genes)),
@@ -137,70 +113,33 @@ def fold_moments(values, classes, Py_ssize_t n_classes, folds, Py_ssize_t n_fold
     )
     cdef double[:, ::1] counts = made.counts, centres = made.centres, deviations = made.deviations
     cdef double[:, :, ::1] differences = made.differences
-    cdef double[:, :, ::1] scratch = np.empty((2 * n_folds + 1, n_classes, 3 * BLOCK))
-    # Rows of n_classes cells: the folds so far (at first, the samples in none); each fold; and
-    # for each fold all later ones.
-    cdef Cell* earlier = <Cell*>&scratch[0, 0, 0]
-    cdef Cell* own = earlier + n_classes
-    cdef Cell* later = own + n_folds * n_classes
-    cdef Cell* cell
-    cdef Py_ssize_t block, start, width, i, j, f, k
+    cdef uint8_t[::1] cells = np.empty((2 * n_folds + 1) * n_classes * sizeof(Cell), np.uint8)
+    cdef Folding folding = Folding(
+        &label[0], &fold[0], n_classes, n_folds, <Cell*>&cells[0],
+        &counts[0, 0], &centres[0, 0], &differences[0, 0, 0], &deviations[0, 0],
+    )
+    cdef int level = level_code(simd)
+    cdef Genes genes
+    cdef Py_ssize_t block
     with nogil:
         for block in range((n_genes + BLOCK - 1) // BLOCK):
-            start = block * BLOCK
-            width = min(<Py_ssize_t>BLOCK, n_genes - start)
-            memset(earlier, 0, (2 * n_folds + 1) * n_classes * sizeof(Cell))
-            for i in range(n):
-                if label[i] >= 0:
-                    cell = &earlier[(fold[i] + 1) * n_classes + label[i]]
-                    add_sample(cell, <const char*>&x[start, i], x.strides[0], width)
-            for i in range((n_folds - 1) * n_classes - 1, -1, -1):
-                later[i] = later[i + n_classes]
-                merge(&later[i], &own[i + n_classes])
-            for f in range(n_folds):
-                for k in range(n_classes):
-                    merge(&later[f * n_classes + k], &earlier[k])
-                    merge(&earlier[k], &own[f * n_classes + k])
-                pool_classes(
-                    &later[f * n_classes], n_classes, width, n_genes,
-                    &centres[f, start], &differences[f, 0, start], &deviations[f, start],
-                )
-            for k in range(n_classes):
-                for j in range(width):
-                    counts[k, start + j] = earlier[k].n[j]
+            genes = block_of(x, block)
+            block_moments(level, &genes, &folding)
     return made
 
 
-cdef inline Py_ssize_t last_below(
-    const double* thresholds, Py_ssize_t n, double score, double per_unit
-) noexcept nogil:
-    """The last threshold under `score`, given that the first is. Even steps need no search."""
-    cdef double guess = (score - thresholds[0]) * per_unit
-    cdef Py_ssize_t t = <Py_ssize_t>guess if 0 <= guess < n else n - 1
-    while t + 1 < n and thresholds[t + 1] < score:
-        t += 1
-    while t > 0 and thresholds[t] >= score:
-        t -= 1
-    return t
+def _places(folds, n_folds):
+    """The held-out samples' places, fold by fold in whole runs; and where each fold starts."""
+    runs = -(-np.bincount(folds + 1, minlength=n_folds + 1)[1:] // RUN)
+    starts = RUN * np.append(0, runs.cumsum()).astype(np.intp)
+    order = np.argsort(folds, kind="stable")
+    in_fold = np.arange(len(folds)) - np.searchsorted(folds[order], folds[order])
+    places = np.empty(len(folds), np.intp)
+    places[order] = np.where(folds[order] < 0, -1, starts[folds[order]] + in_fold)
+    return places, starts
 
 
-cdef inline void add_square(double* sums, double u, double error, double sign) noexcept nogil:
-    sums[0] += sign * u * u / 2
-    sums[1] += sign * u * error
-    sums[2] += sign * error * error / 2
-
-
-cdef inline void add_products(
-    double* sums, const double* z, Py_ssize_t n, double u, double error
-) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef double value, slope
-    for i in range(n):
-        value, slope = sums[2 * i] + z[i] * u, sums[2 * i + 1] + z[i] * error
-        sums[2 * i], sums[2 * i + 1] = value, slope
-
-
-def path_scores(values, folds, centres, differences, scales, errors, thresholds):
+def path_scores(values, folds, centres, differences, scales, errors, thresholds, *, simd=None):
     """Each held-out sample's log likelihood for each class, less that for the centre.
 
     A gene's score for a class is ``differences / scales / errors``. Between two thresholds its
@@ -240,57 +179,45 @@ def path_scores(values, folds, centres, differences, scales, errors, thresholds)
         raise ValueError("thresholds must be finite, from 0, and in rising order")
     cdef const double[::1] steps = rising
     held_in = _codes(folds, "folds", n, n_folds)
-    by_fold = np.argsort(held_in, kind="stable")
-    cdef const Py_ssize_t[::1] order = by_fold, fold = held_in
-    cdef const Py_ssize_t[::1] starts = np.searchsorted(held_in[by_fold], np.arange(n_folds + 1))
+    cdef const ptrdiff_t[::1] fold = held_in, places, starts
+    places, starts = _places(held_in, n_folds)
+    cdef Py_ssize_t n_places = starts[n_folds]
+    scores = np.zeros((n_steps, n_classes, n))
+    if n_places == 0:
+        return scores
     # A gene adds z u − u² / 2, where u grows by `error` for each unit that the threshold drops.
     # Both terms are kept as polynomials in that drop. The second is the same for a whole fold,
     # but for the samples that lack the gene.
-    cdef double[:, :, :, ::1] products = np.zeros((n_steps, n_classes, n, 2))
+    cdef double[:, :, ::1] products = np.zeros((n_steps, n_classes, 2 * n_places))
     cdef double[:, :, :, ::1] squares = np.zeros((n_steps, n_classes, n_folds, 3))
-    cdef double[:, :, :, ::1] refunds = np.zeros((n_steps, n_classes, n, 3))
-    cdef double[::1] z = np.empty(n)
-    cdef Py_ssize_t[::1] gaps = np.empty(n, np.intp)
-    cdef double span = steps[n_steps - 1] - steps[0]
-    cdef double per_unit = (n_steps - 1) / span if span > 0 else 0, score, inverse, middle, u, unit
-    cdef Py_ssize_t block, f, g, i, k, t, first, size, n_gaps
-    with nogil:
-        for block in range((n_genes + BLOCK - 1) // BLOCK):
-            for f in range(n_folds):
-                first, size = starts[f], starts[f + 1] - starts[f]
-                if size == 0:
-                    continue
-                for g in range(block * BLOCK, min((block + 1) * BLOCK, n_genes)):
-                    inverse, middle, n_gaps = 1 / scale[f, g], centre[f, g], 0
-                    for i in range(size):
-                        z[i] = (x[g, order[first + i]] - middle) * inverse
-                        if z[i] != z[i]:
-                            z[i], gaps[n_gaps] = 0, first + i
-                            n_gaps += 1
-                    for k in range(n_classes):
-                        score = difference[f, k, g] * inverse / error[k, g]
-                        if not fabs(score) > steps[0]:
-                            continue
-                        t = last_below(&steps[0], n_steps, fabs(score), per_unit)
-                        unit = copysign(error[k, g], score)
-                        u = unit * (fabs(score) - steps[t])
-                        add_products(&products[t, k, first, 0], &z[0], size, u, unit)
-                        add_square(&squares[t, k, f, 0], u, unit, -1)
-                        for i in range(n_gaps):
-                            add_square(&refunds[t, k, gaps[i], 0], u, unit, 1)
-    scores = np.zeros((n_steps, n_classes, n))
+    cdef double[:, :, :, ::1] refunds = np.zeros((n_steps, n_classes, n_places, 3))
+    cdef double[::1] by_gene = np.zeros(BLOCK * n_places)
+    cdef Path path = Path(
+        &centre[0, 0], &difference[0, 0, 0], &scale[0, 0], &error[0, 0], &steps[0],
+        n_classes, n_folds, n_steps, &places[0], &starts[0],
+        &by_gene[0], &products[0, 0, 0], &squares[0, 0, 0, 0], &refunds[0, 0, 0, 0],
+    )
+    cdef int level = level_code(simd)
+    cdef Genes genes
     cdef double[:, :, ::1] out = scores
     cdef double value, slope, curve, drop
+    cdef Py_ssize_t block, f, i, k, t, p, at
     with nogil:
+        for block in range((n_genes + BLOCK - 1) // BLOCK):
+            genes = block_of(x, block)
+            block_path(level, &genes, &path)
         for k in range(n_classes):
-            for i in range(starts[0], n):
-                f, value, slope, curve = fold[order[i]], 0, 0, 0
+            for i in range(n):
+                if fold[i] < 0:
+                    continue
+                f, p, value, slope, curve = fold[i], places[i], 0, 0, 0
+                at = 2 * p - p % RUN
                 for t in range(n_steps - 1, -1, -1):
                     drop = steps[min(t + 1, n_steps - 1)] - steps[t]
                     value += drop * (slope + drop * curve)
                     slope += 2 * drop * curve
-                    value += products[t, k, i, 0] + (squares[t, k, f, 0] + refunds[t, k, i, 0])
-                    slope += products[t, k, i, 1] + (squares[t, k, f, 1] + refunds[t, k, i, 1])
-                    curve += squares[t, k, f, 2] + refunds[t, k, i, 2]
-                    out[t, k, order[i]] = value
+                    value += products[t, k, at] + (squares[t, k, f, 0] + refunds[t, k, p, 0])
+                    slope += products[t, k, at + RUN] + (squares[t, k, f, 1] + refunds[t, k, p, 1])
+                    curve += squares[t, k, f, 2] + refunds[t, k, p, 2]
+                    out[t, k, i] = value
     return scores

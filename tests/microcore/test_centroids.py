@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from microcore import simd_levels
 from microcore.centroids import fold_moments, path_scores
 
 
@@ -61,6 +62,23 @@ def test_path_matches_shrinking_at_each_threshold(n_genes, gaps, thresholds):
             expected[step, k, sample] = np.nansum(z**2 - (z - shrunk) ** 2) / 2
     found = path_scores(values, folds, centres, differences, scales, errors, thresholds)
     assert_allclose(found, expected, atol=1e-11)
+
+
+@pytest.mark.parametrize("simd", simd_levels())
+def test_every_level_gives_the_same_bits(simd):
+    values, classes, folds = problem(70, 0.1, n_samples=60)
+    plain, moments = (fold_moments(values, classes, 3, folds, 4, simd=s) for s in ("plain", simd))
+    for found, expected in zip(moments, plain, strict=True):
+        assert_array_equal(found, expected)
+    path = values, folds, *moments[1:], np.full((3, 70), 0.3), np.linspace(0, 2, 9)
+    assert_array_equal(path_scores(*path, simd=simd), path_scores(*path, simd="plain"))
+
+
+def test_a_far_mean_costs_no_digits():
+    values, classes, folds = problem(40, n_samples=60)
+    values = (values + 2.0**30) - 2.0**30
+    near, far = (fold_moments(values + shift, classes, 3, folds, 4) for shift in (0, 2.0**30))
+    assert_allclose(far.deviations, near.deviations, rtol=1e-6)
 
 
 def valid_arguments(kernel):
