@@ -67,7 +67,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         folder, chiaretti = Path(scratch), SHARED / "data" / "chiaretti"
         files = chiaretti / "expression.tsv.gz", "--samples", chiaretti / "samples.tsv"
-        (seconds, peak), peer = analyze(*files, "--out", folder / "a"), samr_time()
+        turns = [(*analyze(*files, "--out", folder / "a"), samr_time()) for _ in range(3)]
+        (seconds, _, peer), peak = np.min(turns, axis=0), max(turn[1] for turn in turns)
         print_table(
             "The default run on chiaretti",
             ("Measure", "Ours", "samr", "Ours / samr", "Goal"),
@@ -82,7 +83,7 @@ if __name__ == "__main__":
                 ("Peak memory", f"{peak:.0f} MiB", "", "", f"1,536 MiB: {verdict(peak < 1536)}"),
             ],
             "From the file to the saved report, all sections. The yardstick is `samr` with its "
-            "delta table at 100 permutations.",
+            "delta table at 100 permutations. Each time is the best of three, taken in turns.",
         )
         seconds, peak = analyze(*whole_array(folder), "--out", folder / "b")
         size = (page := folder / "b" / "report.html").stat().st_size / 1e6

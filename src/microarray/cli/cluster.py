@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from threadpoolctl import threadpool_limits
 
 from microarray.cli.cluster_genes import chosen_genes
 from microarray.cli.cluster_job import Job, Settings
@@ -13,6 +14,7 @@ from microarray.cli.source import Source, check_group, source_options
 from microarray.clustering.agglomeration import check_method
 from microarray.clustering.distances import METRICS
 from microarray.errors import InputError
+from microarray.parallel import worker_count
 from microarray.plot.clusters import MOST_PANELS
 from microarray.report.folder import check_folder, results_folder
 from microcore.linkage import METHODS
@@ -121,7 +123,8 @@ def command(
     dataset, gene_set = prepared.dataset, None
     if genes is not None:
         dataset, gene_set = chosen_genes(dataset, genes, set_name)
-    with results_folder(out, "cluster") as results:
+    # Trees rest on large matrix products, so here it is BLAS that gets the cores.
+    with threadpool_limits(worker_count(run.n_jobs)), results_folder(out, "cluster") as results:
         results.summary |= {"seed": run.seed, "input": source.record()}
         results.summary |= {"preparation": prepared.steps}
         results.summary |= {"groups": groups, "options": options, "gene_set": gene_set}

@@ -6,6 +6,9 @@ import click
 
 from microarray.cli.reporting import finish, section_options
 from microarray.cli.running import Run, run_options
+from microarray.datasets import golub
+from microarray.report.folder import check_folder
+from microarray.report.study import COMMAND, analyze
 
 
 @click.command("demo")
@@ -21,10 +24,6 @@ from microarray.cli.running import Run, run_options
 @run_options
 def command(out: Path, only: list[str], skip: list[str], run: Run) -> None:
     """Run `analyze` on the bundled leukemia data: AML against ALL."""
-    from microarray.datasets import golub
-    from microarray.report.folder import check_folder
-    from microarray.report.study import COMMAND, analyze
-
     check_folder(out, COMMAND)
     analysis = analyze(
         golub(),

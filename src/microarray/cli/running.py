@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from threadpoolctl import threadpool_limits
 
 out_option = click.option(
     "--out",
@@ -30,7 +31,10 @@ class Run:
 
 
 def run_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add --seed, --jobs and --scheduler, and pass the first two to the command as `run`."""
+    """Add --seed, --jobs and --scheduler, and pass the first two to the command as `run`.
+
+    A command's own threads fill the cores, so BLAS gets one: its idle threads would spin.
+    """
 
     @click.option(
         "--seed", type=click.IntRange(0), default=0, show_default=True, help="Random seed."
@@ -39,7 +43,7 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--scheduler", metavar="ADDRESS", help="Send long work to this Dask cluster.")
     @wraps(command)
     def with_run(*, seed: int, jobs: int | None, scheduler: str | None, **options: Any) -> None:
-        with nullcontext() if scheduler is None else _cluster(scheduler):
+        with threadpool_limits(1), nullcontext() if scheduler is None else _cluster(scheduler):
             command(run=Run(seed, jobs, progress=sys.stderr.isatty()), **options)
 
     return with_run

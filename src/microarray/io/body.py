@@ -15,8 +15,9 @@ from microarray.io.options import Options
 from microarray.io.rows import Row, Rows, clean, commonest
 from microarray.parallel import map_slices
 
-_BLOCK_CHARACTERS = 1 << 22
-_BLOCKS_AT_ONCE = 4
+# The parser's buffers for a larger block would be mapped anew each time.
+_BLOCK_CHARACTERS = 1 << 20
+_BLOCKS_AT_ONCE = 16
 # Up to here, getting the last bit of 17-digit numbers right takes under a second.
 _MOST_CELLS_ALWAYS_EXACT = 2_000_000
 
