@@ -28,7 +28,7 @@ cdef extern from "tnom_batch.h" nogil:
     void score_batch(const Batch* batch, void* scratch, int level)
 
 # A call of the batch kernel takes this many labellings, which bounds its scratch space.
-cdef Py_ssize_t LABELLINGS_PER_CALL = 1024
+cdef Py_ssize_t LABELLINGS_PER_CALL = 2048
 # It looks for Ctrl-C after about this many steps of all lanes together.
 cdef Py_ssize_t STEPS_PER_CALL = 2_000_000_000
 

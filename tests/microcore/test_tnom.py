@@ -61,7 +61,7 @@ def test_batches_past_sixteen_bits(n_samples):
 
 
 @every_level
-@pytest.mark.parametrize("n_labellings", [0, 1, 63, 64, 65, 129, 257, 1025])
+@pytest.mark.parametrize("n_labellings", [0, 1, 63, 64, 65, 129, 257, 2049])
 @pytest.mark.parametrize("n_samples", [20, 300])
 def test_batches_fill_any_number_of_lanes(simd, n_labellings, n_samples):
     rng = np.random.default_rng(n_labellings)
