@@ -175,7 +175,8 @@ def print_classes():
         "Known classes in other data",
         columns[:-1],
         [row[:-1] for row in class_rows(HELD_OUT)],
-        "No default was chosen to suit these. alon and hedenfalk are logged; none is normalised.",
+        "Small subsets of alizadeh helped to choose how far the score counts in the strength; no "
+        "default was chosen to suit the others. alon and hedenfalk are logged; none is normalised.",
     )
 
 

@@ -1,6 +1,6 @@
 """How often discovery's p-values cry wolf, and how often they find a planted class.
 
-It takes about 25 minutes of one core.
+It takes about 30 minutes of one core.
 """
 
 import numpy as np

@@ -36,15 +36,26 @@ class Plan:
     normal_scores: Floats  # genes × places in their sorted values
     variances: Floats  # by gene, as multiples of the median
 
+    def merit(self, summit: "Summit") -> float:
+        """What summits are ranked and tested by."""
+        return summit.strength if self.by_strength else summit.route.score
+
 
 class Summit(NamedTuple):
     """A partition that no single move improves."""
 
     route: Route
     separation: float
-    strength: float
-    merit: float  # what summits are ranked and tested by
+    weight: float  # the best genes' variance, as a multiple of the median gene's
     best_genes: list[Ints]  # for each class against the rest
+
+    @property
+    def strength(self) -> float:
+        """Among thousands of genes a few part any small study cleanly, so the score counts too.
+
+        In full, it would put loose cuts that many genes follow above small, sharp classes.
+        """
+        return self.separation * self.weight * self.route.score**0.5
 
 
 class Explorer:
@@ -120,9 +131,7 @@ class Explorer:
                     route, own_classes, own_tnom, used
                 )
         summits = [self._judged[route.labels.tobytes()]._replace(route=route) for route in routes]
-        if not self._plan.by_strength:
-            summits = [summit._replace(merit=summit.route.score) for summit in summits]
-        return sorted(summits, key=lambda summit: -summit.merit)
+        return sorted(summits, key=self._plan.merit, reverse=True)
 
     def _judge(self, route: Route, classes: Bools, tnom: Ints, used: Bools) -> Summit:
         """Two classes are as far apart as any class's genes put them; the closest two count."""
@@ -145,7 +154,7 @@ class Explorer:
             max((round(separation(profiles, *pair), 9), weight) for profiles, weight in views)
             for pair in pairs
         )
-        return Summit(route, apart, apart * weight, apart * weight, best)
+        return Summit(route, apart, weight, best)
 
 
 def _supported(routes: list[Route]) -> list[Route]:

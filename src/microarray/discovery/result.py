@@ -14,8 +14,8 @@ from microarray.results import Result
 LEVEL = 0.05
 # With fewer samples the test has no power to speak of.
 LEAST_SAMPLES_TO_TELL = 10
-# With fewer, it misses even a class as plain as a cell lineage more often than not.
-LEAST_SAMPLES_TO_TRUST = 16
+# With fewer, it misses even a class as plain as a cell lineage about half the time.
+LEAST_SAMPLES_TO_TRUST = 20
 
 
 class Evidence(NamedTuple):
@@ -39,7 +39,7 @@ class Discovery(Result):
     table : DataFrame
         One row per partition. ``n_genes`` genes make ``threshold`` errors or fewer, which has
         the binomial ``surprise``. ``score`` is what the search raised. ``separation`` is under 0
-        for a cut of a smooth gradient; ``strength`` weighs it by the best genes' variance.
+        for a cut of a smooth gradient; ``strength`` weighs it by score and variance.
         ``p_value`` allows for the search and never falls down the table; it is NaN without a
         test. ``follows`` names the known column that the partition is closest to, if one is close.
     firmness : DataFrame of shape (n_samples, n_partitions)

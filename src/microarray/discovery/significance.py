@@ -32,7 +32,7 @@ def rotation_test(
     progress: Progress,
 ) -> tuple[Floats, Floats]:
     """Each finding's p-value, and replicates × findings of the best merit in each replicate."""
-    observed = np.array([finding.summit.merit for finding in findings])
+    observed = np.array([plan.merit(finding.summit) for finding in findings])
     null = _Null(plan, rotations, [finding.used for finding in findings], root)
     enough = _enough_to_stop(replicates)
     drawn, beaten = [], 0
@@ -72,4 +72,4 @@ def _best_merits(null: _Null, replicate: int) -> Floats:
     rng = stream(null.root, 1, replicate)
     explorer = Explorer(null.plan, SortedGenes(null.rotations.draw(rng)), rng)
     rounds = (explorer.summits(used) for used in null.gene_sets)
-    return np.array([summits[0].merit if summits else -np.inf for summits in rounds])
+    return np.array([null.plan.merit(summits[0]) if summits else -np.inf for summits in rounds])

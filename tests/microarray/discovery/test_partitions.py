@@ -7,7 +7,7 @@ from made_studies import made_study
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 from planted_classes import misplaced, one_class, planted
-from public_data import load
+from public_data import load, shared_file
 
 import microarray as ma
 
@@ -125,6 +125,7 @@ def test_the_search_starts_from_the_users_partition():
         (4, 99, "too few samples"),
         (9, 99, "too few samples"),
         (12, 19, "too few samples"),
+        (19, 19, "too few samples"),
         (30, 0, "not tested"),
         (30, 5, "not tested"),
         (30, 19, "no classes"),
@@ -186,6 +187,12 @@ def test_bad_options_are_refused(options, message):
 def test_bad_matrices_are_refused(X, message):
     with pytest.raises(ma.InputError, match=message):
         ma.discover(X)
+
+
+def test_a_chance_split_of_a_few_genes_does_not_outrank_tumour_against_normal():
+    data = ma.prepare(ma.read(shared_file("formats/GDS507.soft.gz"))).dataset
+    found = ma.discover(data, n_partitions=1, replicates=0)
+    assert misplaced(found, data.samples["disease state"] == "RCC")[0] <= 1
 
 
 @pytest.mark.parametrize(
