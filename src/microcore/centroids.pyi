@@ -10,7 +10,13 @@ class Moments(NamedTuple):
     deviations: NDArray[np.float64]
 
 def fold_moments(
-    values: ArrayLike, classes: ArrayLike, n_classes: int, folds: ArrayLike, n_folds: int, *, simd: str | None = None
+    values: ArrayLike,
+    classes: ArrayLike,
+    n_classes: int,
+    folds: ArrayLike,
+    n_folds: int,
+    *,
+    simd: str | None = None,
 ) -> Moments: ...
 def path_scores(
     values: ArrayLike,

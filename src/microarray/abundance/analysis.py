@@ -33,6 +33,7 @@ class _Curve(NamedTuple):
     handicaps: Ints
     sharp_log_p: Floats  # for all that vary, so that it is the same under any labels
     statistic: float
+    n_lopsided: int
 
 
 def overabundance(
@@ -123,6 +124,7 @@ def overabundance(
         tnom=rows,
         permutations=plan.count,
         exact=plan.exact,
+        n_lopsided=curves[best].n_lopsided,
         n_unlabelled=study.n_unlabelled,
     )
 
@@ -141,9 +143,14 @@ def _curve(genes: SortedGenes, varying: Bools, comparison: Comparison) -> _Curve
     observed = np.bincount(scan.score[testable], minlength=len(log_p)).cumsum()
     handicaps = np.zeros(len(varying), dtype=np.intp)
     handicaps[varying], sharp_log_p = expectation.sharp(present)
-    sharp = np.bincount((scan.score + handicaps)[testable], minlength=len(sharp_log_p)).cumsum()
-    statistic = surprise(sharp[: len(sharp_log_p)], len(present), sharp_log_p).max()
-    return _Curve(scan, observed, log_p, handicaps, sharp_log_p, float(statistic))
+    # Only the real labels are held to this, which can only raise the p-value.
+    earned = expectation.earned(genes.present[testable], scan.log_p[testable])
+    scores, n_sharp = scan.score[testable] + handicaps[testable], len(sharp_log_p)
+    counted = np.maximum(scores, earned + handicaps[testable])
+    sharp = np.bincount(counted, minlength=n_sharp)[:n_sharp].cumsum()
+    statistic = float(surprise(sharp, len(present), sharp_log_p).max())
+    n_lopsided = int(np.count_nonzero(scores < n_sharp) - sharp[-1])
+    return _Curve(scan, observed, log_p, handicaps, sharp_log_p, statistic, n_lopsided)
 
 
 def _table(curve: _Curve, shuffled: Shuffled) -> pd.DataFrame:

@@ -10,6 +10,8 @@ from microcore.tnom_null import log_cdf_with_gaps
 
 # Shuffled labels peak at loose thresholds, and would drown real signal there.
 SHARP_P = 0.001
+# Gaps that fall at random seldom make a score more than twice as likely as it is on average.
+_LOG_LEEWAY = np.log(2)
 
 
 class SharpScores(NamedTuple):
@@ -52,6 +54,17 @@ class Expectation:
             handicaps[np.searchsorted(self.sizes, present)],
             self._average(np.where(own_scores < 0, -np.inf, shifted), present),
         )
+
+    def earned(self, present: Ints, log_p: Floats) -> Ints:
+        """The least score that each gene's own p-value would go with, were its gaps at random.
+
+        A class that lacks most of a gene's values gives it a low score for nothing.
+        """
+        scores = np.empty(len(present), dtype=np.intp)
+        for size, log_cdf in zip(self.sizes, self.log_cdfs, strict=True):
+            own = present == size
+            scores[own] = np.searchsorted(log_cdf - log_cdf[-1] + _LOG_LEEWAY, log_p[own])
+        return scores
 
     def _average(self, log_cdfs: Floats, present: Ints) -> Floats:
         genes = np.bincount(np.searchsorted(self.sizes, present), minlength=len(self.sizes))

@@ -38,6 +38,9 @@ class Overabundance(Result):
         The labellings that were scored.
     exact : bool
         Whether those were all the labellings that there are.
+    n_lopsided : int
+        Genes that score low only since a class lacks many of their values. They are in `table`,
+        but the test does not count them.
     n_unlabelled : int
         Samples left out for want of a label.
     """
@@ -50,6 +53,7 @@ class Overabundance(Result):
     tnom: pd.DataFrame
     permutations: int
     exact: bool
+    n_lopsided: int
     n_unlabelled: int
 
     @property
@@ -124,6 +128,14 @@ class Overabundance(Result):
         }
         return f"{opening[self.verdict]} ({evidence})."
 
+    @property
+    def caveat(self) -> str:
+        """What gaps add to the curve, if anything."""
+        return (
+            f"The curve includes {counted(self.n_lopsided, 'gene')} with a low score only because "
+            "one group has many gaps. The test does not count those."
+        ) * bool(self.n_lopsided)
+
     def _headline(self) -> str:
         peak = self.table.iloc[self.threshold]
         lines = [
@@ -133,6 +145,8 @@ class Overabundance(Result):
             f"(surprise score {self.surprise:.1f}).",
             f"{counted(len(self.genes()), 'gene')} at FDR {LEVEL}.",
         ]
+        if self.caveat:
+            lines.append(self.caveat)
         if self.n_unlabelled:
             lines.append(f"Left out for want of a label: {counted(self.n_unlabelled, 'sample')}.")
         return "\n".join(lines)

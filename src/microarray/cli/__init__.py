@@ -1,5 +1,7 @@
 """The ``microarray`` command. Each subcommand is the `command` of the module of its name."""
 
+import io
+import sys
 import warnings
 from importlib import import_module
 from typing import Any
@@ -21,6 +23,9 @@ class _Commands(click.Group):
         return import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # A pipe on Windows has no ≤, and that must not fail a finished run.
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = lambda note, *_, **__: click.echo(f"Note: {note}", err=True)

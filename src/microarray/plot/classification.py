@@ -16,7 +16,7 @@ from microarray.classification.evaluation_result import Evaluation
 from microarray.classification.inspection import steps_of
 from microarray.errors import InputError, counted
 from microarray.inputs import Labels, as_matrix, check_count, per_sample
-from microarray.plot.style import HIGHLIGHT, INK, MUTED, axes, group_colors, panels, plain
+from microarray.plot.style import HIGHLIGHT, INK, MUTED, axes, group_colors, panels, plain, wrapped
 
 _MOST_NAMED_SAMPLES = 40
 
@@ -50,7 +50,7 @@ def centroids(
         panel.barh(np.arange(len(shown)), scores, height=0.7, color=colors[label])
         panel.axvline(0, color=MUTED, linewidth=0.8)
         panel.set(xlim=(-reach, reach), ylim=(max(len(shown), 1) - 0.4, -0.6), yticks=[])
-        panel.set_title(plain(label, 18), fontsize="medium")
+        panel.set_title(wrapped(label, 18), fontsize="medium")
         panel.set_xlabel("Score")
         panel.xaxis.set_major_locator(MaxNLocator(3, symmetric=True, prune="both"))
         panel.tick_params(labelsize="small")
@@ -111,7 +111,7 @@ def class_probabilities(
     for label, column in table.iloc[order].items():
         top = bottom + column.to_numpy()
         ax.stairs(
-            top, edges, baseline=bottom, fill=True, color=colors[label], label=plain(label, 20)
+            top, edges, baseline=bottom, fill=True, color=colors[label], label=wrapped(label, 24)
         )
         bottom = top
     if truth is not None:
@@ -146,7 +146,7 @@ def confusion(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     for (row, column), count in np.ndenumerate(counts):
         color = "white" if shares[row, column] > 0.6 else INK if count else MUTED
         ax.text(column, row, f"{count:,}", ha="center", va="center", color=color)
-    titles = [plain(label, 18) for label in result.confusion.index]
+    titles = [wrapped(label, 18) for label in result.confusion.index]
     crowded = max(map(len, titles)) * len(titles) > 24
     turn, side = (45, "right") if crowded else (0, "center")
     ax.set_xticks(range(len(titles)), titles, rotation=turn, ha=side, rotation_mode="anchor")
@@ -195,7 +195,7 @@ def _probabilities(
 def _mark_sections(ax: Axes, sections: np.ndarray[Any, Any]) -> None:
     names, starts, sizes = np.unique(sections, return_index=True, return_counts=True)
     ax.vlines(starts[1:], 0, 1.06, color=INK, linewidth=1)
-    titles, middles = [plain(name, 18) for name in names], starts + sizes / 2
+    titles, middles = [plain(name, 24) for name in names], starts + sizes / 2
     # About 70 letters fit across the axes.
     letters = np.array([len(title) + 1 for title in titles])
     crowded = (np.diff(middles) / len(sections) * 70 < (letters[1:] + letters[:-1]) / 2).any()

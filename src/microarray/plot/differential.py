@@ -14,7 +14,7 @@ from microarray.differential.significance_analysis import Sam
 from microarray.differential.tnom_table import tnom
 from microarray.errors import InputError, counted, listed
 from microarray.inputs import Expression, Labels, as_study, check_count, check_fraction
-from microarray.plot.style import HIGHLIGHT, INK, MUTED, axes, group_colors, plain
+from microarray.plot.style import HIGHLIGHT, INK, MUTED, axes, group_colors, plain, wrapped
 
 Tested = Limma | SideBySide | pd.DataFrame
 
@@ -138,7 +138,7 @@ def sam(result: Sam, *, ax: Axes | None = None) -> Axes:
             band = f"Delta {result.delta:.3g}" if side > 0 else None
             ax.axline((0, side * result.delta), slope=1, linestyle="--", label=band, **_GUIDE)
             ax.axhline(side * result.cut, color=HIGHLIGHT, linewidth=0.6, linestyle=":")
-    pointing = "" if result.response == "multiclass" else f"\n({plain(result.direction, 44)})"
+    pointing = "" if result.response == "multiclass" else f"\n({wrapped(result.direction, 40)})"
     ax.set(xlabel="Expected d", ylabel=f"Observed d{pointing}")
     _legend(ax)
     return ax
@@ -186,14 +186,14 @@ def gene(
         ax.scatter(place + offsets, own, s=18, color=colors[group], alpha=0.8, linewidths=0)
         if len(own):
             ax.hlines(np.median(own), place - 0.32, place + 0.32, color=INK, linewidth=1.4)
-        ticks.append(f"{plain(group, 16)}\n({len(own)})")
+        ticks.append(f"{wrapped(group, 16)}\n({len(own)})")
     if not np.isnan(split["threshold"]):
         apart = f" for {plain(study.labels[split['target']], 16)}" if "target" in split else ""
         text = f"TNoM threshold{apart}: {counted(int(split['tnom']), 'error')}"
         ax.axhline(split["threshold"], linestyle="--", label=text, **_GUIDE)
         _legend(ax)
     ax.set_xticks(range(len(ticks)), ticks)
-    if len(ticks) * max(len(tick.split("\n")[0]) for tick in ticks) > 36:
+    if len(ticks) * max(map(len, "\n".join(ticks).split("\n"))) > 36:
         ax.set_xticklabels([tick.replace("\n", " ") for tick in ticks], rotation=45, ha="right")
     ax.set(xlim=(-0.6, len(ticks) - 0.4), ylabel=plain(name))
     return ax
@@ -212,7 +212,7 @@ def _change_label(result: Tested) -> str:
     direction = (
         result.attrs.get("direction") if isinstance(result, pd.DataFrame) else result.direction
     )
-    return "log2 fold change" + (f"\n({plain(direction, 44)})" if direction else "")
+    return "log2 fold change" + (f"\n({wrapped(direction, 48)})" if direction else "")
 
 
 def _mark(ax: Axes, x: Floats, y: Floats, table: pd.DataFrame, result: Tested, fdr: float) -> Bools:

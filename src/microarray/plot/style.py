@@ -32,6 +32,16 @@ def plain(text: object, most: int = 40) -> str:
     return ("\u200b" if label.startswith("_") else "") + label.replace("$", r"\$")
 
 
+def wrapped(text: object, width: int) -> str:
+    """As `plain`, on two lines of about `width` letters where one would lose words."""
+    words = " ".join(str(text).split())
+    if len(words) <= width:
+        return plain(words, width)
+    spaces = [place for place, letter in enumerate(words) if letter == " "] or [len(words) // 2]
+    cut = min(spaces, key=lambda place: abs(2 * place - len(words)))
+    return f"{plain(words[:cut], width)}\n{plain(words[cut:], width)}"
+
+
 def group_colors(labels: Iterable[Hashable]) -> dict[Hashable, str]:
     """A colour for each group. It follows the names alone, so it is the same in every figure."""
     names = sorted(set(labels), key=str)

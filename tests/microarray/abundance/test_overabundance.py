@@ -74,12 +74,29 @@ def test_exact_p_value_equals_enumeration(n_ones, n_zeros):
     assert result.p_value == pytest.approx(np.mean(statistic[1:] >= statistic[0]))
 
 
-def test_exact_p_values_are_uniform_whatever_the_gaps():
+def test_exact_p_values_are_valid_whatever_the_gaps():
     rng = np.random.default_rng(1)
     X = correlated_noise(rng, 8).round(1)
     X[rng.random(X.shape) < rng.random(300) * 0.4] = np.nan
     p = np.array([ma.overabundance(X, y, n_jobs=1).p_value for y in oracle.labellings(8, 3)])
-    assert_allclose(p, [np.mean(p <= own) for own in p])
+    shares = np.array([np.mean(p <= own) for own in p])
+    assert (shares <= p + 1e-12).all()
+    assert np.mean(p - shares) < 0.1
+
+
+def test_gaps_that_follow_the_groups_are_no_signal():
+    rng, y = np.random.default_rng(11), np.arange(40) < 20
+    verdicts = []
+    for _ in range(40):
+        X = rng.normal(size=(40, 600))
+        X[2:20, :100] = np.nan
+        result = ma.overabundance(X, y, permutations=99, rng=rng, n_jobs=1)
+        verdicts.append(result.verdict)
+    assert verdicts.count("signal") <= 4
+    assert result.n_lopsided > 80
+    assert "The test does not count those" in repr(result)
+    X[:20, 100:130] += 2
+    assert ma.overabundance(X, y, permutations=99, rng=rng).verdict == "signal"
 
 
 @pytest.mark.parametrize("design", ["two classes", "three classes", "gaps", "batches"])

@@ -79,3 +79,10 @@ def test_record(series):
     checksum = hashlib.sha256(series.read_bytes()).hexdigest()
     assert record["files"] == {"expression": {"name": "data", "sha256": checksum}}
     assert record["options"] == {"where": ("class=tumor",)}
+
+
+def test_a_narrow_encoding_of_the_output_is_no_crash(tmp_path):
+    (tmp_path / "x.csv").write_text("gene,a,b\nIFNγ,1.5,2.5\nMYC,3.5,4.5\n", encoding="utf-8")
+    done = CliRunner(charset="cp1252").invoke(main, ["info", str(tmp_path / "x.csv")])
+    assert done.exit_code == 0
+    assert "IFN\\u03b3" in done.output

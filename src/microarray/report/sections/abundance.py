@@ -31,6 +31,8 @@ def build(setting: Setting) -> Section:
         f"where chance would give {peak['expected']:.4g}. Genes go up and down together, so the "
         f"surprise is only a score. The p-value comes from shuffling the labels{blocks}."
     ]
+    if result.caveat:
+        paragraphs.append(result.caveat)
     if len(result.tables) > 1:
         paragraphs.append(
             "Each class was set against the rest. The figure shows the strongest, and the p-value "

@@ -8,7 +8,7 @@ from microarray.clustering.k_means import WEAK_SILHOUETTE, kmeans
 from microarray.errors import InputError, counted
 from microarray.plot.clusters import profiles_size
 from microarray.plot.heat_map import heatmap_size
-from microarray.report.content import Picture, Section, annotated, not_applicable
+from microarray.report.content import WIDE, Picture, Section, annotated, not_applicable
 from microarray.report.setting import Setting
 from microcore.distances import LEAST_SHARED
 
@@ -45,6 +45,7 @@ def build(setting: Setting) -> Section:
     bars = [] if labels is None else [labels]
     bars += [shown.samples[name] for name in setting.covariates]
     annotations = pd.concat(bars, axis=1) if bars else None
+    width, height = heatmap_size(len(chosen), len(X), len(bars))
     return Section(
         paragraphs=[
             f"These figures show {which}, chosen and ordered without the labels. By k-means they "
@@ -57,7 +58,7 @@ def build(setting: Setting) -> Section:
                 "heatmap",
                 "Rows are genes and columns samples, with like ones side by side. Red is above "
                 "the gene's mean, blue below, and grey missing.",
-                heatmap_size(len(chosen), len(X), len(bars)),
+                (min(width, WIDE[0]), height),  # The page would shrink a wider one's text.
                 lambda ax: plot.heatmap(shown, annotations, names=shown.genes.get("symbol"), ax=ax),
             ),
             Picture(

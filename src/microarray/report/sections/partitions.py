@@ -36,7 +36,7 @@ def build(setting: Setting) -> Section:
             "With the labels hidden, the samples were searched for two classes that many genes "
             "separate sharply. A search always finds something, so each p-value comes from the "
             "same search on data with the same correlation between genes and no classes.",
-            " ".join(map(found.describe, drawn)),
+            *map(found.describe, drawn),
         ],
         pictures=[_picture(found, number, setting.symbols) for number in drawn],
         tables=partition_tables(found, setting.dataset.genes),
@@ -49,9 +49,9 @@ def build(setting: Setting) -> Section:
         methods=(
             "Partitions of the samples were sought by steepest ascent of the binomial surprise of "
             "TNoM scores (Ben-Dor et al. 2001), and ranked by how far apart the classes lie on "
-            f"their best genes. They were tested by repeating the search on {len(found.null)} "
-            "random rotations of the samples (Langsrud 2005), with sequential stopping (Besag and "
-            "Clifford 1991)."
+            "their best genes and by that surprise. They were tested by repeating the search on "
+            f"{len(found.null)} random rotations of the samples (Langsrud 2005), with sequential "
+            "stopping (Besag and Clifford 1991)."
         ),
         result=found,
     )
