@@ -16,7 +16,6 @@ from microarray.io.options import Columns
 
 _NO_ANNOTATION = frozenset({"", "NA", "---", "#N/A"})
 # Without leading zeros or a plus, and short enough for a double to hold.
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 _DECIMAL_COMMA = re.compile(r"-?(0|[1-9][0-9]{0,14})(,([0-9]{1,2}|[0-9]{4,}))?")
 _ASCII_DIGITS = {0xFF10 + digit: str(digit) for digit in range(10)}
@@ -61,15 +60,20 @@ def _distinct(columns: Columns) -> dict[str, list[str]]:
 def _sample_column(title: str, cells: list[str]) -> pd.Series:
     labels = [None if cell in MISSING else cell.translate(_ASCII_DIGITS) for cell in cells]
     kinds = {label for label in labels if label is not None}
-    if kinds and all(map(_INTEGER.fullmatch, kinds)):
-        whole = [None if label is None else int(label) for label in labels]
-        return pd.Series(whole, dtype="Int64" if None in labels else np.int64)
     if kinds and any(all(map(form.fullmatch, kinds)) for form in (_DECIMAL, _DECIMAL_COMMA)):
         numbers = {label: float(label.replace(",", ".")) for label in kinds}
         # 1.1 and 1.10 may be two patients; 12 and 12.0 are one number.
         if len(set(numbers.values())) == len({re.sub(r"[.,]0+$", "", label) for label in kinds}):
-            return pd.Series([numbers.get(label or "", np.nan) for label in labels])
+            return _numbers([numbers.get(label or "", np.nan) for label in labels])
     return _spelt_alike(title, labels)
+
+
+def _numbers(cells: list[float]) -> pd.Series:
+    """Batch 2.0 is batch 2: as a float, it would get a slope in a model."""
+    column = pd.Series(cells)
+    if ((column % 1 > 0) | (column.abs() >= 1e15)).any():
+        return column
+    return column.astype("Int64" if column.hasnans else np.int64)
 
 
 def _spelt_alike(title: str, labels: list[str | None]) -> pd.Series:

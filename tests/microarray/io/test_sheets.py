@@ -114,3 +114,10 @@ def test_genotypes_are_kept_apart_with_a_note(labelled, cells):
         found = labelled(column(cells))["x"]
     assert found.tolist() == cells
     assert isinstance(found.dtype, pd.CategoricalDtype)
+
+
+@pytest.mark.parametrize("cells", [["1", "2", "", "3"], ["1.0", "2.0", "", "3.0"]])
+def test_whole_numbers_are_integers_however_they_are_written(labelled, cells):
+    rows = [["sample", "batch"], *map(list, zip(SAMPLES, cells, strict=True))]
+    batch = labelled(joined(rows, ","))["batch"]
+    assert (batch.dtype, batch.dropna().tolist()) == ("Int64", [1, 2, 3])
