@@ -153,10 +153,10 @@ def test_a_row_without_values_is_as_far_as_unrelated_rows(metric, power):
 @pytest.mark.parametrize("method", [*THREE, "ward"])
 def test_precomputed_square_or_condensed(method):
     distances = pdist(noise(30, 4))
+    expected = hierarchy.linkage(distances, method)
     distances.flags.writeable = False
     for given_as in distances, pd.DataFrame(squareform(distances)):
-        ours = ma.linkage(given_as, method, "precomputed")
-        assert_allclose(ours, hierarchy.linkage(distances, method), rtol=1e-12)
+        assert_allclose(ma.linkage(given_as, method, "precomputed"), expected, rtol=1e-12)
 
 
 def test_threads_change_nothing_and_progress_reaches_its_end():
