@@ -16,7 +16,17 @@ from microarray.classification.evaluation_result import Evaluation
 from microarray.classification.inspection import steps_of
 from microarray.errors import InputError, counted
 from microarray.inputs import Labels, as_matrix, check_count, per_sample
-from microarray.plot.style import HIGHLIGHT, INK, MUTED, axes, group_colors, panels, plain, wrapped
+from microarray.plot.style import (
+    HIGHLIGHT,
+    INK,
+    MUTED,
+    axes,
+    called,
+    group_colors,
+    panels,
+    plain,
+    wrapped,
+)
 
 _MOST_NAMED_SAMPLES = 40
 
@@ -56,8 +66,7 @@ def centroids(
         panel.tick_params(labelsize="small")
         panel.tick_params(axis="y", length=0)
         panel.spines["left"].set_visible(False)
-    known = {} if names is None else pd.Series(names).dropna().to_dict()
-    row[0].set_yticks(range(len(shown)), [plain(known.get(g, g), 28) for g in shown.index])
+    row[0].set_yticks(range(len(shown)), [plain(name, 28) for name in called(shown.index, names)])
     if genes.empty:
         row[0].set_ylabel("No gene survives")
     elif len(shown) < len(genes):

@@ -14,7 +14,7 @@ from microarray.differential.significance_analysis import Sam
 from microarray.differential.tnom_table import tnom
 from microarray.errors import InputError, counted, listed
 from microarray.inputs import Expression, Labels, as_study, check_count, check_fraction
-from microarray.plot.style import HIGHLIGHT, INK, MUTED, axes, group_colors, plain, wrapped
+from microarray.plot.style import HIGHLIGHT, INK, MUTED, axes, called, group_colors, plain, wrapped
 
 Tested = Limma | SideBySide | pd.DataFrame
 
@@ -57,8 +57,7 @@ def volcano(
         ax.set_ylabel("−log10 p (limma)")
     best = np.flatnonzero(found)[np.argsort(-y[found], kind="stable")]
     best = best[: check_count(label, "label", least=0)]
-    known = {} if names is None else names.dropna().to_dict()
-    _name_points(ax, x[best], y[best], [known.get(gene, gene) for gene in table.index[best]])
+    _name_points(ax, x[best], y[best], called(table.index[best], names))
     return ax
 
 
@@ -150,6 +149,7 @@ def gene(
     name: Hashable,
     *,
     target: Hashable | None = None,
+    names: pd.Series | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """One gene's values by group, with each median and the TNoM threshold.
@@ -162,6 +162,8 @@ def gene(
         The gene; in an array, its position.
     target : label, optional
         Among more than two groups, the one to set apart; by default the gene's best.
+    names : Series, optional
+        As in `volcano`.
     ax : Axes, optional
 
     Returns
@@ -195,7 +197,7 @@ def gene(
     ax.set_xticks(range(len(ticks)), ticks)
     if len(ticks) * max(map(len, "\n".join(ticks).split("\n"))) > 36:
         ax.set_xticklabels([tick.replace("\n", " ") for tick in ticks], rotation=45, ha="right")
-    ax.set(xlim=(-0.6, len(ticks) - 0.4), ylabel=plain(name))
+    ax.set(xlim=(-0.6, len(ticks) - 0.4), ylabel=plain(called([name], names)[0]))
     return ax
 
 

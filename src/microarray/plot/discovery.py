@@ -15,7 +15,7 @@ from microarray.discovery.result import Discovery
 from microarray.errors import InputError
 from microarray.plot.annotations import Coloring, coloring
 from microarray.plot.leaf_labels import label_leaves, room_in_inches
-from microarray.plot.style import HIGHLIGHT, INK, MISSING, MUTED, axes, panels, plain
+from microarray.plot.style import HIGHLIGHT, INK, MISSING, MUTED, axes, called, panels, plain
 
 _MOST_GENES = 40
 _MOST_COLUMNS = 2
@@ -69,8 +69,7 @@ def partition(
         aspect="auto",
         interpolation="none",
     )
-    known = {} if names is None else names.dropna().to_dict()
-    label_leaves(main.yaxis, [known.get(g, g) for g in markers.columns], heights[-1], "genes")
+    label_leaves(main.yaxis, called(markers.columns, names), heights[-1], "genes")
     label_leaves(main.xaxis, markers.index, 0.7 * width, "samples")
     for panel in *strips, main:
         panel.spines[:].set_visible(False)

@@ -1,11 +1,12 @@
 """What figures share: their axes, their colours, and users' text as plain text."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
@@ -42,20 +43,27 @@ def wrapped(text: object, width: int) -> str:
     return f"{plain(words[:cut], width)}\n{plain(words[cut:], width)}"
 
 
+def called(genes: Iterable[Hashable], names: pd.Series | Mapping[Any, Any] | None) -> list[Any]:
+    """Each gene's entry in `names`, such as its symbol, or the gene itself where it has none."""
+    known = {} if names is None else pd.Series(names).dropna().to_dict()
+    return [known.get(gene, gene) for gene in genes]
+
+
 def group_colors(labels: Iterable[Hashable]) -> dict[Hashable, str]:
     """A colour for each group. It follows the names alone, so it is the same in every figure."""
     names = sorted(set(labels), key=str)
-    if (pinned := _pinned.get()) and all(name in pinned for name in names):
-        return {name: pinned[name] for name in names}
-    if len(names) <= len(PALETTE):
-        return dict(zip(names, PALETTE, strict=False))
-    spread = colormaps["turbo"](np.linspace(0.05, 0.95, len(names)))
-    return {name: to_hex(color) for name, color in zip(names, spread, strict=True)}
+    pinned = _pinned.get() or {}
+    others = [name for name in names if name not in pinned]
+    free = [color for color in PALETTE if color not in pinned.values()]
+    if len(others) > len(free):
+        free = [to_hex(color) for color in colormaps["turbo"](np.linspace(0.05, 0.95, len(others)))]
+    colors = pinned | dict(zip(others, free, strict=False))
+    return {name: colors[name] for name in names}
 
 
 @contextmanager
 def colors_of(labels: Iterable[Hashable]) -> Iterator[None]:
-    """Let figures that show only some of these groups give each its colour among all."""
+    """Keep each of these groups in its colour, whatever else a figure shows or leaves out."""
     token = _pinned.set(group_colors(labels))
     try:
         yield

@@ -131,6 +131,22 @@ def test_a_group_keeps_its_colour_in_a_contrast():
     assert drawn == {colors["case"].lower(), colors["other"].lower()}
 
 
+def test_a_group_keeps_its_colour_among_the_labels_of_another_column():
+    groups = group_colors(["ALL", "AML"])
+    with colors_of(groups):
+        subtypes = group_colors(["AML", "B-ALL", "T-ALL"])
+        assert len(set(group_colors(range(8)).values()) - set(groups.values())) == 8
+    assert subtypes["AML"] == groups["AML"]
+    assert len({*groups.values(), *subtypes.values()}) == 4
+
+
+@pytest.mark.parametrize(("sizes", "method"), [((10, 10), "limma"), ((5, 40), "SAM")])
+def test_methods_cite_the_correction_only_where_it_made_the_list(sizes, method):
+    section = ma.analyze(made_study(sizes), "group", only="genes").sections["genes"]
+    assert section.result.method == method
+    assert ("Benjamini" in section.methods) == (method == "limma")
+
+
 def test_workbook_keeps_names_as_text_and_splits_long_tables(tmp_path, monkeypatch):
     monkeypatch.setattr(workbook_module, "_ROWS_PER_SHEET", 3)
     names = pd.Index(["SEPT2", "=1+1", "01005", "http://a.invalid"], name="gene")

@@ -1,6 +1,7 @@
 """Which genes differ, and in which direction?"""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,9 @@ from microarray.report.content import HALF, NO_GROUPS, Picture, Section, annotat
 from microarray.report.sections.abundance import lacks_signal
 from microarray.report.setting import Setting
 
-_PRESENTED_BY = {
-    "limma": "limma",
-    "SAM": "SAM",
+_LISTED_BY = {
+    "limma": "adjusting limma's p-values (Benjamini and Hochberg 1995)",
+    "SAM": "SAM, which estimates that rate from permutations",
     "permuted limma": "limma's statistic against permutations of the design (Winkler et al. 2014)",
 }
 
@@ -56,8 +57,8 @@ def build(setting: Setting) -> Section:
         methods=(
             f"Groups were compared ({result.direction}) by limma's moderated {result.limma.test} "
             f"(Smyth 2004){f', adjusted for {adjusted},' * bool(adjusted)} and by SAM (Tusher et "
-            f"al. 2001). Genes were listed by {_PRESENTED_BY[result.method]} at a false discovery "
-            f"rate of {result.fdr:g} (Benjamini and Hochberg 1995)."
+            f"al. 2001). Genes were listed at a false discovery rate of {result.fdr:g} by "
+            f"{_LISTED_BY[result.method]}."
         ),
         result=result,
     )
@@ -135,10 +136,7 @@ def _pictures(setting: Setting, result: SideBySide) -> list[Picture]:
             "The first gene of the list, in log2: each point is a sample, each bar a median, and "
             "the dashed line the threshold that best separates the groups."
         )
-        name = gene.X.columns[0]
-        pictures.append(
-            Picture(
-                "top_gene", caption, HALF, lambda ax: plot.gene(gene, setting.sides, name, ax=ax)
-            )
-        )
+        symbol = gene.genes.get("symbol")
+        draw = partial(plot.gene, gene, setting.sides, gene.X.columns[0], names=symbol)
+        pictures.append(Picture("top_gene", caption, HALF, draw))
     return pictures
