@@ -18,6 +18,7 @@ plugins:
           paths: [src]
           options:
             docstring_style: numpy
+            extensions: [tools/docstrings.py]
             # A Cython class takes its arguments in __cinit__, which has no signature.
             docstring_options: {warn_unknown_params: false}
             docstring_section_style: list
