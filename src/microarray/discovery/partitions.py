@@ -168,8 +168,8 @@ def _least_size(min_size: int | None, n_samples: int, n_classes: int) -> int:
     least_size = default if min_size is None else check_count(min_size, "min_size", 2)
     if n_samples < n_classes * least_size:
         raise InputError(
-            f"{counted(n_samples, 'sample')} are too few for {n_classes} classes of at least "
-            f"{least_size} each."
+            f"{counted(n_samples, 'sample is', 'samples are')} too few for {n_classes} classes "
+            f"of at least {least_size} each."
         )
     return least_size
 
