@@ -1,6 +1,5 @@
 """``microarray classify``: evaluate a classifier, then fit and save it."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -173,17 +172,15 @@ def _gene_table(
 def _write_figures(
     results: Results, classifier: Any, result: Evaluation, prepared: Dataset
 ) -> None:
-    def draw(stem: str, size: tuple[float, float], subject: Any, **options: Any) -> None:
-        results.draw(stem, size, partial(getattr(plot, stem), subject, **options))
-
     n_classes = len(result.confusion)
-    draw("confusion", plot.confusion_size(n_classes), result)
+    results.draw("confusion", plot.confusion_size(n_classes), plot.confusion, result)
     if isinstance(classifier, CentroidClassifier):
         size = plot.centroids_size(n_classes, min(len(classifier.genes_), 30))
-        draw("centroids", size, classifier, top=30, names=prepared.genes.get("symbol"))
-        draw("class_probabilities", (7.5, 3.8), result)
+        symbols = prepared.genes.get("symbol")
+        results.draw("centroids", size, plot.centroids, classifier, top=30, names=symbols)
+        results.draw("class_probabilities", (7.5, 3.8), plot.class_probabilities, result)
     if isinstance(classifier, ShrunkenCentroidsCV):
-        draw("threshold_path", (6, 4.2), classifier)
+        results.draw("threshold_path", (6, 4.2), plot.threshold_path, classifier)
         results.table("threshold_path.tsv", classifier.path_)
 
 

@@ -1,8 +1,6 @@
 """What ``microarray cluster`` computes, writes and says."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -76,7 +74,7 @@ class Job:
         if settings.som:
             self._map(settings.som)
         self._components()
-        self._draw(
+        self._results.draw(
             "heatmap",
             heatmap_size(*data.X.shape[::-1], self._bars.shape[1]),
             plot.heatmap,
@@ -109,7 +107,7 @@ class Job:
         for k in counts:
             self._samples[f"cluster_k{k}"] = tree.cut(k).to_numpy()
         shown = counts[0] if len(counts) == 1 else None
-        self._draw("sample_tree", dendrogram_size(n), plot.dendrogram, tree, k=shown)
+        self._results.draw("sample_tree", dendrogram_size(n), plot.dendrogram, tree, k=shown)
         if not settings.resamples:
             return
         if not (testable := [k for k in counts if k < int(FRACTION * n)]):
@@ -137,7 +135,7 @@ class Job:
         self._results.table("consensus.tsv", found.table)
         self._results.summary["consensus"] = found.table.to_dict("index")
         clearest = found.table["ambiguous"].idxmin()
-        self._draw("consensus", (6.5, 5.5), plot.consensus, found, clearest)
+        self._results.draw("consensus", (6.5, 5.5), plot.consensus, found, clearest)
 
     def _kmeans(self) -> None:
         metric = "correlation" if self._settings.metric in CORRELATIONS else "euclidean"
@@ -157,7 +155,7 @@ class Job:
             "metric": metric,
             "silhouette": found.silhouette,
         }
-        self._draw("kmeans", profiles_size(found), plot.profiles, found, self._labels)
+        self._results.draw("kmeans", profiles_size(found), plot.profiles, found, self._labels)
         self._sentences.append(repr(found).partition("\n")[0])
 
     def _map(self, shape: tuple[int, int]) -> None:
@@ -174,7 +172,7 @@ class Job:
             "quantization_error": som.quantization_error_,
             "topographic_error": som.topographic_error_,
         }
-        self._draw("som", profiles_size(som), plot.profiles, som, self._labels)
+        self._results.draw("som", profiles_size(som), plot.profiles, som, self._labels)
         self._sentences.append(
             f"The {shape[0]} × {shape[1]} map of the {varies.sum():,} genes that vary, "
             f"standardised, has a quantisation error of {som.quantization_error_:.3g} and a "
@@ -186,9 +184,4 @@ class Job:
         found = pca(self._data.X[has_values], 3)
         self._samples.loc[has_values, list(found.scores)] = found.scores.to_numpy()
         self._results.summary["explained_variance"] = found.explained
-        self._draw("pca", (6.5, 4.2), plot.pca, found, self._labels)
-
-    def _draw(
-        self, stem: str, size: tuple[float, float], draw: Callable[..., Any], *what: Any, **how: Any
-    ) -> None:
-        self._results.draw(stem, size, partial(draw, *what, **how))
+        self._results.draw("pca", (6.5, 4.2), plot.pca, found, self._labels)

@@ -1,6 +1,5 @@
 """``microarray discover``: search for classes among the samples, with no labels."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -97,7 +96,7 @@ def command(source: Source, out: Path, run: Run, **options: Any) -> None:
 
 def _write_figures(results: Results, found: Discovery, symbols: pd.Series | None) -> None:
     for number in found.table.index:
-        draw = partial(plot.partition, found, number, names=symbols)
-        results.draw(f"partition_{number}", plot.partition_size(found, number), draw)
+        size = plot.partition_size(found, number)
+        results.draw(f"partition_{number}", size, plot.partition, found, number, names=symbols)
     if len(found.table):
-        results.draw("search", (6, 4.2), partial(plot.search, found))
+        results.draw("search", (6, 4.2), plot.search, found)

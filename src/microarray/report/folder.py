@@ -52,12 +52,14 @@ class Results:
             lineterminator="\n",
         )
 
-    def draw(self, stem: str, size: tuple[float, float], draw: Callable[..., object]) -> None:
-        """Write what `draw` puts on its `ax`, in a figure of `size` inches, as PNG and as PDF."""
+    def draw(
+        self, stem: str, size: tuple[float, float], plot: Callable[..., Any], *what: Any, **how: Any
+    ) -> None:
+        """Write ``plot(*what, **how)``, in a figure of `size` inches, as PNG and as PDF."""
         from matplotlib.figure import Figure
 
         figure = Figure(size, layout="constrained")
-        draw(ax=figure.add_subplot())
+        plot(*what, ax=figure.add_subplot(), **how)
         figure.savefig(self.path(f"{stem}.png"), dpi=150)
         figure.set_layout_engine("none")  # Laying it out again would take as long as drawing it.
         figure.savefig(self.path(f"{stem}.pdf"), dpi=200, metadata={"CreationDate": None})

@@ -29,7 +29,7 @@ def study(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_drawing(monkeypatch):
-    monkeypatch.setattr(Results, "draw", lambda *_: None)
+    monkeypatch.setattr(Results, "draw", lambda *_, **__: None)
 
 
 def run(*options):
