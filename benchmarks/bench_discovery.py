@@ -1,6 +1,9 @@
 """Class discovery: its speed, and the known classes that it finds beside k-means and a tree."""
 
+from functools import partial
+
 import numpy as np
+from bench_tnom import numpy_sort, scan_by_rows
 from harness import (
     SPEED_COLUMNS,
     best_time,
@@ -55,15 +58,10 @@ def prepared(name):
     return ma.Dataset(X, data.samples.loc[X.index])
 
 
-def flips_with_numpy(order, labels):
-    """Each flip's counts of genes by score, from presorted genes without ties."""
-    counts = []
-    for flipped in labels ^ np.eye(len(labels), dtype=labels.dtype):
-        walk = (2 * flipped.astype(np.int8) - 1)[order].cumsum(axis=0, dtype=np.int8)
-        ones = int(flipped.sum())
-        rises, falls = walk.max(axis=0).clip(0), walk.min(axis=0).clip(None, 0)
-        counts.append(np.bincount(np.minimum(ones - rises, len(labels) - ones + falls)))
-    return counts
+def flips_with_numpy(order, rises, labels):
+    """Each flip's counts of genes by score, from presorted genes."""
+    flips = labels ^ np.eye(len(labels), dtype=labels.dtype)
+    return [np.bincount(scan_by_rows(order, rises, flipped)) for flipped in flips]
 
 
 def step_time(genes, score, starts):
@@ -80,8 +78,8 @@ def print_speed():
     values = np.ascontiguousarray(load("chiaretti").X.to_numpy().T)
     genes = SortedGenes(values)
     starts = data_starts(values, Modules.of(values), 3)
-    by_place = np.ascontiguousarray(genes.order.T, dtype=np.intp)
-    peer = "NumPy, all flips rescored", best_time(lambda: flips_with_numpy(by_place, starts[0]), 2)
+    rescore = partial(flips_with_numpy, *numpy_sort(values), starts[0])
+    peer = "NumPy, all flips rescored", best_time(rescore, 2)
     chance = random_starts(values.shape[1], 2, 3, np.random.default_rng(0))[:4]
     setup = "data = load('chiaretti'); ma.discover"
     seconds, _, peak = in_new_process(setup, "ma.discover(data, rng=0)")
@@ -116,7 +114,7 @@ def print_scaling():
 
 
 def clusterings(X):
-    """Ten clusters by k-means and ten branches, each as one side of a partition."""
+    """The clusters of k-means and ten branches, each as one side of a partition."""
     filled = X.fillna(X.mean()).to_numpy()
     variable = filled[:, np.argsort(-filled.var(axis=0))[:1000]]
     variable = variable - variable.mean(axis=0)
