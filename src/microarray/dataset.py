@@ -1,6 +1,6 @@
 """An expression matrix with what is known of its samples and genes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -22,21 +22,27 @@ class Dataset:
         One row per sample, indexed like the rows of ``X``.
     genes : DataFrame, optional
         One row per gene, indexed like the columns of ``X``.
+    processing : str, optional
+        What the source says of the values, such as a GEO record's "log10 ratios". It is evidence
+        of their scale.
     """
 
     X: pd.DataFrame
     samples: pd.DataFrame
     genes: pd.DataFrame
+    processing: str
 
     def __init__(
         self,
         X: pd.DataFrame,
         samples: pd.DataFrame | None = None,
         genes: pd.DataFrame | None = None,
+        processing: str = "",
     ) -> None:
         if not isinstance(X, pd.DataFrame):
             raise InputError(f"X must be a DataFrame of samples × genes, not {type(X).__name__}.")
         object.__setattr__(self, "X", X)
+        object.__setattr__(self, "processing", processing)
         for name, table, index in ("samples", samples, X.index), ("genes", genes, X.columns):
             if table is not None and not table.index.equals(index):
                 raise InputError(f"The rows of `{name}` must be the {name} of X, in X's order.")
@@ -47,12 +53,12 @@ class Dataset:
         positions = np.arange(len(self.X))[np.asarray(rows)]
         values = self.X.to_numpy().T.take(positions, axis=1).T
         X = pd.DataFrame(values, self.X.index[positions], self.X.columns, copy=False)
-        return Dataset(X, self.samples.iloc[positions], self.genes)
+        return replace(self, X=X, samples=self.samples.iloc[positions])
 
     def take_genes(self, columns: ArrayLike) -> "Dataset":
         """Some of the genes, chosen by a mask or by position."""
         positions = np.arange(len(self.genes))[np.asarray(columns)]
-        return Dataset(self.X.iloc[:, positions], self.samples, self.genes.iloc[positions])
+        return replace(self, X=self.X.iloc[:, positions], genes=self.genes.iloc[positions])
 
     def to_anndata(self) -> Any:
         """A copy as an AnnData, with `samples` as its ``obs`` and `genes` as its ``var``."""

@@ -31,6 +31,7 @@ class Matrix:
     sheet: pd.DataFrame | None  # the sample sheet of a Dataset or an AnnData
     has_gaps: bool
     named: bool  # False for a bare array, whose samples and genes are merely numbered
+    processing: str = ""  # what a Dataset's source says of the values
 
     @cached_property
     def by_gene(self) -> Floats:
@@ -48,6 +49,7 @@ class Matrix:
             sheet=None if self.sheet is None else self.sheet.iloc[positions],
             has_gaps=self.has_gaps and bool(np.isnan(values).any()),
             named=self.named,
+            processing=self.processing,
         )
 
 
@@ -92,7 +94,8 @@ def as_matrix(X: Expression) -> Matrix:
     has_gaps = not np.isfinite(values).all()
     if has_gaps and (infinite := np.isinf(values)).any():
         raise refuse(infinite, "if it is the logarithm of 0, set a floor before taking logs.")
-    return Matrix(_read_only(values), samples, genes, sheet, has_gaps, named)
+    processing = X.processing if isinstance(X, Dataset) else ""
+    return Matrix(_read_only(values), samples, genes, sheet, has_gaps, named, processing)
 
 
 def _cells(table: Any) -> np.ndarray[Any, Any]:

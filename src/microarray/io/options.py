@@ -39,6 +39,7 @@ class Found:
     sample_columns: Columns = field(default_factory=list)
     platform_id: str | None = None
     key_title: str | None = None  # the column of an SDRF that has the samples' names
+    processing: str = ""  # what the record says of its values
 
 
 class NoTableError(InputError):

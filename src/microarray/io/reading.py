@@ -224,7 +224,8 @@ def _as_dataset(found: Found, stored: Dataset | None) -> Dataset:
     samples, genes = pd.Index(found.samples, name="sample"), pd.Index(found.genes, name="gene")
     tables = [sample_table(found.sample_columns, samples), gene_table(found.gene_columns, genes)]
     if stored is None:
-        return Dataset(pd.DataFrame(found.values.T, samples, genes, copy=False), *tables)
+        X = pd.DataFrame(found.values.T, samples, genes, copy=False)
+        return Dataset(X, tables[0], tables[1], found.processing)
     return Dataset(
         stored.X.set_axis(samples).set_axis(genes, axis=1),
         stored.samples.set_axis(samples).assign(**tables[0]),

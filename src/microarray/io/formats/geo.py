@@ -11,7 +11,10 @@ Attributes = list[tuple[str, str]]
 """One sample's attributes in order, named in lower case and without ``!Sample_``."""
 
 _ALWAYS_KEPT = ("title", "source_name")
-_NEVER_KEPT = re.compile("contact_|supplementary_file|relation|geo_accession|data_row_count")
+_ABOUT_VALUES = ("data_processing", "value_definition")
+_NEVER_KEPT = re.compile(
+    "contact_|supplementary_file|relation|geo_accession|data_row_count|value_definition"
+)
 _KEY_AND_VALUE = re.compile(r"([^:]+?)\s*:(?!//)\s*(.*)", re.DOTALL)
 
 
@@ -41,6 +44,12 @@ def sample_columns(samples: list[Attributes]) -> Columns:
 
 def attribute(attributes: Attributes, name: str) -> str:
     return next((value for key, value in attributes if key == name), "")
+
+
+def processing(samples: list[Attributes]) -> str:
+    """What the records say of their values, each statement once."""
+    said = (text for sample in samples for name, text in sample if name in _ABOUT_VALUES)
+    return "\n".join(dict.fromkeys(filter(None, said)))
 
 
 def choose_platform(platforms: list[str], wanted: str | None) -> str:

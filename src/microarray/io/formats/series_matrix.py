@@ -54,7 +54,13 @@ def read(text: Text, options: Options) -> Found:
     geo.note_lost_rows([geo.attribute(s, "data_row_count") for s in samples], len(body.values))
     names = [about.header[i + 1] for i in chosen]
     return Found(
-        body.values, body.texts[0], names, [], geo.sample_columns(samples), platform or None
+        body.values,
+        body.texts[0],
+        names,
+        [],
+        geo.sample_columns(samples),
+        platform or None,
+        processing=geo.processing(samples),
     )
 
 

@@ -48,6 +48,8 @@ class _Reader:
                 self._marked = True
             elif label.startswith("!"):
                 self.entities[-1].attributes.append((label.lower().partition("_")[2], value))
+            elif label.upper() == "#VALUE":
+                self.entities[-1].attributes.append(("value_definition", value))
             elif not label.startswith("#") and (
                 self._marked or self.entities[-1].kind == "dataset"
             ):
@@ -132,6 +134,7 @@ def _series(
         platforms[platform].columns_for(genes) if platform in platforms else [],
         geo.sample_columns([sample.attributes for sample in samples]),
         platform or None,
+        processing=geo.processing([sample.attributes for sample in samples]),
     )
 
 
@@ -172,7 +175,11 @@ def _dataset(reader: _Reader, header: list[str], options: Options) -> Found:
         annotations[0] = "symbol", annotations[0][1]
     platform = geo.choose_platform([about["platform"]], options.platform_id)
     labels = _subsets(reader.all("subset"), samples)
-    return Found(body.values, genes, samples, annotations, labels, platform or None)
+    # GEO calls the signal of any one-colour array a "count", which says nothing of reads.
+    processing = "signal" if about["value_type"] == "count" else about["value_type"]
+    return Found(
+        body.values, genes, samples, annotations, labels, platform or None, processing=processing
+    )
 
 
 def _subsets(subsets: list[Entity], samples: list[str]) -> Columns:
