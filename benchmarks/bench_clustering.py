@@ -88,7 +88,7 @@ def minisom_map(rows):
 
 
 def maps(rows):
-    som = ma.SOM((SIDE, SIDE), epochs=EPOCHS, final_radius=FINAL_RADIUS)
+    som = ma.SOM((SIDE, SIDE), epochs=EPOCHS, final_radius=FINAL_RADIUS, tol=1)  # No more epochs.
     ours = best_time(lambda: som.fit(rows), 10)
     peers = {"kohonen, batch": (*kohonen_map(), 10), "MiniSom": (*minisom_map(rows), 30)}
     speeds = [speed_row("training", ours, name, t, goal) for name, (t, _, goal) in peers.items()]

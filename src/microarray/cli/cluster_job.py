@@ -171,12 +171,15 @@ class Job:
         self._results.summary["som"] = {
             "quantization_error": som.quantization_error_,
             "topographic_error": som.topographic_error_,
+            "converged": som.converged_,
+            "epochs": som.n_iter_,
         }
         self._results.draw("som", profiles_size(som), plot.profiles, som, self._labels)
         self._sentences.append(
             f"The {shape[0]} × {shape[1]} map of the {varies.sum():,} genes that vary, "
             f"standardised, has a quantisation error of {som.quantization_error_:.3g} and a "
-            f"topographic error of {som.topographic_error_:.1%}."
+            f"topographic error of {som.topographic_error_:.1%}. It "
+            f"{'converged' if som.converged_ else 'did not converge'} in {som.n_iter_} epochs."
         )
 
     def _components(self) -> None:

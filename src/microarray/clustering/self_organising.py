@@ -14,7 +14,7 @@ from microarray.clustering.principal_components import principal_axes
 from microarray.clustering.prototypes import Points
 from microarray.dataset import Dataset
 from microarray.errors import InputError, listed
-from microarray.inputs import Expression, check_choice, check_count
+from microarray.inputs import Expression, check_choice, check_count, check_fraction
 
 MOST_UNITS = 10_000
 
@@ -33,12 +33,15 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     topology : {"rectangular", "hexagonal"}
         In a hexagonal grid, odd rows are shifted right by half a unit.
     epochs : int
-        Passes over the data.
+        Passes over the data in which the radius falls. Until the map has converged, up to as
+        many more follow at the final radius.
     radius : float, optional
         The width of the Gaussian neighbourhood in the first epoch, where neighbouring units
         are 1 apart. By default, a quarter of the grid's longer side.
     final_radius : float
         Its width in the last epoch. A smaller one fits closer; a larger one is smoother.
+    tol : float
+        The map has converged when an epoch moves at most this share of the rows to another unit.
 
     Attributes
     ----------
@@ -52,6 +55,10 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         The mean and standard deviation of each unit's rows; NaN where it has too few.
     quantization_error_, topographic_error_ : float
         The methods of those names, on the training rows.
+    converged_ : bool
+        If False, raise `epochs`.
+    n_iter_ : int
+        The epochs that were run.
 
     Examples
     --------
@@ -67,17 +74,19 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         epochs: int = 20,
         radius: float | None = None,
         final_radius: float = 0.5,
+        tol: float = 0.01,
     ) -> None:
         self.shape = shape
         self.topology = topology
         self.epochs = epochs
         self.radius = radius
         self.final_radius = final_radius
+        self.tol = tol
 
     def fit(self, X: Expression, y: object = None) -> Self:
         """Train the map on the rows of `X`. `y` is ignored."""
         positions = grid_positions(self.shape, self.topology)
-        radii = self._radii()
+        radii, tol = self._radii(), check_fraction(self.tol, "tol")
         rows = self._checked(X, reset=True)
         origin = row_means(rows.T)[:, 0]
         if (empty := np.isnan(origin)).any():
@@ -86,12 +95,17 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         points = Points(rows - origin)
         prototypes = _principal_plane(points.values, positions)
         apart = sum((line[:, None] - line) ** 2 for line in positions.T)
-        for radius in radii:
-            sums, counts = points.totals(points.nearest(prototypes), len(positions))
+        units = points.nearest(prototypes)
+        for epoch, radius in enumerate(np.pad(radii, (0, len(radii)), "edge"), 1):
+            sums, counts = points.totals(units, len(positions))
             pull = np.exp(apart / (-2 * radius**2))
             pull[pull < 1e-100] = 0  # Subnormal numbers are slow, and have lost their digits.
             weights = pull @ counts
             np.divide(pull @ sums, weights, out=prototypes, where=weights > 0)
+            before, units = units, points.nearest(prototypes)
+            self.n_iter_, self.converged_ = epoch, bool(np.mean(units != before) <= tol)
+            if self.converged_ and epoch >= len(radii):
+                break
 
         self.positions_, self.cluster_centers_ = positions, prototypes + origin
         self._origin = origin

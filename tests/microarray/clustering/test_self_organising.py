@@ -22,7 +22,9 @@ def test_scikit_learn_checks(estimator, check):
 @pytest.mark.parametrize("rows", [SHEET, GAPPED], ids=["whole", "gaps"])
 def test_an_epoch_is_kohonens_batch_rule(topology, rows):
     before, after = (
-        ma.SOM((3, 5), topology=topology, epochs=epochs, radius=0.8, final_radius=0.8).fit(rows)
+        ma.SOM((3, 5), topology=topology, epochs=epochs, radius=0.8, final_radius=0.8, tol=1).fit(
+            rows
+        )
         for epochs in (2, 3)
     )
     nearest = nan_euclidean_distances(rows, before.cluster_centers_).argmin(axis=1)
@@ -90,3 +92,13 @@ def test_an_empty_row_or_column_is_named():
         ma.SOM().fit(table)
     with pytest.raises(ma.InputError, match="column 'b'"):
         ma.SOM().fit(table.T)
+
+
+def test_a_map_says_whether_it_converged():
+    rows = np.random.default_rng(1).normal(size=(1000, 8))
+    hurried, settled = ma.SOM(epochs=2).fit(rows), ma.SOM().fit(rows)
+    assert (hurried.converged_, hurried.n_iter_) == (False, 4)
+    assert settled.converged_ and 20 < settled.n_iter_ < 40
+    pull = np.exp(-2 * cdist(settled.positions_, settled.positions_[settled.labels_]) ** 2)
+    again = cdist(rows, pull @ rows / pull.sum(axis=1, keepdims=True)).argmin(axis=1)
+    assert np.mean(again != settled.labels_) < 0.02
