@@ -15,16 +15,27 @@ def with_gaps(X, share, rng):
     return np.where(rng.random(X.shape) < share, np.nan, X)
 
 
-@pytest.mark.parametrize("missing", [0, 0.1])
-def test_p_values_are_calibrated_on_one_class_with_correlated_genes(missing):
-    """With four replicates, the least p-value is 0.2. The full study is in benchmarks/."""
-    least = []
-    for seed in range(60):
+def false_alarm_rate(n_sets, missing=0):
+    """At a stated 25%: three replicates buy more sets, and so more power, than nineteen would."""
+    alarms = 0
+    for seed in range(n_sets):
         rng = np.random.default_rng(seed)
         X = with_gaps(one_class(rng, 20, 60), missing, rng)
-        least.append(ma.discover(X, replicates=4, rng=rng, n_jobs=1).table["p_value"].min())
-    assert 0.05 <= np.mean(np.less_equal(least, 0.2)) <= 0.32
-    assert np.nanmean(least) == pytest.approx(0.6, abs=0.1)
+        found = ma.discover(X, n_partitions=1, replicates=3, rng=rng, n_jobs=1)
+        alarms += (found.table["p_value"] <= 0.25).any()
+    return alarms / n_sets
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("missing", [0, 0.1])
+def test_p_values_are_calibrated_on_one_class_with_correlated_genes(missing):
+    assert false_alarm_rate(300, missing) == pytest.approx(0.25, abs=0.06)
+
+
+@pytest.mark.slow
+def test_the_calibration_fails_if_replicates_lose_the_correlation_between_genes(monkeypatch):
+    monkeypatch.setattr(Rotations, "draw", lambda self, rng: rng.normal(size=(60, 20)))
+    assert false_alarm_rate(60) > 0.4
 
 
 @pytest.mark.parametrize("missing", [0, 0.1])
