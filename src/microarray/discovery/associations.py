@@ -24,6 +24,8 @@ _COLUMNS: dict[str, Any] = {
 # Enough for the least p-value to be well under 0.05 over the number of columns.
 _LEAST_PERMUTATIONS, _PERMUTATIONS_PER_COLUMN = 999, 200
 _LEAST_TO_FOLLOW = 0.5
+# A partition that is this close to a column of classes is that column, but for a few samples.
+_LEAST_TO_EQUAL = 0.75
 
 
 class _Variable(NamedTuple):
@@ -32,6 +34,7 @@ class _Variable(NamedTuple):
     known: Ints  # those samples
     basis: Floats  # unit columns that, with a constant, span the variable
     is_numeric: bool
+    is_trait: bool = False
 
 
 class _Link(NamedTuple):
@@ -40,6 +43,7 @@ class _Link(NamedTuple):
     p_value: float
     follows: bool
     detail: str
+    equals: bool  # the column has classes, and the partition is made of them
     excess: float  # the share of the explainable that is explained beyond chance, roughly
     n_levels: int  # of two columns that do about as well, the simpler comes first
 
@@ -78,10 +82,20 @@ def associations(
         plan = relabellings(labels, count, stream(root, 2, number))
         labellings = np.vstack([labels, plan.draw(range(plan.count))])
         links = [_link(variable, labellings, plan, len(variables)) for variable in variables]
-        links.sort(key=lambda link: (not link.follows, -link.excess, link.n_levels))
+        if any(link.equals for link in links):
+            # True classes often differ in brightness too, which does not make them artefacts.
+            links = [
+                link._replace(follows=False) if variable.is_trait else link
+                for variable, link in zip(variables, links, strict=True)
+            ]
+        links.sort(key=_closest_first)
         rows += [(number, *link[:5]) for link in links]
     table = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
     return table.drop_duplicates(["partition", "column"], ignore_index=True)
+
+
+def _closest_first(link: _Link) -> tuple[bool, bool, float, int]:
+    return not link.follows, not link.equals, -link.excess, link.n_levels
 
 
 def _link(variable: _Variable, labellings: Ints, plan: Relabellings, n_columns: int) -> _Link:
@@ -94,12 +108,14 @@ def _link(variable: _Variable, labellings: Ints, plan: Relabellings, n_columns: 
     # In a small study even a perfect match is too likely by chance, but the user should see it.
     is_perfect = not variable.is_numeric and explained[0] >= ceiling - 1e-9
     is_sure = is_perfect or p_value * n_columns <= 0.05
+    follows = is_sure and excess >= _LEAST_TO_FOLLOW**2
     return _Link(
         column=variable.name,
         association=np.sqrt(min(1, explained[0] / ceiling)),
         p_value=p_value,
-        follows=is_sure and excess >= _LEAST_TO_FOLLOW**2,
+        follows=follows,
         detail=_detail(variable, labellings[0]),
+        equals=follows and not variable.is_numeric and excess >= _LEAST_TO_EQUAL**2,
         excess=round(excess, 1),
         n_levels=variable.basis.shape[1],
     )
@@ -115,7 +131,7 @@ def _readings(name: str, column: pd.Series, is_trait: bool) -> Iterator[_Variabl
         yield _Variable(name, values.astype(str), known, basis, False)
     if column.dtype.kind in "iufmM" and values.nunique() > (1 if is_trait else 2):
         ranks = values.rank().to_numpy(float) - (len(known) + 1) / 2
-        yield _Variable(name, values, known, ranks[:, None] / np.linalg.norm(ranks), True)
+        yield _Variable(name, values, known, ranks[:, None] / np.linalg.norm(ranks), True, is_trait)
 
 
 def _explained(variable: _Variable, partitions: Ints) -> Floats:

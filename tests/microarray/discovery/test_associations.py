@@ -78,3 +78,17 @@ def test_a_class_of_faulty_arrays_is_shown_up(fault, trait):
 def test_normalised_arrays_have_no_traits():
     X = ma.quantile_normalize(one_class(np.random.default_rng(0)))
     assert array_traits(X.T, pd.RangeIndex(len(X))).columns.empty
+
+
+@pytest.mark.parametrize("levels", ["ab", "aab", "acdb"])
+@pytest.mark.parametrize("mislabelled", [0, 2])
+def test_a_known_class_on_brighter_arrays_is_reported_as_that_class(levels, mislabelled):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(one_class(rng, 40, 201) + 8 + np.linspace(-5, 5, 201))
+    X.iloc[25:] += 3
+    kinds = np.where(LABELS == 1, levels[-1], np.resize(list(levels[:-1]), 40))
+    kinds[:mislabelled] = levels[-1]
+    sheet = pd.DataFrame({"age": rng.normal(size=40) + 9 * LABELS, "kind": kinds})
+    found = ma.discover(ma.Dataset(X, samples=sheet), n_partitions=1, replicates=0, rng=0)
+    assert found.table["follows"][0] == "kind"
+    assert "array brightness" not in found.associations.query("follows")["column"].tolist()
