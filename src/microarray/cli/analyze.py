@@ -9,6 +9,7 @@ from microarray.cli.reporting import finish, section_options
 from microarray.cli.running import Run, out_option, run_options
 from microarray.cli.source import Source, check_group, describe_groups, source_options
 from microarray.dataset import Dataset
+from microarray.errors import InputError
 from microarray.report.folder import check_folder
 
 
@@ -16,7 +17,14 @@ from microarray.report.folder import check_folder
 @click.option("--group", metavar="COLUMN", help="The sample column with the groups to compare.")
 @out_option
 @click.option("--reference", metavar="LABEL", help="The group to subtract.  [default: the first]")
-@click.option("--contrast", nargs=2, metavar="A B", help="Compare these two groups: A minus B.")
+@click.option(
+    "--contrast",
+    "contrasts",
+    nargs=2,
+    multiple=True,
+    metavar="A B",
+    help="Compare these two groups: A minus B.",
+)
 @click.option(
     "--covariate",
     "covariates",
@@ -45,6 +53,7 @@ from microarray.report.folder import check_folder
 def command(
     source: Source,
     group: str | None,
+    contrasts: tuple[tuple[str, str], ...],
     covariates: tuple[str, ...],
     pair: str | None,
     out: Path,
@@ -58,11 +67,14 @@ def command(
     """
     from microarray.report.study import COMMAND, analyze
 
+    if len(contrasts) > 1:
+        raise InputError("--contrast was given twice or more. Give one, and a run to each.")
     check_folder(out, COMMAND)
     dataset = source.read()
     analysis = analyze(
         dataset,
         _group(source, dataset, group),
+        contrast=contrasts[0] if contrasts else None,
         covariates=[check_group(dataset, name, "--covariate") for name in covariates],
         pair=None if pair is None else check_group(dataset, pair, "--pair"),
         preparation=source.preparation,

@@ -42,6 +42,10 @@ def finish(analysis: "Analysis", out: Path, title: str, inputs: dict[str, Any]) 
     page = analysis.save(out)
     _say(analysis.description)
     _say(" ".join(analysis.setting.prepared.notes))
+    if analysis.cautions:
+        click.secho("\nRead this first", bold=True)
+    for caution in analysis.cautions:
+        _say(caution.text, indent="  ")
     for question, answer in analysis.answers.items():
         click.secho(f"\n{question}", bold=True)
         _say(answer, indent="  ")

@@ -14,12 +14,12 @@ from microarray.differential.responses import (
     finite_numbers,
     group_weights,
     in_words,
-    is_measurement,
     named_weights,
     ungrouped,
 )
 from microarray.errors import InputError, counted, listed
 from microarray.inputs import Labels, Matrix, Study
+from microarray.inputs.columns import amounts
 from microarray.inputs.labels import encode
 from microarray.parallel import map_slices
 from microcore.least_squares import Fits, fit_rows
@@ -168,8 +168,10 @@ def _model(
         if len(basis) < len(base) + tested.shape[1]:
             company = f", together with {listed(term[0] for term in terms[:done])}," if done else ""
             raise InputError(
-                f"The covariate {name!r}{company} is confounded with {what}: their effects can't "
-                "be told apart. Leave it out, knowing that a difference may be due to it."
+                f"The column {name!r}{company} is confounded with {what}: their effects can't be "
+                "told apart. If it names subjects, each in one group, average each subject's "
+                "samples, which are no independent replicates. Otherwise only samples that cross "
+                "the two can tell."
             )
     if len(basis) >= len(tested):
         raise InputError(
@@ -184,11 +186,6 @@ def _model(
     )
 
 
-def is_amount(covariate: pd.Series) -> bool:
-    """Whether a covariate gets a slope, rather than a level for each of its values."""
-    return covariate.dtype.kind == "f" or is_measurement(covariate)
-
-
 def _terms(
     study: Study, covariates: Covariates | None, pair: Labels | None
 ) -> list[tuple[str, str, Floats]]:
@@ -198,9 +195,9 @@ def _terms(
         name = "covariate" if key is None else str(key)
         column = study.column(values, f"covariate {name}".removesuffix(" covariate"))
         column = column if key is None else column.rename(name)
-        if is_amount(column):
+        if (measured := amounts(column)) is not None:
             name = name if column.name is None else str(column.name)
-            numbers = finite_numbers(column, f"The covariate {name!r}")
+            numbers = finite_numbers(measured, f"The covariate {name!r}")
             centred = numbers - numbers.mean() if np.ptp(numbers) else np.zeros(len(numbers))
             terms.append((name, "numeric", centred[:, None]))
         else:

@@ -117,12 +117,12 @@ def limma(
         ``("a", "b")`` tests a minus b; a mapping gives each label's weight. With `design`,
         it names columns in the same way, or is one column's name, or a list of them for an F.
     covariates : column names, array_like, DataFrame or mapping of names to values, optional
-        Variables to adjust for. Text, categoricals and integers that repeat are categories;
-        floats and other integers are amounts.
+        Variables to adjust for. Text, categoricals and numbered batches are categories;
+        floats and whole amounts, such as ages, get a slope.
     pair : array_like of shape (n_samples,), or a column's name, optional
         The patient or block of each sample: a covariate that is always categorical.
     response : {"auto", "groups", "numeric"}
-        By default, `y` is numeric if it has fractions or several numbers that occur once.
+        By default, `y` is numeric if it holds amounts, such as doses, rather than a numbering.
     design : array_like of shape (n_samples, n_coefficients), optional
         A design matrix in place of `y`. No intercept is added.
     weights : array_like of shape (n_samples,) or (n_samples, n_genes), optional
@@ -161,7 +161,9 @@ def limma(
         model = own_model(matrix, design, contrast, covariates, pair)
     elif design is not None:
         raise InputError("Give either y or a design, not both.")
-    elif numeric := numeric_response(matrix, y, response):
+    elif numeric := numeric_response(
+        matrix, y, response, reference is not None or contrast is not None
+    ):
         refuse_options(
             'y was taken as numeric (response="groups" says otherwise)',
             reference=reference,

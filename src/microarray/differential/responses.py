@@ -10,27 +10,24 @@ import pandas as pd
 from microarray.arrays import Bools, Floats, Ints
 from microarray.errors import InputError, listed
 from microarray.inputs import Expression, Labels, Matrix, Study, as_matrix, check_choice, per_sample
+from microarray.inputs.columns import is_amount
 from microarray.inputs.labels import encode
 
 Contrast = Sequence[Hashable] | Mapping[Any, float]
 Response = Literal["auto", "groups", "numeric"]
 
 
-def is_measurement(column: pd.Series) -> bool:
-    """Whether numbers are amounts. Whole numbers that repeat are the names of groups."""
-    if column.dtype.kind not in "iuf":
-        return False
-    distinct, counts = np.unique(column.dropna().to_numpy(float), return_counts=True)
-    return len(distinct) > 2 and bool((distinct != distinct.round()).any() or sum(counts == 1) > 1)
-
-
 def numeric_response(
-    matrix: Matrix, y: Labels, response: Response
+    matrix: Matrix, y: Labels, response: Response, names_a_group: bool = False
 ) -> tuple[Study, pd.Series] | None:
-    """The samples that have a number, and their numbers; None if `y` names groups."""
+    """The samples that have a number, and their numbers; None if `y` names groups.
+
+    Doses that repeat are groups to a caller who `names_a_group`, as a reference or in a contrast.
+    """
     check_choice(response, "response", ("auto", "groups", "numeric"))
     column = per_sample(y, matrix)
-    if response == "groups" or (response == "auto" and not is_measurement(column)):
+    are_groups = not is_amount(column) or (names_a_group and (column.value_counts() == 1).sum() < 2)
+    if response == "groups" or (response == "auto" and are_groups):
         return None
     known = column.notna().to_numpy()
     numbers = finite_numbers(column[known], "A numeric response")

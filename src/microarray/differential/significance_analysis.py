@@ -224,7 +224,7 @@ def _layout(
 ) -> tuple[Layout, Floats | None, str]:
     """The layout, the number that each code stands for if any, and the response's name."""
     matrix = as_matrix(X)
-    if y is not None and (numeric := numeric_response(matrix, y, response)):
+    if y is not None and (numeric := numeric_response(matrix, y, response, reference is not None)):
         refuse_options("y was taken as numeric", reference=reference, pair=pair)
         study, numbers = numeric
         scores, codes = np.unique(numbers - numbers.mean(), return_inverse=True)

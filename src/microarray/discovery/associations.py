@@ -9,6 +9,7 @@ import pandas as pd
 from microarray.arrays import Floats, Ints
 from microarray.discovery.labellings import members
 from microarray.errors import counted, listed
+from microarray.inputs.columns import is_amount
 from microarray.permutations import Relabellings, relabellings, stream
 
 BRIGHTNESS, SPREAD, GAPS = "array brightness", "array spread", "missing values"
@@ -122,14 +123,15 @@ def _link(variable: _Variable, labellings: Ints, plan: Relabellings, n_columns: 
 
 
 def _readings(name: str, column: pd.Series, is_trait: bool) -> Iterator[_Variable]:
-    """The column as categories and as numbers. Batches are often numbered, so it may be both."""
+    """The column as categories and as numbers. Doses that repeat are both."""
     known = np.flatnonzero(column.notna())
     values = column.iloc[known]
     codes, levels = pd.factorize(values.astype(str), sort=True)
     if 2 <= len(levels) <= len(known) / 2 and not is_trait:
         basis = np.eye(len(levels))[codes] / np.sqrt(np.bincount(codes))
         yield _Variable(name, values.astype(str), known, basis, False)
-    if column.dtype.kind in "iufmM" and values.nunique() > (1 if is_trait else 2):
+    is_ordered = is_trait or column.dtype.kind in "mM" or is_amount(values)
+    if is_ordered and values.nunique() > (1 if is_trait else 2):
         ranks = values.rank().to_numpy(float) - (len(known) + 1) / 2
         yield _Variable(name, values, known, ranks[:, None] / np.linalg.norm(ranks), True, is_trait)
 

@@ -1,5 +1,6 @@
 """The one place that matches labels to samples and encodes them."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ class Study:
     labels: tuple[Hashable, ...]  # the reference comes first
     whole: Matrix  # with the unlabelled samples
     labelled: Bools  # which samples of `whole` are in `matrix`
+    lone: tuple[tuple[Hashable, Hashable], ...] = ()  # each class of one, and its sample: left out
 
     @property
     def sizes(self) -> Ints:
@@ -77,6 +79,12 @@ def as_study(
     if len(labels) < 2:
         found = f"only the class {listed(labels)}" if labels else "no labels"
         raise InputError(f"{title} has {found}; at least two classes are needed.")
+    lone = _lone_classes(codes, labels, reference) if least_size == 2 else np.array([], np.intp)
+    left_out = tuple((labels[code], whole.samples[codes == code][0]) for code in lone)
+    if left_out:
+        warnings.warn(lone_note(left_out), stacklevel=1)
+        codes = np.where(np.isin(codes, lone), -1, codes - np.searchsorted(lone, codes))
+        labels = tuple(label for code, label in enumerate(labels) if code not in lone)
     labelled = codes >= 0
     codes = codes[labelled]
     sizes = np.bincount(codes)
@@ -99,7 +107,22 @@ def as_study(
         labels = (labels[first], *labels[:first], *labels[first + 1 :])
         codes = np.where(codes == first, 0, codes + (codes < first))
     matrix = whole if labelled.all() else whole.take_samples(labelled)
-    return Study(matrix, codes, labels, whole, labelled)
+    return Study(matrix, codes, labels, whole, labelled, left_out)
+
+
+def _lone_classes(codes: Ints, labels: tuple[Hashable, ...], reference: Hashable | None) -> Ints:
+    """The classes of one sample, if a comparison of most samples is left without them."""
+    sizes = np.bincount(codes[codes >= 0])
+    is_lone = sizes == 1
+    is_needed = reference is not None and is_lone[_position(reference, labels, "reference")]
+    can_go = np.sum(~is_lone) >= 2 and 3 * is_lone.sum() <= sizes.sum() and not is_needed
+    return np.flatnonzero(is_lone & can_go)
+
+
+def lone_note(lone: tuple[tuple[Hashable, Hashable], ...]) -> str:
+    """Says which classes were left out for having one sample."""
+    names = listed(f"{label} ({sample})" for label, sample in lone)
+    return f"Left out of the comparisons, since a group of one sample has no variance: {names}."
 
 
 def per_sample(values: Labels, matrix: Matrix, what: str = "y") -> pd.Series:

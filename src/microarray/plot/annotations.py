@@ -9,12 +9,13 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
 from microarray.inputs import Labels, Matrix, per_sample
+from microarray.inputs.columns import is_amount
 from microarray.plot.style import MISSING, group_colors, plain
 
 Annotations = Labels | pd.DataFrame | list[str]
 
 _MOST_ENTRIES = 16
-# A column of numbers with more values than this is a measurement, and with fewer, groups.
+# Up to this many doses or the like are easier to tell apart by colours of their own.
 _MOST_NUMBERED_GROUPS = 8
 
 
@@ -44,7 +45,7 @@ def annotation_columns(annotations: Annotations | None, matrix: Matrix) -> list[
 def coloring(column: pd.Series) -> Coloring:
     """Groups get their usual colours, a measurement a ramp, and what is missing grey."""
     known = column.dropna()
-    if known.dtype.kind in "iuf" and known.nunique() > _MOST_NUMBERED_GROUPS:
+    if is_amount(known) and known.nunique() > _MOST_NUMBERED_GROUPS:
         low, high = float(known.min()), float(known.max())
         shown = np.linspace(low, high, 3).tolist()
         colors = {

@@ -18,6 +18,16 @@ class Picture(NamedTuple):
     draw: Callable[..., object]  # takes `ax`
 
 
+class Caution(NamedTuple):
+    """Something that threatens the answers, and so is said before them."""
+
+    kind: str  # for programs, such as "confounding"
+    text: str
+    table: pd.DataFrame | None = None  # a small one, for the page
+    caption: str = ""
+    column: str | None = None  # of the sheet, if it could explain a difference between the groups
+
+
 @dataclass(frozen=True, eq=False)
 class Section:
     """One question's answer, with all that backs it."""
@@ -29,6 +39,7 @@ class Section:
     shown: tuple[pd.DataFrame, str] | None = None  # a small table for the page, and its caption
     summary: dict[str, Any] = field(default_factory=dict)
     methods: str = ""  # sentences for a paper; they cite as "Author year"
+    cautions: list[Caution] = field(default_factory=list)
     result: Any = None
     applies: bool = True
 

@@ -11,12 +11,15 @@ import pandas as pd
 from microarray.abundance.analysis import overabundance
 from microarray.abundance.result import Overabundance
 from microarray.dataset import Dataset
-from microarray.differential.design import group_model, is_amount
-from microarray.differential.responses import Contrast
+from microarray.differential.design import group_model
+from microarray.differential.responses import Contrast, group_weights
 from microarray.differential.side_by_side import SideBySide, compare_methods
 from microarray.errors import InputError
 from microarray.inputs import Study, as_study, per_sample
+from microarray.inputs.columns import amounts
 from microarray.preprocessing.recipe import Prepared
+from microarray.report.confounding import confounders
+from microarray.report.content import Caution
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +67,7 @@ class Setting:
         if self.study is None or self.group is None:
             return None
         groups = per_sample(self.group, self.study.whole).astype(object)
+        groups = groups.where(self.study.labelled)
         return groups.astype(pd.CategoricalDtype(pd.Index(self.study.labels, dtype=object)))
 
     @cached_property
@@ -77,13 +81,24 @@ class Setting:
         return [*([] if self.pair is None else [self.pair]), *self.covariates]
 
     @cached_property
+    def cautions(self) -> list[Caution]:
+        """What in the design threatens the answers."""
+        if self.study is None or self.labels is None:
+            return []
+        compared = self.labels
+        if (weights := group_weights(self.study, self.contrast)) is not None:
+            compared = compared.where(np.append(weights, 0)[compared.cat.codes] != 0)
+        others = self.dataset.samples.drop(columns=[self.group, *self.adjusted_for])
+        return confounders(compared, others)
+
+    @cached_property
     def block_columns(self) -> list[str]:
         """The pairing and the covariates that are categories."""
         assert self.study is not None
         return [
             name
             for name in self.adjusted_for
-            if name == self.pair or not is_amount(self.study.column(name, "covariate"))
+            if name == self.pair or amounts(self.study.column(name, "covariate")) is None
         ]
 
     @cached_property

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib import import_module
 from numbers import Integral
 from os import PathLike
@@ -14,12 +14,12 @@ import pandas as pd
 
 from microarray.dataset import Dataset
 from microarray.differential.responses import Contrast
-from microarray.errors import InputError
+from microarray.errors import InputError, listed
 from microarray.inputs import Expression, as_matrix, check_choice, check_count, check_fraction
 from microarray.parallel import Progress
 from microarray.permutations import MOST_PERMUTATIONS, Seed, root_seed
 from microarray.preprocessing.recipe import Preparation, prepare
-from microarray.report.content import Section
+from microarray.report.content import Caution, Section
 from microarray.report.folder import as_json, check_folder
 from microarray.report.methods import methods_paragraph, versions
 from microarray.report.sections import SECTIONS
@@ -69,6 +69,12 @@ class Analysis(Result):
         return self["genes"].genes().head(10).filter(columns)
 
     @property
+    def cautions(self) -> list[Caution]:
+        """What threatens the answers, such as a batch that the groups follow. Each has a `text`."""
+        own = (caution for section in self.sections.values() for caution in section.cautions)
+        return [*self.setting.cautions, *own]
+
+    @property
     def answers(self) -> dict[str, str]:
         """Each question with its answer."""
         return {
@@ -115,6 +121,10 @@ class Analysis(Result):
                 "fdr": setting.fdr,
             },
         }
+        summary["cautions"] = [
+            {"kind": caution.kind, "text": caution.text, "column": caution.column}
+            for caution in self.cautions
+        ]
         for name in SECTIONS:
             if (section := self.sections.get(name)) is None:
                 summary[name] = {"status": "skipped"}
@@ -131,7 +141,7 @@ class Analysis(Result):
 
     def _headline(self) -> str:
         answers = (f"{question} {answer}" for question, answer in self.answers.items())
-        return "\n".join([self.description, *answers])
+        return "\n".join([self.description, *(caution.text for caution in self.cautions), *answers])
 
     def _preview(self) -> pd.DataFrame:
         return self.top_genes
@@ -212,6 +222,10 @@ def analyze(
         name: import_module(f"microarray.report.sections.{SECTIONS[name].module}").build(setting)
         for name in names
     }
+    columns = [caution.column for caution in setting.cautions if caution.kind == "confounding"]
+    if columns and "genes" in sections:
+        answer = f"{sections['genes'].answer} Mind that the groups follow {listed(columns)}."
+        sections["genes"] = replace(sections["genes"], answer=answer)
     given = design | {"preparation": preparation, "only": names, "rng": seed}
     arguments = ", ".join(f"{key}={value!r}" for key, value in given.items() if value is not None)
     checksum = hashlib.sha256(as_matrix(raw).by_gene.data).hexdigest()

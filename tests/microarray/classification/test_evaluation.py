@@ -184,7 +184,7 @@ def test_a_dataset_with_a_class_smaller_than_the_folds(planted):
 @pytest.mark.parametrize(
     ("sizes", "options", "message"),
     [
-        ((9, 9, 1), {}, "Class 'c' of y has only 1 sample"),
+        ((9, 1), {}, "Class 'b' of y has only 1 sample"),
         ((2, 2), {}, "fold that trains on 2 samples"),
         ((9, 9), {"groups": [0] * 18}, "class 'a', 'b' are in one group"),
         ((9, 9), {"cv": [([0], [1])]}, "no sample of class"),

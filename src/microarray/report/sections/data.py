@@ -5,6 +5,7 @@ import numpy as np
 from microarray import plot
 from microarray.clustering.principal_components import pca
 from microarray.errors import InputError, counted, listed
+from microarray.inputs.labels import lone_note
 from microarray.quality import LEAST_SAMPLES, array_quality
 from microarray.report.content import WIDE, Picture, Section
 from microarray.report.setting import Setting
@@ -71,10 +72,12 @@ def describe(setting: Setting) -> str:
         return f"{text}."
     sizes = ", ".join(f"{label} ({n})" for label, n in zip(study.labels, study.sizes, strict=True))
     text += f". The groups, by {setting.group!r}, are {sizes}."
-    if study.n_unlabelled:
-        unlabelled = listed(study.whole.samples[~study.labelled], 3)
+    if study.lone:
+        text += f" {lone_note(study.lone)}"
+    lone = [sample for _, sample in study.lone]
+    if unlabelled := [name for name in study.whole.samples[~study.labelled] if name not in lone]:
         text += (
             f" Left out of the comparisons for want of a label: "
-            f"{counted(study.n_unlabelled, 'sample')} ({unlabelled})."
+            f"{counted(len(unlabelled), 'sample')} ({listed(unlabelled, 3)})."
         )
     return text
