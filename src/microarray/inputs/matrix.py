@@ -31,7 +31,7 @@ class Matrix:
     sheet: pd.DataFrame | None  # the sample sheet of a Dataset or an AnnData
     has_gaps: bool
     named: bool  # False for a bare array, whose samples and genes are merely numbered
-    processing: str = ""  # what a Dataset's source says of the values
+    processing: str  # what a Dataset's source says of the values
 
     @cached_property
     def by_gene(self) -> Floats:
