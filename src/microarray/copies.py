@@ -8,7 +8,7 @@ from microarray.dataset import Dataset
 from microarray.errors import InputError, counted, listed
 from microarray.inputs import Expression, as_matrix
 
-_SCREENED_GENES = 2000
+_SCREENED_GENES = 500
 # With fewer distinct values, or fewer genes, two real arrays can agree by chance.
 _LEAST_DISTINCT, _LEAST_TO_ORDER = 10, 100
 # Limits on 1 − r, as such and as a share of what is usual between an array and its nearest.

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from microarray.arrays import Bools, Floats
+from microarray.copies import originals
 from microarray.inputs import Expression, as_matrix
 
 LEAST_SAMPLES = 5
@@ -19,7 +20,7 @@ def array_quality(X: Expression) -> pd.DataFrame:
 
     An array is flagged when a measure is far out among the arrays (a robust z-score past 3.5)
     and the difference is also large enough to matter: normalised arrays are so alike that the
-    first rule alone would flag trifles. With fewer than five arrays none is flagged.
+    first rule alone would flag trifles. With fewer than five arrays only copies are flagged.
 
     Parameters
     ----------
@@ -56,6 +57,10 @@ def array_quality(X: Expression) -> pd.DataFrame:
         "unlike the others": _far_above(distance, distance.median() / 2),
         "many values missing": _far_above(table["missing"], 0.2),
     }
+    first = originals(matrix)
+    for original in np.unique(first[first != np.arange(len(first))]):
+        is_later = np.arange(len(first)) > original
+        flags[f"copy of {matrix.samples[original]}"] = (first == original) & is_later
     table["outlying"] = [
         ", ".join(reason for reason, flagged in flags.items() if flagged[row])
         for row in range(len(table))

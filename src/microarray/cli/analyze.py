@@ -7,10 +7,9 @@ import click
 
 from microarray.cli.reporting import finish, section_options
 from microarray.cli.running import Run, out_option, run_options
-from microarray.cli.source import Source, check_group, describe_groups, source_options
+from microarray.cli.source import Source, check_group, describe_groups, show_option, source_options
 from microarray.dataset import Dataset
 from microarray.errors import InputError
-from microarray.report.folder import check_folder
 
 
 @click.command("analyze")
@@ -47,6 +46,7 @@ from microarray.report.folder import check_folder
     show_default=True,
     help="For the test of overabundance.",
 )
+@show_option
 @section_options
 @source_options
 @run_options
@@ -56,6 +56,7 @@ def command(
     contrasts: tuple[tuple[str, str], ...],
     covariates: tuple[str, ...],
     pair: str | None,
+    show: tuple[str, ...],
     out: Path,
     run: Run,
     **options: Any,
@@ -65,11 +66,11 @@ def command(
     Is there any signal? Which genes differ? Are there other classes? Can a new sample be
     classified? Without --group, only what needs no labels is done.
     """
-    from microarray.report.study import COMMAND, analyze
+    from microarray.report.study import analyze, check_out
 
     if len(contrasts) > 1:
         raise InputError("--contrast was given twice or more. Give one, and a run to each.")
-    check_folder(out, COMMAND)
+    check_out(out, options["only"], options["skip"])
     dataset = source.read()
     analysis = analyze(
         dataset,
@@ -77,6 +78,7 @@ def command(
         contrast=contrasts[0] if contrasts else None,
         covariates=[check_group(dataset, name, "--covariate") for name in covariates],
         pair=None if pair is None else check_group(dataset, pair, "--pair"),
+        show=[check_group(dataset, name, "--show") for name in show],
         preparation=source.preparation,
         rng=run.seed,
         n_jobs=run.n_jobs,

@@ -13,10 +13,11 @@ from microarray.cli.running import Run, out_option, run_options
 from microarray.cli.source import Source, check_group, source_options
 from microarray.clustering.agglomeration import check_method
 from microarray.clustering.distances import METRICS
-from microarray.errors import InputError
+from microarray.copies import counted_once
+from microarray.errors import InputError, listed
 from microarray.parallel import worker_count
 from microarray.plot.clusters import MOST_PANELS
-from microarray.report.folder import check_folder, results_folder
+from microarray.report.folder import check_folder, file_patterns, results_folder
 from microcore.linkage import METHODS
 
 
@@ -117,7 +118,11 @@ def command(
     ):
         if given and lacking:
             raise InputError(problem)
-    check_folder(out, "cluster")
+    tables = "sample_clusters gene_clusters consensus kmeans_* som_prototypes"
+    files = file_patterns(tables, "heatmap sample_tree consensus kmeans som pca")
+    check_folder(out, "cluster", [*files, "samples.nwk", "genes.nwk", "clustered.???"])
+    if copies := counted_once(source.read())[1]:
+        click.echo(f"Copies of other arrays, and kept: {listed(copies)}.")
     groups = list(dict.fromkeys(check_group(source.read(), group) for group in groups))
     prepared = source.load()
     dataset, gene_set = prepared.dataset, None

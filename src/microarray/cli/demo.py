@@ -7,8 +7,7 @@ import click
 from microarray.cli.reporting import finish, section_options
 from microarray.cli.running import Run, run_options
 from microarray.datasets import golub
-from microarray.report.folder import check_folder
-from microarray.report.study import COMMAND, analyze
+from microarray.report.study import analyze, check_out
 
 
 @click.command("demo")
@@ -24,7 +23,7 @@ from microarray.report.study import COMMAND, analyze
 @run_options
 def command(out: Path, only: list[str], skip: list[str], run: Run) -> None:
     """Run `analyze` on the bundled leukemia data: AML against ALL."""
-    check_folder(out, COMMAND)
+    check_out(out, only, skip)
     analysis = analyze(
         golub(),
         "class",

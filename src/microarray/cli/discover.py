@@ -7,13 +7,15 @@ import click
 import pandas as pd
 
 from microarray.cli.running import Run, out_option, run_options
-from microarray.cli.source import Source, check_group, source_options
+from microarray.cli.source import Source, check_group, show_option, source_options
 from microarray.discovery.partitions import MOST_PARTITIONS, MOST_REPLICATES, RANKINGS, discover
 from microarray.discovery.result import Discovery
 from microarray.discovery.scoring import SCORES
 from microarray.discovery.searches import SEARCHES
 from microarray.plot import discovery as plot
-from microarray.report.folder import Results, check_folder, results_folder
+from microarray.report.folder import Results, check_folder, file_patterns, results_folder
+from microarray.report.privacy import shareable
+from microarray.report.sections import SECTIONS
 from microarray.report.sections.partitions import partition_tables
 
 
@@ -63,23 +65,27 @@ from microarray.report.sections.partitions import partition_tables
     show_default=True,
     help="Rotations of the data for the p-values; 0 for none.",
 )
+@show_option
 @out_option
 @run_options
-def command(source: Source, out: Path, run: Run, **options: Any) -> None:
+def command(source: Source, show: tuple[str, ...], out: Path, run: Run, **options: Any) -> None:
     """Search for classes among the samples, and say whether there are any.
 
     It needs no labels. With a sample sheet, it says which column each partition follows.
     """
-    check_folder(out, "discover")
-    prepared = source.load()
+    files = file_patterns(SECTIONS["discovery"].tables, "partition_[0-9]* search")
+    check_folder(out, "discover", files)
+    prepared = source.load(source.distinct())
     dataset = prepared.dataset
+    named = [check_group(dataset, name, "--show") for name in show]
     if options["starts"] not in ("data", "random"):
         options["starts"] = check_group(dataset, options["starts"], "--starts")
+        named.append(options["starts"])
     found = discover(dataset, **options, rng=run.seed, n_jobs=run.n_jobs, progress=run.progress)
     with results_folder(out, "discover") as results:
         for name, table in partition_tables(found, dataset.genes).items():
             results.table(f"{name}.tsv", table)
-        _write_figures(results, found, dataset.genes.get("symbol"))
+        _write_figures(results, shareable(found, dataset, named), dataset.genes.get("symbol"))
         results.summary |= {
             "seed": run.seed,
             "input": source.record(),

@@ -81,5 +81,9 @@ def _invocation() -> str:
         flag = parameter.opts[:1] if isinstance(parameter, click.Option) else []
         for value in context.params[name] if parameter.multiple else [context.params[name]]:
             given = () if value is True else value if parameter.nargs > 1 else [value]
-            words += [*flag, *map(str, given)]
+            # Folders can name people and projects.
+            words += [
+                *flag,
+                *(part.name if isinstance(part, Path) else str(part) for part in given),
+            ]
     return shlex.join([*words, "--out", "results"])

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from microarray.arrays import Bools
+from microarray.copies import counted_once, describe_copies
 from microarray.dataset import Dataset
 from microarray.errors import InputError, counted, listed
 from microarray.io.reading import FORMATS, platform_accession, read, sheet_beside
@@ -127,9 +128,16 @@ class Source:
         """The values as they are in the file, for the samples that --where picks."""
         return self._dataset
 
-    def load(self) -> Prepared:
-        """The prepared values. Says what was done."""
-        prepared = prepare(self.read(), self.preparation)
+    def distinct(self, group: str | None = None) -> Dataset:
+        """As `read`, with each copied array counted once. Names the copies."""
+        dataset, copies = counted_once(self.read(), group)
+        if copies:
+            click.echo(describe_copies(copies))
+        return dataset
+
+    def load(self, dataset: Dataset | None = None) -> Prepared:
+        """The prepared values, of the whole file by default. Says what was done."""
+        prepared = prepare(dataset or self.read(), self.preparation)
         for note in prepared.notes:
             click.echo(note)
         return prepared
@@ -169,6 +177,16 @@ def source_options(command: Command) -> Command:
     """As `reading_options`, with the options of preparation too."""
     names = [f.name for f in fields(Preparation)]
     return _passing_source(command, _READING_OPTIONS + _PREPARATION_OPTIONS, names)
+
+
+def show_option(command: Command) -> Command:
+    """Add --show."""
+    return click.option(
+        "--show",
+        multiple=True,
+        metavar="COLUMN",
+        help="A further sample column that figures may show. Can be repeated.",
+    )(command)
 
 
 def check_group(dataset: Dataset, column: str | None, option: str = "--group") -> str:

@@ -1,11 +1,28 @@
 """Writing files so that they change whole or not at all."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+import re
+import shutil
+import signal
+import socket
+import threading
+import time
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from secrets import token_hex
+from typing import Any
+
+import psutil
 
 from microarray.errors import InputError, listed
+
+_PREFIX = ".microarray-"
+_HOST = f"{zlib.crc32(os.fsencode(socket.gethostname())):08x}"
+_OWNER = re.compile(r"\.microarray-(?P<host>[0-9a-f]{8})-(?P<pid>\d{1,9})-[0-9a-f]{8}")
+_DAY = 24 * 3600
+_ENDING = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 @contextmanager
@@ -15,8 +32,67 @@ def replaced_whole(paths: list[Path]) -> Iterator[list[Path]]:
         raise InputError(f"{listed(folders)} is a folder. Give the name of a file.")
     if not paths[0].parent.is_dir():
         raise InputError(f"There is no folder {str(paths[0].parent)!r}.")
-    with tempfile.TemporaryDirectory(prefix=".microarray-", dir=paths[0].parent) as staging:
-        drafts = [Path(staging, path.name) for path in paths]
-        yield drafts
-        for draft, path in zip(drafts, paths, strict=True):
-            draft.replace(path)
+    with drafts_in(paths[0].parent) as drafts:
+        yield [drafts / path.name for path in paths]
+        put_in_place(drafts, [path.name for path in paths])
+
+
+@contextmanager
+def drafts_in(folder: Path) -> Iterator[Path]:
+    """A hidden folder for drafts. It goes however the work ends, as do those of killed runs."""
+    for left in folder.glob(f"{_PREFIX}*"):
+        with suppress(OSError):
+            if _is_abandoned(left):
+                shutil.rmtree(left)
+    work = folder / f"{_PREFIX}{_HOST}-{os.getpid()}-{token_hex(4)}"
+    fatal = [number for number in _ENDING if signal.getsignal(number) is signal.SIG_DFL]
+    with _handled(fatal, _exit):
+        try:
+            # Not mkdtemp, whose private mode the drafts would take with them on some systems.
+            (work / "new").mkdir(parents=True)
+            yield work / "new"
+        except OSError as error:
+            if error.errno and str(error.filename or work).startswith(str(work)):
+                error.filename, error.filename2 = str(folder), None
+            raise
+        finally:
+            shutil.rmtree(work, ignore_errors=True)
+
+
+def put_in_place(drafts: Path, names: Iterable[str], outdated: Iterable[str] = ()) -> None:
+    """Move these drafts out to their folder, and its `outdated` files away: all, or none."""
+    names, work, folder = list(names), drafts.parent, drafts.parent.parent
+    gone = [name for name in sorted({*names, *outdated}) if os.path.lexists(folder / name)]
+    moves = [(folder / name, work / str(number)) for number, name in enumerate(gone)]
+    if len(names) == 1 and not outdated:
+        moves = []  # One rename is whole by itself, even in a power cut.
+    moves += [(drafts / name, folder / name) for name in names]
+    with _handled([signal.SIGINT, *_ENDING], signal.SIG_IGN), ExitStack() as undo:
+        for source, target in moves:
+            source.replace(target)
+            undo.callback(target.replace, source)
+        undo.pop_all()
+
+
+def _is_abandoned(work: Path) -> bool:
+    owner = _OWNER.fullmatch(work.name)
+    if owner is None:
+        return all(path.name == "new" for path in work.iterdir())
+    if owner["host"] == _HOST:
+        return not psutil.pid_exists(int(owner["pid"]))
+    return time.time() - work.stat().st_mtime > _DAY  # Another machine may still be writing.
+
+
+def _exit(number: int, _frame: object) -> None:
+    raise SystemExit(128 + number)
+
+
+@contextmanager
+def _handled(numbers: list[int], handler: Any) -> Iterator[None]:
+    # Only the main thread sees signals, and only a handler set from Python can be put back.
+    with ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            for number in numbers:
+                if signal.getsignal(number) is not None:
+                    restore.callback(signal.signal, number, signal.signal(number, handler))
+        yield

@@ -5,9 +5,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from microarray.abundance.result import Overabundance
+from microarray.plot.fonts import any_script
 from microarray.plot.style import HIGHLIGHT, INK, MUTED, panels, plain
 
 
+@any_script
 def overabundance(result: Overabundance, *, ax: Axes | None = None) -> Figure:
     """Observed against expected counts of genes by score, and the surprise curve.
 

@@ -8,11 +8,13 @@ from matplotlib.patches import Patch
 
 from microarray.inputs import Expression, Labels, as_matrix, per_sample
 from microarray.plot.annotations import coloring
+from microarray.plot.fonts import any_script
 from microarray.plot.leaf_labels import label_leaves, room_in_inches
 from microarray.plot.style import INK, MUTED, axes
 from microarray.quality import array_quality
 
 
+@any_script
 def distributions(X: Expression, y: Labels | None = None, *, ax: Axes | None = None) -> Axes:
     """A box for each array: its median, quartiles, and 5th and 95th percentiles.
 

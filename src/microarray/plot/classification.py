@@ -16,6 +16,7 @@ from microarray.classification.evaluation_result import Evaluation
 from microarray.classification.inspection import steps_of
 from microarray.errors import InputError, counted
 from microarray.inputs import Labels, as_matrix, check_count, per_sample
+from microarray.plot.fonts import any_script
 from microarray.plot.style import (
     HIGHLIGHT,
     INK,
@@ -31,6 +32,7 @@ from microarray.plot.style import (
 _MOST_NAMED_SAMPLES = 40
 
 
+@any_script
 def centroids(
     model: Any,
     *,
@@ -74,6 +76,7 @@ def centroids(
     return figure
 
 
+@any_script
 def threshold_path(model: Any, *, ax: Axes | None = None) -> Axes:
     """Cross-validated error against threshold, with the gene counts and the choice.
 
@@ -99,6 +102,7 @@ def threshold_path(model: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@any_script
 def class_probabilities(
     result: Evaluation | pd.DataFrame, y: Labels | None = None, *, ax: Axes | None = None
 ) -> Axes:
@@ -138,6 +142,7 @@ def class_probabilities(
     return ax
 
 
+@any_script
 def confusion(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     """The confusion matrix: counts, shaded by their share of the true class.
 

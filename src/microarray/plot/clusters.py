@@ -15,6 +15,7 @@ from microarray.clustering.k_means import KMeans
 from microarray.errors import InputError, counted
 from microarray.inputs import Labels, as_matrix, per_sample
 from microarray.plot.annotations import coloring
+from microarray.plot.fonts import any_script
 from microarray.plot.leaf_labels import label_leaves, room_in_inches
 from microarray.plot.style import INK, MUTED, axes, panels
 
@@ -35,6 +36,7 @@ class _Profiles(NamedTuple):
     is_hexagonal: bool
 
 
+@any_script
 def profiles(found: "KMeans | SOM", y: Labels | None = None, *, ax: Axes | None = None) -> Figure:
     """Draw each cluster's mean, with a band of one standard deviation.
 

@@ -9,9 +9,11 @@ from microarray.clustering.principal_components import Components
 from microarray.errors import InputError
 from microarray.inputs import Expression, Labels, as_matrix, check_count, per_sample
 from microarray.plot.annotations import coloring
+from microarray.plot.fonts import any_script
 from microarray.plot.style import PALETTE, axes
 
 
+@any_script
 def pca(
     X: Expression | Components,
     y: Labels | None = None,

@@ -14,6 +14,7 @@ from microarray.differential.significance_analysis import Sam
 from microarray.differential.tnom_table import tnom
 from microarray.errors import InputError, counted, listed
 from microarray.inputs import Expression, Labels, as_study, check_count, check_fraction
+from microarray.plot.fonts import any_script
 from microarray.plot.style import HIGHLIGHT, INK, MUTED, axes, called, group_colors, plain, wrapped
 
 Tested = Limma | SideBySide | pd.DataFrame
@@ -21,6 +22,7 @@ Tested = Limma | SideBySide | pd.DataFrame
 _GUIDE: dict[str, Any] = {"color": INK, "linewidth": 0.8}
 
 
+@any_script
 def volcano(
     result: Tested,
     *,
@@ -61,6 +63,7 @@ def volcano(
     return ax
 
 
+@any_script
 def ma(result: Tested, *, fdr: float = 0.05, ax: Axes | None = None) -> Axes:
     """Each gene's fold change against its average expression.
 
@@ -85,6 +88,7 @@ def ma(result: Tested, *, fdr: float = 0.05, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@any_script
 def p_values(result: Any, *, bins: int = 20, ax: Axes | None = None) -> Axes:
     """A histogram of p-values: flat if no gene differs, with a peak at 0 if some do.
 
@@ -113,6 +117,7 @@ def p_values(result: Any, *, bins: int = 20, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@any_script
 def sam(result: Sam, *, ax: Axes | None = None) -> Axes:
     """The SAM plot: each gene's d against what permutations expect at its rank.
 
@@ -143,6 +148,7 @@ def sam(result: Sam, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@any_script
 def gene(
     X: Expression,
     y: Labels,

@@ -14,6 +14,7 @@ from microarray.arrays import Ints
 from microarray.discovery.result import Discovery
 from microarray.errors import InputError
 from microarray.plot.annotations import Coloring, coloring
+from microarray.plot.fonts import any_script
 from microarray.plot.leaf_labels import label_leaves, room_in_inches
 from microarray.plot.style import HIGHLIGHT, INK, MISSING, MUTED, axes, called, panels, plain
 
@@ -28,6 +29,7 @@ def partition_size(result: Discovery, number: int = 0) -> tuple[float, float]:
     return 8.5, 2.7 + 0.15 * max(n_genes, 12) + 0.2 * len(_followed(result, number))
 
 
+@any_script
 def partition(
     result: Discovery, number: int = 0, *, names: pd.Series | None = None, ax: Axes | None = None
 ) -> Figure:
@@ -86,6 +88,7 @@ def partition(
     return figure
 
 
+@any_script
 def search(result: Discovery, number: int = 0, *, ax: Axes | None = None) -> Axes:
     """The score over time on the way to a partition, and to the other summits of its round.
 
@@ -122,7 +125,7 @@ def _followed(result: Discovery, number: int) -> list[pd.Series]:
     links = result.associations
     names = links.loc[(links["partition"] == number) & links["follows"], "column"]
     columns = {str(name): column for name, column in result.known.items()}
-    return [columns[name] for name in names.head(_MOST_COLUMNS)]
+    return [columns[name] for name in names if name in columns][:_MOST_COLUMNS]
 
 
 def _markers(result: Discovery, number: int) -> pd.DataFrame:

@@ -19,6 +19,7 @@ from microarray.clustering.tree import Tree, check_tree, cluster
 from microarray.errors import InputError
 from microarray.inputs import Expression, Matrix, as_matrix, check_choice
 from microarray.plot.annotations import Annotations, Coloring, annotation_columns, coloring
+from microarray.plot.fonts import any_script
 from microarray.plot.leaf_labels import label_leaves, names_length, room_in_inches
 from microarray.plot.style import MISSING, axes, panels
 from microarray.plot.trees import draw_tree
@@ -30,6 +31,7 @@ _MOST_NAMED_GENES, _MOST_NAMED_SAMPLES = 100, 130
 _TREE_INCHES, _BAR_INCHES, _LEGEND_INCHES, _NAME_INCHES, _ENTRY_INCHES = 1.2, 0.17, 1.5, 1.9, 0.17
 
 
+@any_script
 def heatmap(
     X: Expression,
     annotations: Annotations | None = None,

@@ -7,10 +7,12 @@ from matplotlib.patches import Rectangle
 
 from microarray.clustering.stability import Consensus
 from microarray.errors import InputError
+from microarray.plot.fonts import any_script
 from microarray.plot.leaf_labels import label_leaves, room_in_inches
 from microarray.plot.style import MISSING, PALETTE, axes
 
 
+@any_script
 def consensus(found: Consensus, k: int, *, ax: Axes | None = None) -> Axes:
     """Draw how often each two samples fell in one of k clusters. Stable clusters are solid blocks.
 

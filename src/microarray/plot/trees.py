@@ -7,6 +7,7 @@ from matplotlib.colors import to_rgba_array
 
 from microarray.arrays import Floats, Ints
 from microarray.clustering.tree import Tree, check_tree, leftmost_places
+from microarray.plot.fonts import any_script
 from microarray.plot.leaf_labels import label_leaves, room_in_inches
 from microarray.plot.style import INK, PALETTE, axes
 
@@ -14,6 +15,7 @@ from microarray.plot.style import INK, PALETTE, axes
 _FINEST_SHARE = 1 / 400
 
 
+@any_script
 def dendrogram(
     tree: Tree, *, k: int | None = None, height: float | None = None, ax: Axes | None = None
 ) -> Axes:

@@ -2,12 +2,10 @@
 
 import json
 import math
-import shutil
-import signal
-import tempfile
-import threading
-from collections.abc import Callable, Iterator, Mapping
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from fnmatch import fnmatch
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from microarray.errors import InputError, listed
+from microarray.io.replacing import drafts_in, put_in_place
 from microarray.io.rows import guarded
 
 SUMMARY = "summary.json"
@@ -65,10 +64,31 @@ class Results:
         figure.savefig(self.path(f"{stem}.pdf"), dpi=200, metadata={"CreationDate": None})
 
 
-def check_folder(out: Path, command: str) -> set[str]:
-    """The files that an earlier run of `command` left in `out`. Call it before long work."""
-    if out.exists() and not out.is_dir():
-        raise InputError(f"The output folder {str(out)!r} is a file.")
+def check_folder(out: Path, command: str, patterns: Iterable[str] = ()) -> set[str]:
+    """The files that an earlier run of `command` left in `out`. Call it before long work.
+
+    A folder is refused if it can't be written, or if a file of the user's matches one of the
+    `patterns` of the files to come.
+    """
+    nearest = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise InputError(f"The output folder can't be made: {str(nearest)!r} is a file.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"There is no permission to write in {str(nearest)!r}.")
+    earlier = _earlier_files(out, command)
+    others = {path.name for path in out.glob("*")} - earlier
+    if foreign := {name for pattern in patterns for name in others if fnmatch(name, pattern)}:
+        raise _not_ours(out, sorted(foreign))
+    return earlier
+
+
+def file_patterns(tables: str = "", figures: str = "") -> list[str]:
+    """The files of these tables and figures, each given as names with spaces between them."""
+    pictures = [f"{stem}.{kind}" for stem in figures.split() for kind in ("png", "pdf")]
+    return [*(f"{stem}.tsv" for stem in tables.split()), *pictures]
+
+
+def _earlier_files(out: Path, command: str) -> set[str]:
     if not (out / SUMMARY).exists():
         return set()
     try:
@@ -92,31 +112,26 @@ def results_folder(out: Path, command: str) -> Iterator[Results]:
     check_folder(out, command)
     is_new = not out.exists()
     out.mkdir(parents=True, exist_ok=True)
-    work = Path(tempfile.mkdtemp(prefix=".microarray-", dir=out))
     try:
-        (staging := work / "new").mkdir()
-        results = Results(staging)
-        yield results
-        names = sorted(path.name for path in staging.iterdir())
-        summary = {
-            "format": SUMMARY_FORMAT,
-            "format_version": SUMMARY_VERSION,
-            "microarray_version": version("microarray-core"),
-            "command": command,
-            **results.summary,
-            "files": names,
-        }
-        text = json.dumps(as_json(summary), indent=2, ensure_ascii=False, allow_nan=False)
-        results.path(SUMMARY).write_text(text + "\n", encoding="utf-8")
-        earlier = check_folder(out, command)
-        taken = [out / name for name in names if name not in earlier]
-        if foreign := [path.name for path in taken if path.exists() or path.is_symlink()]:
-            raise _not_ours(out, foreign)
-        moves = [(out / name, work / name) for name in sorted(earlier)]
-        moves += [(staging / name, out / name) for name in (*names, SUMMARY)]
-        _move_all_or_none(moves)
+        with drafts_in(out) as drafts:
+            results = Results(drafts)
+            yield results
+            names = sorted(path.name for path in drafts.iterdir())
+            summary = {
+                "format": SUMMARY_FORMAT,
+                "format_version": SUMMARY_VERSION,
+                "microarray_version": version("microarray-core"),
+                "command": command,
+                **results.summary,
+                "files": names,
+            }
+            text = json.dumps(as_json(summary), indent=2, ensure_ascii=False, allow_nan=False)
+            results.path(SUMMARY).write_text(text + "\n", encoding="utf-8")
+            earlier = check_folder(out, command)
+            if foreign := [n for n in names if n not in earlier and os.path.lexists(out / n)]:
+                raise _not_ours(out, foreign)
+            put_in_place(drafts, [*names, SUMMARY], outdated=earlier)
     finally:
-        shutil.rmtree(work)
         if is_new and not any(out.iterdir()):
             out.rmdir()
 
@@ -143,30 +158,3 @@ def _not_ours(out: Path, names: list[str]) -> InputError:
         f"{str(out)!r} already holds {listed(names)}, which microarray did not write and will "
         "not replace. Choose another output folder."
     )
-
-
-def _move_all_or_none(moves: list[tuple[Path, Path]]) -> None:
-    done: list[tuple[Path, Path]] = []
-    with _ctrl_c_ignored():
-        try:
-            for source, target in moves:
-                source.replace(target)
-                done.append((source, target))
-        except OSError:
-            for source, target in reversed(done):
-                target.replace(source)
-            raise
-
-
-@contextmanager
-def _ctrl_c_ignored() -> Iterator[None]:
-    # Only the main thread sees Ctrl-C, and only a handler set from Python can be put back.
-    handler = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or handler is None:
-        yield
-        return
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)

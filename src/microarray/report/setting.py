@@ -15,7 +15,7 @@ from microarray.differential.design import group_model
 from microarray.differential.responses import Contrast, group_weights
 from microarray.differential.side_by_side import SideBySide, compare_methods
 from microarray.errors import InputError
-from microarray.inputs import Study, as_study, per_sample
+from microarray.inputs import Study, as_matrix, as_study, per_sample
 from microarray.inputs.columns import amounts
 from microarray.preprocessing.recipe import Prepared
 from microarray.report.confounding import confounders
@@ -30,9 +30,11 @@ class Setting:
     contrast: Contrast | None
     covariates: tuple[str, ...]
     pair: str | None
+    show: tuple[str, ...]
     fdr: float
     permutations: int
     run: dict[str, Any]  # rng, n_jobs and progress
+    copies: dict[str, str]  # the arrays that were left out, and what each is a copy of
 
     def check(self) -> None:
         """Refuse a faulty design now, rather than let each section find that it can't apply."""
@@ -41,6 +43,8 @@ class Setting:
             isinstance(name, str) for name in (self.group, *self.adjusted_for) if name is not None
         ):
             raise InputError("group, pair and covariates must be names of sample columns.")
+        for name in self.show:
+            per_sample(name, as_matrix(self.dataset), "show")
         if self.study is not None:
             group_model(self.study, self.contrast, list(self.covariates) or None, self.pair)
         elif any(option is not None for option in options):
@@ -79,6 +83,12 @@ class Setting:
     @property
     def adjusted_for(self) -> list[str]:
         return [*([] if self.pair is None else [self.pair]), *self.covariates]
+
+    @property
+    def named_columns(self) -> list[str]:
+        """The sample columns that the user named. No other may be shown sample by sample."""
+        named = self.group, *self.adjusted_for, *self.show
+        return [name for name in dict.fromkeys(named) if name is not None]
 
     @cached_property
     def cautions(self) -> list[Caution]:

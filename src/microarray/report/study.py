@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from microarray.copies import counted_once
 from microarray.dataset import Dataset
 from microarray.differential.responses import Contrast
 from microarray.errors import InputError, listed
@@ -20,7 +21,7 @@ from microarray.parallel import Progress
 from microarray.permutations import MOST_PERMUTATIONS, Seed, root_seed
 from microarray.preprocessing.recipe import Preparation, prepare
 from microarray.report.content import Caution, Section
-from microarray.report.folder import as_json, check_folder
+from microarray.report.folder import as_json, check_folder, file_patterns
 from microarray.report.methods import methods_paragraph, versions
 from microarray.report.sections import SECTIONS
 from microarray.report.sections.data import describe
@@ -110,6 +111,7 @@ class Analysis(Result):
             "preparation": setting.prepared.steps,
             "n_samples": values.shape[0],
             "n_genes": values.shape[1],
+            "copies": setting.copies,
             "n_missing": np.count_nonzero(np.isnan(values)),
             "design": {
                 "group": setting.group,
@@ -155,6 +157,7 @@ def analyze(
     contrast: Contrast | None = None,
     covariates: str | Sequence[str] = (),
     pair: str | None = None,
+    show: str | Sequence[str] = (),
     fdr: float = 0.05,
     permutations: int = 10_000,
     preparation: Preparation | None = None,
@@ -179,6 +182,9 @@ def analyze(
         Sample columns to adjust for.
     pair : str, optional
         The sample column that tells which samples come from one patient.
+    show : str or list of str
+        Further sample columns for the figures. A column that no argument names is never shown
+        sample by sample, since the page is made to be sent on.
     fdr : float
         The false discovery rate of the gene list.
     permutations : int
@@ -203,20 +209,22 @@ def analyze(
     """
     names = _chosen(only, skip)
     if out is not None:
-        check_folder(Path(out), COMMAND)
-    raw = _as_dataset(dataset)
+        check_out(Path(out), names)
+    given_data = _as_dataset(dataset)
+    raw, copies = counted_once(given_data, group if isinstance(group, str) else None)
     design: dict[str, Any] = {
         "group": group,
         "reference": reference,
         "contrast": contrast,
         "covariates": _as_tuple(covariates),
         "pair": pair,
+        "show": _as_tuple(show),
         "fdr": check_fraction(fdr, "fdr"),
         "permutations": check_count(permutations, "permutations", most=MOST_PERMUTATIONS),
     }
     seed = check_count(rng, "rng", least=0) if isinstance(rng, Integral) else root_seed(rng)
     run = {"rng": seed, "n_jobs": n_jobs, "progress": progress}
-    setting = Setting(prepare(raw, preparation), **design, run=run)
+    setting = Setting(prepare(raw, preparation), **design, run=run, copies=copies)
     setting.check()
     sections = {
         name: import_module(f"microarray.report.sections.{SECTIONS[name].module}").build(setting)
@@ -228,7 +236,7 @@ def analyze(
         sections["genes"] = replace(sections["genes"], answer=answer)
     given = design | {"preparation": preparation, "only": names, "rng": seed}
     arguments = ", ".join(f"{key}={value!r}" for key, value in given.items() if value is not None)
-    checksum = hashlib.sha256(as_matrix(raw).by_gene.data).hexdigest()
+    checksum = hashlib.sha256(as_matrix(given_data).by_gene.data).hexdigest()
     inputs = {
         "files": {"expression": {"name": "values, as genes × samples doubles", "sha256": checksum}},
         "preparation": asdict(preparation or Preparation()),
@@ -237,6 +245,13 @@ def analyze(
     if out is not None:
         analysis.save(out)
     return analysis
+
+
+def check_out(out: Path, only: Iterable[str] | None, skip: Iterable[str] = ()) -> None:
+    """Refuse now a folder that could not take these sections' files."""
+    headings = [SECTIONS[name] for name in _chosen(only, skip)]
+    files = [name for part in headings for name in file_patterns(part.tables, part.figures)]
+    check_folder(out, COMMAND, ["report.html", "tables.xlsx", *files])
 
 
 def _as_dataset(dataset: Expression) -> Dataset:

@@ -41,6 +41,7 @@ def test_the_recorded_command_repeats_the_run_byte_for_byte(tmp_path, monkeypatc
         run("analyze", *files, *options, "--seed", 4, "--jobs", 1, "--out", "first").exit_code == 0
     )
     summary = summary_of(tmp_path / "first")
+    assert str(tmp_path) not in summary["invocation"]
     assert run(*shlex.split(summary["invocation"])[1:]).exit_code == 0
     assert {"genes.tsv", "tables.xlsx", "report.html", "heatmap.pdf"} < set(summary["files"])
     for path in (tmp_path / "first").iterdir():
@@ -117,7 +118,10 @@ def test_a_full_disk_gets_one_message(tmp_path, monkeypatch):
 
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", full)
     result = run("demo", "--only", "overabundance", "--out", tmp_path / "out")
-    assert (result.exit_code, result.stderr) == (1, "Error: No space left on device\n")
+    assert (result.exit_code, result.stderr) == (
+        1,
+        f"Error: No space left on device: {tmp_path / 'out'}\n",
+    )
     assert not (tmp_path / "out").exists()
 
 

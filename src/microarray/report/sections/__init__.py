@@ -6,14 +6,33 @@ from typing import NamedTuple
 class Heading(NamedTuple):
     module: str
     title: str
-    question: str = ""
+    question: str
+    # What the section may write, so that a folder can be refused before the work.
+    tables: str
+    figures: str
 
 
 SECTIONS = {
-    "data": Heading("data", "The data"),
-    "overabundance": Heading("abundance", "Overabundance", "Is there any signal?"),
-    "genes": Heading("genes", "Genes", "Which genes differ?"),
-    "clusters": Heading("clusters", "Clusters"),
-    "discovery": Heading("partitions", "Discovered partitions", "Are there other classes?"),
-    "classifier": Heading("classifier", "The classifier", "Can a new sample be classified?"),
+    "data": Heading("data", "The data", "", "arrays", "distributions pca"),
+    "overabundance": Heading(
+        "abundance", "Overabundance", "Is there any signal?", "overabundance", "overabundance"
+    ),
+    "genes": Heading(
+        "genes", "Genes", "Which genes differ?", "genes agreement", "volcano p_values sam top_gene"
+    ),
+    "clusters": Heading("clusters", "Clusters", "", "gene_clusters", "heatmap gene_clusters"),
+    "discovery": Heading(
+        "partitions",
+        "Discovered partitions",
+        "Are there other classes?",
+        "partitions partition_samples partition_columns partition_genes",
+        "partition_[0-9]*",
+    ),
+    "classifier": Heading(
+        "classifier",
+        "The classifier",
+        "Can a new sample be classified?",
+        "predictions confusion classifier_genes",
+        "confusion threshold_path class_probabilities centroids",
+    ),
 }

@@ -43,7 +43,7 @@ def build(setting: Setting) -> Section:
         else "lie apart"
     )
     bars = [] if labels is None else [labels]
-    bars += [shown.samples[name] for name in setting.covariates]
+    bars += [shown.samples[name] for name in dict.fromkeys([*setting.covariates, *setting.show])]
     annotations = pd.concat(bars, axis=1) if bars else None
     width, height = heatmap_size(len(chosen), len(X), len(bars))
     return Section(

@@ -4,6 +4,7 @@ import numpy as np
 
 from microarray import plot
 from microarray.clustering.principal_components import pca
+from microarray.copies import describe_copies
 from microarray.errors import InputError, counted, listed
 from microarray.inputs.labels import lone_note
 from microarray.quality import LEAST_SAMPLES, array_quality
@@ -68,6 +69,8 @@ def describe(setting: Setting) -> str:
     text = f"The study has {counted(n_genes, 'gene')} in {counted(n_samples, 'sample')}"
     if gaps := np.count_nonzero(np.isnan(values)):
         text += f", with {counted(int(gaps), 'value')} missing ({gaps / values.size:.1%})"
+    if setting.copies:
+        text = f"{describe_copies(setting.copies)} {text}"
     if study is None:
         return f"{text}."
     sizes = ", ".join(f"{label} ({n})" for label, n in zip(study.labels, study.sizes, strict=True))

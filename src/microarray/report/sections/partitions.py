@@ -8,6 +8,7 @@ from microarray.discovery.result import LEAST_SAMPLES_TO_TELL, Discovery
 from microarray.errors import InputError
 from microarray.plot.discovery import partition_size
 from microarray.report.content import Picture, Section, annotated, not_applicable
+from microarray.report.privacy import shareable
 from microarray.report.setting import Setting
 
 _MOST_DRAWN = 3
@@ -30,15 +31,16 @@ def build(setting: Setting) -> Section:
         "likely an artefact than biology."
     )
     drawn = found.table.index[: min(_MOST_DRAWN, max(1, found.n_significant))]
+    public = shareable(found, setting.dataset, setting.named_columns)
     return Section(
-        answer=_answer(found),
+        answer=_answer(public),
         paragraphs=[
             "With the labels hidden, the samples were searched for two classes that many genes "
             "separate sharply. A search always finds something, so each p-value comes from the "
             "same search on data with the same correlation between genes and no classes.",
-            *map(found.describe, drawn),
+            *map(public.describe, drawn),
         ],
-        pictures=[_picture(found, number, setting.symbols) for number in drawn],
+        pictures=[_picture(public, number, setting.symbols) for number in drawn],
         tables=partition_tables(found, setting.dataset.genes),
         shown=None if overview.empty else (overview, caption),
         summary={

@@ -1,0 +1,44 @@
+import os
+import signal
+import stat
+
+import pytest
+
+from microarray.io import replacing
+from microarray.io.replacing import drafts_in, put_in_place
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and modes")
+
+
+@posix
+def test_sigterm_leaves_no_drafts(tmp_path):
+    with pytest.raises(SystemExit, match="143"), drafts_in(tmp_path) as drafts:
+        (drafts / "a").write_text("1")
+        signal.raise_signal(signal.SIGTERM)
+    assert list(tmp_path.iterdir()) == []
+    assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+
+
+def test_only_abandoned_drafts_are_cleared(tmp_path):
+    dead = [f"{replacing._HOST}-999999999-0000abcd", "k3j_x9ab", "00000000-1-00000001"]
+    alive = [f"{replacing._HOST}-{os.getpid()}-0000abcd", "00000000-1-00000002"]
+    for name in dead + alive:
+        (tmp_path / f".microarray-{name}" / "new").mkdir(parents=True)
+    os.utime(tmp_path / f".microarray-{dead[2]}", (0, 0))
+    (tmp_path / ".microarray-venv" / "bin").mkdir(parents=True)
+    with drafts_in(tmp_path):
+        pass
+    left = {path.name.removeprefix(".microarray-") for path in tmp_path.iterdir()}
+    assert left == {*alive, "venv"}
+
+
+@posix
+def test_results_get_the_permissions_of_any_new_file(tmp_path):
+    tmp_path.chmod(0o2775)
+    with drafts_in(tmp_path) as drafts:
+        for folder, prefix in (tmp_path, "plain"), (drafts, "our"):
+            (folder / f"{prefix} file").touch()
+            (folder / f"{prefix} folder").mkdir()
+        put_in_place(drafts, ["our file", "our folder"])
+    modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir()}
+    assert (modes["our file"], modes["our folder"]) == (modes["plain file"], modes["plain folder"])
