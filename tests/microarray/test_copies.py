@@ -75,3 +75,10 @@ def test_copies_that_settle_nothing_are_refused(rows, message):
     data.X[:] = data.X.to_numpy()[rows]
     with pytest.raises(ma.InputError, match=message):
         ma.analyze(data, "group")
+
+
+@pytest.mark.parametrize("cv", [None, "loo"])
+def test_cross_validation_does_not_leak_through_copies(cv):
+    noise = np.random.default_rng(1).normal(size=(30, 300))
+    X, y = np.tile(noise, (3, 1)), np.tile(np.arange(30) % 2, 3)
+    assert ma.evaluate(ma.ShrunkenCentroids(0), X, y, cv=cv, rng=0).error > 0.3

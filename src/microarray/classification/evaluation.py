@@ -21,6 +21,7 @@ from microarray.classification.inspection import (
     seeded,
 )
 from microarray.classification.null_labels import NullLabels, null_labels
+from microarray.copies import originals
 from microarray.errors import InputError, counted, listed
 from microarray.inputs import Expression, Labels, Study, as_study, check_count
 from microarray.parallel import Progress, map_chunks, progress_reporter
@@ -115,7 +116,7 @@ def evaluate(
     groups : array_like of shape (n_samples,), or a column's name, optional
         Samples of one group, such as a patient, stay in one fold, and keep their dependence
         when labels are permuted. The estimator gets them too, if its ``fit`` takes ``groups``
-        or its ``cv`` splits by group.
+        or its ``cv`` splits by group. The copies of an array are always one group.
     permutations : int
         How many relabellings to put through the same procedure, for a p-value.
     rng : int or Generator, optional
@@ -165,7 +166,7 @@ def _plan(
     repeats = check_count(repeats, "repeats", most=MOST_REPEATS)
     if repeats > 1 and not (scheme is None or isinstance(scheme, int)):
         raise InputError("repeats needs cv to be a number of folds; other folds would not change.")
-    group_codes = study.block_codes(groups, "groups")
+    group_codes = _with_copies(study.block_codes(groups, "groups"), originals(study.matrix))
     if group_codes is not None:
         _check_spread(study, group_codes)
     null = None
@@ -190,6 +191,17 @@ def _plan(
         root,
         null,
     )
+
+
+def _with_copies(groups: Ints | None, first: Ints) -> Ints | None:
+    """Join the groups of an array's copies, or a model would be tested on what it has learned."""
+    samples = np.arange(len(first))
+    if np.array_equal(first, samples):
+        return groups
+    joined = samples if groups is None else groups
+    for copy in samples[first != samples]:
+        joined = np.where(joined == joined[copy], joined[first[copy]], joined)
+    return np.unique(joined, return_inverse=True)[1]
 
 
 def _check_spread(study: Study, groups: Ints) -> None:

@@ -26,7 +26,7 @@ from microarray.inputs import as_study
 from microarray.plot import classification as plot
 from microarray.preprocessing.recipe import prepare
 from microarray.report.content import annotated
-from microarray.report.folder import Results, check_folder, results_folder
+from microarray.report.folder import Results, check_folder, file_patterns, results_folder
 
 
 @click.command()
@@ -81,9 +81,12 @@ def command(
     steps = _steps(run.seed, **options)
     if leave_one_out and (folds or repeats > 1):
         raise InputError("--leave-one-out can't be used with --folds or --repeats.")
-    check_folder(out, "classify")
+    tables = "predictions confusion genes threshold_path"
+    files = file_patterns(tables, "confusion centroids class_probabilities threshold_path")
+    check_folder(out, "classify", [MODEL_FILE, *files])
     raw = source.read()
     group, blocks = check_group(raw, group), blocks and check_group(raw, blocks, "--blocks")
+    raw = source.distinct(group)
     study = as_study(raw, group)
     labelled = raw.take_samples(study.labelled) if study.n_unlabelled else raw
     prepared = prepare(labelled, source.preparation)

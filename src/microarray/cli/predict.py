@@ -30,7 +30,7 @@ def command(
 
     FILE must be in the units of the training file. Its genes may come in any order.
     """
-    check_folder(out, "predict")
+    check_folder(out, "predict", ["predictions.tsv"])
     model = load_model(model_path / MODEL_FILE if model_path.is_dir() else model_path)
     dataset = source.read()
     table, absent = model.table(dataset, allow_absent=allow_absent), model.absent_genes(dataset)
