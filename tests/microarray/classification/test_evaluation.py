@@ -111,7 +111,8 @@ def test_three_against_three(planted, model, paired, p_value):
 def test_a_patient_s_replicates_stay_in_one_fold(planted):
     X, y = planted((15, 15), n_genes=300, shift=0)
     X, y, patients = np.repeat(X.to_numpy(), 3, axis=0), np.repeat(y, 3), np.repeat(range(30), 3)
-    assert ma.evaluate(ma.ShrunkenCentroids(), X, y, rng=0).error < 0.1
+    noisy = X + np.random.default_rng(1).normal(0, 0.1, X.shape)  # exact copies stay together
+    assert ma.evaluate(ma.ShrunkenCentroids(), noisy, y, rng=0).error < 0.1
     assert ma.evaluate(ma.ShrunkenCentroids(), X, y, groups=patients, rng=0).error > 0.3
     with pytest.raises(ma.InputError, match="one group in both"), pytest.warns(UserWarning):
         ma.evaluate(ma.SVM(), X, y, groups=patients, cv=KFold(shuffle=True))

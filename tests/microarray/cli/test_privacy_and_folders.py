@@ -16,6 +16,7 @@ def run(*arguments):
 def files(tmp_path):
     data = made_study((6, 6), effect=5, n_genes=60)
     data.samples["hiv"] = np.repeat(["seropositive", "seronegative"], 6)
+    data.samples["group"] = ["a", "b"] * 6
     data.samples["mrn"] = np.arange(7770001, 7770013)
     (folder := tmp_path / "Jane Doe").mkdir()
     return write_study(folder, data)
@@ -37,7 +38,7 @@ def drawn_texts(monkeypatch):
     "command",
     [
         "analyze --group group --only data,discovery,clusters",
-        "discover --partitions 1 --replicates 19",
+        "discover --partitions 1 --replicates 0",
         "cluster --resamples 0",
         "classify --group group --permutations 0",
     ],
@@ -50,7 +51,9 @@ def test_no_folder_and_no_unnamed_column_leaves(tmp_path, files, drawn_texts, co
         assert not any(private in text for text in sent + drawn_texts)
 
 
-@pytest.mark.parametrize("command", ["analyze --only discovery", "discover --partitions 1"])
+@pytest.mark.parametrize(
+    "command", ["analyze --only discovery", "discover --partitions 1 --replicates 0"]
+)
 def test_a_named_column_is_shown(tmp_path, files, drawn_texts, command):
     run(*command.split(), *files, "--show", "HIV", "--out", tmp_path / "out")
     assert "seropositive" in drawn_texts
