@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -26,13 +27,27 @@ class _Held(WorkerPlugin):
         self.task = task
 
 
+@dataclass(frozen=True)
+class _StandIn:
+    """Travels as a name. With one thread in the cluster, joblib calls it here instead."""
+
+    name: str
+    task: Callable[[Any], Any]
+
+    def __call__(self, chunk: Any) -> Any:
+        return self.task(chunk)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial, (_run_held, self.name)
+
+
 @contextmanager
 def held_by_workers(client: Client, task: Callable[[Any], Any]) -> Iterator[Callable[[Any], Any]]:
     """Give `task`, with its data, to every worker, and yield a small stand-in for it."""
     name = f"microarray-{uuid.uuid4().hex}"
     client.register_plugin(_Held(task), name=name)
     try:
-        yield partial(_run_held, name)
+        yield _StandIn(name, task)
     finally:
         client.unregister_worker_plugin(name)
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from microarray.arrays import Ints
 from microarray.errors import InputError, counted, listed
 
 
@@ -49,15 +50,15 @@ class Dataset:
             object.__setattr__(self, name, pd.DataFrame(index=index) if table is None else table)
 
     def take_samples(self, rows: ArrayLike) -> "Dataset":
-        """Some of the samples, chosen by a mask or by position."""
-        positions = np.arange(len(self.X))[np.asarray(rows)]
+        """Some of the samples, by position, name or mask. A Series mask is matched by name."""
+        positions = _positions(rows, self.X.index, "sample")
         values = self.X.to_numpy().T.take(positions, axis=1).T
         X = pd.DataFrame(values, self.X.index[positions], self.X.columns, copy=False)
         return replace(self, X=X, samples=self.samples.iloc[positions])
 
     def take_genes(self, columns: ArrayLike) -> "Dataset":
-        """Some of the genes, chosen by a mask or by position."""
-        positions = np.arange(len(self.genes))[np.asarray(columns)]
+        """Some of the genes, by position, name or mask. A Series mask is matched by name."""
+        positions = _positions(columns, self.X.columns, "gene")
         return replace(self, X=self.X.iloc[:, positions], genes=self.genes.iloc[positions])
 
     def to_anndata(self) -> Any:
@@ -83,6 +84,39 @@ class Dataset:
             f"  sample columns: {listed(self.samples.columns, 12) or 'none'}\n"
             f"  gene columns: {listed(self.genes.columns, 12) or 'none'}"
         )
+
+
+def _positions(chosen: Any, names: pd.Index, noun: str) -> Ints:
+    if np.ndim(chosen) != 1:
+        raise InputError(f"Choose {noun}s by a mask, or by a list of positions or names.")
+    given = pd.Series(chosen)
+    kind = pd.api.types.infer_dtype(given)
+    if kind == "boolean":
+        if isinstance(chosen, pd.Series) and not given.index.equals(names):
+            given = _aligned(given, names, noun)
+        if len(given) != len(names):
+            raise InputError(f"The mask has {len(given):,} values for {counted(len(names), noun)}.")
+        return np.flatnonzero(given.to_numpy(bool, na_value=False))
+    if kind == "integer" or given.empty:
+        if len(outside := given[(given < -len(names)) | (given >= len(names))]):
+            raise InputError(f"Position {listed(outside)} is past the {counted(len(names), noun)}.")
+        return np.arange(len(names))[given.to_numpy(np.intp)]
+    if len(unknown := given[~given.isin(names)]):
+        raise InputError(f"No {noun} is called {listed(unknown)}.")
+    return names.get_indexer_for(pd.Index(given))
+
+
+def _aligned(mask: pd.Series, names: pd.Index, noun: str) -> pd.Series:
+    given, wanted = mask.index.map(str), names.map(str)
+    if len(absent := wanted[~wanted.isin(given)]):
+        # pandas numbers unnamed rows from 0; such numbers are names only where they match.
+        if any(index.equals(pd.RangeIndex(len(index))) for index in (mask.index, names)):
+            return mask
+        raise InputError(f"The mask does not name {counted(len(absent), noun)}: {listed(absent)}.")
+    mask = mask.set_axis(given)[given.isin(wanted)]
+    if len(repeated := mask.index[mask.index.duplicated()]):
+        raise InputError(f"The mask can't be matched by name: it repeats {listed(repeated)}.")
+    return mask.reindex(wanted)
 
 
 def import_anndata() -> Any:

@@ -1,12 +1,13 @@
 """The one place that splits work over cores, and reports its progress."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
-from itertools import takewhile
-from typing import TypeVar
+from itertools import islice, takewhile
+from typing import Any, TypeVar
 
 from microarray.errors import InputError
 
@@ -21,6 +22,8 @@ Progress = bool | Callable[[int, int], object] | None
 _LEAST_CELLS_FOR_THREADS = 100_000
 # A slice's temporary arrays stay in the cache.
 _CELLS_PER_SLICE = 100_000
+_CHUNKS_PER_WORKER = 8
+_BLAS_VARIABLES = "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"
 
 
 def worker_count(n_jobs: int | None) -> int:
@@ -69,7 +72,7 @@ def map_chunks(
     A cluster may take it, so `work` is a module-level function that uses one core, `shared`
     holds all that is large, and each chunk carries its own seed. Stop reading to stop early.
     """
-    from joblib import Parallel, delayed
+    from joblib import delayed
 
     threads = min(worker_count(n_jobs), max(1, len(chunks)))
     stopped = False
@@ -78,7 +81,7 @@ def map_chunks(
         _bound(work, shared) as task,
     ):
         tasks = (delayed(task)(chunk) for chunk in takewhile(lambda _: not stopped, chunks))
-        results = Parallel(threads, prefer="threads", return_as="generator")(tasks)
+        results = _results(tasks, threads)
         for done, result in enumerate(results, start=1):
             try:
                 report(done)
@@ -88,6 +91,19 @@ def map_chunks(
                 stopped = True
                 deque(results, maxlen=0)
                 raise
+
+
+def _results(tasks: Iterator[Any], n_jobs: int) -> Iterator[Any]:
+    from joblib import Parallel
+    from joblib.parallel import get_active_backend
+
+    if get_active_backend(prefer="threads")[0].supports_return_generator:
+        yield from Parallel(n_jobs, prefer="threads", return_as="generator")(tasks)
+        return
+    # Such a backend, as "multiprocessing", returns only whole lists.
+    with Parallel(n_jobs) as parallel:
+        while batch := list(islice(tasks, _CHUNKS_PER_WORKER * n_jobs)):
+            yield from parallel(batch)
 
 
 def _bound(
@@ -101,6 +117,22 @@ def _bound(
     from microarray.dask_cluster import held_by_workers
 
     return held_by_workers(backend.client, partial(work, shared))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Limit the libraries that are loaded, and through the environment those that load later."""
+    from threadpoolctl import threadpool_limits
+
+    before = {name: os.environ[name] for name in _BLAS_VARIABLES if name in os.environ}
+    os.environ.update(dict.fromkeys(_BLAS_VARIABLES, "1"))
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        for name in _BLAS_VARIABLES:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 @contextmanager

@@ -55,9 +55,12 @@ def pack(const double[:, :] values not None, kind, scores=None, genes=None):
     """
     if kind not in KINDS:
         raise ValueError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}")
-    cdef const Py_ssize_t[::1] chosen = np.arange(values.shape[0], dtype=np.intp)[
-        slice(None) if genes is None else np.asarray(genes)
-    ]
+    rows = np.arange(values.shape[0], dtype=np.intp)
+    try:
+        rows = rows if genes is None else rows[np.asarray(genes)]
+    except IndexError as error:
+        raise ValueError(f"genes must be rows of values: {error}") from None
+    cdef const Py_ssize_t[::1] chosen = rows
     cdef Py_ssize_t g, i, row, count, m = chosen.shape[0], n = values.shape[1]
     cdef double total, centre
     cdef bint centred = kind != "signs", gaps = False

@@ -107,3 +107,13 @@ def test_an_absent_scheduler_is_named(tmp_path, monkeypatch):
         result = CliRunner().invoke(main, ["demo", "--out", str(tmp_path), "--scheduler", address])
     assert result.exit_code == 1
     assert f"No Dask scheduler answers at '{address}'" in result.output
+
+
+def test_a_cluster_with_one_thread_in_all():
+    options = {"processes": False, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+        joblib.parallel_config("dask", client=client),
+    ):
+        assert list(map_chunks(pow, 2, range(3), None)) == [1, 2, 4]

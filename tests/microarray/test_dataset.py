@@ -33,3 +33,36 @@ def test_to_and_from_anndata(sparse):
         assert_frame_equal(getattr(back, name), getattr(data, name))
     with pytest.raises(ma.InputError, match="no 'raw'"):
         ma.Dataset.from_anndata(annotated, layer="raw")
+
+
+@pytest.fixture
+def small():
+    return ma.Dataset(pd.DataFrame(np.eye(4), list("abcd"), list("wxyz")))
+
+
+@pytest.mark.parametrize("dtype", [bool, object, "boolean"])
+def test_a_mask_is_matched_by_name(small, dtype):
+    mask = pd.Series([True, True, False, False, True], list("dcbae"), dtype)
+    assert small.take_samples(mask).X.index.tolist() == ["c", "d"]
+    assert small.take_genes(mask.set_axis(list("zyxwv"))).X.columns.tolist() == ["y", "z"]
+    assert small.take_samples(mask[:4].reset_index(drop=True)).X.index.tolist() == ["a", "b"]
+
+
+def test_taking_by_name_or_position(small):
+    assert small.take_samples(["c", "a"]).X.index.tolist() == ["c", "a"]
+    assert small.take_genes([-1, 0]).X.columns.tolist() == ["z", "w"]
+
+
+@pytest.mark.parametrize(
+    ("chosen", "message"),
+    [
+        (pd.Series(True, list("abcx")), "does not name 1 sample: 'd'"),
+        (pd.Series(True, list("abcdd")), "repeats"),
+        ([True, False], "2 values"),
+        ([4], "past the 4 samples"),
+        (["q"], "No sample is called 'q'"),
+    ],
+)
+def test_a_choice_that_does_not_fit_is_refused(small, chosen, message):
+    with pytest.raises(ma.InputError, match=message):
+        small.take_samples(chosen)

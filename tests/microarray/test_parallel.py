@@ -1,4 +1,5 @@
 import multiprocessing
+import os
 import signal
 import subprocess
 import sys
@@ -6,6 +7,7 @@ import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import numpy as np
 import pytest
 
@@ -85,3 +87,22 @@ ma.overabundance(X, np.arange(200) % 2, permutations=10**8, n_jobs={n_jobs},
             assert "KeyboardInterrupt" in process.communicate(timeout=60)[1]
         finally:
             process.kill()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("backend", ["multiprocessing", "sequential"])
+def test_backends_that_return_only_lists(backend):
+    with joblib.parallel_config(backend):
+        assert list(map_chunks(pow, 2, range(40), 2)) == [2**n for n in range(40)]
+
+
+def test_a_blas_that_loads_late_is_limited_too():
+    code = """
+import numpy, threadpoolctl
+from microarray.parallel import one_blas_thread
+with one_blas_thread():
+    import scipy.linalg
+    assert {pool["num_threads"] for pool in threadpoolctl.threadpool_info()} <= {1}
+"""
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    subprocess.run([sys.executable, "-c", code], env=environment, check=True)

@@ -1,9 +1,11 @@
 """What the estimators share: scikit-learn's conventions, with genes and labels matched by name."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from microarray.arrays import Bools, Floats, Ints
+from microarray.classification.profile import MOST_GENES, Profile
 from microarray.dataset import Dataset
 from microarray.errors import InputError, counted, listed
 from microarray.inputs import Expression, Labels, Matrix, Study, as_matrix, as_study, per_sample
@@ -40,8 +43,39 @@ class GeneEstimator(BaseEstimator):
         with _as_input_error():
             if np.asarray(study.labels).dtype.kind == "f":
                 check_classification_targets(np.asarray(study.labels))
+        _check_variation(study.matrix.values)
         self._set_genes(matrix.genes)
+        genes = np.arange(0, len(matrix.genes), math.ceil(len(matrix.genes) / MOST_GENES))
+        self._training_part = genes, study.matrix.values[:, genes], study.codes
+        vars(self).pop("_profile", None)
         return _in_sorted_order(study)
+
+    @cached_property
+    def _profile(self) -> Profile | None:
+        """Learned on demand: it takes longer than a fit, and a fold's model never needs it."""
+        part = vars(self).pop("_training_part", None)
+        return part and Profile.learn(*part)
+
+    def __getstate__(self) -> Any:
+        if "_training_part" in vars(self):
+            _ = self._profile  # A pickle gets the summary, not the samples' values.
+        return super().__getstate__()
+
+    @property
+    def genes_(self) -> pd.DataFrame:
+        """The genes in use, strongest first, with their scores or weights."""
+        order = self.gene_order_
+        return self._gene_scores()[self.support_].iloc[order]
+
+    @property
+    def gene_order_(self) -> Ints:
+        """The place of each row of `genes_` among the genes in ``support_``."""
+        check_is_fitted(self)
+        strengths = np.abs(self._gene_scores().to_numpy()[self.support_]).max(axis=1, initial=0)
+        return np.lexsort((-getattr(self, "_tie_breaks", strengths), -strengths))
+
+    def _gene_scores(self) -> pd.DataFrame:
+        raise NotImplementedError
 
     def _set_genes(self, genes: pd.Index) -> None:
         self.genes_in_, self.n_features_in_ = genes, len(genes)
@@ -135,6 +169,16 @@ def checked_matrix(X: Expression) -> Matrix:
         matrix = as_matrix(check_array(X, accept_sparse=True, ensure_all_finite=False))
     # A polars frame names its genes, but not its samples.
     return replace(matrix, genes=pd.Index(X.columns)) if hasattr(X, "columns") else matrix
+
+
+def _check_variation(values: Floats) -> None:
+    if (np.abs(values[0] - values[-1]) > 0).any():
+        return
+    if not (np.fmax.reduce(values) > np.fmin.reduce(values)).any():
+        raise InputError(
+            f"All {counted(values.shape[1], 'gene')} are constant, or without values, in these "
+            "samples, so nothing tells the classes apart."
+        )
 
 
 def _checked_labels(y: Labels) -> Labels:

@@ -45,13 +45,8 @@ class CentroidClassifier(GeneClassifier):
         self.scores_ = np.where(excess > 0, shrunk, 0)
         self.support_ = np.any(self.scores_, axis=0)
 
-    @property
-    def genes_(self) -> pd.DataFrame:
-        """The surviving genes, strongest first, with each class's score."""
-        check_is_fitted(self)
-        kept = np.flatnonzero(self.support_)
-        kept = kept[np.argsort(-np.abs(self.scores_[:, kept]).max(axis=0), kind="stable")]
-        return pd.DataFrame(self.scores_[:, kept].T, self.genes_in_[kept], self.classes_)
+    def _gene_scores(self) -> pd.DataFrame:
+        return pd.DataFrame(self.scores_.T, self.genes_in_, self.classes_)
 
     @property
     def centroids_(self) -> Floats:

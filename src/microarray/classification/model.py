@@ -1,29 +1,38 @@
 """A fitted classifier together with the preparation of its training data."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from microarray.arrays import Floats
+from microarray.arrays import Bools, Floats
 from microarray.classification.base import Classes, checked_matrix
 from microarray.classification.inspection import steps_of
 from microarray.dataset import Dataset
 from microarray.errors import InputError, counted, listed
 from microarray.inputs import Expression, Matrix, as_matrix
 from microarray.inputs.labels import is_numbering
-from microarray.inputs.scale import apparent_scale
+from microarray.inputs.scale import LOG2_PER_UNIT, apparent_scale
 from microarray.preprocessing.recipe import Recipe
 from microarray.results import Result
+
+
+class _NewSamples(NamedTuple):
+    raw: Matrix  # at the training samples' level
+    prepared: Matrix
+    shifts: Floats  # how much brighter each was, in log2; 0 if it was left as it is
+    unlike: Bools
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Result):
     """What `load_model` returns. It takes new samples in the units of the training file.
 
-    Genes are matched by name. Its methods refuse samples on plainly another scale, and those
-    that lack genes of the model, unless `allow_absent` lets these count as missing values.
+    Genes are matched by name, and a sample that is brighter or dimmer throughout is brought to
+    the training samples' level. Samples on plainly another scale are refused. So are those that
+    lack genes of the model, unless `allow_absent` lets these count as missing values, and those
+    that are unlike the training samples, unless `allow_unlike` is set.
 
     Attributes
     ----------
@@ -62,24 +71,34 @@ class Model(Result):
             given = self.recipe.genes[~np.isnan(self.recipe.select(measured[None])[0])]
         return self.genes[~self.genes.map(str).isin(given)]
 
-    def predict(self, X: Expression, *, allow_absent: bool = False) -> Classes:
+    def predict(
+        self, X: Expression, *, allow_absent: bool = False, allow_unlike: bool = False
+    ) -> Classes:
         """Each sample's class."""
-        return self.estimator.predict(self._prepared(X, allow_absent))
+        return self.estimator.predict(self._accepted(X, allow_absent, allow_unlike))
 
-    def predict_proba(self, X: Expression, *, allow_absent: bool = False) -> Floats:
+    def predict_proba(
+        self, X: Expression, *, allow_absent: bool = False, allow_unlike: bool = False
+    ) -> Floats:
         """Each sample's probability of each of ``classes_``. An SVM has none."""
-        return self.estimator.predict_proba(self._prepared(X, allow_absent))
+        return self.estimator.predict_proba(self._accepted(X, allow_absent, allow_unlike))
 
-    def decision_function(self, X: Expression, *, allow_absent: bool = False) -> Floats:
+    def decision_function(
+        self, X: Expression, *, allow_absent: bool = False, allow_unlike: bool = False
+    ) -> Floats:
         """Scores by sample and class; with two classes, the second's lead over the first."""
-        return self.estimator.decision_function(self._prepared(X, allow_absent))
+        return self.estimator.decision_function(self._accepted(X, allow_absent, allow_unlike))
 
-    def table(self, X: Expression, *, allow_absent: bool = False) -> pd.DataFrame:
-        """By sample: ``predicted``, its probabilities or scores, and its ``missing_genes``.
+    def table(
+        self, X: Expression, *, allow_absent: bool = False, allow_unlike: bool = False
+    ) -> pd.DataFrame:
+        """By sample: ``predicted``, its probabilities or scores, and what was found of it.
 
-        A sample that has no value for any of the model's genes gets no prediction.
+        ``missing_genes`` counts the model's genes that it has no value for. ``level_shift`` is how
+        much brighter it was than the training samples, in log2, if that was taken away. A sample
+        that is ``unlike_training``, or has none of the model's genes, gets no prediction.
         """
-        prepared = self._prepared(X, allow_absent)
+        raw, prepared, shifts, unlike = self._new_samples(X, allow_absent)
         if hasattr(self.estimator, "predict_proba"):
             kind, numbers = "probability", self.estimator.predict_proba(prepared)
         else:
@@ -90,14 +109,53 @@ class Model(Result):
         measured = prepared
         if self.recipe is not None and self.recipe.neighbours is not None:
             # An imputed value is still a missing one.
-            unfilled = replace(self, recipe=replace(self.recipe, neighbours=None))
-            measured = unfilled._prepared(X, allow_absent)
+            measured = replace(self, recipe=replace(self.recipe, neighbours=None))._prepared(raw)
         missing = np.isnan(self._used_values(measured)).sum(axis=1)
-        table.loc[(missing == len(self.genes)) & (missing > 0)] = np.nan
-        return table.assign(missing_genes=missing)
+        empty = (missing == len(self.genes)) & (missing > 0)
+        table.loc[empty if allow_unlike else empty | unlike] = np.nan
+        table["missing_genes"] = missing
+        if self._first_step._profile is None:
+            return table
+        return table.assign(level_shift=shifts, unlike_training=unlike)
 
-    def _prepared(self, X: Expression, allow_absent: bool) -> Matrix:
-        matrix = checked_matrix(X)
+    @property
+    def _first_step(self) -> Any:
+        return next(steps_of(self.estimator))
+
+    def _accepted(self, X: Expression, allow_absent: bool, allow_unlike: bool) -> Matrix:
+        _, prepared, _, unlike = self._new_samples(X, allow_absent)
+        if unlike.any() and not allow_unlike:
+            raise InputError(
+                f"The values of {listed(prepared.samples[unlike])} are unlike the training "
+                "samples', or on another level, so the model says nothing of them. Use "
+                "model.table(X) for the others, or allow_unlike=True."
+            )
+        return prepared
+
+    def _new_samples(self, X: Expression, allow_absent: bool) -> _NewSamples:
+        raw = checked_matrix(X)
+        self._check_genes(raw, allow_absent)
+        prepared, shifts = self._prepared(raw), np.zeros(len(raw.samples))
+        if (profile := self._first_step._profile) is None:
+            return _NewSamples(raw, prepared, shifts, shifts != 0)
+        # Without a recipe the units are unknown, so another level can be told but not undone.
+        if self.recipe is not None:
+            shifts = profile.excess_level(self._profiled(prepared))
+            if shifts.any():
+                raw = replace(raw, values=_dimmed(raw.values, shifts, self.recipe))
+                prepared = self._prepared(raw)
+        return _NewSamples(raw, prepared, shifts, profile.unlike(self._profiled(prepared)))
+
+    def _profiled(self, prepared: Matrix) -> Floats:
+        """The values of the profile's genes, with NaN for those that can't be found by name."""
+        known, genes = self._first_step.genes_in_, self._first_step._profile.genes
+        given, names = prepared.genes.map(str), known.map(str)
+        if given.equals(names) or self._is_positional(prepared.genes):
+            return prepared.values[:, genes]
+        table = pd.DataFrame(prepared.values, columns=given).loc[:, ~given.duplicated(keep=False)]
+        return table.reindex(columns=names[genes]).to_numpy()
+
+    def _check_genes(self, matrix: Matrix, allow_absent: bool) -> None:
         if len(absent := self.absent_genes(matrix)) and len(absent) == len(self.genes):
             raise InputError(
                 f"The new samples have none of the model's genes: they have "
@@ -109,12 +167,13 @@ class Model(Result):
                 f"{counted(len(self.genes), 'gene')}: {listed(absent)}. To predict from the "
                 "others, less reliably, use --allow-absent (in Python, allow_absent=True)."
             )
+
+    def _prepared(self, matrix: Matrix) -> Matrix:
         table = pd.DataFrame(matrix.values, matrix.samples, matrix.genes, copy=False)
         if self.recipe is not None:
             return as_matrix(self.recipe.apply(Dataset(table)))
         if not self._is_positional(matrix.genes):
-            first = next(steps_of(self.estimator))
-            wanted = first.genes_in_[first.support_]
+            wanted = self._first_step.genes_in_[self._first_step.support_]
             lacking = wanted[~wanted.map(str).isin(matrix.genes.map(str))]
             matrix = as_matrix(
                 pd.concat([table, pd.DataFrame(np.nan, table.index, lacking)], axis=1)
@@ -123,7 +182,7 @@ class Model(Result):
         return matrix
 
     def _is_positional(self, given: pd.Index) -> bool:
-        known = next(steps_of(self.estimator)).genes_in_
+        known = self._first_step.genes_in_
         return self.recipe is None and (is_numbering(known) or is_numbering(given))
 
     def _used_values(self, prepared: Expression) -> Floats:
@@ -150,3 +209,10 @@ class Model(Result):
             f"by {counted(len(self.genes), 'gene')}."
         )
         return text if self.recipe is None else f"{text}\n{self.recipe!r}"
+
+
+def _dimmed(raw: Floats, shifts: Floats, recipe: Recipe) -> Floats:
+    """Unprepared values, lowered by `shifts` in log2. That is done before any floor."""
+    if per_unit := LOG2_PER_UNIT.get(recipe.logarithm.scale):
+        return raw - shifts[:, None] / per_unit
+    return raw / 2 ** shifts[:, None]

@@ -23,7 +23,7 @@ from microarray.inputs.labels import is_numbering
 from microarray.preprocessing.recipe import Recipe
 
 FORMAT = "microarray-model"
-VERSION = 1
+VERSION = 2
 MODEL_FILE = "model.zip"  # its name in a folder of results
 
 _HEADER = "model.json"
@@ -127,10 +127,10 @@ def _read(archive: zipfile.ZipFile) -> Model:
     header = json.loads(archive.read(_HEADER))
     if header["format"] != FORMAT:
         raise ValueError("it is of another format")
-    if header["format_version"] != VERSION:
+    if header["format_version"] not in range(1, VERSION + 1):
         raise ValueError(
             f"its format is version {header['format_version']!r}, and this release reads "
-            f"version {VERSION}. Upgrade microarray"
+            f"versions 1 to {VERSION}. Upgrade microarray"
         )
     steps = [
         rebuild(fields, partial(_array, archive, number, fields["arrays"]))

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from microarray.arrays import Floats
 from microarray.classification.centroids import ShrunkenCentroids
 from microarray.classification.centroids_cv import ShrunkenCentroidsCV
+from microarray.classification.profile import Profile
 from microarray.classification.selection import SelectGenes
 from microarray.classification.support_vectors import KERNELS, MOST_DEGREE, SVM
 from microarray.errors import InputError
@@ -47,7 +48,11 @@ def describe(step: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         "options": _options(step),
         "genes": None if is_numbering(genes) else names,
     }
-    arrays = {"used": step.support_}
+    arrays: dict[str, Any] = {"used": step.support_}
+    if profile := step._profile:
+        limits = profile.most_level, profile.most_distance, profile.least_correlation
+        arrays["profile"] = np.array([profile.genes, profile.centre, profile.spread])
+        arrays["limits"] = np.array(limits)
     if isinstance(step, SelectGenes):
         return fields, arrays | {"scores": step.scores_}
     fields["classes"] = _names(step.classes_.tolist(), "classes")
@@ -79,6 +84,11 @@ def rebuild(fields: dict[str, Any], read: ReadArray) -> Any:
     names = fields["genes"]
     step._set_genes(pd.RangeIndex(n_genes) if names is None else pd.Index(_names(names, "genes")))
     _require(step.n_features_in_ == n_genes > 0, "its genes do not fit its arrays")
+    if "profile" in fields["arrays"]:
+        genes, centre, spread = _finite(read("profile", (3, None)))
+        _require(np.isin(genes, range(n_genes)).all() and genes.size, "its profile has other genes")
+        limits = _finite(read("limits", (3,))).tolist()
+        step._profile = Profile(genes.astype(np.intp), centre, _positive(spread), *limits)
     if isinstance(step, SelectGenes):
         step.scores_ = read("scores", (n_genes,))
         return step

@@ -36,8 +36,8 @@ class SelectGenes(SelectorMixin, GeneEstimator):
 
     Attributes
     ----------
-    genes_ : Series
-        The scores of the chosen genes, best first.
+    genes_ : DataFrame
+        The chosen genes, best first, with their ``score``.
     scores_ : ndarray of shape (n_genes,)
         Higher is better: −log10 p for TNoM, else the statistic's size. NaN if untestable.
 
@@ -60,21 +60,19 @@ class SelectGenes(SelectorMixin, GeneEstimator):
         ranked = np.sort(scores[~np.isnan(scores)])[::-1]
         if ranked.size == 0:
             raise InputError(
-                f"No gene can be scored by {by!r}: all are constant, or the classes "
-                f"{listed(study.labels)} have too few samples ({listed(study.sizes)})."
+                f"No gene can be scored by {by!r}: the classes "
+                f"{listed(study.labels)} have too few values (samples: {listed(study.sizes)})."
             )
         last = ranked[:k][-1]
         self.scores_, self.support_ = scores, scores > last
         tied = np.flatnonzero(scores == last)
         order = np.argsort(-f_score(values[:, tied], study.codes), kind="stable")
         self.support_[tied[order[: k - self.support_.sum()]]] = True
+        self._tie_breaks = f_score(values[:, self.support_], study.codes)
         return self
 
-    @property
-    def genes_(self) -> pd.Series:
-        """The scores of the chosen genes, best first."""
-        scores = pd.Series(self.scores_, self.genes_in_, name="score")[self.get_support()]
-        return scores.sort_values(ascending=False, kind="stable")
+    def _gene_scores(self) -> pd.DataFrame:
+        return pd.DataFrame({"score": self.scores_}, self.genes_in_)
 
     def transform(self, X: Expression) -> Floats | pd.DataFrame:
         """The chosen genes, in training order. A table keeps its names, for later steps."""

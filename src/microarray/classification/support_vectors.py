@@ -89,6 +89,8 @@ class SVM(GeneClassifier):
         The linear kernel's weights of the standardised genes.
     weights_ : DataFrame
         The same by gene name, with a column for each pair.
+    genes_ : DataFrame
+        The weights of the genes in use, strongest first. Other kernels have no columns here.
 
     Examples
     --------
@@ -167,6 +169,9 @@ class SVM(GeneClassifier):
         weights = self.coef_.T
         titles = [f"{b} vs {a}" for a, b in itertools.combinations(self.classes_, 2)]
         return pd.DataFrame(weights, self.genes_in_, titles)
+
+    def _gene_scores(self) -> pd.DataFrame:
+        return self.weights_ if self.kernel_ == "linear" else pd.DataFrame(index=self.genes_in_)
 
     def _learn_scale(self, values: Floats) -> Floats:
         one_class = np.zeros(len(values), dtype=np.intp)

@@ -1,5 +1,6 @@
 """``microarray classify``: evaluate a classifier, then fit and save it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from microarray.classification.centroids import CentroidClassifier, ShrunkenCent
 from microarray.classification.centroids_cv import ShrunkenCentroidsCV
 from microarray.classification.evaluation import MOST_REPEATS, evaluate
 from microarray.classification.evaluation_result import Evaluation
-from microarray.classification.inspection import groups_arguments
+from microarray.classification.inspection import chosen_genes, groups_arguments
 from microarray.classification.model import Model
 from microarray.classification.model_file import MODEL_FILE, load_model, save_model
 from microarray.classification.selection import CRITERIA, SelectGenes
@@ -27,6 +28,8 @@ from microarray.plot import classification as plot
 from microarray.preprocessing.recipe import prepare
 from microarray.report.content import annotated
 from microarray.report.folder import Results, check_folder, file_patterns, results_folder
+
+_ROW = "_row"
 
 
 @click.command()
@@ -89,7 +92,12 @@ def command(
     raw = source.distinct(group)
     study = as_study(raw, group)
     labelled = raw.take_samples(study.labelled) if study.n_unlabelled else raw
-    prepared = prepare(labelled, source.preparation)
+    # Names may repeat, so each gene carries its row through the preparation.
+    numbered = replace(labelled, genes=labelled.genes.assign(**{_ROW: range(len(raw.genes))}))
+    prepared = prepare(numbered, source.preparation)
+    final, patients = clone(Pipeline(steps)), study.block_codes(blocks)
+    grouping = {} if patients is None else groups_arguments(final, patients)
+    final.fit(prepared.dataset.X, prepared.dataset.samples[group], **grouping)
     click.echo("\n".join(prepared.notes))
     result = evaluate(
         Pipeline([*source.preparation.sklearn_steps(labelled), *steps]),
@@ -103,15 +111,12 @@ def command(
         n_jobs=run.n_jobs,
         progress=run.progress,
     )
-    final, patients = clone(Pipeline(steps)), study.block_codes(blocks)
-    grouping = {} if patients is None else groups_arguments(final, patients)
-    final.fit(prepared.dataset.X, prepared.dataset.samples[group], **grouping)
     with results_folder(out, "classify") as results:
         save_model(final, results.path(MODEL_FILE), recipe=prepared.recipe)
         model = load_model(results.path(MODEL_FILE))
         results.table("predictions.tsv", result.table.rename_axis("sample"))
         results.table("confusion.tsv", result.confusion)
-        results.table("genes.tsv", _gene_table(model, final[-1], result, prepared.dataset))
+        results.table("genes.tsv", _gene_table(final, result, prepared.dataset))
         _write_figures(results, final[-1], result, prepared.dataset)
         results.summary |= {"seed": run.seed, "input": source.record()}
         results.summary |= {"preparation": prepared.steps}
@@ -122,6 +127,11 @@ def command(
         f"The model, fitted on all {len(study.codes):,} samples, uses "
         f"{counted(len(model.genes), 'gene')}. It is saved as {out / MODEL_FILE}."
     )
+    if model.genes.empty:
+        reason = "No gene lowered the cross-validated error"
+        if options["threshold"] is not None:
+            reason = f"No gene survives --threshold {options['threshold']:g}"
+        click.echo(f"{reason}, so the model always calls the likeliest class.")
 
 
 def _steps(
@@ -158,18 +168,18 @@ def _verdict(result: Evaluation) -> str:
     return "There is no evidence that the classes can be predicted. Do not rely on this model.\n"
 
 
-def _gene_table(
-    model: Model, classifier: Any, result: Evaluation, prepared: Dataset
-) -> pd.DataFrame:
+def _gene_table(final: Pipeline, result: Evaluation, prepared: Dataset) -> pd.DataFrame:
     """The model's genes, strongest first, with the share of folds that also chose each."""
-    table = pd.DataFrame(index=model.genes)
-    if isinstance(classifier, CentroidClassifier):
-        table = classifier.genes_.add_prefix("score_")
-    elif classifier.kernel_ == "linear":
-        table = classifier.weights_[classifier.support_].add_prefix("weight_")
-        table = table.iloc[np.argsort(-table.abs().max(axis=1).to_numpy(), kind="stable")]
-    table["fold_frequency"] = result.gene_frequency.reindex(table.index, fill_value=0.0)
-    return annotated(table, prepared.genes)
+    classifier, used = final[-1], np.flatnonzero(chosen_genes(final, prepared.X.columns))
+    prefix = "score_" if isinstance(classifier, CentroidClassifier) else "weight_"
+    table = classifier.genes_.add_prefix(prefix)
+    genes = prepared.genes.iloc[used[classifier.gene_order_]]
+    frequency = result.gene_frequency
+    if frequency.index.is_unique:
+        frequency = frequency.reindex(genes.index, fill_value=0.0)
+    else:
+        frequency = frequency.iloc[genes[_ROW].to_numpy()]
+    return annotated(table.set_axis(genes.index).assign(fold_frequency=frequency.array), genes)
 
 
 def _write_figures(

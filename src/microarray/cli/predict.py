@@ -22,9 +22,12 @@ _MOST_SAMPLES_SHOWN = 10
 @click.option(
     "--allow-absent", is_flag=True, help="Predict even if FILE lacks some of the model's genes."
 )
+@click.option(
+    "--allow-unlike", is_flag=True, help="Predict even samples that are unlike the training ones."
+)
 @out_option
 def command(
-    model_path: Path, source: Source, group: str | None, allow_absent: bool, out: Path
+    model_path: Path, source: Source, group: str | None, out: Path, **allowed: bool
 ) -> None:
     """Classify the samples of FILE with MODEL, a file or the folder that `classify` wrote.
 
@@ -33,11 +36,13 @@ def command(
     check_folder(out, "predict", ["predictions.tsv"])
     model = load_model(model_path / MODEL_FILE if model_path.is_dir() else model_path)
     dataset = source.read()
-    table, absent = model.table(dataset, allow_absent=allow_absent), model.absent_genes(dataset)
+    table, absent = model.table(dataset, **allowed), model.absent_genes(dataset)
     counts = table["predicted"].value_counts().reindex(model.classes_, fill_value=0)
     called = ", ".join(f"{count:,} {label}" for label, count in counts.items())
     lines = [f"Of {counted(len(table), 'sample')}, the model calls {called}."]
     facts: dict[str, Any] = {"input": source.record(), "predicted": counts, "absent_genes": absent}
+    if "unlike_training" in table:
+        facts["unlike_training"] = table.index[table["unlike_training"]]
     if len(table) <= _MOST_SAMPLES_SHOWN:
         lines += [f"  {name}: {label}" for name, label in table["predicted"].dropna().items()]
     lines += _cautions(table, absent, len(model.genes))
@@ -63,9 +68,31 @@ def _cautions(table: pd.DataFrame, absent: pd.Index, n_genes: int) -> list[str]:
         lines.append(
             f"The file lacks {len(absent):,} of the model's {n_genes:,} genes: {listed(absent)}."
         )
-    if (empty := table["predicted"].isna()).any():
+    if "unlike_training" in table:
+        lines += _likeness(table)
+    if (empty := table["predicted"].isna() & (table["missing_genes"] == n_genes)).any():
         lines.append(
             f"Not classified, for want of the model's genes: {listed(table.index[empty])}."
+        )
+    return lines
+
+
+def _likeness(table: pd.DataFrame) -> list[str]:
+    lines, unlike = [], table[table["unlike_training"]]
+    if len(shifts := table["level_shift"][(table["level_shift"] != 0) & ~table["unlike_training"]]):
+        lines.append(
+            f"{counted(len(shifts), 'sample')} had values on another level, typically "
+            f"{2 ** shifts.median():.2g} times the training samples', and were brought to "
+            f"theirs: {listed(shifts.index)}."
+        )
+    if len(unlike):
+        outcome = "so their classes can't be trusted"
+        if unlike["predicted"].isna().all():
+            outcome = "so not classified (--allow-unlike overrides this)"
+        lines.append(
+            f"Unlike the training samples in their values or level, {outcome}: "
+            f"{listed(unlike.index, _MOST_SAMPLES_SHOWN)}. Check the tissue, the platform, the "
+            "preparation and the gene names."
         )
     return lines
 

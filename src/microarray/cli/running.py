@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import click
-from threadpoolctl import threadpool_limits
+
+from microarray.parallel import one_blas_thread
 
 out_option = click.option(
     "--out",
@@ -43,7 +44,7 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--scheduler", metavar="ADDRESS", help="Send long work to this Dask cluster.")
     @wraps(command)
     def with_run(*, seed: int, jobs: int | None, scheduler: str | None, **options: Any) -> None:
-        with threadpool_limits(1), nullcontext() if scheduler is None else _cluster(scheduler):
+        with one_blas_thread(), nullcontext() if scheduler is None else _cluster(scheduler):
             command(run=Run(seed, jobs, progress=sys.stderr.isatty()), **options)
 
     return with_run

@@ -52,3 +52,8 @@ def test_untestable_genes_are_never_kept(planted, by):
 def test_bad_options_are_named(planted, options):
     with pytest.raises(ma.InputError, match=f"{next(iter(options))} must"):
         ma.SelectGenes(**options).fit(*planted())
+
+
+def test_genes_that_tie_are_listed_by_their_f():
+    X = [[1, 1], [2, 2], [3, 3], [4, 14], [5, 15], [6, 16]]
+    assert ma.SelectGenes(k=2).fit(X, list("aaabbb")).genes_.index.tolist() == [1, 0]

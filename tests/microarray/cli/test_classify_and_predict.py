@@ -104,3 +104,34 @@ def test_no_signal_is_said_first(tmp_path):
 def test_options_that_would_be_ignored_are_refused(tmp_path, options):
     done = classify(tmp_path, intensities(0), options)
     assert done.exit_code == 1 and options.split()[-2] in done.output
+
+
+def test_unlike_samples_are_named_and_another_level_is_undone(trained, tmp_path):
+    new = intensities(1)
+    new["s0"] = new["s0"].to_numpy()[::-1]
+    new["s1"] /= 5
+    output = predict(trained, tmp_path, new).output
+    assert "overrides this): 's0'." in output and "brought to theirs: 's1'" in output
+    table = written(tmp_path, "predictions.tsv")
+    assert table.index[table["unlike_training"]].tolist() == ["s0"]
+    assert table["predicted"].dropna().tolist() == KINDS[1:].tolist()
+
+
+@pytest.mark.parametrize("options", ["", "--method svm", "--genes 5", "--threshold 1"])
+def test_constant_genes_are_refused(tmp_path, options):
+    table = intensities(0)
+    done = classify(tmp_path, table * 0 + table[["s0"]].to_numpy(), options)
+    assert done.exit_code == 1 and "All 60 genes are constant" in done.output
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("options", ["--threshold 0 --top 50", "--method svm --genes 3"])
+def test_a_repeated_gene_name_keeps_its_own_rows(tmp_path, options):
+    table = intensities(0).rename({"p30": "p0", "p2": "p1"})
+    done = classify(tmp_path, table, f"{options} --folds 2 --permutations 0")
+    assert done.exit_code == 0, done.output
+    genes = written(tmp_path, "genes.tsv")
+    assert set(genes.index[:3]) <= {"p0", "p1", "p3"} and genes["fold_frequency"].iloc[0] > 0
+    (new := tmp_path / "new").mkdir()
+    done = run(new, ["predict", tmp_path / "out"], table, "--group", "kind")
+    assert "wrong for 0 of the 24" in done.output

@@ -1,0 +1,77 @@
+"""Whatever an entry point is given, it returns or raises ValueError or TypeError."""
+
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+from microcore import (
+    binomial,
+    centroid_linkage,
+    centroids,
+    distances,
+    flips,
+    landscape,
+    least_squares,
+    linkage,
+    relabelled,
+    sorting,
+    subset_sums,
+    tnom,
+    tnom_null,
+)
+
+VALUES = np.random.default_rng(0).normal(size=(5, 6))
+LABELS = np.arange(6) % 2
+GENES = tnom.SortedGenes(VALUES)
+RANKED = flips.RankedGenes(GENES)
+PACKED = relabelled.pack(VALUES, "pooled")
+TABLES = RANKED, np.ones(5, bool), np.ones(4, int), np.full((4, 2), -1.0), 2, 1, 1
+SCORER = landscape.Landscape(*TABLES)
+MOMENTS = centroids.fold_moments(VALUES, LABELS, 2, LABELS, 2)
+ONES = np.ones(5, np.int32)
+CALLS = [
+    (binomial.log_tail, 1, 5, -1.0),
+    (centroid_linkage.centroid_merges, VALUES, "centroid", "sqeuclidean", 1, None, 1),
+    (centroids.fold_moments, VALUES, LABELS, 2, LABELS, 2),
+    (centroids.path_scores, VALUES, LABELS, *MOMENTS[1:], np.ones((2, 5)), [0, 1]),
+    (distances.Rows, VALUES, "manhattan"),
+    (distances.Rows(VALUES, "manhattan").complete, np.zeros((2, 5)), 0, np.zeros(2)),
+    (distances.correlations_to_distances, np.zeros((2, 5)), False),
+    (flips.RankedGenes, GENES),
+    (RANKED.flip_counts, LABELS, 1),
+    (landscape.Landscape, *TABLES),
+    (SCORER.scores, [LABELS]),
+    (SCORER.moves, LABELS),
+    (SCORER.climb, [LABELS]),
+    (SCORER.anneal, LABELS, [1.0], np.random.default_rng(0)),
+    (least_squares.fit_rows, VALUES, np.eye(6)[:2], 1, None),
+    (linkage.matrix_linkage, np.ones(3), "average", None),
+    (linkage.single_linkage, 3, [[1.0], [2.0, 3.0]]),
+    (linkage.farthest_distances, [1, 1, 1], [[1.0], [2.0, 3.0]]),
+    (linkage.linkage_matrix, [[0, 1], [1, 2]], [1.0, 2.0]),
+    (relabelled.pack, VALUES, "slope", [0.0, 1.0], [1, 0]),
+    (relabelled.effects_and_variances, PACKED, [LABELS], None),
+    (relabelled.step_down_counts, PACKED, [LABELS], np.ones(5), None),
+    (sorting.sort_rows, VALUES),
+    (subset_sums.subset_sum_counts, [1, 2, 3], 2),
+    (tnom.SortedGenes, VALUES),
+    (GENES.scan, LABELS),
+    (GENES.scores, [LABELS]),
+    (GENES.count_scores, [LABELS]),
+    (tnom_null.log_cdf, 3, 3, np.ones(6, bool)),
+    (tnom_null.log_cdf_with_gaps, 3, 3, 5, 1),
+    (tnom_null.log_p_values, ONES, 3 * ONES, GENES.present, GENES.cuts),
+]
+WRONG = [None, "text", -1, 0, 99, 0.5, [], [[]], [99], [-99], [0.5], [True], [[99, 99]], {}]
+WRONG += [np.empty((0, 6)), np.empty((5, 0)), np.zeros((1, 1, 1)), np.zeros(7)]
+
+
+@pytest.mark.parametrize("call", CALLS, ids=lambda call: call[0].__name__)
+def test_a_bad_argument_raises_value_error_or_type_error(call):
+    function, *arguments = call
+    function(*arguments)
+    for place in range(len(arguments)):
+        for wrong in WRONG:
+            with suppress(ValueError, TypeError):
+                function(*arguments[:place], wrong, *arguments[place + 1 :])
