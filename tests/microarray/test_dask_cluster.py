@@ -110,7 +110,7 @@ def test_an_absent_scheduler_is_named(tmp_path, monkeypatch):
 
 
 def test_a_cluster_with_one_thread_in_all():
-    options = {"processes": False, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,

@@ -32,7 +32,7 @@ MOMENTS = centroids.fold_moments(VALUES, LABELS, 2, LABELS, 2)
 ONES = np.ones(5, np.int32)
 CALLS = [
     (binomial.log_tail, 1, 5, -1.0),
-    (centroid_linkage.centroid_merges, VALUES, "centroid", "sqeuclidean", 1, None, 1),
+    (centroid_linkage.centroid_merges, VALUES, "ward", "euclidean", 1, None, 1),
     (centroids.fold_moments, VALUES, LABELS, 2, LABELS, 2),
     (centroids.path_scores, VALUES, LABELS, *MOMENTS[1:], np.ones((2, 5)), [0, 1]),
     (distances.Rows, VALUES, "manhattan"),

@@ -176,8 +176,8 @@ def _check_variation(values: Floats) -> None:
         return
     if not (np.fmax.reduce(values) > np.fmin.reduce(values)).any():
         raise InputError(
-            f"All {counted(values.shape[1], 'gene')} are constant, or without values, in these "
-            "samples, so nothing tells the classes apart."
+            f"All {values.shape[1]:,} genes are constant, or without values, in these samples, "
+            "so nothing tells the classes apart."
         )
 
 

@@ -164,7 +164,8 @@ def test_mostly_constant_genes(planted):
     model = ma.ShrunkenCentroids().fit(X, y)
     assert set(model.genes_.index) == {"g0", "g1", "g2", "g3", "g4", "g5", "g7"}
     assert model.score(X, y) == 1
-    assert ma.ShrunkenCentroidsCV().fit(X * 0, y).genes_.empty
+    with pytest.raises(ma.InputError, match="All 40 genes are constant"):
+        ma.ShrunkenCentroidsCV().fit(X * 0, y)
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ def test_scores_are_the_statistics(planted):
     for by, statistic in expected.items():
         selector = ma.SelectGenes(by, k=5).fit(X, y)
         assert_allclose(selector.scores_, np.abs(statistic), atol=1e-8)
-        assert_allclose(selector.genes_, np.sort(np.abs(statistic))[::-1][:5], atol=1e-8)
+        assert_allclose(selector.genes_["score"], np.sort(np.abs(statistic))[::-1][:5], atol=1e-8)
 
 
 def test_ties_in_tnom_go_to_the_wider_gap_whatever_the_order(planted):
@@ -44,7 +44,7 @@ def test_untestable_genes_are_never_kept(planted, by):
     X["g8"], X["g9"] = 1.0, np.nan
     kept = ma.SelectGenes(by, k=100).fit(X, y).get_feature_names_out()
     assert set(X.columns) - set(kept) == {"g8", "g9"}
-    with pytest.raises(ma.InputError, match="No gene can be scored"):
+    with pytest.raises(ma.InputError, match="All 40 genes are constant"):
         ma.SelectGenes(by).fit(X * 0, y)
 
 

@@ -71,4 +71,4 @@ def test_bad_options_are_named(planted, options):
 
 def test_too_many_samples_are_refused():
     with pytest.raises(ma.InputError, match="20,000 samples at most"):
-        ma.SVM().fit(np.zeros((20_001, 1)), np.arange(20_001) % 2)
+        ma.SVM().fit(np.arange(20_001)[:, None], np.arange(20_001) % 2)
