@@ -5,6 +5,7 @@ import io
 
 import numpy as np
 import openpyxl
+import xlwt
 
 GENES = ["01005", "1007", "NA", "SEPT2", "IFNγ", "SEPT2", "p7_at"]
 SAMPLES = ["GSM1", "GSM2", "GSM3", "GSM4"]
@@ -42,6 +43,16 @@ def workbook(**sheets):
         for row in rows:
             sheet.append(row)
     stream = io.BytesIO()
+    book.save(stream)
+    return stream.getvalue()
+
+
+def old_workbook(rows):
+    book, stream = xlwt.Workbook(), io.BytesIO()
+    sheet = book.add_sheet("data")
+    for i, row in enumerate(rows):
+        for j, cell in enumerate(row):
+            sheet.write(i, j, cell)
     book.save(stream)
     return stream.getvalue()
 
@@ -164,6 +175,7 @@ MATRICES = {
     "gzip": lambda: gzip.compress(joined(grid()).encode(), mtime=0),
     "utf16": lambda: joined(grid()).encode("utf-16"),
     "xlsx": lambda: workbook(data=typed_grid()),
+    "xls": lambda: old_workbook(typed_grid()),
     "gct": gct,
     "gct13": gct13,
     "res": res,

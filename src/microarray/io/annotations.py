@@ -11,16 +11,21 @@ import pandas as pd
 
 from microarray.errors import listed
 from microarray.io import titles
-from microarray.io.numbers import MISSING
+from microarray.io.numbers import MISSING, is_number
 from microarray.io.options import Columns
 
 _NO_ANNOTATION = frozenset({"", "NA", "---", "#N/A"})
 # Without leading zeros or a plus, and short enough for a double to hold.
-_DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+_DECIMAL = re.compile(r"-?((0|[1-9][0-9]{0,14})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
 _DECIMAL_COMMA = re.compile(r"-?(0|[1-9][0-9]{0,14})(,([0-9]{1,2}|[0-9]{4,}))?")
 _ASCII_DIGITS = {0xFF10 + digit: str(digit) for digit in range(10)}
 # Each half of a pair is the same letters: Aa, AaBb, Shh/shh.
 _GENOTYPE = re.compile(r"(?:(\w)[/|]?\1[ ;,]*)+|(\w+)[/|]\2")
+_GENETIC = re.compile(r"genotype|\b(wt|wild|het|ko\b|knock|flox|mutant)|\+/[-+]", re.IGNORECASE)
+_UNKNOWN = re.compile(
+    r"[-–—.?]+|n[./]?[ad]\.?|unk(nown)?|missing|not (available|determined|done|known|measured)",
+    re.IGNORECASE,
+)
 
 
 def sample_table(columns: Columns, samples: pd.Index) -> pd.DataFrame:
@@ -58,14 +63,28 @@ def _distinct(columns: Columns) -> dict[str, list[str]]:
 
 
 def _sample_column(title: str, cells: list[str]) -> pd.Series:
-    labels = [None if cell in MISSING else cell.translate(_ASCII_DIGITS) for cell in cells]
+    missing = _missing_marks(title, set(cells))
+    labels = [None if cell in missing else cell.translate(_ASCII_DIGITS) for cell in cells]
     kinds = {label for label in labels if label is not None}
     if kinds and any(all(map(form.fullmatch, kinds)) for form in (_DECIMAL, _DECIMAL_COMMA)):
         numbers = {label: float(label.replace(",", ".")) for label in kinds}
         # 1.1 and 1.10 may be two patients; 12 and 12.0 are one number.
-        if len(set(numbers.values())) == len({re.sub(r"[.,]0+$", "", label) for label in kinds}):
+        if len(set(numbers.values())) == len({re.sub(r"[.,]0*$", "", label) for label in kinds}):
             return _numbers([numbers.get(label or "", np.nan) for label in labels])
     return _spelt_alike(title, labels)
+
+
+def _missing_marks(title: str, cells: set[str]) -> set[str]:
+    """Those of a sample column's cells that stand for no label."""
+    marks = cells & (MISSING | {"?"})
+    unknown = set(filter(_UNKNOWN.fullmatch, cells))
+    others = cells - marks - unknown
+    if all(map(is_number, others)):
+        return marks | unknown if len(others) > 1 else marks
+    # Beside a wild type, or as the only other group, null is a knock-out.
+    if len(others) == 1 or any(map(_GENETIC.search, (title, *others))):
+        return {mark for mark in marks if mark.casefold() != "null"}
+    return marks
 
 
 def _numbers(cells: list[float]) -> pd.Series:

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from microarray.errors import InputError, listed
 from microarray.io import titles
@@ -18,32 +18,48 @@ _DECIMAL = re.compile(r"\W?-?\d*[.,]\d\w*\S?|-?\d+%")
 _LEAST_ROWS_TO_JUDGE = 5
 
 
-def choose_layout(header: list[str], head: list[Row], options: Options) -> Layout:
-    """Sort the columns by their titles and their first cells, and refuse to guess."""
+def choose_layout(
+    header: list[str], head: list[Row], options: Options, quantity: Collection[int] | None
+) -> Layout:
+    """Sort the columns by their titles and their first cells, and refuse to guess.
+
+    `quantity` has the samples' columns, where each sample has several.
+    """
     if unknown := [t for t in (*options.annotations, *options.keep_columns) if t not in header]:
         raise InputError(f"No column is called {listed(unknown)}. There are {listed(header, 12)}.")
     table = [padded(row.cells(), len(header)) for row in head]
     columns = [[cells[i] for cells in table if cells[i] not in MISSING] for i in range(len(header))]
+    header = _without_stray_title(header, columns)
+    strays = _stray_columns(header, columns, len(head))
+    columns = [[] if i in strays else cells for i, cells in enumerate(columns)]
     name = _name_column(header, columns, options)
+    statistics = set() if options.transposed else titles.statistics(header)
     in_sheet = options.named_in_sheet(header)
     certain = in_sheet | set(options.keep_columns)
     numbers, texts, set_aside = [], [name], []
-    for index, (title, cells) in enumerate(zip(header, columns, strict=True)):
-        if index == name or (index < name and _numbers_the_rows(title, cells)):
+    for index, (title, cells) in enumerate(zip(header, columns, strict=False)):
+        if index == name or index in strays or (index < name and _numbers_the_rows(title, cells)):
             continue
         if title in options.annotations:
             texts.append(index)
+        elif quantity is not None and index in quantity:
+            numbers.append(index)
+        elif quantity is not None and index > min(quantity) and _holds_values(title, cells):
+            continue
         elif title in certain and not (cells and _CALLS.issuperset(cells)):
             numbers.append(index)
         elif cells and _CALLS.issuperset(cells) and (numbers or titles.is_companion(title)):
             continue
-        elif _is_no_sample(title, options) or not _holds_values(title, cells):
+        elif (
+            title in statistics or _is_no_sample(title, options) or not _holds_values(title, cells)
+        ):
             texts += [] if numbers and titles.is_companion(title) else [index]
             set_aside += [title] if title and cells and _holds_values(title, cells) else []
         else:
             numbers.append(index)
+    _check_is_no_result([header[i] for i in numbers], statistics, certain)
     reason, suspects = _doubtful(header, numbers, columns)
-    doubtful = [i for i in suspects if header[i] not in certain]
+    doubtful = [i for i in suspects if header[i] not in certain and i not in (quantity or ())]
     if doubtful and len(in_sheet) < len(numbers) / 2:
         raise _cannot_tell(header, doubtful, reason)
     numbers = sorted(set(numbers) - set(doubtful))
@@ -52,7 +68,7 @@ def choose_layout(header: list[str], head: list[Row], options: Options) -> Layou
     _check_samples(header, numbers, columns, set_aside)
     _check_texts(header, numbers, texts[1:], columns, options)
     advice = f" If the column is no sample, name it with {ANNOTATION_OPTION}."
-    return Layout(header, numbers, texts, advice)
+    return Layout(header, numbers, texts, advice, is_standard=False)
 
 
 def check_annotation(title: str, cells: list[str], options: Options) -> None:
@@ -72,11 +88,63 @@ def check_annotation(title: str, cells: list[str], options: Options) -> None:
         )
 
 
+def _without_stray_title(header: list[str], columns: list[list[str]]) -> list[str]:
+    """A remark in the header's row, set off from the table and with next to nothing below it."""
+    for end in range(2, len(header)):
+        is_beyond = not header[end] and not columns[end]
+        if is_beyond and all(len(cells) < len(columns[end - 1]) / 10 for cells in columns[end:]):
+            warnings.warn(
+                f"To the right of the header, {listed(filter(None, header[end:]))} was left out.",
+                stacklevel=2,
+            )
+            return header[:end]
+    return header
+
+
+def _stray_columns(header: list[str], columns: list[list[str]], n_rows: int) -> set[int]:
+    """Columns without a title that hold a cell or two."""
+    strays = [
+        i for i, title in enumerate(header) if not title and 0 < len(columns[i]) < n_rows / 10
+    ]
+    if strays:
+        warnings.warn(
+            f"Column {strays[0] + 1} has no title and hardly a cell "
+            f"({listed(columns[strays[0]], 3)}), and was left out.",
+            stacklevel=2,
+        )
+    return set(strays)
+
+
+def _check_is_no_result(samples: list[str], statistics: set[str], certain: set[str]) -> None:
+    """What is left of a tool's full table of results is no more than a statistic or two."""
+    least = 4 if len(statistics) > 3 else 1
+    if statistics and len(samples) < least and not certain.intersection(samples):
+        rest = (
+            f" If {listed(samples)} are samples, name them with --keep-column." if samples else ""
+        )
+        raise NoTableError(
+            f"It is a table of results ({listed(sorted(statistics), 8)}) and has no samples. Give "
+            f"the matrix that was tested, with a column for each sample.{rest}"
+        )
+
+
 def _name_column(header: list[str], columns: list[list[str]], options: Options) -> int:
     titled = [i for i, title in enumerate(header) if titles.is_name(title)]
     worded = [i for i, cells in enumerate(columns) if cells and not _holds_values("", cells)]
     first = next((i for i, cells in enumerate(columns) if cells or header[i]), 0)
     title, cells = header[first], columns[first]
+    is_category = len(set(cells)) < len(cells) / 2 or titles.is_annotation(title)
+    if (is_category and not titles.is_name(title)) or title in options.annotations:
+        # As NanoString's CodeClass, or a chromosome, before the names.
+        for other in titled + worded:
+            is_free = other != first and header[other] not in options.annotations
+            is_varied = len(set(columns[other])) >= max(len(set(cells)), len(cells) / 2)
+            if (
+                is_free
+                and is_varied
+                and (other in titled or not titles.is_annotation(header[other]))
+            ):
+                return other
     if titles.is_description(title):
         others = [i for i in titled + worded if i == first + 1]
         return others[0] if others else first

@@ -109,11 +109,18 @@ def _combined(
     block = [padded(cells, width) for cells in block]
     columns = [i for i in numeric if i < width]
 
-    def merit(index: int) -> tuple[bool, int, int, bool]:
+    def merit(index: int) -> tuple[bool, bool, int, int, bool]:
         names = [block[index][i] for i in columns if block[index][i]]
         in_sheet = len(options.named_in_sheet(names))
         is_full = len(names) > 0.7 * len(columns)
-        return is_full, len(set(names)), in_sheet, titles.is_name(block[index][0])
+        corner = block[index][0]
+        return (
+            is_full,
+            not titles.is_label(corner),
+            len(set(names)),
+            in_sheet,
+            titles.is_name(corner),
+        )
 
     best = max(range(len(block)), key=merit)
     names = block[best]

@@ -16,23 +16,8 @@ from microarray.arrays import Floats
 from microarray.errors import InputError
 
 MISSING = frozenset(
-    {
-        "",
-        "NA",
-        "N/A",
-        "#N/A",
-        "#NV",
-        "<NA>",
-        "NaN",
-        "NAN",
-        "NULL",
-        "Null",
-        "na",
-        "n/a",
-        "nan",
-        "null",
-    }
-    | {"-nan"}
+    {"", "NA", "na", "N/A", "n/a", "#N/A", "#NV", "<NA>"}
+    | {"NaN", "NAN", "nan", "-nan", "NULL", "Null", "null"}
 )
 
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
@@ -63,8 +48,10 @@ class Notation:
     grouped: bool = False  # whether 1,234 is known to be a thousand and more
 
     @classmethod
-    def of(cls, cells: Iterable[str], separator: str, decimal: str | None = None) -> "Notation":
-        """Tell it from some of the cells, unless `decimal` says."""
+    def of(
+        cls, cells: Iterable[str], separator: str, decimal: str | None, has_point: bool
+    ) -> "Notation":
+        """Tell it from some of the cells, unless `decimal` says. `has_point` settles 1.234."""
         if decimal is not None:
             return cls(decimal, grouped=True)
         decimals: Counter[str] = Counter()
@@ -84,6 +71,8 @@ class Notation:
         if not doubtful:
             return cls("," if separator == ";" else ".")
         mark = Counter(cell[-4] for cell in doubtful).most_common(1)[0][0]
+        if has_point and mark == ".":
+            return cls(mark)
         # Whole numbers up to 999 beside 1,234 are what counts with a thousands mark look like.
         small = sum(0 < len(cell.lstrip("-+0")) <= 3 for cell in wholes)
         is_usual = mark == ("," if separator == ";" else ".")

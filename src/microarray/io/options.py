@@ -1,6 +1,6 @@
 """What the caller of `read` says about a file, and what a reader finds in it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from microarray.arrays import Floats
 from microarray.errors import InputError
@@ -40,6 +40,14 @@ class Found:
     platform_id: str | None = None
     key_title: str | None = None  # the column of an SDRF that has the samples' names
     processing: str = ""  # what the record says of its values
+
+    def without_genes(self, rows: set[int]) -> "Found":
+        kept = [row for row in range(len(self.genes)) if row not in rows]
+        # Rows at the end are the usual case, and need no copy of the values.
+        values = self.values[: len(kept)] if min(rows) == len(kept) else self.values[kept]
+        columns = [(title, [cells[row] for row in kept]) for title, cells in self.gene_columns]
+        genes = [self.genes[row] for row in kept]
+        return replace(self, values=values, genes=genes, gene_columns=columns)
 
 
 class NoTableError(InputError):

@@ -44,6 +44,7 @@ _TEXT_FORMATS: dict[str, ModuleType] = {
 }
 FORMATS = ("table", "tsv", "csv", "xlsx", *_TEXT_FORMATS, "h5ad")
 
+_CONTROL_CLASSES = ("positive", "negative", "ligation", "spikein", "binding", "purification")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|sept|oct|nov|dec)"
 _DATE = re.compile(
     rf"\d\d?[-./ ]+{_MONTH}([-./ ]+\d+)?|{_MONTH}[- ]\d\d|\d{{4}}-\d\d-\d\d([T ].*)?|"
@@ -70,7 +71,7 @@ def read(
     Parameters
     ----------
     path : str or Path
-        Genes in rows and samples in columns: delimited text, xlsx, a GEO series matrix or SOFT
+        Genes in rows and samples in columns: delimited text, Excel, a GEO series matrix or SOFT
         file, GCT, RES, PCL, CDT or a MAGE-TAB matrix; or h5ad. Text may be compressed.
     samples : str, Path or DataFrame, optional
         A sample sheet, SDRF or GEO record, matched by sample name; or a CLS file, in the order of
@@ -85,7 +86,7 @@ def read(
     annotations, keep_columns : str or list of str, optional
         Columns of a table that are no samples, and columns that are, where that can't be told.
     quantitation : str, optional
-        Which of each sample's columns to read, in MAGE-TAB or SOFT.
+        Which of each sample's columns to read, such as ``"TPM"`` or ``"AVG_Beta"``.
     worksheet : str, optional
         Which sheet of a workbook to read; by default the first with a table.
     decimal : {".", ","}, optional
@@ -131,7 +132,7 @@ def read(
             found = Found(values, [*map(str, stored.X.columns)], [*map(str, stored.X.index)])
         else:
             stored, found = None, _found(content, format, worksheet, options)
-            found = _turned(found) if transposed else found
+            found = _genes_only(_turned(found) if transposed else found)
     if platform is not None and options.platform_id is None:
         found = _with_platform(found, platform)
     if sheet is not None:
@@ -185,6 +186,8 @@ def _from_text(text: Text, format: str | None, options: Options) -> Found:
             raise InputError("It is a CLS file of labels. Give it as --samples, beside its matrix.")
         format = next((name for name, f in _TEXT_FORMATS.items() if f.recognises(start)), "table")
     found: Found = _TEXT_FORMATS.get(format, delimited).read(text, options)
+    if options.quantitation and format in ("series_matrix", "gct", "res", "pcl", "cdt"):
+        warnings.warn("Each sample has one column, so --quantitation was not used.", stacklevel=4)
     if not found.genes:
         raise InputError("There are no rows below the header: the file is truncated, or empty.")
     if "" in found.samples:
@@ -195,6 +198,25 @@ def _from_text(text: Text, format: str | None, options: Options) -> Found:
             "Download the platform's annotation from GEO, and give its path."
         )
     return found
+
+
+def _genes_only(found: Found) -> Found:
+    """Rows that are no genes would be tested, and would count towards library sizes."""
+    summaries = {row for row, name in enumerate(found.genes) if titles.is_summary_row(name)}
+    controls = {
+        row
+        for title, cells in found.gene_columns
+        if titles.is_code_class(title)
+        for row, cell in enumerate(cells)
+        if cell.casefold() in _CONTROL_CLASSES
+    }
+    for rows, kind in (summaries, "the read counter's summary"), (controls, "control probes"):
+        if rows:
+            names = listed(found.genes[row] for row in sorted(rows))
+            warnings.warn(f"Left out {counted(len(rows), 'row')} of {kind}: {names}.", stacklevel=3)
+    if len(summaries | controls) == len(found.genes):
+        raise InputError("None of its rows is a gene.")
+    return found.without_genes(summaries | controls) if summaries or controls else found
 
 
 def _turned(found: Found) -> Found:

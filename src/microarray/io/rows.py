@@ -89,7 +89,19 @@ def clean(cell: str) -> str:
 
 def guarded(cell: str) -> str:
     """`cell` as it is written, so that no spreadsheet takes it for a formula."""
-    return f"'{cell.lstrip()}" if _FORMULA.match(cell.lstrip()) else cell
+    is_formula = _FORMULA.match(cell.lstrip()) and cell.strip("+-/ ")  # not + or -/-
+    return f"'{cell.lstrip()}" if is_formula else cell
+
+
+def cell_name(line: int, column: int) -> str:
+    """As a spreadsheet shows it.
+
+    >>> cell_name(5, 11)
+    'L5'
+    """
+    from xlsxwriter.utility import xl_col_to_name
+
+    return f"{xl_col_to_name(column)}{line}"
 
 
 def padded(cells: list[str], width: int) -> list[str]:

@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
+import chardet
 
 from microarray.errors import InputError
 from microarray.io import limits
@@ -21,6 +22,7 @@ PathLike = str | os.PathLike[str]
 
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _CHUNK = 1 << 20
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 
 @dataclass(frozen=True)
@@ -52,27 +54,34 @@ class Text:
     encoding: str
     size: int
     most_lines: int
+    sheet_column: int | None = None  # of a worksheet: the column that its cells start in
 
     @classmethod
     def of(cls, content: Content) -> "Text":
         size, n_lines, unbroken = 0, 1, 0
-        beyond_ascii = bytearray()
+        sample = b""  # the start, and the first chunk beyond ASCII
         for chunk in content.chunks():
             ends = len(chunk) - len(chunk.replace(b"\n", b""))  # faster than count()
             if b"\r" in chunk:
                 ends += chunk.count(b"\r") - chunk.count(b"\r\n") - chunk.count(b"\r\0\n")
             size, n_lines = size + len(chunk), n_lines + ends
-            unbroken = 0 if ends else unbroken + len(chunk)
+            first_end = re.search(rb"[\r\n]", chunk)
+            unbroken += first_end.start() if first_end else len(chunk)
             if unbroken > limits.MOST_LINE_BYTES:
                 raise InputError(f"A line is past the limit of {limits.MOST_LINE_BYTES >> 20} MiB.")
-            if len(beyond_ascii) < _CHUNK and not chunk.isascii():
-                beyond_ascii += b"".join(s for s in chunk.splitlines(True) if not s.isascii())
-        return cls(content.stream, _encoding(content.start(), bytes(beyond_ascii)), size, n_lines)
+            if first_end:
+                unbroken = len(chunk) - 1 - max(chunk.rfind(b"\n"), chunk.rfind(b"\r"))
+            if not sample or (not chunk.isascii() and sample.isascii()):
+                sample += chunk
+        found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)
+        if found["encoding"] is None:
+            raise InputError("It is damaged, or no text in UTF-8, UTF-16 or Windows-1252.")
+        return cls(content.stream, found["encoding"], size, n_lines)
 
     def lines(self) -> Iterator[str]:
         """The lines from the first, without their ends. Only one pass can be under way."""
         self.stream.seek(0)
-        decoded = _Decoder(self.stream, self.encoding)
+        decoded = _Decoder(self.stream, self.encoding, "backslashreplace")
         if first := decoded.readline():
             yield first.removeprefix("\ufeff").removesuffix("\n")
         for line in decoded:
@@ -116,18 +125,3 @@ def named(name: str) -> Iterator[None]:
     except InputError as error:
         error.args = (f"{name}: {error}",)
         raise
-
-
-def _encoding(start: bytes, beyond_ascii: bytes) -> str:
-    # Only UTF-16 has zero bytes in text. In other encodings, lines of ASCII tell nothing.
-    wide = start.count(0) > len(start) / 8
-    evidence = start if wide else beyond_ascii
-    allowed = ["utf_16", "utf_16_le", "utf_16_be"] if wide else ["utf_8", "cp1252", "latin_1"]
-    matches = charset_normalizer.from_bytes(
-        evidence, cp_isolation=allowed, threshold=100, preemptive_behaviour=False
-    )
-    # Gene names are no language, so among 8-bit encodings the strictest that fits is taken.
-    fitting = [name for match in matches for name in match.could_be_from_charset]
-    if not fitting:
-        raise InputError("It is truncated, or no text in UTF-8, UTF-16 or Windows-1252.")
-    return fitting[0] if wide else min(fitting, key=allowed.index)

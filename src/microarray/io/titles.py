@@ -12,6 +12,7 @@ _WEAK_SYMBOL = r"genename|ilmngene"
 _DESCRIPTION = r"(gene|prgene)?(description|desc|title|definition|annotation)"
 _ANNOTATION = (
     r"chr|chrom|chromosome|(gene|tx)?(start|end|stop|length)|strand|position|pos|band|cytoband|"
+    r"range(start|stop|end)|totalprobes|effectivelength|"
     r"locus|locuslink|unigene|refseq|gi|gc|biotype|gweight|gorder|notes?|comments?|"
     r"cluster|rank|index|order|score|mean|average|avg|median|total|sum|variance|stdev|basemean|aveexpr|"
     r"(adj)?pval(ue)?|padj|qval(ue)?|fdr|(log2?)?(fc|foldchange)"
@@ -20,7 +21,24 @@ _SAMPLE = (
     r"(sample|array|chip|assay|hybridi[sz]ation|geo|gsm|cel|run|library)s?"
     r"(id|ids|name|names|accession|file|number)?|id|name|file(name)?|accession"
 )
-_LABEL = r"class(es)?|groups?|labels?|batch|condition|phenotype|treatment|status|sex|age"
+_LABEL = (
+    r"(class(es)?|groups?|labels?|batch|condition|phenotype|genotype|treatment|status|sex|gender|"
+    r"age|time|timepoint|days?|hours?|minutes?|weeks?|dose|concentration|temperature|stage|grade|"
+    r"replicate|patient|subject|tissue|response)"
+    r"(in)?(h|hrs?|hours?|mins?|minutes?|sec|days?|weeks?|months?|years?|yrs?|[numμ]m|mg(kg)?|gy)?"
+)
+_SUMMARY_ROW = re.compile(
+    r"(X?_{1,2})?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)|"  # HTSeq
+    r"N_(unmapped|multimapping|noFeature|ambiguous)|Unassigned_\w+|\*",  # STAR, Subread, samtools
+    re.IGNORECASE,
+)
+_SIGNIFICANCE = r"(adj|adjusted)?pval(ue)?|padj(ust(ed)?)?|qval(ue)?|fdr|fwer"
+_STATISTIC = re.compile(
+    r"mean|(^|[^a-z])(log\d*\W?(fc|fold|cpm|odds|ratio)|lfc|fold|fc|ave?g?expr|avg|stat|score|coef|"
+    r"effect|estimate|differen|[pq][-_. ]?val|padj|fdr|fwer|ci[._ ]|rank|tnom|surprise|margin|"
+    r"threshold|error|value_\d|pct|n_[a-z]|(se|sd|df|lr)$)",
+    re.IGNORECASE,
+)
 # A word of its own, as in "S1.Detection Pval" or "ABS_CALL".
 _COMPANION = re.compile(
     r"(^|[^a-z])(call|detection|p[-_. ]?val(ue)?|stderr|stdev|nbeads|narrays|"
@@ -65,6 +83,27 @@ def is_label(title: str) -> bool:
 
 def is_total(name: str) -> bool:
     return _is(r"(grand)?totals?|sum|mean|average", name)
+
+
+def is_summary_row(name: str) -> bool:
+    """Of a read counter's tally of the reads that it gave to no gene."""
+    return _SUMMARY_ROW.fullmatch(name) is not None
+
+
+def is_code_class(title: str) -> bool:
+    """Of NanoString's column that tells genes from control probes."""
+    return _is(r"codeclass|classname", title)
+
+
+def statistics(header: list[str]) -> set[str]:
+    """The titles of a test's results, if there is a p-value or q-value among them."""
+    if not any(_is(_SIGNIFICANCE, title) for title in header):
+        return set()
+    # limma's F test lists its coefficients first, under the names of the user's groups.
+    has_coefficients = {"AveExpr", "F"} <= set(header)
+    coefficients = header[1 : header.index("AveExpr")] if has_coefficients else []
+    letters = () if {"A", "C"} & set(header) else ("t", "B", "F", "d", "z", "n", "p", "q", "s")
+    return {t for t in header if _STATISTIC.search(t) or t in letters or t in coefficients}
 
 
 def shape(name: str) -> str:

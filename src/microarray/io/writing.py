@@ -1,9 +1,11 @@
 """From a Dataset to files that read back the same."""
 
+import csv
 import gzip
 import io
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -77,7 +79,9 @@ def _writers(
             raise InputError("An h5ad file can't be gzipped. Leave out .gz.")
         return {path: lambda target: h5ad.write(dataset, target)}
     writers: dict[Path, Callable[[Path], object]] = {
-        path: lambda target: _write_matrix(dataset, target, format),
+        path: partial(_write_gct, dataset)
+        if format == "gct"
+        else partial(_write_table, dataset, separator="," if format == "csv" else "\t"),
         sheet_beside(path): lambda target: _write_sheet(dataset, target),
     }
     if format == "gct" and (labels := _class_labels(dataset, group)):
@@ -100,33 +104,48 @@ def _class_labels(dataset: Dataset, group: str | None) -> list[str] | None:
     return labels
 
 
-def _write_matrix(dataset: Dataset, path: Path, format: str) -> None:
-    separator = "," if format == "csv" else "\t"
-    genes, samples = dataset.genes, _texts(dataset.X.index)
-    top: list[list[Any]] = []
-    titles, columns = _texts(genes.columns), [_texts(column) for _, column in genes.items()]
-    header, labels = ["gene", *titles, *samples], []
-    if format == "gct" and titles in ([], ["description"]):
-        top = [["#1.2"], [len(genes), len(samples)]]
-        header = ["Name", "Description", *samples]
-        columns = [[cell or "na" for cell in (columns or [[""] * len(genes)])[0]]]
-    elif format == "gct":
-        top = [["#1.3"], [len(genes), len(samples), len(titles), dataset.samples.shape[1]]]
-        header[0] = "id"
-        labels = [
-            [*_texts([title]), *[""] * len(titles), *_texts(column)]
+def _write_table(dataset: Dataset, path: Path, separator: str) -> None:
+    genes = dataset.genes
+    header = ["gene", *_texts(genes.columns), *_texts(dataset.X.index)]
+    columns = [_texts(genes.index), *(_texts(column) for _, column in genes.items())]
+    _write_rows(dataset, path, [header], columns, separator, missing="NA")
+
+
+def _write_gct(dataset: Dataset, path: Path) -> None:
+    """Version 1.2, the only one that GSEA takes, wherever its one column of annotation will do."""
+    genes, samples = dataset.genes, _gct_texts(dataset.X.index)
+    about = [_gct_texts(column, "na") for _, column in genes.items()] or [["na"] * len(genes)]
+    top: list[list[Any]]
+    if set(genes.columns) <= {"symbol", "description"} and about[0] == about[-1]:
+        top = [["#1.2"], [len(genes), len(samples)], ["Name", "Description", *samples]]
+        about = about[:1]
+    else:
+        about = [_gct_texts(column) for _, column in genes.items()]
+        top = [["#1.3"], [len(genes), len(samples), len(about), dataset.samples.shape[1]]]
+        top.append(["id", *_gct_texts(genes.columns), *samples])
+        top += [
+            _gct_texts([title, *[None] * len(about), *column])
             for title, column in dataset.samples.items()
         ]
-    missing = "" if format == "gct" else "NA"
+    _write_rows(dataset, path, top, [_gct_texts(genes.index), *about], "\t", missing="NaN")
+
+
+def _write_rows(
+    dataset: Dataset,
+    path: Path,
+    top: list[list[Any]],
+    columns: list[list[str]],
+    separator: str,
+    missing: str,
+) -> None:
     with _created(path) as file:
-        for cells in (*top, header, *labels):
-            file.write(_line(cells, separator) + "\n")
-        names = zip(_texts(dataset.X.columns), *columns, strict=True)
-        for texts, values in zip(names, as_matrix(dataset).values.T, strict=True):
+        file.writelines(_line(cells, separator) + "\n" for cells in top)
+        rows = zip(zip(*columns, strict=True), as_matrix(dataset).values.T, strict=True)
+        for texts, values in rows:
+            file.write(_line(texts, separator) + separator)
             # repr is the shortest text that gives the same double again.
             numbers = f"{separator.join(map(repr, values.tolist()))}\n".replace("nan", missing)
-            numbers = numbers.replace(f".0{separator}", separator).replace(".0\n", "\n")
-            file.write(f"{_line(texts, separator)}{separator}{numbers}")
+            file.write(numbers.replace(f".0{separator}", separator).replace(".0\n", "\n"))
 
 
 def _write_sheet(dataset: Dataset, path: Path) -> None:
@@ -135,6 +154,12 @@ def _write_sheet(dataset: Dataset, path: Path) -> None:
     with _created(path) as file:
         for cells in (["sample", *_texts(table.columns)], *zip(*columns, strict=True)):
             file.write(_line(cells, "\t") + "\n")
+
+
+def _line(cells: Iterable[Any], separator: str) -> str:
+    line = io.StringIO()
+    csv.writer(line, delimiter=separator).writerow(cells)
+    return line.getvalue().removesuffix("\r\n")
 
 
 def _created(path: Path) -> IO[str]:
@@ -151,9 +176,7 @@ def _texts(cells: Iterable[Any]) -> list[str]:
     ]
 
 
-def _line(cells: Iterable[Any], separator: str) -> str:
-    special = re.compile(f'[{separator}"\r\n]')
-    texts = map(str, cells)
-    return separator.join(
-        '"' + t.replace('"', '""') + '"' if special.search(t) else t for t in texts
-    )
+def _gct_texts(cells: Iterable[Any], missing: str = "-666") -> list[str]:
+    """GCT is for programs that would keep an apostrophe, so only what could run gets one."""
+    texts = (missing if pd.isna(cell) is True or cell == "" else str(cell) for cell in cells)
+    return [guarded(text) if re.search(r"^\s*['=@]|[(|!]", text) else text for text in texts]

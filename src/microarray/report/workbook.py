@@ -13,6 +13,8 @@ from xlsxwriter.exceptions import FileCreateError
 
 _ROWS_PER_SHEET = 1_048_576 - 1  # Excel's limit, less the header
 _SMALLEST_PLAIN = 0.001
+_LONGEST_CELL = 32_767
+_CUT = " … [cut at Excel's limit; the TSV file has it all]"
 
 
 def workbook(tables: Mapping[str, pd.DataFrame]) -> bytes:
@@ -55,4 +57,8 @@ def _fill(sheet: Any, table: pd.DataFrame, formats: dict[str, Any]) -> None:
                 small = 0 < abs(cell) < _SMALLEST_PLAIN
                 sheet.write_number(row, column, cell, formats["small"] if small else None)
             elif cell is not None:
-                sheet.write_string(row, column, str(cell), formats["text"])
+                sheet.write_string(row, column, _fitting(str(cell)), formats["text"])
+
+
+def _fitting(text: str) -> str:
+    return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - len(_CUT)] + _CUT

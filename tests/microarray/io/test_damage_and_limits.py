@@ -1,7 +1,9 @@
+import contextlib
 import gzip
 import io
 import random
 import tracemalloc
+import warnings
 import zipfile
 
 import format_examples as ex
@@ -21,49 +23,84 @@ PIECES += [b"-", b".", b"9" * 12, b"1e999", b"NA", b"\x1f", "²".encode(), b"\n\
 
 
 def mutated(data, rng):
-    for _ in range(rng.randint(1, 3)):
-        at = rng.randrange(len(data) + 1)
-        lines = data.splitlines(keepends=True) or [b""]
-        line = rng.randrange(len(lines))
-        data = rng.choice(
-            [
-                data[:at],
-                data[:at] + data[at + rng.randint(1, 20) :],
-                data[:at] + rng.choice(PIECES) + data[at:],
-                data[:at] + rng.randbytes(1) + data[at + 1 :],
-                b"".join(lines[:line] + lines[line + 1 :]),
-                b"".join(lines[: line + 1] + lines[line:]),
-                b"".join(lines[:line]),
-            ]
-        )
-    return data
+    """One slip, or a cut: a few bytes, or a line, are lost, added or changed."""
+    at = rng.randrange(len(data) + 1)
+    lines = data.splitlines(keepends=True) or [b""]
+    line = rng.randrange(len(lines))
+    return rng.choice(
+        [
+            data[:at],
+            data[:at] + data[at + rng.randint(1, 3) :],
+            data[:at] + rng.choice(PIECES) + data[at:],
+            data[:at] + rng.randbytes(1) + data[at + 1 :],
+            b"".join(lines[:line] + lines[line + 1 :]),
+            b"".join(lines[: line + 1] + lines[line:]),
+            b"".join(lines[:line]),
+        ]
+    )
 
 
-def meets_only_our_errors(folder, content, read, change=mutated):
-    rng, refused = random.Random(0), 0
+def survivors(folder, content, read, change=mutated):
+    """What is read without a word from damaged copies. Any error but ours fails the test."""
+    rng, found = random.Random(0), []
     for _ in range(ROUNDS):
-        try:
-            read(saved(folder, change(as_bytes(content), rng), "damaged"))
-        except ma.InputError:
-            refused += 1
-    assert refused > 0
+        damaged = change(as_bytes(content), rng)
+        with contextlib.suppress(ma.InputError), warnings.catch_warnings(record=True) as notes:
+            warnings.simplefilter("always")
+            result = read(saved(folder, damaged, "damaged"))
+            found += [] if notes else [(damaged, result)]
+    assert len(found) < ROUNDS
+    return found
+
+
+def assert_no_misread(found, whole, is_cut):
+    """A slip may change or lose the name or number that it hit, and nothing else."""
+    samples = found.index.intersection(whole.index)
+    assert len(samples) >= len(whole) - 1
+    assert len(found) <= len(whole)
+    assert is_cut or len(set(whole.columns) - set(found.columns)) <= 1
+    n_wrong = 0
+    for gene, values in found.loc[samples].items():
+        if gene in whole:
+            rows = whole.loc[samples, [gene]].to_numpy().T
+            n_wrong += (~np.isclose(rows, values, 0, 0, equal_nan=True)).sum(axis=1).min()
+    assert n_wrong <= 1
+
+
+def check_matrix(folder, content, change=mutated):
+    whole = ma.read(saved(folder, content, "whole")).X
+    for damaged, data in survivors(folder, content, ma.read, change):
+        assert_no_misread(data.X, whole, is_cut=as_bytes(content).startswith(damaged))
+
+
+def test_a_misread_would_be_noticed(tmp_path):
+    whole = ma.read(saved(tmp_path, ex.gct())).X
+    for wrong in whole.shift(1), whole.shift(1, axis=1), whole.iloc[:, 2:], whole.iloc[2:]:
+        with pytest.raises(AssertionError):
+            assert_no_misread(wrong, whole, is_cut=False)
 
 
 @pytest.mark.parametrize("name", ex.MATRICES)
 def test_damaged_matrices(tmp_path, name):
-    meets_only_our_errors(tmp_path, ex.MATRICES[name](), ma.read)
+    check_matrix(tmp_path, ex.MATRICES[name]())
 
 
 @pytest.mark.parametrize("name", ex.LABELS)
-def test_damaged_labels(tmp_path, name):
+def test_no_damage_to_labels_moves_samples_to_another_class(tmp_path, name):
     matrix = saved(tmp_path, ex.gct())
-    meets_only_our_errors(tmp_path, ex.LABELS[name](), lambda path: ma.read(matrix, samples=path))
+    other = ["normal" if label == "tumor" else "tumor" for label in ex.CLASSES]
+    for _, data in survivors(tmp_path, ex.LABELS[name](), lambda p: ma.read(matrix, samples=p)):
+        labels = data.samples.get("class", [None] * 4)
+        assert sum(str(a) == b for a, b in zip(labels, other, strict=True)) <= (name == "cls")
 
 
 def test_damaged_platforms_and_gene_sets(tmp_path):
     matrix = saved(tmp_path, "gene\tS1\np1\t1.5\n")
-    meets_only_our_errors(tmp_path, ex.platform(), lambda path: ma.read(matrix, platform=path))
-    meets_only_our_errors(tmp_path, "a\tna\tA\tB\nb\tna\tC\n", read_gene_sets)
+    for _, data in survivors(tmp_path, ex.platform(), lambda path: ma.read(matrix, platform=path)):
+        assert not set(data.genes.get("symbol", [])) & {"P0", "P2", "P3"}
+    for _, sets in survivors(tmp_path, "a\tna\tA\tB\nb\tna\tC\n", read_gene_sets):
+        assert "C" not in sets.get("a", []) or "b" not in sets
+        assert not {"A", "B"} & set(sets.get("b", []))
 
 
 def repacked(data, change):
@@ -78,13 +115,13 @@ def test_damage_inside_a_workbook(tmp_path):
     def change(data, rng):
         return repacked(data, lambda part: mutated(part.replace(b"><", b">\n<"), rng))
 
-    meets_only_our_errors(tmp_path, ex.MATRICES["xlsx"](), ma.read, change)
+    check_matrix(tmp_path, ex.MATRICES["xlsx"](), change)
 
 
 def test_damaged_h5ad(tmp_path):
     pytest.importorskip("anndata")
     (path,) = ma.write(ma.read(saved(tmp_path, ex.family())), tmp_path / "whole.h5ad")
-    meets_only_our_errors(tmp_path, path.read_bytes(), ma.read)
+    check_matrix(tmp_path, path.read_bytes())
 
 
 @pytest.mark.parametrize("name", ["gzip", "gct", "res", "series_matrix", "gds", "family"])
@@ -105,6 +142,7 @@ PAST_LIMITS = {
     "samples": lambda: wide_header(3 * limits.MOST_SAMPLES),
     "rows": lambda: gzip.compress(b"gene\tS1\n" + b"g\t1\n" * (limits.MOST_GENES + 9), 1),
     "line": lambda: gzip.compress(b"x" * (2 * limits.MOST_LINE_BYTES), 1),
+    "line just past": lambda: gzip.compress(b"gene\tS1\n" + b"x" * (17 << 20) + b"\t1\n", 1),
     "unpacked": lambda: gzip.compress((b"1\t" * 500 + b"\n") * 10_000, 6) * 30,
     "stray cell": lambda: repacked(
         ex.MATRICES["xlsx"](), lambda part: part.replace(b'r="E8"', b'r="XFD1048576"')

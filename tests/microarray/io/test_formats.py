@@ -50,7 +50,7 @@ def test_every_kind_of_label_file(tmp_path, name):
         (ex.LABELS["cls"](), "Give it as --samples"),
         (ex.MATRICES["gzip"]()[:-20], "truncated"),
         (ex.MATRICES["xlsx"]()[:-200], "damaged or truncated"),
-        (b"\xd0\xcf\x11\xe0" + bytes(100), "Save it as plain xlsx"),
+        (b"\xd0\xcf\x11\xe0" + bytes(100), "workbook is damaged"),
     ],
     ids=range(21),
 )

@@ -121,3 +121,21 @@ def test_whole_numbers_are_integers_however_they_are_written(labelled, cells):
     rows = [["sample", "batch"], *map(list, zip(SAMPLES, cells, strict=True))]
     batch = labelled(joined(rows, ","))["batch"]
     assert (batch.dtype, batch.dropna().tolist()) == ("Int64", [1, 2, 3])
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ("WT WT null null", ["WT", "WT", "null", "null"]),
+        ("het wild-type NULL NA", ["het", "wild-type", "NULL", None]),
+        ("male female NULL ?", ["male", "female", None, None]),
+        ("7.5 null ? .5", [7.5, None, None, 0.5]),
+        ("7.5 n.d. - 8", [7.5, None, None, 8]),
+        ("+ - - unknown", ["+", "-", "-", "unknown"]),
+        ("34 >89 ? 51", ["34", ">89", None, "51"]),
+    ],
+)
+def test_what_stands_for_no_label_depends_on_the_column(tmp_path, cells, expected):
+    rows = [["sample", "x"], *zip(ex.SAMPLES, cells.split(), strict=True)]
+    data = ma.read(saved(tmp_path, ex.gct()), samples=saved(tmp_path, ex.joined(rows), "sheet"))
+    assert [None if pd.isna(cell) else cell for cell in data.samples["x"]] == expected

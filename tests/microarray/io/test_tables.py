@@ -116,7 +116,7 @@ def test_a_lone_accent_far_down_the_file(tmp_path, encoding, name):
         (CLEAN.replace("\t5.5\t6.75", "\t6.75"), "Line 5 .* has 4 cells, but the header has 5"),
         (CLEAN.replace("\n", "\t\n").replace("\t6.75", ""), "Line 5 .* A cell was lost"),
         (CLEAN.replace("6.75", "6\t75"), "Line 5 .* has 6 cells"),
-        (CLEAN.replace("\tGSM4", ""), "Line 2 .* has 5 cells, but the header has 4"),
+        (CLEAN.replace("\tGSM4", ""), "Line 2 .* column 5, but the header has 4"),
         (CLEAN.replace("GSM2", ""), "Column 3 holds numbers but has no name"),
         (joined(grid()[1:]), "Line 1 .* holds values where the samples' names should be"),
         (joined(row[1:] for row in grid()), "No column names the genes"),
@@ -189,3 +189,8 @@ def test_many_blocks_keep_their_order_and_their_line_numbers(tmp_path, monkeypat
     rows[2900][3] = "x"
     with pytest.raises(ma.InputError, match="Line 2902, gene 'g2900', column 'C'"):
         ma.read(saved(tmp_path, joined([header, *rows])))
+
+
+@pytest.mark.parametrize("name", ["BM1", "MZ1", "ID3", "PAR1", "OTTO", "GIF89a", "RIFF", "FLV1"])
+def test_a_name_that_starts_like_a_binary_file(tmp_path, name):
+    assert ma.read(saved(tmp_path, f"{name}\tS2\ng1\t1.5\t2.5\n")).X.index[0] == name

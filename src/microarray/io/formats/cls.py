@@ -1,23 +1,25 @@
 """GenePattern's CLS: labels in the order of a matrix's samples."""
 
+import math
 import re
 import warnings
 
 from microarray.errors import InputError, counted, listed
+from microarray.io.numbers import Notation
 from microarray.io.options import Columns
 
 
 def recognises(start: list[str]) -> bool:
     counts = re.fullmatch(r"\d+\s+\d+(\s+1)?\s*", start[0].strip())
     has_names = len(start) < 3 or start[1].lstrip().startswith("#")
-    return (counts is not None and has_names) or start[0].strip().lower() == "#numeric"
+    return (counts is not None and has_names) or _is_numeric(start[0])
 
 
 def read(lines: list[str]) -> Columns:
     """The column ``class`` or, from a numeric file, a column for each profile."""
-    if lines[0].strip().lower() == "#numeric":
+    if _is_numeric(lines[0]):
         profiles = [block.partition("\n") for block in "\n".join(lines).split("\n#")[1:]]
-        return [(name.strip(), values.split()) for name, _, values in profiles]
+        return [(name.strip(), [*map(_number, values.split())]) for name, _, values in profiles]
     n_samples, n_classes = (int(word[:18]) for word in lines[0].split()[:2])
     has_names = len(lines) > 1 and lines[1].lstrip().startswith("#")
     names = _words(lines[1].strip()[1:], n_classes) if has_names else []
@@ -39,10 +41,25 @@ def read(lines: list[str]) -> Columns:
 
 def text(labels: list[str]) -> str:
     """A CLS file that GenePattern and GSEA read alike: classes are numbered as they appear."""
-    numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
+    numbers = {label: str(number) for number, label in enumerate(dict.fromkeys(labels))}
     names = ["_".join(label.split()) for label in numbers]
-    codes = " ".join(str(numbers[label]) for label in labels)
+    if set(names) == set(numbers.values()) and names != list(numbers.values()):
+        # Some readers would take the numbers of the classes for their names.
+        names = [f"{name}.0" for name in names]
+    codes = " ".join(numbers[label] for label in labels)
     return f"{len(labels)} {len(names)} 1\n# {' '.join(names)}\n{codes}\n"
+
+
+def _is_numeric(first_line: str) -> bool:
+    return first_line.strip().lower() == "#numeric"
+
+
+def _number(word: str) -> str:
+    """In the one spelling that a sample column takes for a number."""
+    value = Notation("," if "," in word else ".").number(word)
+    if value is None or math.isinf(value):
+        raise InputError(f"A numeric CLS file holds numbers, not {word[:40]!r}.")
+    return repr(value)
 
 
 def _words(line: str, expected: int) -> list[str]:
@@ -54,6 +71,8 @@ def _meaning(used: list[str], names: list[str]) -> dict[str, str]:
     """GenePattern counts line 2's names from 0; GSEA gives them out as labels first appear."""
     in_order = dict(zip(used, names, strict=False))
     by_spelling = {name.casefold(): name for name in names}
+    if used == [str(number) for number in range(len(names))]:
+        return in_order  # both agree, even where the names are numbers too
     if set(used) <= set(names):
         return {label: label for label in used}
     if len(by_spelling) == len(names) and all(label.casefold() in by_spelling for label in used):

@@ -2,13 +2,13 @@
 
 import re
 import warnings
-from dataclasses import replace
 
 from microarray.io import titles
 from microarray.io.body import Layout, read_body
 from microarray.io.columns import check_annotation, choose_layout
 from microarray.io.header import take_header
 from microarray.io.options import Columns, Found, Options
+from microarray.io.quantities import choose_quantity
 from microarray.io.rows import Rows, padded
 from microarray.io.text import Text
 
@@ -20,15 +20,18 @@ def read(text: Text, options: Options) -> Found:
         return found
     rows = Rows(text, options.separator)
     header = take_header(rows, options)
-    layout = choose_layout(header.titles, rows.head(), options)
+    quantity = None if options.transposed else choose_quantity(header.titles, options)
+    layout = choose_layout(header.titles, rows.head(), options, quantity)
     body = read_body(rows, layout, options, until=lambda row: row.text.startswith("```"))
     genes, *texts = body.texts
     annotations = [
         (header.titles[i], cells) for i, cells in zip(layout.texts[1:], texts, strict=True)
     ]
+    statistics = titles.statistics(header.titles)
     for title, cells in annotations:
-        check_annotation(title, cells, options)
-    samples = [header.titles[i].removesuffix(".AVG_Signal") for i in layout.numbers]
+        if title not in statistics:
+            check_annotation(title, cells, options)
+    samples = [(quantity or {}).get(i, header.titles[i]) for i in layout.numbers]
     width = len(header.titles)
     labels = [
         (title, [padded(cells, width)[i] for i in layout.numbers]) for title, cells in header.others
@@ -75,5 +78,4 @@ def _without_total(found: Found) -> Found:
     if len(found.genes) < 2 or not titles.is_total(found.genes[-1]):
         return found
     warnings.warn(f"The last row, {found.genes[-1]!r}, is no gene and was left out.", stacklevel=2)
-    columns = [(title, cells[:-1]) for title, cells in found.gene_columns]
-    return replace(found, values=found.values[:-1], genes=found.genes[:-1], gene_columns=columns)
+    return found.without_genes({len(found.genes) - 1})

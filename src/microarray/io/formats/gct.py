@@ -9,6 +9,8 @@ from microarray.io.options import Found, Options
 from microarray.io.rows import Row, Rows, padded
 from microarray.io.text import Text
 
+_SYMBOL = re.compile(r"(?=.*[A-Z])[A-Za-z0-9][-A-Za-z0-9.@]{0,19}( ?///.*)?")
+
 
 def recognises(start: list[str]) -> bool:
     return re.match(r'"?#1\.\d"?[\s,;"]*$', start[0]) is not None
@@ -31,17 +33,31 @@ def read(text: Text, options: Options) -> Found:
         row = rows.take("the end of its sample metadata")
         if len(row.raw_cells()) < len(header) or len(row.cells()) > len(header):
             raise InputError(f"Line {row.line} does not have a cell for each sample.")
-        labels.append((row.first(), padded(row.cells(), len(header))[first:]))
+        cells = padded(row.cells(), len(header))[first:]
+        labels.append((row.first(), _known(cells)))
     layout = Layout(header, list(range(first, len(header))), list(range(first)))
     body = read_body(rows, layout, options)
     check_stated(line, n_genes, len(body.values), "gene")
     titles = ["description"] if version == "#1.2" else header[1:first]
-    # GenePattern asks for "na" where there is no description.
-    texts = [["" if cell in ("na", "NA") else cell for cell in cells] for cells in body.texts[1:]]
-    annotations = [
-        (t, c) for t, c in zip(titles, texts, strict=True) if version == "#1.3" or any(c)
-    ]
+    annotations = list(zip(titles, map(_known, body.texts[1:]), strict=True))
+    if version == "#1.2":
+        descriptions = annotations[0][1]
+        if _are_symbols(descriptions, body.texts[0]):
+            annotations.insert(0, ("symbol", descriptions))
+        annotations = annotations if any(descriptions) else []
     return Found(body.values, body.texts[0], header[first:], annotations, labels)
+
+
+def _known(cells: list[str]) -> list[str]:
+    """For missing metadata, GenePattern writes "na" and cmapPy −666."""
+    return ["" if cell in ("na", "NA", "-666", "-666.0") else cell for cell in cells]
+
+
+def _are_symbols(descriptions: list[str], names: list[str]) -> bool:
+    """GCT 1.2 has no other place for symbols, so GTEx and `write` put them here."""
+    given = [text for text, name in zip(descriptions, names, strict=True) if text and text != name]
+    symbols = {text for text in given if _SYMBOL.fullmatch(text)}
+    return len(symbols) > 0.8 * len(set(given)) and len(symbols) > len(given) / 10
 
 
 def stated_counts(row: Row, how_many: int) -> list[int]:

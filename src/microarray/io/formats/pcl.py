@@ -3,6 +3,7 @@
 import re
 
 from microarray.errors import InputError
+from microarray.io import titles
 from microarray.io.body import Layout, read_body
 from microarray.io.options import Found, Options
 from microarray.io.rows import Rows, padded
@@ -25,8 +26,11 @@ def read(text: Text, options: Options) -> Found:
     # All rows down to EWEIGHT are about the samples, and all columns up to GWEIGHT about genes.
     starts = [row.first().upper() for row in rows.head(50)]
     n_special = max((i + 1 for i, cell in enumerate(starts) if cell in _SPECIAL_ROWS), default=0)
+    weights_row = n_special - 1
+    while n_special < len(starts) - 1 and titles.is_label(starts[n_special]):
+        n_special += 1
     special = [rows.take("its first gene") for _ in range(n_special)]
-    weights = special[-1].cells() if special else []
+    weights = special[weights_row].cells() if weights_row >= 0 else []
     first_weight = next((i for i, cell in enumerate(weights) if i and cell), name + 2)
     first = max((i + 1 for i, t in enumerate(upper) if t in _SPECIAL_COLUMNS), default=first_weight)
     if not name < first < len(header):
@@ -38,6 +42,6 @@ def read(text: Text, options: Options) -> Found:
     ]
     texts = [i for i in range(name, first) if i == name or upper[i] not in _SPECIAL_COLUMNS]
     body = read_body(rows, Layout(header, list(range(first, len(header))), texts), options)
-    titles = ["description" if upper[i] == "NAME" else header[i] for i in texts[1:]]
-    annotations = list(zip(titles, body.texts[1:], strict=True))
+    shown = ["description" if upper[i] == "NAME" else header[i] for i in texts[1:]]
+    annotations = list(zip(shown, body.texts[1:], strict=True))
     return Found(body.values, body.texts[0], header[first:], annotations, labels)

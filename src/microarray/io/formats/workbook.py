@@ -1,4 +1,4 @@
-"""xlsx. A worksheet becomes tab-separated text, so that every reader of text can take it."""
+"""Excel workbooks. A sheet becomes tab-separated text, which every reader of text can take."""
 
 import csv
 import datetime
@@ -10,29 +10,39 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
+from python_calamine import (
+    CalamineWorkbook,
+    CellError,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
 from microarray.errors import InputError, listed
 from microarray.io import limits
+from microarray.io.rows import cell_name
 from microarray.io.text import Content, Text
 
 _CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Za-z]+)(\d{1,12})["'][^>/]*>""")
-_FAILED = re.compile(rb'r="(\w+)"[^>]*\bt="e"[^>]*>(?:<f[^v]{0,200}?)?<v>(#(?!N/A)[^<]*)')
+_FORMULA = re.compile(
+    rb"""\br=["'](\w+)["']([^>]*)>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^<]*</(?:\w+:)?f>)\s*"""
+    rb"(?:<(?:\w+:)?v>([^<]*))?"
+)
+_XLS, _XLSX = b"\xd0\xcf\x11\xe0", b"PK\x03\x04"
 _LEAST_SHARE_FILLED = 0.01
 
 
 def recognises(start: bytes) -> bool:
-    if start.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError("It is an old or encrypted Excel workbook. Save it as plain xlsx or CSV.")
-    return start.startswith(b"PK\x03\x04")
+    return start.startswith((_XLS, _XLSX))
 
 
 def worksheets(
     content: Content, wanted: str | None = None
 ) -> Iterator[tuple[str, Text, list[str]]]:
     """The sheets that hold anything, small and hidden ones last, each with its rivals' names."""
-    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
-
     with _damage_reported():
-        _check_sizes(content)
+        if content.start().startswith(_XLSX):  # an xls sheet ends at 65,536 × 256
+            _check_sizes(content)
         content.stream.seek(0)
         book = CalamineWorkbook.from_filelike(content.stream)
         about = {s.name: s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet}
@@ -66,14 +76,32 @@ def _as_text(sheet: Any) -> Text:
     encoder = io.TextIOWrapper(stream, "utf-8", newline="")
     encoder.write("\n" * sheet.start[0])  # so that a line's number is its row's
     writer = csv.writer(encoder, delimiter="\t", lineterminator="\n")
-    writer.writerows(map(_cell_text, row) for row in sheet.to_python())
+    rows = sheet.to_python(preserve_errors=True)
+    writer.writerows(map(_cell_text, row) for row in rows)
+    _note_failed(rows, sheet.start)
     encoder.detach()
-    return Text(stream, "utf-8", stream.tell(), sheet.height + 1)
+    return Text(stream, "utf-8", stream.tell(), sheet.height + 1, sheet.start[1])
+
+
+def _note_failed(rows: list[list[Any]], start: tuple[int, int]) -> None:
+    for row, cells in enumerate(rows, start[0]):
+        if CellError not in map(type, cells):
+            continue
+        for column, cell in enumerate(cells, start[1]):
+            if isinstance(cell, CellError) and cell.value != "#N/A":
+                warnings.warn(
+                    f"Formulas that failed count as missing, such as {cell.value} in cell "
+                    f"{cell_name(row + 1, column)}.",
+                    stacklevel=2,
+                )
+                return
 
 
 def _cell_text(cell: Any) -> str:
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0")
+    if isinstance(cell, CellError):
+        return ""
     if isinstance(cell, datetime.date):
         return cell.isoformat()
     return re.sub(r"[\r\n]+", " ", str(cell))
@@ -98,20 +126,17 @@ def _check_sizes(content: Content) -> None:
 
 def _area(stream: IO[bytes]) -> int:
     n_rows = n_columns = n_filled = 0
-    tail, failed = b"", None
+    tail = b""
+    formulas: list[tuple[bytes, bytes, bytes]] = []
     while chunk := stream.read(1 << 22):
         text, tail = tail + chunk, chunk[-256:]
         if cells := _CELL.findall(text):
             n_filled += len(cells)
             n_rows = max(n_rows, *map(int, {row for _, row in cells}))
             n_columns = max(n_columns, *map(_column_number, {letters for letters, _ in cells}))
-        failed = failed or (b't="e"' in text and _FAILED.search(text))
-    if failed:
-        warnings.warn(
-            f"Formulas that failed count as missing, such as {failed[2].decode()} in cell "
-            f"{failed[1].decode()}.",
-            stacklevel=2,
-        )
+        if len(formulas) < 1000 and re.search(rb"[<:]f[ >]", text):
+            formulas += _FORMULA.findall(text.rpartition(b"c>")[0])
+    _check_computed(formulas)
     area = n_rows * n_columns
     if area > limits.MOST_WORKBOOK_CELLS / 10 and n_filled < _LEAST_SHARE_FILLED * area:
         raise InputError(
@@ -119,6 +144,21 @@ def _area(stream: IO[bytes]) -> int:
             "that is almost empty. Delete the stray cells."
         )
     return area
+
+
+def _check_computed(formulas: list[tuple[bytes, bytes, bytes]]) -> None:
+    """A program that writes formulas leaves their results out or, as XlsxWriter does, at 0."""
+    if len(formulas) > 10 and all(result == b"0" for _, _, result in formulas):
+        raise InputError(
+            f"Its formulas, as in cell {formulas[0][0].decode()}, were never computed. Open the "
+            "workbook in a spreadsheet, and save it."
+        )
+    if empty := [cell for cell, kind, result in formulas if not result and b"str" not in kind]:
+        warnings.warn(
+            f"Formulas that were never computed count as missing, such as that in cell "
+            f"{empty[0].decode()}. Open the workbook in a spreadsheet, and save it.",
+            stacklevel=2,
+        )
 
 
 def _column_number(letters: bytes) -> int:
@@ -131,5 +171,7 @@ def _damage_reported() -> Iterator[None]:
         yield
     except (InputError, KeyboardInterrupt, SystemExit, MemoryError, Warning):
         raise
+    except PasswordError as error:
+        raise InputError("The workbook is encrypted. Save it without a password.") from error
     except BaseException as error:  # a panic in the library's Rust is no Exception
         raise InputError(f"The workbook is damaged or truncated ({error}).") from error

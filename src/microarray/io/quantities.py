@@ -1,0 +1,87 @@
+"""Tables with several columns for each sample, such as ``S1_TPM`` and ``S1_FPKM``."""
+
+import re
+import warnings
+
+from microarray.errors import InputError, listed
+from microarray.io import titles
+from microarray.io.options import Options
+
+_KNOWN = (
+    r"avg.?(?:beta|signal)|intensity|signal.?(?:a|b|red|grn)|(?:un)?methylated.?signal|"
+    r"(?:(?:expected|raw|read|normali[sz]ed|norm|est|posterior.?mean).?)?counts?|numreads|"
+    r"(?:pme.?)?(?:tpm|fpkm)|fpkm.?uq|rpkm|cpm|scaled.?estimate|eff(?:ective)?.?length|length|"
+    r"abundance|coverage|isopct"
+)
+# GenomeStudio's own result, beside the signals that it is made from.
+_MAIN = re.compile(r"avg.?(beta|signal)", re.IGNORECASE)
+_OPTION = "--quantitation (in Python, quantitation=)"
+
+
+def choose_quantity(header: list[str], options: Options) -> dict[int, str] | None:
+    """The columns of one quantity, with their samples' names; None if titles are plain names."""
+    wanted = options.quantitation
+    quantities = _by_quantity(header, _KNOWN, options)
+    if wanted is not None:
+        key = wanted.casefold()
+        columns = quantities.get(key) or _by_quantity(header, re.escape(wanted), options).get(key)
+        if not columns:
+            choices = _spelt(header, quantities) if quantities else listed(header, 12)
+            raise InputError(f"No sample has a column of {wanted!r}. There are {choices}.")
+        return _complete(columns, quantities, wanted)
+    parted = [header[i] for columns in quantities.values() for i in columns]
+    is_named_whole = set(parted) <= options.named_in_sheet(header) | set(options.keep_columns)
+    if main := [name for name in quantities if _MAIN.fullmatch(name)]:
+        columns = quantities[main[0]]
+        if options.named_in_sheet([header[i] for i in columns]):
+            columns = {i: header[i] for i in columns}
+        if len(quantities) > 1:
+            warnings.warn(
+                f"Of each sample's {_spelt(header, quantities)}, "
+                f"{_spelt(header, {main[0]: quantities[main[0]]})} was read. Choose another with "
+                f"{_OPTION}.",
+                stacklevel=2,
+            )
+        return columns
+    samples = [name for columns in quantities.values() for name in set(columns.values())]
+    if len(set(samples)) < len(samples) and not is_named_whole:
+        raise InputError(
+            f"Each sample has several columns: {_spelt(header, quantities)}. Choose the one to "
+            f"read with {_OPTION}."
+        )
+    if len(quantities) == 1 and options.named_in_sheet(samples) == set(samples):
+        return None if is_named_whole else next(iter(quantities.values()))
+    return None
+
+
+def _by_quantity(header: list[str], pattern: str, options: Options) -> dict[str, dict[int, str]]:
+    """For each quantity that stands after or before a name, its columns and their samples."""
+    forms = (
+        rf"(?P<sample>.+?)[-_.:|\s(\[]+(?P<quantity>{pattern})[)\]]?",
+        rf"(?P<quantity>{pattern})[-_.:|\s]+(?P<sample>.+)",
+    )
+    found: dict[str, dict[int, str]] = {}
+    for form in (re.compile(form, re.IGNORECASE) for form in forms):
+        for index, title in enumerate(header):
+            is_free = index and title not in options.annotations and not titles.is_annotation(title)
+            if is_free and (match := form.fullmatch(title)):
+                found.setdefault(match["quantity"].casefold(), {})[index] = match["sample"]
+        if found:
+            break
+    return found
+
+
+def _complete(
+    columns: dict[int, str], quantities: dict[str, dict[int, str]], wanted: str
+) -> dict[int, str]:
+    names = set(columns.values())
+    for other in quantities.values():
+        if names & set(other.values()) and (lacking := sorted(set(other.values()) - names)):
+            raise InputError(f"There is no {wanted!r} for {listed(lacking)}.")
+    return columns
+
+
+def _spelt(header: list[str], quantities: dict[str, dict[int, str]]) -> str:
+    """The quantities as the file writes them."""
+    places = [(header[min(columns)], name) for name, columns in quantities.items()]
+    return listed((t[t.casefold().rfind(name) :][: len(name)] for t, name in places), 12)

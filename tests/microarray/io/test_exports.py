@@ -1,0 +1,125 @@
+"""What counters, scanners' software and statistics packages export."""
+
+import format_examples as ex
+import pytest
+from format_examples import grid, joined, saved
+from numpy.testing import assert_array_equal
+
+import microarray as ma
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def assert_is_the_study(data):
+    assert (data.X.index.tolist(), data.X.columns.tolist()) == (ex.SAMPLES, ex.GENES)
+    assert_array_equal(data.X.T, ex.VALUES)
+
+
+@pytest.mark.parametrize("at", [1, 4, 8])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["__no_feature", "__ambiguous", "__too_low_aQual", "X__not_aligned"],
+        ["no_feature", "alignment_not_unique"],
+        ["N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"],
+    ],
+)
+def test_summary_rows_are_no_genes(tmp_path, names, at):
+    rows = [*grid()[:at], *([name, *"9999"] for name in names), *grid()[at:]]
+    with pytest.warns(UserWarning, match=f"{len(names)} rows of the read counter's summary"):
+        assert_is_the_study(ma.read(saved(tmp_path, joined(rows))))
+
+
+@pytest.mark.parametrize("annotations", [(), "Code Class"])
+def test_nanostring(tmp_path, annotations):
+    rows = [["Code Class", "Name", "Accession", *ex.SAMPLES], ["Positive", "POS_A", "E1", *"9999"]]
+    rows += [["Endogenous", name, f"NM_{i}", *rest] for i, (name, *rest) in enumerate(grid()[1:])]
+    with pytest.warns(UserWarning, match="1 row of control probes: 'POS_A'"):
+        assert_is_the_study(ma.read(saved(tmp_path, joined(rows, ",")), annotations=annotations))
+
+
+@pytest.mark.parametrize("title", ["chr", "biotype", "panel"])
+def test_a_category_before_the_names_does_not_name_the_genes(tmp_path, title):
+    rows = [[title, *grid()[0]], *(["X", *row] for row in grid()[1:])]
+    assert_is_the_study(ma.read(saved(tmp_path, joined(rows))))
+
+
+def with_quantities(form, first, *others):
+    header = [form.format(name, q) for name in ex.SAMPLES for q in (first, *others)]
+    rows = [[g, *(c for v in row for c in (v, *"7" * len(others)))] for g, *row in grid()[1:]]
+    return joined([["gene_id", *header], *rows])
+
+
+@pytest.mark.parametrize("form", ["{}_{}", "{}.{}", "{} ({})", "{1}-{0}"])
+def test_one_of_several_quantities_has_to_be_chosen(tmp_path, form):
+    path = saved(tmp_path, with_quantities(form, "TPM", "expected_count", "FPKM"))
+    with pytest.raises(ma.InputError, match=r"'TPM', 'expected_count', 'FPKM'.*--quantitation"):
+        ma.read(path)
+    assert_is_the_study(ma.read(path, quantitation="tpm"))
+    assert (ma.read(path, quantitation="expected_count").X == 7).all(axis=None)
+    with pytest.raises(ma.InputError, match="No sample has a column of 'RPKM'"):
+        ma.read(path, quantitation="RPKM")
+
+
+def test_any_quantity_can_be_chosen(tmp_path):
+    path = saved(tmp_path, with_quantities("{}:{}", "mine", "yours"))
+    assert_is_the_study(ma.read(path, quantitation="mine"))
+
+
+def test_genomestudio_gives_its_betas(tmp_path):
+    text = with_quantities("{}.{}", "AVG_Beta", "Intensity", "Signal_A", "Detection Pval")
+    with pytest.warns(UserWarning, match="'AVG_Beta' was read"):
+        assert_is_the_study(ma.read(saved(tmp_path, text)))
+
+
+def test_quantitation_is_never_ignored_in_silence(tmp_path):
+    with pytest.warns(UserWarning, match="--quantitation was not used"):
+        ma.read(saved(tmp_path, ex.gct()), quantitation="TPM")
+
+
+RESULTS = [
+    ",logFC,AveExpr,t,P.Value,adj.P.Val,B",
+    ",low,mid,high,top,AveExpr,F,P.Value,adj.P.Val",
+    ",baseMean,log2FoldChange,lfcSE,stat,pvalue,padj",
+    ",logFC,logCPM,LR,PValue,FDR",
+    ",logFC.a,logFC.b,logCPM,F,PValue,FDR",
+    "ID,adj.P.Val,P.Value,t,B,logFC,GI,RANGE_START",
+    "gene,value_1,value_2,log2(fold_change),test_stat,p_value,q_value",
+]
+
+
+def filled(header):
+    width = header.count(",")
+    return header + "".join(f"\ng{i}" + f",0.{i + 1}" * width for i in range(8))
+
+
+@pytest.mark.parametrize("header", RESULTS)
+def test_a_table_of_results_has_no_samples(tmp_path, header):
+    with pytest.raises(ma.InputError, match=r"table of results .* no samples"):
+        ma.read(saved(tmp_path, filled(header)))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("method", ["limma", "sam", "tnom", "t_test", "compare_methods"])
+def test_nor_have_our_own_results(tmp_path, method):
+    result = getattr(ma, method)(ma.datasets.golub().take_genes(list(range(100))), "class")
+    getattr(result, "table", result).to_csv(tmp_path / "genes.csv")
+    with pytest.raises(ma.InputError, match="table of results"):
+        ma.read(tmp_path / "genes.csv")
+
+
+@pytest.mark.parametrize("samples", ["S1,S2,S3,S4", "C,D,E,F"])
+def test_samples_beside_results_are_read(tmp_path, samples):
+    with pytest.warns(UserWarning, match="not taken for samples"):
+        data = ma.read(saved(tmp_path, filled(f"{RESULTS[2]},{samples}")))
+    assert data.X.index.tolist() == samples.split(",")
+
+
+@pytest.mark.parametrize("at", [0, 1])
+@pytest.mark.parametrize("title", ["TIME", "Time (h)", "dose_mM", "Day"])
+def test_a_row_of_times_or_doses_is_a_label(tmp_path, title, at):
+    rows = [*grid()[:at], [title, "0", "0.5", "4", "48"], *grid()[at:]]
+    with pytest.warns(UserWarning, match="read as sample labels"):
+        data = ma.read(saved(tmp_path, joined(rows)))
+    assert_is_the_study(data)
+    assert data.samples[title].tolist() == [0, 0.5, 4, 48]
