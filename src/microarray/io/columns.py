@@ -2,13 +2,14 @@
 
 import re
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from microarray.errors import InputError, listed
 from microarray.io import titles
 from microarray.io.body import Layout
 from microarray.io.numbers import MISSING, is_number, is_whole
 from microarray.io.options import NoTableError, Options
+from microarray.io.quantities import parts
 from microarray.io.rows import Row, padded
 
 ANNOTATION_OPTION = "--annotation (in Python, annotations=)"
@@ -19,11 +20,11 @@ _LEAST_ROWS_TO_JUDGE = 5
 
 
 def choose_layout(
-    header: list[str], head: list[Row], options: Options, quantity: Collection[int] | None
+    header: list[str], head: list[Row], options: Options, quantity: dict[int, str]
 ) -> Layout:
     """Sort the columns by their titles and their first cells, and refuse to guess.
 
-    `quantity` has the samples' columns, where each sample has several.
+    `quantity` has the samples' columns and names, where each sample has several.
     """
     if unknown := [t for t in (*options.annotations, *options.keep_columns) if t not in header]:
         raise InputError(f"No column is called {listed(unknown)}. There are {listed(header, 12)}.")
@@ -34,6 +35,7 @@ def choose_layout(
     columns = [[] if i in strays else cells for i, cells in enumerate(columns)]
     name = _name_column(header, columns, options)
     statistics = set() if options.transposed else titles.statistics(header)
+    samples = set(quantity.values())
     in_sheet = options.named_in_sheet(header)
     certain = in_sheet | set(options.keep_columns)
     numbers, texts, set_aside = [], [name], []
@@ -42,9 +44,9 @@ def choose_layout(
             continue
         if title in options.annotations:
             texts.append(index)
-        elif quantity is not None and index in quantity:
+        elif index in quantity:
             numbers.append(index)
-        elif quantity is not None and index > min(quantity) and _holds_values(title, cells):
+        elif samples and samples & parts(title) and not titles.is_annotation(title):
             continue
         elif title in certain and not (cells and _CALLS.issuperset(cells)):
             numbers.append(index)
@@ -59,7 +61,7 @@ def choose_layout(
             numbers.append(index)
     _check_is_no_result([header[i] for i in numbers], statistics, certain)
     reason, suspects = _doubtful(header, numbers, columns)
-    doubtful = [i for i in suspects if header[i] not in certain and i not in (quantity or ())]
+    doubtful = [i for i in suspects if header[i] not in certain and i not in quantity]
     if doubtful and len(in_sheet) < len(numbers) / 2:
         raise _cannot_tell(header, doubtful, reason)
     numbers = sorted(set(numbers) - set(doubtful))

@@ -18,8 +18,8 @@ _MAIN = re.compile(r"avg.?(beta|signal)", re.IGNORECASE)
 _OPTION = "--quantitation (in Python, quantitation=)"
 
 
-def choose_quantity(header: list[str], options: Options) -> dict[int, str] | None:
-    """The columns of one quantity, with their samples' names; None if titles are plain names."""
+def choose_quantity(header: list[str], options: Options) -> dict[int, str]:
+    """The columns of one quantity, with their samples' names; none for plain titles."""
     wanted = options.quantitation
     quantities = _by_quantity(header, _KNOWN, options)
     if wanted is not None:
@@ -50,8 +50,14 @@ def choose_quantity(header: list[str], options: Options) -> dict[int, str] | Non
             f"read with {_OPTION}."
         )
     if len(quantities) == 1 and options.named_in_sheet(samples) == set(samples):
-        return None if is_named_whole else next(iter(quantities.values()))
-    return None
+        return {} if is_named_whole else next(iter(quantities.values()))
+    return {}
+
+
+def parts(title: str) -> set[str]:
+    """What could be a sample's name in a title: all that stands before or after a separator."""
+    cuts = re.finditer(r"[-_.:|\s(\[]+", title)
+    return {part for cut in cuts for part in (title[: cut.start()], title[cut.end() :])}
 
 
 def _by_quantity(header: list[str], pattern: str, options: Options) -> dict[str, dict[int, str]]:

@@ -58,7 +58,8 @@ def assert_no_misread(found, whole, is_cut):
     samples = found.index.intersection(whole.index)
     assert len(samples) >= len(whole) - 1
     assert len(found) <= len(whole)
-    assert is_cut or len(set(whole.columns) - set(found.columns)) <= 1
+    # A byte that is no UTF-8 makes the file Windows-1252, which respells names beyond ASCII.
+    assert is_cut or len(set(filter(str.isascii, whole.columns)) - set(found.columns)) <= 1
     n_wrong = 0
     for gene, values in found.loc[samples].items():
         if gene in whole:

@@ -76,5 +76,8 @@ def test_formulas_left_at_zero_are_refused(tmp_path):
 
 
 def test_a_cell_with_three_decimals_is_no_thousand(tmp_path):
-    rows = [["gene", "S1", "S2"], *([f"g{i}", 20, 12.345] for i in range(9))]
+    rows = [
+        ["gene", "S1", "S2"],
+        *([f"g{i}", *[[20, 12.345], [12.345, 20]][i % 2]] for i in range(20)),
+    ]
     assert ma.read(saved(tmp_path, ex.workbook(data=rows))).X.iloc[1, 0] == 12.345

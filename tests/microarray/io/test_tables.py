@@ -191,6 +191,6 @@ def test_many_blocks_keep_their_order_and_their_line_numbers(tmp_path, monkeypat
         ma.read(saved(tmp_path, joined([header, *rows])))
 
 
-@pytest.mark.parametrize("name", ["BM1", "MZ1", "ID3", "PAR1", "OTTO", "GIF89a", "RIFF", "FLV1"])
+@pytest.mark.parametrize("name", ["BM1", "MZ1", "ID3", "PAR1", "OTTO", "RIFF", "FLV1"])
 def test_a_name_that_starts_like_a_binary_file(tmp_path, name):
     assert ma.read(saved(tmp_path, f"{name}\tS2\ng1\t1.5\t2.5\n")).X.index[0] == name

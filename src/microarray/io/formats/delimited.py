@@ -20,7 +20,7 @@ def read(text: Text, options: Options) -> Found:
         return found
     rows = Rows(text, options.separator)
     header = take_header(rows, options)
-    quantity = None if options.transposed else choose_quantity(header.titles, options)
+    quantity = {} if options.transposed else choose_quantity(header.titles, options)
     layout = choose_layout(header.titles, rows.head(), options, quantity)
     body = read_body(rows, layout, options, until=lambda row: row.text.startswith("```"))
     genes, *texts = body.texts
@@ -31,7 +31,7 @@ def read(text: Text, options: Options) -> Found:
     for title, cells in annotations:
         if title not in statistics:
             check_annotation(title, cells, options)
-    samples = [(quantity or {}).get(i, header.titles[i]) for i in layout.numbers]
+    samples = [quantity.get(i, header.titles[i]) for i in layout.numbers]
     width = len(header.titles)
     labels = [
         (title, [padded(cells, width)[i] for i in layout.numbers]) for title, cells in header.others
