@@ -72,7 +72,7 @@ class Dataset:
         layers = [name for name in annotated.layers if name is not None]
         if (annotated.X is None) if layer is None else (layer not in layers):
             raise InputError(f"The AnnData has no {layer or 'X'!r}. Its layers: {listed(layers)}.")
-        table = annotated.to_df(layer)
+        table = anndata_table(annotated, layer)
         values = np.array(table, dtype=np.float64, order="F")
         X = pd.DataFrame(values, table.index, table.columns, copy=False)
         return cls(X, annotated.obs.copy(), annotated.var.copy())
@@ -117,6 +117,19 @@ def _aligned(mask: pd.Series, names: pd.Index, noun: str) -> pd.Series:
     if len(repeated := mask.index[mask.index.duplicated()]):
         raise InputError(f"The mask can't be matched by name: it repeats {listed(repeated)}.")
     return mask.reindex(wanted)
+
+
+def is_anndata(X: object) -> bool:
+    """Whether `X` is an AnnData, told without importing the package."""
+    return hasattr(type(X), "to_df")  # Ask the type: a DataFrame's columns are attributes too.
+
+
+def anndata_table(annotated: Any, layer: str | None = None) -> pd.DataFrame:
+    """An AnnData's values, dense and in memory."""
+    if layer is None and hasattr(annotated.X, "to_memory"):  # sparse, and still in its file
+        values = annotated.X.to_memory().toarray()
+        return pd.DataFrame(values, annotated.obs_names, annotated.var_names)
+    return annotated.to_df(layer)
 
 
 def import_anndata() -> Any:

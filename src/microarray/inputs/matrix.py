@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from microarray.arrays import Bools, Floats, Ints
-from microarray.dataset import Dataset
+from microarray.dataset import Dataset, anndata_table, is_anndata
 from microarray.errors import InputError
 
 
@@ -64,8 +64,8 @@ def as_matrix(X: Expression) -> Matrix:
     sheet = None
     if isinstance(X, Dataset):
         table, sheet = X.X, X.samples
-    elif hasattr(type(X), "to_df"):  # Ask the type: a DataFrame's columns are attributes too.
-        table, sheet = table.to_df(), table.obs
+    elif is_anndata(X):
+        table, sheet = anndata_table(X), table.obs
     elif hasattr(type(X), "toarray"):
         table = table.toarray()
 

@@ -35,8 +35,8 @@ _SUMMARY_ROW = re.compile(
 _SIGNIFICANCE = r"(adj|adjusted)?pval(ue)?|padj(ust(ed)?)?|qval(ue)?|fdr|fwer"
 _STATISTIC = re.compile(
     r"mean|(^|[^a-z])(log\d*\W?(fc|fold|cpm|odds|ratio)|lfc|fold|fc|ave?g?expr|avg|stat|score|coef|"
-    r"effect|estimate|expected$|differen|[pq][-_. ]?val|padj|fdr|fwer|ci[._ ]|rank|tnom|surprise|margin|"
-    r"threshold|error|value_\d|pct|n_[a-z]|(se|sd|df|lr)$)",
+    r"effect|estimate|differen|[pq][-_. ]?val|padj|fdr|fwer|ci[._ ]|rank|tnom|surprise|margin|"
+    r"expected$|threshold|error|value_\d|pct|n_[a-z]|(se|sd|df|lr)$)",
     re.IGNORECASE,
 )
 # A word of its own, as in "S1.Detection Pval" or "ABS_CALL".
