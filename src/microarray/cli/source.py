@@ -59,6 +59,11 @@ _READING_OPTIONS = [
     click.option("--worksheet", metavar="NAME", help="Which sheet of a workbook to read."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if in doubt."),
     click.option("--transposed", is_flag=True, help="FILE has samples in rows, genes in columns."),
+    click.option(
+        "--dye-swaps",
+        type=click.Choice(["turn", "keep"]),
+        help="Whether dye-swapped arrays' ratios have yet to be turned, if in doubt.",
+    ),
 ]
 _PREPARATION_OPTIONS = [
     click.option(
@@ -122,6 +127,7 @@ class Source:
     worksheet: str | None = None
     decimal: str | None = None
     transposed: bool = False
+    dye_swaps: str | None = None
     preparation: Preparation = field(default_factory=Preparation)
 
     def read(self) -> Dataset:

@@ -14,7 +14,7 @@ from microarray.io import titles
 from microarray.io.numbers import MISSING, is_number
 from microarray.io.options import Columns
 
-_NO_ANNOTATION = frozenset({"", "NA", "---", "#N/A"})
+NO_ANNOTATION = frozenset({"", "NA", "---", "#N/A"})
 # Without leading zeros or a plus, and short enough for a double to hold.
 _DECIMAL = re.compile(r"-?((0|[1-9][0-9]{0,14})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
 _DECIMAL_COMMA = re.compile(r"-?(0|[1-9][0-9]{0,14})(,([0-9]{1,2}|[0-9]{4,}))?")
@@ -42,7 +42,7 @@ def gene_table(columns: Columns, genes: pd.Index) -> pd.DataFrame:
             names[index] = usual
     distinct = _distinct(list(zip(names, (cells for _, cells in columns), strict=True)))
     texts = {
-        title: _text([None if cell in _NO_ANNOTATION else cell for cell in cells])
+        title: _text([None if cell in NO_ANNOTATION else cell for cell in cells])
         for title, cells in distinct.items()
     }
     return pd.DataFrame(texts, index=range(len(genes))).set_axis(genes)

@@ -22,6 +22,7 @@ class Options:
     sheet_columns: tuple[frozenset[str], ...] = ()  # one of them names the samples
     separator: str | None = None
     own_samples: list[str] | None = None  # from the sheet that `write` left beside the file
+    dye_swaps: str | None = None
 
     def named_in_sheet(self, titles: list[str]) -> set[str]:
         """Those of a header's `titles` that the sample sheet takes for samples."""

@@ -2,15 +2,25 @@
 
 import re
 import warnings
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
+from microarray.arrays import Ints
 from microarray.errors import InputError, listed
 from microarray.io import limits, titles
+from microarray.io.annotations import NO_ANNOTATION
 from microarray.io.numbers import is_whole
 from microarray.io.options import Columns, Found
 from microarray.io.rows import Row, Rows, clean, padded
 from microarray.io.text import Text
+
+# Submitters title the column as they like: Gene_Sym, "Symbol v12", HGNC.
+_ANY_SYMBOL = (
+    r"(?!.*(alias|synonym|previous|source|type|\bid\b))(.*sym(b|bol)?s?(?![a-z]).*|hgnc|hugo)"
+)
 
 
 @dataclass(frozen=True)
@@ -21,12 +31,13 @@ class Platform:
     probes: dict[str, tuple[str, str]]
 
     def columns_for(self, genes: list[str]) -> Columns:
-        known = [self.probes.get(gene, ("", "")) for gene in genes]
+        entries = [*self.probes.values(), ("", "")]
+        known = [entries[place] for place in positions(genes, list(self.probes))]
         columns = ("symbol", [s for s, _ in known]), ("description", [d for _, d in known])
         return [(title, cells) for title, cells in columns if any(cells)]
 
     def check_fits(self, found: Found) -> None:
-        matched = sum(gene in self.probes for gene in found.genes)
+        matched = np.count_nonzero(positions(found.genes, list(self.probes)) >= 0)
         if not matched:
             raise InputError(
                 f"It has none of the matrix's probes: it has {listed(self.probes, 3)}, "
@@ -45,19 +56,48 @@ class Platform:
                 f"The annotation has only {matched:,} of the {len(found.genes):,} probes.",
                 stacklevel=2,
             )
+        if "symbol" not in dict(self.columns_for(found.genes)):
+            warnings.warn(
+                f"0 of {len(found.genes):,} probes got a gene symbol: the annotation has none for "
+                "them.",
+                stacklevel=2,
+            )
+
+
+def positions(probes: list[str], known: list[str]) -> Ints:
+    """Where each probe is among `known`, or -1. Letter case counts only where it has to."""
+    places = {name: index for index, name in enumerate(known)}
+    if strangers := set(probes) - places.keys():
+        spellings = Counter(name.casefold() for name in strangers)
+        others = defaultdict(list)
+        for name in places.keys() - set(probes):
+            others[name.casefold()].append(places[name])
+        for name in strangers:
+            if spellings[key := name.casefold()] == len(others[key]) == 1:
+                places[name] = others[key][0]
+    return np.array([places.get(name, -1) for name in probes], dtype=np.intp)
+
+
+def unquoted(line: str) -> str:
+    """A line of SOFT without the quotes that a spreadsheet puts around one with a comma."""
+    line = line.strip()
+    return line[1:-1].replace('""', '"') if re.fullmatch(r'"[!^#].*"', line) else line
 
 
 def read_platform(text: Text, wanted: str | None = None) -> Platform:
     """The first platform in `text` or, of several, the one that is `wanted`."""
     is_soft = next(text.lines(), "").startswith("^")
     rows = Rows(text, "\t", quoted=False) if is_soft else Rows(text)
-    accession, platforms = None, []
+    accession, platforms, is_platform = None, [], True
     while (row := next(iter(rows), None)) is not None:
-        if named := re.match(r"(?:\^platform|!annotation_platform) *= *(\w+)", row.text, re.I):
-            accession = named[1]
-        elif row.text.upper().startswith("^SAMPLE"):
+        line = unquoted(row.text)
+        if named := re.match(r"(?:\^platform|!annotation_platform) *= *(\w+)", line, re.I):
+            accession, is_platform = named[1], True
+        elif line.upper().startswith("^SAMPLE") and platforms:
             break
-        elif not row.text.startswith(("^", "!", "#")) and _is_header(row.cells()):
+        elif line.upper().startswith(("^SERIES", "^SAMPLE", "^DATASET")):
+            is_platform = False  # these have tables of their own
+        elif is_platform and not line.startswith(("^", "!", "#")) and _is_header(row.cells()):
             platforms.append(read_probes(row.cells(), _to_end_mark(rows, is_soft), accession))
     if not platforms:
         raise InputError(
@@ -76,6 +116,7 @@ def read_probes(header: list[str], rows: Iterable[Row], accession: str | None) -
         gene, about = ("" if i is None else clean(cells[i]) for i in (symbol, description))
         if symbol is not None and header[symbol].casefold() == "gene_assignment":
             gene, about = _assignment(gene, 1), _assignment(gene, 2)
+        gene, about = ("" if text in NO_ANNOTATION else text for text in (gene, about))
         earlier = probes.setdefault(probe := clean(cells[name]), (gene, about))
         if gene and f"///{gene}///" not in f"///{earlier[0]}///":
             probes[probe] = f"{earlier[0]}///{gene}".removeprefix("///"), earlier[1] or about
@@ -102,7 +143,12 @@ def _symbol_column(header: list[str]) -> int | None:
     probe = _probe_column(header)
     lower = ["" if i == probe else title.casefold() for i, title in enumerate(header)]
     found = titles.symbol_column(lower)
-    others = (lower.index(title) for title in ("gene_assignment", "gene", "orf") if title in lower)
+    others = (
+        index
+        for pattern in (_ANY_SYMBOL, "gene_assignment", "gene", "orf")
+        for index, title in enumerate(lower)
+        if len(title) < 60 and re.fullmatch(pattern, title)
+    )
     return next(others, None) if found is None else found
 
 

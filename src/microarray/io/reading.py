@@ -15,7 +15,9 @@ from microarray.errors import InputError, counted, listed
 from microarray.inputs import as_matrix, check_choice
 from microarray.io import titles
 from microarray.io.annotations import gene_table, sample_table
+from microarray.io.dye_swaps import STATEMENTS
 from microarray.io.formats import (
+    affymetrix,
     cls,
     delimited,
     gct,
@@ -65,6 +67,7 @@ def read(
     worksheet: str | None = None,
     decimal: str | None = None,
     transposed: bool = False,
+    dye_swaps: str | None = None,
 ) -> Dataset:
     """Read expression values, with what is known of their samples and genes.
 
@@ -93,12 +96,15 @@ def read(
         The decimal mark, where ``1,234`` could be read either way.
     transposed : bool, default False
         Whether the file has samples in rows.
+    dye_swaps : {"turn", "keep"}, optional
+        Whether the ratios of dye-swapped arrays have yet to be turned, where that can't be told.
 
     Returns
     -------
     Dataset
-        ``X`` is samples × genes, with the values as they are in the file. Symbols and
-        descriptions, where known, are ``genes["symbol"]`` and ``genes["description"]``.
+        ``X`` is samples × genes, with the values as they are in the file, but for GEO's dye
+        swaps, which are turned. Symbols and descriptions, where known, are ``genes["symbol"]``
+        and ``genes["description"]``.
 
     Examples
     --------
@@ -112,6 +118,8 @@ def read(
         check_choice(format, "format", FORMATS)
     if decimal is not None:
         check_choice(decimal, "decimal", (".", ","))
+    if dye_swaps is not None:
+        check_choice(dye_swaps, "dye_swaps", tuple(STATEMENTS))
     own = read_sheet(sheet_beside(path), "\t") if sheet_beside(path).is_file() else None
     sheet = own if samples is None else read_sheet(samples)
     options = Options(
@@ -124,6 +132,7 @@ def read(
         sheet.column_contents() if sheet else (),
         separator={"tsv": "\t", "csv": ","}.get(format or ""),
         own_samples=own.first_column() if own else None,
+        dye_swaps=dye_swaps,
     )
     with opened(path) as content:
         if format == "h5ad" or (format is None and h5ad.recognises(content.start())):
@@ -137,6 +146,8 @@ def read(
         found = _with_platform(found, platform)
     if sheet is not None:
         found = _with_labels(found, sheet, is_own=sheet is own)
+    if dye_swaps is not None:
+        found = replace(found, processing=f"{found.processing}\n{STATEMENTS[dye_swaps]}")
     _report_oddities(found, transposed)
     return _as_dataset(found, stored)
 
@@ -159,6 +170,7 @@ def _as_tuple(given: str | Iterable[str]) -> tuple[str, ...]:
 
 
 def _found(content: Content, format: str | None, worksheet: str | None, options: Options) -> Found:
+    affymetrix.refuse_raw(content.start())
     if format != "xlsx" and not workbook.recognises(content.start()):
         return _from_text(Text.of(content), format, options)
     refusals = []

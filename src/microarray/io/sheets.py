@@ -147,16 +147,10 @@ def _matched(grid: Grid, places: dict[int, list[list[int]]], found: Found) -> Co
             lines = " and ".join(str(grid.lines[row]) for row in rows[:4])
             raise InputError(f"Sample {name!r} is on lines {lines}, which disagree. Keep one.")
     _check_widths(grid, header, used)
-    if is_sdrf and "Label" in header:  # a row for each channel, in any order
-        dye = header.index("Label")
-        places[key] = [sorted(rows, key=lambda row: grid.rows[row][dye]) for rows in places[key]]
-    columns = []
-    for index, title in enumerate(header):
-        shown = magetab.sdrf_title(title) if is_sdrf else title
-        if index != key and shown is not None:
-            cells = [dict.fromkeys(grid.rows[row][index] for row in rows) for rows in places[key]]
-            columns.append((shown, [" / ".join(filter(None, kinds)) for kinds in cells]))
-    return columns
+    samples = [[grid.rows[row] for row in rows] for rows in places[key]]
+    if is_sdrf:
+        return magetab.sdrf_columns(header, key, samples)
+    return [(t, [rows[0][i] for rows in samples]) for i, t in enumerate(header) if i != key]
 
 
 def _check_widths(grid: Grid, header: list[str], used: list[int]) -> None:

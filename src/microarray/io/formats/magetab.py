@@ -7,7 +7,7 @@ from microarray.errors import InputError, listed
 from microarray.io import titles
 from microarray.io.body import Layout, read_body
 from microarray.io.numbers import MISSING, is_number
-from microarray.io.options import Found, Options
+from microarray.io.options import Columns, Found, Options
 from microarray.io.rows import Rows, padded
 from microarray.io.text import Text
 
@@ -44,7 +44,9 @@ def read(text: Text, options: Options) -> Found:
     annotations = list(zip(types[1:first], body.texts[1:], strict=True))
     key_title = re.sub(" ?REF.*", " Name", names[0], flags=re.I)
     samples = [names[i] for i in numbers]
-    return Found(body.values, body.texts[0], samples, annotations, key_title=key_title)
+    return Found(
+        body.values, body.texts[0], samples, annotations, key_title=key_title, processing=chosen
+    )
 
 
 def _quantitation(types: list[str], worded: set[str], wanted: str | None) -> str:
@@ -76,8 +78,40 @@ def is_sdrf(header: list[str]) -> bool:
     )
 
 
-def sdrf_title(title: str) -> str | None:
-    """``Characteristics[age]`` is ``age``. References to protocols and ontologies are left out."""
-    if re.match(r"Protocol ?REF|Term ?Source|Term ?Accession", title, re.I):
-        return None
-    return match[1].strip() if (match := _BRACKETS.match(title)) else title
+def sdrf_columns(header: list[str], key: int, samples: list[list[list[str]]]) -> Columns:
+    """A column for each of an SDRF's but `key`, given each sample's rows: one for each channel.
+
+    ``Characteristics[age]`` is ``age``. References to protocols and ontologies are left out.
+    """
+    dye = next((i for i, title in enumerate(header) if title.casefold() == "label"), None)
+    if dye is not None:
+        samples = [sorted(rows, key=lambda row: row[dye].casefold()) for rows in samples]
+    columns = []
+    for index, title in enumerate(header):
+        if index != key and not re.match(r"Protocol ?REF|Term ?Source|Term ?Acc", title, re.I):
+            cells = _with_units(header, index, samples)
+            name = match[1].strip() if (match := _BRACKETS.match(title)) else title
+            columns.append((name, _joined(cells, by_dye=dye is not None)))
+    return columns
+
+
+def _with_units(header: list[str], index: int, samples: list[list[list[str]]]) -> list[list[str]]:
+    """Each sample's cells. Where the units differ, 1 hour must not be 1 day."""
+    if index + 1 < len(header) and re.match(r"Unit\b", header[index + 1], re.I):
+        units = {row[index + 1].casefold().removesuffix("s") for rows in samples for row in rows}
+        if len(units - {""}) > 1:
+            return [
+                [row[index] and f"{row[index]} {row[index + 1]}".strip() for row in rows]
+                for rows in samples
+            ]
+    return [[row[index] for row in rows] for rows in samples]
+
+
+def _joined(samples: list[list[str]], by_dye: bool) -> list[str]:
+    """An empty channel is spelt out if it changes places, unless that would spoil an amount."""
+    empty = {cells.index("") for cells in samples if len(cells) == 2 and cells.count("") == 1}
+    kinds = {cell for cells in samples for cell in cells} - {""}
+    is_amount = len(kinds) > 2 and all(map(is_number, kinds))
+    if by_dye and len(empty) == 2 and not is_amount:
+        samples = [[cell or "none" for cell in cells] if any(cells) else [] for cells in samples]
+    return [" / ".join(filter(None, dict.fromkeys(cells))) for cells in samples]

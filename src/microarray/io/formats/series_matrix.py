@@ -1,5 +1,6 @@
 """GEO's series matrix: lines of attributes with a cell for each sample, then the table."""
 
+import warnings
 from dataclasses import dataclass
 
 from microarray.errors import InputError, counted, listed
@@ -53,15 +54,14 @@ def read(text: Text, options: Options) -> Found:
     samples = [about.samples[i] for i in chosen]
     geo.note_lost_rows([geo.attribute(s, "data_row_count") for s in samples], len(body.values))
     names = [about.header[i + 1] for i in chosen]
-    return Found(
-        body.values,
-        body.texts[0],
-        names,
-        [],
-        geo.sample_columns(samples),
-        platform or None,
-        processing=geo.processing(samples),
-    )
+    if options.platform_id and len(chosen) == len(platforms):
+        warnings.warn(
+            f"No gene symbols were added: {platform or 'that'} is the series' only platform, and a "
+            f"series matrix has no symbols. Give the path of its annotation file, such as "
+            f"{options.platform_id}.annot.gz from GEO.",
+            stacklevel=2,
+        )
+    return geo.series(body.values, body.texts[0], names, samples, [], options)
 
 
 def describe(rows: Rows) -> Description:

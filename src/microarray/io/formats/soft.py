@@ -1,6 +1,7 @@
 """GEO's SOFT: a curated data set (GDS), or a series' family with a table for each sample."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -13,7 +14,7 @@ from microarray.io import limits, titles
 from microarray.io.body import Layout, read_body
 from microarray.io.formats import geo
 from microarray.io.options import Columns, Found, Options
-from microarray.io.platforms import Platform, read_probes
+from microarray.io.platforms import Platform, positions, read_probes, unquoted
 from microarray.io.rows import Row, Rows
 from microarray.io.text import Text
 
@@ -36,12 +37,14 @@ class _Reader:
     def __init__(self, text: Text) -> None:
         self.rows = Rows(text, "\t", quoted=False)
         self.entities = [Entity("", "")]
+        self.ends_at_mark = False  # whether nothing has come since a table's end mark
         self._marked = False
         self._last = Row(0, "", "\t")
 
     def tables(self) -> Iterator[tuple[Entity, list[str]]]:
         while (row := next(iter(self.rows), None)) is not None:
-            label, _, value = (part.strip() for part in row.text.partition("="))
+            label, _, value = (part.strip() for part in unquoted(row.text).partition("="))
+            self.ends_at_mark = False
             if label.startswith("^"):
                 self.entities.append(Entity(label[1:].lower(), value))
             elif label.lower().endswith("_table_begin"):
@@ -56,6 +59,7 @@ class _Reader:
                 self._last = row
                 yield self.entities[-1], row.cells()
                 self.finish_table()
+                self.ends_at_mark = self._last.first().lower().endswith("_table_end")
 
     def finish_table(self) -> bool:
         """Skip what is left of the table. Whether it had an end mark, as none had in 2003."""
@@ -113,7 +117,8 @@ def _series(
     if not samples and not reader.all("series"):
         raise InputError("It describes a platform, and has no samples. Give it as --platform.")
     listed_samples = {v for s in reader.all("series") for k, v in s.attributes if k == "sample_id"}
-    if lost := sorted(listed_samples - {sample.name for sample in samples}):
+    lost = sorted(listed_samples - {sample.name for sample in samples})
+    if lost and not (samples and reader.ends_at_mark):
         raise InputError(
             f"The file is truncated: the series' samples {listed(lost)} are not in it."
         )
@@ -126,16 +131,31 @@ def _series(
         )
     if bare := [sample.name for sample in samples if sample.name not in family.columns]:
         raise InputError(f"The file is truncated, or there is no table for {listed(bare)}.")
-    genes = family.genes.tolist()
-    return Found(
-        family.matrix([sample.name for sample in samples]),
-        genes,
-        [sample.name for sample in samples],
-        platforms[platform].columns_for(genes) if platform in platforms else [],
-        geo.sample_columns([sample.attributes for sample in samples]),
-        platform or None,
-        processing=geo.processing([sample.attributes for sample in samples]),
-    )
+    if lost:
+        warnings.warn(
+            f"The series lists {counted(len(lost), 'sample')} that the file lacks: {listed(lost)}. "
+            "Unless it was cut down on purpose, it is truncated.",
+            stacklevel=2,
+        )
+    sizes = {sample.name: len(family.columns[sample.name][1]) for sample in samples}
+    stated = {sample.name: geo.row_count(sample["data_row_count"]) for sample in samples}
+    # Who cuts a file down cuts every table.
+    short = [name for name in sizes if sizes[name] < stated[name]]
+    if short and any(sizes[name] == stated[name] for name in sizes):
+        name = short[0]
+        raise InputError(f"{name} should have {stated[name]:,} rows, but has {sizes[name]:,}.")
+    for name in short[:1]:
+        geo.note_lost_rows([str(stated[name])], sizes[name])
+    names, genes = list(sizes), family.genes
+    annotations = platforms[platform].columns_for(genes) if platform in platforms else []
+    if platform in platforms and "symbol" not in dict(annotations):
+        warnings.warn(
+            f"The file's own table of {platform} gives none of the probes a gene symbol. For "
+            "symbols, an annotation file is needed as --platform (in Python, platform=).",
+            stacklevel=2,
+        )
+    attributes = [sample.attributes for sample in samples]
+    return geo.series(family.matrix(names), genes, names, attributes, annotations, options)
 
 
 def describe(text: Text) -> tuple[list[str], Columns]:
@@ -163,7 +183,7 @@ def _dataset(reader: _Reader, header: list[str], options: Options) -> Found:
         reader.rows, Layout(header, numbers, [0, *texts]), options, until=reader.is_end
     )
     n_rows = about["feature_count"] or about["maximum_probes"]
-    if not reader.finish_table() and n_rows.isdecimal() and len(body.values) < int(n_rows[:18]):
+    if not reader.finish_table() and len(body.values) < geo.row_count(n_rows):
         raise InputError(
             f"The file is truncated: it should have {n_rows} rows, but has {len(body.values):,}."
         )
@@ -207,8 +227,8 @@ def _sample_table(
     room = min(reader.rows.text.most_lines, limits.MOST_GENES)
     layout = Layout([sample.name] * len(header), numbers, [0])
     body = read_body(reader.rows, layout, options, until=reader.is_end, most_rows=room)
-    reader.finish_table()
-    if (stated := sample["data_row_count"]) not in ("", str(len(body.values))):
+    stated = sample["data_row_count"]
+    if not reader.finish_table() and len(body.values) < geo.row_count(stated):
         raise InputError(
             f"{sample.name} should have {stated} rows, but its table has {len(body.values):,}."
         )
@@ -216,10 +236,10 @@ def _sample_table(
 
 
 class _Family:
-    """Samples' tables, which may differ in their probes and in their order."""
+    """Samples' tables, which may differ in their probes, their order and their letter case."""
 
     def __init__(self) -> None:
-        self.genes: pd.Index = pd.Index([], dtype=object)
+        self.genes: list[str] = []
         self.columns: dict[str, tuple[Ints, Floats]] = {}
         self._previous: tuple[list[str], Ints] = [], np.arange(0)
 
@@ -234,14 +254,17 @@ class _Family:
                     f"The table of {sample.name} repeats {counted(len(repeated), 'probe')} "
                     f"({listed(repeated)}), so it can't be matched to the others."
                 )
-            self.genes = self.genes.append(names[~names.isin(self.genes)]).astype(object)
-            self._previous = probes, self.genes.get_indexer(names)
+            places = positions(probes, self.genes)
+            new = places < 0
+            places[new] = len(self.genes) + np.arange(new.sum())
+            self.genes += names[new].tolist()
+            self._previous = probes, places
         self.columns[sample.name] = self._previous[1], values
         limits.check_shape(len(self.genes), len(self.columns))
 
     def matrix(self, samples: list[str]) -> Floats:
         values = np.full((len(self.genes), len(samples)), np.nan)
         for index, name in enumerate(samples):
-            positions, column = self.columns[name]
-            values[positions, index] = column
+            places, column = self.columns[name]
+            values[places, index] = column
         return values

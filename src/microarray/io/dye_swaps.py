@@ -1,0 +1,187 @@
+"""Two-colour arrays on which test and reference changed places.
+
+Such an array's log ratio has the other sign, unless the submitter has already turned it. Records
+are unreliable about that, so the values are asked first: arrays of the same materials go against
+each other if only some of them are upside down.
+"""
+
+import re
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from microarray.arrays import Bools, Floats
+from microarray.dataset import Dataset
+from microarray.errors import InputError, listed
+
+Materials = list[tuple[str, str]]
+"""What was in each array's two channels."""
+
+STATEMENTS = {
+    "turn": "Dye swaps came upside down.",
+    "keep": "Dye swaps came the right way up.",
+}
+"""What the option ``dye_swaps`` adds to a record's own account of its values."""
+
+_REFERENCE = (
+    r"ref|pool|universal|common|control|ctrl|untreated|unstimulated|mock|vehicle|normal|wild|"
+    r"\bwt\b|\bnone\b"
+)
+_CHANNEL = r"(ch(?:annel)?[ _]?[12]|cy[ -]?[35]|red|green|635|532)"
+_OVER = r"\s*(?:/|:|over|to|vs\.?|divided by)\s*"
+_BY_CHANNEL = re.compile(rf"(?<![a-z]){_CHANNEL}[\w ]{{0,20}}?{_OVER}[a-z]?{_CHANNEL}", re.I)
+_BY_MATERIAL = re.compile(rf"\w(\s*/\s*| over |-to-)(?:{_REFERENCE})", re.I)
+_TURNED = re.compile(r"(swap|flip|revers)[^.;]*(invert|negated|multiplied|changed sign)", re.I)
+_RED = re.compile(r"cy[ -]?5|red|6[345]\d", re.I)
+_GREEN = re.compile(r"cy[ -]?3|green|5[345]\d", re.I)
+# A correlation between arrays that outweighs what the record says.
+_PLAIN = 0.3
+_MOST_GENES_ASKED = 20_000
+
+
+def reference_first(materials: Materials) -> Bools:
+    """Whether each array's reference is the first of its two materials."""
+    pairs = [(first.casefold(), second.casefold()) for first, second in materials]
+    counts = pd.Series([name for pair in pairs for name in set(pair)]).value_counts().to_dict()
+    seen_first = {name: i for i, name in enumerate(dict.fromkeys(n for p in pairs for n in p))}
+
+    def merit(name: str) -> tuple[bool, bool, int]:
+        return counts[name] == len(pairs), bool(re.search(_REFERENCE, name)), seen_first[name]
+
+    if max(counts.values()) == len(pairs) or any(pair[::-1] in pairs for pair in pairs):
+        return np.array([merit(first) > merit(second) for first, second in pairs])
+    # Each array has a reference of its own, such as the patient's normal tissue.
+    named = np.array([[merit(name)[1] for name in pair] for pair in pairs])
+    is_clear = bool((named[:, 0] != named[:, 1]).all())
+    return np.asarray(named[:, 0] & is_clear)
+
+
+def upside_down(
+    values: Floats,
+    names: list[str],
+    materials: Materials,
+    first_dyes: list[str],
+    processing: str,
+) -> Bools | None:
+    """Which columns of `values` are reference over test. None if the arrays have no swaps."""
+    swapped = reference_first(materials)
+    red_first = np.array([bool(_RED.search(dye)) for dye in first_dyes])
+    # For each way of taking the ratio, the arrays that have their reference on top.
+    are_known = all(_RED.search(dye) or _GREEN.search(dye) for dye in first_dyes)
+    by_dye = swapped == red_first if are_known else swapped
+    stated = None
+    if ratio := _BY_CHANNEL.search(processing):
+        top = ratio[1].lower()
+        is_channel = top.startswith("ch")
+        is_usual = top.endswith("1") if is_channel else bool(_RED.search(top))
+        stated = (swapped if is_channel else by_dye) == is_usual
+    splits = [s for s in (stated, by_dye, swapped) if s is not None and s.any() and not s.all()]
+    logs = _log_ratios(values[:: len(values) // _MOST_GENES_ASKED + 1])
+    if not splits or logs is None:
+        return None
+    suspects = splits[0]
+    for choice, statement in STATEMENTS.items():
+        if statement in processing:
+            return suspects & (choice == "turn")
+
+    by_material = bool(_BY_MATERIAL.search(processing))
+    if _TURNED.search(processing) or (by_material and stated is None):
+        says_turn: bool | None = False
+    elif stated is not None and not by_material:
+        says_turn = suspects is stated
+    else:
+        # GEO asks for test over reference, which is safe to assume if the channels are in order.
+        says_turn = None if swapped.any() and not swapped.all() else False
+    correlation = _correlation(logs, materials, suspects)
+    must_turn = says_turn if abs(correlation) < _PLAIN else correlation < 0
+    # Without a common reference far from all samples, the dyes' own bias may be all that shows.
+    is_direct = len({frozenset(pair) for pair in materials}) == 1
+    if must_turn is None or (is_direct and says_turn and not must_turn):
+        raise InputError(
+            f"The arrays {listed(np.array(names)[suspects])} are dye swaps, and neither the record "
+            "nor the values settle whether their ratios have been turned to match the others. "
+            "Pass --dye-swaps turn or --dye-swaps keep (in Python, dye_swaps=)."
+        )
+    return suspects & must_turn
+
+
+def turned(values: Floats, names: list[str], which: Bools) -> Floats:
+    """A copy of genes × arrays, with the ratios of `which` the other way up."""
+    if not which.any():
+        return values
+    warnings.warn(
+        f"The arrays {listed(np.array(names)[which])} are dye swaps. Their ratios were turned, so "
+        "that every array is test over reference.",
+        stacklevel=2,
+    )
+    if _are_logs(values):
+        return np.where(which, -values, values)
+    return np.where(which, 1 / np.where(values > 0, values, np.nan), values)
+
+
+def for_comparison(dataset: Dataset, group: str) -> Dataset:
+    """`dataset` such that the groups' difference is that of the materials, despite dye swaps.
+
+    Where each array compares the same two materials, it stands for the one in its red channel,
+    against the mean of both: half its log ratio. The groups then differ by the mean of the turned
+    ratios, and the dyes' bias, which they share, drops out.
+    """
+    table, values = dataset.samples, dataset.X.to_numpy().T
+    if group not in table or table[group].isna().any():
+        return dataset
+    labels, names = table[group].astype(str), [*map(str, table.index)]
+    if "dye_swap" in table and f"{group}_ch2" in table:
+        materials = list(zip(labels, table[f"{group}_ch2"].astype(str), strict=True))
+        swapped = (table["dye_swap"] == "yes").to_numpy()
+    elif (labels.str.count(" / ") == 1).all():  # from an SDRF: Cy3's / Cy5's
+        materials = [(red, green) for green, red in labels.str.split(" / ")]
+        which = upside_down(values, names, materials, ["Cy5"] * len(names), dataset.processing)
+        if which is None:
+            return dataset
+        values, swapped = turned(values, names, which), reference_first(materials)
+        materials = [pair[::-1] if s else pair for pair, s in zip(materials, swapped, strict=True)]
+        labels[:] = [f"{reference} / {test}" for test, reference in materials]
+    else:
+        return dataset
+    if len(set(materials)) == 1 and materials[0][0] != materials[0][1]:
+        test, reference = materials[0]
+        warnings.warn(
+            f"Each array compares {test!r} with {reference!r}. It stands for one of them, by its "
+            "dyes, with half its log ratio, so that the fold change is the mean of the ratios.",
+            stacklevel=2,
+        )
+        half = np.where(swapped, -0.5, 0.5)
+        values = (
+            values * half if _are_logs(values) else np.where(values > 0, values, np.nan) ** half
+        )
+        labels[:] = np.where(swapped, reference, test)
+    X = pd.DataFrame(values.T, dataset.X.index, dataset.X.columns, copy=False)
+    return replace(dataset, X=X, samples=table.assign(**{group: labels}))
+
+
+def _are_logs(values: Floats) -> bool:
+    return bool(np.count_nonzero(values < 0) > 0.05 * np.count_nonzero(values > 0))
+
+
+def _log_ratios(values: Floats) -> Floats | None:
+    """None if the values are one channel's intensities, which a swap does not turn."""
+    if _are_logs(values):
+        return values
+    positive = values[values > 0]
+    if not len(positive) or not 1 / 3 < np.median(positive) < 3:
+        return None
+    return np.log2(np.where(values > 0, values, np.nan))
+
+
+def _correlation(logs: Floats, materials: Materials, suspects: Bools) -> float:
+    """The mean between `suspects` and the other arrays: those of the same materials, if any are."""
+    known = ~np.isnan(logs)
+    means = np.nansum(logs, axis=0) / np.maximum(known.sum(axis=0), 1)
+    centred = np.where(known, logs - means, 0)
+    centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
+    kinds = pd.factorize(pd.Series([frozenset(pair) for pair in materials]))[0]
+    alike = kinds[suspects, None] == kinds[~suspects]
+    across = centred[:, suspects].T @ centred[:, ~suspects]
+    return float(across[alike].mean() if alike.any() else across.mean())
