@@ -121,7 +121,7 @@ def turned(values: Floats, names: list[str], which: Bools) -> Floats:
     return np.where(which, 1 / np.where(values > 0, values, np.nan), values)
 
 
-def for_comparison(dataset: Dataset, group: str) -> Dataset:
+def for_comparison(dataset: Dataset, group: str | None) -> Dataset:
     """`dataset` such that the groups' difference is that of the materials, despite dye swaps.
 
     Where each array compares the same two materials, it stands for the one in its red channel,
@@ -129,13 +129,17 @@ def for_comparison(dataset: Dataset, group: str) -> Dataset:
     ratios, and the dyes' bias, which they share, drops out.
     """
     table, values = dataset.samples, dataset.X.to_numpy().T
-    if group not in table or table[group].isna().any():
+    if group is None or list(table).count(group) != 1 or table[group].isna().any():
         return dataset
     labels, names = table[group].astype(str), [*map(str, table.index)]
     if "dye_swap" in table and f"{group}_ch2" in table:
         materials = list(zip(labels, table[f"{group}_ch2"].astype(str), strict=True))
         swapped = (table["dye_swap"] == "yes").to_numpy()
-    elif (labels.str.count(" / ") == 1).all():  # from an SDRF: Cy3's / Cy5's
+    elif _names_the_channels(labels, table):
+        first, second = table["source_name"].iloc[0], table["source_name_ch2"].iloc[0]
+        materials, swapped = [(first, second)] * len(names), (labels == second).to_numpy()
+    elif (labels.str.count(" / ") == 1).all() and {"Label", "label"} & set(table):
+        # From an SDRF: Cy3's / Cy5's.
         materials = [(red, green) for green, red in labels.str.split(" / ")]
         which = upside_down(values, names, materials, ["Cy5"] * len(names), dataset.processing)
         if which is None:
@@ -159,6 +163,14 @@ def for_comparison(dataset: Dataset, group: str) -> Dataset:
         labels[:] = np.where(swapped, reference, test)
     X = pd.DataFrame(values.T, dataset.X.index, dataset.X.columns, copy=False)
     return replace(dataset, X=X, samples=table.assign(**{group: labels}))
+
+
+def _names_the_channels(labels: pd.Series, table: pd.DataFrame) -> bool:
+    """Whether a sheet's groups are the two materials that every array compares."""
+    if not {"dye_swap", "source_name", "source_name_ch2"} <= set(table):
+        return False
+    pairs = table[["source_name", "source_name_ch2"]].drop_duplicates().to_numpy()
+    return len(pairs) == 1 and set(labels) == set(pairs[0])
 
 
 def _are_logs(values: Floats) -> bool:

@@ -17,6 +17,7 @@ from microarray.dataset import Dataset
 from microarray.differential.responses import Contrast
 from microarray.errors import InputError, listed
 from microarray.inputs import Expression, as_matrix, check_choice, check_count, check_fraction
+from microarray.io.dye_swaps import for_comparison
 from microarray.parallel import Progress
 from microarray.permutations import MOST_PERMUTATIONS, Seed, root_seed
 from microarray.preprocessing.recipe import Preparation, prepare
@@ -211,7 +212,8 @@ def analyze(
     if out is not None:
         check_out(Path(out), names)
     given_data = _as_dataset(dataset)
-    raw, copies = counted_once(given_data, group if isinstance(group, str) else None)
+    column = group if isinstance(group, str) else None
+    raw, copies = counted_once(for_comparison(given_data, column), column)
     design: dict[str, Any] = {
         "group": group,
         "reference": reference,

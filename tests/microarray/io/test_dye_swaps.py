@@ -94,6 +94,8 @@ def test_a_direct_comparison_gives_the_mean_ratio(tmp_path, signs, said):
     values = ratios(0, effect=2)
     data = ma.read(saved(tmp_path, series(values * signs, ["treated"] * 8, "control", said)))
     assert_allclose(fold_changes(data, "source_name"), values.mean(axis=1), atol=1e-9)
+    data.samples["red"] = np.where(SWAPPED, "control", "treated")
+    assert_allclose(fold_changes(data, "red"), values.mean(axis=1), atol=1e-9)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
