@@ -11,6 +11,7 @@ from microarray.abundance.result import LEVEL, Overabundance, Verdict
 from microarray.abundance.shuffling import Hurdle, Shuffled, shuffle
 from microarray.abundance.surprise import least_counts, surprise
 from microarray.arrays import Bools, Floats, Ints
+from microarray.differential.moments import f_ratio, group_moments
 from microarray.differential.multiple_testing import benjamini_hochberg
 from microarray.differential.presorted import sorted_genes
 from microarray.differential.tnom_table import Comparison, comparisons, probability, tnom_table
@@ -113,7 +114,8 @@ def overabundance(
     if blocks is not None:
         p = np.minimum(1, p * _inflation_by_blocks(rows, tables, plan))
         rows["q_value"] = benjamini_hochberg(p)
-    rows["fwer"] = np.minimum(1, p * np.count_nonzero(~np.isnan(p)))
+    fwer = np.minimum(1, p * np.count_nonzero(~np.isnan(p)))
+    rows.insert(rows.shape[1] - 1, "fwer", fwer)
     completeness = np.median(genes.present[varying]) / len(codes)
     return Overabundance(
         p_value=p_value,
@@ -126,6 +128,7 @@ def overabundance(
         exact=plan.exact,
         n_lopsided=curves[best].n_lopsided,
         n_unlabelled=study.n_unlabelled,
+        _separation=f_ratio(group_moments(study.matrix.values, codes, n_jobs)),
     )
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from microarray.arrays import Floats
 from microarray.errors import InputError, counted
 from microarray.inputs import check_choice, check_fraction
 from microarray.results import Result
@@ -55,6 +56,7 @@ class Overabundance(Result):
     exact: bool
     n_lopsided: int
     n_unlabelled: int
+    _separation: Floats  # orders the genes whose p-values tie
 
     @property
     def table(self) -> pd.DataFrame:
@@ -110,7 +112,8 @@ class Overabundance(Result):
             chosen = rows["log10_p"] <= most + 1e-9
             if len(self.tables) > 1:
                 chosen &= rows["target"] == self.target
-        return rows[chosen.to_numpy()].sort_values("log10_p", kind="stable")
+        order = np.lexsort((-self._separation, rows["log10_p"]))
+        return rows.iloc[order[chosen.to_numpy()[order]]]
 
     @property
     def sentence(self) -> str:

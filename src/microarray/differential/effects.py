@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from microarray.arrays import Floats, Ints
-from microarray.differential.moments import group_moments
+from microarray.differential.moments import group_moments, samples_used
 from microarray.differential.responses import (
     Contrast,
     differences,
@@ -54,19 +54,20 @@ def fold_change(
     -------
     DataFrame
         One row per gene: ``mean_<label>`` for each group and ``log2_fold_change``, all in log2
-        units, and ``higher_in``. Its ``attrs`` hold the ``direction`` and the ``scale`` assumed.
+        units, ``higher_in`` and the ``n_samples`` used. Its ``attrs`` hold the ``direction`` and
+        the ``scale`` assumed.
 
     Examples
     --------
     >>> fold_change([[1.5], [2.5], [4.0], [6.0]], list("aabb"), scale="log2")
-       mean_a  mean_b  log2_fold_change higher_in
-    0     2.0     5.0               3.0         b
+       mean_a  mean_b  log2_fold_change higher_in  n_samples
+    0     2.0     5.0               3.0         b          4
     """
     least_size = 2 if contrast is None else 1
     study = as_study(X, y, reference=reference, least_size=least_size, two_groups=pair is not None)
     base = log_base(study.matrix.values, scale)
     means = LOG2_PER_UNIT[base] * group_moments(study.matrix.values, study.codes, n_jobs).mean
-    weights = group_weights(study, contrast)
+    weights, used = group_weights(study, contrast), samples_used(study.matrix.values)
     if weights is None:
         change, sides = np.ptp(means, axis=0), list(study.labels)
         higher = means.argmax(axis=0)
@@ -76,13 +77,15 @@ def fold_change(
                 axis=0
             )
         else:
-            paired = group_moments(differences(study, pair), None, n_jobs).mean[0]
-            change = weights[1] * LOG2_PER_UNIT[base] * paired
+            paired = group_moments(differences(study, pair), None, n_jobs)
+            change = weights[1] * LOG2_PER_UNIT[base] * paired.mean[0]
+            used = 2 * paired.count[0].astype(np.intp)
         sides = [side_name(study.labels, chosen) for chosen in (weights < 0, weights > 0)]
         higher = (change > 0).astype(np.intp)
     table = pd.DataFrame(means.T, columns=[f"mean_{label}" for label in study.labels])
     table["log2_fold_change"] = change
     table["higher_in"] = higher_in(sides, higher, change)
+    table["n_samples"] = used
     table.index = study.matrix.genes
     table.attrs.update(
         direction=in_words(study.labels, weights), scale=base, n_unlabelled=study.n_unlabelled

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from microarray.arrays import Floats, Ints
-from microarray.differential.moments import Moments, group_moments
+from microarray.differential.moments import Moments, group_moments, samples_used
 from microarray.differential.multiple_testing import benjamini_hochberg
 from microarray.differential.responses import (
     differences,
@@ -47,6 +47,8 @@ class Layout:
 
     def named(self, columns: dict[str, Floats]) -> pd.DataFrame:
         table = pd.DataFrame(columns, index=self.study.matrix.genes)
+        paired = self.codes is None and len(self.study.labels) == 2
+        table["n_samples"] = samples_used(self.values) * (2 if paired else 1)
         table.attrs.update(direction=self.direction, n_unlabelled=self.study.n_unlabelled)
         return table
 

@@ -9,12 +9,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from microarray.arrays import Bools, Floats
+from microarray.arrays import Bools, Floats, Ints
 from microarray.differential.design import Covariates, Model, group_model, own_model, slope_model
 from microarray.differential.distributions import LEAST_P, f_upper, f_with_upper, t_two_sided
 from microarray.differential.effects import least_log2
 from microarray.differential.log_odds import log_odds
+from microarray.differential.method_choice import PERMUTABLE_P, is_even, least_p_of
+from microarray.differential.moments import samples_used
 from microarray.differential.multiple_testing import benjamini_hochberg
+from microarray.differential.permuted_model import PermutedModel, enough_permutations, permuted
 from microarray.differential.responses import (
     Contrast,
     Response,
@@ -25,9 +28,17 @@ from microarray.differential.responses import (
 from microarray.differential.variance_prior import Prior, fit_prior
 from microarray.differential.weights import as_weights
 from microarray.errors import InputError, counted
-from microarray.inputs import Expression, Labels, as_matrix, as_study, check_fraction
+from microarray.inputs import Expression, Labels, as_matrix, as_study, check_count, check_fraction
 from microarray.inputs.scale import LOG2_PER_UNIT, log_base
+from microarray.parallel import Progress
+from microarray.permutations import MOST_PERMUTATIONS, Seed, root_seed
 from microarray.results import Result
+
+_HOW_ADJUSTED = {
+    "BH": "",
+    "checked BH": "The design is uneven, so the list had to outdo those of permuted labels.",
+    "permutations": "The design is uneven, so the q-values come from permutations.",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,8 +49,9 @@ class Limma(Result):
     ----------
     table : DataFrame
         One row per gene: ``log2_fold_change``, ``ci_low``, ``ci_high``, ``statistic``,
-        ``p_value``, ``q_value``, ``log_odds``, ``average`` and ``df``. An F test has no interval
-        and no log-odds, and has a column ``log2_fold_change_<name>`` for each effect.
+        ``p_value``, ``q_value``, ``log_odds``, ``df``, ``average`` and the ``n_samples`` used.
+        An F test has no interval and no log-odds, and has a column ``log2_fold_change_<name>``
+        for each effect.
     prior_df, prior_variance : float or Series
         The prior of the variances, in log2 units: per gene with ``robust`` and ``trend``.
     test : {"t", "F"}
@@ -51,6 +63,9 @@ class Limma(Result):
         The base that the values were taken to have.
     n_unlabelled : int
         Samples that were left out for want of a label.
+    adjustment : {"BH", "permutations", "checked BH"}
+        What gives the q-values. An even design gets Benjamini and Hochberg's, as in R, and an
+        uneven one gets permutations. If there are too few of those, they only check the list.
     """
 
     table: pd.DataFrame
@@ -61,20 +76,34 @@ class Limma(Result):
     adjusted_for: tuple[str, ...]
     scale: str
     n_unlabelled: int
+    adjustment: str
+    null: PermutedModel | None
 
     def genes(self, fdr: float = 0.05) -> pd.DataFrame:
         """The rows with a q-value of at most `fdr`, best first."""
-        found = self.table[self.table["q_value"] <= check_fraction(fdr, "fdr")]
-        return found.sort_values("p_value", kind="stable")
+        table = self.table.assign(q_value=self.q_values(check_fraction(fdr, "fdr")))
+        found = table[table["q_value"] <= fdr]
+        # In a large study p-values underflow, and only the statistic tells the best genes apart.
+        return found.iloc[
+            np.lexsort((-found["statistic"].abs(), found["p_value"], found["q_value"]))
+        ]
+
+    def q_values(self, fdr: float) -> Floats:
+        """The table's, unless a list at this level needs more permutations or a stricter check."""
+        if self.null is None or (self.adjustment == "permutations" and self.null.suffices(fdr)):
+            return self.table["q_value"].to_numpy()
+        return _q_values(self.table, self.adjustment, self.null, fdr)
 
     def _headline(self) -> str:
         adjusted = f", adjusted for {', '.join(self.adjusted_for)}" if self.adjusted_for else ""
         left_out = f"\nLeft out: {counted(self.n_unlabelled, 'sample')} without a label."
+        how = _HOW_ADJUSTED[self.adjustment]
+        uneven = f"\n{how} permutations=0 gives R's." if how else ""
         return (
             f"limma's moderated {self.test}: {len(self.genes()):,} of "
             f"{counted(int(self.table['p_value'].count()), 'tested gene')} at FDR 0.05.\n"
             f"Effects are {self.direction}{adjusted}; values were taken as {self.scale}."
-            f"{left_out if self.n_unlabelled else ''}"
+            f"{uneven}{left_out if self.n_unlabelled else ''}"
         )
 
     def _preview(self) -> pd.DataFrame:
@@ -97,12 +126,15 @@ def limma(
     least_fold_change: float | None = None,
     confidence: float = 0.95,
     scale: str | None = None,
+    permutations: int = 1000,
+    rng: Seed = 0,
     n_jobs: int | None = None,
+    progress: Progress = None,
 ) -> Limma:
     """Test each gene in a linear model, with its variance shrunk towards all genes'.
 
-    The p-values assume normal errors, and are too small when groups are very unequal in
-    size: use `sam` or `tnom` there.
+    The statistics and p-values are R's. They assume normal errors, which matters where groups
+    are very unequal in size, so there the q-values and the list come from permutations.
 
     Parameters
     ----------
@@ -138,8 +170,14 @@ def limma(
         The level of the intervals.
     scale : {"log2", "ln", "log10"}, optional
         The base of `X`. By default it is 2, and values that look linear are refused.
+    permutations : int
+        How many give the q-values of an uneven design. 0 gives R's q-values on any design.
+    rng : int or Generator
+        The seed of the permutations.
     n_jobs : int, optional
         Cores to use; by default, all.
+    progress : bool or callable, optional
+        True for a bar, or a function of (done, total).
 
     Returns
     -------
@@ -180,7 +218,20 @@ def limma(
     base = log_base(model.study.matrix.values, scale)
     least = least_log2(least_fold_change)
     cells = as_weights(weights, model.study)
-    return moderate(model, n_jobs, cells, base, trend, robust, least, confidence)
+    return moderate(
+        model,
+        n_jobs,
+        cells,
+        base,
+        trend,
+        robust,
+        least,
+        confidence,
+        blocks=model.study.block_codes(pair, "pair"),
+        permutations=check_count(permutations, "permutations", least=0, most=MOST_PERMUTATIONS),
+        rng=root_seed(rng),
+        progress=progress,
+    )
 
 
 def moderate(
@@ -192,8 +243,18 @@ def moderate(
     robust: bool = False,
     least: float | None = None,
     confidence: float = 0.95,
+    *,
+    blocks: Ints | None = None,
+    permutations: int = 1000,
+    fdr: float = 0.05,
+    keep_null: bool = False,
+    rng: int = 0,
+    progress: Progress = None,
 ) -> Limma:
-    """Fit each gene by least squares, and moderate its test."""
+    """Fit each gene by least squares, and moderate its test.
+
+    `keep_null` readies the permutations even where the q-values have no need of them.
+    """
     fits = model.fit(weights, n_jobs)
     unit, genes = LOG2_PER_UNIT[base], model.study.matrix.genes
     effects = unit * np.einsum("gj,ij->gi", fits.coefficients, model.to_effects)
@@ -227,8 +288,30 @@ def moderate(
         pd.Series(_spread(field, tested), genes) if np.ndim(field) else float(field)
         for field in prior
     )
+    columns |= {"average": average, "n_samples": samples_used(model.study.matrix.values, weights)}
+    table = pd.DataFrame(columns, index=genes, copy=False)
+
+    adjustment, null = "BH", None
+    uneven, usable = not is_even(model), ~np.isnan(columns["p_value"])
+    if permutations and (uneven or keep_null) and usable.any():
+        if (least_p := least_p_of(model, blocks)) < 1:
+            null = permuted(
+                model,
+                unit * model.study.matrix.values.T[usable],
+                None if weights is None else weights.T[usable],
+                blocks,
+                fits.residual_df[usable],
+                Prior(*(field[usable[tested]] if np.ndim(field) else field for field in prior)),
+                permutations=enough_permutations(permutations, fdr),
+                rng=rng,
+                n_jobs=n_jobs,
+                progress=progress,
+            )
+        if uneven and null is not None:
+            adjustment = "permutations" if least_p <= PERMUTABLE_P else "checked BH"
+            table["q_value"] = _q_values(table, adjustment, null, fdr)
     return Limma(
-        pd.DataFrame(columns | {"average": average}, index=genes, copy=False),
+        table,
         prior_df,
         prior_variance,
         "t" if model.n_tested == 1 else "F",
@@ -236,7 +319,21 @@ def moderate(
         model.adjusted_for,
         base,
         model.study.n_unlabelled,
+        adjustment,
+        null,
     )
+
+
+def _q_values(
+    table: pd.DataFrame, adjustment: str, null: PermutedModel | None, fdr: float
+) -> Floats:
+    p = table["p_value"].to_numpy()
+    if null is None or adjustment == "BH":
+        return benjamini_hochberg(p)
+    if adjustment == "checked BH":
+        return null.checked(benjamini_hochberg(p), fdr)
+    sizes = table["statistic"].abs().to_numpy()[tested := ~np.isnan(p)]
+    return _spread(null.q_values(np.sqrt(sizes) if null.rows.shape[1] > 1 else sizes, fdr), tested)
 
 
 def _t_tests(

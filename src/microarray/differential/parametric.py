@@ -46,8 +46,8 @@ def t_test(
     Examples
     --------
     >>> t_test([[1], [2], [3], [5], [6], [7]], list("aaabbb")).round(3)
-       statistic  p_value  q_value   df
-    0      4.899    0.008    0.008  4.0
+       statistic  p_value  q_value   df  n_samples
+    0      4.899    0.008    0.008  4.0          6
     """
     layout = as_layout(X, y, reference, pair, two_groups=True)
     moments = layout.moments(n_jobs)
@@ -75,8 +75,8 @@ def anova(X: Expression, y: Labels, *, n_jobs: int | None = None) -> pd.DataFram
     Examples
     --------
     >>> anova([[1], [2], [3], [4], [8], [9]], list("aabbcc")).round(3)
-       statistic  p_value  q_value
-    0       52.0    0.005    0.005
+       statistic  p_value  q_value  n_samples
+    0       52.0    0.005    0.005          6
     """
     layout = as_layout(X, y)
     moments = layout.moments(n_jobs)

@@ -64,8 +64,8 @@ def wilcoxon(
     Examples
     --------
     >>> wilcoxon([[1], [2], [3], [5], [6], [7]], list("aaabbb")).round(3)
-       statistic  p_value  q_value    w
-    0      1.964      0.1      0.1  9.0
+       statistic  p_value  q_value    w  n_samples
+    0      1.964      0.1      0.1  9.0          6
     """
     layout = as_layout(X, y, reference, pair, two_groups=True)
     if layout.codes is None:
@@ -102,8 +102,8 @@ def kruskal(X: Expression, y: Labels, *, n_jobs: int | None = None) -> pd.DataFr
     Examples
     --------
     >>> kruskal([[1], [2], [3], [4], [8], [9]], list("aabbcc")).round(3)
-       statistic  p_value  q_value
-    0      4.571    0.102    0.102
+       statistic  p_value  q_value  n_samples
+    0      4.571    0.102    0.102          6
     """
     layout = as_layout(X, y)
     moments = group_moments(_ranks(layout.values, n_jobs), layout.codes, n_jobs)

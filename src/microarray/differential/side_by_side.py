@@ -11,12 +11,13 @@ from microarray.arrays import Floats, Ints
 from microarray.differential.design import Covariates, Model, group_model
 from microarray.differential.effects import fold_change, higher_in
 from microarray.differential.method_choice import (
-    choose_list,
-    enough_permutations,
+    PERMUTABLE_P,
     is_even,
     least_p_value,
 )
 from microarray.differential.moderated import Limma, moderate
+from microarray.differential.multiple_testing import benjamini_hochberg
+from microarray.differential.permuted_model import enough_permutations
 from microarray.differential.responses import Contrast, group_weights, side_name
 from microarray.differential.significance_analysis import Sam, sam
 from microarray.differential.tnom_table import tnom
@@ -29,6 +30,9 @@ from microarray.results import Result
 _SAM_PERMUTATIONS = 1000
 # With fewer samples than this in a group, finding nothing says little.
 _FEW_SAMPLES = 5
+# Past this many samples × coefficients, an even design's p-values hold without a check.
+_LARGEST_CHECKED = 1000
+_UNEVEN = "The groups are too uneven for limma's p-values, which assume normal errors, so"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +49,8 @@ class SideBySide(Result):
         What ``log2_fold_change`` is, such as "T minus B".
     too_small : bool
         Whether nothing was found in a study so small that this says little.
+    n_withheld : int
+        The length of limma's list if it failed its check against permutations, else 0.
     notes : dict
         For "fold change", "limma", "SAM" and "TNoM": what the method could not honour, or why
         it could not run. A method with nothing to say has no entry.
@@ -60,6 +66,7 @@ class SideBySide(Result):
     direction: str
     fdr: float
     too_small: bool
+    n_withheld: int
     notes: dict[str, str]
     fold_change: pd.DataFrame
     limma: Limma
@@ -69,8 +76,11 @@ class SideBySide(Result):
 
     def ranked(self) -> pd.DataFrame:
         """All rows, best first by the presented method."""
-        own = self.table["sam_d"].abs() if self.method == "SAM" else -self.table["limma_p_value"]
-        return self.table.iloc[np.lexsort((-own.to_numpy(), self.table["q_value"].to_numpy()))]
+        table = self.table
+        keys = [-self.limma.table["statistic"].abs(), table["limma_p_value"]]
+        if self.method == "SAM":
+            keys.append(-table["sam_d"].abs())
+        return table.iloc[np.lexsort((*keys, table["q_value"]))]
 
     def genes(self) -> pd.DataFrame:
         """The findings, best first."""
@@ -146,7 +156,8 @@ def compare_methods(
     changes = fold_change(
         whole, y, reference=reference, contrast=contrast, scale="log2", n_jobs=n_jobs
     )
-    linear = moderate(model, n_jobs)
+    checked = model.basis.size <= _LARGEST_CHECKED
+    linear = moderate(model, blocks=blocks, fdr=fdr, keep_null=checked, **run)
     notes = _limits(model, weights, sides, pair is not None)
     pairing = _sam_pairing(study, sides, pair, notes["SAM"])
     damped = thresholds = None
@@ -160,21 +171,23 @@ def compare_methods(
     except InputError as error:
         notes["TNoM"] = [f"It could not run. {error}"]
 
-    least_p = least_p_value(study, blocks, weights)
-    usable_sam = None if notes["SAM"] else damped
-    chosen = choose_list(model, blocks, least_p, linear, usable_sam, fdr, **run)
+    least_p = least_p_value(study.codes, blocks, weights)
+    usable_sam = None if notes["SAM"] or least_p > PERMUTABLE_P else damped
+    method, reason, q = _presented(linear, is_even(model), usable_sam, fdr)
+    passing = benjamini_hochberg(linear.table["p_value"].to_numpy()) <= fdr
     if damped is not None and least_p > fdr:
         notes["SAM"].append(_too_few("q", least_p))
-    if thresholds is not None and (unpaired := least_p_value(study, None, weights)) > fdr:
+    if thresholds is not None and (unpaired := least_p_value(study.codes, None, weights)) > fdr:
         notes["TNoM"].append(_too_few("p", unpaired))
     compared = study.sizes if weights is None else study.sizes[weights != 0]
     return SideBySide(
-        _table(changes, linear, damped, thresholds, sides, chosen.q, fdr),
-        chosen.method,
-        chosen.reason,
+        _table(changes, linear, damped, thresholds, sides, q, fdr),
+        method,
+        reason,
         model.direction,
         fdr,
-        not (chosen.q <= fdr).any() and bool(least_p > fdr or compared.min() < _FEW_SAMPLES),
+        not (q <= fdr).any() and bool(least_p > fdr or compared.min() < _FEW_SAMPLES),
+        int(passing.sum()) if method == "limma" and not (q <= fdr).any() else 0,
         {method: " ".join(sentences) for method, sentences in notes.items() if sentences},
         changes,
         linear,
@@ -182,6 +195,34 @@ def compare_methods(
         thresholds,
         pd.Series(sides, whole.samples),
     )
+
+
+def _presented(
+    linear: Limma, even: bool, damped: Sam | None, fdr: float
+) -> tuple[str, str, Floats]:
+    """The method, the reason and the q-values. `damped` is SAM's result if that can serve."""
+    if even:
+        reason = "The list is limma's, whose p-values suit a design as even as this."
+    elif damped is not None:
+        reason = f"{_UNEVEN} the list is SAM's, which rests on permuting the labels."
+        return "SAM", reason, damped.table["q_value"].to_numpy()
+    elif linear.adjustment == "permutations":
+        reason = f"{_UNEVEN} its statistic is set against permutations of the design."
+        return "permuted limma", reason, linear.q_values(fdr)
+    else:
+        reason = (
+            "There are too few samples for a permutation test, so the list is limma's, which "
+            "borrows strength across genes and assumes normal errors."
+        )
+    q = benjamini_hochberg(linear.table["p_value"].to_numpy())
+    if linear.null is not None and (q <= fdr).any():
+        # An odd array can give limma a list by itself, and gives one to shuffled labels too.
+        q, (p, unbeaten) = linear.null.checked(q, fdr), linear.null.check
+        if (q <= fdr).any():
+            reason += f" {'No' if unbeaten else 'Hardly any'} shuffling of the labels did better."
+        else:
+            reason += f" It is withheld, since {p:.0%} of shuffled labels did as well."
+    return "limma", reason, q
 
 
 def _sides(study: Study, weights: Floats | None) -> pd.Categorical:
@@ -207,7 +248,10 @@ def _limits(
             "the group means are not adjusted."
         )
     if not is_even(model):
-        notes["limma"].append("With groups this uneven, its own p-values may be too small.")
+        notes["limma"].append(
+            "With groups this uneven its p-values may be too small, so permutations have the "
+            "last word on its q-values."
+        )
     for own in notes["SAM"], notes["TNoM"]:
         if covariates := ", ".join(model.adjusted_for[paired:]):
             own.append(f"It can't honour a covariate, so it is not adjusted for {covariates}.")
@@ -260,6 +304,7 @@ def _table(
             {"statistic": "sam_d", "q_value": "sam_q_value"},
         ),
         _renamed(thresholds, {"tnom": "tnom"} | target | cut),
+        fitted["n_samples"],
     ]
     return pd.concat(parts, axis=1).set_axis(linear.table.index)
 

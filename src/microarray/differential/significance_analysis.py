@@ -35,7 +35,7 @@ class Sam(Result):
     ----------
     table : DataFrame
         One row per gene: ``statistic`` (d), the ``expected`` order statistic at its rank,
-        ``q_value`` and ``significant``.
+        ``q_value``, ``significant`` and the ``n_samples`` used.
     s0 : float
         What is added to each standard error.
     delta, cut : float
@@ -88,7 +88,7 @@ class Sam(Result):
         )
 
     def _preview(self) -> pd.DataFrame:
-        return self.genes().head(5)
+        return self.genes().head(5).drop(columns="n_samples")
 
 
 def sam(
@@ -189,7 +189,7 @@ def sam(
     table = layout.named(dict(zip(("statistic", "expected", "q_value"), columns, strict=True)))
     significant = np.zeros(len(effect), dtype=bool)
     significant[tested] = (deltas >= delta) & null.eligible
-    table["significant"] = significant
+    table.insert(3, "significant", significant)
     return Sam(
         table,
         s0,

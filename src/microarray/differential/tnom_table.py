@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from microarray.arrays import Bools, Floats, Ints
+from microarray.differential.moments import samples_used
 from microarray.differential.multiple_testing import benjamini_hochberg
 from microarray.differential.presorted import Presorted, check_size
 from microarray.inputs import Expression, Labels, Study, as_study
@@ -116,6 +117,7 @@ def tnom_table(study: Study, compared: Sequence[Comparison], scans: Sequence[Sca
     }
     if len(study.labels) > 2:
         columns["target"] = pd.Series(np.where(np.isnan(p), None, sides[best, 1]), dtype=object)
+    columns["n_samples"] = samples_used(study.matrix.values)
     table = pd.DataFrame(columns, copy=False)
     table.index = study.matrix.genes
     return table

@@ -34,10 +34,14 @@ class Prior(NamedTuple):
     df: Any
     variance: Any
 
+    def own_share(self, df: Floats) -> Floats:
+        """The weight of each gene's own variance in its posterior."""
+        with np.errstate(invalid="ignore"):
+            return df / (df + self.df)
+
     def posterior(self, variance: Floats, df: Floats) -> Floats:
         """Each gene's variance, shrunk towards the prior's."""
-        with np.errstate(invalid="ignore"):
-            own_share = df / (df + self.df)
+        own_share = self.own_share(df)
         return own_share * variance + (1 - own_share) * self.variance
 
 

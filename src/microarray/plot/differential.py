@@ -57,7 +57,9 @@ def volcano(
     ax.set(xlabel=_change_label(result), ylabel="−log10 p")
     if isinstance(result, SideBySide):
         ax.set_ylabel("−log10 p (limma)")
-    best = np.flatnonzero(found)[np.argsort(-y[found], kind="stable")]
+    # Where p-values underflow, the statistic or else the fold change tells the best apart.
+    size = np.abs(table.filter(["statistic", "limma_t", "limma_f", "log2_fold_change"]).iloc[:, 0])
+    best = np.flatnonzero(found)[np.lexsort((-size.to_numpy(float)[found], -y[found]))]
     best = best[: check_count(label, "label", least=0)]
     _name_points(ax, x[best], y[best], called(table.index[best], names))
     return ax

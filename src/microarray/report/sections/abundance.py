@@ -16,13 +16,7 @@ def build(setting: Setting) -> Section:
     except InputError as error:
         return not_applicable(f"The test can't be made. {error}")
     blocks = f" inside each {' and '.join(setting.block_columns)}" * bool(setting.block_columns)
-    answer = result.sentence
-    if is_overruled(setting):
-        answer = (
-            f"TNoM, which can't adjust for {listed(setting.adjusted_for)}, does not show signal "
-            f"(permutation p = {result.p_value:.2g}), but the adjusted comparison finds "
-            f"{counted(len(setting.comparison.genes()), 'gene')}."
-        )
+    answer = _answer(setting)
     peak = result.table.iloc[result.threshold]
     paragraphs = [
         "A gene's TNoM score is the number of samples that its best single threshold puts in the "
@@ -74,18 +68,24 @@ def build(setting: Setting) -> Section:
     )
 
 
-def is_overruled(setting: Setting) -> bool:
-    """Differences between patients or batches can hide from TNoM what an adjusted test sees."""
+def _answer(setting: Setting) -> str:
+    """The verdict, unless it would deny the genes that the report presents."""
+    result = setting.abundance
+    if result.verdict == "signal" or (found := setting.comparison.genes()).empty:
+        return result.sentence
+    p, genes = f"permutation p = {result.p_value:.2g}", counted(len(found), "gene")
+    if setting.adjusted_for:
+        # Differences between patients or batches can hide from TNoM what an adjusted test sees.
+        return (
+            f"TNoM, which can't adjust for {listed(setting.adjusted_for)}, does not show signal "
+            f"({p}), but the adjusted comparison finds {genes}."
+        )
+    if result.verdict == "no evidence":
+        return (
+            f"Yes, in {genes}, which {setting.comparison.method} finds. There is no broad excess "
+            f"of genes that separate the groups ({p}): that test can't see a few genes."
+        )
     return (
-        bool(setting.adjusted_for)
-        and setting.abundance.verdict != "signal"
-        and not setting.comparison.genes().empty
+        f"{result.verdict.capitalize()} to tell by counting the genes that separate the groups "
+        f"({p}), but {setting.comparison.method}, which weighs their differences, finds {genes}."
     )
-
-
-def lacks_signal(setting: Setting) -> bool:
-    """Whether a test that was fit to find signal found none."""
-    try:
-        return setting.abundance.verdict == "no evidence" and not is_overruled(setting)
-    except InputError:
-        return False

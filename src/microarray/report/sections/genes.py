@@ -1,5 +1,7 @@
 """Which genes differ, and in which direction?"""
 
+import re
+import shlex
 from dataclasses import replace
 from functools import partial
 
@@ -10,7 +12,6 @@ from microarray import plot
 from microarray.differential.side_by_side import SideBySide
 from microarray.errors import counted
 from microarray.report.content import HALF, NO_GROUPS, Picture, Section, annotated
-from microarray.report.sections.abundance import lacks_signal
 from microarray.report.setting import Setting
 
 _LISTED_BY = {
@@ -18,22 +19,27 @@ _LISTED_BY = {
     "SAM": "SAM, which estimates that rate from permutations",
     "permuted limma": "limma's statistic against permutations of the design (Winkler et al. 2014)",
 }
+# How sample sheets name the group that users expect to be subtracted.
+_BASELINE = re.compile(
+    r"\b((si|sh|sg|neg)?(controls?|ctrl?s?|ctls?|cntrl|con|cont|nc|ntc?|scr|scrambled?)"
+    r"|(si|sh|sg)(luc|gfp|neg)|vehicle|veh|dmso|pbs|saline|placebo|sham|mock|wt|wild ?type|parental"
+    r"|(empty )?vector|normals?|healthy|baseline|before|pre|naive|none"
+    r"|(un|non ?|not )(treated|stimulated|infected|exposed|induced|affected|tumou?r))\b"
+)
 
 
 def build(setting: Setting) -> Section:
     if setting.group is None:
         return NO_GROUPS
     table = annotated(setting.comparison.table, setting.dataset.genes)
-    passing = int(table["significant"].sum())
-    if lacks_signal(setting):
-        table["significant"] = False
+    table["n_samples"] = table.pop("n_samples").array  # after the description
     result = replace(setting.comparison, table=table)
     found, agreement = result.genes(), _agreement(result)
     paragraphs = [f"Fold changes are {result.direction}, in log2. {result.reason}"]
     paragraphs += [f"On {method}: {note}" for method, note in result.notes.items()]
     adjusted = ", ".join(result.limma.adjusted_for)
     return Section(
-        answer=_answer(result, found, passing),
+        answer=_answer(result, found) + _turning_round(setting),
         paragraphs=paragraphs,
         pictures=_pictures(setting, result),
         tables={"genes": result.table, "agreement": agreement},
@@ -47,7 +53,7 @@ def build(setting: Setting) -> Section:
             "direction": result.direction,
             "adjusted_for": result.limma.adjusted_for,
             "n_significant": len(found),
-            "n_withheld": passing - len(found),
+            "n_withheld": result.n_withheld,
             "too_few_samples": result.too_small,
             "higher_in": _directions(found),
             "n_by_method": _listed_by(result).sum(),
@@ -64,12 +70,13 @@ def build(setting: Setting) -> Section:
     )
 
 
-def _answer(result: SideBySide, found: pd.DataFrame, passing: int) -> str:
+def _answer(result: SideBySide, found: pd.DataFrame) -> str:
     level = f"at a false discovery rate of {result.fdr * 100:g}%"
-    if found.empty and passing:
+    if result.n_withheld and result.limma.null is not None:
         return (
-            f"No gene is presented as a finding. By {result.method}, {counted(passing, 'gene')} "
-            f"would pass {level}, but without overall signal that is a lead to test, no more."
+            f"No gene is presented as a finding. By limma, {counted(result.n_withheld, 'gene')} "
+            f"would pass {level}, but the list is withheld: "
+            f"{result.limma.null.check.p_value:.0%} of shuffled labels give one as strong."
         )
     if found.empty and result.too_small:
         return f"Too few samples to tell: no gene passes {level}, which says little in this study."
@@ -88,6 +95,22 @@ def _answer(result: SideBySide, found: pd.DataFrame, passing: int) -> str:
         f"{counted(len(found), 'gene differs', 'genes differ')} {level} ({result.method}): "
         f"{', '.join(ways)}. First in the list: {', '.join(map(str, names))}."
     )
+
+
+def _turning_round(setting: Setting) -> str:
+    """A sentence if the control is not what is subtracted, and the user did not ask for that."""
+    if setting.study is None or setting.reference is not None or setting.contrast is not None:
+        return ""
+    first, *others = labels = [str(label) for label in setting.study.labels]
+    controls = [
+        label for label in labels if _BASELINE.search(re.sub("[^a-z]+", " ", label.lower()))
+    ]
+    if len(controls) != 1 or controls == [first]:
+        return ""
+    option = f"--reference {shlex.quote(controls[0])}"
+    if len(others) > 1:
+        return f" Fold changes are against {first}; {option} sets them against the control."
+    return f" Fold changes are {controls[0]} minus {first}; {option} turns them round."
 
 
 def _directions(found: pd.DataFrame) -> pd.Series:
