@@ -19,7 +19,11 @@ def shuffled(rng, data, sizes, adjusted):
     covariates = data.samples[["class"]] if adjusted else None
     y = np.repeat(np.arange(len(sizes)), sizes)
     result = compare_methods(data.X.iloc[chosen], y, covariates=covariates, rng=rng, n_jobs=1)
-    return result.method, len(result.genes()) > 0, len(result.limma.genes()) > 0
+    return (
+        result.method,
+        len(result.genes()) > 0,
+        (ma.adjust(result.limma.table["p_value"]) <= 0.05).any(),
+    )
 
 
 def shuffled_row(data, sizes, runs, adjusted=False):
@@ -71,7 +75,7 @@ if __name__ == "__main__":
     designs = [((64, 64), 100), ((5, 123), 100), ((3, 3), 400), ((2, 6), 200), ((4, 4, 4), 100)]
     print_table(
         "Shuffled labels",
-        ("Design", "Runs", "Method", "Runs with findings", "With limma alone", "At most 10%"),
+        ("Design", "Runs", "Method", "Runs with findings", "With R's limma", "At most 10%"),
         [
             *(shuffled_row(data, *design) for design in designs),
             shuffled_row(data, (4, 36), 40, True),

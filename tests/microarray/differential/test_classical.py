@@ -98,7 +98,7 @@ def test_fold_change_states_its_direction_and_base():
     assert table["higher_in"].tolist() == ["b", None, None]
     assert (table.attrs["direction"], table.attrs["scale"]) == ("b minus a", "log10")
     widest = ma.fold_change(values, list("aabbcc"), scale="log2").loc["up"]
-    assert widest.tolist() == [1.5, 5, 0, 5, "b"]
+    assert widest.tolist() == [1.5, 5, 0, 5, "b", 6]
     paired = ma.fold_change(VALUES, SAMPLES["side"], pair=SAMPLES["patient"])
     assert_allclose(paired["log2_fold_change"], np.nanmean(RIGHT - LEFT, axis=0))
 

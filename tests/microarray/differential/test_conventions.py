@@ -54,6 +54,18 @@ def test_order_changes_nothing_and_the_reference_only_signs(name, options):
 
 
 @pytest.mark.parametrize("name", TESTS | UNSIGNED)
+def test_the_last_column_counts_the_samples_used(name):
+    table = run(name, study(), Y.mask(Y.index == "s9"))
+    assert table.columns[-1] == "n_samples"
+    assert table["n_samples"].iloc[2:4].tolist() == [9, 8]
+
+
+@pytest.mark.parametrize("test", [ma.t_test, partial(ma.fold_change, scale="log2")])
+def test_a_sample_without_its_partner_is_not_counted(test):
+    assert test(study(), Y, pair=PAIR)["n_samples"].iloc[2:4].tolist() == [10, 8]
+
+
+@pytest.mark.parametrize("name", TESTS | UNSIGNED)
 def test_untestable_genes_get_nan_and_change_no_other(name):
     padded = study().assign(flat=7.1, gone=np.nan, half=study()["g1"].where(Y == "a"))
     table, alone = run(name, padded, Y), run(name, study(), Y)

@@ -43,7 +43,8 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_equals_r(case):
     values, y, options = CASES[case]
-    result = ma.limma(ma.Dataset(values, SAMPLES.loc[values.index]), y, scale="log2", **options)
+    data = ma.Dataset(values, SAMPLES.loc[values.index])
+    result = ma.limma(data, y, scale="log2", permutations=0, **options)
     assert_equals_r(case, result, 1e-6 if "robust" in case else 1e-8)
 
 
@@ -56,7 +57,7 @@ def test_own_design_by_column_contrast_and_list():
     design = pd.get_dummies(SAMPLES["three"]).join(pd.get_dummies(SAMPLES["batch"]).iloc[:, 1:])
     shuffled = design.iloc[::-1]
     weights = {"u": -1, "v": 0.5, "w": 0.5}
-    assert_equals_r("contrast", ma.limma(X, design=shuffled, contrast=weights))
+    assert_equals_r("contrast", ma.limma(X, design=shuffled, contrast=weights, permutations=0))
     assert_equals_r("f", ma.limma(X, design=shuffled.assign(u=1), contrast=["v", "w"]))
     bare = np.column_stack([np.ones(12), SAMPLES["two"] == "b"])
     assert_equals_r("gaps", ma.limma(GAPPY, design=bare, contrast=1))

@@ -95,6 +95,47 @@ def test_a_list_that_another_split_beats_is_withheld():
     assert len(result.limma.genes()) > 0
     assert result.genes().empty
     assert "withheld" in result.reason
+    assert result.n_withheld == len(result.limma.genes())
+
+
+def with_on_off_genes(n, hits, n_on_off, seed):
+    """log2(TPM + 0.001), where the last genes are 0 in most samples."""
+    rng = np.random.default_rng(seed)
+    values = rng.normal(6, 0.3, (2 * n, 400 + n_on_off))
+    values[n:, :hits] += 2
+    on = rng.random((2 * n, n_on_off)) < 0.3
+    values[:, 400:] = np.where(on, rng.normal(3, 2, on.shape), np.log2(0.001))
+    return values, np.repeat(["a", "b"], n)
+
+
+@pytest.mark.parametrize(("n", "n_on_off"), [(3, 45), (4, 45), (4, 300), (5, 300)])
+def test_on_off_genes_do_not_hide_a_list(n, n_on_off):
+    for seed in range(3):
+        found = compare_methods(*with_on_off_genes(n, 20, n_on_off, seed), rng=0).genes()
+        assert np.count_nonzero(found.index < 20) >= 18
+
+
+@pytest.mark.slow
+def test_on_off_genes_alone_rarely_give_a_list():
+    results = [compare_methods(*with_on_off_genes(4, 0, 300, seed), rng=0) for seed in range(60)]
+    assert np.mean([len(result.limma.genes()) > 0 for result in results]) > 0.3
+    assert np.mean([len(result.genes()) > 0 for result in results]) <= 0.1
+
+
+@pytest.mark.parametrize("sizes", [(300, 300), (500, 30)])
+def test_lists_start_with_the_strongest_where_p_values_tie(sizes):
+    y = np.repeat([0, 1], sizes)
+    X = np.random.default_rng(0).normal(8, 0.1, (len(y), 30))
+    X[:, :4] += np.outer(y, [4, 5, 7, 6])
+    results = (
+        ma.limma(X, y, scale="log2"),
+        ma.sam(X, y, rng=0),
+        compare_methods(X, y, rng=0),
+        ma.overabundance(X, y, permutations=20, rng=0),
+    )
+    for result in results:
+        assert result.genes().index[:4].tolist() == [2, 3, 1, 0]
+    assert ma.plot.volcano(results[0], label=1).texts[0].get_text() == "2"
 
 
 @pytest.mark.parametrize("options", [{}, {"covariates": ["age"]}])
@@ -104,7 +145,7 @@ def test_uneven_groups_with_skewed_errors_rarely_give_a_list(options):
         data = study(37, 3, hits=0, seed=seed, n_genes=100)
         skewed = ma.Dataset(np.exp(3 * (data.X - 7)), data.samples)
         result = compare_methods(skewed, "y", rng=seed, n_jobs=1, **options)
-        limma_lists += len(result.limma.genes()) > 0
+        limma_lists += (ma.adjust(result.limma.table["p_value"]) <= 0.05).any()
         lists += len(result.genes()) > 0
     assert lists <= 3
     assert limma_lists > 6

@@ -34,22 +34,6 @@ def test_sections_are_the_functions_own_results():
     assert genes in repr(analysis)
 
 
-def test_without_signal_no_gene_is_a_finding():
-    data = made_study(effect=0, seed=1)
-    # A shift that a test of means sees, in a gene that no threshold splits cleanly.
-    data.X["g0"] = np.r_[np.linspace(-0.05, 0.05, 10), [-0.06] * 2, np.linspace(4, 5, 8)] + 8
-    assert len(ma.compare_methods(data, "group", rng=0).genes()) == 1
-    analysis = ma.analyze(data, "group", only=TESTS)
-    signal, genes = analysis.answers.values()
-    assert signal.startswith("No evidence")
-    assert genes.startswith("No gene is presented")
-    assert analysis.top_genes.empty
-    assert not analysis.tables["genes"]["significant"].any()
-    assert_frame_equal(
-        ma.analyze(data, "group", only="genes").tables["genes"], analysis.tables["genes"]
-    )
-
-
 def test_three_against_three_is_too_small_but_may_list_genes(tmp_path):
     analysis = ma.analyze(made_study((3, 3), effect=6), "group", out=tmp_path)
     signal, genes, classes, classifier = analysis.answers.values()

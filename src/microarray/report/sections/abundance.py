@@ -82,8 +82,8 @@ def _answer(setting: Setting) -> str:
         )
     if result.verdict == "no evidence":
         return (
-            f"Yes, in {genes}, which {setting.comparison.method} finds. There is no broad excess "
-            f"of genes that separate the groups ({p}): that test can't see a few genes."
+            f"There is in {genes}, by {setting.comparison.method}. There is no overall excess of "
+            f"genes that separate the groups ({p}), but a count can miss few or small changes."
         )
     return (
         f"{result.verdict.capitalize()} to tell by counting the genes that separate the groups "

@@ -1,0 +1,102 @@
+"""limma's q-values on uneven designs, which come from permutations."""
+
+import itertools
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_frame_equal
+
+import microarray as ma
+
+
+def skewed(sizes, seed=0, n_genes=100):
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    return 6 + np.random.default_rng(seed).lognormal(-1, 1, (len(y), n_genes)), y
+
+
+def squares_left(columns, values, weights):
+    used = ~np.isnan(values)
+    root = np.sqrt(weights[used])
+    left, right = columns[used] * root[:, None], values[used] * root
+    coefficients, _, rank, _ = np.linalg.lstsq(left, right)
+    return np.sum((right - left @ coefficients) ** 2), rank
+
+
+def f_by_definition(fit, nuisance, tested, values, weights):
+    without, least_rank = squares_left(nuisance, values, weights)
+    within, rank = squares_left(np.hstack([nuisance, tested]), values, weights)
+    if rank < least_rank + tested.shape[1]:
+        return np.nan
+    df = np.count_nonzero(~np.isnan(values)) - rank
+    posterior = (within + fit.prior_df * fit.prior_variance) / (df + fit.prior_df)
+    return (without - within) / tested.shape[1] / posterior
+
+
+@pytest.mark.parametrize("sizes", [(12, 2), (12, 2, 3, 4)])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_permuted_statistics_equal_a_refit(sizes, weighted):
+    X, y = skewed(sizes, n_genes=12)
+    rng = np.random.default_rng(1)
+    age, batch = rng.normal(size=len(y)), np.arange(len(y)) % 3 == 0
+    X[:4, 0] = X[7, 1] = X[batch, 2] = np.nan
+    weights = rng.uniform(0.2, 5, X.shape) if weighted else None
+    fit = ma.limma(X, y, covariates={"age": age, "batch": batch}, weights=weights, scale="log2")
+    nuisance = np.column_stack([np.ones(len(y)), age, batch])
+    cells = weights if weighted else np.ones(X.shape)
+    drawn = np.array([fit.null.codes, *(rng.permutation(fit.null.codes) for _ in range(5))])
+    expected = [
+        [f_by_definition(fit, nuisance, fit.null.rows[codes], x, w) for codes in drawn]
+        for x, w in zip(X.T, cells.T, strict=True)
+    ]
+    assert_allclose(fit.null.moderated_f(drawn), expected, rtol=1e-7)
+    own = fit.table["statistic"] ** (2 if fit.test == "t" else 1)
+    assert_allclose(np.array(expected)[:, 0], own, rtol=1e-7)
+
+
+def test_q_values_equal_a_count_over_all_permutations():
+    X, y = skewed((9, 2), n_genes=20)
+    X[y == 1, :3] += 5
+    fit, ones = ma.limma(X, y, scale="log2"), np.ones(11)
+    splits = [np.isin(np.arange(11), two) for two in itertools.combinations(range(11), 2)]
+    null = np.array(
+        [[f_by_definition(fit, ones[:, None], s[:, None], x, ones) for x in X.T] for s in splits]
+    )
+    real = null[-1]
+    rates = np.array([np.sum(null >= f) / len(splits) / np.sum(real >= f) for f in real])
+    assert_allclose(fit.table["q_value"], [min(1, rates[real <= f].min()) for f in real])
+
+
+def test_only_the_q_values_depart_from_r():
+    X, y = skewed((40, 4))
+    ours, plain = ma.limma(X, y, scale="log2"), ma.limma(X, y, scale="log2", permutations=0)
+    assert (ours.adjustment, plain.adjustment) == ("permutations", "BH")
+    assert "permutations=0" in repr(ours)
+    assert_frame_equal(ours.table.drop(columns="q_value"), plain.table.drop(columns="q_value"))
+    assert_allclose(plain.table["q_value"], ma.adjust(plain.table["p_value"]))
+    assert_frame_equal(ours.table, ma.limma(X, y, scale="log2", n_jobs=1).table)
+
+
+@pytest.mark.parametrize("contrast", [1, [1, 2]])
+def test_a_design_matrix_is_judged_as_its_groups_are(contrast):
+    for sizes, adjustment in ((20, 3, 20), "permutations"), ((8, 8, 8), "BH"):
+        X, y = skewed(sizes)
+        design = pd.get_dummies(y).to_numpy(float) + [[1, 0, 0]] * (y[:, None] > 0)
+        assert ma.limma(X, design=design, contrast=contrast, scale="log2").adjustment == adjustment
+
+
+def test_a_strict_level_gets_enough_permutations():
+    X, y = skewed((40, 6), n_genes=30)
+    X[y == 1, :3] += 9
+    fit = pickle.loads(pickle.dumps(ma.limma(X, y, scale="log2", progress=lambda *_: None)))
+    assert_array_equal(np.sort(fit.genes(fdr=0.0005).index), [0, 1, 2])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sizes", [(60, 3), (6, 2), (30, 3, 30)])
+def test_shuffled_labels_rarely_give_a_list(sizes):
+    fits = [ma.limma(*skewed(sizes, seed), scale="log2", n_jobs=1) for seed in range(150)]
+    assert np.mean([(ma.adjust(fit.table["p_value"]) <= 0.05).any() for fit in fits]) > 0.15
+    assert np.mean([len(fit.genes()) > 0 for fit in fits]) <= 0.1
