@@ -35,7 +35,7 @@ def choose_layout(
     columns = [[] if i in strays else cells for i, cells in enumerate(columns)]
     name = _name_column(header, columns, options)
     statistics = set() if options.transposed else titles.statistics(header)
-    samples = set(quantity.values())
+    samples = {sample.casefold() for sample in quantity.values()}
     in_sheet = options.named_in_sheet(header)
     certain = in_sheet | set(options.keep_columns)
     numbers, texts, set_aside = [], [name], []

@@ -44,7 +44,7 @@ def choose_quantity(header: list[str], options: Options) -> dict[int, str]:
             )
         return columns
     samples = [name for columns in quantities.values() for name in set(columns.values())]
-    if len(set(samples)) < len(samples) and not is_named_whole:
+    if len({name.casefold() for name in samples}) < len(samples) and not is_named_whole:
         raise InputError(
             f"Each sample has several columns: {_spelt(header, quantities)}. Choose the one to "
             f"read with {_OPTION}."
@@ -56,6 +56,7 @@ def choose_quantity(header: list[str], options: Options) -> dict[int, str]:
 
 def parts(title: str) -> set[str]:
     """What could be a sample's name in a title: all that stands before or after a separator."""
+    title = title.casefold()
     cuts = re.finditer(r"[-_.:|\s(\[]+", title)
     return {part for cut in cuts for part in (title[: cut.start()], title[cut.end() :])}
 
@@ -80,9 +81,10 @@ def _by_quantity(header: list[str], pattern: str, options: Options) -> dict[str,
 def _complete(
     columns: dict[int, str], quantities: dict[str, dict[int, str]], wanted: str
 ) -> dict[int, str]:
-    names = set(columns.values())
+    names = {name.casefold() for name in columns.values()}
     for other in quantities.values():
-        if names & set(other.values()) and (lacking := sorted(set(other.values()) - names)):
+        lacking = [name for name in other.values() if name.casefold() not in names]
+        if 0 < len(lacking) < len(other):
             raise InputError(f"There is no {wanted!r} for {listed(lacking)}.")
     return columns
 

@@ -34,7 +34,8 @@ def test_summary_rows_are_no_genes(tmp_path, names, at):
 def test_nanostring(tmp_path, annotations):
     rows = [["Code Class", "Name", "Accession", *ex.SAMPLES], ["Positive", "POS_A", "E1", *"9999"]]
     rows += [["Endogenous", name, f"NM_{i}", *rest] for i, (name, *rest) in enumerate(grid()[1:])]
-    with pytest.warns(UserWarning, match="1 row of control probes: 'POS_A'"):
+    rows += [["Total", "", "", *"9999"]]
+    with pytest.warns(UserWarning, match="1 row of control probes: 'POS_A'|'Total'"):
         assert_is_the_study(ma.read(saved(tmp_path, joined(rows, ",")), annotations=annotations))
 
 

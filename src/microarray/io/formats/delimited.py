@@ -75,7 +75,9 @@ def _sam_labels(names: list[str]) -> Columns:
 
 
 def _without_total(found: Found) -> Found:
-    if len(found.genes) < 2 or not titles.is_total(found.genes[-1]):
+    texts = [found.genes, *(cells for _, cells in found.gene_columns)]
+    name = next((cells[-1] for cells in texts if cells and cells[-1]), "")
+    if len(found.genes) < 2 or not titles.is_total(name):
         return found
-    warnings.warn(f"The last row, {found.genes[-1]!r}, is no gene and was left out.", stacklevel=2)
+    warnings.warn(f"The last row, {name!r}, is no gene and was left out.", stacklevel=2)
     return found.without_genes({len(found.genes) - 1})
