@@ -51,7 +51,9 @@ def describe(step: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     arrays: dict[str, Any] = {"used": step.support_}
     if profile := step._profile:
         limits = profile.most_level, profile.most_distance, profile.least_correlation
-        arrays["profile"] = np.array([profile.genes, profile.centre, profile.spread])
+        arrays["profile"] = np.array(
+            [profile.genes, profile.centre, profile.spread, profile.steady]
+        )
         arrays["limits"] = np.array(limits)
     if isinstance(step, SelectGenes):
         return fields, arrays | {"scores": step.scores_}
@@ -85,10 +87,12 @@ def rebuild(fields: dict[str, Any], read: ReadArray) -> Any:
     step._set_genes(pd.RangeIndex(n_genes) if names is None else pd.Index(_names(names, "genes")))
     _require(step.n_features_in_ == n_genes > 0, "its genes do not fit its arrays")
     if "profile" in fields["arrays"]:
-        genes, centre, spread = _finite(read("profile", (3, None)))
+        genes, centre, spread, steady = _finite(read("profile", (4, None)))
         _require(np.isin(genes, range(n_genes)).all() and genes.size, "its profile has other genes")
         limits = _finite(read("limits", (3,))).tolist()
-        step._profile = Profile(genes.astype(np.intp), centre, _positive(spread), *limits)
+        step._profile = Profile(
+            genes.astype(np.intp), centre, _positive(spread), steady != 0, *limits
+        )
     if isinstance(step, SelectGenes):
         step.scores_ = read("scores", (n_genes,))
         return step

@@ -16,13 +16,14 @@ class Profile:
     """The training samples' mean and spread in some genes, and how far a sample may stray.
 
     A sample is measured in three ways. Its level is its median difference from the mean, in the
-    brighter half of the genes, which no floor touches. Its distance is its mean difference once
-    the level is taken away, in units of the spread. Its correlation is that with the mean.
+    `steady` genes. Its distance is its mean difference once the
+    level is taken away, in units of the spread. Its correlation is that with the mean.
     """
 
     genes: Ints  # positions among the estimator's input
     centre: Floats
     spread: Floats
+    steady: Bools
     most_level: float
     most_distance: float
     least_correlation: float
@@ -43,7 +44,8 @@ class Profile:
             return None
         usual = float(np.median(varying))
         others = np.sqrt(np.maximum(squares - offsets * (values - centre), 0) / (counts - 2))
-        level, distance, correlation = _measures(values, values - offsets, others + usual, centre)
+        steady = _steady(values - centre, centre, codes)
+        level, distance, correlation = _measures(values, values - offsets, others + usual, steady)
         if not (measured := ~np.isnan(level)).any():
             return None
         # A decile of each class: one bad array must not widen the limits, but a rare class must.
@@ -55,6 +57,7 @@ class Profile:
             genes,
             centre,
             deviations + usual,
+            steady,
             most_level=max(2 * far[0], usual / 2),
             most_distance=(1.75 + chance) * far[1],
             # Centred genes have no mean profile to resemble.
@@ -63,12 +66,12 @@ class Profile:
 
     def excess_level(self, values: Floats) -> Floats:
         """The level of each sample whose level is past the limit, and 0 for the others."""
-        level, _, _ = _measures(values, self.centre, self.spread, self.centre)
+        level, _, _ = _measures(values, self.centre, self.spread, self.steady)
         return np.where(np.abs(level) > self.most_level, level, 0.0)
 
     def unlike(self, values: Floats) -> Bools:
         """Which samples are past a limit. One that lacks most of `genes` is not judged."""
-        level, distance, correlation = _measures(values, self.centre, self.spread, self.centre)
+        level, distance, correlation = _measures(values, self.centre, self.spread, self.steady)
         return (
             (np.abs(level) > self.most_level)
             | (distance > self.most_distance)
@@ -76,14 +79,22 @@ class Profile:
         )
 
 
-def _measures(values: Floats, expected: Floats, spread: Floats, centre: Floats) -> Floats:
+def _steady(centred: Floats, centre: Floats, codes: Ints) -> Bools:
+    """The brighter half, which no floor touches, of the genes that the classes hardly move."""
+    centred, members = np.nan_to_num(centred), np.eye(codes.max() + 1)[codes].T
+    between = ((members @ centred) ** 2 / members.sum(axis=1, keepdims=True)).sum(axis=0)
+    explained = between / ((centred**2).sum(axis=0) + 1e-300)
+    unmoved = explained <= max(0.25, np.median(explained))
+    return unmoved & (centre >= np.median(centre[unmoved]))
+
+
+def _measures(values: Floats, expected: Floats, spread: Floats, steady: Bools) -> Floats:
     """Rows of levels, distances and correlations; NaN for a sample with too few values."""
-    bright = centre >= np.median(centre)
     present = ~np.isnan(values)
-    enough = (present.mean(axis=1) >= 0.5) & present[:, bright].any(axis=1)
+    enough = (present.mean(axis=1) >= 0.5) & present[:, steady].any(axis=1)
     expected, spread = (np.broadcast_to(a, values.shape)[enough] for a in (expected, spread))
     given, expected = values[enough], np.where(present[enough], expected, np.nan)
-    level = np.nanmedian((given - expected)[:, bright], axis=1)
+    level = np.nanmedian((given - expected)[:, steady], axis=1)
     distance = np.nanmean(np.abs(given - expected - level[:, None]) / spread, axis=1)
     a, b = (np.nan_to_num(m - np.nanmean(m, axis=1, keepdims=True)) for m in (given, expected))
     norms = np.sqrt(np.vecdot(a, a) * np.vecdot(b, b))
