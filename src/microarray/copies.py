@@ -53,6 +53,10 @@ def counted_once(dataset: Dataset, group: str | None = None) -> tuple[Dataset, d
     first, names = originals(dataset), dataset.X.index
     if len(set(first)) == len(first):
         return dataset, {}
+    if group is not None and (dataset.X.max() == dataset.X.min()).all():
+        raise InputError(
+            f"All {len(dataset.genes):,} genes are constant: the samples are copies of one array."
+        )
     labels = dataset.samples.get(group, pd.Series(0, names)).reset_index(drop=True)
     kept = first.copy()
     for _, same in labels.dropna().groupby(first[labels.notna()]):
