@@ -80,8 +80,8 @@ def sample_columns(samples: list[Attributes]) -> Columns:
                     others[name] = [""] * len(samples)
                 others[name][index] = "; ".join(filter(None, [others[name][index], value]))
     kept = [(n, cells) for n, cells in others.items() if n in _ALWAYS_KEPT or len(set(cells)) > 1]
-    columns = [*characteristics.values(), *kept]
-    return columns + _title_groups(others.get("title", []), columns)
+    stated = list(characteristics.values())
+    return stated + kept + _title_groups(others.get("title", []), stated)
 
 
 def attribute(attributes: Attributes, name: str) -> str:
@@ -144,7 +144,7 @@ def _key_and_value(text: str) -> tuple[str, str]:
 
 
 def _title_groups(titles: list[str], columns: Columns) -> Columns:
-    """Titles without their replicates' numbers, if that gives groups which no column has."""
+    """Titles without their replicates' numbers, if that gives groups which `columns` lack."""
     stems = [title[:500] for title in titles]
     for pattern in _REPLICATE:
         stems = [re.sub(pattern, " ", stem, flags=re.IGNORECASE) for stem in stems]
