@@ -5,7 +5,7 @@ from harness import load, print_table, print_title, verdict
 from joblib import Parallel, delayed
 
 import microarray as ma
-from microarray.differential.side_by_side import compare_methods
+from microarray.differential.compare import compare_methods
 
 
 def repeated(run, times, *args):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from harness import (
-    SHARED,
+    PUBLIC_DATA,
     SPEED_COLUMNS,
     best_time,
     duration,
@@ -24,7 +24,7 @@ from harness import (
 import microarray as ma
 
 GENES, SAMPLES = 54_675, 500
-SERIES = SHARED / "formats" / "GSE14520-GPL571_series_matrix.txt.gz"
+SERIES = PUBLIC_DATA / "formats" / "GSE14520-GPL571_series_matrix.txt.gz"
 
 
 def make_table(path, decimals):

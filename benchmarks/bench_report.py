@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from harness import (
-    SHARED,
+    PUBLIC_DATA,
     best_time,
     duration,
     in_new_process,
@@ -65,7 +65,7 @@ def browser_rows(path):
 if __name__ == "__main__":
     print_title("The report")
     with tempfile.TemporaryDirectory() as scratch:
-        folder, chiaretti = Path(scratch), SHARED / "data" / "chiaretti"
+        folder, chiaretti = Path(scratch), PUBLIC_DATA / "data" / "chiaretti"
         files = chiaretti / "expression.tsv.gz", "--samples", chiaretti / "samples.tsv"
         turns = [(*analyze(*files, "--out", folder / "a"), samr_time()) for _ in range(3)]
         (seconds, _, peer), peak = np.min(turns, axis=0), max(turn[1] for turn in turns)

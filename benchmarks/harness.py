@@ -14,12 +14,12 @@ import microarray as ma
 import microcore
 
 ROOT = Path(__file__).resolve().parents[1]
-SHARED = ROOT.parent / "shared"
+PUBLIC_DATA = ROOT.parent / "shared"
 
 
 def load(name):
     """A data set of ../shared/data."""
-    folder = SHARED / "data" / name
+    folder = PUBLIC_DATA / "data" / name
     return ma.read(folder / "expression.tsv.gz", samples=folder / "samples.tsv")
 
 
@@ -55,7 +55,7 @@ def r_time(setup, statement, repeats=3, rscript="Rscript"):
     """The least wall time of `statement` in R. `load_set(name)` gives `$x` and `$samples`."""
     script = f"""
 load_set <- function(name) {{
-  folder <- file.path("{SHARED.as_posix()}", "data", name)
+  folder <- file.path("{PUBLIC_DATA.as_posix()}", "data", name)
   x <- read.delim(file.path(folder, "expression.tsv.gz"), row.names = 1, check.names = FALSE)
   list(x = as.matrix(x), samples = read.delim(file.path(folder, "samples.tsv")))
 }}

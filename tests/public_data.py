@@ -8,20 +8,20 @@ import pytest
 
 import microarray as ma
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared"
 
 
-def shared_file(name):
+def public_file(name):
     """The path of ../shared/NAME; skips the test where it is absent."""
-    if not (SHARED / name).exists():
+    if not (PUBLIC_DATA / name).exists():
         pytest.skip(f"../shared/{name} is absent")
-    return SHARED / name
+    return PUBLIC_DATA / name
 
 
 @cache
 def load(name):
     """A set of ../shared/data, read by pandas alone so that it does not rest on our readers."""
-    folder = shared_file(f"data/{name}")
+    folder = public_file(f"data/{name}")
     X = pd.read_csv(folder / "expression.tsv.gz", sep="\t", index_col=0, dtype={"gene": str}).T
     sheet = pd.read_csv(folder / "samples.tsv", sep="\t", dtype={"sample": str})
     return ma.Dataset(X.astype(float), sheet.set_index("sample"))

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from public_data import shared_file
+from public_data import public_file
 
 import microarray as ma
 
@@ -20,7 +20,7 @@ DOWNLOADS = {"tutorial.md": ["GDS507.soft.gz", "GPL97.annot.gz"]}
 )
 def test_examples(page, tmp_path, monkeypatch):
     for name in DOWNLOADS.get(page.name, []):
-        (tmp_path / name).write_bytes(shared_file(f"formats/{name}").read_bytes())
+        (tmp_path / name).write_bytes(public_file(f"formats/{name}").read_bytes())
     monkeypatch.chdir(tmp_path)
     text, namespace = page.read_text("utf-8"), {}
     for block in BLOCK.finditer(text):

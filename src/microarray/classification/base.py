@@ -14,12 +14,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
-from microarray.arrays import Bools, Floats, Ints
 from microarray.classification.profile import MOST_GENES, Profile
-from microarray.dataset import Dataset
-from microarray.errors import InputError, counted, listed
-from microarray.inputs import Expression, Labels, Matrix, Study, as_matrix, as_study, per_sample
-from microarray.inputs.labels import is_numbering
+from microarray.core.arrays import Bools, Floats, Ints
+from microarray.core.dataset import Dataset
+from microarray.core.errors import InputError, counted, listed
+from microarray.core.labels import Labels, Study, as_study, is_numbering, per_sample
+from microarray.core.matrix import Expression, Matrix, as_matrix
 
 Classes = np.ndarray[Any, Any]
 

@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 from scipy.special import log_softmax, softmax
 from sklearn.utils.validation import check_is_fitted
 
-from microarray.arrays import Floats
 from microarray.classification.base import GeneClassifier, class_array
-from microarray.errors import InputError, listed
-from microarray.inputs import Expression, Labels, Study
+from microarray.core.arrays import Floats
+from microarray.core.errors import InputError, listed
+from microarray.core.labels import Labels, Study
+from microarray.core.matrix import Expression
 from microcore.centroids import fold_moments
 
 Priors = ArrayLike | Mapping[Any, float] | str | None

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from microarray.arrays import Floats, Ints
 from microarray.classification.base import class_array
 from microarray.classification.centroids import (
     CentroidClassifier,
@@ -18,9 +17,12 @@ from microarray.classification.centroids import (
     offset_deviations,
 )
 from microarray.classification.folds import Split, checked_scheme, make_splits
-from microarray.errors import InputError
-from microarray.inputs import Expression, Labels, Study, check_count
-from microarray.permutations import Seed, root_seed
+from microarray.core.arrays import Floats, Ints
+from microarray.core.errors import InputError
+from microarray.core.labels import Labels, Study
+from microarray.core.matrix import Expression
+from microarray.core.options import check_count
+from microarray.stats.permutations import Seed, root_seed
 from microcore.centroids import fold_moments, path_scores
 
 MOST_THRESHOLDS = 1_000

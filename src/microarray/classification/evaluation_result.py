@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from microarray.arrays import Floats
-from microarray.errors import counted
-from microarray.results import Result
+from microarray.core.arrays import Floats
+from microarray.core.errors import counted
+from microarray.core.results import Result
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.model_selection import PredefinedSplit
 
-from microarray.arrays import Ints
-from microarray.errors import InputError
-from microarray.inputs import Study, check_count
-from microarray.permutations import stream
+from microarray.core.arrays import Ints
+from microarray.core.errors import InputError
+from microarray.core.labels import Study
+from microarray.core.options import check_count
+from microarray.stats.permutations import stream
 
 DEFAULT_FOLDS = 10
 

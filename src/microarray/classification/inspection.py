@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import has_fit_parameter
 
-from microarray.arrays import Bools, Ints
+from microarray.core.arrays import Bools, Ints
 from microarray.preprocessing.transformers import ProbeCollapser
 
 

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from microarray.arrays import Bools, Floats
 from microarray.classification.base import Classes, checked_matrix
 from microarray.classification.inspection import steps_of
-from microarray.dataset import Dataset
-from microarray.errors import InputError, counted, listed
-from microarray.inputs import Expression, Matrix, as_matrix
-from microarray.inputs.labels import is_numbering
-from microarray.inputs.scale import LOG2_PER_UNIT, apparent_scale
-from microarray.preprocessing.recipe import Recipe
-from microarray.results import Result
+from microarray.core.arrays import Bools, Floats
+from microarray.core.dataset import Dataset
+from microarray.core.errors import InputError, counted, listed
+from microarray.core.labels import is_numbering
+from microarray.core.matrix import Expression, Matrix, as_matrix
+from microarray.core.results import Result
+from microarray.core.scale import LOG2_PER_UNIT, apparent_scale
+from microarray.preprocessing.pipeline import Recipe
 
 
 class _NewSamples(NamedTuple):

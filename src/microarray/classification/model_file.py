@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import make_pipeline
 
-from microarray.arrays import Floats
 from microarray.classification.inspection import steps_of
 from microarray.classification.model import Model
 from microarray.classification.model_steps import describe, rebuild
 from microarray.classification.selection import SelectGenes
-from microarray.errors import InputError
-from microarray.inputs.labels import is_numbering
-from microarray.preprocessing.recipe import Recipe
+from microarray.core.arrays import Floats
+from microarray.core.errors import InputError
+from microarray.core.labels import is_numbering
+from microarray.preprocessing.pipeline import Recipe
 
 FORMAT = "microarray-model"
 VERSION = 2

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from microarray.arrays import Floats
 from microarray.classification.centroids import ShrunkenCentroids
 from microarray.classification.centroids_cv import ShrunkenCentroidsCV
 from microarray.classification.profile import Profile
 from microarray.classification.selection import SelectGenes
-from microarray.classification.support_vectors import KERNELS, MOST_DEGREE, SVM
-from microarray.errors import InputError
-from microarray.inputs import check_choice, check_count
-from microarray.inputs.labels import is_numbering
+from microarray.classification.svm import KERNELS, MOST_DEGREE, SVM
+from microarray.core.arrays import Floats
+from microarray.core.errors import InputError
+from microarray.core.labels import is_numbering
+from microarray.core.options import check_choice, check_count
 
 KINDS = {
     "select_genes": SelectGenes,

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from microarray.arrays import Ints
 from microarray.classification.folds import Split, class_counts
-from microarray.permutations import Relabellings, Seed, relabellings
+from microarray.core.arrays import Ints
+from microarray.stats.permutations import Relabellings, Seed, relabellings
 
 
 class NullLabels(NamedTuple):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from microarray.arrays import Bools, Floats, Ints
+from microarray.core.arrays import Bools, Floats, Ints
 
 MOST_GENES = 500
 # With fewer genes, a sample's class can't be told from its level.

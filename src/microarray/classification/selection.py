@@ -7,14 +7,15 @@ import pandas as pd
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from microarray.arrays import Bools, Floats
 from microarray.classification.base import GeneEstimator, checked_matrix
-from microarray.differential.presorted import sorted_genes
+from microarray.core.arrays import Bools, Floats
+from microarray.core.errors import InputError, listed
+from microarray.core.labels import Labels, Study, is_numbering
+from microarray.core.matrix import Expression
+from microarray.core.options import check_choice, check_count
+from microarray.differential.presort import sorted_genes
 from microarray.differential.scores import f_score, moderated_score, sam_score, t_score
-from microarray.differential.tnom_table import comparisons, tnom_table
-from microarray.errors import InputError, listed
-from microarray.inputs import Expression, Labels, Study, check_choice, check_count
-from microarray.inputs.labels import is_numbering
+from microarray.differential.tnom import comparisons, tnom_table
 
 _SCORES = {"t": t_score, "moderated_t": moderated_score, "sam": sam_score, "f": f_score}
 CRITERIA = ("tnom", *_SCORES)

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from microarray.errors import InputError
+from microarray.core.errors import InputError
 
 COMMANDS = ("analyze", "demo", "info", "convert", "discover", "cluster", "classify", "predict")
 

@@ -8,8 +8,8 @@ import click
 from microarray.cli.reporting import finish, section_options
 from microarray.cli.running import Run, out_option, run_options
 from microarray.cli.source import Source, check_group, describe_groups, show_option, source_options
-from microarray.dataset import Dataset
-from microarray.errors import InputError
+from microarray.core.dataset import Dataset
+from microarray.core.errors import InputError
 
 
 @click.command("analyze")

@@ -12,20 +12,20 @@ from sklearn.pipeline import Pipeline
 
 from microarray.classification.centroids import CentroidClassifier, ShrunkenCentroids
 from microarray.classification.centroids_cv import ShrunkenCentroidsCV
-from microarray.classification.evaluation import MOST_REPEATS, evaluate
+from microarray.classification.evaluate import MOST_REPEATS, evaluate
 from microarray.classification.evaluation_result import Evaluation
 from microarray.classification.inspection import chosen_genes, groups_arguments
 from microarray.classification.model import Model
 from microarray.classification.model_file import MODEL_FILE, load_model, save_model
 from microarray.classification.selection import CRITERIA, SelectGenes
-from microarray.classification.support_vectors import KERNELS, SVM
+from microarray.classification.svm import KERNELS, SVM
 from microarray.cli.running import Run, out_option, run_options
 from microarray.cli.source import Source, check_group, source_options
-from microarray.dataset import Dataset
-from microarray.errors import InputError, counted
-from microarray.inputs import as_study
+from microarray.core.dataset import Dataset
+from microarray.core.errors import InputError, counted
+from microarray.core.labels import as_study
 from microarray.plot import classification as plot
-from microarray.preprocessing.recipe import prepare
+from microarray.preprocessing.pipeline import prepare
 from microarray.report.content import annotated
 from microarray.report.folder import Results, check_folder, file_patterns, results_folder
 

@@ -11,11 +11,11 @@ from microarray.cli.cluster_genes import chosen_genes
 from microarray.cli.cluster_job import Job, Settings
 from microarray.cli.running import Run, out_option, run_options
 from microarray.cli.source import Source, check_group, source_options
-from microarray.clustering.agglomeration import check_method
 from microarray.clustering.distances import METRICS
-from microarray.copies import counted_once
-from microarray.errors import InputError, listed
-from microarray.parallel import worker_count
+from microarray.clustering.hierarchical import check_method
+from microarray.core.copies import counted_once
+from microarray.core.errors import InputError, listed
+from microarray.core.parallel import worker_count
 from microarray.plot.clusters import MOST_PANELS
 from microarray.report.folder import check_folder, file_patterns, results_folder
 from microcore.linkage import METHODS

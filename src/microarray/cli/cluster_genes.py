@@ -8,9 +8,9 @@ from typing import Any
 import click
 import pandas as pd
 
-from microarray.dataset import Dataset
-from microarray.errors import InputError, counted, listed
-from microarray.io.gene_sets import read_gene_sets
+from microarray.core.dataset import Dataset
+from microarray.core.errors import InputError, counted, listed
+from microarray.io.gmt import read_gene_sets
 
 
 def chosen_genes(

@@ -8,15 +8,15 @@ import pandas as pd
 
 from microarray import plot
 from microarray.cli.running import Run
+from microarray.clustering.consensus import FRACTION, consensus
 from microarray.clustering.distances import CORRELATIONS
-from microarray.clustering.k_means import kmeans
-from microarray.clustering.principal_components import pca
+from microarray.clustering.kmeans import kmeans
+from microarray.clustering.pca import pca
 from microarray.clustering.scaling import GENE_SCALINGS, standardize
-from microarray.clustering.stability import FRACTION, consensus
 from microarray.clustering.tree import Tree, cluster
-from microarray.dataset import Dataset
-from microarray.errors import counted
-from microarray.io.tree_files import write_newick, write_treeview
+from microarray.core.dataset import Dataset
+from microarray.core.errors import counted
+from microarray.io.treeview import write_newick, write_treeview
 from microarray.plot.clusters import profiles_size
 from microarray.plot.heat_map import heatmap_size
 from microarray.plot.trees import dendrogram_size
@@ -159,7 +159,7 @@ class Job:
         self._sentences.append(repr(found).partition("\n")[0])
 
     def _map(self, shape: tuple[int, int]) -> None:
-        from microarray.clustering.self_organising import SOM
+        from microarray.clustering.som import SOM
 
         rows = standardize(self._data).T
         varies = (rows.abs() > 0).any(axis=1).to_numpy()

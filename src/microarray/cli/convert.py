@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 
 from microarray.cli.source import Source, check_group, source_options
-from microarray.errors import InputError, counted, listed
-from microarray.io.writing import write
-from microarray.preprocessing.recipe import Preparation
+from microarray.core.errors import InputError, counted, listed
+from microarray.io.write import write
+from microarray.preprocessing.pipeline import Preparation
 
 
 @click.command()

@@ -3,12 +3,12 @@
 import click
 import numpy as np
 
-from microarray.arrays import Floats
 from microarray.cli.source import Source, describe_groups, group_columns, reading_options
-from microarray.errors import counted, listed
-from microarray.inputs import as_matrix
-from microarray.inputs.scale import apparent_scale
-from microarray.preprocessing.logarithm import looks_like_counts, value_range
+from microarray.core.arrays import Floats
+from microarray.core.errors import counted, listed
+from microarray.core.matrix import as_matrix
+from microarray.core.scale import apparent_scale
+from microarray.preprocessing.log import looks_like_counts, value_range
 
 _SCALES = {
     "linear": "linear intensities; analyses will take logs",

@@ -9,7 +9,7 @@ import pandas as pd
 from microarray.classification.model_file import MODEL_FILE, load_model
 from microarray.cli.running import out_option
 from microarray.cli.source import Source, check_group, reading_options
-from microarray.errors import counted, listed
+from microarray.core.errors import counted, listed
 from microarray.report.folder import check_folder, results_folder
 
 _MOST_SAMPLES_SHOWN = 10

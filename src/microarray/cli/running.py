@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from microarray.parallel import one_blas_thread
+from microarray.core.parallel import one_blas_thread
 
 out_option = click.option(
     "--out",
@@ -53,6 +53,6 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
 def _cluster(address: str) -> AbstractContextManager[None]:
     if find_spec("distributed") is None:
         raise click.ClickException("--scheduler needs Dask: run `pip install distributed`.")
-    from microarray.dask_cluster import connected
+    from microarray.core.dask_cluster import connected
 
     return connected(address)

@@ -11,14 +11,14 @@ import click
 import numpy as np
 import pandas as pd
 
-from microarray.arrays import Bools
-from microarray.copies import counted_once, describe_copies
-from microarray.dataset import Dataset
-from microarray.errors import InputError, counted, listed
-from microarray.io.reading import FORMATS, platform_accession, read, sheet_beside
-from microarray.preprocessing.collapsing import COLLAPSE_METHODS
-from microarray.preprocessing.logarithm import SCALES
-from microarray.preprocessing.recipe import Preparation, Prepared, prepare
+from microarray.core.arrays import Bools
+from microarray.core.copies import counted_once, describe_copies
+from microarray.core.dataset import Dataset
+from microarray.core.errors import InputError, counted, listed
+from microarray.io.read import FORMATS, platform_accession, read, sheet_beside
+from microarray.preprocessing.collapse import COLLAPSE_METHODS
+from microarray.preprocessing.log import SCALES
+from microarray.preprocessing.pipeline import Preparation, Prepared, prepare
 
 Command = Callable[..., None]
 

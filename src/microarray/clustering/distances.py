@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from microarray.arrays import Bools, Floats, Ints
 from microarray.clustering.items import Items, binary_unit, centered, row_means, without_gaps
-from microarray.errors import InputError, counted, listed
-from microarray.inputs import check_choice
-from microarray.parallel import map_slices, worker_count
+from microarray.core.arrays import Bools, Floats, Ints
+from microarray.core.errors import InputError, counted, listed
+from microarray.core.options import check_choice
+from microarray.core.parallel import map_slices, worker_count
 from microcore.distances import LEAST_SHARED, Rows, correlations_to_distances
 
 CORRELATIONS = ("correlation", "uncentered", "absolute", "spearman")

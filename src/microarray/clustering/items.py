@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from microarray.arrays import Bools, Floats, Ints
-from microarray.errors import InputError
-from microarray.inputs import Expression, as_matrix, check_choice
+from microarray.core.arrays import Bools, Floats, Ints
+from microarray.core.errors import InputError
+from microarray.core.matrix import Expression, as_matrix
+from microarray.core.options import check_choice
 
 LARGEST_VALUE = 1e100  # sums of squares can't overflow
 

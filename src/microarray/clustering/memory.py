@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 
-from microarray.errors import InputError
+from microarray.core.errors import InputError
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _NOT_WORTH_ASKING = 2**24

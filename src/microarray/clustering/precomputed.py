@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from microarray.arrays import Floats
-from microarray.errors import InputError
+from microarray.core.arrays import Floats
+from microarray.core.errors import InputError
 from microcore.linkage import LARGEST_DISTANCE
 
 # How far a square matrix may be from symmetric, as a share of its largest distance.

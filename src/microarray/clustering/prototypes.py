@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import csc_array
 
-from microarray.arrays import Floats, Ints
 from microarray.clustering.items import without_gaps
+from microarray.core.arrays import Floats, Ints
 
 _CELLS_PER_BLOCK = 200_000
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from microarray.arrays import Floats
 from microarray.clustering.items import centered
-from microarray.inputs import Expression, as_matrix
+from microarray.core.arrays import Floats
+from microarray.core.matrix import Expression, as_matrix
 
 
 def standardize(X: Expression) -> pd.DataFrame:

@@ -9,14 +9,15 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from microarray.arrays import Floats, Ints
-from microarray.clustering.agglomeration import agglomerate, check_method
 from microarray.clustering.distances import METRICS, Distances
+from microarray.clustering.hierarchical import agglomerate, check_method
 from microarray.clustering.items import as_items
-from microarray.errors import InputError, counted, listed
-from microarray.inputs import Expression, check_choice, check_count
-from microarray.parallel import Progress
-from microarray.results import Result
+from microarray.core.arrays import Floats, Ints
+from microarray.core.errors import InputError, counted, listed
+from microarray.core.matrix import Expression
+from microarray.core.options import check_choice, check_count
+from microarray.core.parallel import Progress
+from microarray.core.results import Result
 
 
 @dataclass(frozen=True, eq=False, repr=False)

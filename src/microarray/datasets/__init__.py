@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from microarray.dataset import Dataset
+from microarray.core.dataset import Dataset
 
 __all__ = ["golub"]
 

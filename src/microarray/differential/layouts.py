@@ -6,10 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from microarray.arrays import Floats, Ints
-from microarray.differential.moments import Moments, group_moments, samples_used
-from microarray.differential.multiple_testing import benjamini_hochberg
-from microarray.differential.responses import (
+from microarray.core.arrays import Floats, Ints
+from microarray.core.labels import Labels, Study, as_study
+from microarray.core.matrix import Expression
+from microarray.stats.moments import Moments, group_moments, samples_used
+from microarray.stats.multiple_testing import benjamini_hochberg
+from microarray.stats.permutations import Relabellings, Seed, relabellings
+from microarray.stats.responses import (
     differences,
     group_weights,
     in_words,
@@ -17,8 +20,6 @@ from microarray.differential.responses import (
     refuse_options,
     ungrouped,
 )
-from microarray.inputs import Expression, Labels, Study, as_study
-from microarray.permutations import Relabellings, Seed, relabellings
 
 
 @dataclass(frozen=True, eq=False)

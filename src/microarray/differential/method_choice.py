@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from microarray.arrays import Floats, Ints
-from microarray.differential.design import Model
-from microarray.differential.permuted_model import distinct_rows
-from microarray.permutations import relabellings
+from microarray.core.arrays import Floats, Ints
+from microarray.differential.limma_permutations import distinct_rows
+from microarray.stats.design import Model
+from microarray.stats.permutations import relabellings
 
 _MOST_SKEW = 0.16
 _MOST_KURTOSIS = 0.02

@@ -8,12 +8,13 @@ import pandas as pd
 from scipy import special
 from scipy.stats import rankdata
 
-from microarray.arrays import Bools, Floats, Ints
-from microarray.differential.distributions import LEAST_P, f_upper
+from microarray.core.arrays import Bools, Floats, Ints
+from microarray.core.labels import Labels
+from microarray.core.matrix import Expression
+from microarray.core.parallel import map_slices
 from microarray.differential.layouts import Layout, as_layout
-from microarray.differential.moments import group_moments, quotient
-from microarray.inputs import Expression, Labels
-from microarray.parallel import map_slices
+from microarray.stats.distributions import LEAST_P, f_upper
+from microarray.stats.moments import group_moments, quotient
 from microcore.subset_sums import subset_sum_counts
 
 # Where exact p-values stop: (without ties, with them). Genes without ties share their null

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from microarray.arrays import Bools, Floats, Ints
+from microarray.core.arrays import Bools, Floats, Ints
+from microarray.core.parallel import Progress, map_chunks
 from microarray.differential.layouts import Shuffles, just_below
-from microarray.differential.pooled_null import count_reaching, expected_false
-from microarray.parallel import Progress, map_chunks
+from microarray.stats.permutation_fdr import count_reaching, expected_false
 from microcore.relabelled import Packed, effects_and_variances
 
 _STATISTICS_PER_CHUNK = 320_000

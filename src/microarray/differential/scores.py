@@ -6,16 +6,10 @@ minus the first; more give a positive one. An untestable gene scores NaN.
 
 import numpy as np
 
-from microarray.arrays import Floats, Ints
-from microarray.differential.fudge_factor import choose_s0
-from microarray.differential.moments import (
-    effect_and_error,
-    f_ratio,
-    group_moments,
-    quotient,
-    welch_t,
-)
-from microarray.differential.variance_prior import fit_prior
+from microarray.core.arrays import Floats, Ints
+from microarray.differential.sam_s0 import choose_s0
+from microarray.stats.moments import effect_and_error, f_ratio, group_moments, quotient, welch_t
+from microarray.stats.variance_prior import fit_prior
 
 
 def t_score(values: Floats, codes: Ints) -> Floats:

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from microarray.arrays import Floats, Ints
+from microarray.core.arrays import Floats, Ints
+from microarray.core.columns import is_amount
+from microarray.core.errors import counted, listed
 from microarray.discovery.labellings import members
-from microarray.errors import counted, listed
-from microarray.inputs.columns import is_amount
-from microarray.permutations import Relabellings, relabellings, stream
+from microarray.stats.permutations import Relabellings, relabellings, stream
 
 BRIGHTNESS, SPREAD, GAPS = "array brightness", "array spread", "missing values"
 _COLUMNS: dict[str, Any] = {

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from microarray.arrays import Ints
+from microarray.core.arrays import Ints
 from microarray.discovery.scoring import Scoring
 from microcore.tnom import SortedGenes
 

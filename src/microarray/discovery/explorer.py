@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from microarray.arrays import Bools, Floats, Ints
+from microarray.core.arrays import Bools, Floats, Ints
 from microarray.discovery.enumeration import MOST_SAMPLES_TO_ENUMERATE, highest_summits
 from microarray.discovery.labellings import comparisons, is_new
 from microarray.discovery.scoring import Scoring

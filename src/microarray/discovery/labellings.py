@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from microarray.arrays import Bools, Floats, Ints
+from microarray.core.arrays import Bools, Floats, Ints
 
 # Classes that are as correlated as this are taken for the same finding.
 _NEAR_COPY = 0.75

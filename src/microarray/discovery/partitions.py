@@ -5,7 +5,13 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from microarray.arrays import Floats, Ints
+from microarray.core.arrays import Floats, Ints
+from microarray.core.errors import InputError, counted, listed
+from microarray.core.labels import Labels, as_study
+from microarray.core.matrix import Expression, Matrix, as_matrix
+from microarray.core.options import check_choice, check_count
+from microarray.core.parallel import Progress, worker_count
+from microarray.core.scale import apparent_scale
 from microarray.discovery import tables
 from microarray.discovery.associations import array_traits, associations
 from microarray.discovery.explorer import Explorer, Plan
@@ -17,19 +23,7 @@ from microarray.discovery.searches import SEARCHES
 from microarray.discovery.separation import normal_scores
 from microarray.discovery.significance import rotation_test
 from microarray.discovery.starts import Modules
-from microarray.errors import InputError, counted, listed
-from microarray.inputs import (
-    Expression,
-    Labels,
-    Matrix,
-    as_matrix,
-    as_study,
-    check_choice,
-    check_count,
-)
-from microarray.inputs.scale import apparent_scale
-from microarray.parallel import Progress, worker_count
-from microarray.permutations import Seed, root_seed, stream
+from microarray.stats.permutations import Seed, root_seed, stream
 from microcore.landscape import MOST_CLASSES
 from microcore.tnom import SortedGenes
 

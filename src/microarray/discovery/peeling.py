@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from microarray.arrays import Bools, Floats, Ints
+from microarray.core.arrays import Bools, Floats, Ints
 from microarray.discovery.explorer import Explorer, Plan, Summit
 from microarray.discovery.labellings import comparisons, is_new
 from microarray.discovery.scoring import Support

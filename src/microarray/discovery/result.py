@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from microarray.arrays import Floats, Ints
-from microarray.errors import InputError, counted
-from microarray.inputs import check_count
-from microarray.results import Result
+from microarray.core.arrays import Floats, Ints
+from microarray.core.errors import InputError, counted
+from microarray.core.options import check_count
+from microarray.core.results import Result
 
 LEVEL = 0.05
 # With fewer samples the test has no power to speak of.

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from microarray.arrays import Bools, Floats
+from microarray.core.arrays import Bools, Floats
 from microarray.discovery.separation import in_sample_order
 from microcore.sorting import sort_rows
 from microcore.tnom import SortedGenes

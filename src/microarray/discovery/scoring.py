@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from microarray.abundance.surprise import surprise
-from microarray.arrays import Bools, Floats, Ints
+from microarray.core.arrays import Bools, Floats, Ints
+from microarray.differential.surprise import surprise
 from microcore.tnom_null import log_cdf_with_gaps
 
 SCORES = ("sharp", "plain")

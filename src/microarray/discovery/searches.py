@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from microarray.arrays import Floats, Ints
+from microarray.core.arrays import Floats, Ints
 from microarray.discovery.labellings import agreement, aligned, distinct, filled
 from microcore.landscape import Landscape
 

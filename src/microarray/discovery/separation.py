@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from microarray.arrays import Bools, Floats, Ints
+from microarray.core.arrays import Bools, Floats, Ints
 from microcore.tnom import SortedGenes
 
 # A class may have few markers or many, so profiles of several lengths are tried.

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from microarray.arrays import Bools, Floats
+from microarray.core.arrays import Bools, Floats
+from microarray.core.parallel import Progress, map_chunks
 from microarray.discovery.explorer import Explorer, Plan
 from microarray.discovery.peeling import Finding
 from microarray.discovery.rotation import Rotations
-from microarray.parallel import Progress, map_chunks
-from microarray.permutations import stream
+from microarray.stats.permutations import stream
 from microcore.tnom import SortedGenes
 
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from microarray.arrays import Floats, Ints
+from microarray.core.arrays import Floats, Ints
 from microarray.discovery.labellings import filled
 
 N_STARTS = 100

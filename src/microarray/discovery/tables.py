@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from microarray.arrays import Floats, Ints
+from microarray.core.arrays import Floats, Ints
+from microarray.core.matrix import Matrix
 from microarray.discovery.labellings import comparisons, members
 from microarray.discovery.peeling import Finding
 from microarray.discovery.result import Evidence
-from microarray.inputs import Matrix
 from microcore.tnom import SortedGenes
 
 _COLUMNS: dict[str, Any] = {

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from microarray.errors import listed
-from microarray.io import titles
-from microarray.io.numbers import MISSING, is_number
+from microarray.core.errors import listed
 from microarray.io.options import Columns
+from microarray.io.table import titles
+from microarray.io.table.numbers import MISSING, is_number
 
 NO_ANNOTATION = frozenset({"", "NA", "---", "#N/A"})
 # Without leading zeros or a plus, and short enough for a double to hold.

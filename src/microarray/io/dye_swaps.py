@@ -12,9 +12,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from microarray.arrays import Bools, Floats
-from microarray.dataset import Dataset
-from microarray.errors import InputError, listed
+from microarray.core.arrays import Bools, Floats
+from microarray.core.dataset import Dataset
+from microarray.core.errors import InputError, listed
 
 Materials = list[tuple[str, str]]
 """What was in each array's two channels."""

@@ -1,6 +1,6 @@
 """How much is read. Each limit is checked before the memory is taken."""
 
-from microarray.errors import InputError
+from microarray.core.errors import InputError
 
 MOST_GENES = 10_000_000
 MOST_SAMPLES = 100_000

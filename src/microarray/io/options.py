@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-from microarray.arrays import Floats
-from microarray.errors import InputError
+from microarray.core.arrays import Floats
+from microarray.core.errors import InputError
 
 Columns = list[tuple[str, list[str]]]
 """Titled columns of text. Titles may repeat."""

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from microarray.arrays import Ints
-from microarray.errors import InputError, listed
-from microarray.io import limits, titles
+from microarray.core.arrays import Ints
+from microarray.core.errors import InputError, listed
+from microarray.io import limits
 from microarray.io.annotations import NO_ANNOTATION
-from microarray.io.numbers import is_whole
 from microarray.io.options import Columns, Found
-from microarray.io.rows import Row, Rows, clean, padded
+from microarray.io.table import titles
+from microarray.io.table.numbers import is_whole
+from microarray.io.table.rows import Row, Rows, clean, padded
 from microarray.io.text import Text
 
 # Submitters title the column as they like: Gene_Sym, "Symbol v12", HGNC.

@@ -3,9 +3,9 @@
 import re
 import warnings
 
-from microarray.errors import InputError, listed
-from microarray.io import titles
+from microarray.core.errors import InputError, listed
 from microarray.io.options import Options
+from microarray.io.table import titles
 
 _KNOWN = (
     r"avg.?(?:beta|signal)|intensity|signal.?(?:a|b|red|grn)|(?:un)?methylated.?signal|"

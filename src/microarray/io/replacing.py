@@ -16,7 +16,7 @@ from typing import Any
 
 import psutil
 
-from microarray.errors import InputError, listed
+from microarray.core.errors import InputError, listed
 
 _PREFIX = ".microarray-"
 _HOST = f"{zlib.crc32(os.fsencode(socket.gethostname())):08x}"

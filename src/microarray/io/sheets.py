@@ -10,12 +10,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from microarray.errors import InputError, counted, listed
-from microarray.io import limits, titles
-from microarray.io.columns import ANNOTATION_OPTION
-from microarray.io.formats import cls, geo, magetab, series_matrix, soft, workbook
+from microarray.core.errors import InputError, counted, listed
+from microarray.io import excel as workbook
+from microarray.io import limits, magetab
+from microarray.io.genepattern import cls
+from microarray.io.geo import records as geo
+from microarray.io.geo import series_matrix, soft
 from microarray.io.options import Columns, Found
-from microarray.io.rows import Rows, commonest, first_lines, padded
+from microarray.io.table import titles
+from microarray.io.table.columns import ANNOTATION_OPTION
+from microarray.io.table.rows import Rows, commonest, first_lines, padded
 from microarray.io.text import PathLike, Text, opened
 
 

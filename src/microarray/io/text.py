@@ -15,7 +15,7 @@ from typing import IO, Any
 
 import chardet
 
-from microarray.errors import InputError
+from microarray.core.errors import InputError
 from microarray.io import limits
 
 PathLike = str | os.PathLike[str]

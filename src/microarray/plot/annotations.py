@@ -8,8 +8,9 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
-from microarray.inputs import Labels, Matrix, per_sample
-from microarray.inputs.columns import is_amount
+from microarray.core.columns import is_amount
+from microarray.core.labels import Labels, per_sample
+from microarray.core.matrix import Matrix
 from microarray.plot.style import MISSING, group_colors, plain
 
 Annotations = Labels | pd.DataFrame | list[str]

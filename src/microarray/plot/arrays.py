@@ -6,12 +6,13 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from microarray.inputs import Expression, Labels, as_matrix, per_sample
+from microarray.core.labels import Labels, per_sample
+from microarray.core.matrix import Expression, as_matrix
 from microarray.plot.annotations import coloring
 from microarray.plot.fonts import any_script
 from microarray.plot.leaf_labels import label_leaves, room_in_inches
 from microarray.plot.style import INK, MUTED, axes
-from microarray.quality import array_quality
+from microarray.preprocessing.quality import array_quality
 
 
 @any_script

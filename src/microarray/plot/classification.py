@@ -14,8 +14,10 @@ from microarray.classification.centroids import CentroidClassifier
 from microarray.classification.centroids_cv import ShrunkenCentroidsCV
 from microarray.classification.evaluation_result import Evaluation
 from microarray.classification.inspection import steps_of
-from microarray.errors import InputError, counted
-from microarray.inputs import Labels, as_matrix, check_count, per_sample
+from microarray.core.errors import InputError, counted
+from microarray.core.labels import Labels, per_sample
+from microarray.core.matrix import as_matrix
+from microarray.core.options import check_count
 from microarray.plot.fonts import any_script
 from microarray.plot.style import (
     HIGHLIGHT,

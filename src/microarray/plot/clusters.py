@@ -10,17 +10,18 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from microarray.arrays import Floats, Ints
-from microarray.clustering.k_means import KMeans
-from microarray.errors import InputError, counted
-from microarray.inputs import Labels, as_matrix, per_sample
+from microarray.clustering.kmeans import KMeans
+from microarray.core.arrays import Floats, Ints
+from microarray.core.errors import InputError, counted
+from microarray.core.labels import Labels, per_sample
+from microarray.core.matrix import as_matrix
 from microarray.plot.annotations import coloring
 from microarray.plot.fonts import any_script
 from microarray.plot.leaf_labels import label_leaves, room_in_inches
 from microarray.plot.style import INK, MUTED, axes, panels
 
 if TYPE_CHECKING:
-    from microarray.clustering.self_organising import SOM
+    from microarray.clustering.som import SOM
 
 MOST_PANELS = 225
 

@@ -4,10 +4,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from microarray.clustering import principal_components
-from microarray.clustering.principal_components import Components
-from microarray.errors import InputError
-from microarray.inputs import Expression, Labels, as_matrix, check_count, per_sample
+from microarray.clustering import pca as principal_components
+from microarray.clustering.pca import Components
+from microarray.core.errors import InputError
+from microarray.core.labels import Labels, per_sample
+from microarray.core.matrix import Expression, as_matrix
+from microarray.core.options import check_count
 from microarray.plot.annotations import coloring
 from microarray.plot.fonts import any_script
 from microarray.plot.style import PALETTE, axes

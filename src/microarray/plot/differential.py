@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from microarray.arrays import Bools, Floats
-from microarray.differential.moderated import Limma
-from microarray.differential.side_by_side import SideBySide
-from microarray.differential.significance_analysis import Sam
-from microarray.differential.tnom_table import tnom
-from microarray.errors import InputError, counted, listed
-from microarray.inputs import Expression, Labels, as_study, check_count, check_fraction
+from microarray.core.arrays import Bools, Floats
+from microarray.core.errors import InputError, counted, listed
+from microarray.core.labels import Labels, as_study
+from microarray.core.matrix import Expression
+from microarray.core.options import check_count, check_fraction
+from microarray.differential.compare import SideBySide
+from microarray.differential.limma import Limma
+from microarray.differential.sam import Sam
+from microarray.differential.tnom import tnom
 from microarray.plot.fonts import any_script
 from microarray.plot.style import HIGHLIGHT, INK, MUTED, axes, called, group_colors, plain, wrapped
 

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from microarray.arrays import Ints
+from microarray.core.arrays import Ints
+from microarray.core.errors import InputError
 from microarray.discovery.result import Discovery
-from microarray.errors import InputError
 from microarray.plot.annotations import Coloring, coloring
 from microarray.plot.fonts import any_script
 from microarray.plot.leaf_labels import label_leaves, room_in_inches

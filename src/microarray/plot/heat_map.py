@@ -12,12 +12,13 @@ from matplotlib.image import AxesImage
 from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
 
-from microarray.arrays import Floats, Ints
 from microarray.clustering.items import without_gaps
 from microarray.clustering.scaling import GENE_SCALINGS
 from microarray.clustering.tree import Tree, check_tree, cluster
-from microarray.errors import InputError
-from microarray.inputs import Expression, Matrix, as_matrix, check_choice
+from microarray.core.arrays import Floats, Ints
+from microarray.core.errors import InputError
+from microarray.core.matrix import Expression, Matrix, as_matrix
+from microarray.core.options import check_choice
 from microarray.plot.annotations import Annotations, Coloring, annotation_columns, coloring
 from microarray.plot.fonts import any_script
 from microarray.plot.leaf_labels import label_leaves, names_length, room_in_inches

@@ -5,8 +5,8 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from microarray.clustering.stability import Consensus
-from microarray.errors import InputError
+from microarray.clustering.consensus import Consensus
+from microarray.core.errors import InputError
 from microarray.plot.fonts import any_script
 from microarray.plot.leaf_labels import label_leaves, room_in_inches
 from microarray.plot.style import MISSING, PALETTE, axes

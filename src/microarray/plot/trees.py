@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba_array
 
-from microarray.arrays import Floats, Ints
 from microarray.clustering.tree import Tree, check_tree, leftmost_places
+from microarray.core.arrays import Floats, Ints
 from microarray.plot.fonts import any_script
 from microarray.plot.leaf_labels import label_leaves, room_in_inches
 from microarray.plot.style import INK, PALETTE, axes

@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from microarray.arrays import Floats, Ints
-from microarray.dataset import Dataset
-from microarray.errors import InputError, counted, listed
-from microarray.inputs import as_matrix, check_choice
-from microarray.inputs.scale import LOG2_PER_UNIT, apparent_scale
-from microarray.preprocessing.collapsing import COLLAPSE_METHODS, Collapse
-from microarray.preprocessing.imputation import Neighbours
-from microarray.preprocessing.kinds import take_genes
-from microarray.preprocessing.logarithm import SCALES, Logarithm, value_range
-from microarray.preprocessing.normalisation import to_quantiles
+from microarray.core.arrays import Floats, Ints
+from microarray.core.dataset import Dataset
+from microarray.core.errors import InputError, counted, listed
+from microarray.core.kinds import take_genes
+from microarray.core.matrix import as_matrix
+from microarray.core.options import check_choice
+from microarray.core.scale import LOG2_PER_UNIT, apparent_scale
+from microarray.preprocessing.collapse import COLLAPSE_METHODS, Collapse
+from microarray.preprocessing.impute import Neighbours
+from microarray.preprocessing.log import SCALES, Logarithm, value_range
+from microarray.preprocessing.normalize import to_quantiles
 
 FORMAT = "microarray-recipe"
 VERSION = 1

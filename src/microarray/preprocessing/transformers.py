@@ -7,15 +7,15 @@ import pandas as pd
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from microarray.arrays import Floats
-from microarray.dataset import Dataset
-from microarray.inputs import check_count
-from microarray.preprocessing.collapsing import Collapse
-from microarray.preprocessing.filtering import Filters
-from microarray.preprocessing.imputation import Neighbours, genes_with_gaps
-from microarray.preprocessing.kinds import take_genes
-from microarray.preprocessing.logarithm import Logarithm
-from microarray.preprocessing.normalisation import mean_quantiles, to_quantiles
+from microarray.core.arrays import Floats
+from microarray.core.dataset import Dataset
+from microarray.core.kinds import take_genes
+from microarray.core.options import check_count
+from microarray.preprocessing.collapse import Collapse
+from microarray.preprocessing.filter import Filters
+from microarray.preprocessing.impute import Neighbours, genes_with_gaps
+from microarray.preprocessing.log import Logarithm
+from microarray.preprocessing.normalize import mean_quantiles, to_quantiles
 
 
 class _Step(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from microarray.inputs.columns import (
+from microarray.core.columns import (
     BATCH_WORDS,
     SUBJECT_WORDS,
     head_word,

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from microarray.errors import InputError, listed
+from microarray.core.errors import InputError, listed
 from microarray.io.replacing import drafts_in, put_in_place
-from microarray.io.rows import guarded
+from microarray.io.table.rows import guarded
 
 SUMMARY = "summary.json"
 SUMMARY_FORMAT = "microarray-summary"

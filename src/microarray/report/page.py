@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from microarray.differential.side_by_side import SideBySide
+from microarray.differential.compare import SideBySide
 from microarray.report.methods import references, versions
 from microarray.report.sections import SECTIONS
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from microarray.dataset import Dataset
+from microarray.core.dataset import Dataset
 from microarray.discovery.result import Discovery
 
 

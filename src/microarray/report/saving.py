@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from microarray.parallel import progress_reporter
+from microarray.core.parallel import progress_reporter
 from microarray.plot.style import colors_of
 from microarray.report.folder import results_folder
 from microarray.report.page import render_page

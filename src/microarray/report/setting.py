@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from microarray.abundance.analysis import overabundance
-from microarray.abundance.result import Overabundance
-from microarray.dataset import Dataset
-from microarray.differential.design import group_model
-from microarray.differential.responses import Contrast, group_weights
-from microarray.differential.side_by_side import SideBySide, compare_methods
-from microarray.errors import InputError
-from microarray.inputs import Study, as_matrix, as_study, per_sample
-from microarray.inputs.columns import amounts
-from microarray.preprocessing.recipe import Prepared
+from microarray.core.columns import amounts
+from microarray.core.dataset import Dataset
+from microarray.core.errors import InputError
+from microarray.core.labels import Study, as_study, per_sample
+from microarray.core.matrix import as_matrix
+from microarray.differential.compare import SideBySide, compare_methods
+from microarray.differential.overabundance import overabundance
+from microarray.differential.overabundance_result import Overabundance
+from microarray.preprocessing.pipeline import Prepared
 from microarray.report.confounding import confounders
 from microarray.report.content import Caution
+from microarray.stats.design import group_model
+from microarray.stats.responses import Contrast, group_weights
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,22 +12,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from microarray.copies import counted_once
-from microarray.dataset import Dataset
-from microarray.differential.responses import Contrast
-from microarray.errors import InputError, listed
-from microarray.inputs import Expression, as_matrix, check_choice, check_count, check_fraction
+from microarray.core.copies import counted_once
+from microarray.core.dataset import Dataset
+from microarray.core.errors import InputError, listed
+from microarray.core.matrix import Expression, as_matrix
+from microarray.core.options import check_choice, check_count, check_fraction
+from microarray.core.parallel import Progress
+from microarray.core.results import Result
 from microarray.io.dye_swaps import for_comparison
-from microarray.parallel import Progress
-from microarray.permutations import MOST_PERMUTATIONS, Seed, root_seed
-from microarray.preprocessing.recipe import Preparation, prepare
+from microarray.preprocessing.pipeline import Preparation, prepare
 from microarray.report.content import Caution, Section
 from microarray.report.folder import as_json, check_folder, file_patterns
 from microarray.report.methods import methods_paragraph, versions
 from microarray.report.sections import SECTIONS
 from microarray.report.sections.data import describe
 from microarray.report.setting import Setting
-from microarray.results import Result
+from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed
+from microarray.stats.responses import Contrast
 from microcore import simd_level
 
 COMMAND = "analyze"

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from made_studies import made_study, write_study
-from public_data import shared_file
+from public_data import public_file
 
 import microarray as ma
 import microcore
@@ -126,7 +126,7 @@ def test_a_full_disk_gets_one_message(tmp_path, monkeypatch):
 
 
 def analyze_shared(name, out):
-    folder = shared_file(f"data/{name}")
+    folder = public_file(f"data/{name}")
     files = folder / "expression.tsv.gz", "--samples", folder / "samples.tsv"
     run("analyze", *files, "--group", "class", "--only", "overabundance,genes", "--out", out)
     return genes_of(out)

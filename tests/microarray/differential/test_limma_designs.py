@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 from reference.differential.frozen import CELL_WEIGHTS, GAPPY, SAMPLES, X
 
 import microarray as ma
-from microarray.differential.distributions import log_f_upper
+from microarray.stats.distributions import log_f_upper
 
 SHEET = SAMPLES.assign(
     copy=SAMPLES["two"].str.upper(),

@@ -7,7 +7,7 @@ from made_studies import made_study
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 from planted_classes import misplaced, one_class, planted
-from public_data import load, shared_file
+from public_data import load, public_file
 
 import microarray as ma
 
@@ -190,7 +190,7 @@ def test_bad_matrices_are_refused(X, message):
 
 
 def test_a_chance_split_of_a_few_genes_does_not_outrank_tumour_against_normal():
-    data = ma.prepare(ma.read(shared_file("formats/GDS507.soft.gz"))).dataset
+    data = ma.prepare(ma.read(public_file("formats/GDS507.soft.gz"))).dataset
     found = ma.discover(data, n_partitions=1, replicates=0)
     assert misplaced(found, data.samples["disease state"] == "RCC")[0] <= 1
 

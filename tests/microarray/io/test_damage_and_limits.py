@@ -13,7 +13,7 @@ from format_examples import as_bytes, saved
 
 import microarray as ma
 from microarray.io import limits
-from microarray.io.gene_sets import read_gene_sets
+from microarray.io.gmt import read_gene_sets
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

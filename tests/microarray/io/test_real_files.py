@@ -3,20 +3,20 @@
 import json
 
 import pytest
-from public_data import SHARED, shared_file
+from public_data import PUBLIC_DATA, public_file
 
 import microarray as ma
-from microarray.io.gene_sets import read_gene_sets
+from microarray.io.gmt import read_gene_sets
 from microarray.io.sheets import read_sheet
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-LISTING = SHARED / "formats" / "expected.json"
+LISTING = PUBLIC_DATA / "formats" / "expected.json"
 EXPECTED = json.loads(LISTING.read_text()) if LISTING.exists() else {}
 
 
 def real(name):
-    return shared_file(f"formats/{name}")
+    return public_file(f"formats/{name}")
 
 
 def counts(column):

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import microarray as ma
-from microarray.differential.side_by_side import compare_methods
+from microarray.differential.compare import compare_methods
 
 GOLUB = ma.datasets.golub()
 FIT = ma.limma(GOLUB, "class")

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from microarray import plot
-from microarray.errors import InputError, counted, listed
+from microarray.core.errors import InputError, counted, listed
 from microarray.report.content import NO_GROUPS, WIDE, Picture, Section, not_applicable
 from microarray.report.setting import Setting
 

@@ -2,9 +2,9 @@
 
 from microarray import plot
 from microarray.classification.centroids_cv import ShrunkenCentroidsCV
-from microarray.classification.evaluation import evaluate
+from microarray.classification.evaluate import evaluate
 from microarray.classification.evaluation_result import Evaluation
-from microarray.errors import InputError, counted, listed
+from microarray.core.errors import InputError, counted, listed
 from microarray.plot.classification import centroids_size, confusion_size
 from microarray.report.content import HALF, NO_GROUPS, Picture, Section, annotated, not_applicable
 from microarray.report.setting import Setting

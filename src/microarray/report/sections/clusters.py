@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from microarray import plot
-from microarray.clustering.k_means import WEAK_SILHOUETTE, kmeans
-from microarray.errors import InputError, counted
+from microarray.clustering.kmeans import WEAK_SILHOUETTE, kmeans
+from microarray.core.errors import InputError, counted
 from microarray.plot.clusters import profiles_size
 from microarray.plot.heat_map import heatmap_size
 from microarray.report.content import WIDE, Picture, Section, annotated, not_applicable

@@ -3,11 +3,11 @@
 import numpy as np
 
 from microarray import plot
-from microarray.clustering.principal_components import pca
-from microarray.copies import describe_copies
-from microarray.errors import InputError, counted, listed
-from microarray.inputs.labels import lone_note
-from microarray.quality import LEAST_SAMPLES, array_quality
+from microarray.clustering.pca import pca
+from microarray.core.copies import describe_copies
+from microarray.core.errors import InputError, counted, listed
+from microarray.core.labels import lone_note
+from microarray.preprocessing.quality import LEAST_SAMPLES, array_quality
 from microarray.report.content import WIDE, Picture, Section
 from microarray.report.setting import Setting
 

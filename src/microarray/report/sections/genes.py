@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from microarray import plot
-from microarray.differential.side_by_side import SideBySide
-from microarray.errors import counted
+from microarray.core.errors import counted
+from microarray.differential.compare import SideBySide
 from microarray.report.content import HALF, NO_GROUPS, Picture, Section, annotated
 from microarray.report.setting import Setting
 

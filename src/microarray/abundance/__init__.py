@@ -1,1 +1,0 @@
-"""Is there any signal? More informative genes than chance would give."""

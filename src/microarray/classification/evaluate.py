@@ -1,0 +1,308 @@
+"""Cross-validation with everything that learns inside the folds."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn import config_context
+from sklearn.base import clone, is_classifier
+
+from microarray.classification.base import Classes, class_array
+from microarray.classification.evaluation_result import Evaluation
+from microarray.classification.folds import Split, checked_scheme, class_counts, make_splits
+from microarray.classification.inspection import (
+    chosen_genes,
+    groups_arguments,
+    may_use_names,
+    seeded,
+)
+from microarray.classification.null_labels import NullLabels, null_labels
+from microarray.core.arrays import Floats, Ints
+from microarray.core.copies import originals
+from microarray.core.errors import InputError, counted, listed
+from microarray.core.labels import Labels, Study, as_study
+from microarray.core.matrix import Expression
+from microarray.core.options import check_count
+from microarray.core.parallel import Progress, map_chunks, progress_reporter
+from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed, stream
+
+MOST_REPEATS = 1_000
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    estimator: Any
+    values: Floats
+    genes: pd.Index
+    names: pd.Index | None  # None where the estimator gets bare arrays
+    samples: pd.Index
+    classes: Classes
+    codes: Ints
+    groups: Ints | None
+    scheme: Any
+    repeats: int
+    root: int
+    null: NullLabels | None
+
+    def splits(self, codes: Ints) -> list[Split]:
+        """One seed serves all labellings, so that an error depends on the labelling alone."""
+        return [
+            split
+            for repeat in range(self.repeats)
+            for split in make_splits(self.scheme, codes, self.groups, self.root, repeat)
+        ]
+
+    def rows(self, rows: Ints) -> Any:
+        if self.names is None:
+            return self.values[rows]
+        return pd.DataFrame(self.values[rows], self.samples[rows], self.names, copy=False)
+
+    def fit(self, codes: Ints, train: Ints) -> Any:
+        model = clone(self.estimator)
+        groups = {} if self.groups is None else groups_arguments(model, self.groups[train])
+        try:
+            with config_context(enable_metadata_routing=False):
+                return model.fit(self.rows(train), self.classes[codes[train]], **groups)
+        except InputError as error:
+            raise InputError(
+                f"In a fold that trains on {counted(len(train), 'sample')}: {error}"
+            ) from error
+
+    def codes_of(self, labels: Any) -> Ints:
+        codes = pd.Index(self.classes).get_indexer(pd.Index(np.ravel(labels)))
+        if (codes < 0).any():
+            unknown = np.ravel(labels)[codes < 0]
+            raise InputError(f"The estimator predicted {listed(unknown, 1)}, which is no class.")
+        return codes
+
+
+class _Fold(NamedTuple):
+    called: Ints
+    probabilities: Floats | None
+    genes: pd.Series
+
+
+def evaluate(
+    estimator: Any,
+    X: Expression,
+    y: Labels,
+    *,
+    cv: Any = None,
+    repeats: int = 1,
+    groups: Labels | None = None,
+    permutations: int = 0,
+    rng: Seed = None,
+    n_jobs: int | None = None,
+    progress: Progress = None,
+) -> Evaluation:
+    """Estimate a classifier's error on new samples, by cross-validation.
+
+    A fresh copy of `estimator` learns from each fold's training samples alone. Make gene
+    selection and tuning part of it (a ``Pipeline``, a ``GridSearchCV``), and give all the genes.
+
+    Parameters
+    ----------
+    estimator : any scikit-learn classifier
+        It is not changed.
+    X : array_like of shape (n_samples, n_genes)
+    y : array_like of shape (n_samples,), or a column's name
+        Each class needs two samples, in different groups.
+    cv : int, "loo", splitter or list of (train, test), optional
+        By default 10 stratified folds, or as many as the largest class has samples (or groups).
+        A class with fewer samples than folds is spread over some of them.
+    repeats : int
+        How often to draw the folds anew.
+    groups : array_like of shape (n_samples,), or a column's name, optional
+        Samples of one group, such as a patient, stay in one fold, and keep their dependence
+        when labels are permuted. The estimator gets them too, if its ``fit`` takes ``groups``
+        or its ``cv`` splits by group. The copies of an array are always one group.
+    permutations : int
+        How many relabellings to put through the same procedure, for a p-value.
+    rng : int or Generator, optional
+        Seeds the folds, the permutations, and each ``random_state`` that is None.
+    n_jobs : int, optional
+        Cores to use; by default, all.
+    progress : bool or callable, optional
+
+    Returns
+    -------
+    Evaluation
+
+    Examples
+    --------
+    >>> import microarray as ma
+    >>> result = evaluate(ma.SVM(), ma.datasets.golub(), "class", rng=0)
+    >>> result.error < 0.1 < result.baseline
+    True
+    """
+    study = as_study(X, y)
+    job = _plan(estimator, study, cv, repeats, groups, permutations, rng)
+    splits = job.splits(study.codes)
+    _check_learnable(study, splits)
+    chunks = [] if job.null is None else job.null.plan.chunks(1)
+    total = len(splits) * (1 + len(chunks))
+    with progress_reporter(progress, total, "Cross-validating") as report:
+        folds = _run(_real_fold, job, splits, n_jobs, report)
+        null = _run(_null_error, job, chunks, n_jobs, lambda n: report(len(splits) * (1 + n)))
+    return _summary(study, job, splits, folds, np.array(null, dtype=float))
+
+
+def _plan(
+    estimator: Any,
+    study: Study,
+    cv: Any,
+    repeats: int,
+    groups: Labels | None,
+    permutations: int,
+    rng: Seed,
+) -> _Job:
+    is_estimator = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
+    if not is_estimator or not is_classifier(estimator):
+        raise InputError(
+            f"estimator must be a scikit-learn classifier, such as ma.SVM(), not {estimator!r}."
+        )
+    scheme, root = checked_scheme(cv, study), root_seed(rng)
+    repeats = check_count(repeats, "repeats", most=MOST_REPEATS)
+    if repeats > 1 and not (scheme is None or isinstance(scheme, int)):
+        raise InputError("repeats needs cv to be a number of folds; other folds would not change.")
+    group_codes = _with_copies(study.block_codes(groups, "groups"), originals(study.matrix))
+    if group_codes is not None:
+        _check_spread(study, group_codes)
+    null = None
+    if check_count(permutations, "permutations", least=0, most=MOST_PERMUTATIONS):
+        is_fixed = isinstance(scheme, list)
+        fixed = make_splits(scheme, study.codes, group_codes, root) if is_fixed else []
+        null = null_labels(study.codes, group_codes, fixed, permutations, stream(root, 0, 0))
+    genes = study.matrix.genes
+    # scikit-learn takes only unique text for names.
+    named = may_use_names(estimator) and genes.inferred_type == "string" and genes.is_unique
+    return _Job(
+        seeded(estimator, root % 2**32),
+        np.ascontiguousarray(study.matrix.values),
+        genes,
+        genes if named else None,
+        study.matrix.samples,
+        class_array(study),
+        study.codes,
+        group_codes,
+        scheme,
+        repeats,
+        root,
+        null,
+    )
+
+
+def _with_copies(groups: Ints | None, first: Ints) -> Ints | None:
+    """Join the groups of an array's copies, or a model would be tested on what it has learned."""
+    samples = np.arange(len(first))
+    if np.array_equal(first, samples):
+        return groups
+    joined = samples if groups is None else groups
+    for copy in samples[first != samples]:
+        joined = np.where(joined == joined[copy], joined[first[copy]], joined)
+    return np.unique(joined, return_inverse=True)[1]
+
+
+def _check_spread(study: Study, groups: Ints) -> None:
+    spread = np.count_nonzero(class_counts(study.codes, groups), axis=0)
+    if confined := [label for label, n in zip(study.labels, spread, strict=True) if n < 2]:
+        raise InputError(
+            f"All samples of class {listed(confined)} are in one group, so it can't be both "
+            "learned and tested. Leave it out, or merge it with another."
+        )
+
+
+def _check_learnable(study: Study, splits: list[Split]) -> None:
+    for train, _ in splits:
+        if unseen := set(range(len(study.labels))) - set(study.codes[train].tolist()):
+            raise InputError(
+                f"One fold has no sample of class {listed(study.labels[k] for k in unseen)} to "
+                "learn from. Use stratified folds, or more of them."
+            )
+
+
+def _run(
+    work: Callable[[_Job, Any], Any],
+    job: _Job,
+    chunks: list[Any],
+    n_jobs: int | None,
+    report: Callable[[int], object],
+) -> list[Any]:
+    with closing(map_chunks(work, job, chunks, n_jobs, lambda done, _: report(done))) as results:
+        return list(results)
+
+
+def _real_fold(job: _Job, split: Split) -> _Fold:
+    model, held_out = job.fit(job.codes, split.train), job.rows(split.test)
+    probabilities = None
+    if hasattr(model, "predict_proba"):
+        probabilities = np.zeros((len(split.test), len(job.classes)))
+        probabilities[:, job.codes_of(model.classes_)] = model.predict_proba(held_out)
+    genes = chosen_genes(model, job.genes)
+    return _Fold(job.codes_of(model.predict(held_out)), probabilities, genes)
+
+
+def _null_error(job: _Job, chunk: range) -> float:
+    assert job.null is not None
+    (codes,) = job.null.draw(chunk)
+    confusion = np.zeros((len(job.classes),) * 2, dtype=np.intp)
+    for train, test in job.splits(codes):
+        called = np.unique(codes[train])
+        if len(called) > 1:
+            called = job.codes_of(job.fit(codes, train).predict(job.rows(test)))
+        np.add.at(confusion, (codes[test], called), 1)
+    return _balanced_error(confusion)
+
+
+def _balanced_error(confusion: Ints) -> float:
+    tested = confusion.sum(axis=1)
+    return float(np.mean((tested - confusion.diagonal())[tested > 0] / tested[tested > 0]))
+
+
+def _summary(
+    study: Study, job: _Job, splits: list[Split], folds: list[_Fold], null: Floats
+) -> Evaluation:
+    rows = np.concatenate([test for _, test in splits])
+    votes = np.zeros((len(study.codes), len(job.classes)), dtype=np.intp)
+    np.add.at(votes, (rows, np.concatenate([fold.called for fold in folds])), 1)
+    confusion = np.eye(len(job.classes), dtype=np.intp)[study.codes].T @ votes
+    tested = np.unique(rows)
+    votes, codes, samples = votes[tested], study.codes[tested], job.samples[tested]
+    times = votes.sum(axis=1)
+
+    probabilities, ranking = None, votes.astype(float)
+    if own := [fold.probabilities for fold in folds if fold.probabilities is not None]:
+        sums = np.zeros((len(study.codes), len(job.classes)))
+        np.add.at(sums, rows, np.concatenate(own))
+        probabilities = pd.DataFrame(sums[tested] / times[:, None], samples, job.classes)
+        ranking += probabilities.to_numpy() / 2  # This only breaks ties.
+
+    balanced, p_value = _balanced_error(confusion), None
+    if job.null is not None:
+        p_value = float(job.null.plan.p_value(np.count_nonzero(null <= balanced + 1e-12)))
+    chosen = pd.concat([fold.genes for fold in folds], axis=1).eq(True)
+    return Evaluation(
+        error=float((len(rows) - confusion.trace()) / len(rows)),
+        balanced_error=balanced,
+        baseline=float((len(rows) - confusion.sum(axis=1).max()) / len(rows)),
+        confusion=pd.DataFrame(
+            confusion, pd.Index(job.classes, name="class"), pd.Index(job.classes, name="predicted")
+        ),
+        labels=pd.Series(job.classes[codes], samples, name="class"),
+        predictions=pd.Series(job.classes[ranking.argmax(axis=1)], samples, name="predicted"),
+        sample_errors=pd.Series(
+            (times - votes[np.arange(len(codes)), codes]) / times, samples, name="error"
+        ),
+        probabilities=probabilities,
+        gene_frequency=chosen.mean(axis=1).rename("frequency"),
+        p_value=p_value,
+        null_errors=null,
+        exact=job.null is not None and job.null.plan.exact,
+        too_few_samples=job.null is not None and job.null.least_p_value >= 0.05,
+        n_folds=len(splits) // job.repeats,
+        repeats=job.repeats,
+        n_unlabelled=study.n_unlabelled,
+    )

@@ -1,0 +1,261 @@
+"""k-means, and silhouettes to choose k."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from microarray.clustering.distances import Distances
+from microarray.clustering.items import Items, as_items, row_means
+from microarray.clustering.prototypes import Points
+from microarray.clustering.scaling import z_scores
+from microarray.core.arrays import Bools, Floats, Ints
+from microarray.core.errors import InputError, counted, listed
+from microarray.core.matrix import Expression
+from microarray.core.options import check_choice, check_count
+from microarray.core.parallel import Progress, map_chunks
+from microarray.core.results import Result
+from microarray.stats.permutations import Seed, root_seed, stream
+from microcore.distances import LEAST_SHARED
+
+MOST_ROWS_FOR_SILHOUETTES = 3000
+# Kaufman and Rousseeuw read a mean silhouette up to this as no substantial structure.
+WEAK_SILHOUETTE = 0.25
+_MOST_STEPS = 300
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class KMeans(Result):
+    """A partition of samples or genes into k clusters.
+
+    Attributes
+    ----------
+    labels : Series
+        Each one's cluster, from 0 for the largest. It is −1 where there is no distance to go
+        by: without values or, for correlation, with constant values or fewer than three.
+    centroids, deviations : DataFrame of shape (k, n_columns)
+        Each cluster's mean and standard deviation; for correlation, of standardised rows.
+    table : DataFrame
+        For each k that was tried, the mean ``silhouette`` and the ``inertia``, which is the
+        sum of squares within clusters.
+    of, metric : str
+        What was clustered, and on which distance.
+    """
+
+    labels: pd.Series
+    centroids: pd.DataFrame
+    deviations: pd.DataFrame
+    table: pd.DataFrame
+    of: str
+    metric: str
+
+    @property
+    def k(self) -> int:
+        """The number of clusters."""
+        return len(self.centroids)
+
+    @property
+    def sizes(self) -> pd.Series:
+        """The number of members of each cluster."""
+        return pd.Series(np.bincount(self.labels[self.labels >= 0]), self.centroids.index)
+
+    @property
+    def silhouette(self) -> float:
+        """The mean silhouette: near 1 for well-separated clusters, and near 0 for none."""
+        return float(self.table["silhouette"].loc[self.k])
+
+    def _headline(self) -> str:
+        weak = ", so they are not well separated" if self.silhouette <= WEAK_SILHOUETTE else ""
+        return (
+            f"k-means of {len(self.labels):,} {self.of} on {self.metric} distance: "
+            f"{counted(self.k, 'cluster')} of {self.sizes.min():,} to {self.sizes.max():,}. "
+            f"The mean silhouette is {self.silhouette:.2f}{weak}."
+        )
+
+    def _preview(self) -> pd.DataFrame | None:
+        return self.table if len(self.table) > 1 else None
+
+
+class _Fit(NamedTuple):
+    inertia: float
+    labels: Ints
+
+
+def kmeans(
+    X: Expression,
+    k: int | Iterable[int],
+    *,
+    of: str = "samples",
+    metric: str = "euclidean",
+    starts: int = 10,
+    rng: Seed = None,
+    n_jobs: int | None = None,
+    progress: Progress = None,
+) -> KMeans:
+    """Split the samples or the genes into k clusters around their means.
+
+    Parameters
+    ----------
+    X : array_like of shape (n_samples, n_genes)
+        Expression, usually as logarithms. A row with gaps uses the values that it has.
+    k : int, or several
+        The number of clusters. Of several, the one with the highest mean silhouette is kept.
+        Past 3,000 rows, silhouettes are those of a random 3,000.
+    of : {"samples", "genes"}
+        What to cluster.
+    metric : {"euclidean", "correlation"}
+        With correlation, each row joins the centroid with which it correlates best.
+    starts : int
+        The best of this many k-means++ starts is kept.
+    rng : int or Generator, optional
+        The seed.
+    n_jobs : int, optional
+        Cores to use; by default, all.
+    progress : bool or callable, optional
+        Show a bar, or call this with (done, total).
+
+    Returns
+    -------
+    KMeans
+
+    Examples
+    --------
+    >>> found = kmeans([[0, 0], [9, 9], [0, 1], [9, 8], [1, 0]], range(2, 5), rng=0)
+    >>> found.k, found.labels.tolist()
+    (2, [0, 1, 0, 1, 0])
+    """
+    check_choice(metric, "metric", ("euclidean", "correlation"))
+    starts, root = check_count(starts, "starts", most=10_000), root_seed(rng)
+    items = as_items(X, of)
+    usable, points, origin = _placed(items, metric)
+    counts = cluster_counts(k, least=1, most=len(points.values))
+    _check_distinct(points, counts[-1], items.noun)
+
+    best: dict[int, _Fit] = {}
+    tries = [(count, start) for count in counts for start in range(starts)]
+    fits = map_chunks(_fit, (points, metric, root), tries, n_jobs, progress, "k-means")
+    for fit, (count, _) in zip(fits, tries, strict=True):
+        if count not in best or fit.inertia < best[count].inertia * (1 - 1e-12):
+            best[count] = fit
+
+    partitions = [fit.labels for fit in best.values()]
+    silhouettes = _silhouettes(items.take(usable), metric, partitions, root, n_jobs)
+    table = pd.DataFrame(
+        {"silhouette": silhouettes, "inertia": [fit.inertia for fit in best.values()]},
+        pd.Index(counts, name="k"),
+    )
+    chosen = counts[int(np.nan_to_num(silhouettes, nan=-1).argmax())]
+    labels = np.full(len(usable), -1)
+    labels[usable] = _by_size(best[chosen].labels)
+    means, deviations = points.summary(labels[usable], chosen)
+    clusters = pd.RangeIndex(chosen, name="cluster")
+    return KMeans(
+        pd.Series(labels, items.names, name="cluster"),
+        pd.DataFrame(means + origin, clusters, items.columns),
+        pd.DataFrame(deviations, clusters, items.columns),
+        table,
+        of,
+        metric,
+    )
+
+
+def cluster_counts(k: int | Iterable[int], least: int, most: int) -> list[int]:
+    """The numbers of clusters to try, in rising order."""
+    given = k if isinstance(k, Iterable) and not isinstance(k, str) else [k]
+    counts = sorted({check_count(count, "k", least, most) for count in given})
+    if not counts:
+        raise InputError("k must hold at least one number of clusters.")
+    return counts
+
+
+def _placed(items: Items, metric: str) -> tuple[Bools, Points, Floats]:
+    """Which rows can be clustered, those rows, and what was taken off each column."""
+    counts = np.count_nonzero(~np.isnan(items.values), axis=1)
+    if metric == "correlation":
+        rows, origin = z_scores(items.values), np.zeros(len(items.columns))
+        usable = (counts >= LEAST_SHARED) & (np.abs(rows) > 0).any(axis=1)
+        problem = f"constant values or fewer than {LEAST_SHARED}"
+    else:
+        origin = row_means(items.values.T)[:, 0]
+        rows, usable, problem = items.values - origin, counts > 0, "no values"
+    if not usable.any():
+        raise InputError(f"Each {items.noun} has {problem}, so there is no {metric} distance.")
+    if not usable.all():
+        left_out = items.names[~usable]
+        warnings.warn(
+            f"No cluster (label -1) for {counted(len(left_out), items.noun)} with {problem}: "
+            f"{listed(left_out)}.",
+            stacklevel=3,
+        )
+    return usable, Points(rows[usable]), origin
+
+
+def _check_distinct(points: Points, k: int, noun: str) -> None:
+    """Rows that differ only by rounding count as one."""
+    direction = np.random.default_rng(0).normal(size=points.values.shape[1])
+    places = np.sort(points.values @ direction)
+    distinct = 1 + np.count_nonzero(np.diff(places) > 1e-12 * np.abs(places).max())
+    if distinct < k:
+        raise InputError(f"k is {k:,}, but there are only {distinct:,} distinct {noun}s.")
+
+
+@cache
+def _openmp() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="openmp")
+
+
+def _fit(shared: tuple[Points, str, int], attempt: tuple[int, int]) -> _Fit:
+    from sklearn import cluster
+
+    (points, metric, root), k = shared, attempt[0]
+    labels = np.zeros(len(points.values), np.intp)
+    if k > 1:
+        # Several OpenMP threads would hang after a fork, and sum in an order of their own.
+        # Elkan's variant, unlike Lloyd's, leaves the process's BLAS threads alone.
+        seed = int(stream(root, *attempt).integers(2**31))
+        with _openmp().limit(limits=1):
+            model = cluster.KMeans(k, n_init=1, algorithm="elkan", random_state=seed)
+            labels = model.fit(points.values).labels_.astype(np.intp)
+    return _settled(points, labels, k, metric)
+
+
+def _settled(points: Points, labels: Ints, k: int, metric: str) -> _Fit:
+    """Lloyd's steps on the true distance: scikit-learn knows neither gaps nor correlation."""
+    for _ in range(_MOST_STEPS):
+        sums, counts = points.totals(labels, k)
+        means = sums / np.maximum(counts, 1)
+        moved = points.nearest(z_scores(means) if metric == "correlation" else means)
+        if np.array_equal(moved, labels) or np.bincount(moved, minlength=k).min() == 0:
+            break
+        labels = moved
+    return _Fit(float(points.squared_residuals(means, labels).sum()), labels)
+
+
+def _by_size(labels: Ints) -> Ints:
+    _, firsts, codes, sizes = np.unique(labels, True, True, True)
+    return np.argsort(np.lexsort((firsts, -sizes)))[codes]
+
+
+def _silhouettes(
+    items: Items, metric: str, partitions: list[Ints], root: int, n_jobs: int | None
+) -> Floats:
+    from sklearn.metrics import silhouette_score
+
+    chosen = np.sort(stream(root, 0).permutation(len(items.names))[:MOST_ROWS_FOR_SILHOUETTES])
+    distances = Distances(items.take(chosen), metric, n_jobs)
+    matrix = distances.square()
+    distances.warn_of_undefined(stacklevel=3)
+    return np.array(
+        [
+            silhouette_score(matrix, labels[chosen], metric="precomputed")
+            if 1 < len(np.unique(labels[chosen])) < len(chosen)
+            else np.nan
+            for labels in partitions
+        ]
+    )

@@ -1,0 +1,141 @@
+"""An expression matrix with what is known of its samples and genes."""
+
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from microarray.core.arrays import Ints
+from microarray.core.errors import InputError, counted, listed
+
+
+@dataclass(frozen=True, eq=False, repr=False, init=False)
+class Dataset:
+    """Expression values with a sample sheet and gene annotations.
+
+    Parameters
+    ----------
+    X : DataFrame of shape (n_samples, n_genes)
+    samples : DataFrame, optional
+        One row per sample, indexed like the rows of ``X``.
+    genes : DataFrame, optional
+        One row per gene, indexed like the columns of ``X``.
+    processing : str, optional
+        What the source says of the values, such as a GEO record's "log10 ratios". It is evidence
+        of their scale.
+    """
+
+    X: pd.DataFrame
+    samples: pd.DataFrame
+    genes: pd.DataFrame
+    processing: str
+
+    def __init__(
+        self,
+        X: pd.DataFrame,
+        samples: pd.DataFrame | None = None,
+        genes: pd.DataFrame | None = None,
+        processing: str = "",
+    ) -> None:
+        if not isinstance(X, pd.DataFrame):
+            raise InputError(f"X must be a DataFrame of samples × genes, not {type(X).__name__}.")
+        object.__setattr__(self, "X", X)
+        object.__setattr__(self, "processing", processing)
+        for name, table, index in ("samples", samples, X.index), ("genes", genes, X.columns):
+            if table is not None and not table.index.equals(index):
+                raise InputError(f"The rows of `{name}` must be the {name} of X, in X's order.")
+            object.__setattr__(self, name, pd.DataFrame(index=index) if table is None else table)
+
+    def take_samples(self, rows: ArrayLike) -> "Dataset":
+        """Some of the samples, by position, name or mask. A Series mask is matched by name."""
+        positions = _positions(rows, self.X.index, "sample")
+        values = self.X.to_numpy().T.take(positions, axis=1).T
+        X = pd.DataFrame(values, self.X.index[positions], self.X.columns, copy=False)
+        return replace(self, X=X, samples=self.samples.iloc[positions])
+
+    def take_genes(self, columns: ArrayLike) -> "Dataset":
+        """Some of the genes, by position, name or mask. A Series mask is matched by name."""
+        positions = _positions(columns, self.X.columns, "gene")
+        return replace(self, X=self.X.iloc[:, positions], genes=self.genes.iloc[positions])
+
+    def to_anndata(self) -> Any:
+        """A copy as an AnnData, with `samples` as its ``obs`` and `genes` as its ``var``."""
+        obs, var = (t.set_axis(t.index.astype(str)).copy() for t in (self.samples, self.genes))
+        return import_anndata().AnnData(self.X.to_numpy(np.float64, copy=True), obs=obs, var=var)
+
+    @classmethod
+    def from_anndata(cls, annotated: Any, layer: str | None = None) -> "Dataset":
+        """A copy of an AnnData's ``X``, or of one of its layers, with its ``obs`` and ``var``."""
+        layers = [name for name in annotated.layers if name is not None]
+        if (annotated.X is None) if layer is None else (layer not in layers):
+            raise InputError(f"The AnnData has no {layer or 'X'!r}. Its layers: {listed(layers)}.")
+        table = anndata_table(annotated, layer)
+        values = np.array(table, dtype=np.float64, order="F")
+        X = pd.DataFrame(values, table.index, table.columns, copy=False)
+        return cls(X, annotated.obs.copy(), annotated.var.copy())
+
+    def __repr__(self) -> str:
+        n_samples, n_genes = self.X.shape
+        return (
+            f"Dataset: {counted(n_samples, 'sample')} × {counted(n_genes, 'gene')}\n"
+            f"  sample columns: {listed(self.samples.columns, 12) or 'none'}\n"
+            f"  gene columns: {listed(self.genes.columns, 12) or 'none'}"
+        )
+
+
+def _positions(chosen: Any, names: pd.Index, noun: str) -> Ints:
+    if np.ndim(chosen) != 1:
+        raise InputError(f"Choose {noun}s by a mask, or by a list of positions or names.")
+    given = pd.Series(chosen)
+    kind = pd.api.types.infer_dtype(given)
+    if kind == "boolean":
+        if isinstance(chosen, pd.Series) and not given.index.equals(names):
+            given = _aligned(given, names, noun)
+        if len(given) != len(names):
+            raise InputError(f"The mask has {len(given):,} values for {counted(len(names), noun)}.")
+        return np.flatnonzero(given.to_numpy(bool, na_value=False))
+    if kind == "integer" or given.empty:
+        if len(outside := given[(given < -len(names)) | (given >= len(names))]):
+            raise InputError(f"Position {listed(outside)} is past the {counted(len(names), noun)}.")
+        return np.arange(len(names))[given.to_numpy(np.intp)]
+    if len(unknown := given[~given.isin(names)]):
+        raise InputError(f"No {noun} is called {listed(unknown)}.")
+    return names.get_indexer_for(pd.Index(given))
+
+
+def _aligned(mask: pd.Series, names: pd.Index, noun: str) -> pd.Series:
+    given, wanted = mask.index.map(str), names.map(str)
+    if len(absent := wanted[~wanted.isin(given)]):
+        # pandas numbers unnamed rows from 0; such numbers are names only where they match.
+        if any(index.equals(pd.RangeIndex(len(index))) for index in (mask.index, names)):
+            return mask
+        raise InputError(f"The mask does not name {counted(len(absent), noun)}: {listed(absent)}.")
+    mask = mask.set_axis(given)[given.isin(wanted)]
+    if len(repeated := mask.index[mask.index.duplicated()]):
+        raise InputError(f"The mask can't be matched by name: it repeats {listed(repeated)}.")
+    return mask.reindex(wanted)
+
+
+def is_anndata(X: object) -> bool:
+    """Whether `X` is an AnnData, told without importing the package."""
+    return hasattr(type(X), "to_df")  # Ask the type: a DataFrame's columns are attributes too.
+
+
+def anndata_table(annotated: Any, layer: str | None = None) -> pd.DataFrame:
+    """An AnnData's values, dense and in memory."""
+    if layer is None and hasattr(annotated.X, "to_memory"):  # sparse, and still in its file
+        values = annotated.X.to_memory().toarray()
+        return pd.DataFrame(values, annotated.obs_names, annotated.var_names)
+    return annotated.to_df(layer)
+
+
+def import_anndata() -> Any:
+    """The optional package, or an error that says how to get it."""
+    if find_spec("anndata") is None:
+        raise InputError("h5ad files and AnnData need another package: pip install anndata")
+    import anndata
+
+    return anndata

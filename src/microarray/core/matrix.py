@@ -1,0 +1,116 @@
+"""The one place that checks an expression matrix."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from microarray.core.arrays import Bools, Floats, Ints
+from microarray.core.dataset import Dataset, anndata_table, is_anndata
+from microarray.core.errors import InputError
+
+
+class AnnDataLike(Protocol):
+    """What is used of an AnnData, so that the package need not be imported."""
+
+    @property
+    def obs(self) -> Any: ...
+    def to_df(self) -> pd.DataFrame: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Checked values. They may share memory with the caller's, so they are read-only."""
+
+    values: Floats  # samples × genes, in either memory order; NaN where missing
+    samples: pd.Index
+    genes: pd.Index
+    sheet: pd.DataFrame | None  # the sample sheet of a Dataset or an AnnData
+    has_gaps: bool
+    named: bool  # False for a bare array, whose samples and genes are merely numbered
+    processing: str  # what a Dataset's source says of the values
+
+    @cached_property
+    def by_gene(self) -> Floats:
+        """Genes × samples in C order, as the kernels take it."""
+        return _read_only(np.ascontiguousarray(self.values.T))
+
+    def take_samples(self, rows: Ints | Bools) -> "Matrix":
+        """The matrix of some of the samples, chosen by position or by mask."""
+        positions = np.arange(len(self.samples))[rows]
+        values = _read_only(self.values.T.take(positions, axis=1)).T
+        return Matrix(
+            values=values,
+            samples=self.samples[positions],
+            genes=self.genes,
+            sheet=None if self.sheet is None else self.sheet.iloc[positions],
+            has_gaps=self.has_gaps and bool(np.isnan(values).any()),
+            named=self.named,
+            processing=self.processing,
+        )
+
+
+Expression = ArrayLike | pd.DataFrame | Dataset | AnnDataLike | Matrix
+
+
+def as_matrix(X: Expression) -> Matrix:
+    """Check a samples × genes matrix. Doubles are not copied, and a `Matrix` passes through."""
+    if isinstance(X, Matrix):
+        return X
+    table: Any = X
+    sheet = None
+    if isinstance(X, Dataset):
+        table, sheet = X.X, X.samples
+    elif is_anndata(X):
+        table, sheet = anndata_table(X), table.obs
+    elif hasattr(type(X), "toarray"):
+        table = table.toarray()
+
+    cells = _cells(table)
+    named = isinstance(table, pd.DataFrame)
+    samples, genes = table.axes if named else map(pd.RangeIndex, cells.shape)
+
+    def refuse(wrong: Any, problem: str) -> InputError:
+        row, column = np.argwhere(wrong)[0]
+        return InputError(
+            f"Gene {str(genes[column])!r} in sample {str(samples[row])!r} is "
+            f"{str(cells[row, column])!r}: {problem}"
+        )
+
+    if cells.dtype.kind in "OUST":
+        flat = pd.Series(cells.ravel(), dtype=object)
+        values = pd.to_numeric(flat, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+        values = values.reshape(cells.shape)
+        if (text := np.isnan(values) & flat.notna().to_numpy().reshape(cells.shape)).any():
+            raise refuse(text, "X must hold numbers only, with NaN for missing values.")
+    elif cells.dtype.kind in "biuf":
+        values = cells.astype(np.float64, copy=False)
+    else:
+        raise InputError(f"X must hold real numbers, not {cells.dtype}.")
+
+    has_gaps = not np.isfinite(values).all()
+    if has_gaps and (infinite := np.isinf(values)).any():
+        raise refuse(infinite, "if it is the logarithm of 0, set a floor before taking logs.")
+    processing = X.processing if isinstance(X, Dataset) else ""
+    return Matrix(_read_only(values), samples, genes, sheet, has_gaps, named, processing)
+
+
+def _cells(table: Any) -> np.ndarray[Any, Any]:
+    if isinstance(table, np.ma.MaskedArray):
+        table = np.where(np.ma.getmaskarray(table), np.nan, table.data)
+    try:
+        cells = table.to_numpy() if isinstance(table, pd.DataFrame) else np.asarray(table)
+    except ValueError:
+        raise InputError("The rows of X differ in length.") from None
+    if cells.ndim != 2 or cells.size == 0:
+        raise InputError(f"X must be a matrix of samples × genes, but its shape is {cells.shape}.")
+    return cells
+
+
+def _read_only(values: Floats) -> Floats:
+    view = values.view()
+    view.flags.writeable = False
+    return view

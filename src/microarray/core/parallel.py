@@ -1,0 +1,159 @@
+"""The one place that splits work over cores, and reports its progress."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
+from itertools import islice, takewhile
+from typing import Any, TypeVar
+
+from microarray.core.errors import InputError
+
+Shared = TypeVar("Shared")
+Chunk = TypeVar("Chunk")
+Result = TypeVar("Result")
+
+Progress = bool | Callable[[int, int], object] | None
+"""True for a bar on standard error, or a function that is called with (done, total)."""
+
+# Starting threads costs 0.25 ms, about what a kernel takes for this many cells.
+_LEAST_CELLS_FOR_THREADS = 100_000
+# A slice's temporary arrays stay in the cache.
+_CELLS_PER_SLICE = 100_000
+_CHUNKS_PER_WORKER = 8
+_BLAS_VARIABLES = "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"
+
+
+def worker_count(n_jobs: int | None) -> int:
+    """The threads to use: None or −1 is every core that the process may use, −2 all but one."""
+    if n_jobs is not None and (not hasattr(n_jobs, "__index__") or n_jobs == 0):
+        raise InputError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
+    if n_jobs is not None and n_jobs > 0:
+        return int(n_jobs)
+    return max(1, _usable_cores() + 1 + (n_jobs or -1))
+
+
+def map_slices(
+    work: Callable[[slice], Result],
+    n_rows: int,
+    cells_per_row: int,
+    n_jobs: int | None,
+    *,
+    rows_per_slice: int | None = None,
+) -> list[Result]:
+    """Fine work: call `work`, which should release the GIL, on consecutive slices of rows.
+
+    The slices do not depend on `n_jobs`. The pool lives for one call, so it survives a fork.
+    """
+    step = rows_per_slice or max(1, _CELLS_PER_SLICE // max(1, cells_per_row))
+    slices = [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+    threads = min(worker_count(n_jobs), len(slices))
+    if threads <= 1 or n_rows * cells_per_row < _LEAST_CELLS_FOR_THREADS:
+        return [work(rows) for rows in slices]
+    pool = ThreadPoolExecutor(threads)
+    try:
+        return list(pool.map(work, slices))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def map_chunks(
+    work: Callable[[Shared, Chunk], Result],
+    shared: Shared,
+    chunks: Sequence[Chunk],
+    n_jobs: int | None,
+    progress: Progress = None,
+    description: str = "",
+) -> Generator[Result, None, None]:
+    """Coarse work: yield ``work(shared, chunk)`` for each chunk, in order, through joblib.
+
+    A cluster may take it, so `work` is a module-level function that uses one core, `shared`
+    holds all that is large, and each chunk carries its own seed. Stop reading to stop early.
+    """
+    from joblib import delayed
+
+    threads = min(worker_count(n_jobs), max(1, len(chunks)))
+    stopped = False
+    with (
+        progress_reporter(progress, len(chunks), description) as report,
+        _bound(work, shared) as task,
+    ):
+        tasks = (delayed(task)(chunk) for chunk in takewhile(lambda _: not stopped, chunks))
+        results = _results(tasks, threads)
+        for done, result in enumerate(results, start=1):
+            try:
+                report(done)
+                yield result
+            except (GeneratorExit, Exception):
+                # Let the few chunks under way end: joblib warns about abandoned ones.
+                stopped = True
+                deque(results, maxlen=0)
+                raise
+
+
+def _results(tasks: Iterator[Any], n_jobs: int) -> Iterator[Any]:
+    from joblib import Parallel
+    from joblib.parallel import get_active_backend
+
+    if get_active_backend(prefer="threads")[0].supports_return_generator:
+        yield from Parallel(n_jobs, prefer="threads", return_as="generator")(tasks)
+        return
+    # Such a backend, as "multiprocessing", returns only whole lists.
+    with Parallel(n_jobs) as parallel:
+        while batch := list(islice(tasks, _CHUNKS_PER_WORKER * n_jobs)):
+            yield from parallel(batch)
+
+
+def _bound(
+    work: Callable[[Shared, Chunk], Result], shared: Shared
+) -> AbstractContextManager[Callable[[Chunk], Result]]:
+    from joblib.parallel import get_active_backend
+
+    backend, _ = get_active_backend()
+    if type(backend).__name__ != "DaskDistributedBackend":
+        return nullcontext(partial(work, shared))
+    from microarray.core.dask_cluster import held_by_workers
+
+    return held_by_workers(backend.client, partial(work, shared))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Limit the libraries that are loaded, and through the environment those that load later."""
+    from threadpoolctl import threadpool_limits
+
+    before = {name: os.environ[name] for name in _BLAS_VARIABLES if name in os.environ}
+    os.environ.update(dict.fromkeys(_BLAS_VARIABLES, "1"))
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        for name in _BLAS_VARIABLES:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextmanager
+def progress_reporter(
+    progress: Progress, total: int, description: str
+) -> Iterator[Callable[[int], object]]:
+    """Turn a `progress=` argument into a function of the amount done."""
+    if callable(progress):
+        yield lambda done: progress(done, total)
+    elif progress:
+        from tqdm.auto import tqdm
+
+        layout = "{l_bar}{bar}| {elapsed}<{remaining}"
+        with tqdm(total=total, desc=description, bar_format=layout, leave=False, delay=0.5) as bar:
+            yield lambda done: bar.update(done - bar.n)
+    else:
+        yield lambda done: None
+
+
+def _usable_cores() -> int:
+    from joblib import cpu_count
+
+    # joblib knows of affinity masks and of containers' quotas.
+    return int(cpu_count())

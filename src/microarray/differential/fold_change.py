@@ -1,0 +1,103 @@
+"""Group means and fold changes."""
+
+import math
+from collections.abc import Hashable, Sequence
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from microarray.core.arrays import Floats, Ints
+from microarray.core.errors import InputError
+from microarray.core.labels import Labels, as_study
+from microarray.core.matrix import Expression
+from microarray.core.scale import LOG2_PER_UNIT, log_base
+from microarray.stats.moments import group_moments, samples_used
+from microarray.stats.responses import Contrast, differences, group_weights, in_words, side_name
+
+
+def fold_change(
+    X: Expression,
+    y: Labels,
+    *,
+    reference: Hashable | None = None,
+    contrast: Contrast | None = None,
+    pair: Labels | None = None,
+    scale: str | None = None,
+    n_jobs: int | None = None,
+) -> pd.DataFrame:
+    """Each group's mean, and their difference in log2 units.
+
+    Parameters
+    ----------
+    X : array_like of shape (n_samples, n_genes)
+        Logarithms of expression. A gene uses the samples that it has.
+    y : array_like of shape (n_samples,), or a column's name
+    reference : label, optional
+        The group that is subtracted; by default the first.
+    contrast : tuple or mapping, optional
+        ``("a", "b")`` is a minus b; a mapping gives each label's weight. Without it, more
+        than two groups give the highest mean minus the lowest.
+    pair : array_like of shape (n_samples,), or a column's name, optional
+        With two groups, average the differences within complete pairs.
+    scale : {"log2", "ln", "log10"}, optional
+        The base of `X`. By default it is 2, and values that look linear are refused.
+    n_jobs : int, optional
+        Cores to use; by default, all.
+
+    Returns
+    -------
+    DataFrame
+        One row per gene: ``mean_<label>`` for each group and ``log2_fold_change``, all in log2
+        units, ``higher_in`` and the ``n_samples`` used. Its ``attrs`` hold the ``direction`` and
+        the ``scale`` assumed.
+
+    Examples
+    --------
+    >>> fold_change([[1.5], [2.5], [4.0], [6.0]], list("aabb"), scale="log2")
+       mean_a  mean_b  log2_fold_change higher_in  n_samples
+    0     2.0     5.0               3.0         b          4
+    """
+    least_size = 2 if contrast is None else 1
+    study = as_study(X, y, reference=reference, least_size=least_size, two_groups=pair is not None)
+    base = log_base(study.matrix.values, scale)
+    means = LOG2_PER_UNIT[base] * group_moments(study.matrix.values, study.codes, n_jobs).mean
+    weights, used = group_weights(study, contrast), samples_used(study.matrix.values)
+    if weights is None:
+        change, sides = np.ptp(means, axis=0), list(study.labels)
+        higher = means.argmax(axis=0)
+    else:
+        if pair is None:
+            change = (weights[:, None] * (means - means[weights.argmax()]))[weights != 0].sum(
+                axis=0
+            )
+        else:
+            paired = group_moments(differences(study, pair), None, n_jobs)
+            change = weights[1] * LOG2_PER_UNIT[base] * paired.mean[0]
+            used = 2 * paired.count[0].astype(np.intp)
+        sides = [side_name(study.labels, chosen) for chosen in (weights < 0, weights > 0)]
+        higher = (change > 0).astype(np.intp)
+    table = pd.DataFrame(means.T, columns=[f"mean_{label}" for label in study.labels])
+    table["log2_fold_change"] = change
+    table["higher_in"] = higher_in(sides, higher, change)
+    table["n_samples"] = used
+    table.index = study.matrix.genes
+    table.attrs.update(
+        direction=in_words(study.labels, weights), scale=base, n_unlabelled=study.n_unlabelled
+    )
+    return table
+
+
+def higher_in(labels: Sequence[Hashable], highest: Ints, change: Floats) -> pd.Series:
+    """The label at each position `highest`, and None where nothing changes."""
+    names = pd.Series([*labels, None], dtype=object)
+    return names.take(np.where(np.abs(change) > 0, highest, -1)).reset_index(drop=True)
+
+
+def least_log2(ratio: object, name: str = "least_fold_change") -> float | None:
+    """A fold change that the user gave as a ratio, in log2 units."""
+    if ratio is None:
+        return None
+    if not isinstance(ratio, Real) or not 1 <= float(ratio) < math.inf:
+        raise InputError(f"{name} is a ratio of at least 1, such as 2 for twofold, not {ratio!r}.")
+    return math.log2(float(ratio))

@@ -1,0 +1,380 @@
+"""limma: linear models with moderated variances (Smyth 2004)."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import special
+
+from microarray.core.arrays import Bools, Floats, Ints
+from microarray.core.errors import InputError, counted
+from microarray.core.labels import Labels, as_study
+from microarray.core.matrix import Expression, as_matrix
+from microarray.core.options import check_count, check_fraction
+from microarray.core.parallel import Progress
+from microarray.core.results import Result
+from microarray.core.scale import LOG2_PER_UNIT, log_base
+from microarray.differential.fold_change import least_log2
+from microarray.differential.limma_log_odds import log_odds
+from microarray.differential.limma_permutations import PermutedModel, enough_permutations, permuted
+from microarray.differential.method_choice import PERMUTABLE_P, is_even, least_p_of
+from microarray.stats.design import Covariates, Model, group_model, own_model, slope_model
+from microarray.stats.distributions import LEAST_P, f_upper, f_with_upper, t_two_sided
+from microarray.stats.moments import samples_used
+from microarray.stats.multiple_testing import benjamini_hochberg
+from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed
+from microarray.stats.responses import (
+    Contrast,
+    Response,
+    numeric_response,
+    one_sample,
+    refuse_options,
+)
+from microarray.stats.variance_prior import Prior, fit_prior
+from microarray.stats.weights import as_weights
+
+_HOW_ADJUSTED = {
+    "BH": "",
+    "checked BH": "The design is uneven, so the list had to outdo those of permuted labels.",
+    "permutations": "The design is uneven, so the q-values come from permutations.",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Limma(Result):
+    """The result of `limma`.
+
+    Attributes
+    ----------
+    table : DataFrame
+        One row per gene: ``log2_fold_change``, ``ci_low``, ``ci_high``, ``statistic``,
+        ``p_value``, ``q_value``, ``log_odds``, ``df``, ``average`` and the ``n_samples`` used.
+        An F test has no interval and no log-odds, and has a column ``log2_fold_change_<name>``
+        for each effect.
+    prior_df, prior_variance : float or Series
+        The prior of the variances, in log2 units: per gene with ``robust`` and ``trend``.
+    test : {"t", "F"}
+    direction : str
+        What ``log2_fold_change`` is, such as "AML minus ALL".
+    adjusted_for : tuple of str
+        The covariates, and how each was taken.
+    scale : str
+        The base that the values were taken to have.
+    n_unlabelled : int
+        Samples that were left out for want of a label.
+    adjustment : {"BH", "permutations", "checked BH"}
+        What gives the q-values. An even design gets Benjamini and Hochberg's, as in R, and an
+        uneven one gets permutations. If there are too few of those, they only check the list.
+    """
+
+    table: pd.DataFrame
+    prior_df: Any
+    prior_variance: Any
+    test: str
+    direction: str
+    adjusted_for: tuple[str, ...]
+    scale: str
+    n_unlabelled: int
+    adjustment: str
+    null: PermutedModel | None
+
+    def genes(self, fdr: float = 0.05) -> pd.DataFrame:
+        """The rows with a q-value of at most `fdr`, best first."""
+        table = self.table.assign(q_value=self.q_values(check_fraction(fdr, "fdr")))
+        found = table[table["q_value"] <= fdr]
+        # In a large study p-values underflow, and only the statistic tells the best genes apart.
+        return found.iloc[
+            np.lexsort((-found["statistic"].abs(), found["p_value"], found["q_value"]))
+        ]
+
+    def q_values(self, fdr: float) -> Floats:
+        """The table's, unless a list at this level needs more permutations or a stricter check."""
+        if self.null is None or (self.adjustment == "permutations" and self.null.suffices(fdr)):
+            return self.table["q_value"].to_numpy()
+        return _q_values(self.table, self.adjustment, self.null, fdr)
+
+    def _headline(self) -> str:
+        adjusted = f", adjusted for {', '.join(self.adjusted_for)}" if self.adjusted_for else ""
+        left_out = f"\nLeft out: {counted(self.n_unlabelled, 'sample')} without a label."
+        how = _HOW_ADJUSTED[self.adjustment]
+        uneven = f"\n{how} permutations=0 gives R's." if how else ""
+        return (
+            f"limma's moderated {self.test}: {len(self.genes()):,} of "
+            f"{counted(int(self.table['p_value'].count()), 'tested gene')} at FDR 0.05.\n"
+            f"Effects are {self.direction}{adjusted}; values were taken as {self.scale}."
+            f"{uneven}{left_out if self.n_unlabelled else ''}"
+        )
+
+    def _preview(self) -> pd.DataFrame:
+        return self.genes().head(5).filter(["log2_fold_change", "statistic", "p_value", "q_value"])
+
+
+def limma(
+    X: Expression,
+    y: Labels | None = None,
+    *,
+    reference: Hashable | None = None,
+    contrast: Contrast | Hashable | None = None,
+    covariates: Covariates | None = None,
+    pair: Labels | None = None,
+    response: Response = "auto",
+    design: ArrayLike | pd.DataFrame | None = None,
+    weights: ArrayLike | pd.Series | pd.DataFrame | None = None,
+    trend: bool = False,
+    robust: bool = False,
+    least_fold_change: float | None = None,
+    confidence: float = 0.95,
+    scale: str | None = None,
+    permutations: int = 1000,
+    rng: Seed = 0,
+    n_jobs: int | None = None,
+    progress: Progress = None,
+) -> Limma:
+    """Test each gene in a linear model, with its variance shrunk towards all genes'.
+
+    The statistics and p-values are R's. They assume normal errors, which matters where groups
+    are very unequal in size, so there the q-values and the list come from permutations.
+
+    Parameters
+    ----------
+    X : array_like of shape (n_samples, n_genes)
+        Logarithms of expression. A gene uses the samples that it has.
+    y : array_like of shape (n_samples,), or a column's name, optional
+        Two groups give the moderated t, more give the moderated F, and a numeric response
+        gives the t of its slope. With neither `y` nor `design`, each mean is tested against 0.
+    reference : label, optional
+        The group that is subtracted; by default the first.
+    contrast : tuple or mapping, optional
+        ``("a", "b")`` tests a minus b; a mapping gives each label's weight. With `design`,
+        it names columns in the same way, or is one column's name, or a list of them for an F.
+    covariates : column names, array_like, DataFrame or mapping of names to values, optional
+        Variables to adjust for. Text, categoricals and numbered batches are categories;
+        floats and whole amounts, such as ages, get a slope.
+    pair : array_like of shape (n_samples,), or a column's name, optional
+        The patient or block of each sample: a covariate that is always categorical.
+    response : {"auto", "groups", "numeric"}
+        By default, `y` is numeric if it holds amounts, such as doses, rather than a numbering.
+    design : array_like of shape (n_samples, n_coefficients), optional
+        A design matrix in place of `y`. No intercept is added.
+    weights : array_like of shape (n_samples,) or (n_samples, n_genes), optional
+        Inverse relative variances. A weight of 0 leaves the value out.
+    trend : bool
+        Let the prior variance follow the genes' average intensity.
+    robust : bool
+        Keep genes with outlying variances from distorting the prior (Phipson et al. 2016).
+    least_fold_change : float, optional
+        Test that the fold change exceeds this ratio, such as 1.5 (McCarthy and Smyth 2009).
+        There are then no log-odds.
+    confidence : float
+        The level of the intervals.
+    scale : {"log2", "ln", "log10"}, optional
+        The base of `X`. By default it is 2, and values that look linear are refused.
+    permutations : int
+        How many give the q-values of an uneven design. 0 gives R's q-values on any design.
+    rng : int or Generator
+        The seed of the permutations.
+    n_jobs : int, optional
+        Cores to use; by default, all.
+    progress : bool or callable, optional
+        True for a bar, or a function of (done, total).
+
+    Returns
+    -------
+    Limma
+
+    Examples
+    --------
+    >>> import microarray as ma
+    >>> result = limma(ma.datasets.golub(), "class")
+    >>> result.direction, len(result.genes(fdr=0.05)), round(result.prior_df, 4)
+    ('AML minus ALL', 691, 5.802)
+    """
+    matrix = as_matrix(X)
+    if y is None:
+        refuse_options("There are no groups without y", reference=reference)
+        if design is None:
+            one_sample(matrix, contrast=contrast)
+            design = pd.DataFrame({"the mean": 1.0}, index=matrix.samples)
+        model = own_model(matrix, design, contrast, covariates, pair)
+    elif design is not None:
+        raise InputError("Give either y or a design, not both.")
+    elif numeric := numeric_response(
+        matrix, y, response, reference is not None or contrast is not None
+    ):
+        refuse_options(
+            'y was taken as numeric (response="groups" says otherwise)',
+            reference=reference,
+            contrast=contrast,
+        )
+        model = slope_model(*numeric, covariates, pair)
+    else:
+        study = as_study(matrix, y, reference=reference, least_size=2 if contrast is None else 1)
+        model = group_model(study, contrast, covariates, pair)  # type: ignore[arg-type]
+    if check_fraction(confidence, "confidence") == 1:
+        raise InputError("confidence must be below 1.")
+    if model.n_tested > 1:
+        refuse_options("An F test has no single effect", least_fold_change=least_fold_change)
+    base = log_base(model.study.matrix.values, scale)
+    least = least_log2(least_fold_change)
+    cells = as_weights(weights, model.study)
+    return moderate(
+        model,
+        n_jobs,
+        cells,
+        base,
+        trend,
+        robust,
+        least,
+        confidence,
+        blocks=model.study.block_codes(pair, "pair"),
+        permutations=check_count(permutations, "permutations", least=0, most=MOST_PERMUTATIONS),
+        rng=root_seed(rng),
+        progress=progress,
+    )
+
+
+def moderate(
+    model: Model,
+    n_jobs: int | None,
+    weights: Floats | None = None,
+    base: str = "log2",
+    trend: bool = False,
+    robust: bool = False,
+    least: float | None = None,
+    confidence: float = 0.95,
+    *,
+    blocks: Ints | None = None,
+    permutations: int = 1000,
+    fdr: float = 0.05,
+    keep_null: bool = False,
+    rng: int = 0,
+    progress: Progress = None,
+) -> Limma:
+    """Fit each gene by least squares, and moderate its test.
+
+    `keep_null` readies the permutations even where the q-values have no need of them.
+    """
+    fits = model.fit(weights, n_jobs)
+    unit, genes = LOG2_PER_UNIT[base], model.study.matrix.genes
+    effects = unit * np.einsum("gj,ij->gi", fits.coefficients, model.to_effects)
+    average = unit * fits.mean
+    tested = ~fits.constant & ~np.isnan(fits.tested_squares)
+    if model.study.labels[1:]:
+        effects[fits.constant] *= 0  # they are rounding error
+    df = fits.residual_df[tested]
+    variance = unit**2 * fits.residual_squares[tested] / np.maximum(df, 1)
+    prior = fit_prior(variance, df, average[tested] if trend else None, robust)
+    posterior = prior.posterior(variance, df)
+    posterior[posterior == 0] = np.nan
+
+    if model.n_tested == 1:
+        unscaled = fits.last_variance[tested] * model.to_effects[0, 0] ** 2
+        sizes = {"log2_fold_change": effects[:, 0]}
+        effect = effects[tested, 0]
+        tests = _t_tests(effect, unscaled, posterior, df, prior, least, confidence, n_jobs)
+    else:
+        sizes = _effect_columns(model, effects)
+        f = unit**2 * fits.tested_squares[tested] / model.n_tested / posterior
+        p = f_upper(f, model.n_tested, df + prior.df)
+        tests = {
+            "statistic": f,
+            "p_value": p,
+            "q_value": benjamini_hochberg(p),
+            "df": df + prior.df,
+        }
+    columns = sizes | {name: _spread(values, tested) for name, values in tests.items()}
+    prior_df, prior_variance = (
+        pd.Series(_spread(field, tested), genes) if np.ndim(field) else float(field)
+        for field in prior
+    )
+    columns |= {"average": average, "n_samples": samples_used(model.study.matrix.values, weights)}
+    table = pd.DataFrame(columns, index=genes, copy=False)
+
+    adjustment, null = "BH", None
+    uneven, usable = not is_even(model), ~np.isnan(columns["p_value"])
+    if permutations and (uneven or keep_null) and usable.any():
+        if (least_p := least_p_of(model, blocks)) < 1:
+            null = permuted(
+                model,
+                unit * model.study.matrix.values.T[usable],
+                None if weights is None else weights.T[usable],
+                blocks,
+                fits.residual_df[usable],
+                Prior(*(field[usable[tested]] if np.ndim(field) else field for field in prior)),
+                permutations=enough_permutations(permutations, fdr),
+                rng=rng,
+                n_jobs=n_jobs,
+                progress=progress,
+            )
+        if uneven and null is not None:
+            adjustment = "permutations" if least_p <= PERMUTABLE_P else "checked BH"
+            table["q_value"] = _q_values(table, adjustment, null, fdr)
+    return Limma(
+        table,
+        prior_df,
+        prior_variance,
+        "t" if model.n_tested == 1 else "F",
+        model.direction,
+        model.adjusted_for,
+        base,
+        model.study.n_unlabelled,
+        adjustment,
+        null,
+    )
+
+
+def _q_values(
+    table: pd.DataFrame, adjustment: str, null: PermutedModel | None, fdr: float
+) -> Floats:
+    p = table["p_value"].to_numpy()
+    if null is None or adjustment == "BH":
+        return benjamini_hochberg(p)
+    if adjustment == "checked BH":
+        return null.checked(benjamini_hochberg(p), fdr)
+    sizes = table["statistic"].abs().to_numpy()[tested := ~np.isnan(p)]
+    return _spread(null.q_values(np.sqrt(sizes) if null.rows.shape[1] > 1 else sizes, fdr), tested)
+
+
+def _t_tests(
+    effect: Floats,
+    unscaled: Floats,
+    posterior: Floats,
+    residual_df: Floats,
+    prior: Prior,
+    least: float | None,
+    confidence: float,
+    n_jobs: int | None,
+) -> dict[str, Floats]:
+    # The prior can't hold more information than all genes together.
+    df = np.minimum(residual_df + prior.df, residual_df.sum())
+    error = np.sqrt(unscaled * posterior)
+    which, distinct = pd.factorize(df, use_na_sentinel=False)
+    margin = error * np.sqrt(f_with_upper(1 - confidence, 1, distinct))[which]
+    if least is None:
+        t = effect / error
+        p = t_two_sided(t, df, n_jobs)
+        odds = {"log_odds": log_odds(t, p, df, unscaled, prior)}
+    else:
+        near, far = (np.abs(effect) - least) / error, (np.abs(effect) + least) / error
+        t, odds = np.sign(effect) * np.maximum(near, 0), {}
+        p = np.clip(special.stdtr(df, -near) + special.stdtr(df, -far), LEAST_P, 1)
+    interval = {"ci_low": effect - margin, "ci_high": effect + margin}
+    tests = {"statistic": t, "p_value": p, "q_value": benjamini_hochberg(p)}
+    return interval | tests | odds | {"df": df}
+
+
+def _effect_columns(model: Model, effects: Floats) -> dict[str, Floats]:
+    each = {f"log2_fold_change_{name}": e for name, e in zip(model.effects, effects.T, strict=True)}
+    if not model.study.labels[1:]:
+        return each
+    widest = np.maximum(effects.max(axis=1), 0) - np.minimum(effects.min(axis=1), 0)
+    return {"log2_fold_change": widest} | each
+
+
+def _spread(values: Floats, tested: Bools) -> Floats:
+    column = np.full(len(tested), np.nan)
+    column[tested] = values
+    return column

@@ -1,0 +1,221 @@
+"""limma's statistic under permutation, for inference that does not rest on normal errors.
+
+The tested columns, freed of the covariates, are permuted (Smith's scheme in Winkler et al.
+2014). The covariates are fitted once, so that a batch of permutations is a matrix product. The
+prior of the variances stays that of the real labels.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from microarray.core.arrays import Floats, Ints
+from microarray.core.parallel import Progress, map_chunks
+from microarray.differential.layouts import just_below
+from microarray.stats.design import Model
+from microarray.stats.distributions import f_upper, f_with_upper
+from microarray.stats.moments import quotient
+from microarray.stats.permutation_fdr import count_reaching, expected_false
+from microarray.stats.permutations import Relabellings, relabellings
+from microarray.stats.variance_prior import Prior
+
+_CHECK_PERMUTATIONS = 199
+_MOST_PERMUTATIONS = 100_000
+_NUMBERS_PER_CHUNK = 500_000
+_LEAST_PER_CHUNK, _MOST_PER_CHUNK = 4, 250
+# A direction that keeps less than this share of its squared length is aliased.
+_ALIASED = 1e-10
+# A list's strength counts the genes up to this q-value, among those up to about this p-value.
+_STRONG_Q, _STRONG_P = 0.05, 0.01
+
+
+class Check(NamedTuple):
+    """How the strength of limma's list compares with that of the permutations' lists."""
+
+    p_value: float
+    unbeaten: bool
+
+
+@dataclass(frozen=True, eq=False)
+class PermutedModel:
+    """The tested genes, ready for any permutation of the design."""
+
+    residuals: Floats  # genes × samples: free of the nuisance, and multiplied by the weights
+    squares: Floats  # their weighted sums of squares
+    weighted: Ints  # the genes that have weights or missing values
+    weights: Floats  # theirs, with 0 where a value is missing
+    whitening: Floats  # for each of those, what makes the nuisance orthonormal again
+    nuisance: Floats
+    rows: Floats  # the distinct rows of the tested columns
+    codes: Ints  # each sample's row
+    blocks: Ints | None
+    residual_df: Floats
+    prior: Prior
+    permutations: int
+    rng: int
+    n_jobs: int | None
+    progress: Progress
+
+    def suffices(self, level: float) -> bool:
+        """Whether the usual number of permutations can give a list at this level."""
+        return enough_permutations(self.permutations, level) == self.permutations
+
+    def q_values(self, sizes: Floats, fdr: float) -> Floats:
+        """Each gene's least FDR, given its |t| or √F. All genes' false calls are pooled."""
+        plan = self._plan(enough_permutations(self.permutations, fdr))
+        rising = np.argsort(sizes)
+        bars = just_below(sizes[rising])
+        reaching = sum(self._map(_count, bars, plan), np.zeros(len(bars) + 1))
+        called = count_reaching(sizes, bars)
+        false_share = expected_false(reaching[1:], reaching[0], called, plan) / called
+        q = np.empty(len(sizes))
+        q[rising] = np.minimum.accumulate(np.minimum(false_share, 1))
+        return q
+
+    def checked(self, adjusted: Floats, level: float) -> Floats:
+        """Adjusted p-values, raised to the check's own if their list at this level fails it."""
+        # A small study has too few permutations to reach the level, so being unbeaten is enough.
+        if not (adjusted <= level).any() or self.check.unbeaten or self.check.p_value <= level:
+            return adjusted
+        return np.maximum(adjusted, self.check.p_value)
+
+    @cached_property
+    def check(self) -> Check:
+        """Whether permuted labels give lists as strong as the real one."""
+        plan = self._plan(_CHECK_PERMUTATIONS)
+        own = self.strengths(self.codes[None])[0]
+        gains = np.concatenate(list(self._map(_strengths, None, plan))) - own
+        gains, rounding = gains[~np.isnan(gains)], 1e-6 * (1 + abs(own))
+        p = plan.p_value(np.sum(gains >= -rounding)) / plan.p_value(len(gains))
+        return Check(float(p), not (gains > rounding).any())
+
+    def strengths(self, permutations: Ints) -> Floats:
+        """Σ ln(0.05 / q) over each permutation's list; for an empty list, the best gene's term.
+
+        The least q-value alone would not do: a gene that is off in most samples has a tiny one
+        whenever a permutation happens to match it, and would outdo any number of true findings.
+        """
+        k, df = self.rows.shape[1], self.residual_df + self.prior.df
+        strengths = np.full(len(permutations), np.nan)
+        least_f = f_with_upper(_STRONG_P, k, np.inf)
+        for row, f in enumerate(self.moderated_f(permutations).T):
+            if (leading := np.flatnonzero(f >= min(least_f, np.fmax.reduce(f)))).size:
+                p = np.sort(f_upper(f[leading], k, df[leading]))
+                q = np.minimum.accumulate((p * len(f) / np.arange(1, len(p) + 1))[::-1])
+                terms = np.log(_STRONG_Q / q)
+                strengths[row] = terms[-1] + np.maximum(terms[:-1], 0).sum()
+        return strengths
+
+    def moderated_f(self, permutations: Ints) -> Floats:
+        """Genes × permutations; NaN where the permuted columns can't be estimated."""
+        tested = self.rows[permutations]
+        tested, triangle = np.linalg.qr(tested - self.nuisance.T @ (self.nuisance @ tested))
+        aliased = (np.diagonal(triangle, axis1=1, axis2=2) ** 2 < _ALIASED).any(axis=1)
+        tested = np.ascontiguousarray(tested.transpose(1, 2, 0))  # samples × columns × permutations
+        products = np.tensordot(self.residuals, tested, 1)
+        explained = np.einsum("gkb,gkb->gb", products, products)
+        if self.weighted.size:
+            explained[self.weighted] = self._explained_with_weights(tested, products[self.weighted])
+        explained[:, aliased] = np.nan
+
+        own_share = self.prior.own_share(self.residual_df)
+        posterior = np.maximum(self.squares[:, None] - explained, 1e-14 * self.squares[:, None])
+        posterior *= (tested.shape[1] * own_share / np.maximum(self.residual_df, 1))[:, None]
+        posterior += (tested.shape[1] * (1 - own_share) * self.prior.variance)[:, None]
+        return quotient(explained, posterior)
+
+    def _explained_with_weights(self, tested: Floats, products: Floats) -> Floats:
+        """Each gene has its own normal equations, which are all eliminated at once."""
+        n, k, count = tested.shape
+        crossed = self.nuisance.T[:, :, None] * tested.reshape(n, 1, -1)
+        shared = self.whitening @ np.tensordot(self.weights, crossed, 1)
+        shared = shared.reshape(len(shared), -1, k, count)
+        gram = np.tensordot(self.weights, tested[:, :, None] * tested[:, None], 1)
+        gram -= np.einsum("gpib,gpjb->gijb", shared, shared)
+        least = 100 * _ALIASED * self.weights.max(axis=1, keepdims=True)
+        explained = np.zeros((len(gram), count))
+        for _ in range(k):
+            pivot = np.where(gram[:, 0, 0] > least, gram[:, 0, 0], np.nan)
+            explained += products[:, 0] ** 2 / pivot
+            factors = gram[:, 1:, 0] / pivot[:, None]
+            products = products[:, 1:] - factors * products[:, :1]
+            gram = gram[:, 1:, 1:] - factors[:, :, None] * gram[:, :1, 1:]
+        return explained
+
+    def _plan(self, permutations: int) -> Relabellings:
+        return relabellings(self.codes, permutations, self.rng, self.blocks)
+
+    def _map(self, work: Callable[..., Any], given: Any, plan: Relabellings) -> Iterator[Any]:
+        k = self.rows.shape[1]
+        numbers = k * (len(self.residuals) + len(self.weighted) * (len(self.nuisance) + k))
+        size = int(np.clip(_NUMBERS_PER_CHUNK // numbers, _LEAST_PER_CHUNK, _MOST_PER_CHUNK))
+        shared = self, plan, given
+        return map_chunks(work, shared, plan.chunks(size), self.n_jobs, self.progress, "limma")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"progress": None}  # a caller's function may not pickle
+
+
+def permuted(
+    model: Model,
+    values: Floats,
+    weights: Floats | None,
+    blocks: Ints | None,
+    residual_df: Floats,
+    prior: Prior,
+    **run: Any,
+) -> PermutedModel:
+    """Fit the nuisance to `values`, which with `weights` is genes × samples, and is used up."""
+    nuisance = model.basis[: -model.n_tested]
+    missing = np.isnan(values)
+    values[missing] = 0
+    if weights is None:
+        weighted = np.flatnonzero(missing.any(axis=1))
+        weights = 1.0 - missing[weighted]
+    else:
+        weighted, weights = np.arange(len(values)), np.where(missing, 0, np.nan_to_num(weights))
+    gram = np.tensordot(weights, nuisance.T[:, :, None] * nuisance.T[:, None], 1)
+    # A term that a gene has no samples for would make its equations singular.
+    gram += 1e-13 * weights.max(axis=1)[:, None, None] * np.eye(len(nuisance))
+    whitening = np.linalg.inv(np.linalg.cholesky(gram))
+
+    coefficients = values @ nuisance.T
+    whitened = np.einsum("gij,gj->gi", whitening, (weights * values[weighted]) @ nuisance.T)
+    coefficients[weighted] = np.einsum("gij,gi->gj", whitening, whitened)
+    values -= coefficients @ nuisance
+    squares = np.einsum("gs,gs->g", values, values)
+    squares[weighted] = np.einsum("gs,gs->g", weights, values[weighted] ** 2)
+    values[weighted] *= weights
+    rows, codes = distinct_rows(model)
+    return PermutedModel(
+        values, squares, weighted, weights, whitening, nuisance, rows, codes, blocks,
+        residual_df, prior, **run,
+    )  # fmt: skip
+
+
+def distinct_rows(model: Model) -> tuple[Floats, Ints]:
+    """The distinct rows of the tested columns, and which of them each sample has."""
+    tested = model.basis[-model.n_tested :].T
+    rounded = tested.round(10) + 0.0  # the sum turns -0 into 0
+    _, first, codes = np.unique(rounded, axis=0, return_index=True, return_inverse=True)
+    return tested[first], codes.ravel()
+
+
+def enough_permutations(usual: int, level: float) -> int:
+    """No q-value is below 1 / permutations, so a strict level needs more of them."""
+    return max(usual, min(math.ceil(10 / level), _MOST_PERMUTATIONS))
+
+
+def _count(shared: tuple[PermutedModel, Relabellings, Floats], chunk: range) -> Ints:
+    """How many statistics are defined, and then how many reach each bar."""
+    model, plan, bars = shared
+    return count_reaching(model.moderated_f(plan.draw(chunk)), np.append(0, bars**2))
+
+
+def _strengths(shared: tuple[PermutedModel, Relabellings, None], chunk: range) -> Floats:
+    model, plan, _ = shared
+    return model.strengths(plan.draw(chunk))

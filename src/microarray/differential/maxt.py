@@ -1,0 +1,107 @@
+"""Westfall and Young's step-down maxT."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+from microarray.core.arrays import Floats, Ints
+from microarray.core.labels import Labels
+from microarray.core.matrix import Expression
+from microarray.core.parallel import Progress, map_chunks
+from microarray.differential.layouts import Layout, Shuffles, as_layout, just_below
+from microarray.stats.moments import f_ratio, pooled_t, welch_t
+from microarray.stats.permutations import Seed
+from microcore.relabelled import Packed, effects_and_variances, pack, step_down_counts
+
+# A chunk's cells × labellings: well under a second of work.
+_WORK_PER_CHUNK = 500_000_000
+_MOST_PER_CHUNK = 250
+
+
+def max_t(
+    X: Expression,
+    y: Labels | None = None,
+    *,
+    permutations: int = 10_000,
+    reference: Hashable | None = None,
+    equal_var: bool = False,
+    pair: Labels | None = None,
+    blocks: Labels | None = None,
+    rng: Seed = None,
+    n_jobs: int | None = None,
+    progress: Progress = None,
+) -> pd.DataFrame:
+    """Control the family-wise error rate by permutation, allowing for the genes' correlation.
+
+    Parameters
+    ----------
+    X : array_like of shape (n_samples, n_genes)
+        Expression, best as logarithms. A gene uses the samples that it has.
+    y : array_like of shape (n_samples,), or a column's name, optional
+        Two groups give a two-sided t, and more an F. Without `y`, means are tested against 0.
+    permutations : int
+        If there are no more distinct labellings than this, all are used and the result is exact.
+    reference : label, optional
+        The group that is subtracted; by default the first.
+    equal_var : bool
+        Pool the two groups' variances. The default is Welch's t.
+    pair : array_like of shape (n_samples,), or a column's name, optional
+        Each sample's pair, for the paired t. A sample without a partner is left out.
+    blocks : array_like of shape (n_samples,), or a column's name, optional
+        Permute labels only inside these blocks, such as batches.
+    rng : int or Generator, optional
+        The seed of the permutations.
+    n_jobs : int, optional
+        Cores to use; by default, all.
+    progress : bool or callable, optional
+        True for a bar, or a function of (done, total).
+
+    Returns
+    -------
+    DataFrame
+        One row per gene: ``statistic``, its own permutation ``p_value``, and ``fwer``, the
+        least family-wise level at which it is significant. ``attrs`` hold the ``direction``,
+        the ``permutations`` used, and whether they were all there are (``exact``).
+
+    Examples
+    --------
+    >>> X = [[1, 4], [2, 1], [3, 6], [5, 2], [6, 7], [7, 3]]
+    >>> max_t(X, list("aaabbb"))["fwer"].tolist()
+    [0.1, 1.0]
+    """
+    layout = as_layout(X, y, reference, pair)
+    shuffles = layout.shuffles(permutations, rng, blocks)
+    kind, statistic = _statistic(layout, equal_var, n_jobs)
+    tested = np.flatnonzero(~np.isnan(statistic))
+    rising = tested[np.argsort(np.abs(statistic[tested]), kind="stable")]
+    packed = pack(layout.values.T, kind, genes=rising)
+    effect, variance = effects_and_variances(packed, [shuffles.observed])
+    bars = np.maximum(just_below(effect[0] / np.sqrt(variance[0])) - 1e-11, 0) ** 2
+
+    plan = shuffles.plan
+    chunks = plan.chunks(min(_MOST_PER_CHUNK, 1 + _WORK_PER_CHUNK // layout.values.size))
+    counts = map_chunks(_count, (packed, shuffles, bars), chunks, n_jobs, progress, "maxT")
+    own, running, defined = sum(counts, np.zeros((3, len(rising)), dtype=np.int64))
+    p, fwer = np.full((2, len(statistic)), np.nan)
+    # A labelling that leaves a gene too few values in a group does not count for that gene.
+    p[rising] = plan.p_value(own) / plan.p_value(defined)
+    adjusted = np.maximum(plan.p_value(running), p[rising])
+    fwer[rising] = np.maximum.accumulate(adjusted[::-1])[::-1]
+    table = layout.named({"statistic": statistic, "p_value": p, "fwer": fwer})
+    table.attrs.update(permutations=plan.count, exact=plan.exact)
+    return table
+
+
+def _statistic(layout: Layout, equal_var: bool, n_jobs: int | None) -> tuple[str, Floats]:
+    moments = layout.moments(n_jobs)
+    if layout.n_groups > 2:
+        return "anova", f_ratio(moments)
+    if layout.n_groups == 1:
+        return "signs", pooled_t(moments)[0]
+    return ("pooled", pooled_t(moments)[0]) if equal_var else ("welch", welch_t(moments)[0])
+
+
+def _count(shared: tuple[Packed, Shuffles, Floats], chunk: range) -> Ints:
+    packed, shuffles, bars = shared
+    return step_down_counts(packed, shuffles.draw(chunk), bars)

@@ -1,0 +1,155 @@
+"""The result of an overabundance analysis: its verdict and its gene lists."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from microarray.core.arrays import Floats
+from microarray.core.errors import InputError, counted
+from microarray.core.options import check_choice, check_fraction
+from microarray.core.results import Result
+
+Verdict = Literal["signal", "no evidence", "too few samples", "too few permutations"]
+
+LEVEL = 0.05
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Overabundance(Result):
+    """What `ma.overabundance` found.
+
+    Attributes
+    ----------
+    p_value : float
+        The permutation p-value for "no gene is related to the labels".
+    verdict : {"signal", "no evidence", "too few samples", "too few permutations"}
+        Signal is ``p_value`` ≤ 0.05.
+    tables : mapping of label to DataFrame
+        The `table` of each class that was scored against the rest.
+    target : label
+        The class of `table`: with several, the one that gave the test statistic.
+    others : label
+        What `target` is set against.
+    tnom : DataFrame
+        Every gene's row, as from `ma.tnom`. With ``blocks=``, q-values allow for the blocks.
+    permutations : int
+        The labellings that were scored.
+    exact : bool
+        Whether those were all the labellings that there are.
+    n_lopsided : int
+        Genes that score low only since a class lacks many of their values. They are in `table`,
+        but the test does not count them.
+    n_unlabelled : int
+        Samples left out for want of a label.
+    """
+
+    p_value: float
+    verdict: Verdict
+    tables: Mapping[Hashable, pd.DataFrame]
+    target: Hashable
+    others: Hashable
+    tnom: pd.DataFrame
+    permutations: int
+    exact: bool
+    n_lopsided: int
+    n_unlabelled: int
+    _separation: Floats  # orders the genes whose p-values tie
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """By score s, for the genes with TNoM ≤ s.
+
+        ``p_value`` is one gene's chance of such a score, ``expected`` and ``observed`` are
+        counts of genes, ``excess`` their difference and ``fdr`` their ratio. ``surprise`` is a
+        score, not a p-value. ``permuted_mean``, ``permuted_low`` and ``permuted_high`` are the
+        mean and the central 95% of the count under permuted labels.
+        """
+        return self.tables[self.target]
+
+    @property
+    def threshold(self) -> int:
+        """The score of greatest surprise."""
+        return int(self.table["surprise"].argmax())
+
+    @property
+    def surprise(self) -> float:
+        """The greatest surprise."""
+        return float(self.table["surprise"].max())
+
+    def genes(
+        self,
+        fdr: float | None = None,
+        *,
+        bonferroni: float | None = None,
+        at: Literal["least_fdr", "surprise"] | None = None,
+    ) -> pd.DataFrame:
+        """Rows of `tnom`, best first, chosen by each gene's own p-value. Give one rule.
+
+        Parameters
+        ----------
+        fdr : float
+            The genes at this false discovery rate. With no rule given, 0.05.
+        bonferroni : float
+            The genes at this family-wise error rate.
+        at : {"least_fdr", "surprise"}
+            The genes with the least q-value, or those of `target` whose p-value is no more than
+            that of `threshold`. These two lists are descriptive: noise gives them too.
+        """
+        if sum(rule is not None for rule in (fdr, bonferroni, at)) > 1:
+            raise InputError("Choose genes by one of fdr=, bonferroni= and at=.")
+        rows = self.tnom
+        if bonferroni is not None:
+            chosen = rows["fwer"] <= check_fraction(bonferroni, "bonferroni")
+        elif at is None:
+            chosen = rows["q_value"] <= check_fraction(LEVEL if fdr is None else fdr, "fdr")
+        elif check_choice(at, "at", ("least_fdr", "surprise")) == "least_fdr":
+            chosen = rows["q_value"] <= rows["q_value"].min() * (1 + 1e-9)
+        else:
+            most = self.table["log10_p"][self.threshold] + np.log10(len(self.tables))
+            chosen = rows["log10_p"] <= most + 1e-9
+            if len(self.tables) > 1:
+                chosen &= rows["target"] == self.target
+        order = np.lexsort((-self._separation, rows["log10_p"]))
+        return rows.iloc[order[chosen.to_numpy()[order]]]
+
+    @property
+    def sentence(self) -> str:
+        """The verdict in words, with its number."""
+        source = f"all {self.permutations:,} labellings" if self.exact else None
+        evidence = (
+            f"permutation p = {self.p_value:.2g}, "
+            f"from {source or counted(self.permutations, 'permutation')}"
+        )
+        opening = {
+            "signal": "There is signal: more genes separate the groups than chance would give",
+            "no evidence": "No evidence of signal: shuffled labels often separate as well",
+            "too few samples": "Too few samples to tell whether there is signal",
+            "too few permutations": "Too few permutations to tell whether there is signal",
+        }
+        return f"{opening[self.verdict]} ({evidence})."
+
+    @property
+    def caveat(self) -> str:
+        """What gaps add to the curve, if anything."""
+        return (
+            f"The curve includes {counted(self.n_lopsided, 'gene')} with a low score only because "
+            "one group has many gaps. The test does not count those."
+        ) * bool(self.n_lopsided)
+
+    def _headline(self) -> str:
+        peak = self.table.iloc[self.threshold]
+        lines = [
+            self.sentence,
+            f"{self.target} against {self.others}: at TNoM ≤ {self.threshold}, "
+            f"{counted(int(peak['observed']), 'gene')} where {peak['expected']:.4g} are expected "
+            f"(surprise score {self.surprise:.1f}).",
+            f"{counted(len(self.genes()), 'gene')} at FDR {LEVEL}.",
+        ]
+        if self.caveat:
+            lines.append(self.caveat)
+        if self.n_unlabelled:
+            lines.append(f"Left out for want of a label: {counted(self.n_unlabelled, 'sample')}.")
+        return "\n".join(lines)

@@ -1,0 +1,206 @@
+"""Power and sample size for a study of many genes."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+from scipy.stats import nct
+
+from microarray.core.arrays import Floats
+from microarray.core.errors import InputError, counted
+from microarray.core.labels import Labels
+from microarray.core.matrix import Expression
+from microarray.core.options import check_count, check_fraction
+from microarray.core.results import Result
+from microarray.core.scale import LOG2_PER_UNIT, log_base
+from microarray.differential.fold_change import least_log2
+from microarray.differential.layouts import Layout, as_layout
+from microarray.stats.responses import refuse_options
+from microarray.stats.variance_prior import fit_prior
+
+_MOST_PER_GROUP = 1_000_000
+_QUANTILES = 200
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Power(Result):
+    """The result of `power`.
+
+    Attributes
+    ----------
+    n : int
+        Samples in each group, or pairs.
+    power : float
+        The expected share of the differing genes that is found.
+    alpha : float
+        The p-value that a gene will have to reach.
+    error_rate : {"FDR", "FWER"}
+        What is held at `level`.
+    fold_change, n_genes, differing, paired, scale
+        What was assumed.
+    """
+
+    n: int
+    power: float
+    alpha: float
+    error_rate: str
+    level: float
+    fold_change: float
+    n_genes: int
+    differing: float
+    paired: bool
+    scale: str
+
+    def _headline(self) -> str:
+        size = counted(self.n, "pair") if self.paired else f"{counted(self.n, 'sample')} per group"
+        share = f", if {self.differing:.3g} of them differ" if self.error_rate == "FDR" else ""
+        return (
+            f"With {size}, t-tests find {self.power:.1%} of the genes that change "
+            f"{self.fold_change:g}-fold,\nat {self.error_rate} {self.level:g} among "
+            f"{counted(self.n_genes, 'gene')}{share} (p ≤ {self.alpha:.2g}). "
+            f"The pilot was taken as {self.scale}."
+        )
+
+
+def power(
+    X: Expression,
+    y: Labels | None = None,
+    *,
+    fold_change: float = 2.0,
+    n: int | None = None,
+    power: float | None = None,
+    fdr: float | None = None,
+    fwer: float | None = None,
+    differing: float = 0.05,
+    n_genes: int | None = None,
+    pair: Labels | None = None,
+    scale: str | None = None,
+) -> Power:
+    """The power of two groups of `n` samples, or the least `n` that has a given `power`.
+
+    Power is the expected share of the differing genes that pooled or paired t-tests find. The
+    differing genes are taken to vary as much as the pilot's genes do.
+
+    Parameters
+    ----------
+    X : array_like of shape (n_samples, n_genes)
+        A pilot data set, as logarithms.
+    y : array_like of shape (n_samples,), or a column's name, optional
+        The pilot's groups, if it has any. The spread is measured within them.
+    fold_change : float
+        The ratio to detect, such as 2 for twofold.
+    n, power : int and float, optional
+        Give one, and get the other. By default, `power` is 0.8.
+    fdr, fwer : float, optional
+        Benjamini and Hochberg's level (by default 0.05), or Bonferroni's.
+    differing : float
+        The share of genes that differ. It matters for the FDR only.
+    n_genes : int, optional
+        The genes that will be tested; by default, the pilot's.
+    pair : array_like of shape (n_samples,), or a column's name, optional
+        The pilot's pairs. The plan is then for `n` pairs.
+    scale : {"log2", "ln", "log10"}, optional
+        The base of `X`. By default it is 2, and values that look linear are refused.
+
+    Returns
+    -------
+    Power
+
+    Examples
+    --------
+    >>> import microarray as ma
+    >>> plan = power(ma.datasets.golub(), "class", fold_change=2, power=0.8)
+    >>> plan.n, plan.power >= 0.8
+    (12, True)
+    """
+    if n is not None:
+        refuse_options("`n` is given", power=power)
+    if fwer is not None:
+        refuse_options("`fwer` is given", fdr=fdr)
+    error_rate, given = ("FDR", 0.05 if fdr is None else fdr) if fwer is None else ("FWER", fwer)
+    level, differing = (
+        check_fraction(given, error_rate.lower()),
+        check_fraction(differing, "differing"),
+    )
+    if not (effect := least_log2(fold_change, "fold_change")):
+        raise InputError("fold_change is a ratio above 1, such as 2 for twofold.")
+    layout = as_layout(X, y, pair=pair)
+    base = log_base(layout.study.matrix.values, scale)
+    spreads, n_tested = _spreads(layout)
+    tests = n_tested if n_genes is None else check_count(n_genes, "n_genes")
+    effects, groups = effect / (LOG2_PER_UNIT[base] * spreads), 2 if pair is None else 1
+
+    def planned(size: int) -> Power:
+        def found(alpha: float) -> float:
+            return _share_found(effects * math.sqrt(size / groups), groups * (size - 1), alpha)
+
+        alpha = level / tests
+        if fwer is None:
+            alpha = _step_up_threshold(found, level, differing, alpha)
+        assumed = float(fold_change), tests, differing, pair is not None, base
+        return Power(size, found(alpha), alpha, error_rate, level, *assumed)
+
+    if n is not None:
+        return planned(check_count(n, "n", least=2, most=_MOST_PER_GROUP))
+    return _least_size(planned, check_fraction(0.8 if power is None else power, "power"))
+
+
+def _spreads(layout: Layout) -> tuple[Floats, int]:
+    """Quantiles of the genes' true standard deviations, and the number of genes.
+
+    A small pilot's own deviations scatter too widely, so each gene gives a point of its
+    posterior under limma's prior instead.
+    """
+    moments = layout.moments(None)
+    usable = moments.pooled_variance > 0
+    if not usable.any():
+        raise InputError(
+            "No gene of the pilot varies within groups, so it tells nothing of spread."
+        )
+    variance, df = moments.pooled_variance[usable], moments.within_df[usable]
+    prior = fit_prior(variance, df)
+    posterior = prior.posterior(variance, df)
+    if math.isfinite(prior.df):
+        # Steps of the golden ratio cover each posterior evenly, with no random numbers.
+        rounds = -(-10 * _QUANTILES // len(df))
+        order = np.repeat(np.argsort(posterior), rounds)
+        chances = (0.5 + 0.6180339887498949 * np.arange(len(order))) % 1
+        total_df = df[order] + prior.df
+        posterior = posterior[order] * total_df / special.chdtri(total_df, chances)
+    return np.sqrt(np.quantile(posterior, (np.arange(_QUANTILES) + 0.5) / _QUANTILES)), len(df)
+
+
+def _share_found(shifts: Floats, df: int, alpha: float) -> float:
+    bar = -special.stdtrit(df, alpha / 2)
+    # From a shift of 6 the wrong tail holds less than 1e-9, and is hard to compute.
+    wrong_tail = np.sum(nct.sf(bar, df, -shifts[shifts < 6]))
+    return float((np.sum(nct.sf(bar, df, np.minimum(shifts, 1e4))) + wrong_tail) / len(shifts))
+
+
+def _step_up_threshold(
+    found: Callable[[float], float], fdr: float, differing: float, least: float
+) -> float:
+    """The p at which Benjamini–Hochberg stops: the FDR times the share of genes that reach it."""
+    alpha = fdr
+    for _ in range(200):
+        last, alpha = alpha, max(least, fdr * (differing * found(alpha) + (1 - differing) * alpha))
+        if last - alpha <= 1e-5 * alpha:
+            break
+    return alpha
+
+
+def _least_size(planned: Callable[[int], Power], wanted: float) -> Power:
+    too_few, enough = 1, planned(2)
+    while enough.power < wanted:
+        if enough.n == _MOST_PER_GROUP or wanted == 1:
+            raise InputError(
+                f"No group of up to {_MOST_PER_GROUP:,} samples has a power of {wanted:g}. "
+                "Ask for less power, or for a larger fold change."
+            )
+        too_few, enough = enough.n, planned(min(2 * enough.n, _MOST_PER_GROUP))
+    while enough.n - too_few > 1:
+        middle = planned((too_few + enough.n) // 2)
+        too_few, enough = (too_few, middle) if middle.power >= wanted else (middle.n, enough)
+    return enough

@@ -1,0 +1,274 @@
+"""SAM: significance analysis of microarrays (Tusher, Tibshirani and Chu 2001)."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from microarray.core.arrays import Floats
+from microarray.core.errors import InputError, counted
+from microarray.core.labels import Labels
+from microarray.core.matrix import Expression, as_matrix
+from microarray.core.options import check_fraction
+from microarray.core.parallel import Progress
+from microarray.core.results import Result
+from microarray.core.scale import LOG2_PER_UNIT, log_base
+from microarray.differential.fold_change import least_log2
+from microarray.differential.layouts import Layout, as_layout
+from microarray.differential.sam_null import Null, permutation_null
+from microarray.differential.sam_s0 import choose_s0
+from microarray.stats.moments import effect_and_error, group_moments, quotient
+from microarray.stats.permutations import Seed
+from microarray.stats.responses import Response, numeric_response, refuse_options
+from microcore.relabelled import effects_and_variances, pack
+
+_DELTA_ROWS = 50
+_FEW_LABELLINGS = 40
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sam(Result):
+    """The result of `sam`.
+
+    Attributes
+    ----------
+    table : DataFrame
+        One row per gene: ``statistic`` (d), the ``expected`` order statistic at its rank,
+        ``q_value``, ``significant`` and the ``n_samples`` used.
+    s0 : float
+        What is added to each standard error.
+    delta, cut : float
+        The chosen distance from the expected line, and the least size of d that it calls.
+        Both are infinite if no list holds the FDR that was asked for.
+    fdr : float
+        The estimated FDR of the significant genes; NaN if there are none.
+    delta_table : DataFrame
+        By ``delta``: the ``cut``, the genes ``called``, the mean ``false_calls`` and the ``fdr``.
+    pi0 : float
+        SAM's estimate of the share of unchanged genes. It is not multiplied into any FDR.
+    response : {"two-class", "paired", "one-class", "multiclass", "quantitative"}
+    direction : str
+        What a positive d means, such as "AML minus ALL".
+    permutations : int
+        The labellings used; ``exact`` says whether they are all that there are.
+    n_unlabelled : int
+        Samples that were left out for want of a label.
+    """
+
+    table: pd.DataFrame
+    s0: float
+    delta: float
+    cut: float
+    fdr: float
+    delta_table: pd.DataFrame
+    pi0: float
+    response: str
+    direction: str
+    permutations: int
+    exact: bool
+    n_unlabelled: int
+
+    def genes(self) -> pd.DataFrame:
+        """The significant rows, best first."""
+        found = self.table[self.table["significant"]]
+        return found.iloc[np.argsort(-np.abs(found["statistic"].to_numpy()), kind="stable")]
+
+    def _headline(self) -> str:
+        tested = counted(int(self.table["q_value"].count()), "tested gene")
+        level = "" if math.isnan(self.fdr) else f" at delta {self.delta:.3g} (FDR {self.fdr:.2g})"
+        if self.exact and self.permutations < _FEW_LABELLINGS and math.isnan(self.fdr):
+            level = ": there are too few samples to tell"
+        left_out = f"\nLeft out: {counted(self.n_unlabelled, 'sample')} without a label."
+        return (
+            f"SAM, {self.response}: {len(self.genes()):,} of {tested} are significant{level}.\n"
+            f"d follows {self.direction}; s0 is {self.s0:.3g}; "
+            f"{'all ' if self.exact else ''}{counted(self.permutations, 'labelling')} used."
+            f"{left_out if self.n_unlabelled else ''}"
+        )
+
+    def _preview(self) -> pd.DataFrame:
+        return self.genes().head(5).drop(columns="n_samples")
+
+
+def sam(
+    X: Expression,
+    y: Labels | None = None,
+    *,
+    fdr: float | None = None,
+    delta: float | None = None,
+    permutations: int = 1000,
+    reference: Hashable | None = None,
+    pair: Labels | None = None,
+    blocks: Labels | None = None,
+    response: Response = "auto",
+    s0: float | None = None,
+    least_fold_change: float | None = None,
+    scale: str | None = None,
+    rng: Seed = None,
+    n_jobs: int | None = None,
+    progress: Progress = None,
+) -> Sam:
+    """Call the genes whose damped t stands out from what permuted labels give.
+
+    The statistic and s0 are samr's. The list is stricter, so that it holds its FDR: the cut is
+    the same on both sides, and false calls are the permutations' mean count.
+
+    Parameters
+    ----------
+    X : array_like of shape (n_samples, n_genes)
+        Expression, best as logarithms. A gene uses the samples that it has.
+    y : array_like of shape (n_samples,), or a column's name, optional
+        Two groups, more, or a numeric response. Without it, means are tested against 0.
+    fdr, delta : float, optional
+        Choose the longest list that holds this FDR (by default 0.05), or the list of this delta.
+    permutations : int
+        If there are no more distinct labellings than this, all are used.
+    reference : label, optional
+        The group that is subtracted; by default the first.
+    pair : array_like of shape (n_samples,), or a column's name, optional
+        Each sample's pair. A sample without a partner is left out.
+    blocks : array_like of shape (n_samples,), or a column's name, optional
+        Permute labels only inside these blocks, such as batches.
+    response : {"auto", "groups", "numeric"}
+        By default, `y` is numeric if it has fractions or several numbers that occur once.
+    s0 : float, optional
+        By default it is chosen so that the spread of d does not depend on the standard error.
+    least_fold_change : float, optional
+        Call only genes that change by this ratio, such as 2; the permutations must too.
+    scale : {"log2", "ln", "log10"}, optional
+        The base of `X`, for `least_fold_change`. By default it is 2, and linear values are refused.
+    rng : int or Generator, optional
+        The seed of the permutations.
+    n_jobs : int, optional
+        Cores to use; by default, all.
+    progress : bool or callable, optional
+        True for a bar, or a function of (done, total).
+
+    Returns
+    -------
+    Sam
+
+    Examples
+    --------
+    >>> import microarray as ma
+    >>> result = sam(ma.datasets.golub(), "class", permutations=100, rng=0)
+    >>> result.direction, result.genes().index[0]
+    ('AML minus ALL', 'M27891_at')
+    """
+    if fdr is not None:
+        refuse_options("`fdr` chooses the list", delta=delta)
+    level = check_fraction(0.05 if fdr is None else fdr, "fdr")
+    for name, size in ("delta", delta), ("s0", s0):
+        if size is not None and not (isinstance(size, Real) and float(size) >= 0):
+            raise InputError(f"{name} must be a number of at least 0, not {size!r}.")
+    layout, scores, name = _layout(X, y, reference, pair, response)
+    if name in ("multiclass", "quantitative"):
+        refuse_options(f"A {name} response has no fold change", least_fold_change=least_fold_change)
+    if least := least_log2(least_fold_change) or 0.0:
+        least /= LOG2_PER_UNIT[log_base(layout.study.matrix.values, scale)]
+    shuffles = layout.shuffles(permutations, rng, blocks)
+
+    kind = _KINDS[name]
+    effect, error = _observed(layout, scores, n_jobs)
+    tested = np.flatnonzero(np.abs(effect) + error > 0)
+    s0 = choose_s0(effect[tested], error[tested]) if s0 is None else float(s0)
+    packed = pack(layout.values.T, kind, scores, tested)
+    null = permutation_null(packed, shuffles, s0, least, n_jobs, progress)
+
+    deltas, curve = _lists(null, signed=name != "multiclass")
+    if delta is None:
+        delta = min(curve.index[(curve["fdr"] <= level).to_numpy()], default=math.inf)
+    chosen = curve[curve.index >= delta].head(1)
+    q = np.minimum.accumulate(curve["fdr"].fillna(1).to_numpy())[
+        np.searchsorted(curve.index, deltas)
+    ]
+    columns = np.full((3, len(effect)), np.nan)
+    d = quotient(effect, error + s0)[tested]
+    columns[:, tested] = d, null.expected, np.where(null.eligible, q, 1)
+    table = layout.named(dict(zip(("statistic", "expected", "q_value"), columns, strict=True)))
+    significant = np.zeros(len(effect), dtype=bool)
+    significant[tested] = (deltas >= delta) & null.eligible
+    table.insert(3, "significant", significant)
+    return Sam(
+        table,
+        s0,
+        float(delta),
+        min(chosen["cut"], default=math.inf),
+        min(chosen["fdr"], default=math.nan),
+        _on_a_grid(curve, delta),
+        null.pi0,
+        name,
+        layout.direction,
+        shuffles.plan.count,
+        shuffles.plan.exact,
+        layout.study.n_unlabelled,
+    )
+
+
+_KINDS = {
+    "two-class": "pooled",
+    "paired": "signs",
+    "one-class": "signs",
+    "multiclass": "multiclass",
+    "quantitative": "slope",
+}
+
+
+def _layout(
+    X: Expression,
+    y: Labels | None,
+    reference: Hashable | None,
+    pair: Labels | None,
+    response: Response,
+) -> tuple[Layout, Floats | None, str]:
+    """The layout, the number that each code stands for if any, and the response's name."""
+    matrix = as_matrix(X)
+    if y is not None and (numeric := numeric_response(matrix, y, response, reference is not None)):
+        refuse_options("y was taken as numeric", reference=reference, pair=pair)
+        study, numbers = numeric
+        scores, codes = np.unique(numbers - numbers.mean(), return_inverse=True)
+        direction = f"the change per unit of {numbers.name}"
+        return Layout(study, study.matrix.values, codes, direction), scores, "quantitative"
+    layout = as_layout(matrix, y, reference, pair)
+    if layout.codes is None:
+        return layout, None, "one-class" if y is None else "paired"
+    return layout, None, "two-class" if layout.n_groups == 2 else "multiclass"
+
+
+def _observed(layout: Layout, scores: Floats | None, n_jobs: int | None) -> tuple[Floats, Floats]:
+    """r and s of each gene: NaN if it has too few values, and both 0 if it is constant."""
+    if scores is None or layout.codes is None:
+        return effect_and_error(layout.moments(n_jobs))
+    varies = group_moments(layout.values, None, n_jobs).squares[0] > 0
+    slope, variance = effects_and_variances(pack(layout.values.T, "slope", scores), [layout.codes])
+    return slope[0] * varies, np.sqrt(variance[0]) * varies
+
+
+def _lists(null: Null, signed: bool) -> tuple[Floats, pd.DataFrame]:
+    """The greatest delta that calls each gene, and a row for each distinct list, longest first.
+
+    Going out from 0, the first gene that lies delta beyond the expected line sets the cut.
+    """
+    size = np.abs(null.observed)
+    beyond = (null.observed - null.expected) * (np.sign(null.observed) if signed else 1)
+    rising = np.lexsort((-beyond, size))
+    deltas = np.empty(len(size))
+    deltas[rising] = np.maximum.accumulate(beyond[rising])
+    distinct, starts = np.unique(deltas[rising], return_index=True)
+    first = rising[starts]
+    called, false = null.called[first], null.false_calls[first]
+    fdr = np.where(called > 0, np.minimum(quotient(false, called), 1), np.nan)
+    columns = {"cut": size[first], "called": called, "false_calls": false, "fdr": fdr}
+    return deltas, pd.DataFrame(columns, index=pd.Index(distinct, name="delta"))
+
+
+def _on_a_grid(curve: pd.DataFrame, chosen: float) -> pd.DataFrame:
+    """The lists at deltas that are closer together near 0, where the lists change fastest."""
+    if curve.empty or curve.index[-1] < 0:
+        return curve.head(0)
+    grid = curve.index[-1] * np.linspace(0, 1, _DELTA_ROWS) ** 2
+    grid = np.unique(np.append(grid, chosen if chosen <= grid[-1] else 0))
+    return curve.iloc[curve.index.searchsorted(grid)].set_axis(pd.Index(grid, name="delta"))

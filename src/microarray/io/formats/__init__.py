@@ -1,1 +1,0 @@
-"""One module for each format. It finds the table and its metadata; `body` reads the rows."""

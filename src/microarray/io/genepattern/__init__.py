@@ -1,0 +1,1 @@
+"""GenePattern's GCT, RES and CLS files."""

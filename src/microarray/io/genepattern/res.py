@@ -1,0 +1,32 @@
+"""GenePattern's RES: a description, a name, and a value and a call for each sample."""
+
+import re
+
+from microarray.core.errors import InputError
+from microarray.io.genepattern.gct import check_stated, stated_counts
+from microarray.io.options import Found, Options
+from microarray.io.table.body import Layout, read_body
+from microarray.io.table.rows import Rows
+from microarray.io.text import Text
+
+
+def recognises(start: list[str]) -> bool:
+    has_count = any(re.fullmatch(r'"?\d+[\s,;"]*', line) for line in start[1:3])
+    return has_count and re.match(r'"?description\W+accession\W', start[0], re.I) is not None
+
+
+def read(text: Text, options: Options) -> Found:
+    rows = Rows(text)
+    top = rows.take("its header")
+    header = [*top.cells(), ""]
+    samples = header[2::2]
+    if not samples or not all(samples) or any(header[3::2]):
+        raise InputError(f"Line {top.line} should name each sample above its value, not its call.")
+    # The line of scale factors may be blank.
+    line = rows.take("its count of genes")
+    if len(line.cells()) != 1:
+        line = rows.take("its count of genes")
+    (n_genes,) = stated_counts(line, 1)
+    body = read_body(rows, Layout(header, list(range(2, len(header), 2)), [1, 0]), options)
+    check_stated(line, n_genes, len(body.values), "gene")
+    return Found(body.values, body.texts[0], samples, [("description", body.texts[1])])

@@ -1,0 +1,74 @@
+"""Lists of genes, and GMT and GMX files of gene sets."""
+
+from itertools import zip_longest
+from pathlib import Path
+
+from microarray.core.errors import InputError
+from microarray.io import excel as workbook
+from microarray.io import limits
+from microarray.io.table import titles
+from microarray.io.table.rows import Rows
+from microarray.io.text import PathLike, opened
+
+
+def read_gene_sets(path: PathLike) -> dict[str, list[str]]:
+    """Read a GMT or GMX file, or a list of genes.
+
+    Parameters
+    ----------
+    path : str or Path
+        GMT has a set on each line: its name, a description and its genes, between tabs. GMX
+        has the same in columns. A list has a gene on each line, or all on one. Of a table with a
+        header, such as ``genes.tsv``, the first column is taken. Lines that start with ``#`` are
+        comments.
+
+    Returns
+    -------
+    dict
+        Each set's genes, in order and each once. A list is one set, named after the file.
+    """
+    with opened(path) as content:
+        text = workbook.text_of(content)
+        limits.check_limit(text.size, 10 * limits.MOST_SHEET_CELLS, "bytes")
+        endings = [ending.lower() for ending in Path(path).suffixes]
+        named_gmt = ".gmt" in endings
+        rows = Rows(text, "\t" if named_gmt else None)
+        rows = Rows(text, "\t") if rows.separator in " |" else rows
+        table = [
+            (f"Line {row.line}", cells)
+            for row in rows
+            if (cells := row.cells()) and cells[0][:1] != "#"
+        ]
+        if ".gmx" in endings or (
+            len(table) > 2 and len(table[1][1]) > 1 and all(map(_is_link, table[1][1]))
+        ):
+            columns = zip_longest(*(cells for _, cells in table), fillvalue="")
+            return _sets([(f"Column {i}", [*c]) for i, c in enumerate(columns, 1) if any(c)])
+        has_header = bool(table) and (titles.is_name(table[0][1][0]) or not table[0][1][0])
+        if not (table := table[has_header and not named_gmt :]):
+            raise InputError("It names no genes.")
+        widths = {len(cells) for _, cells in table}
+        has_links = all(c[1:2] and _is_link(c[1]) for _, c in table)
+        if named_gmt or (not has_header and min(widths) > 2 and (has_links or len(widths) > 1)):
+            return _sets(table)
+        genes = [cells[0] for _, cells in table] if has_header or len(table) > 1 else table[0][1]
+        return {Path(path).name.partition(".")[0] or "genes": _each_once(genes)}
+
+
+def _sets(table: list[tuple[str, list[str]]]) -> dict[str, list[str]]:
+    sets: dict[str, list[str]] = {}
+    for place, (name, *rest) in table:
+        if name in sets:
+            raise InputError(f"{place} repeats the set {name!r}.")
+        sets[name] = _each_once(rest[1:])
+    if not any(sets.values()):
+        raise InputError("Each line should hold a name, a description and genes, between tabs.")
+    return sets
+
+
+def _is_link(description: str) -> bool:
+    return description.lower() == "na" or description.startswith("http")
+
+
+def _each_once(genes: list[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, genes)))

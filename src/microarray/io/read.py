@@ -1,0 +1,292 @@
+"""From a file in any of the field's formats to a Dataset."""
+
+import re
+import warnings
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+import pandas as pd
+
+from microarray.core.dataset import Dataset
+from microarray.core.errors import InputError, counted, listed
+from microarray.core.matrix import as_matrix
+from microarray.core.options import check_choice
+from microarray.io import affymetrix, h5ad, magetab, pcl
+from microarray.io import excel as workbook
+from microarray.io.annotations import gene_table, sample_table
+from microarray.io.dye_swaps import STATEMENTS
+from microarray.io.genepattern import cls, gct, res
+from microarray.io.geo import series_matrix, soft
+from microarray.io.options import Found, NoTableError, Options
+from microarray.io.platforms import read_platform
+from microarray.io.sheets import Sheet, read_sheet
+from microarray.io.table import delimited, titles
+from microarray.io.table.rows import first_lines
+from microarray.io.text import Content, PathLike, Text, named, opened
+
+_TEXT_FORMATS: dict[str, ModuleType] = {
+    "series_matrix": series_matrix,
+    "soft": soft,
+    "gct": gct,
+    "res": res,
+    "pcl": pcl,
+    "cdt": pcl,
+    "magetab": magetab,
+}
+FORMATS = ("table", "tsv", "csv", "xlsx", *_TEXT_FORMATS, "h5ad")
+
+_CONTROL_CLASSES = ("positive", "negative", "ligation", "spikein", "binding", "purification")
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|sept|oct|nov|dec)"
+_DATE = re.compile(
+    rf"\d\d?[-./ ]+{_MONTH}([-./ ]+\d+)?|{_MONTH}[- ]\d\d|\d{{4}}-\d\d-\d\d([T ].*)?|"
+    r"\d\d?/\d\d?/\d\d(\d\d)?|\d\d\.\d\d\.\d{4}",
+    re.IGNORECASE,
+)
+
+
+def read(
+    path: PathLike,
+    *,
+    samples: PathLike | pd.DataFrame | None = None,
+    platform: PathLike | None = None,
+    format: str | None = None,
+    annotations: str | Iterable[str] = (),
+    keep_columns: str | Iterable[str] = (),
+    quantitation: str | None = None,
+    worksheet: str | None = None,
+    decimal: str | None = None,
+    transposed: bool = False,
+    dye_swaps: str | None = None,
+) -> Dataset:
+    """Read expression values, with what is known of their samples and genes.
+
+    Parameters
+    ----------
+    path : str or Path
+        Genes in rows and samples in columns: delimited text, Excel, a GEO series matrix or SOFT
+        file, GCT, RES, PCL, CDT or a MAGE-TAB matrix; or h5ad. Text may be compressed.
+    samples : str, Path or DataFrame, optional
+        A sample sheet, SDRF or GEO record, matched by sample name; or a CLS file, in the order of
+        the samples. Its columns join those that `path` has. By default, the sheet that `write`
+        left beside `path`.
+    platform : str or Path, optional
+        A GPL annotation, or a table of probes and symbols. An accession such as ``"GPL570"``
+        chooses among the platforms of a GEO series.
+    format : str, optional
+        "table" (or "tsv", "csv"), "xlsx", "series_matrix", "soft", "gct", "res", "pcl", "cdt",
+        "magetab" or "h5ad". By default it is told from the content.
+    annotations, keep_columns : str or list of str, optional
+        Columns of a table that are no samples, and columns that are, where that can't be told.
+    quantitation : str, optional
+        Which of each sample's columns to read, such as ``"TPM"`` or ``"AVG_Beta"``.
+    worksheet : str, optional
+        Which sheet of a workbook to read; by default the first with a table.
+    decimal : {".", ","}, optional
+        The decimal mark, where ``1,234`` could be read either way.
+    transposed : bool, default False
+        Whether the file has samples in rows.
+    dye_swaps : {"turn", "keep"}, optional
+        Whether the ratios of dye-swapped arrays have yet to be turned, where that can't be told.
+
+    Returns
+    -------
+    Dataset
+        ``X`` is samples × genes, with the values as they are in the file, but for GEO's dye
+        swaps, which are turned. Symbols and descriptions, where known, are ``genes["symbol"]``
+        and ``genes["description"]``.
+
+    Examples
+    --------
+    >>> from microarray.datasets import GOLUB_FOLDER as folder
+    >>> read(folder / "expression.tsv.gz", samples=folder / "samples.tsv")
+    Dataset: 38 samples × 3,051 genes
+      sample columns: 'class'
+      gene columns: 'description'
+    """
+    if format is not None:
+        check_choice(format, "format", FORMATS)
+    if decimal is not None:
+        check_choice(decimal, "decimal", (".", ","))
+    if dye_swaps is not None:
+        check_choice(dye_swaps, "dye_swaps", tuple(STATEMENTS))
+    own = read_sheet(sheet_beside(path), "\t") if sheet_beside(path).is_file() else None
+    sheet = own if samples is None else read_sheet(samples)
+    options = Options(
+        _as_tuple(annotations),
+        _as_tuple(keep_columns),
+        quantitation,
+        decimal,
+        transposed,
+        platform_accession(platform),
+        sheet.column_contents() if sheet else (),
+        separator={"tsv": "\t", "csv": ","}.get(format or ""),
+        own_samples=own.first_column() if own else None,
+        dye_swaps=dye_swaps,
+    )
+    with opened(path) as content:
+        if format == "h5ad" or (format is None and h5ad.recognises(content.start())):
+            stored = h5ad.read(content)
+            values = as_matrix(stored).values.T
+            found = Found(values, [*map(str, stored.X.columns)], [*map(str, stored.X.index)])
+        else:
+            stored, found = None, _found(content, format, worksheet, options)
+            found = _genes_only(_turned(found) if transposed else found)
+    if platform is not None and options.platform_id is None:
+        found = _with_platform(found, platform)
+    if sheet is not None:
+        found = _with_labels(found, sheet, is_own=sheet is own)
+    if dye_swaps is not None:
+        found = replace(found, processing=f"{found.processing}\n{STATEMENTS[dye_swaps]}")
+    _report_oddities(found, transposed)
+    return _as_dataset(found, stored)
+
+
+def sheet_beside(path: PathLike) -> Path:
+    """Where `write` puts the sample sheet of a text file, and where `read` looks for it."""
+    return Path(f"{Path(path)}.samples.tsv")
+
+
+def platform_accession(platform: PathLike | None) -> str | None:
+    """`platform` if it is an accession rather than a file."""
+    is_accession = (
+        re.fullmatch(r"GPL\d+", str(platform), re.I) and not Path(str(platform)).is_file()
+    )
+    return str(platform).upper() if is_accession else None
+
+
+def _as_tuple(given: str | Iterable[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(map(str, given))
+
+
+def _found(content: Content, format: str | None, worksheet: str | None, options: Options) -> Found:
+    affymetrix.refuse_raw(content.start())
+    if format != "xlsx" and not workbook.recognises(content.start()):
+        return _from_text(Text.of(content), format, options)
+    refusals = []
+    for name, text, others in workbook.worksheets(content, worksheet):
+        try:
+            with named(f"Sheet {name!r}"):
+                found = _from_text(text, None if format == "xlsx" else format, options)
+        except NoTableError as refusal:
+            refusals.append(refusal)
+            continue
+        if others:
+            warnings.warn(
+                f"Sheet {name!r} was read. For another ({listed(others)}), pass --worksheet "
+                "(in Python, worksheet=).",
+                stacklevel=3,
+            )
+        return found
+    raise refusals[0]
+
+
+def _from_text(text: Text, format: str | None, options: Options) -> Found:
+    start = first_lines(text)
+    if format is None:
+        if cls.recognises(start) and start[1:2] and start[1].startswith("#"):
+            raise InputError("It is a CLS file of labels. Give it as --samples, beside its matrix.")
+        format = next((name for name, f in _TEXT_FORMATS.items() if f.recognises(start)), "table")
+    found: Found = _TEXT_FORMATS.get(format, delimited).read(text, options)
+    if options.quantitation and format in ("series_matrix", "gct", "res", "pcl", "cdt"):
+        warnings.warn("Each sample has one column, so --quantitation was not used.", stacklevel=4)
+    if not found.genes:
+        raise InputError("There are no rows below the header: the file is truncated, or empty.")
+    if "" in found.samples:
+        raise InputError(f"Sample number {found.samples.index('') + 1} has no name in the header.")
+    if options.platform_id and found.platform_id is None:
+        raise InputError(
+            f"It has no platforms to choose from, and there is no file {options.platform_id!r}. "
+            "Download the platform's annotation from GEO, and give its path."
+        )
+    return found
+
+
+def _genes_only(found: Found) -> Found:
+    """Rows that are no genes would be tested, and would count towards library sizes."""
+    summaries = {row for row, name in enumerate(found.genes) if titles.is_summary_row(name)}
+    controls = {
+        row
+        for title, cells in found.gene_columns
+        if titles.is_code_class(title)
+        for row, cell in enumerate(cells)
+        if cell.casefold() in _CONTROL_CLASSES
+    }
+    for rows, kind in (summaries, "the read counter's summary"), (controls, "control probes"):
+        if rows:
+            names = listed(found.genes[row] for row in sorted(rows))
+            warnings.warn(f"Left out {counted(len(rows), 'row')} of {kind}: {names}.", stacklevel=3)
+    if len(summaries | controls) == len(found.genes):
+        raise InputError("None of its rows is a gene.")
+    return found.without_genes(summaries | controls) if summaries or controls else found
+
+
+def _turned(found: Found) -> Found:
+    values = np.ascontiguousarray(found.values.T)
+    return Found(values, found.samples, found.genes, found.sample_columns, found.gene_columns)
+
+
+def _with_platform(found: Found, path: PathLike) -> Found:
+    with opened(path) as content:
+        platform = read_platform(workbook.text_of(content), found.platform_id)
+        platform.check_fits(found)
+    added = platform.columns_for(found.genes)
+    kept = [column for column in found.gene_columns if column[0] not in dict(added)]
+    return replace(found, gene_columns=added + kept)
+
+
+def _with_labels(found: Found, sheet: Sheet, is_own: bool) -> Found:
+    with named(sheet.name):
+        is_current = is_own and sheet.first_column() == found.samples
+        added = sheet.other_columns() if is_current else sheet.labels(found)
+    kept = [column for column in found.sample_columns if column[0] not in dict(added)]
+    return replace(found, sample_columns=added + kept)
+
+
+def _as_dataset(found: Found, stored: Dataset | None) -> Dataset:
+    """`stored` is an h5ad file's content, whose columns keep their types."""
+    samples, genes = pd.Index(found.samples, name="sample"), pd.Index(found.genes, name="gene")
+    tables = [sample_table(found.sample_columns, samples), gene_table(found.gene_columns, genes)]
+    if stored is None:
+        X = pd.DataFrame(found.values.T, samples, genes, copy=False)
+        return Dataset(X, tables[0], tables[1], found.processing)
+    return Dataset(
+        stored.X.set_axis(samples).set_axis(genes, axis=1),
+        stored.samples.set_axis(samples).assign(**tables[0]),
+        stored.genes.set_axis(genes).assign(**tables[1]),
+    )
+
+
+def _report_oddities(found: Found, transposed: bool) -> None:
+    samples = pd.Index(found.samples)
+    symbols = [
+        cell for title, cells in found.gene_columns if "symbol" in title.lower() for cell in cells
+    ]
+    notes = []
+    if dates := [name for name in (*found.genes, *symbols) if _DATE.fullmatch(name)]:
+        notes.append(
+            f"A spreadsheet seems to have turned {counted(len(dates), 'gene name')} into dates, as "
+            f"it does to SEPT2 and MARCH1: {listed(dates)}. They were left as they are."
+        )
+    if "" in found.genes:
+        notes.append(f"There is no gene name in {counted(found.genes.count(''), 'row')}.")
+    if samples.has_duplicates and "class" not in dict(found.sample_columns):
+        notes.append(
+            f"Several samples share a name: {listed(samples[samples.duplicated()].unique())}."
+        )
+    if len(empty := samples[np.isnan(np.fmax.reduce(found.values, axis=0))]):
+        notes.append(f"There are no values at all for {listed(empty)}.")
+    has_accessions = all(re.match(r"GSM\d", name) for name in found.genes)
+    is_wide = len(samples) > max(500, 5 * len(found.genes)) and not found.sample_columns
+    has_labels = any(titles.is_label(title) for title, _ in found.gene_columns)
+    is_labelled = has_labels and len(samples) > len(found.genes)
+    if not transposed and (has_accessions or is_wide or is_labelled):
+        notes.append(
+            f"The file was read as {counted(len(found.genes), 'gene')} in rows and "
+            f"{counted(len(samples), 'sample')} in columns, but looks transposed. If it is, pass "
+            "--transposed (in Python, transposed=True)."
+        )
+    for note in notes:
+        warnings.warn(note, stacklevel=3)

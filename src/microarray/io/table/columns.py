@@ -1,0 +1,260 @@
+"""Telling samples from the other columns of a table that follows no standard."""
+
+import re
+import warnings
+from collections.abc import Iterable
+
+from microarray.core.errors import InputError, listed
+from microarray.io.options import NoTableError, Options
+from microarray.io.quantities import parts
+from microarray.io.table import titles
+from microarray.io.table.body import Layout
+from microarray.io.table.numbers import MISSING, is_number, is_whole
+from microarray.io.table.rows import Row, padded
+
+ANNOTATION_OPTION = "--annotation (in Python, annotations=)"
+
+_CALLS = frozenset({"P", "A", "M", "Present", "Absent", "Marginal"})
+_DECIMAL = re.compile(r"\W?-?\d*[.,]\d\w*\S?|-?\d+%")
+_LEAST_ROWS_TO_JUDGE = 5
+
+
+def choose_layout(
+    header: list[str], head: list[Row], options: Options, quantity: dict[int, str]
+) -> Layout:
+    """Sort the columns by their titles and their first cells, and refuse to guess.
+
+    `quantity` has the samples' columns and names, where each sample has several.
+    """
+    if unknown := [t for t in (*options.annotations, *options.keep_columns) if t not in header]:
+        raise InputError(f"No column is called {listed(unknown)}. There are {listed(header, 12)}.")
+    table = [padded(row.cells(), len(header)) for row in head]
+    columns = [[cells[i] for cells in table if cells[i] not in MISSING] for i in range(len(header))]
+    header = _without_stray_title(header, columns)
+    strays = _stray_columns(header, columns, len(head))
+    columns = [[] if i in strays else cells for i, cells in enumerate(columns)]
+    name = _name_column(header, columns, options)
+    statistics = set() if options.transposed else titles.statistics(header)
+    samples = {sample.casefold() for sample in quantity.values()}
+    in_sheet = options.named_in_sheet(header)
+    certain = in_sheet | set(options.keep_columns)
+    numbers, texts, set_aside = [], [name], []
+    for index, (title, cells) in enumerate(zip(header, columns, strict=False)):
+        if index == name or index in strays or (index < name and _numbers_the_rows(title, cells)):
+            continue
+        if title in options.annotations:
+            texts.append(index)
+        elif index in quantity:
+            numbers.append(index)
+        elif samples and samples & parts(title) and not titles.is_annotation(title):
+            continue
+        elif title in certain and not (cells and _CALLS.issuperset(cells)):
+            numbers.append(index)
+        elif cells and _CALLS.issuperset(cells) and (numbers or titles.is_companion(title)):
+            continue
+        elif (
+            title in statistics or _is_no_sample(title, options) or not _holds_values(title, cells)
+        ):
+            texts += [] if numbers and titles.is_companion(title) else [index]
+            set_aside += [title] if title and cells and _holds_values(title, cells) else []
+        else:
+            numbers.append(index)
+    _check_is_no_result([header[i] for i in numbers], statistics, certain)
+    reason, suspects = _doubtful(header, numbers, columns)
+    doubtful = [i for i in suspects if header[i] not in certain and i not in quantity]
+    if doubtful and len(in_sheet) < len(numbers) / 2:
+        raise _cannot_tell(header, doubtful, reason)
+    numbers = sorted(set(numbers) - set(doubtful))
+    texts += doubtful
+    set_aside += [header[i] for i in doubtful]
+    _check_samples(header, numbers, columns, set_aside)
+    _check_texts(header, numbers, texts[1:], columns, options)
+    advice = f" If the column is no sample, name it with {ANNOTATION_OPTION}."
+    return Layout(header, numbers, texts, advice, is_standard=False)
+
+
+def check_annotation(title: str, cells: list[str], options: Options) -> None:
+    """Refuse a column that began as text or empty, and turned out to hold measurements."""
+    if title in options.annotations or _is_no_sample(title, options):
+        return
+    if options.sheet_columns and (
+        titles.is_spread(title) or all(map(is_whole, set(cells) - MISSING))
+    ):
+        return  # it was set aside as a column that the sample sheet does not name
+    if _has_measurements(cells):
+        text = next((cell for cell in cells if cell not in MISSING and not is_number(cell)), None)
+        raise InputError(
+            (f"Column {title!r}" if title else "A column without a title")
+            + (f" holds both numbers and text such as {text!r}" if text else " holds numbers")
+            + f". If it is a sample, correct it; if not, name it with {ANNOTATION_OPTION}."
+        )
+
+
+def _without_stray_title(header: list[str], columns: list[list[str]]) -> list[str]:
+    """A remark in the header's row, set off from the table and with next to nothing below it."""
+    for end in range(2, len(header)):
+        is_beyond = not header[end] and not columns[end]
+        if is_beyond and all(len(cells) < len(columns[end - 1]) / 10 for cells in columns[end:]):
+            warnings.warn(
+                f"To the right of the header, {listed(filter(None, header[end:]))} was left out.",
+                stacklevel=2,
+            )
+            return header[:end]
+    return header
+
+
+def _stray_columns(header: list[str], columns: list[list[str]], n_rows: int) -> set[int]:
+    """Columns without a title that hold a cell or two."""
+    strays = [
+        i for i, title in enumerate(header) if not title and 0 < len(columns[i]) < n_rows / 10
+    ]
+    if strays:
+        warnings.warn(
+            f"Column {strays[0] + 1} has no title and hardly a cell "
+            f"({listed(columns[strays[0]], 3)}), and was left out.",
+            stacklevel=2,
+        )
+    return set(strays)
+
+
+def _check_is_no_result(samples: list[str], statistics: set[str], certain: set[str]) -> None:
+    """What is left of a tool's full table of results is no more than a statistic or two."""
+    least = 4 if len(statistics) > 3 else 1
+    if statistics and len(samples) < least and not certain.intersection(samples):
+        rest = (
+            f" If {listed(samples)} are samples, name them with --keep-column." if samples else ""
+        )
+        raise NoTableError(
+            f"It is a table of results ({listed(sorted(statistics), 8)}) and has no samples. Give "
+            f"the matrix that was tested, with a column for each sample.{rest}"
+        )
+
+
+def _name_column(header: list[str], columns: list[list[str]], options: Options) -> int:
+    titled = [i for i, title in enumerate(header) if titles.is_name(title)]
+    worded = [i for i, cells in enumerate(columns) if cells and not _holds_values("", cells)]
+    first = next((i for i, cells in enumerate(columns) if cells or header[i]), 0)
+    title, cells = header[first], columns[first]
+    is_category = len(set(cells)) < len(cells) / 2 or titles.is_annotation(title)
+    if (is_category and not titles.is_name(title)) or title in options.annotations:
+        # As NanoString's CodeClass, or a chromosome, before the names.
+        for other in titled + worded:
+            is_free = other != first and header[other] not in options.annotations
+            is_varied = len(set(columns[other])) >= max(len(set(cells)), len(cells) / 2)
+            if (
+                is_free
+                and is_varied
+                and (other in titled or not titles.is_annotation(header[other]))
+            ):
+                return other
+    if titles.is_description(title):
+        others = [i for i in titled + worded if i == first + 1]
+        return others[0] if others else first
+    if first in worded or titles.is_name(title) or title in options.annotations:
+        return first
+    if _numbers_the_rows(title, cells) and first + 1 in worded + titled:
+        return first + 1
+    if not title:
+        return first
+    like_next = titles.shape(title) in map(titles.shape, header[first + 1 : first + 2])
+    is_sample = like_next or title in options.named_in_sheet(header) | set(options.keep_columns)
+    if not is_sample and all(is_whole(cell) and cell[0] != "-" for cell in cells):
+        return first
+    if titled or worded:
+        return (titled or worded)[0]
+    raise InputError(
+        f"No column names the genes: the first, {title!r}, holds values ({listed(cells[:2])}). "
+        "Add a first column of names or, if these are the names, give it the title 'gene'."
+    )
+
+
+def _is_no_sample(title: str, options: Options) -> bool:
+    if options.transposed:
+        return titles.is_label(title) or titles.is_sample(title)
+    return titles.is_annotation(title) or titles.is_companion(title)
+
+
+def _holds_values(title: str, cells: list[str]) -> bool:
+    """A typo, or even many, must not make an annotation of a sample."""
+    if not cells:
+        return bool(title)
+    return sum(map(is_number, cells)) >= len(cells) / 2 or (
+        bool(title) and _has_measurements(cells)
+    )
+
+
+def _has_measurements(cells: Iterable[str]) -> bool:
+    """Whether decimal numbers are more than a stray among the different things in a column."""
+    kinds = set(cells) - MISSING
+    return sum(_DECIMAL.fullmatch(cell) is not None for cell in kinds) > len(kinds) / 5 or (
+        sum(map(is_number, kinds)) > 0.9 * len(kinds)
+    )
+
+
+def _doubtful(
+    header: list[str], numbers: list[int], columns: list[list[str]]
+) -> tuple[str, list[int]]:
+    """Columns of numbers that are unlike the samples, and how."""
+    spreads = [i for i in numbers if titles.is_spread(header[i])]
+    if len(spreads) * 2 == len(numbers):
+        return "its title is that of a standard deviation or error", spreads
+    long = [i for i in numbers if len(columns[i]) >= _LEAST_ROWS_TO_JUDGE]
+    whole = [i for i in long if all(map(is_whole, columns[i]))]
+    decimal = [i for i in long if sum(map(is_whole, columns[i])) < len(columns[i]) / 2]
+    if decimal and len(decimal) >= len(whole):
+        return "unlike the samples, it holds only whole numbers", whole
+    counting = [i for i in whole if len(columns[i]) >= 20 and _is_numbering(columns[i])]
+    return "it numbers the rows", counting if len(counting) == 1 and len(numbers) > 2 else []
+
+
+def _numbers_the_rows(title: str, cells: list[str]) -> bool:
+    """As R's and pandas's row numbers do, when they are saved by mistake."""
+    return title.casefold() in ("", "#", "x", "no", "no.", "unnamed: 0") and _is_numbering(cells)
+
+
+def _is_numbering(cells: list[str]) -> bool:
+    return any(cells == [str(n + start) for n in range(len(cells))] for start in (0, 1))
+
+
+def _cannot_tell(header: list[str], doubtful: list[int], reason: str) -> InputError:
+    title = header[doubtful[0]]
+    more = f" The same goes for {listed(header[i] for i in doubtful[1:])}." if doubtful[1:] else ""
+    return InputError(
+        f"Column {doubtful[0] + 1}, {title!r}, can't be told from a sample: {reason}.{more} If it "
+        f"is no sample, pass --annotation {title!r} (in Python, annotations=[{title!r}]); if it "
+        "is one, --keep-column (keep_columns=)."
+    )
+
+
+def _check_texts(
+    header: list[str],
+    numbers: list[int],
+    texts: list[int],
+    columns: list[list[str]],
+    options: Options,
+) -> None:
+    """S3 between S2 and S4 is a sample, whatever was typed in it."""
+    shapes = {titles.shape(header[i]) for i in numbers}
+    for i in texts:
+        is_text = columns[i] and not _holds_values("", columns[i])
+        if is_text and titles.shape(header[i]) in shapes and header[i] not in options.annotations:
+            reason = f"it is named like one, but holds text such as {columns[i][0][:40]!r}"
+            raise _cannot_tell(header, [i], reason)
+
+
+def _check_samples(
+    header: list[str], numbers: list[int], columns: list[list[str]], set_aside: list[str]
+) -> None:
+    if not any(columns[i] for i in numbers) and not (numbers and len(columns[0]) > 20):
+        raise NoTableError(
+            f"No column holds a sample's values. The columns are {listed(header, 12)}; name any "
+            "that is a sample with --keep-column (in Python, keep_columns=)."
+        )
+    if untitled := [i + 1 for i in numbers if not header[i]]:
+        raise InputError(f"Column {untitled[0]} holds numbers but has no name in the header.")
+    if set_aside:
+        warnings.warn(
+            f"These columns were not taken for samples: {listed(dict.fromkeys(set_aside))}"
+            ". To keep one, name it with --keep-column (in Python, keep_columns=).",
+            stacklevel=2,
+        )

@@ -1,0 +1,83 @@
+"""A table of genes by samples, as people, spreadsheets, R and SAM write it."""
+
+import re
+import warnings
+
+from microarray.io.options import Columns, Found, Options
+from microarray.io.quantities import choose_quantity
+from microarray.io.table import titles
+from microarray.io.table.body import Layout, read_body
+from microarray.io.table.columns import check_annotation, choose_layout
+from microarray.io.table.header import take_header
+from microarray.io.table.rows import Rows, padded
+from microarray.io.text import Text
+
+_SAM_LABEL = re.compile(r"(-?\d+)(?:Block(\d+))?", re.IGNORECASE)
+
+
+def read(text: Text, options: Options) -> Found:
+    if (found := _as_written(text, options)) is not None:
+        return found
+    rows = Rows(text, options.separator)
+    header = take_header(rows, options)
+    quantity = {} if options.transposed else choose_quantity(header.titles, options)
+    layout = choose_layout(header.titles, rows.head(), options, quantity)
+    body = read_body(rows, layout, options, until=lambda row: row.text.startswith("```"))
+    genes, *texts = body.texts
+    annotations = [
+        (header.titles[i], cells) for i, cells in zip(layout.texts[1:], texts, strict=True)
+    ]
+    statistics = titles.statistics(header.titles)
+    for title, cells in annotations:
+        if title not in statistics:
+            check_annotation(title, cells, options)
+    samples = [quantity.get(i, header.titles[i]) for i in layout.numbers]
+    width = len(header.titles)
+    labels = [
+        (title, [padded(cells, width)[i] for i in layout.numbers]) for title, cells in header.others
+    ]
+    if layout.numbers[0] == 2 and not any(header.titles[:2]):
+        labels += _sam_labels(samples)
+        annotations = [("symbol", annotations[0][1]), *annotations[1:]] if annotations else []
+    found = Found(body.values, genes, samples, annotations, labels)
+    return _without_total(found)
+
+
+def _as_written(text: Text, options: Options) -> Found | None:
+    """A file of `write` needs no guessing: its samples are known, and the rest is annotation."""
+    samples = options.own_samples or []
+    start = next(text.lines(), "")
+    if not samples or options.transposed or not start.startswith(("gene\t", "gene,")):
+        return None
+    rows = Rows(text, start[len("gene")])
+    header = rows.take("its header").cells()
+    first = len(header) - len(samples)
+    if first < 1 or header[first:] != samples or options.annotations:
+        return None
+    layout = Layout(header, list(range(first, len(header))), list(range(first)))
+    body = read_body(rows, layout, options)
+    annotations = list(zip(header[1:first], body.texts[1:], strict=True))
+    return Found(body.values, body.texts[0], samples, annotations)
+
+
+def _sam_labels(names: list[str]) -> Columns:
+    """SAM's header holds classes (1, 2), classes in blocks (1Block1) or pairs (−1, 1)."""
+    matches = [match for name in names if (match := _SAM_LABEL.fullmatch(name))]
+    if len(matches) < len(names):
+        return []
+    classes = [match[1] for match in matches]
+    if all(match[2] for match in matches):
+        return [("class", classes), ("block", [match[2] for match in matches])]
+    pairs = [name.lstrip("-") for name in names]
+    if sorted(names) == sorted(sign + pair for pair in set(pairs) for sign in ("", "-")):
+        return [("class", ["1" if name[0] == "-" else "2" for name in names]), ("pair", pairs)]
+    return [("class", classes)] if len(set(names)) < len(names) else []
+
+
+def _without_total(found: Found) -> Found:
+    texts = [found.genes, *(cells for _, cells in found.gene_columns)]
+    name = next((cells[-1] for cells in texts if cells and cells[-1]), "")
+    if len(found.genes) < 2 or not titles.is_total(name):
+        return found
+    warnings.warn(f"The last row, {name!r}, is no gene and was left out.", stacklevel=2)
+    return found.without_genes({len(found.genes) - 1})

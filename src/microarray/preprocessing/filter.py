@@ -1,0 +1,152 @@
+"""Keeping the genes that vary and that were measured. No filter looks at labels."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from microarray.core.arrays import Bools, Floats, Ints
+from microarray.core.errors import InputError
+from microarray.core.kinds import Kind, like, take_genes
+from microarray.core.matrix import as_matrix
+from microarray.core.options import check_choice, check_count
+from microarray.core.scale import LOG2_PER_UNIT
+from microarray.preprocessing.log import SCALES, tell_scale
+
+# A gene exactly at a limit stays there, though its values went to logarithms and back.
+_SLACK = 1 + 1e-12
+
+
+def filter_genes(
+    X: Kind,
+    *,
+    max_missing: float | None = None,
+    min_range: float | None = None,
+    min_fold: float | None = None,
+    min_sd: float | None = None,
+    top: int | None = None,
+    scale: str | None = None,
+) -> Kind:
+    """Keep the genes that pass every filter given, in their order.
+
+    Parameters
+    ----------
+    X : array_like, DataFrame, Dataset or AnnData of shape (n_samples, n_genes)
+    max_missing : float, optional
+        The greatest share of a gene's values, from 0 to 1, that may be missing.
+    min_range : float, optional
+        Its greatest value minus its least must exceed this, in the units of `X`.
+    min_fold : float, optional
+        Its greatest value over its least, unlogged, must exceed this.
+    min_sd : float, optional
+        Its standard deviation must exceed this, so 0 drops constant genes.
+    top : int, optional
+        Of the genes that are left, keep so many with the greatest standard deviation.
+    scale : {"linear", "counts", "log2", "ln", "log10"}, optional
+        What the values are, for `min_fold`. By default it is told from them.
+
+    Returns
+    -------
+    The kind of thing that `X` is.
+
+    Examples
+    --------
+    >>> filter_genes([[1, 5, 2], [9, 5, 3]], top=1).tolist()
+    [[1.0], [9.0]]
+    """
+    values = as_matrix(X).values  # type: ignore[arg-type]
+    kept = Filters(max_missing, min_range, min_fold, min_sd, top, scale).passing(values)
+    return like(X, take_genes(values, kept), kept)
+
+
+@dataclass(frozen=True)
+class Filters:
+    """The options of `filter_genes`. With `unlogged_range`, `min_range` is of unlogged values."""
+
+    max_missing: float | None = None
+    min_range: float | None = None
+    min_fold: float | None = None
+    min_sd: float | None = None
+    top: int | None = None
+    scale: str | None = None
+    unlogged_range: bool = False
+
+    def __post_init__(self) -> None:
+        for name, least, most in (
+            ("max_missing", 0, 1),
+            ("min_range", 0, math.inf),
+            ("min_fold", 1, math.inf),
+            ("min_sd", 0, math.inf),
+        ):
+            value = getattr(self, name)
+            if value is not None and not (
+                isinstance(value, Real) and least <= float(value) <= most
+            ):
+                span = f"from {least} to {most}" if most == 1 else f"of at least {least}"
+                raise InputError(f"{name} must be a number {span}, not {value!r}.")
+        if self.top is not None:
+            check_count(self.top, "top")
+        if self.scale is not None:
+            check_choice(self.scale, "scale", SCALES)
+
+    def passing(self, values: Floats) -> Ints:
+        """The positions of the genes to keep."""
+        gaps = np.isnan(values)
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        passes = self._wide_enough(values, low, high)
+        if self.max_missing is not None:
+            passes &= gaps.mean(axis=0) <= self.max_missing * _SLACK
+        kept = np.flatnonzero(passes)
+        if self.min_sd is not None or self.top is not None:
+            spread = np.where(high > low, _standard_deviations(values, gaps), 0)
+            if self.min_sd is not None:
+                kept = kept[spread[kept] > self.min_sd]
+            kept = np.sort(kept[np.argsort(-spread[kept], kind="stable")[: self.top]])
+        if kept.size == 0:
+            raise InputError(f"No gene has {self.conditions()}. Loosen the filters.")
+        return kept
+
+    def conditions(self) -> str:
+        """What a gene must have, in words."""
+        wording = (
+            (self.max_missing, "at most {:.0%} of its values missing"),
+            (self.min_range, "a range above {:g}"),
+            (self.min_fold, "a more than {:g}-fold range"),
+            (self.min_sd, "a standard deviation above {:g}"),
+            (self.top, "one of the {:,} greatest standard deviations"),
+        )
+        return " and ".join(words.format(limit) for limit, words in wording if limit is not None)
+
+    def _wide_enough(self, values: Floats, low: Floats, high: Floats) -> Bools:
+        passes = np.ones(low.size, dtype=bool)
+        plain_low, plain_high = low, high
+        if self.min_fold is not None or self.unlogged_range:
+            unit = LOG2_PER_UNIT.get(self.scale or tell_scale(values))
+            if unit is not None:
+                with np.errstate(over="ignore"):
+                    plain_low, plain_high = np.exp2(low * unit), np.exp2(high * unit)
+            elif self.min_fold is not None and (low <= 0).any():
+                raise InputError(
+                    "min_fold needs values above 0. Set a floor first: ma.log2(X, floor=...)."
+                )
+        if self.min_fold is not None:
+            passes &= plain_high > plain_low * self.min_fold * _SLACK
+        if self.min_range is not None:
+            width = plain_high - plain_low if self.unlogged_range else high - low
+            passes &= width > self.min_range * _SLACK
+        return passes
+
+
+def gene_means(values: Floats) -> Floats:
+    """Each gene's mean over the samples that it has; NaN if it has none."""
+    present = ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return values.sum(axis=0, where=present) / present.sum(axis=0)
+
+
+def _standard_deviations(values: Floats, gaps: Bools) -> Floats:
+    squares = values - gene_means(values)
+    squares *= squares
+    degrees = np.maximum(len(values) - gaps.sum(axis=0) - 1, 1)
+    return np.sqrt(squares.sum(axis=0, where=~gaps) / degrees)

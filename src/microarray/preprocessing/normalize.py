@@ -1,0 +1,73 @@
+"""Quantile normalisation (Bolstad et al. 2003)."""
+
+import numpy as np
+
+from microarray.core.arrays import Floats
+from microarray.core.kinds import Kind, like
+from microarray.core.matrix import as_matrix
+from microarray.core.parallel import map_slices
+
+
+def quantile_normalize(X: Kind, *, n_jobs: int | None = None) -> Kind:
+    """Give every sample the same distribution: the mean of the samples' quantiles.
+
+    Equal to limma's ``normalizeQuantiles``. Tied values get the quantile of their mean rank. A
+    sample with gaps is stretched over the whole distribution, and its gaps stay.
+
+    Parameters
+    ----------
+    X : array_like, DataFrame, Dataset or AnnData of shape (n_samples, n_genes)
+    n_jobs : int, optional
+        Cores to use; by default all.
+
+    Returns
+    -------
+    The kind of thing that `X` is.
+
+    Examples
+    --------
+    >>> quantile_normalize([[1, 2, 3], [30, 10, 20]]).tolist()
+    [[5.5, 11.0, 16.5], [16.5, 5.5, 11.0]]
+    """
+    values = as_matrix(X).values  # type: ignore[arg-type]
+    return like(X, to_quantiles(values, mean_quantiles(values, n_jobs), n_jobs))
+
+
+def mean_quantiles(values: Floats, n_jobs: int | None = None) -> Floats:
+    """The target distribution: one ascending value per gene. Empty samples have no say."""
+    n_samples, n_genes = values.shape
+
+    def add_up(rows: slice) -> tuple[Floats, int]:
+        total, count = np.zeros(n_genes), 0
+        for sample in values[rows]:
+            present = np.sort(sample[~np.isnan(sample)])
+            if present.size:
+                total += _at(present, np.linspace(0, present.size - 1, n_genes))
+                count += 1
+        return total, count
+
+    parts = map_slices(add_up, n_samples, n_genes, n_jobs, rows_per_slice=16)
+    return np.sum([total for total, _ in parts], axis=0) / max(1, sum(n for _, n in parts))
+
+
+def to_quantiles(values: Floats, target: Floats, n_jobs: int | None = None) -> Floats:
+    """Map each sample, on its own, to the `target` distribution."""
+    result = np.full(values.shape, np.nan, order="F")
+
+    def fill(rows: slice) -> None:
+        for sample, out in zip(values[rows], result[rows], strict=True):
+            present = ~np.isnan(sample)
+            _, level, sizes = np.unique(sample[present], return_inverse=True, return_counts=True)
+            mean_rank = np.cumsum(sizes) - (sizes + 1) / 2
+            share = mean_rank / (level.size - 1) if level.size > 1 else mean_rank + 0.5
+            out[present] = _at(target, share * (target.size - 1))[level]
+
+    map_slices(fill, len(values), values.shape[1], n_jobs, rows_per_slice=16)
+    return result
+
+
+def _at(ascending: Floats, positions: Floats) -> Floats:
+    # Rounding must not part what is tied across samples, so near-whole positions are made whole.
+    whole = np.rint(positions)
+    positions = np.where(np.abs(positions - whole) < 1e-8, whole, positions)
+    return np.interp(positions, np.arange(ascending.size), ascending)

@@ -1,0 +1,104 @@
+"""Each group's count, mean and sum of squares, and the statistics that are made of them.
+
+Nothing here checks its input or computes a p-value, so it is cheap inside cross-validation.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from microarray.core.arrays import Floats, Ints
+from microarray.core.parallel import map_slices
+
+
+class Moments(NamedTuple):
+    """Each field is groups × genes. A group without values has a NaN mean."""
+
+    count: Floats  # type: ignore[assignment]
+    mean: Floats
+    squares: Floats  # about the mean
+
+    @property
+    def within_df(self) -> Floats:
+        return np.maximum(self.count - 1, 0).sum(axis=0)
+
+    @property
+    def pooled_variance(self) -> Floats:
+        return quotient(self.squares.sum(axis=0), self.within_df)
+
+    @property
+    def between_squares(self) -> Floats:
+        offsets = self.mean - self.mean[0]  # exactly 0 for a constant gene
+        centre = quotient((self.count * offsets).sum(axis=0), self.count.sum(axis=0))
+        return (self.count * (offsets - centre) ** 2).sum(axis=0)
+
+    @property
+    def mean_variances(self) -> Floats:
+        """The variance of each group's mean, from that group alone."""
+        return quotient(self.squares, self.count * (self.count - 1))
+
+
+def group_moments(values: Floats, codes: Ints | None = None, n_jobs: int | None = 1) -> Moments:
+    """Summarise samples × genes by `codes` from 0, or as one group. NaN is missing."""
+    groups = [slice(None)] if codes is None else [codes == k for k in range(codes.max() + 1)]
+
+    def summarise(genes: slice) -> Floats:
+        return np.stack([_summary(values[members, genes]) for members in groups], axis=1)
+
+    parts = map_slices(summarise, values.shape[1], len(values), n_jobs)
+    return Moments(*np.concatenate(parts, axis=2))
+
+
+def _summary(values: Floats) -> Floats:
+    # Measured from one of its own values, a constant gene has no rounding error.
+    origin = np.fmax.reduce(values, axis=0)
+    offsets = values - origin
+    missing = np.isnan(offsets)
+    count = len(values) - missing.sum(axis=0)
+    offsets[missing] = 0
+    shift = quotient(offsets.sum(axis=0), count)
+    offsets -= shift
+    offsets[missing] = 0
+    return np.stack([count, origin + shift, np.einsum("sg,sg->g", offsets, offsets)])
+
+
+def samples_used(values: Floats, weights: Floats | None = None) -> Ints:
+    """How many samples each gene has a value for, and a weight if there are weights."""
+    unused = np.isnan(values) if weights is None else np.isnan(values) | ~(weights > 0)
+    return len(values) - unused.sum(axis=0) if unused.any() else np.full(len(unused.T), len(values))
+
+
+def quotient(above: Floats, below: Floats | Ints | float) -> Floats:
+    """Division without warnings: 0/0 is NaN, and anything else over 0 is infinite."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return above / below
+
+
+def welch_t(moments: Moments) -> tuple[Floats, Floats]:
+    """The second group minus the first, and Satterthwaite's degrees of freedom."""
+    parts = moments.mean_variances
+    total = parts.sum(axis=0)
+    df = quotient(total**2, quotient(parts**2, moments.count - 1).sum(axis=0))
+    t = quotient(moments.mean[1] - moments.mean[0], np.sqrt(total))
+    return t, np.where(total == 0, moments.within_df, df)
+
+
+def pooled_t(moments: Moments) -> tuple[Floats, Floats]:
+    """Student's t of the second group minus the first, or of one group's mean; and its df."""
+    effect, error = effect_and_error(moments)
+    return quotient(effect, error), moments.within_df
+
+
+def f_ratio(moments: Moments) -> Floats:
+    """The F of a one-way analysis of variance."""
+    return quotient(moments.between_squares / (len(moments.count) - 1), moments.pooled_variance)
+
+
+def effect_and_error(moments: Moments) -> tuple[Floats, Floats]:
+    """SAM's r and s: a mean or a difference with its standard error, or their multiclass forms."""
+    count, mean, _ = moments
+    reciprocals = quotient(np.ones(1), np.where(count > 0, count, np.nan))
+    error = np.sqrt(moments.pooled_variance * reciprocals.sum(axis=0))
+    if len(count) <= 2:
+        return mean[-1] - mean[:-1].sum(axis=0), error
+    return np.sqrt(count.sum(axis=0) * reciprocals.prod(axis=0) * moments.between_squares), error

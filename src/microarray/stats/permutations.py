@@ -1,0 +1,117 @@
+"""The one place that draws permutations of labels, and seeds for chunks of work."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from microarray.core.arrays import Ints
+from microarray.core.errors import InputError
+from microarray.core.options import check_count
+
+Seed = int | np.random.Generator | np.random.SeedSequence | np.random.RandomState | None
+
+MOST_PERMUTATIONS = 100_000_000
+
+
+def root_seed(rng: Seed) -> int:
+    """One number, drawn from the user's `rng=`, from which all chunks' streams derive."""
+    if isinstance(rng, np.random.RandomState):
+        return int(rng.randint(2**31))
+    try:
+        return int(np.random.default_rng(rng).integers(2**63))
+    except (TypeError, ValueError):
+        raise InputError(
+            f"The seed must be a whole number from 0 or a NumPy Generator, not {rng!r}."
+        ) from None
+
+
+def stream(root: int, *key: int) -> np.random.Generator:
+    """The random numbers of one chunk, the same wherever and whenever it runs."""
+    return np.random.default_rng(np.random.SeedSequence(root, spawn_key=key))
+
+
+@dataclass(frozen=True, eq=False)
+class Relabellings:
+    """Rearrangements of `codes` inside blocks: all distinct ones if few, else a sample."""
+
+    codes: Ints
+    blocks: tuple[Ints, ...]  # the positions of the samples that may swap labels
+    count: int  # how many are used
+    distinct: int  # how many there are
+    root: int
+
+    @property
+    def exact(self) -> bool:
+        """Whether each labelling, the observed one included, is used once."""
+        return self.count == self.distinct
+
+    def p_value(self, as_extreme: Any) -> Any:
+        """The p-value, given how many of the relabellings did as well as the real labels."""
+        return as_extreme / self.count if self.exact else (as_extreme + 1) / (self.count + 1)
+
+    def chunks(self, size: int) -> list[range]:
+        """Cut the work up. `size` decides what is drawn, so it must not depend on the machine."""
+        return [range(at, min(at + size, self.count)) for at in range(0, self.count, size)]
+
+    def draw(self, chunk: range) -> Ints:
+        """The labellings of a chunk, one per row."""
+        drawn = np.tile(self.codes, (len(chunk), 1))
+        if self.exact:
+            ranks = np.arange(chunk.start, chunk.stop)
+            for block in self.blocks:
+                ranks, own = np.divmod(ranks, _arrangements(self.codes[block]))
+                drawn[:, block] = _unrank(self.codes[block], own)
+            return drawn
+        rng = stream(self.root, chunk.start)
+        for block in self.blocks:
+            if len(block) == len(self.codes):
+                rng.permuted(drawn, axis=1, out=drawn)
+            else:
+                drawn[:, block] = rng.permuted(drawn[:, block], axis=1)
+        return drawn
+
+
+def relabellings(
+    codes: Ints, permutations: int, rng: Seed, blocks: Ints | None = None
+) -> Relabellings:
+    """Plan `permutations` rearrangements of the integer `codes`, inside `blocks` if given."""
+    permutations = check_count(permutations, "permutations", most=MOST_PERMUTATIONS)
+    if blocks is None:
+        blocks = np.zeros(len(codes), dtype=np.intp)
+    members = (np.flatnonzero(blocks == block) for block in np.unique(blocks))
+    mixed = tuple(block for block in members if np.ptp(codes[block]) > 0)
+    if not mixed:
+        raise InputError(
+            "No block holds more than one class, so labels can't be permuted inside blocks: "
+            "the blocks are confounded with the classes."
+        )
+    distinct = math.prod(_arrangements(codes[block]) for block in mixed)
+    return Relabellings(codes, mixed, min(permutations, distinct), distinct, root_seed(rng))
+
+
+def _arrangements(codes: Ints) -> int:
+    ways, placed = 1, 0
+    for size in np.unique(codes, return_counts=True)[1].tolist():
+        placed += size
+        ways *= math.comb(placed, size)
+    return ways
+
+
+def _unrank(codes: Ints, ranks: Ints) -> Ints:
+    """The arrangements of `codes` that have the given ranks in lexicographic order."""
+    levels, sizes = np.unique(codes, return_counts=True)
+    rows = np.arange(len(ranks))
+    left = np.tile(sizes, (len(ranks), 1))
+    ways = np.full(len(ranks), _arrangements(codes))
+    arranged = np.empty((len(ranks), len(codes)), dtype=codes.dtype)
+    for place in range(len(codes)):
+        starting_with = ways[:, None] * left // (len(codes) - place)
+        ends = starting_with.cumsum(axis=1)
+        level = (ranks[:, None] >= ends).sum(axis=1)
+        ways = starting_with[rows, level]
+        ranks = ranks - (ends[rows, level] - ways)
+        left[rows, level] -= 1
+        arranged[:, place] = levels[level]
+    return arranged

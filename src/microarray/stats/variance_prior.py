@@ -1,0 +1,196 @@
+"""The scaled inverse chi-square prior of the genes' variances, fitted to all genes.
+
+Smyth (2004), section 6.2, matches the moments of the log variances. Phipson et al. (2016)
+match Winsorised moments instead, and shrink genes with outlying variances less.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from microarray.core.arrays import Bools, Floats
+from microarray.core.errors import InputError
+from microarray.stats.distributions import (
+    LEAST_P,
+    f_upper,
+    f_with_lower,
+    f_with_upper,
+    log_f_density,
+    log_f_upper,
+)
+from microarray.stats.smoothing import lowess, natural_spline_basis
+
+# The shares of the lowest and the highest variances that the robust fit Winsorises.
+_TAILS = np.array([0.05, 0.1])
+_LOWESS_SPAN = 0.4
+
+
+class Prior(NamedTuple):
+    """Each field is one number, or one per gene."""
+
+    df: Any
+    variance: Any
+
+    def own_share(self, df: Floats) -> Floats:
+        """The weight of each gene's own variance in its posterior."""
+        with np.errstate(invalid="ignore"):
+            return df / (df + self.df)
+
+    def posterior(self, variance: Floats, df: Floats) -> Floats:
+        """Each gene's variance, shrunk towards the prior's."""
+        own_share = self.own_share(df)
+        return own_share * variance + (1 - own_share) * self.variance
+
+
+def fit_prior(
+    variance: Floats, df: Floats, intensity: Floats | None = None, robust: bool = False
+) -> Prior:
+    """Fit to the genes with df > 0; the variance follows `intensity` if that is given."""
+    informative = df > 0
+    if np.count_nonzero(informative) < 2:
+        return Prior(0.0, float(variance[informative][0]) if informative.any() else np.nan)
+    if intensity is not None and np.ptp(intensity[informative]) == 0:
+        intensity = None
+    if robust and np.count_nonzero(informative) > 1 / _TAILS.max() - 1:
+        return _robust_prior(variance, df, intensity, informative)
+    return _moment_prior(variance, df, intensity, informative)
+
+
+def _moment_prior(variance: Floats, df: Floats, intensity: Floats | None, used: Bools) -> Prior:
+    own = variance[used]
+    own = np.maximum(own, 1e-5 * (np.median(own) or 1))
+    which, halves = pd.factorize(df[used] / 2)
+    unbiased = np.log(own) - (special.digamma(halves) - np.log(halves))[which]
+    if intensity is None:
+        centre, spread = unbiased.mean(), unbiased.var(ddof=1)
+    else:
+        centre, spread = _spline_trend(intensity, used, unbiased)
+    excess = spread - special.polygamma(1, halves)[which].mean()
+    if excess <= 0:
+        return Prior(np.inf, own.mean() if intensity is None else np.exp(centre))
+    half = _inverse_trigamma(excess)
+    return Prior(2 * half, np.exp(centre + special.digamma(half) - np.log(half)))
+
+
+def _spline_trend(intensity: Floats, used: Bools, y: Floats) -> tuple[Any, float]:
+    """The curve at every gene, and the variance about it."""
+    x = intensity[used]
+    n_knots = min(1 + sum(len(x) >= least for least in (3, 6, 30)), len(np.unique(x)))
+    if n_knots < 2:
+        return y.mean(), y.var(ddof=1)
+    basis = natural_spline_basis(intensity, np.unique(np.quantile(x, np.linspace(0, 1, n_knots))))
+    coefficients, _, rank, _ = np.linalg.lstsq(basis[used], y)
+    curve = basis @ coefficients
+    return curve, np.sum((y - curve[used]) ** 2) / (len(y) - rank)
+
+
+def _inverse_trigamma(value: float) -> float:
+    # 1/x < trigamma(x) < 1/x + 1/x² brackets the root.
+    high = (1 + np.sqrt(1 + 4 * value)) / (2 * value)
+    return _bisect(lambda x: value - special.zeta(2, x), 1 / value, high)
+
+
+def _bisect(rising: Callable[[float], Any], low: float, high: float) -> float:
+    """A root to the last bits. Importing scipy.optimize would take longer than the whole fit."""
+    while low < (middle := (low + high) / 2) < high:
+        low, high = (middle, high) if rising(middle) < 0 else (low, middle)
+    return float(middle)
+
+
+def _robust_prior(variance: Floats, df: Floats, intensity: Floats | None, used: Bools) -> Prior:
+    own, own_df = variance[used], df[used]
+    if (typical := np.median(own)) == 0:
+        raise InputError("Most genes have no variance within groups, so `robust` can't be used.")
+    own = np.maximum(own, 1e-12 * typical)
+    x = None if intensity is None else intensity[used]
+    plain = _moment_prior(own, own_df, x, np.ones(len(own), dtype=bool))
+    df1 = float(own_df.max())
+    z = np.log(plain.variance * _at_common_df(own / plain.variance, own_df, df1, plain.df))
+
+    trimmed = int(_TAILS[1] * len(z))
+    trend = np.sort(z)[trimmed:-trimmed].mean() if x is None else lowess(x, z, _LOWESS_SPAN)
+    clipped = np.clip(z - trend, *np.quantile(z - trend, [_TAILS[0], 1 - _TAILS[1]]))
+    df2 = _matching_df(clipped.var(ddof=1), df1, plain.df)
+    if df2 is None:
+        df2 = shrunk_df = np.inf
+        level = np.log(plain.variance)
+    else:
+        level = trend + clipped.mean() - _winsorised_moments(df1, df2)[0]
+        shrunk_df = _df_of_outliers(np.exp(z - level), df1, df2)
+
+    prior_df = np.full(len(df), df2)
+    prior_df[used] = shrunk_df
+    if intensity is not None and x is not None:
+        order = np.argsort(x)
+        level = np.interp(intensity, x[order], level[order])
+    return Prior(prior_df, np.exp(level))
+
+
+def _at_common_df(f: Floats, df: Floats, common: float, df2: float) -> Floats:
+    """The F values that would have the same tail probabilities at the `common` df."""
+    fewer = df < common
+    own, own_df = f[fewer], df[fewer]
+    upper = f_upper(own, own_df, df2)
+    lower = special.chdtr(own_df, own * own_df) if np.isinf(df2) else special.fdtr(own_df, df2, own)
+    moved = f.copy()
+    moved[fewer] = np.where(
+        upper < lower,
+        f_with_upper(np.minimum(upper, 0.5), common, df2),
+        f_with_lower(np.clip(lower, LEAST_P, 0.5), common, df2),
+    )
+    return moved
+
+
+def _matching_df(spread: float, df1: float, least: float) -> float | None:
+    """The prior df, at least `least`, that gives this Winsorised variance; None if none does."""
+    if spread <= _winsorised_moments(df1, np.inf)[1]:
+        return np.inf
+    if np.isinf(least):
+        return None
+    if spread >= _winsorised_moments(df1, least)[1]:
+        return least
+    return 1 / _bisect(lambda r: _winsorised_moments(df1, 1 / r)[1] - spread, 1e-9, 1 / least)
+
+
+_NODES, _WEIGHTS = special.roots_legendre(64)
+
+
+def _winsorised_moments(df1: float, df2: float) -> tuple[float, float]:
+    """The mean and variance of log F, with both tails moved in to their quantiles."""
+    ends = np.log([f_with_lower(_TAILS[0], df1, df2), f_with_upper(_TAILS[1], df1, df2)])
+    half = (ends[1] - ends[0]) / 2
+    inside = ends.mean() + half * _NODES
+    z = np.append(inside, ends)
+    mass = np.append(half * _WEIGHTS * log_f_density(inside, df1, df2), _TAILS)
+    mean = mass @ z
+    return mean, mass @ (z - mean) ** 2
+
+
+def _df_of_outliers(f: Floats, df1: float, df2: float) -> Any:
+    """Each gene's prior df: less than `df2` as far as its variance is too large to belong."""
+    n = len(f)
+    order = np.argsort(-f, kind="stable")
+    falling = f[order]
+    ranks = (np.searchsorted(-falling, -falling) + np.searchsorted(-falling, -falling, "right")) / 2
+    log_tail = (
+        np.log(f_upper(falling, df1, df2)) if np.isinf(df2) else log_f_upper(falling, df1, df2)
+    )
+    belongs = np.exp(np.minimum(log_tail - np.log(ranks / n), 0))
+    if (belongs == 1).all():
+        return df2
+    if np.isinf(df2):
+        df = np.where(belongs < 1, belongs * n * df1, np.inf)
+    else:
+        # Two steps towards the df at which the largest variance would be the median.
+        outlier_df = df2
+        for _ in range(2):
+            outlier_df *= np.log(0.5) / log_f_upper(falling[:1], df1, outlier_df)[0]
+        df = belongs * df2 + (1 - belongs) * outlier_df
+        running_mean = df.cumsum() / np.arange(1, n + 1)
+        df[: running_mean.argmin() + 1] = running_mean.min()
+    by_gene = np.empty(n)
+    by_gene[order] = np.maximum.accumulate(df)
+    return by_gene

@@ -1,0 +1,108 @@
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import numpy as np
+import pytest
+
+import microarray as ma
+from microarray.core.parallel import map_chunks, map_slices, worker_count
+
+
+def test_slices_cover_the_rows_in_order():
+    slices = map_slices(lambda rows: rows, 1001, 1000, 3)
+    assert [row for rows in slices for row in range(1001)[rows]] == list(range(1001))
+
+
+def test_stopping_early_is_quiet_and_saves_work():
+    started = []
+
+    def work(gate, chunk):
+        started.append(chunk)
+        gate.wait(0 if chunk < 2 else 0.05)
+        return chunk
+
+    with warnings.catch_warnings(action="error"):
+        results = map_chunks(work, threading.Event(), range(500), 2)
+        assert [next(results), next(results)] == [0, 1]
+        results.close()
+    assert len(started) < 100
+
+
+@pytest.mark.parametrize("n_jobs", [0, 1.5, "all"])
+def test_bad_core_counts(n_jobs):
+    with pytest.raises(ma.InputError, match="n_jobs"):
+        worker_count(n_jobs)
+
+
+def study(seed=0):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(30, 4000)), np.arange(30) % 2
+    return (
+        ma.overabundance(X, y, permutations=5000, rng=seed).p_value,
+        ma.tnom(X, y)["p_value"].sum(),
+        ma.max_t(X, y, permutations=300, rng=seed)["fwer"].min(),
+        ma.linkage(X.T[:600])[:, 2].sum(),
+        ma.discover(X[:, :200], n_partitions=1, replicates=3, rng=seed).table["surprise"].sum(),
+    )
+
+
+def test_calls_from_several_threads():
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(study, range(3))) == [study(seed) for seed in range(3)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="fork is safe on Linux only")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_calls_after_a_fork():
+    expected, context = study(), multiprocessing.get_context("fork")
+    queue = context.Queue()
+    child = context.Process(target=lambda: queue.put(study()), daemon=True)
+    child.start()
+    assert queue.get(timeout=120) == expected
+    child.join()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_ctrl_c_ends_a_job_that_would_take_hours(n_jobs):
+    code = f"""
+import signal, numpy as np, microarray as ma
+signal.signal(signal.SIGINT, signal.default_int_handler)
+X = np.random.default_rng(0).normal(size=(200, 20_000))
+ma.overabundance(X, np.arange(200) % 2, permutations=10**8, n_jobs={n_jobs},
+                 progress=lambda done, total: print(done, flush=True))
+"""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", code], **pipes) as process:
+        try:
+            process.stdout.readline()
+            process.send_signal(signal.SIGINT)
+            assert "KeyboardInterrupt" in process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("backend", ["multiprocessing", "sequential"])
+def test_backends_that_return_only_lists(backend):
+    with joblib.parallel_config(backend):
+        assert list(map_chunks(pow, 2, range(40), 2)) == [2**n for n in range(40)]
+
+
+def test_a_blas_that_loads_late_is_limited_too():
+    code = """
+import numpy, threadpoolctl
+from microarray.parallel import one_blas_thread
+with one_blas_thread():
+    import scipy.linalg
+    assert {pool["num_threads"] for pool in threadpoolctl.threadpool_info()} <= {1}
+"""
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    subprocess.run([sys.executable, "-c", code], env=environment, check=True)
