@@ -14,11 +14,11 @@ import microarray as ma
 import microcore
 
 ROOT = Path(__file__).resolve().parents[1]
-PUBLIC_DATA = ROOT.parent / "shared"
+PUBLIC_DATA = Path(os.environ.get("MICROARRAY_DATA") or "public-data").resolve()
 
 
 def load(name):
-    """A data set of ../shared/data."""
+    """A public data set: see docs/public-data.md."""
     folder = PUBLIC_DATA / "data" / name
     return ma.read(folder / "expression.tsv.gz", samples=folder / "samples.tsv")
 

@@ -1,5 +1,6 @@
-"""The public data sets and files, which lie beside the checkout and are not part of it."""
+"""The public data sets and files, in the folder that MICROARRAY_DATA names."""
 
+import os
 from functools import cache
 from pathlib import Path
 
@@ -8,19 +9,19 @@ import pytest
 
 import microarray as ma
 
-PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared"
+PUBLIC_DATA = Path(os.environ.get("MICROARRAY_DATA") or "public-data").resolve()
 
 
 def public_file(name):
-    """The path of ../shared/NAME; skips the test where it is absent."""
+    """The path of a public file. Skips the test where it is absent."""
     if not (PUBLIC_DATA / name).exists():
-        pytest.skip(f"../shared/{name} is absent")
+        pytest.skip(f"$MICROARRAY_DATA/{name} is absent: see docs/public-data.md")
     return PUBLIC_DATA / name
 
 
 @cache
 def load(name):
-    """A set of ../shared/data, read by pandas alone so that it does not rest on our readers."""
+    """A data set, read by pandas alone so that it does not rest on our readers."""
     folder = public_file(f"data/{name}")
     X = pd.read_csv(folder / "expression.tsv.gz", sep="\t", index_col=0, dtype={"gene": str}).T
     sheet = pd.read_csv(folder / "samples.tsv", sep="\t", dtype={"sample": str})

@@ -1,4 +1,4 @@
-"""The real files of ../shared/formats, against what other readers found in them."""
+"""The public files of each format, against what other readers found in them."""
 
 import json
 

@@ -31,8 +31,8 @@ shrunk <- pamr.predict(fit, x, fit$threshold[3], "centroid")
 write_table(data.frame(shrunk, score = (shrunk - fit$centroid.overall) / fit$sd), "centroids.tsv")
 
 # Khan et al. (2001). The surviving genes are frozen as a checksum of their row numbers.
-x <- as.matrix(read.delim("../shared/data/khan/expression.tsv.gz", row.names = 1))
-samples <- read.delim("../shared/data/khan/samples.tsv")
+x <- as.matrix(read.delim(file.path(Sys.getenv("MICROARRAY_DATA"), "data/khan/expression.tsv.gz"), row.names = 1))
+samples <- read.delim(file.path(Sys.getenv("MICROARRAY_DATA"), "data/khan/samples.tsv"))
 train <- samples$set == "train"
 fit <- quietly(pamr.train(list(x = x[, train], y = factor(samples$class[train]))))
 kept <- lapply(fit$threshold, function(threshold) pamr.predict(fit, x, threshold, "nonzero"))

@@ -35,7 +35,7 @@ summed_up <- function(set, rows, r) {
   }))
 }
 summaries <- lapply(c("alizadeh", "spellman"), function(set) {
-  file <- file.path("..", "shared", "data", set, "expression.tsv.gz")
+  file <- file.path(Sys.getenv("MICROARRAY_DATA"), "data", set, "expression.tsv.gz")
   x <- as.matrix(read.delim(file, row.names = 1))
   r <- suppressWarnings(pairwise(x))
   full <- rowSums(!is.na(x)) >= 45
