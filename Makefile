@@ -2,21 +2,30 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet
+PIP := $(BIN)/python -m pip install --quiet --no-compile
 KERNELS := $(wildcard src/microcore/*.pyx src/microcore/*.pxd src/microcore/*.h)
 BENCHMARKS ?= $(patsubst benchmarks/bench_%.py,%,$(wildcard benchmarks/bench_*.py))
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --dist worksteal
+TESTING := $(VENV)/.built $(VENV)/.extras $(VENV)/.group-test
 
-.PHONY: demo test lint docs bench wheels
+.PHONY: demo test test-slow coverage lint docs bench wheels
 
 demo: $(VENV)/.built
 	$(BIN)/microarray demo --out demo-results
 
-test: $(VENV)/.built $(VENV)/.extras $(VENV)/.group-test
-	$(BIN)/python -m pytest
+test: $(TESTING)
+	$(PYTEST) -m "not slow"
+
+test-slow: $(TESTING)
+	$(PYTEST) -m slow
+
+coverage: $(TESTING) $(VENV)/.group-coverage
+	$(PYTEST) -m "not slow" --cov
 
 lint: $(VENV)/.built $(VENV)/.group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 docs: $(VENV)/.built $(VENV)/.group-docs

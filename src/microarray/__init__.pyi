@@ -51,3 +51,5 @@ from .preprocessing.transformers import ProbeCollapser as ProbeCollapser
 from .preprocessing.transformers import QuantileNormalizer as QuantileNormalizer
 from .report.study import analyze as analyze
 from .stats.multiple_testing import adjust as adjust
+
+__version__: str
