@@ -5,14 +5,16 @@ from typing import Any
 
 import click
 
+from microarray.cli.help import Grouped
 from microarray.cli.reporting import finish, section_options
-from microarray.cli.running import Run, out_option, run_options
+from microarray.cli.running import out_option, run_options
 from microarray.cli.source import Source, check_group, describe_groups, show_option, source_options
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError
+from microarray.report.content import Run
 
 
-@click.command("analyze")
+@click.command("analyze", cls=Grouped)
 @click.option("--group", metavar="COLUMN", help="The sample column with the groups to compare.")
 @out_option
 @click.option("--reference", metavar="LABEL", help="The group to subtract.  [default: the first]")
@@ -80,9 +82,7 @@ def command(
         pair=None if pair is None else check_group(dataset, pair, "--pair"),
         show=[check_group(dataset, name, "--show") for name in show],
         preparation=source.preparation,
-        rng=run.seed,
-        n_jobs=run.n_jobs,
-        progress=run.progress,
+        **run,
         **options,
     )
     finish(analysis, out, source.file.name, source.record())

@@ -5,19 +5,18 @@ from pathlib import Path
 from typing import Any
 
 import click
-from threadpoolctl import threadpool_limits
 
-from microarray.cli.cluster_genes import chosen_genes
-from microarray.cli.cluster_job import Job, Settings
-from microarray.cli.running import Run, out_option, run_options
+from microarray.cli.help import Grouped
+from microarray.cli.reporting import deliver
+from microarray.cli.running import out_option, run_options
 from microarray.cli.source import Source, check_group, source_options
 from microarray.clustering.distances import METRICS
 from microarray.clustering.hierarchical import check_method
-from microarray.core.copies import counted_once
-from microarray.core.errors import InputError, listed
-from microarray.core.parallel import worker_count
+from microarray.core.errors import InputError
 from microarray.plot.clusters import MOST_PANELS
-from microarray.report.folder import check_folder, file_patterns, results_folder
+from microarray.report.commands import cluster
+from microarray.report.content import Run
+from microarray.report.folder import check_folder
 from microcore.linkage import METHODS
 
 
@@ -39,7 +38,7 @@ def _grid(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int,
     return int(found[1]), int(found[2])
 
 
-@click.command()
+@click.command(cls=Grouped)
 @source_options
 @click.option(
     "--group",
@@ -108,7 +107,7 @@ def command(
         "euclidean" if options["method"] == "ward" else "correlation"
     )
     groups = options.pop("groups")
-    settings = Settings(**options)
+    settings = cluster.Settings(**options)
     check_method(settings.method, settings.metric)
     for given, lacking, problem in (
         (set_name, not genes, "--set needs a GMT file in --genes."),
@@ -118,20 +117,7 @@ def command(
     ):
         if given and lacking:
             raise InputError(problem)
-    tables = "sample_clusters gene_clusters consensus kmeans_* som_prototypes"
-    files = file_patterns(tables, "heatmap sample_tree consensus kmeans som pca")
-    check_folder(out, "cluster", [*files, "samples.nwk", "genes.nwk", "clustered.???"])
-    if copies := counted_once(source.read())[1]:
-        click.echo(f"Copies of other arrays, and kept: {listed(copies)}.")
+    check_folder(out, "cluster", cluster.FILES)
     groups = list(dict.fromkeys(check_group(source.read(), group) for group in groups))
-    prepared = source.load()
-    dataset, gene_set = prepared.dataset, None
-    if genes is not None:
-        dataset, gene_set = chosen_genes(dataset, genes, set_name)
-    # Trees rest on large matrix products, so here it is BLAS that gets the cores.
-    with threadpool_limits(worker_count(run.n_jobs)), results_folder(out, "cluster") as results:
-        results.summary |= {"seed": run.seed, "input": source.record()}
-        results.summary |= {"preparation": prepared.steps}
-        results.summary |= {"groups": groups, "options": options, "gene_set": gene_set}
-        sentences = Job(dataset, groups, settings, run, results).run()
-    click.echo("\n".join([*sentences, f"The heat map and all other results are in {out}."]))
+    deliver(cluster.run(source.load(), groups, genes, set_name, settings, run), out, source, run)
+    click.echo(f"The heat map and all other results are in {out}.")

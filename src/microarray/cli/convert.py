@@ -5,13 +5,14 @@ from pathlib import Path
 
 import click
 
+from microarray.cli.help import Grouped
 from microarray.cli.source import Source, check_group, source_options
 from microarray.core.errors import InputError, counted, listed
 from microarray.io.write import write
 from microarray.preprocessing.pipeline import Preparation
 
 
-@click.command()
+@click.command(cls=Grouped)
 @source_options
 @click.argument("output", type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--group", metavar="COLUMN", help="The labels for the CLS file beside a GCT file.")

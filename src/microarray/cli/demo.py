@@ -4,13 +4,15 @@ from pathlib import Path
 
 import click
 
+from microarray.cli.help import Grouped
 from microarray.cli.reporting import finish, section_options
-from microarray.cli.running import Run, run_options
+from microarray.cli.running import run_options
 from microarray.datasets import golub
+from microarray.report.content import Run
 from microarray.report.study import analyze, check_out
 
 
-@click.command("demo")
+@click.command("demo", cls=Grouped)
 @click.option(
     "--out",
     default="demo-results",
@@ -29,9 +31,7 @@ def command(out: Path, only: list[str], skip: list[str], run: Run) -> None:
         "class",
         only=only,
         skip=skip,
-        rng=run.seed,
-        n_jobs=run.n_jobs,
-        progress=run.progress,
+        **run,
     )
     click.echo(
         "The leukemia data of Golub et al. (1999). Their logarithms were standardised within\n"

@@ -4,22 +4,20 @@ from pathlib import Path
 from typing import Any
 
 import click
-import pandas as pd
 
-from microarray.cli.running import Run, out_option, run_options
+from microarray.cli.help import Grouped
+from microarray.cli.reporting import deliver
+from microarray.cli.running import out_option, run_options
 from microarray.cli.source import Source, check_group, show_option, source_options
-from microarray.discovery.partitions import MOST_PARTITIONS, MOST_REPLICATES, RANKINGS, discover
-from microarray.discovery.result import Discovery
+from microarray.discovery.partitions import MOST_PARTITIONS, MOST_REPLICATES, RANKINGS
 from microarray.discovery.scoring import SCORES
 from microarray.discovery.searches import SEARCHES
-from microarray.plot import discovery as plot
-from microarray.report.folder import Results, check_folder, file_patterns, results_folder
-from microarray.report.privacy import shareable
-from microarray.report.sections import SECTIONS
-from microarray.report.sections.partitions import partition_tables
+from microarray.report.commands import discover
+from microarray.report.content import Run
+from microarray.report.folder import check_folder
 
 
-@click.command()
+@click.command(cls=Grouped)
 @source_options
 @click.option(
     "--partitions",
@@ -73,36 +71,11 @@ def command(source: Source, show: tuple[str, ...], out: Path, run: Run, **option
 
     It needs no labels. With a sample sheet, it says which column each partition follows.
     """
-    files = file_patterns(SECTIONS["discovery"].tables, "partition_[0-9]* search")
-    check_folder(out, "discover", files)
+    check_folder(out, "discover", discover.FILES)
     prepared = source.load(source.distinct())
-    dataset = prepared.dataset
-    named = [check_group(dataset, name, "--show") for name in show]
+    named = [check_group(prepared.dataset, name, "--show") for name in show]
     if options["starts"] not in ("data", "random"):
-        options["starts"] = check_group(dataset, options["starts"], "--starts")
+        options["starts"] = check_group(prepared.dataset, options["starts"], "--starts")
         named.append(options["starts"])
-    found = discover(dataset, **options, rng=run.seed, n_jobs=run.n_jobs, progress=run.progress)
-    with results_folder(out, "discover") as results:
-        for name, table in partition_tables(found, dataset.genes).items():
-            results.table(f"{name}.tsv", table)
-        _write_figures(results, shareable(found, dataset, named), dataset.genes.get("symbol"))
-        results.summary |= {
-            "seed": run.seed,
-            "input": source.record(),
-            "preparation": prepared.steps,
-            "options": options,
-            "verdict": found.verdict,
-            "n_significant": found.n_significant,
-            "replicates_run": len(found.null),
-            "partitions": found.table.reset_index().to_dict("records"),
-        }
-    click.echo("\n".join([found.answer, *map(found.describe, found.table.index)]))
+    deliver(discover.run(prepared, options, named, run), out, source, run)
     click.echo(f"The tables and figures are in {out}.")
-
-
-def _write_figures(results: Results, found: Discovery, symbols: pd.Series | None) -> None:
-    for number in found.table.index:
-        size = plot.partition_size(found, number)
-        results.draw(f"partition_{number}", size, plot.partition, found, number, names=symbols)
-    if len(found.table):
-        results.draw("search", (6, 4.2), plot.search, found)

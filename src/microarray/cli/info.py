@@ -3,6 +3,7 @@
 import click
 import numpy as np
 
+from microarray.cli.help import Grouped
 from microarray.cli.source import Source, describe_groups, group_columns, reading_options
 from microarray.core.arrays import Floats
 from microarray.core.errors import counted, listed
@@ -19,7 +20,7 @@ _SCALES = {
 }
 
 
-@click.command()
+@click.command(cls=Grouped)
 @reading_options
 def command(source: Source) -> None:
     """Show a file's shape, scale, missing cells and groups."""

@@ -1,4 +1,4 @@
-"""What `analyze` and `demo` share: choosing sections, saving, and the answer in the terminal."""
+"""What commands share at their end: saving, and the answer in the terminal."""
 
 import shlex
 import shutil
@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
+from microarray.cli.source import Source
+from microarray.report.content import Output, Run
+from microarray.report.saving import save
 from microarray.report.sections import SECTIONS
 
 if TYPE_CHECKING:
@@ -34,6 +37,15 @@ def section_options(command: Callable[..., None]) -> Callable[..., None]:
         option = click.option(flag, multiple=True, metavar="SECTION,...", callback=split, help=text)
         command = option(command)
     return command
+
+
+def deliver(output: Output, out: Path, source: Source, run: Run | None = None) -> None:
+    """Save `output`, with a record of what it came from, and print its lines."""
+    seed = {} if run is None else {"seed": run["rng"]}
+    output.summary = {**seed, "input": source.record(), **output.summary}
+    save(output, out, run is not None and run["progress"])
+    for line in output.lines:
+        click.echo("\n".join(map(_printable, line.splitlines())))
 
 
 def finish(analysis: "Analysis", out: Path, title: str, inputs: dict[str, Any]) -> None:

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from functools import wraps
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 import click
 
 from microarray.core.parallel import one_blas_thread
+from microarray.report.content import Run
 
 out_option = click.option(
     "--out",
@@ -20,15 +20,6 @@ out_option = click.option(
     metavar="DIR",
     help="Folder for the results. Only an earlier run's files are replaced.",
 )
-
-
-@dataclass(frozen=True)
-class Run:
-    """The values for a function's `rng=`, `n_jobs=` and `progress=`."""
-
-    seed: int
-    n_jobs: int | None
-    progress: bool
 
 
 def run_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -45,7 +36,7 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def with_run(*, seed: int, jobs: int | None, scheduler: str | None, **options: Any) -> None:
         with one_blas_thread(), nullcontext() if scheduler is None else _cluster(scheduler):
-            command(run=Run(seed, jobs, progress=sys.stderr.isatty()), **options)
+            command(run=Run(rng=seed, n_jobs=jobs, progress=sys.stderr.isatty()), **options)
 
     return with_run
 

@@ -109,7 +109,7 @@ _PREPARATION_OPTIONS = [
     ),
 ]
 # A command may have a --top or --neighbours of its own.
-_RENAMED = {"top": "most_variable", "neighbours": "impute_neighbours"}
+RENAMED = {"top": "most_variable", "neighbours": "impute_neighbours"}
 
 
 @dataclass(frozen=True)
@@ -247,7 +247,7 @@ def describe_groups(dataset: Dataset) -> list[str]:
 def _passing_source(command: Command, options: list[Any], steps: list[str]) -> Command:
     @wraps(command)
     def with_source(**given: Any) -> None:
-        preparation = Preparation(**{name: given.pop(_RENAMED.get(name, name)) for name in steps})
+        preparation = Preparation(**{name: given.pop(RENAMED.get(name, name)) for name in steps})
         reading = {f.name: given.pop(f.name) for f in fields(Source) if f.name != "preparation"}
         command(source=Source(**reading, preparation=preparation), **given)
 

@@ -139,7 +139,7 @@ def _markers(result: Discovery, number: int) -> pd.DataFrame:
 def _title(result: Discovery, number: int) -> str:
     row = result.table.iloc[number]
     tested = "not tested" if np.isnan(row["p_value"]) else f"p = {row['p_value']:.2g}"
-    if row["p_value"] > 0.05:
+    if number >= result.n_significant and not np.isnan(row["p_value"]):
         tested += ", not significant"
     return f"Partition {number}: {plain(row['sizes'])} samples, {tested}"
 

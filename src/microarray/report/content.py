@@ -1,12 +1,25 @@
-"""What a section of the report consists of, whatever it is then written as."""
+"""What a command hands over to be written: sections, tables, figures and a page."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, TypedDict
 
 import pandas as pd
 
+from microarray.core.parallel import Progress
+from microarray.report.sections import Heading
+
 WIDE, HALF = (10.0, 4.2), (5.4, 4.0)
+
+
+class Run(TypedDict):
+    """The keywords that every long call takes."""
+
+    rng: int
+    n_jobs: int | None
+    progress: Progress
 
 
 class Picture(NamedTuple):
@@ -36,12 +49,47 @@ class Section:
     paragraphs: list[str] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # for TSV and the workbook
-    shown: tuple[pd.DataFrame, str] | None = None  # a small table for the page, and its caption
+    shown: list[tuple[pd.DataFrame, str]] = field(default_factory=list)  # for the page, captioned
     summary: dict[str, Any] = field(default_factory=dict)
     methods: str = ""  # sentences for a paper; they cite as "Author year"
     cautions: list[Caution] = field(default_factory=list)
     result: Any = None
     applies: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Page:
+    """What ``report.html`` shows."""
+
+    title: str
+    subject: str  # such as the name of the file
+    description: str
+    cautions: list[Caution]
+    headings: Mapping[str, Heading]
+    sections: Mapping[str, Section]
+    methods: str
+    invocation: str  # what repeats the run
+    files: Mapping[str, Any]  # the inputs, each with its name and checksum
+
+
+@dataclass(eq=False)
+class Output:
+    """All that one command writes and says. `saving.save` is the one way to its folder."""
+
+    command: str
+    summary: dict[str, Any] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    pictures: list[Picture] = field(default_factory=list)
+    files: dict[str, Callable[[Path], object]] = field(default_factory=dict)  # and what writes each
+    lines: list[str] = field(default_factory=list)  # for the terminal
+    page: Page | None = None
+    groups: Sequence[Hashable] = ()  # which keep their colours in all figures
+
+    def draw(
+        self, name: str, size: tuple[float, float], plot: Callable[..., Any], *what: Any, **how: Any
+    ) -> None:
+        """Add ``plot(*what, **how)`` as a figure of `size` inches."""
+        self.pictures.append(Picture(name, "", size, partial(plot, *what, **how)))
 
 
 def not_applicable(why: str) -> Section:

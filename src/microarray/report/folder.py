@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from fnmatch import fnmatch
 from importlib.metadata import version
@@ -15,53 +15,10 @@ import pandas as pd
 
 from microarray.core.errors import InputError, listed
 from microarray.io.replacing import drafts_in, put_in_place
-from microarray.io.table.rows import guarded
 
-SUMMARY = "summary.json"
+PAGE, WORKBOOK, SUMMARY = "report.html", "tables.xlsx", "summary.json"
 SUMMARY_FORMAT = "microarray-summary"
 SUMMARY_VERSION = 1
-
-
-class Results:
-    """The files of one run, held in a hidden folder until all are written."""
-
-    def __init__(self, staging: Path) -> None:
-        self._staging = staging
-        self.summary: dict[str, Any] = {}
-        """What goes into ``summary.json``."""
-
-    def path(self, name: str) -> Path:
-        """Where to write the file `name`."""
-        return self._staging / name
-
-    def table(self, name: str, table: pd.DataFrame) -> None:
-        """Write a TSV, with the index as its first column."""
-        flat = table.reset_index(allow_duplicates=True)
-        columns = [
-            column if column.dtype.kind in "biuf" else column.astype(object).map(_as_text)
-            for _, column in flat.items()
-        ]
-        pd.concat(columns, axis=1).to_csv(
-            self.path(name),
-            sep="\t",
-            header=[_as_text(title) for title in flat.columns],
-            index=False,
-            na_rep="NA",
-            float_format="%.10g",
-            lineterminator="\n",
-        )
-
-    def draw(
-        self, stem: str, size: tuple[float, float], plot: Callable[..., Any], *what: Any, **how: Any
-    ) -> None:
-        """Write ``plot(*what, **how)``, in a figure of `size` inches, as PNG and as PDF."""
-        from matplotlib.figure import Figure
-
-        figure = Figure(size, layout="constrained")
-        plot(*what, ax=figure.add_subplot(), **how)
-        figure.savefig(self.path(f"{stem}.png"), dpi=150)
-        figure.set_layout_engine("none")  # Laying it out again would take as long as drawing it.
-        figure.savefig(self.path(f"{stem}.pdf"), dpi=200, metadata={"CreationDate": None})
 
 
 def check_folder(out: Path, command: str, patterns: Iterable[str] = ()) -> set[str]:
@@ -107,26 +64,25 @@ def _earlier_files(out: Path, command: str) -> set[str]:
 
 
 @contextmanager
-def results_folder(out: Path, command: str) -> Iterator[Results]:
-    """Collect a run's files, then put them in the place of the last run's, all at once."""
+def results_folder(out: Path, command: str, facts: Mapping[str, Any]) -> Iterator[Path]:
+    """A folder for a run's files. They then take the place of the last run's, all at once."""
     check_folder(out, command)
     is_new = not out.exists()
     out.mkdir(parents=True, exist_ok=True)
     try:
         with drafts_in(out) as drafts:
-            results = Results(drafts)
-            yield results
+            yield drafts
             names = sorted(path.name for path in drafts.iterdir())
             summary = {
                 "format": SUMMARY_FORMAT,
                 "format_version": SUMMARY_VERSION,
                 "microarray_version": version("microarray-core"),
                 "command": command,
-                **results.summary,
+                **facts,
                 "files": names,
             }
             text = json.dumps(as_json(summary), indent=2, ensure_ascii=False, allow_nan=False)
-            results.path(SUMMARY).write_text(text + "\n", encoding="utf-8")
+            (drafts / SUMMARY).write_text(text + "\n", encoding="utf-8")
             earlier = check_folder(out, command)
             if foreign := [n for n in names if n not in earlier and os.path.lexists(out / n)]:
                 raise _not_ours(out, foreign)
@@ -147,10 +103,6 @@ def as_json(value: Any) -> Any:
     if value is pd.NA or (isinstance(value, float) and not math.isfinite(value)):
         return None
     return value if value is None or isinstance(value, int | float) else str(value)
-
-
-def _as_text(cell: Any) -> Any:
-    return guarded(cell) if isinstance(cell, str) else cell
 
 
 def _not_ours(out: Path, names: list[str]) -> InputError:

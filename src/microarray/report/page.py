@@ -6,17 +6,14 @@ import json
 from base64 import b64encode
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from microarray.differential.compare import SideBySide
+from microarray.report.content import Page
 from microarray.report.methods import references, versions
-from microarray.report.sections import SECTIONS
-
-if TYPE_CHECKING:
-    from microarray.report.study import Analysis
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _ROWS_PER_PAGE = 20
@@ -36,7 +33,7 @@ _GENE_COLUMNS = {
 }
 
 
-def render_page(analysis: "Analysis", images: Mapping[str, bytes]) -> str:
+def render_page(page: Page, images: Mapping[str, bytes]) -> str:
     """`images` holds each picture's PNG."""
     environment = Environment(
         loader=FileSystemLoader(_TEMPLATES),
@@ -47,13 +44,13 @@ def render_page(analysis: "Analysis", images: Mapping[str, bytes]) -> str:
     )
     environment.filters |= {"base64": _base64, "cell": _cell}
     script = (_TEMPLATES / "gene_table.js").read_text(encoding="utf-8")
-    genes = analysis["genes"] if "genes" in analysis.sections else None
+    genes = page.sections["genes"].result if "genes" in page.sections else None
     return environment.get_template("report.html").render(
-        analysis=analysis,
-        headings=SECTIONS,
+        page=page,
+        headings=page.headings,
         images=images,
         genes=None if genes is None else _gene_table(genes),
-        references=references(analysis.methods),
+        references=references(page.methods),
         versions=versions(),
         script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),

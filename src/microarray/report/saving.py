@@ -1,38 +1,67 @@
-"""Write an analysis to its folder."""
+"""The one way from a command's `Output` to its folder."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from microarray.core.parallel import progress_reporter
-from microarray.plot.style import colors_of
-from microarray.report.folder import results_folder
-from microarray.report.page import render_page
-from microarray.report.workbook import workbook
+import pandas as pd
 
-if TYPE_CHECKING:
-    from microarray.report.study import Analysis
-
-PAGE = "report.html"
+from microarray.core.parallel import Progress, progress_reporter
+from microarray.io.table.rows import guarded
+from microarray.report.content import Output, Picture
+from microarray.report.folder import PAGE, results_folder
 
 
-def save(analysis: "Analysis", out: Path, command: str) -> Path:
-    setting, tables = analysis.setting, analysis.tables
-    pictures = [picture for section in analysis.sections.values() for picture in section.pictures]
-    groups = () if setting.study is None else setting.study.labels
+def save(output: Output, out: Path, progress: Progress = None) -> None:
+    """Write all of `output` to `out`, or nothing."""
     with (
-        results_folder(out, command) as results,
-        colors_of(groups),
-        progress_reporter(setting.run["progress"], len(pictures) + 1, "Writing") as report,
+        results_folder(out, output.command, output.summary) as folder,
+        progress_reporter(progress, len(output.pictures) + 1, "Writing") as report,
     ):
         images = {}
-        for done, picture in enumerate(pictures, start=1):
-            results.draw(picture.name, picture.size, picture.draw)
-            images[picture.name] = results.path(f"{picture.name}.png").read_bytes()
+        for done, picture in enumerate(output.pictures, start=1):
+            images[picture.name] = _draw(picture, output, folder)
             report(done)
-        for name, table in tables.items():
-            results.table(f"{name}.tsv", table)
-        results.path("tables.xlsx").write_bytes(workbook(tables))
-        results.path(PAGE).write_text(render_page(analysis, images), encoding="utf-8")
-        results.summary.update(analysis.summary)
-        report(len(pictures) + 1)
-    return out / PAGE
+        for name, table in output.tables.items():
+            _write_table(table, folder / f"{name}.tsv")
+        for name, write in output.files.items():
+            write(folder / name)
+        if output.page is not None:
+            from microarray.report.page import render_page
+
+            (folder / PAGE).write_text(render_page(output.page, images), encoding="utf-8")
+        report(len(output.pictures) + 1)
+
+
+def _draw(picture: Picture, output: Output, folder: Path) -> bytes:
+    from matplotlib.figure import Figure
+
+    from microarray.plot.style import colors_of
+
+    figure = Figure(picture.size, layout="constrained")
+    with colors_of(output.groups):
+        picture.draw(ax=figure.add_subplot())
+    figure.savefig(png := folder / f"{picture.name}.png", dpi=150)
+    figure.set_layout_engine("none")  # Laying it out again would take as long as drawing it.
+    figure.savefig(png.with_suffix(".pdf"), dpi=200, metadata={"CreationDate": None})
+    return png.read_bytes()
+
+
+def _write_table(table: pd.DataFrame, path: Path) -> None:
+    flat = table.reset_index(allow_duplicates=True)
+    columns = [
+        column if column.dtype.kind in "biuf" else column.astype(object).map(_as_text)
+        for _, column in flat.items()
+    ]
+    pd.concat(columns, axis=1).to_csv(
+        path,
+        sep="\t",
+        header=[_as_text(title) for title in flat.columns],
+        index=False,
+        na_rep="NA",
+        float_format="%.10g",
+        lineterminator="\n",
+    )
+
+
+def _as_text(cell: Any) -> Any:
+    return guarded(cell) if isinstance(cell, str) else cell

@@ -3,7 +3,6 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,7 @@ from microarray.differential.overabundance import overabundance
 from microarray.differential.overabundance_result import Overabundance
 from microarray.preprocessing.pipeline import Prepared
 from microarray.report.confounding import confounders
-from microarray.report.content import Caution
+from microarray.report.content import Caution, Run
 from microarray.stats.design import group_model
 from microarray.stats.responses import Contrast, group_weights
 
@@ -34,7 +33,7 @@ class Setting:
     show: tuple[str, ...]
     fdr: float
     permutations: int
-    run: dict[str, Any]  # rng, n_jobs and progress
+    run: Run
     copies: dict[str, str]  # the arrays that were left out, and what each is a copy of
 
     def check(self) -> None:

@@ -21,9 +21,10 @@ from microarray.core.parallel import Progress
 from microarray.core.results import Result
 from microarray.io.dye_swaps import for_comparison
 from microarray.preprocessing.pipeline import Preparation, prepare
-from microarray.report.content import Caution, Section
-from microarray.report.folder import as_json, check_folder, file_patterns
+from microarray.report.content import Caution, Output, Page, Run, Section
+from microarray.report.folder import PAGE, WORKBOOK, as_json, check_folder, file_patterns
 from microarray.report.methods import methods_paragraph, versions
+from microarray.report.saving import save
 from microarray.report.sections import SECTIONS
 from microarray.report.sections.data import describe
 from microarray.report.setting import Setting
@@ -139,9 +140,31 @@ class Analysis(Result):
 
     def save(self, out: str | PathLike[str]) -> Path:
         """Write the report, the tables and the figures to a folder. Returns the page's path."""
-        from microarray.report.saving import save
+        from microarray.report.workbook import workbook
 
-        return save(self, Path(out), COMMAND)
+        setting, tables = self.setting, self.tables
+        page = Page(
+            title="Gene-expression report",
+            subject=self.title,
+            description=self.description,
+            cautions=self.cautions,
+            headings=SECTIONS,
+            sections=self.sections,
+            methods=self.methods,
+            invocation=self.invocation,
+            files=self.inputs["files"],
+        )
+        output = Output(
+            COMMAND,
+            self.summary,
+            tables,
+            pictures=[picture for part in self.sections.values() for picture in part.pictures],
+            files={WORKBOOK: lambda path: path.write_bytes(workbook(tables))},
+            page=page,
+            groups=() if setting.study is None else setting.study.labels,
+        )
+        save(output, Path(out), setting.run["progress"])
+        return Path(out, PAGE)
 
     def _headline(self) -> str:
         answers = (f"{question} {answer}" for question, answer in self.answers.items())
@@ -226,7 +249,7 @@ def analyze(
         "permutations": check_count(permutations, "permutations", most=MOST_PERMUTATIONS),
     }
     seed = check_count(rng, "rng", least=0) if isinstance(rng, Integral) else root_seed(rng)
-    run = {"rng": seed, "n_jobs": n_jobs, "progress": progress}
+    run = Run(rng=seed, n_jobs=n_jobs, progress=progress)
     setting = Setting(prepare(raw, preparation), **design, run=run, copies=copies)
     setting.check()
     sections = {
@@ -254,7 +277,7 @@ def check_out(out: Path, only: Iterable[str] | None, skip: Iterable[str] = ()) -
     """Refuse now a folder that could not take these sections' files."""
     headings = [SECTIONS[name] for name in _chosen(only, skip)]
     files = [name for part in headings for name in file_patterns(part.tables, part.figures)]
-    check_folder(out, COMMAND, ["report.html", "tables.xlsx", *files])
+    check_folder(out, COMMAND, [PAGE, WORKBOOK, *files])
 
 
 def _as_dataset(dataset: Expression) -> Dataset:

@@ -10,6 +10,7 @@ from public_data import public_file
 import microarray as ma
 import microcore
 from microarray.cli import main
+from microarray.cli.analyze import command
 
 
 def run(*arguments):
@@ -140,3 +141,11 @@ def test_golub_from_its_file(tmp_path):
 
 def test_alizadeh_from_its_file(tmp_path):
     assert 86 <= (analyze_shared("alizadeh", tmp_path)["tnom_q_value"] <= 0.05).sum() <= 92
+
+
+def test_help_has_every_option_once_and_the_commonest_first():
+    text = run("analyze", "--help").stdout
+    options = [line.split()[0] for line in text.splitlines() if line.startswith("  --")]
+    assert options[:2] == ["--group", "--out"]
+    assert sorted(options) == sorted(p.opts[0] for p in command.params if p.opts[0][0] == "-")
+    assert text.index("Design:") < text.index("--pair") < text.index("Preparation:")

@@ -7,7 +7,6 @@ from click.testing import CliRunner
 
 import microarray as ma
 from microarray.cli import main
-from microarray.report.folder import Results
 
 
 @pytest.fixture
@@ -29,7 +28,7 @@ def study(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_drawing(monkeypatch):
-    monkeypatch.setattr(Results, "draw", lambda *_, **__: None)
+    monkeypatch.setattr("microarray.report.content.Output.draw", lambda *_, **__: None)
 
 
 def run(*options):

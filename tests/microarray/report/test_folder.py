@@ -6,13 +6,15 @@ import pandas as pd
 import pytest
 
 from microarray import InputError
+from microarray.report.content import Output
 from microarray.report.folder import results_folder
+from microarray.report.saving import save
 
 
 def run(out, files, command="analyze"):
-    with results_folder(out, command) as results:
+    with results_folder(out, command, {}) as folder:
         for name, text in files.items():
-            results.path(name).write_text(text)
+            (folder / name).write_text(text)
 
 
 def contents(out):
@@ -56,8 +58,8 @@ def test_a_failure_while_writing_leaves_earlier_results(tmp_path, failure):
     run(tmp_path, {"a.tsv": "1"})
     before = contents(tmp_path)
     for out in tmp_path, tmp_path / "new":
-        with pytest.raises(failure), results_folder(out, "analyze") as results:
-            results.path("a.tsv").write_text("2")
+        with pytest.raises(failure), results_folder(out, "analyze", {}) as folder:
+            (folder / "a.tsv").write_text("2")
             raise failure
     assert contents(tmp_path) == before
 
@@ -80,8 +82,7 @@ def test_a_failure_while_moving_is_undone(tmp_path, monkeypatch, failing):
 
 def test_names_are_no_formulas_and_numbers_stay_numbers(tmp_path):
     table = pd.DataFrame({"=x": [-1.5, np.nan], "name": ["@a", None]}, index=["=1+1", "SEPT2"])
-    with results_folder(tmp_path, "analyze") as results:
-        results.table("t.tsv", table.rename_axis("gene"))
-        results.summary["numbers"] = np.array([np.nan, 1])
+    summary = {"numbers": np.array([np.nan, 1])}
+    save(Output("analyze", summary, {"t": table.rename_axis("gene")}), tmp_path)
     assert contents(tmp_path)["t.tsv"] == "gene\t'=x\tname\n'=1+1\t-1.5\t'@a\nSEPT2\tNA\tNA\n"
     assert json.loads(contents(tmp_path)["summary.json"])["numbers"] == [None, 1]

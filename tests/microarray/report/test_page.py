@@ -6,7 +6,6 @@ import pytest
 from made_studies import made_study
 
 import microarray as ma
-from microarray.report.page import render_page
 
 sync_api = pytest.importorskip("playwright.sync_api")
 
@@ -78,10 +77,8 @@ def test_search_sort_and_page_with_hostile_names(open_page, tmp_path):
 
 
 def test_a_whole_array_makes_a_small_page_with_few_rows(open_page, tmp_path):
-    analysis = ma.analyze(made_study((4, 4), n_genes=54_675), "group", only="genes")
-    page_text = render_page(analysis, {p.name: b"" for p in analysis.sections["genes"].pictures})
-    (tmp_path / "report.html").write_text(page_text, encoding="utf-8")
-    assert (tmp_path / "report.html").stat().st_size < 3e6
+    ma.analyze(made_study((4, 4), n_genes=54_675), "group", only="genes", out=tmp_path)
+    assert (tmp_path / "report.html").stat().st_size < 5e6
     page = open_page(tmp_path / "report.html")
     assert page.inner_text("#shown") == "1 to 20 of 54,675"
     page.fill("#search", "g54674")

@@ -5,7 +5,6 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-import click
 import pandas as pd
 
 from microarray.core.dataset import Dataset
@@ -15,8 +14,8 @@ from microarray.io.gmt import read_gene_sets
 
 def chosen_genes(
     dataset: Dataset, path: Path, set_name: str | None
-) -> tuple[Dataset, dict[str, Any]]:
-    """The rows whose name or symbol is in the set, and a record of what was found."""
+) -> tuple[Dataset, dict[str, Any], str]:
+    """The rows whose name or symbol is in the set, and what was found, as data and in words."""
     name, wanted = _one_set(read_gene_sets(path), set_name, path)
     exact, caseless = defaultdict(list), defaultdict(list)
     symbols = dataset.genes.get("symbol", [None] * len(dataset.genes))
@@ -35,12 +34,14 @@ def chosen_genes(
             f"It names {listed(wanted, 3) or 'no genes'}; the data have "
             f"{listed(dataset.genes.index, 3)}.{hint}"
         )
-    click.echo(
+    said = (
         f"Found {len(wanted) - len(absent):,} of the {counted(len(wanted), 'gene')} of {name!r}, "
-        f"in {len(rows):,} rows." + f" Not found: {listed(absent)}." * bool(absent)
+        f"in {len(rows):,} rows."
     )
+    if absent:
+        said += f" Not found: {listed(absent)}."
     record = {"file": path.name, "name": name, "size": len(wanted), "not_found": absent}
-    return dataset.take_genes(rows), record
+    return dataset.take_genes(rows), record, said
 
 
 def _one_set(sets: dict[str, list[str]], name: str | None, path: Path) -> tuple[str, list[str]]:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 class Heading(NamedTuple):
     module: str
     title: str
-    question: str
+    question: str = ""  # if it has one, its answer stands at the top
     # What the section may write, so that a folder can be refused before the work.
-    tables: str
-    figures: str
+    tables: str = ""
+    figures: str = ""
 
 
 SECTIONS = {

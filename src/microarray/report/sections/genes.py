@@ -43,11 +43,13 @@ def build(setting: Setting) -> Section:
         paragraphs=paragraphs,
         pictures=_pictures(setting, result),
         tables={"genes": result.table, "agreement": agreement},
-        shown=(
-            agreement,
-            f"How far the methods agree: the genes that both list at FDR {result.fdr:g}, with "
-            "each method's own count on the diagonal.",
-        ),
+        shown=[
+            (
+                agreement,
+                f"How far the methods agree: the genes that both list at FDR {result.fdr:g}, with "
+                "each method's own count on the diagonal.",
+            )
+        ],
         summary={
             "method": result.method,
             "direction": result.direction,

@@ -42,7 +42,7 @@ def build(setting: Setting) -> Section:
         ],
         pictures=[_picture(public, number, setting.symbols) for number in drawn],
         tables=partition_tables(found, setting.dataset.genes),
-        shown=None if overview.empty else (overview, caption),
+        shown=[] if overview.empty else [(overview, caption)],
         summary={
             "verdict": found.verdict,
             "n_significant": found.n_significant,

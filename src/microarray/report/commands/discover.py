@@ -1,0 +1,40 @@
+"""``microarray discover``: partitions of the samples, with their figures."""
+
+from typing import Any
+
+from microarray.discovery.partitions import discover
+from microarray.plot import discovery as plot
+from microarray.preprocessing.pipeline import Prepared
+from microarray.report.content import Output, Run
+from microarray.report.folder import file_patterns
+from microarray.report.privacy import shareable
+from microarray.report.sections import SECTIONS
+from microarray.report.sections.partitions import partition_tables
+
+FILES = file_patterns(SECTIONS["discovery"].tables, "partition_[0-9]* search")
+
+
+def run(prepared: Prepared, options: dict[str, Any], named: list[str], how: Run) -> Output:
+    """`options` are those of `discover`, and `named` the columns that figures may show."""
+    dataset = prepared.dataset
+    found = discover(dataset, **options, **how)
+    output = Output(
+        "discover",
+        summary={
+            "preparation": prepared.steps,
+            "options": options,
+            "verdict": found.verdict,
+            "n_significant": found.n_significant,
+            "replicates_run": len(found.null),
+            "partitions": found.table.reset_index().to_dict("records"),
+        },
+        tables=partition_tables(found, dataset.genes),
+        lines=[found.answer, *map(found.describe, found.table.index)],
+    )
+    public, symbols = shareable(found, dataset, named), dataset.genes.get("symbol")
+    for number in found.table.index:
+        size = plot.partition_size(public, number)
+        output.draw(f"partition_{number}", size, plot.partition, public, number, names=symbols)
+    if len(found.table):
+        output.draw("search", (6, 4.2), plot.search, found)
+    return output
