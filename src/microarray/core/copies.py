@@ -57,8 +57,6 @@ def counted_once(dataset: Dataset, group: str | None = None) -> tuple[Dataset, d
         raise InputError(
             f"All {len(dataset.genes):,} genes are constant: the samples are copies of one array."
         )
-    if not (dataset.X.max() > dataset.X.min()).any():
-        raise InputError(f"All {len(dataset.genes):,} genes are constant: the arrays are copies.")
     labels = dataset.samples.get(group, pd.Series(0, names)).reset_index(drop=True)
     kept = first.copy()
     for _, same in labels.dropna().groupby(first[labels.notna()]):

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from microarray.core.copies import counted_once
-from microarray.core.dataset import Dataset
+from microarray.core.dataset import Dataset, is_anndata
 from microarray.core.errors import InputError, listed
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_choice, check_count, check_fraction
@@ -283,7 +283,7 @@ def check_out(out: Path, only: Iterable[str] | None, skip: Iterable[str] = ()) -
 def _as_dataset(dataset: Expression) -> Dataset:
     if isinstance(dataset, Dataset):
         return dataset
-    if hasattr(type(dataset), "to_df"):
+    if is_anndata(dataset):
         return Dataset.from_anndata(dataset)
     matrix = as_matrix(dataset)
     return Dataset(pd.DataFrame(matrix.values, matrix.samples, matrix.genes), matrix.sheet)
