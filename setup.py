@@ -8,26 +8,35 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 CORE = Path("src/microcore")
+HEADERS = CORE / "headers"
+BUILD = Path("build/cython")
 WINDOWS = sys.platform == "win32"
 # Fused multiply-adds would make the last bits depend on the processor. The last two flags let
 # loops with a choice or a root be vectorised, and change no result.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno"]
 
 
+# Cython's own support code, compiled once for all kernels.
+PUBLIC_DATA = "microcore._cython_utility"
+
+
+def extension(name, source):
+    return Extension(
+        name,
+        [source.as_posix()],
+        include_dirs=[HEADERS.as_posix()],
+        depends=[header.as_posix() for header in sorted(HEADERS.glob("*.h"))],
+        define_macros=[("Py_LIMITED_API", "0x030B0000")],
+        py_limited_api=True,
+        libraries=[] if WINDOWS else ["m"],
+        extra_compile_args=["/O2"] if WINDOWS else FLAGS,
+    )
+
+
 def extensions(sources):
-    modules = [
-        Extension(
-            f"microcore.{source.stem}",
-            [source.as_posix()],
-            include_dirs=[CORE.as_posix()],
-            depends=[header.as_posix() for header in sorted(CORE.glob("*.h"))],
-            define_macros=[("Py_LIMITED_API", "0x030B0000")],
-            py_limited_api=True,
-            libraries=[] if WINDOWS else ["m"],
-            extra_compile_args=["/O2"] if WINDOWS else FLAGS,
-        )
-        for source in sources
-    ]
+    BUILD.mkdir(parents=True, exist_ok=True)
+    modules = [extension(f"microcore.{source.stem}", source) for source in sources]
+    modules.append(extension(PUBLIC_DATA, BUILD / "_cython_utility.c"))
     directives = {
         "language_level": 3,
         "boundscheck": False,
@@ -37,7 +46,11 @@ def extensions(sources):
         "embedsignature": True,
     }
     return cythonize(
-        modules, build_dir="build/cython", include_path=["src"], compiler_directives=directives
+        modules,
+        build_dir=BUILD.as_posix(),
+        include_path=["src"],
+        compiler_directives=directives,
+        shared_utility_qualified_name=PUBLIC_DATA,
     )
 
 

@@ -15,6 +15,7 @@
 #define LEVEL_AVX2 2
 #define LEVEL_AVX512 3
 #define LEVEL_NEON 4
+#define LEVEL_ALWAYS LEVEL_SSE2
 
 /* The compiler itself must not emit the real instructions. */
 #define target(instructions) unused

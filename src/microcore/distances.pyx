@@ -25,28 +25,28 @@ cdef enum:
 LEAST_SHARED = FEWEST_FOR_CORRELATION
 
 
-cdef inline double sum_of_gaps(
+cdef inline double sum_of_differences(
     const double* x, const double* y, Py_ssize_t n, bint squared
 ) noexcept nogil:
     cdef double[WAYS] sums
-    cdef double gap, total = 0
+    cdef double apart, total = 0
     cdef Py_ssize_t block, k
     for k in range(WAYS):
         sums[k] = 0
     for block in range(n // WAYS):
         for k in range(WAYS):
-            gap = x[block * WAYS + k] - y[block * WAYS + k]
-            sums[k] += gap * gap if squared else fabs(gap)
+            apart = x[block * WAYS + k] - y[block * WAYS + k]
+            sums[k] += apart * apart if squared else fabs(apart)
     for k in range(n - n % WAYS, n):
-        gap = x[k] - y[k]
-        total += gap * gap if squared else fabs(gap)
+        apart = x[k] - y[k]
+        total += apart * apart if squared else fabs(apart)
     for k in range(WAYS):
         total += sums[k]
     return total
 
 
 cdef double squared_distance(const double* x, const double* y, Py_ssize_t n) noexcept nogil:
-    return sum_of_gaps(x, y, n, True)
+    return sum_of_differences(x, y, n, True)
 
 
 cdef Py_ssize_t shared_values(
@@ -70,7 +70,7 @@ cdef void shared_ranks(
             tied += not isnan(other[order[stop]])
             stop += 1
         for k in range(start, stop):
-            ranks[order[k]] = 2 * below + tied + 0 * x[order[k]]  # 0 * NaN keeps a gap a gap.
+            ranks[order[k]] = 2 * below + tied + 0 * x[order[k]]  # 0 * NaN stays missing.
         start, below = stop, below + tied
 
 
@@ -106,9 +106,9 @@ cdef double distance(
     if shared == 0:
         return NAN
     if metric == SQEUCLIDEAN:
-        return sum_of_gaps(own_x, own_y, shared, True) * (<double>n / shared)
+        return sum_of_differences(own_x, own_y, shared, True) * (<double>n / shared)
     if metric == MANHATTAN:
-        return sum_of_gaps(own_x, own_y, shared, False) * (<double>n / shared)
+        return sum_of_differences(own_x, own_y, shared, False) * (<double>n / shared)
     if metric == UNCENTERED:
         return 1 - cosine(own_x, own_y, shared) if shared > 1 else NAN
     if shared < FEWEST_FOR_CORRELATION:
@@ -154,9 +154,9 @@ cdef class Rows:
             return distance(CORRELATION, work, work + n, n, work)
         if self.whole[i] and self.whole[j]:
             if self.metric == SQEUCLIDEAN:
-                return sum_of_gaps(x, y, n, True)
+                return sum_of_differences(x, y, n, True)
             if self.metric == MANHATTAN:
-                return sum_of_gaps(x, y, n, False)
+                return sum_of_differences(x, y, n, False)
         return distance(self.metric, x, y, n, work)
 
     def complete(

@@ -7,7 +7,7 @@ ctypedef struct Genes:
     const int16_t* by_sample    # the same, samples x genes
     const int16_t* present      # by gene
 
-# A two-class labelling, with what is known of each gene under it.
+# A partition into two classes, with what is known of each gene under it.
 ctypedef struct Tally:
     const Genes* genes
     const int16_t* used         # by gene: 1 if it counts, else 0

@@ -1,4 +1,4 @@
-"""How many genes have each TNoM score after each single-sample flip of a labelling.
+"""How many genes have each TNoM score after each single-sample flip of the labels.
 
 A flip takes one error from each threshold rule that had the sample wrong, and adds one to the
 others. So a gene of score t goes to t - 1 for the samples that a rule of t errors has wrong, stays

@@ -15,43 +15,11 @@ from libc.string cimport memcpy
 from microcore.binomial cimport log_upper_tail
 from microcore.flips cimport RankedGenes, Tally, TallySpace, count_genes, flip, set_labels
 
-cdef enum:
-    CLASS_LIMIT = 32
-    TAILS_KEPT = 16384
-    MOVES_PER_CALL = 32  # between looks for Ctrl-C
-
 MOST_CLASSES = CLASS_LIMIT
 
 cdef double LN_10 = 2.302585092994045684
 # A rise of less than this share of the score is rounding.
 cdef double ROUNDING = 1e-12
-
-ctypedef struct Rules:
-    Py_ssize_t n_samples, n_thresholds
-    int n_classes, least_size, least_genes
-    double n_genes
-    const double* caps
-    const double* log_p
-
-# Neighbouring partitions need the same few binomial tails, so the latest ones are kept.
-ctypedef struct Tail:
-    int64_t key
-    double surprise
-
-ctypedef struct Position:
-    const Rules* rules
-    Tail* tails
-    int n_terms  # two classes are one comparison
-    uint8_t* labels
-    double score
-    int sizes[CLASS_LIMIT]
-    double terms[CLASS_LIMIT]
-    Tally* tallies[CLASS_LIMIT]
-
-ctypedef struct Move:
-    Py_ssize_t sample
-    int target
-    double score
 
 
 cdef inline int smaller(const Rules* rules, int size) noexcept nogil:

@@ -1,7 +1,7 @@
-"""t-like statistics of all genes under many labellings, for SAM and for step-down maxT.
+"""t-like statistics of all genes under many permutations, for SAM and for step-down maxT.
 
-Genes are packed in blocks that stay in the first-level cache while the labellings go by. A
-labelling then costs one vector addition for each sample of its smaller group.
+Genes are packed in blocks that stay in the first-level cache while the permutations go by. A
+permutation then costs one vector addition for each sample of its smaller group.
 """
 
 from collections import namedtuple
@@ -9,28 +9,12 @@ from collections import namedtuple
 import numpy as np
 
 from libc.math cimport isnan
-from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, int64_t
 
 from microcore.simd cimport level_code
 
-cdef extern from "relabelled_block.h" nogil:
-    enum: WIDTH
-    ctypedef enum Kind: POOLED, WELCH, ANOVA, MULTICLASS, SIGNS, SLOPE
-    ctypedef struct Labellings:
-        const int32_t* codes
-        const int32_t* members
-        const int32_t* starts
-        const double* scores
-        ptrdiff_t count, groups
-    void score_genes(int level, const double* values, const double* present, ptrdiff_t samples,
-                     const Labellings* all, Kind kind, double* effects, double* variances,
-                     ptrdiff_t stride)
-    double tally(int level, double* effect, const double* variance, const double* bar,
-                 ptrdiff_t n, double best, int64_t* own, int64_t* running, int64_t* defined)
-
 # In the order of the Kind codes.
-KINDS = ("pooled", "welch", "anova", "multiclass", "signs", "slope")
+KINDS = ("pooled", "welch", "anova", "multiclass", "signs", "slope", "cox")
 
 Packed = namedtuple("Packed", "values present n_genes kind scores")
 
@@ -51,7 +35,9 @@ def pack(const double[:, :] values not None, kind, scores=None, genes=None):
 
     "pooled" and "welch" give group 1's mean minus group 0's. "anova" gives the root mean
     square between groups, and "multiclass" SAM's form of it. "signs" gives the mean once the
-    samples coded 1 have changed sign, and "slope" the slope on ``scores[code]``.
+    samples coded 1 have changed sign, and "slope" the slope on ``scores[code]``. "cox"
+    gives the score of Cox's model and its information: codes rise as the time falls, censored
+    before dead at one time, and ``scores[code]`` is 1 for deaths and 0 for the censored.
     """
     if kind not in KINDS:
         raise ValueError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}")
@@ -63,7 +49,7 @@ def pack(const double[:, :] values not None, kind, scores=None, genes=None):
     cdef const Py_ssize_t[::1] chosen = rows
     cdef Py_ssize_t g, i, row, count, m = chosen.shape[0], n = values.shape[1]
     cdef double total, centre
-    cdef bint centred = kind != "signs", gaps = False
+    cdef bint centred = kind != "signs", incomplete = False
     blocks, present = aligned_zeros((m + WIDTH - 1) // WIDTH, n), None
     cdef double[:, :, ::1] out = blocks
     with nogil:
@@ -73,11 +59,11 @@ def pack(const double[:, :] values not None, kind, scores=None, genes=None):
                 if not isnan(values[row, i]):
                     total += values[row, i]
                     count += 1
-            gaps |= count < n
+            incomplete |= count < n
             centre = total / count if centred and count else 0
             for i in range(n):
                 out[g // WIDTH, i, g % WIDTH] = values[row, i] - centre
-    if gaps:
+    if incomplete:
         missing = np.isnan(blocks)
         blocks[missing] = 0
         present = 1.0 - missing
@@ -90,17 +76,17 @@ cdef class Scorer:
     cdef const double[:, :, ::1] values, present
     cdef const int32_t[:, ::1] codes, members, starts
     cdef const double[::1] scores
-    cdef Labellings labellings
+    cdef Permutations permutations
     cdef Py_ssize_t n_genes
     cdef Kind kind
     cdef int level
-    cdef bint gaps
+    cdef bint incomplete
 
     def __cinit__(self, packed, labellings, simd):
         values, present, self.n_genes, kind, scores = packed
         self.kind, self.level = <Kind><int>KINDS.index(kind), level_code(simd)
-        self.values, self.gaps = np.asarray(values), present is not None
-        self.present = np.asarray(present) if self.gaps else self.values
+        self.values, self.incomplete = np.asarray(values), present is not None
+        self.present = np.asarray(present) if self.incomplete else self.values
         n = self.values.shape[1]
         shape = ((self.n_genes + WIDTH - 1) // WIDTH, n, WIDTH)
         if self.n_genes < 0 or np.shape(self.values) != shape or np.shape(self.present) != shape:
@@ -108,8 +94,9 @@ cdef class Scorer:
         given = np.array(labellings)
         if given.shape[1:] != (n,) or given.dtype.kind not in "biu" or not given.size:
             raise ValueError(f"labellings must be integers, in one or more rows of {n}")
-        self.scores = np.array(scores if self.kind == SLOPE else [0], float)
-        groups = {SLOPE: len(self.scores), ANOVA: n, MULTICLASS: n}.get(self.kind, 2)
+        self.scores = np.array(scores if self.kind in (SLOPE, COX) else [0], float)
+        n_scores = len(self.scores)
+        groups = {SLOPE: n_scores, COX: n_scores, ANOVA: n, MULTICLASS: n}.get(self.kind, 2)
         if given.min() < 0 or given.max() >= groups or n >= 2**31:
             raise ValueError(f"codes must be from 0 to {groups - 1}")
         if self.kind in (ANOVA, MULTICLASS):
@@ -121,7 +108,7 @@ cdef class Scorer:
         cells = self.codes + (groups + 1) * np.arange(len(given))[:, None] + 1
         sizes = np.bincount(cells.ravel(), minlength=len(given) * (groups + 1))
         self.starts = sizes.reshape(len(given), -1).cumsum(axis=1, dtype=np.int32)
-        self.labellings = Labellings(
+        self.permutations = Permutations(
             &self.codes[0, 0], &self.members[0, 0], &self.starts[0, 0], &self.scores[0],
             len(given), groups,
         )
@@ -134,20 +121,20 @@ cdef class Scorer:
         for block in range(first, stop):
             score_genes(
                 self.level, &self.values[block, 0, 0],
-                &self.present[block, 0, 0] if self.gaps else NULL, self.values.shape[1],
-                &self.labellings, self.kind, effects + (block - first) * WIDTH,
+                &self.present[block, 0, 0] if self.incomplete else NULL, self.values.shape[1],
+                &self.permutations, self.kind, effects + (block - first) * WIDTH,
                 variances + (block - first) * WIDTH, stride,
             )
 
 
 def effects_and_variances(packed, labellings, simd=None):
-    """Two arrays of labellings × genes. NaN marks a group with too few values.
+    """Two arrays of permutations × genes. NaN marks a group with too few values.
 
     A variance that cancels is raised to 1e-12 of the gene's, so that equal splits stay equal.
     """
     cdef Scorer scorer = Scorer(packed, labellings, simd)
     cdef Py_ssize_t blocks = scorer.values.shape[0]
-    both = np.empty((2, scorer.labellings.count, blocks * WIDTH))
+    both = np.empty((2, scorer.permutations.count, blocks * WIDTH))
     cdef double[:, :, ::1] out = both
     if blocks:
         with nogil:
@@ -158,11 +145,11 @@ def effects_and_variances(packed, labellings, simd=None):
 def step_down_counts(packed, labellings, const double[::1] bars not None, simd=None):
     """Westfall and Young's counts, for genes that are packed from the weakest to the strongest.
 
-    The three rows count the labellings in which effect² / variance reaches the gene's bar, in
+    The three rows count the permutations in which effect² / variance reaches the gene's bar, in
     which that of the gene or of an earlier one does, and in which the gene's is defined.
     """
     cdef Scorer scorer = Scorer(packed, labellings, simd)
-    cdef Py_ssize_t m = scorer.n_genes, count = scorer.labellings.count, b, first, tile
+    cdef Py_ssize_t m = scorer.n_genes, count = scorer.permutations.count, b, first, tile
     if bars.shape[0] != m:
         raise ValueError(f"bars must have one value for each of the {m} genes")
     counts = np.zeros((3, m), dtype=np.int64)

@@ -13,22 +13,22 @@ from microcore.simd cimport level_code
 from microcore.sorting import sort_rows
 from microcore.tnom_null import log_p_values
 
-cdef extern from "tnom_batch.h" nogil:
+cdef extern from "tnom.h" nogil:
     ctypedef struct Batch:
         const int32_t* order
         const uint8_t* cuts
         const int32_t* present
         Py_ssize_t n_genes, n_samples
-        const uint8_t* labellings
-        Py_ssize_t n_labellings
+        const uint8_t* permutations
+        Py_ssize_t n_permutations
         int32_t* counts
         int32_t* scores
 
-    Py_ssize_t batch_scratch_bytes(Py_ssize_t n_samples, Py_ssize_t n_labellings)
+    Py_ssize_t batch_scratch_bytes(Py_ssize_t n_samples, Py_ssize_t n_permutations)
     void score_batch(const Batch* batch, void* scratch, int level)
 
-# A call of the batch kernel takes this many labellings, which bounds its scratch space.
-cdef Py_ssize_t LABELLINGS_PER_CALL = 2048
+# A call of the batch kernel takes this many permutations, which bounds its scratch space.
+cdef Py_ssize_t PERMUTATIONS_PER_CALL = 2048
 # It looks for Ctrl-C after about this many steps of all lanes together.
 cdef Py_ssize_t STEPS_PER_CALL = 2_000_000_000
 
@@ -73,7 +73,7 @@ cdef inline double between(double low, double high) noexcept nogil:
 
 
 cdef class SortedGenes:
-    """Each gene's samples in order of value: sort once, then score any number of labellings.
+    """Each gene's samples in order of value: sort once, then score any number of permutations.
 
     Parameters
     ----------
@@ -104,7 +104,7 @@ cdef class SortedGenes:
         return SortedGenes, (self.values,)
 
     def scan(self, labels):
-        """Score one labelling of 0s and 1s, in O(genes × samples) but for tied genes' p-values.
+        """Score one row of 0s and 1s, in O(genes × samples) but for tied genes' p-values.
 
         Returns
         -------
@@ -135,13 +135,13 @@ cdef class SortedGenes:
         return Scan(score, threshold, higher, log_p_values(score, n_ones, self.present, self.cuts))
 
     def scores(self, labellings, *, simd=None):
-        """TNoM for rows of 0s and 1s: labellings × genes, with -1 where a gene is untestable."""
+        """TNoM for rows of 0s and 1s: permutations × genes, with -1 where a gene is untestable."""
         return self._score_many(labellings, simd, False)
 
     def count_scores(self, labellings, *, simd=None):
-        """How many testable genes have each score: labellings × (samples // 2 + 1).
+        """How many testable genes have each score: permutations × (samples // 2 + 1).
 
-        Memory does not grow with labellings × genes.
+        Memory does not grow with permutations × genes.
         """
         return self._score_many(labellings, simd, True)
 
@@ -150,7 +150,7 @@ cdef class SortedGenes:
         cdef const uint8_t[:, ::1] codes = self._checked(labellings, 2)
         cdef Py_ssize_t n_genes = self._order.shape[0], n = self._order.shape[1]
         cdef Py_ssize_t first, start, total = codes.shape[0]
-        cdef Py_ssize_t most = max(1, min(total, LABELLINGS_PER_CALL))
+        cdef Py_ssize_t most = max(1, min(total, PERMUTATIONS_PER_CALL))
         cdef Py_ssize_t genes_per_call = max(64, STEPS_PER_CALL // (max(most, 256) * n))
         cdef uint8_t[::1] scratch = np.empty(batch_scratch_bytes(n, most), np.uint8)
         cdef int32_t[:, ::1] part
@@ -158,8 +158,8 @@ cdef class SortedGenes:
         result = np.empty((total, n // 2 + 1 if counting else n_genes), np.int32)
         batch.n_samples = n
         for first in range(0, total, most):
-            batch.labellings, batch.n_labellings = &codes[first, 0], min(most, total - first)
-            part = np.zeros((result.shape[1], batch.n_labellings), np.int32)
+            batch.permutations, batch.n_permutations = &codes[first, 0], min(most, total - first)
+            part = np.zeros((result.shape[1], batch.n_permutations), np.int32)
             for start in range(0, n_genes, genes_per_call):
                 batch.order, batch.cuts = &self._order[start, 0], &self._cuts[start, 0]
                 batch.present = &self._present[start]

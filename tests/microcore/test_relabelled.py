@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from microcore.relabelled import KINDS, effects_and_variances, pack, step_down_counts
 from microcore.simd import simd_levels
 
-SCORES = np.array([-1.5, 0.25, 2.0])
+SCORES = np.array([-1.5, 0.0, 2.0])
 
 
 def by_definition(kind, x, codes):
@@ -16,6 +16,11 @@ def by_definition(kind, x, codes):
     if kind == "slope":
         line, covariance = np.polyfit(SCORES[codes], x, 1, cov=True)
         return line[0], covariance[0, 0]
+    if kind == "cox":
+        deaths = [
+            (value, x[codes <= code]) for value, code in zip(x, codes, strict=True) if SCORES[code]
+        ]
+        return sum(value - risk.mean() for value, risk in deaths), sum(r.var() for _, r in deaths)
     groups = [x[codes == k] for k in np.unique(codes)]
     n, means = np.array([len(g) for g in groups]), np.array([g.mean() for g in groups])
     own = np.array([g.var(ddof=1) for g in groups])
@@ -92,5 +97,5 @@ PACKED = pack(np.ones((3, 4)), "pooled")
     ],
 )
 def test_refuses(call):
-    with pytest.raises((TypeError, ValueError, IndexError)):
+    with pytest.raises((TypeError, ValueError)):
         call()

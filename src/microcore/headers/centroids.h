@@ -5,13 +5,6 @@
 
 #define BLOCK 32 /* genes that go through the vector lanes together */
 #define RUN 8    /* a fold's held-out samples are padded to runs of this many */
-#define RESTRICT __restrict
-/* GCC would unroll these loops before it thought of vectorising them. */
-#if defined(__GNUC__) && !defined(__clang__)
-#define EACH(i, count) _Pragma("GCC unroll 1") for (int i = 0; i < (count); i++)
-#else
-#define EACH(i, count) for (int i = 0; i < (count); i++)
-#endif
 /* Added to a count, it changes nothing but 0 / 0, and spares a branch. */
 #define TINY 1e-300
 
@@ -77,13 +70,13 @@ static inline void add_square(double *sums, double u, double error, double sign)
 }
 
 #define KERNEL_BODY "centroids_lanes.h"
-#define LANE_BITS 16 /* only names the functions: they use no integer lanes */
+#define LANE_BITS 64
 #include "each_level.h"
 
 static void block_moments(int level, const Genes *genes, const Folding *folding) {
-    AT_LEVEL(level, block_moments, 16)(genes, folding);
+    AT_LEVEL(level, block_moments, 64)(genes, folding);
 }
 
 static void block_path(int level, const Genes *genes, const Path *path) {
-    AT_LEVEL(level, block_path, 16)(genes, path);
+    AT_LEVEL(level, block_path, 64)(genes, path);
 }

@@ -111,14 +111,14 @@ static TARGET void NAMED(block_path)(const Genes *genes, const Path *given) {
     const double least = path.thresholds[0], span = path.thresholds[path.n_thresholds - 1] - least;
     const double per_unit = span > 0 ? (double)(path.n_thresholds - 1) / span : 0;
     double inverses[BLOCK], scores[BLOCK];
-    int has_gaps[BLOCK] = {0};
+    int has_missing[BLOCK] = {0};
     for (ptrdiff_t i = 0; i < genes->n_samples; i++) {
         if (path.places[i] < 0) continue;
         look_ahead(genes, i);
         for (ptrdiff_t j = 0; j < width; j++) {
             const double x = value_at(genes, j, i);
             path.by_gene[j * n_places + path.places[i]] = x;
-            if (x != x) has_gaps[j] = 1;
+            if (x != x) has_missing[j] = 1;
         }
     }
 
@@ -144,7 +144,7 @@ static TARGET void NAMED(block_path)(const Genes *genes, const Path *given) {
                     NAMED(add_products)(path.products + 2 * (row * n_places + i), x + i, centres[j],
                                         u * inverses[j], error * inverses[j]);
                 add_square(path.squares + 3 * (row * path.n_folds + f), u, error, -1);
-                for (ptrdiff_t i = first; has_gaps[j] && i < end; i++)
+                for (ptrdiff_t i = first; has_missing[j] && i < end; i++)
                     if (x[i] != x[i]) add_square(path.refunds + 3 * (row * n_places + i), u, error, 1);
             }
         }

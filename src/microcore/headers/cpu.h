@@ -10,8 +10,12 @@
 
 #if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
 #define CPU_X86 1
+#define LEVEL_ALWAYS LEVEL_SSE2
 #elif defined(__aarch64__) || defined(_M_ARM64)
 #define CPU_ARM 1
+#define LEVEL_ALWAYS LEVEL_NEON
+#else
+#define LEVEL_ALWAYS LEVEL_PLAIN
 #endif
 
 #if defined(CPU_X86)

@@ -6,29 +6,29 @@
 #include "cpu.h"
 
 #define LEVEL LEVEL_PLAIN
-#include "lanes.h"
+#include "vector.h"
 #include KERNEL_BODY
 #undef LEVEL
 
-#if defined(CPU_X86) && LANE_BITS <= 16
+#if defined(CPU_X86) && LANE_BITS != 32
 #define LEVEL LEVEL_SSE2
-#include "lanes.h"
+#include "vector.h"
 #include KERNEL_BODY
 #undef LEVEL
 
 #define LEVEL LEVEL_AVX2
-#include "lanes.h"
+#include "vector.h"
 #include KERNEL_BODY
 #undef LEVEL
 
 #define LEVEL LEVEL_AVX512
-#include "lanes.h"
+#include "vector.h"
 #include KERNEL_BODY
 #undef LEVEL
 
-#elif defined(CPU_ARM) && LANE_BITS <= 16
+#elif defined(CPU_ARM) && LANE_BITS != 32
 #define LEVEL LEVEL_NEON
-#include "lanes.h"
+#include "vector.h"
 #include KERNEL_BODY
 #undef LEVEL
 #endif

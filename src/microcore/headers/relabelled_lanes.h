@@ -1,52 +1,22 @@
-/* One block of genes under many labellings. Genes lie in the lanes, so every level does the same
+/* One block of genes under many permutations. Genes lie in the lanes, so every level does the same
  * arithmetic in the same order. Compilers do not keep running sums in vectors unless told to. */
-#undef REALS
-#undef R_OP
-#undef R_LOAD
-#undef R_STORE
-#undef R_ZERO
-#if LEVEL == LEVEL_PLAIN
-#define REALS double
-#define R_OP(name, a, b) plain_##name(a, b)
-#define R_LOAD(from) (*(from))
-#define R_STORE(to, a) (*(to) = (a))
-#define R_ZERO 0.0
-#elif LEVEL == LEVEL_NEON
-#define REALS float64x2_t
-#define R_OP(name, a, b) v##name##q_f64(a, b)
-#define R_LOAD vld1q_f64
-#define R_STORE vst1q_f64
-#define R_ZERO vdupq_n_f64(0)
-#elif LEVEL == LEVEL_SSE2
-#define REALS __m128d
-#define R_OP(name, a, b) _mm_##name##_pd(a, b)
-#define R_LOAD _mm_loadu_pd
-#define R_STORE _mm_storeu_pd
-#define R_ZERO _mm_setzero_pd()
-#else
-#define REALS __m256d
-#define R_OP(name, a, b) _mm256_##name##_pd(a, b)
-#define R_LOAD _mm256_loadu_pd
-#define R_STORE _mm256_storeu_pd
-#define R_ZERO _mm256_setzero_pd()
-#endif
 
 /* The sum of the members' rows and, unless `squares` is NULL, that of their squares. */
 static inline TARGET void NAMED(add_rows)(const double *rows, const int32_t *members,
                                           ptrdiff_t count, double *sum, double *squares) {
-    enum { STEP = sizeof(REALS) / sizeof(double), PARTS = WIDTH / STEP };
-    REALS s[PARTS], q[PARTS];
-    for (int k = 0; k < PARTS; k++) s[k] = q[k] = R_ZERO;
+    enum { PARTS = WIDTH / LANES };
+    VEC s[PARTS], q[PARTS];
+    for (int k = 0; k < PARTS; k++) s[k] = q[k] = V_SET(0);
     for (ptrdiff_t i = 0; i < count; i++) {
         const double *row = rows + (ptrdiff_t)members[i] * WIDTH;
         for (int k = 0; k < PARTS; k++) {
-            const REALS x = R_LOAD(row + k * STEP);
-            s[k] = R_OP(add, s[k], x);
-            if (squares) q[k] = R_OP(add, q[k], R_OP(mul, x, x));
+            const VEC x = V_LOAD(row + k * LANES);
+            s[k] = V_ADD(s[k], x);
+            if (squares) q[k] = V_ADD(q[k], V_MUL(x, x));
         }
     }
-    for (int k = 0; k < PARTS; k++) R_STORE(sum + k * STEP, s[k]);
-    for (int k = 0; squares && k < PARTS; k++) R_STORE(squares + k * STEP, q[k]);
+    for (int k = 0; k < PARTS; k++) V_STORE(sum + k * LANES, s[k]);
+    for (int k = 0; squares && k < PARTS; k++) V_STORE(squares + k * LANES, q[k]);
 }
 
 static inline TARGET void NAMED(count_present)(const Block *block, const int32_t *members,
@@ -57,7 +27,7 @@ static inline TARGET void NAMED(count_present)(const Block *block, const int32_t
         EACH_LANE n[lane] = (double)count;
 }
 
-/* 1 / (n - less), or NaN where that is not positive. Without gaps the lanes are all alike. */
+/* 1 / (n - less), or NaN where that is not positive. With no missing value the lanes are all alike. */
 static inline TARGET void NAMED(invert)(const Block *block, const double *n, double less,
                                         double *RESTRICT out) {
     if (block->present) {
@@ -164,7 +134,34 @@ static inline TARGET void NAMED(slope)(const Block *block, const int32_t *codes,
     }
 }
 
-static TARGET void NAMED(score_block)(const Block *block, const Labellings *all, Kind kind,
+/* The score test of Cox's model, with Breslow's ties. Codes rise as the time falls, so a risk set
+ * is all groups so far. */
+static inline TARGET void NAMED(cox_score)(const Block *block, const int32_t *members,
+                                           const int32_t *starts, const Permutations *all,
+                                           double *RESTRICT effect, double *RESTRICT variance) {
+    double s[WIDTH], q[WIDTH], n[WIDTH], r[WIDTH];
+    double at_risk[WIDTH] = {0}, sum[WIDTH] = {0}, squares[WIDTH] = {0};
+    EACH_LANE effect[lane] = variance[lane] = 0;
+    for (ptrdiff_t k = 0; k < all->groups; k++) {
+        NAMED(add_rows)(block->values, members + starts[k], starts[k + 1] - starts[k], s, q);
+        NAMED(count_present)(block, members + starts[k], starts[k + 1] - starts[k], n);
+        EACH_LANE {
+            at_risk[lane] += n[lane];
+            sum[lane] += s[lane];
+            squares[lane] += q[lane];
+        }
+        if (!all->scores[k]) continue;
+        NAMED(invert)(block, at_risk, 0, r);
+        EACH_LANE {
+            const double per_sample = n[lane] > 0 ? r[lane] : 0, mean = sum[lane] * per_sample;
+            effect[lane] += s[lane] - n[lane] * mean;
+            variance[lane] += n[lane] * (squares[lane] * per_sample - mean * mean);
+        }
+    }
+    EACH_LANE variance[lane] = at_least(variance[lane], block->floor[lane]);
+}
+
+static TARGET void NAMED(score_block)(const Block *block, const Permutations *all, Kind kind,
                                       double *effects, double *variances, ptrdiff_t stride) {
     for (ptrdiff_t b = 0; b < all->count; b++) {
         const int32_t *members = all->members + b * block->samples;
@@ -174,6 +171,8 @@ static TARGET void NAMED(score_block)(const Block *block, const Labellings *all,
             NAMED(two_groups)(block, kind, members, starts, effect, variance);
         else if (kind == SIGNS)
             NAMED(signed_mean)(block, members, starts, effect, variance);
+        else if (kind == COX)
+            NAMED(cox_score)(block, members, starts, all, effect, variance);
         else if (kind == SLOPE)
             NAMED(slope)(block, all->codes + b * block->samples, all->scores, effect, variance);
         else
@@ -181,7 +180,7 @@ static TARGET void NAMED(score_block)(const Block *block, const Labellings *all,
     }
 }
 
-/* Add one labelling to the counts of n genes, and return the greatest square so far. That
+/* Add one permutation to the counts of n genes, and return the greatest square so far. That
  * rarely rises, and while it does not, no gene depends on the one before. */
 static TARGET double NAMED(tally)(double *RESTRICT effect, const double *RESTRICT variance,
                                   const double *RESTRICT bar, ptrdiff_t n, double best,

@@ -1,4 +1,4 @@
-/* TNoM of many labellings at once. This part is the same at every level; the walk itself
+/* TNoM of many permutations at once. This part is the same at every level; the walk itself
  * is in tnom_lanes.h. */
 #include <stddef.h>
 #include <stdint.h>
@@ -17,10 +17,10 @@ typedef struct {
     const uint8_t *cuts;    /* genes x samples */
     const int32_t *present; /* genes */
     ptrdiff_t n_genes, n_samples;
-    const uint8_t *labellings; /* labellings x samples */
-    ptrdiff_t n_labellings;
-    int32_t *counts; /* (samples / 2 + 1) x labellings, added to; or NULL */
-    int32_t *scores; /* genes x labellings; or NULL */
+    const uint8_t *permutations; /* permutations x samples */
+    ptrdiff_t n_permutations;
+    int32_t *counts; /* (samples / 2 + 1) x permutations, added to; or NULL */
+    int32_t *scores; /* genes x permutations; or NULL */
 } Batch;
 
 /* A gene's walk as rows of a table of steps. The table's first rows are the samples. Tied
@@ -60,9 +60,9 @@ static ptrdiff_t route_bytes(ptrdiff_t n_samples) {
     return GENE_BLOCK * 3 * n_samples * (ptrdiff_t)sizeof(int32_t);
 }
 
-static ptrdiff_t batch_scratch_bytes(ptrdiff_t n_samples, ptrdiff_t n_labellings) {
+static ptrdiff_t batch_scratch_bytes(ptrdiff_t n_samples, ptrdiff_t n_permutations) {
     return WIDEST_VECTOR + route_bytes(n_samples) +
-           (n_labellings + MOST_LANES) * table_rows(n_samples) * lane_bytes(n_samples);
+           (n_permutations + MOST_LANES) * table_rows(n_samples) * lane_bytes(n_samples);
 }
 
 #define KERNEL_BODY "tnom_lanes.h"

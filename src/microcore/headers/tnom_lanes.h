@@ -1,4 +1,4 @@
-/* The one body of the batch kernel, with a labelling in each lane; see each_level.h.
+/* The one body of the batch kernel, with a permutation in each lane; see each_level.h.
  *
  * The walk's height is the errors of "class 1 is higher" at the current cut: it starts at
  * the size of class 0, and goes up at a sample of class 1 and down at one of class 0. It
@@ -10,9 +10,9 @@
 static TARGET void NAMED(fill_table)(const Batch *batch, ptrdiff_t first, LANE *table) {
     const ptrdiff_t n = batch->n_samples;
     for (ptrdiff_t lane = 0; lane < WIDTH; lane++) {
-        /* Spare lanes repeat the first labelling, and are never read out. */
-        const ptrdiff_t labelling = first + lane < batch->n_labellings ? first + lane : first;
-        const uint8_t *labels = batch->labellings + labelling * n;
+        /* Spare lanes repeat the first permutation, and are never read out. */
+        const ptrdiff_t permutation = first + lane < batch->n_permutations ? first + lane : first;
+        const uint8_t *labels = batch->permutations + permutation * n;
         ptrdiff_t zeros = 0;
         for (ptrdiff_t i = 0; i < n; i++) {
             table[i * WIDTH + lane] = (LANE)(labels[i] ? 1 : -1);
@@ -105,20 +105,20 @@ static TARGET void NAMED(count_scores)(const Batch *batch, const LANE *scores, p
 #define STEP(w) V_STORE(lanes + w * LANES, count##w);
         EACH_WAY(STEP)
 #undef STEP
-        int32_t *counts = batch->counts + score * batch->n_labellings + first;
+        int32_t *counts = batch->counts + score * batch->n_permutations + first;
         for (ptrdiff_t lane = 0; lane < used; lane++) counts[lane] += lanes[lane];
     }
 }
 
 static TARGET void NAMED(score_batch)(const Batch *batch, char *scratch) {
-    const ptrdiff_t n = batch->n_samples, n_labellings = batch->n_labellings;
+    const ptrdiff_t n = batch->n_samples, n_permutations = batch->n_permutations;
     int32_t *route_space = (int32_t *)scratch;
     LANE *tables = (LANE *)(scratch + route_bytes(n));
     Route routes[GENE_BLOCK];
     VEC aligned_scores[GENE_BLOCK * WAYS];
     LANE *scores = (LANE *)aligned_scores;
 
-    for (ptrdiff_t first = 0; first < n_labellings; first += WIDTH)
+    for (ptrdiff_t first = 0; first < n_permutations; first += WIDTH)
         NAMED(fill_table)(batch, first, tables + first * table_rows(n));
 
     for (ptrdiff_t start = 0; start < batch->n_genes; start += GENE_BLOCK) {
@@ -128,8 +128,8 @@ static TARGET void NAMED(score_batch)(const Batch *batch, char *scratch) {
             routes[g].sums = route_space + (GENE_BLOCK + 2 * g) * n;
             plan_route(batch, start + g, &routes[g]);
         }
-        for (ptrdiff_t first = 0; first < n_labellings; first += WIDTH) {
-            const ptrdiff_t used = n_labellings - first < WIDTH ? n_labellings - first : WIDTH;
+        for (ptrdiff_t first = 0; first < n_permutations; first += WIDTH) {
+            const ptrdiff_t used = n_permutations - first < WIDTH ? n_permutations - first : WIDTH;
             LANE *table = tables + first * table_rows(n);
             for (ptrdiff_t g = 0; g < size; g++) {
                 LANE *own = scores + g * WIDTH;
@@ -141,7 +141,7 @@ static TARGET void NAMED(score_batch)(const Batch *batch, char *scratch) {
             if (batch->counts) NAMED(count_scores)(batch, scores, size, first, used);
             for (ptrdiff_t g = 0; batch->scores && g < size; g++) {
                 const LANE *own = scores + g * WIDTH;
-                int32_t *out = batch->scores + (start + g) * n_labellings + first;
+                int32_t *out = batch->scores + (start + g) * n_permutations + first;
                 for (ptrdiff_t lane = 0; lane < used; lane++)
                     out[lane] = own[lane] == UNTESTABLE ? -1 : own[lane];
             }

@@ -1,20 +1,25 @@
-/* The vector operations of one LEVEL on lanes of LANE_BITS. Included once for each pair.
+/* The one vector layer: the operations of a LEVEL on lanes of LANE_BITS. Included for each pair.
  *
- * 8-bit lanes are unsigned and wider ones signed, as SSE2 has minima for just those.
- * Sums wrap. V_COUNT_EQUAL(n, a, b) is n + 1 in the lanes where a == b, and n elsewhere. */
+ * 64-bit lanes are doubles, with V_LOAD, V_STORE, V_SET, V_ADD, V_SUB, V_MIN, V_MAX and V_MUL.
+ * Narrower ones are integers, with V_COUNT_EQUAL in place of V_MUL: unsigned in 8 bits and else
+ * signed, as SSE2 has minima for just those. Their sums wrap. V_COUNT_EQUAL(n, a, b) is n + 1 in
+ * the lanes where a == b, and n elsewhere. */
 #undef LANE
 #undef VEC
 #undef TARGET
 #undef NAMED
 #undef RAW
-#undef OP
+#undef PREFIX
 #undef WHOLE
-#undef APPLY
+#undef SUFFIX
+#undef ORDERED
+#undef OP
 #undef V_LOAD
 #undef V_STORE
 #undef V_SET
 #undef V_ADD
 #undef V_SUB
+#undef V_MUL
 #undef V_MIN
 #undef V_MAX
 #undef V_COUNT_EQUAL
@@ -23,6 +28,7 @@
 #define PASTE_NOW(a, b) a##b
 #define PASTE(a, b) PASTE_NOW(a, b)
 #define LANES ((ptrdiff_t)(sizeof(VEC) / sizeof(LANE)))
+#define RESTRICT __restrict
 #if defined(__GNUC__) || defined(__clang__)
 #define USING(instructions) __attribute__((target(instructions)))
 #else
@@ -33,14 +39,26 @@
 #else
 #define AS(type, vector) (vector)
 #endif
+/* Plain loops over lanes, for the compiler to vectorise. GCC would first unroll them whole. */
+#if defined(__GNUC__) && !defined(__clang__)
+#define EACH(i, count) _Pragma("GCC unroll 1") for (int i = 0; i < (count); i++)
+#define EACH_LANE _Pragma("GCC unroll 4") for (int lane = 0; lane < WIDTH; lane++)
+#else
+#define EACH(i, count) for (int i = 0; i < (count); i++)
+#define EACH_LANE for (int lane = 0; lane < WIDTH; lane++)
+#endif
+#define X86(name, suffix) PASTE(PASTE(PREFIX, name), suffix)
+#define APPLY(name, suffix, a, b) AS(VEC, X86(name, suffix)(AS(RAW, a), AS(RAW, b)))
 #endif
 
 #if LANE_BITS == 8
 #define LANE uint8_t
 #elif LANE_BITS == 16
 #define LANE int16_t
-#else
+#elif LANE_BITS == 32
 #define LANE int32_t
+#else
+#define LANE double
 #endif
 
 #if LEVEL == LEVEL_PLAIN
@@ -52,6 +70,7 @@
 #define V_SET(value) ((LANE)(value))
 #define V_ADD(a, b) ((LANE)((a) + (b)))
 #define V_SUB(a, b) ((LANE)((a) - (b)))
+#define V_MUL(a, b) ((a) * (b))
 #define V_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define V_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define V_COUNT_EQUAL(n, a, b) ((LANE)((n) + ((a) == (b))))
@@ -63,10 +82,14 @@
 #define VEC uint8x16_t
 #define OP(name) name##_u8
 #define V_COUNT_EQUAL(n, a, b) vsubq_u8(n, vceqq_u8(a, b))
-#else
+#elif LANE_BITS == 16
 #define VEC int16x8_t
 #define OP(name) name##_s16
 #define V_COUNT_EQUAL(n, a, b) vsubq_s16(n, vreinterpretq_s16_u16(vceqq_s16(a, b)))
+#else
+#define VEC float64x2_t
+#define OP(name) name##_f64
+#define V_MUL(a, b) vmulq_f64(a, b)
 #endif
 #define V_LOAD(from) OP(vld1q)(from)
 #define V_STORE(to, a) OP(vst1q)(to, a)
@@ -78,24 +101,33 @@
 
 #else
 #if LEVEL == LEVEL_SSE2
-#define RAW __m128i
 #define TARGET
 #define NAMED(name) PASTE(name##_sse2_, LANE_BITS)
-#define OP(name) PASTE(_mm_##name, LANE_BITS)
-#define WHOLE(name) _mm_##name##_si128
+#define PREFIX _mm_
+#define WHOLE 128
 #elif LEVEL == LEVEL_AVX2
-#define RAW __m256i
 #define TARGET USING("avx2")
 #define NAMED(name) PASTE(name##_avx2_, LANE_BITS)
-#define OP(name) PASTE(_mm256_##name, LANE_BITS)
-#define WHOLE(name) _mm256_##name##_si256
+#define PREFIX _mm256_
+#define WHOLE 256
 #else
-#define RAW __m512i
 #define TARGET USING("avx512f,avx512bw")
 #define NAMED(name) PASTE(name##_avx512_, LANE_BITS)
-#define OP(name) PASTE(_mm512_##name, LANE_BITS)
-#define WHOLE(name) _mm512_##name##_si512
+#define PREFIX _mm512_
+#define WHOLE 512
 #endif
+
+#if LANE_BITS == 64
+#define RAW PASTE(PASTE(__m, WHOLE), d)
+#define VEC RAW
+#define SUFFIX _pd
+#define ORDERED _pd
+#define V_LOAD(from) X86(loadu, _pd)(from)
+#define V_STORE(to, a) X86(storeu, _pd)(to, a)
+#define V_SET(value) X86(set1, _pd)(value)
+#define V_MUL(a, b) APPLY(mul, _pd, a, b)
+#else
+#define RAW PASTE(PASTE(__m, WHOLE), i)
 #if defined(__GNUC__)
 /* Were VEC the intrinsics' type, GCC would hold each vector twice and run out of registers. */
 typedef LANE NAMED(vector) __attribute__((vector_size(sizeof(RAW))));
@@ -103,24 +135,25 @@ typedef LANE NAMED(vector) __attribute__((vector_size(sizeof(RAW))));
 #else
 #define VEC RAW
 #endif
-#define APPLY(name, a, b) AS(VEC, OP(name)(AS(RAW, a), AS(RAW, b)))
-#define V_LOAD(from) AS(VEC, WHOLE(loadu)((const RAW *)(from)))
-#define V_STORE(to, a) WHOLE(storeu)((RAW *)(to), AS(RAW, a))
-#define V_ADD(a, b) APPLY(add_epi, a, b)
-#define V_SUB(a, b) APPLY(sub_epi, a, b)
+#define SUFFIX PASTE(_epi, LANE_BITS)
+#define V_LOAD(from) AS(VEC, X86(loadu_si, WHOLE)((const RAW *)(from)))
+#define V_STORE(to, a) X86(storeu_si, WHOLE)((RAW *)(to), AS(RAW, a))
 #if LANE_BITS == 8
-#define V_SET(value) AS(VEC, OP(set1_epi)((char)(value)))
-#define V_MIN(a, b) APPLY(min_epu, a, b)
-#define V_MAX(a, b) APPLY(max_epu, a, b)
+#define ORDERED _epu8
+#define V_SET(value) AS(VEC, X86(set1, SUFFIX)((char)(value)))
 #else
-#define V_SET(value) AS(VEC, OP(set1_epi)((short)(value)))
-#define V_MIN(a, b) APPLY(min_epi, a, b)
-#define V_MAX(a, b) APPLY(max_epi, a, b)
+#define ORDERED _epi16
+#define V_SET(value) AS(VEC, X86(set1, SUFFIX)((short)(value)))
 #endif
 #if LEVEL == LEVEL_AVX512
 #define V_COUNT_EQUAL(n, a, b) \
-    V_SUB(n, OP(movm_epi)(PASTE(OP(cmpeq_epi), _mask)(AS(RAW, a), AS(RAW, b))))
+    V_SUB(n, X86(movm, SUFFIX)(X86(cmpeq, PASTE(SUFFIX, _mask))(AS(RAW, a), AS(RAW, b))))
 #else
-#define V_COUNT_EQUAL(n, a, b) V_SUB(n, APPLY(cmpeq_epi, a, b))
+#define V_COUNT_EQUAL(n, a, b) V_SUB(n, APPLY(cmpeq, SUFFIX, a, b))
 #endif
+#endif
+#define V_ADD(a, b) APPLY(add, SUFFIX, a, b)
+#define V_SUB(a, b) APPLY(sub, SUFFIX, a, b)
+#define V_MIN(a, b) APPLY(min, ORDERED, a, b)
+#define V_MAX(a, b) APPLY(max, ORDERED, a, b)
 #endif
