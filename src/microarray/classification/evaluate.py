@@ -11,15 +11,20 @@ from sklearn import config_context
 from sklearn.base import clone, is_classifier
 
 from microarray.classification.base import Classes, class_array
-from microarray.classification.evaluation_result import Evaluation
-from microarray.classification.folds import Split, checked_scheme, class_counts, make_splits
-from microarray.classification.inspection import (
+from microarray.classification.folds import (
+    PermutedLabels,
+    Split,
+    checked_scheme,
+    class_counts,
+    make_splits,
+    permuted_labels,
+)
+from microarray.classification.pipelines import (
     chosen_genes,
     groups_arguments,
     may_use_names,
     seeded,
 )
-from microarray.classification.null_labels import NullLabels, null_labels
 from microarray.core.arrays import Floats, Ints
 from microarray.core.copies import originals
 from microarray.core.errors import InputError, counted, listed
@@ -27,9 +32,91 @@ from microarray.core.labels import Labels, Study, as_study
 from microarray.core.matrix import Expression
 from microarray.core.options import check_count
 from microarray.core.parallel import Progress, map_chunks, progress_reporter
+from microarray.core.results import Result
 from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed, stream
 
 MOST_REPEATS = 1_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(Result):
+    """How a classifier did on samples that it had not seen.
+
+    Attributes
+    ----------
+    error : float
+        The share of wrong predictions.
+    balanced_error : float
+        The mean of the classes' errors. Chance is 1 − 1 / classes, whatever their sizes.
+    baseline : float
+        The error of always calling the largest class.
+    confusion : DataFrame
+        Predictions counted by true class (rows) and predicted class, over all repeats.
+    labels, predictions, sample_errors : Series
+        Each tested sample's class, its most frequent prediction, and its share of wrong ones.
+    probabilities : DataFrame or None
+        Each tested sample's mean probability of each class, if the classifier gives them.
+    gene_frequency : Series
+        For each gene, the share of folds whose model used it.
+    p_value : float or None
+        The chance of so low a balanced error if labels had nothing to do with expression.
+        None without permutations.
+    null_errors : ndarray
+        The balanced error of each permutation.
+    exact : bool
+        Whether every possible permutation was used.
+    too_few_samples : bool
+        Whether even a perfect classifier could not have reached p < 0.05.
+    n_folds, repeats, n_unlabelled : int
+    """
+
+    error: float
+    balanced_error: float
+    baseline: float
+    confusion: pd.DataFrame
+    labels: pd.Series
+    predictions: pd.Series
+    sample_errors: pd.Series
+    probabilities: pd.DataFrame | None
+    gene_frequency: pd.Series
+    p_value: float | None
+    null_errors: Floats
+    exact: bool
+    too_few_samples: bool
+    n_folds: int
+    repeats: int
+    n_unlabelled: int
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """By sample: ``class``, ``predicted``, ``error``, and ``probability_<class>`` if known."""
+        table = pd.DataFrame(
+            {"class": self.labels, "predicted": self.predictions, "error": self.sample_errors}
+        )
+        if self.probabilities is not None:
+            for label, column in self.probabilities.items():
+                table[f"probability_{label}"] = column.to_numpy()
+        return table
+
+    def _headline(self) -> str:
+        repeated = f", drawn {self.repeats} times" if self.repeats > 1 else ""
+        lines = [
+            f"Error {self.error:.1%} on {counted(len(self.labels), 'held-out sample')} "
+            f"({counted(self.n_folds, 'fold')}{repeated}), against {self.baseline:.1%} for always "
+            "calling the largest class.",
+            f"Balanced error {self.balanced_error:.1%}, against "
+            f"{1 - 1 / len(self.confusion):.1%} by chance.",
+        ]
+        if self.p_value is not None:
+            tried = f"{'all ' * self.exact}{counted(len(self.null_errors), 'permutation')}"
+            caution = " There are too few samples to tell." * self.too_few_samples
+            lines.append(f"p = {self.p_value:.3g}, from {tried}.{caution}")
+        if self.n_unlabelled:
+            lines.append(f"Left out: {counted(self.n_unlabelled, 'sample')} without a label.")
+        return "\n".join(lines)
+
+    def _preview(self) -> pd.DataFrame:
+        return self.confusion
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +132,10 @@ class _Job:
     scheme: Any
     repeats: int
     root: int
-    null: NullLabels | None
+    null: PermutedLabels | None
 
     def splits(self, codes: Ints) -> list[Split]:
-        """One seed serves all labellings, so that an error depends on the labelling alone."""
+        """One seed serves all permutations, so that an error depends on the labels alone."""
         return [
             split
             for repeat in range(self.repeats)
@@ -120,7 +207,7 @@ def evaluate(
         when labels are permuted. The estimator gets them too, if its ``fit`` takes ``groups``
         or its ``cv`` splits by group. The copies of an array are always one group.
     permutations : int
-        How many relabellings to put through the same procedure, for a p-value.
+        How many permutations to put through the same procedure, for a p-value.
     rng : int or Generator, optional
         Seeds the folds, the permutations, and each ``random_state`` that is None.
     n_jobs : int, optional
@@ -175,7 +262,7 @@ def _plan(
     if check_count(permutations, "permutations", least=0, most=MOST_PERMUTATIONS):
         is_fixed = isinstance(scheme, list)
         fixed = make_splits(scheme, study.codes, group_codes, root) if is_fixed else []
-        null = null_labels(study.codes, group_codes, fixed, permutations, stream(root, 0, 0))
+        null = permuted_labels(study.codes, group_codes, fixed, permutations, stream(root, 0, 0))
     genes = study.matrix.genes
     # scikit-learn takes only unique text for names.
     named = may_use_names(estimator) and genes.inferred_type == "string" and genes.is_unique

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from microarray.classification.base import Classes, checked_matrix
-from microarray.classification.inspection import steps_of
+from microarray.classification.pipelines import steps_of
 from microarray.core.arrays import Bools, Floats
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted, listed

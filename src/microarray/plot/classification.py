@@ -10,10 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from sklearn.utils.validation import check_is_fitted
 
-from microarray.classification.centroids import CentroidClassifier
-from microarray.classification.centroids_cv import ShrunkenCentroidsCV
-from microarray.classification.evaluation_result import Evaluation
-from microarray.classification.inspection import steps_of
+from microarray.classification.centroids import CentroidClassifier, ShrunkenCentroidsCV
+from microarray.classification.evaluate import Evaluation
+from microarray.classification.pipelines import steps_of
 from microarray.core.errors import InputError, counted
 from microarray.core.labels import Labels, per_sample
 from microarray.core.matrix import as_matrix

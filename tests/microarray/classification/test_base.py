@@ -115,7 +115,7 @@ def test_dataset_with_a_categorical_and_unlabelled_samples(planted):
 
 @each_classifier
 def test_fitting_changes_neither_input_nor_global_seed(planted, model):
-    X, y = planted(gaps=0.1)
+    X, y = planted(missing=0.1)
     before, state = X.copy(), np.random.get_state()[1:3]  # noqa: NPY002
     clone(model).fit(X, y).predict(X)
     pd.testing.assert_frame_equal(X, before)

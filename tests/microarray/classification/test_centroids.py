@@ -90,9 +90,9 @@ def log_likelihoods(X, y, new, threshold, counts):
 
 @pytest.mark.parametrize("threshold", [0, 1.5])
 def test_gaps_follow_the_definition(planted, threshold):
-    X, y = planted((9, 7, 4), shift=1.5, gaps=0.25)
+    X, y = planted((9, 7, 4), shift=1.5, missing=0.25)
     X.loc[y == "c", "g0"] = X["g5"] = np.nan
-    new, _ = planted((3, 3, 3), shift=1.5, gaps=0.4, seed=1)
+    new, _ = planted((3, 3, 3), shift=1.5, missing=0.4, seed=1)
     scores = log_likelihoods(X, y, new, threshold, X.groupby(y).count()) + np.log([9, 7, 4])
     model = ma.ShrunkenCentroids(threshold).fit(X, y)
     assert_allclose(model.predict_proba(new), softmax(scores, axis=1), atol=1e-12)
@@ -109,7 +109,7 @@ def test_gaps_follow_the_definition(planted, threshold):
     ],
 )
 def test_any_splits_give_the_errors_of_refitting(planted, cv):
-    X, y = planted((12, 10, 8), shift=1, gaps=0.1)
+    X, y = planted((12, 10, 8), shift=1, missing=0.1)
     path = ma.ShrunkenCentroidsCV([0, 0.4, 1.3], cv=cv).fit(X, y).path_
     for threshold, error in path["error"].items():
         wrong = []

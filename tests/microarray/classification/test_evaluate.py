@@ -92,7 +92,9 @@ def test_p_values_are_uniform_under_the_null(design):
 
 
 def test_real_classes_get_the_least_p_value(planted):
-    result = ma.evaluate(ma.ShrunkenCentroidsCV(), *planted(gaps=0.1), cv=3, permutations=24, rng=0)
+    result = ma.evaluate(
+        ma.ShrunkenCentroidsCV(), *planted(missing=0.1), cv=3, permutations=24, rng=0
+    )
     assert (result.p_value, result.exact, result.too_few_samples) == (1 / 25, False, False)
     assert (result.gene_frequency.iloc[6:] == 0).all() and result.gene_frequency.max() > 0.5
 

@@ -3,8 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from microarray.classification.folds import make_splits
-from microarray.classification.null_labels import null_labels
+from microarray.classification.folds import make_splits, permuted_labels
 
 
 @given(st.lists(st.integers(2, 25), min_size=2, max_size=5), st.integers(2, 12), st.integers(0, 99))
@@ -32,7 +31,7 @@ def test_groups_stay_whole_and_both_classes_can_be_learned(seed, scheme):
 def test_patients_of_one_class_swap_whole_and_pairs_swap_inside():
     groups = np.array([0, 0, 0, 1, 1, 2, 3, 3, 4, 4])
     codes = np.array([0, 0, 0, 1, 1, 1, 0, 1, 1, 0])
-    null = null_labels(codes, groups, [], 1000, 0)
+    null = permuted_labels(codes, groups, [], 1000, 0)
     drawn = null.draw(range(null.plan.count))
     assert len(np.unique(drawn, axis=0)) == len(drawn) == 3 * 2 * 2
     assert (drawn[:, [0, 0, 3]] == drawn[:, [1, 2, 4]]).all()
@@ -42,7 +41,7 @@ def test_patients_of_one_class_swap_whole_and_pairs_swap_inside():
 def test_fixed_splits_keep_their_mix_of_classes():
     codes = np.repeat([0, 1], 9)
     splits = make_splits(3, codes, None, 0)
-    drawn = null_labels(codes, None, splits, 50, 0).draw(range(50))
+    drawn = permuted_labels(codes, None, splits, 50, 0).draw(range(50))
     assert all((drawn[:, test].sum(axis=1) == 3).all() for _, test in splits)
     assert len(np.unique(drawn, axis=0)) > 40
 
@@ -57,4 +56,4 @@ def test_fixed_splits_keep_their_mix_of_classes():
     ],
 )
 def test_least_p_value(codes, groups, least):
-    assert null_labels(np.array(codes), groups, [], 9, 0).least_p_value == pytest.approx(least)
+    assert permuted_labels(np.array(codes), groups, [], 9, 0).least_p_value == pytest.approx(least)

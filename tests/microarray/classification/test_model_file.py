@@ -39,7 +39,7 @@ def saved(estimator, path, **options):
 
 
 def test_a_new_process_predicts_identically(planted, tmp_path):
-    (X, y), (new, _) = planted((8, 8, 8), gaps=0.05), planted((3, 3, 3), gaps=0.05, seed=1)
+    (X, y), (new, _) = planted((8, 8, 8), missing=0.05), planted((3, 3, 3), missing=0.05, seed=1)
     fitted = [clone(model).fit(X, y) for model in MODELS]
     for number, model in enumerate(fitted):
         ma.save_model(model, tmp_path / f"{number}.zip")

@@ -11,7 +11,7 @@ CRITERIA = ["tnom", "t", "moderated_t", "sam", "f"]
 @pytest.mark.parametrize("by", CRITERIA)
 @pytest.mark.parametrize("sizes", [(12, 12), (10, 10, 10)])
 def test_finds_the_planted_genes(planted, by, sizes):
-    X, y = planted(sizes, shift=5, gaps=0.05)
+    X, y = planted(sizes, shift=5, missing=0.05)
     chosen = ma.SelectGenes(by, k=3 * len(sizes)).fit_transform(X, y)
     assert chosen.equals(X.iloc[:, : 3 * len(sizes)])
 

@@ -48,7 +48,7 @@ def test_weights_point_to_the_class_named_first(planted):
 
 
 def test_a_gap_counts_as_the_training_mean_and_a_constant_gene_for_nothing(planted):
-    (X, y), (new, _) = planted(gaps=0.1), planted(gaps=0.2, seed=1)
+    (X, y), (new, _) = planted(missing=0.1), planted(missing=0.2, seed=1)
     X["g20"], X["g21"] = 0.1, np.nan
     model = ma.SVM().fit(X, y)
     filled = new.fillna(X.mean()).drop(columns=["g20", "g21"])

@@ -8,12 +8,14 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from microarray.classification.centroids import CentroidClassifier, ShrunkenCentroids
-from microarray.classification.centroids_cv import ShrunkenCentroidsCV
-from microarray.classification.evaluate import evaluate
-from microarray.classification.evaluation_result import Evaluation
-from microarray.classification.inspection import chosen_genes, groups_arguments
+from microarray.classification.centroids import (
+    CentroidClassifier,
+    ShrunkenCentroids,
+    ShrunkenCentroidsCV,
+)
+from microarray.classification.evaluate import Evaluation, evaluate
 from microarray.classification.model_file import MODEL_FILE, save_model
+from microarray.classification.pipelines import chosen_genes, groups_arguments
 from microarray.classification.selection import SelectGenes
 from microarray.classification.svm import SVM
 from microarray.core.dataset import Dataset

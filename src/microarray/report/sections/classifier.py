@@ -1,9 +1,8 @@
 """How well can a new sample be classified?"""
 
 from microarray import plot
-from microarray.classification.centroids_cv import ShrunkenCentroidsCV
-from microarray.classification.evaluate import evaluate
-from microarray.classification.evaluation_result import Evaluation
+from microarray.classification.centroids import ShrunkenCentroidsCV
+from microarray.classification.evaluate import Evaluation, evaluate
 from microarray.core.errors import InputError, counted, listed
 from microarray.plot.classification import centroids_size, confusion_size
 from microarray.report.content import HALF, NO_GROUPS, Picture, Section, annotated, not_applicable
