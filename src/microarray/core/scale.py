@@ -1,56 +1,317 @@
-"""The one rule that tells logarithms from linear values."""
+"""What a matrix's values are: one decision, from the arrays, their noise and their record."""
 
 import math
+import re
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
-from microarray.core.arrays import Floats
-from microarray.core.errors import InputError
+from microarray.core.arrays import Bools, Floats
+from microarray.core.errors import InputError, listed
+from microarray.core.matrix import Matrix
 from microarray.core.options import check_choice
 
-ApparentScale = Literal["linear", "ratios", "log", "unknown"]
-
 LOG2_PER_UNIT = {"log2": 1.0, "ln": math.log2(math.e), "log10": math.log2(10)}
+LOGGED_COUNTS = {f"{base}-counts": unit for base, unit in LOG2_PER_UNIT.items()}
+COUNTS = ("counts", *LOGGED_COUNTS)
+SCALES = {
+    "linear": "unlogged",
+    "counts": "read counts",
+    "log2": "base-2 logarithms",
+    "ln": "natural logarithms",
+    "log10": "base-10 logarithms",
+    "beta": "proportions, such as methylation betas",
+    **{f"{base}-counts": f"read counts as {base}(count + 1)" for base in LOG2_PER_UNIT},
+}
+
+Form = Literal["linear", "ratios", "log", "unknown"]
+
+# So many genes and arrays, evenly spaced, show a scale as well as all do.
+_MOST_GENES, _MOST_ARRAYS = 2000, 200
+_LEAST_GENES = 20  # for noise to say anything
+_GREATEST_LOG = 25  # 2 ** 25 is past any scanner and any gene's reads
+
+_BASES = {
+    "log2": r"log[ _(-]*(?:base[ -]?)?2(?![\d.]\d)|base[ -]2\b",
+    "log10": r"log[ _(-]*(?:base[ -]?)?10(?!\d|\W*(?:of )?(?:the )?(?:p|q|fdr)\b)|base[ -]10\b",
+    "ln": r"natural[ -]log|\bln\b|\blog[ _(-]*(?:base[ -]?)?e\b",
+}
+_SAYS_LOG = r"\blog|\b(?:gc|f)?rma\b|\bvsn\b|\bvst\b|\brlog\b|\bm[ -]values?\b"
+_SAYS_ARRAY = r"plier|\bmas ?5|\bgcos\b|dchip|rma\b|\bsignal|intensit|\bcel\b|beadstudio"
+_SAYS_READS = r"\breads?\b|htseq|featurecounts|\brsem\b|salmon|kallisto|raw counts?"
+_SAYS_BETA = r"\bbeta|methylat|proportion"
 
 
-def apparent_scale(values: Floats) -> ApparentScale:
-    """Whether values look like intensities, unlogged ratios or logarithms.
+class UnknownScaleError(InputError):
+    """The values do not settle what they are, so the user has to say."""
 
-    The rule needs only to know which side of a few limits the median and the 99th
-    percentile lie on, so it counts cells and sorts nothing.
-    """
-    present = values.size - np.count_nonzero(np.isnan(values))
-    if present == 0:
+
+@dataclass(frozen=True)
+class Verdict:
+    """One of `SCALES`, or None, and a sentence that says why."""
+
+    scale: str | None
+    reason: str
+
+    def settled(self) -> str:
+        """The scale, or an `UnknownScaleError`."""
+        if self.scale is None:
+            raise UnknownScaleError(self.reason)
+        return self.scale
+
+
+def judge_scale(values: Floats, processing: str = "", samples: pd.Index | None = None) -> Verdict:
+    """What `values` are. `processing` is what their record says, which counts where it fits."""
+    span, said = value_range(values), processing.casefold()
+    if (logged := _logged_among_unlogged(values)).any():
+        return _mixed(logged, pd.RangeIndex(1, len(values) + 1) if samples is None else samples)
+    cells = _excerpt(values)
+    present = cells[~np.isnan(cells)]
+    is_share = present.size > 0 and np.nanmin(values) >= 0 and np.nanmax(values) <= 1
+    if is_share and (_piles_at_both_ends(present) or re.search(_SAYS_BETA, said)):
+        return Verdict("beta", f"The values look like {SCALES['beta']} ({span}).")
+    form = apparent_scale(cells)
+    if is_share and np.quantile(present, 0.99) > 0.6:
+        return _ask(f"All values lie between 0 and 1 ({span}), as proportions do", "beta", "linear")
+    if form == "unknown" and re.search(_SAYS_LOG, said) and np.all(abs(present) < _GREATEST_LOG):
+        form = "log"
+    if form == "unknown":
+        doubt = f"It can't be told whether these values are logarithms ({span})"
+        return _ask(doubt, "linear", "counts", *LOG2_PER_UNIT)
+    if form == "log":
+        return _kind_of_logarithms(cells, said, span)
+    reads = np.nanmin(values) >= 0 and form == "linear" and _are_reads(cells, said)
+    if reads is None:
+        doubt = f"These whole numbers ({span}) could be read counts or rounded intensities"
+        return _ask(doubt, "counts", "linear")
+    if reads:
+        return Verdict("counts", f"The values look like read counts ({span}).")
+    return Verdict("linear", f"The values look unlogged ({span}).")
+
+
+def apparent_scale(values: Floats) -> Form:
+    """Whether values are logarithms, small positive ratios, or other unlogged values."""
+    cells = _excerpt(values)
+    present = cells[~np.isnan(cells)]
+    if present.size == 0:
         return "unknown"
-
-    def share(cells: np.ndarray) -> float:
-        return float(np.count_nonzero(cells) / present)
-
-    negative = share(values < 0)
-    if share(values > 100) > 0.01:
-        return "linear" if negative < 0.4 else "unknown"
-    if not any((row % 1 > 0).any() for row in values):
-        return "unknown"
-    if negative > 0.01 and share(values < 10) >= 0.99:
+    low, middle, high = np.quantile(present, [0.01, 0.5, 0.99])
+    if high > _GREATEST_LOG:
+        if high > 100 or high > 3 * middle:
+            return "linear" if np.mean(present < 0) < 0.4 else "unknown"
+        return "log" if high < 45 and low > 5 else "unknown"  # as of mass spectrometry
+    if low < 0:
+        return "log" if low > -2 * _GREATEST_LOG else "unknown"
+    if not (present % 1).any():
+        # Few reads are small whole numbers too, but they reach 0 and their noise is Poisson's.
+        noise = _Noise.of(cells) if middle >= 3 and low > 0 else None
+        return "log" if noise and (_has_floor(present) or not noise.could_be_poisson) else "unknown"
+    if middle >= 3 and high < 5 * middle:
         return "log"
-    if share(values >= 3) >= 0.5 and share(values <= 25) >= 0.99:
+    growth = _growth_of_noise(cells)
+    if growth < 0.4 and high > 1:
         return "log"
-    if share(values > 0) == 1 and share(values >= 0.5) >= 0.5 and share(values <= 1.5) >= 0.5:
-        return "ratios"
+    if growth > 0.7 or (np.isnan(growth) and low > 0 and 0.5 <= middle <= 1.5):
+        return "ratios" if np.nanmin(values) > 0 else "linear"
     return "unknown"
 
 
-def log_base(values: Floats, scale: str | None) -> str:
-    """The base to assume for fold changes: `scale`, or log2 unless the values are linear."""
+def log_base(matrix: Matrix, scale: str | None) -> str:
+    """The base to assume for fold changes: `scale`, or log2 unless the evidence is against it."""
     if scale is not None:
         return check_choice(scale, "scale", LOG2_PER_UNIT)
-    looks = apparent_scale(values)
-    if looks in ("linear", "ratios"):
-        raise InputError(
-            f"Fold changes need logarithms, but these values look like linear "
-            f"{'intensities' if looks == 'linear' else 'ratios'} (from {np.nanmin(values):g} to "
-            f"{np.nanmax(values):g}). Take logs with ma.log2(X) or, if they are logs already, "
-            'pass scale="log2", "ln" or "log10".'
+    verdict = judge_scale(matrix.values, matrix.processing, matrix.samples)
+    if verdict.scale in LOG2_PER_UNIT:
+        return verdict.scale
+    if verdict.scale is None and apparent_scale(matrix.values) in ("log", "unknown"):
+        return "log2"
+    raise InputError(
+        f"Fold changes need comparable logarithms. {verdict.reason} Take logs with ma.log2(X) "
+        'or, if they are logs already, pass scale="log2", "ln" or "log10".'
+    )
+
+
+def value_range(values: Floats) -> str:
+    low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    return "all are missing" if np.isnan(low) else f"from {low:g} to {high:g}"
+
+
+def _excerpt(values: Floats) -> Floats:
+    n_samples, n_genes = values.shape
+    return values[:: math.ceil(n_samples / _MOST_ARRAYS), :: math.ceil(n_genes / _MOST_GENES)]
+
+
+def _ask(doubt: str, *scales: str) -> Verdict:
+    options = ", ".join(f"--scale {scale}" for scale in scales[:-1])
+    advice = f"Say what they are with {options} or --scale {scales[-1]} (in Python, scale=)."
+    return Verdict(None, f"{doubt}. {advice}")
+
+
+def _logged_among_unlogged(values: Floats) -> Bools:
+    """The arrays that are logarithms, if others plainly are not."""
+    cells = values[:, :: math.ceil(values.shape[1] / 500)]
+    n_present = np.count_nonzero(~np.isnan(cells), axis=1)
+    told = n_present >= _LEAST_GENES // 2
+    ascending, rows = np.sort(cells, axis=1), np.arange(len(cells))
+    low, middle, high = (ascending[rows, (n_present * q).astype(int)] for q in (0.1, 0.5, 0.95))
+    # A failed library has small numbers too, but whole ones.
+    small = told & (high < _GREATEST_LOG) & (cells % 1 > 0).any(axis=1) & (high > low)
+    if small.any() and (high[told] > max(_GREATEST_LOG, 6 * high[small].max())).any():
+        return small
+    centred = small & (low < 0) & (abs(middle) < 0.3)
+    about_one = told & (ascending[:, 0] >= 0) & (abs(middle - 1) < 0.25) & (high > middle)
+    if centred.any() and about_one.any() and (centred | about_one)[told].all():
+        # Unlogged, a ratio's lower half is squeezed against 0. A mere shift would not do that.
+        skew = (high - middle) - 1.3 * (middle - low)
+        if skew[about_one].min() > max(0, np.median(skew[centred])) + 0.05:
+            return centred
+    return np.zeros(len(cells), dtype=bool)
+
+
+def _mixed(logged: Bools, samples: pd.Index) -> Verdict:
+    few, looks = (logged, "logged") if logged.mean() <= 0.5 else (~logged, "unlogged")
+    return Verdict(
+        None,
+        f"The arrays are not all on one scale: the values of {listed(samples[few], 12)} look "
+        f"{looks}, and the others' do not. Bring them to one scale, or leave them out with "
+        f"--where 'sample!={samples[few][0]}'.",
+    )
+
+
+def _piles_at_both_ends(shares: Floats) -> bool:
+    low, middle, high = np.histogram(shares, [0, 0.3, 0.4, 0.6, 0.7, 1])[0][::2]
+    return bool(shares.size >= 100 and min(low, high) / 0.3 > 1.5 * middle / 0.2)
+
+
+def _kind_of_logarithms(cells: Floats, said: str, span: str) -> Verdict:
+    for scale, unit in LOGGED_COUNTS.items():
+        counts = _unlogged_counts(cells, unit)
+        if counts is not None and _are_reads(counts, said):
+            return Verdict(scale, f"The values look like {SCALES[scale]} ({span}).")
+    named = [base for base, words in _BASES.items() if re.search(words, said)]
+    last = [base for base in named if re.search(rf"\b(?:in)?to (?:{_BASES[base]})", said)]
+    base = (last or named or ["log2"])[0]
+    # Records are often wrong, or speak of an earlier step.
+    if base != "log2" and np.nanquantile(abs(cells), 0.99) * LOG2_PER_UNIT[base] < 20:
+        return Verdict(base, f"The record says that the values are {SCALES[base]} ({span}).")
+    return Verdict("log2", f"The values look like logarithms ({span}) and were taken as log2.")
+
+
+def _unlogged_counts(logs: Floats, unit: float) -> Floats | None:
+    """The numbers of which `logs` are log(x + 1), if far more are whole than rounding explains."""
+    if np.nanmin(logs) < 0 or np.nanmax(logs) * unit > 30:
+        return None
+    tried = logs[logs > np.nanmin(logs)][:: max(1, logs.size // 5000)]
+    decimals = next((d for d in range(5) if np.allclose(tried, tried.round(d), 0, 1e-7)), 5)
+    plain = np.exp2(tried * unit)
+    slack = plain * unit * math.log(2) * 0.51 * 10.0**-decimals
+    telling = slack < 0.05
+    whole = (abs(plain - plain.round()) < slack)[telling]
+    if whole.size < _LEAST_GENES or whole.mean() < 0.3 or np.unique(tried[telling][whole]).size < 5:
+        return None
+    counts = np.exp2(logs * unit) - 1
+    return counts.round() if whole.mean() > 0.99 else counts.round(2)
+
+
+def _are_reads(cells: Floats, said: str) -> bool | None:
+    """Whether unlogged values count reads; None if that can't be told and matters."""
+    present = cells[~np.isnan(cells)]
+    above = present[present > present.min()]
+    if above.size == 0 or _has_floor(present) or present.size < 0.99 * cells.size:
+        return False  # a gene without reads is 0, not missing and not at a floor
+    has_zeros = np.mean(present == 0) > 0.001
+    is_whole = not (present % 1).any()
+    # Expected counts are whole wherever no read is shared between genes.
+    often_whole = np.mean(above[above <= np.median(above)] % 1 == 0) > 0.25
+    says_reads, says_array = (bool(re.search(words, said)) for words in (_SAYS_READS, _SAYS_ARRAY))
+    if (says_array and not says_reads) or not (often_whole or has_zeros):
+        return False
+    noise = _Noise.of(cells)
+    if noise is None:
+        return bool(is_whole and has_zeros)
+    if not noise.could_be_poisson:
+        return False
+    if not often_whole:
+        return noise.depth > 0.05 and noise.is_poisson
+    if says_reads:
+        return True
+    if noise.is_scaled or _has_background(present):
+        return False
+    if noise.is_poisson and (has_zeros or noise.depth > 0.05):
+        return True
+    # Where reads run out, ones lie beside the zeros. Intensities cut off at 0 have hardly any.
+    expressed = cells[:, (cells > 0).any(axis=0)]
+    if has_zeros and np.sum(expressed == 1) > 0.03 * np.sum(expressed == 0) and noise.depth > 0.05:
+        return True
+    return None if noise.depth > 0.15 else False
+
+
+def _has_floor(present: Floats) -> bool:
+    least = present.min()
+    return bool(least > 0 and present.size > 100 and np.mean(present == least) > 0.02)
+
+
+def _has_background(present: Floats) -> bool:
+    """Whether the lower half of the values crowds above a scanner's background."""
+    low, middle, high = np.quantile(present, [0.01, 0.5, 0.99])
+    return bool(low > 0 and (middle / low) ** 3 < high / middle)
+
+
+@dataclass(frozen=True)
+class _Noise:
+    """How far unlogged values behave as reads do."""
+
+    depth: float  # the SD of the samples' log levels, if their totals follow them, else 0
+    is_scaled: bool  # the samples are level although their totals are not
+    could_be_poisson: bool  # counting alone gives a variance as great as the mean
+    is_poisson: bool  # and faint genes are noisier than bright ones by about that much
+
+    @classmethod
+    def of(cls, cells: Floats) -> "_Noise | None":
+        cells = cells[(cells > 0).any(axis=1)]
+        cells = cells[:, ~np.isnan(cells).any(axis=0) & (cells.sum(axis=0) >= len(cells))]
+        seen = cells[:, (cells > 0).all(axis=0)]
+        if len(cells) < 2 or seen.shape[1] < _LEAST_GENES:
+            return None
+        logs = np.log(seen)
+        levels = np.median(logs - logs.mean(axis=0), axis=1)
+        totals = np.log(cells.sum(axis=1))
+        follows = np.std(levels - totals) < np.std(levels)
+        depths = np.exp(levels)[:, None]
+        means = cells.sum(axis=0) / depths.sum()
+        # Pearson's dispersion, scaled so that its median is 1 for Poisson counts.
+        degrees = len(cells) - 1
+        dispersion = ((cells - depths * means) ** 2 / depths).sum(axis=0) / (means * degrees)
+        dispersion /= (1 - 2 / (9 * degrees)) ** 3
+        order = np.argsort(means)
+        faint, bright = order[: max(10, len(order) // 8)], order[len(order) // 2 :]
+        at_faint = np.median(dispersion[faint])
+        biological = np.median(dispersion[bright] / means[bright])
+        counting = at_faint - biological * np.median(means[faint])
+        return cls(
+            depth=float(np.std(levels)) if follows else 0.0,
+            is_scaled=bool(np.std(levels) < 0.015 and np.std(totals) > 0.1),
+            could_be_poisson=bool(at_faint > 0.65),
+            is_poisson=bool(at_faint < 4 and counting > 0.3),
         )
-    return "log2"
+
+
+def _growth_of_noise(cells: Floats) -> float:
+    """The power of its mean that a bright gene's spread follows: 1 if unlogged, 0 for logs."""
+    present = ~np.isnan(cells)
+    usable = present.sum(axis=0) >= 2
+    if usable.sum() < _LEAST_GENES:
+        return math.nan
+    means, spreads = np.nanmean(cells[:, usable], axis=0), np.nanstd(cells[:, usable], axis=0)
+    chosen = (spreads > 1e-9 * abs(means)) & (means > 0)
+    if chosen.sum() < _LEAST_GENES:
+        return math.nan
+    means, spreads = means[chosen], spreads[chosen]
+    # Medians, since the genes that truly change are often the brightest.
+    *_, lower, upper = np.array_split(np.argsort(means), 4)
+    rise = math.log(np.median(means[upper]) / np.median(means[lower]))
+    return (
+        math.log(np.median(spreads[upper]) / np.median(spreads[lower])) / rise if rise else math.nan
+    )
