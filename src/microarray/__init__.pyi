@@ -41,6 +41,7 @@ from .io.write import write as write
 from .preprocessing.collapse import collapse as collapse
 from .preprocessing.filter import filter_genes as filter_genes
 from .preprocessing.impute import impute as impute
+from .preprocessing.level import level as level
 from .preprocessing.log import log2 as log2
 from .preprocessing.normalize import quantile_normalize as quantile_normalize
 from .preprocessing.pipeline import Preparation as Preparation
@@ -48,6 +49,7 @@ from .preprocessing.pipeline import prepare as prepare
 from .preprocessing.quality import array_quality as array_quality
 from .preprocessing.transformers import GeneFilter as GeneFilter
 from .preprocessing.transformers import Imputer as Imputer
+from .preprocessing.transformers import Leveller as Leveller
 from .preprocessing.transformers import Log2 as Log2
 from .preprocessing.transformers import ProbeCollapser as ProbeCollapser
 from .preprocessing.transformers import QuantileNormalizer as QuantileNormalizer

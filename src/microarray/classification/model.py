@@ -107,9 +107,9 @@ class Model(Result):
         table = pd.DataFrame(numbers, prepared.samples, [f"{kind}_{c}" for c in self.classes_])
         table.insert(0, "predicted", self.classes_[numbers.argmax(axis=1)].astype(object))
         measured = prepared
-        if self.recipe is not None and self.recipe.neighbours is not None:
+        if self.recipe is not None and self.recipe.imputes:
             # An imputed value is still a missing one.
-            measured = replace(self, recipe=replace(self.recipe, neighbours=None))._prepared(raw)
+            measured = as_matrix(self.recipe.apply(raw, impute=False))
         missing = np.isnan(self._used_values(measured)).sum(axis=1)
         empty = (missing == len(self.genes)) & (missing > 0)
         table.loc[empty if allow_unlike else empty | unlike] = np.nan
@@ -213,6 +213,7 @@ class Model(Result):
 
 def _dimmed(raw: Floats, shifts: Floats, recipe: Recipe) -> Floats:
     """Unprepared values, lowered by `shifts` in log2. That is done before any floor."""
-    if per_unit := LOG2_PER_UNIT.get(recipe.logarithm.scale):
+    if per_unit := LOG2_PER_UNIT.get(recipe.scale):
         return raw - shifts[:, None] / per_unit
-    return raw / 2 ** shifts[:, None]
+    # Libraries are scaled anyway, and proportions have no brightness.
+    return raw / 2 ** shifts[:, None] if recipe.scale == "linear" else raw

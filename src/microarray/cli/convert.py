@@ -30,7 +30,8 @@ def command(source: Source, output: Path, group: str | None, log2: bool, force: 
     if group is not None:
         group = check_group(dataset, group)
     if log2 or replace(source.preparation, scale=None) != Preparation():
-        dataset = source.load().dataset
+        asked = replace(source.preparation, normalize=source.preparation.normalize or "none")
+        dataset = replace(source, preparation=asked).load(dataset).dataset
     paths = write(dataset, output, group=group)
     n_samples, n_genes = dataset.X.shape
     click.echo(

@@ -8,16 +8,7 @@ from microarray.cli.source import Source, describe_groups, group_columns, readin
 from microarray.core.arrays import Floats
 from microarray.core.errors import counted, listed
 from microarray.core.matrix import as_matrix
-from microarray.core.scale import apparent_scale
-from microarray.preprocessing.log import looks_like_counts, value_range
-
-_SCALES = {
-    "linear": "linear intensities; analyses will take logs",
-    "ratios": "linear ratios; analyses will take logs",
-    "counts": "read counts; analyses will scale them by library size and take logs",
-    "log": "logarithms; analyses will take them as log2 unless --scale says otherwise",
-    "unknown": "can't be told; analyses will need --scale",
-}
+from microarray.core.scale import judge_scale, value_range
 
 
 @click.command(cls=Grouped)
@@ -27,7 +18,7 @@ def command(source: Source) -> None:
     dataset = source.read()
     matrix = as_matrix(dataset)
     values = matrix.values
-    scale = "counts" if looks_like_counts(values) else apparent_scale(values)
+    scale = judge_scale(values, matrix.processing, matrix.samples)
     repeats = int(matrix.genes.duplicated().sum())
     lines = [
         f"{source.file.name}: {counted(len(matrix.genes), 'gene')} × "
@@ -36,7 +27,7 @@ def command(source: Source) -> None:
         f"Genes: {listed(matrix.genes, 4)}"
         + (f" ({counted(repeats, 'repeated name')})" if repeats else ""),
         f"Values: {value_range(values)}",
-        f"Scale: {_SCALES[scale]}",
+        f"Scale: {scale.scale or 'unknown'}. {scale.reason}",
         f"Missing: {_gaps(values)}",
     ]
     if len(dataset.genes.columns):

@@ -15,10 +15,10 @@ from microarray.core.arrays import Bools
 from microarray.core.copies import counted_once, describe_copies
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted, listed
+from microarray.core.scale import SCALES
 from microarray.io.read import FORMATS, platform_accession, read, sheet_beside
 from microarray.preprocessing.collapse import COLLAPSE_METHODS
-from microarray.preprocessing.log import SCALES
-from microarray.preprocessing.pipeline import Preparation, Prepared, prepare
+from microarray.preprocessing.pipeline import NORMALIZATIONS, Preparation, Prepared, prepare
 
 Command = Callable[..., None]
 
@@ -68,12 +68,16 @@ _READING_OPTIONS = [
 _PREPARATION_OPTIONS = [
     click.option(
         "--scale",
-        type=click.Choice(SCALES),
+        type=click.Choice(list(SCALES)),
         help="What the values are.  [default: told from them]",
     ),
     click.option("--floor", type=float, help="Raise lower values to this before taking logs."),
     click.option("--ceiling", type=float, help="Lower higher values to this before taking logs."),
-    click.option("--normalize", type=click.Choice(["quantile"]), help="Normalise the samples."),
+    click.option(
+        "--normalize",
+        type=click.Choice(NORMALIZATIONS),
+        help="How to make the arrays comparable.  [default: level, if they are not]",
+    ),
     click.option(
         "--collapse",
         type=click.Choice(list(COLLAPSE_METHODS)),
@@ -99,7 +103,9 @@ _PREPARATION_OPTIONS = [
         metavar="N",
         help="Keep the N genes with the greatest SD.",
     ),
-    click.option("--impute", is_flag=True, help="Fill gaps from each gene's nearest genes."),
+    click.option(
+        "--impute", is_flag=True, help="Fill missing values from each gene's nearest genes."
+    ),
     click.option(
         "--impute-neighbours",
         type=click.IntRange(1),

@@ -1,11 +1,14 @@
 """Hand back the kind of thing that was given."""
 
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import pandas as pd
 
 from microarray.core.arrays import Floats, Ints
-from microarray.core.dataset import Dataset
+from microarray.core.dataset import Dataset, is_anndata
+from microarray.core.matrix import Expression, as_matrix
+from microarray.core.scale import PREPARED
 
 Kind = TypeVar("Kind")
 
@@ -15,17 +18,37 @@ def like(X: Any, values: Floats, kept: Ints | None = None, names: pd.Index | Non
     columns: Any = slice(None) if kept is None else kept
     if isinstance(X, Dataset):
         table = like(X.X, values, kept, names)
-        return Dataset(table, X.samples.copy(), X.genes.iloc[columns].set_axis(table.columns))
+        return replace(
+            X,
+            X=table,
+            samples=X.samples.copy(),
+            genes=X.genes.iloc[columns].set_axis(table.columns),
+        )
     if isinstance(X, pd.DataFrame):
         genes = X.columns[columns] if names is None else names
         return pd.DataFrame(values, index=X.index, columns=genes, copy=False)
-    if hasattr(X, "obs") and hasattr(X, "to_df"):
+    if is_anndata(X):
         annotated = X[:, columns].to_memory(copy=True)
         annotated.X = values
         if names is not None:
             annotated.var_names = names
         return annotated
     return values
+
+
+def as_dataset(X: Expression) -> Dataset:
+    """`X` with whatever names and annotations it has."""
+    if isinstance(X, Dataset):
+        return X
+    if is_anndata(X):
+        return Dataset.from_anndata(X)
+    matrix = as_matrix(X)
+    return Dataset(pd.DataFrame(matrix.values, matrix.samples, matrix.genes), matrix.sheet)
+
+
+def in_log2(X: Any) -> Any:
+    """`X`, which if it is a Dataset now says that it is in log2, whatever its record said."""
+    return replace(X, processing=PREPARED) if isinstance(X, Dataset) else X
 
 
 def take_genes(values: Floats, kept: Ints) -> Floats:

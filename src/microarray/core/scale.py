@@ -10,7 +10,7 @@ import pandas as pd
 
 from microarray.core.arrays import Bools, Floats
 from microarray.core.errors import InputError, listed
-from microarray.core.matrix import Matrix
+from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_choice
 
 LOG2_PER_UNIT = {"log2": 1.0, "ln": math.log2(math.e), "log10": math.log2(10)}
@@ -25,6 +25,8 @@ SCALES = {
     "beta": "proportions, such as methylation betas",
     **{f"{base}-counts": f"read counts as {base}(count + 1)" for base in LOG2_PER_UNIT},
 }
+
+PREPARED = "Brought to log2 by microarray."  # as a Dataset's `processing`
 
 Form = Literal["linear", "ratios", "log", "unknown"]
 
@@ -65,6 +67,8 @@ class Verdict:
 def judge_scale(values: Floats, processing: str = "", samples: pd.Index | None = None) -> Verdict:
     """What `values` are. `processing` is what their record says, which counts where it fits."""
     span, said = value_range(values), processing.casefold()
+    if processing == PREPARED and apparent_scale(values) != "linear":
+        return Verdict("log2", f"The values are in log2 already ({span}).")
     if (logged := _logged_among_unlogged(values)).any():
         return _mixed(logged, pd.RangeIndex(1, len(values) + 1) if samples is None else samples)
     cells = _excerpt(values)
@@ -113,15 +117,19 @@ def apparent_scale(values: Floats) -> Form:
     growth = _growth_of_noise(cells)
     if growth < 0.4 and high > 1:
         return "log"
-    if growth > 0.7 or (np.isnan(growth) and low > 0 and 0.5 <= middle <= 1.5):
+    # Ratios reach as many fold up as down, so they need less proof than what may be log(1 + x).
+    is_even = 0 < low < middle and math.log(high / middle) > 0.8 * math.log(middle / low)
+    enough = 0.5 if is_even else 0.7 if np.nanmax(values) > _GREATEST_LOG or high < 1 else 2
+    if growth > enough or (np.isnan(growth) and low > 0 and 0.5 <= middle <= 1.5):
         return "ratios" if np.nanmin(values) > 0 else "linear"
     return "unknown"
 
 
-def log_base(matrix: Matrix, scale: str | None) -> str:
+def log_base(X: Expression, scale: str | None) -> str:
     """The base to assume for fold changes: `scale`, or log2 unless the evidence is against it."""
     if scale is not None:
         return check_choice(scale, "scale", LOG2_PER_UNIT)
+    matrix = as_matrix(X)
     verdict = judge_scale(matrix.values, matrix.processing, matrix.samples)
     if verdict.scale in LOG2_PER_UNIT:
         return verdict.scale
@@ -308,10 +316,13 @@ def _growth_of_noise(cells: Floats) -> float:
     chosen = (spreads > 1e-9 * abs(means)) & (means > 0)
     if chosen.sum() < _LEAST_GENES:
         return math.nan
+    if np.sum(chosen & (means > 1)) >= 4 * _LEAST_GENES:
+        chosen &= means > 1  # below that, log(1 + x) is no logarithm yet
     means, spreads = means[chosen], spreads[chosen]
-    # Medians, since the genes that truly change are often the brightest.
-    *_, lower, upper = np.array_split(np.argsort(means), 4)
-    rise = math.log(np.median(means[upper]) / np.median(means[lower]))
-    return (
-        math.log(np.median(spreads[upper]) / np.median(spreads[lower])) / rise if rise else math.nan
+    # Lower quartiles, since the genes that truly change are often the brightest.
+    lower, upper = np.array_split(np.argsort(means)[len(means) // 3 :], 2)
+    rise, growth = (
+        math.log(np.quantile(measure[upper], 0.25) / np.quantile(measure[lower], 0.25))
+        for measure in (means, spreads)
     )
+    return growth / rise if rise else math.nan

@@ -1,17 +1,19 @@
 """From probes to genes."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Floats, Ints
+from microarray.core.dataset import is_anndata
 from microarray.core.errors import InputError, counted, listed
-from microarray.core.kinds import Kind, like, take_genes
+from microarray.core.kinds import Kind, take_genes
 from microarray.core.matrix import as_matrix
 from microarray.core.options import check_choice
 from microarray.preprocessing.filter import gene_means
+from microarray.preprocessing.step import Description, Step, stored_positions
 
 COLLAPSE_METHODS = {
     "max_mean": "the probe with the highest mean",
@@ -44,53 +46,85 @@ def collapse(X: Kind, by: Any = None, *, method: str = "max_mean") -> Kind:
     [[3.0, 2.0], [5.0, 2.0]]
     """
     values = as_matrix(X).values  # type: ignore[arg-type]
-    step = Collapse.learn(values, symbols_of(X, by), method)
-    return like(X, step.apply(values), step.first_probes, pd.Index(step.names, name="gene"))
+    return Collapse(symbols_of(X, by), method).fit(values).apply(X)
 
 
-@dataclass(frozen=True, eq=False)
-class Collapse:
-    """Which probes make each gene."""
+@dataclass(eq=False, repr=False)
+class Collapse(Step):
+    """Makes genes of probes."""
 
-    method: str
-    names: list[str]
-    probes: Ints  # positions of the probes that are used
-    gene_of: Ints  # for each of them, a position in `names`; ascending
+    key = "collapse"
+    selects = True
 
-    @classmethod
-    def learn(cls, values: Floats, symbols: Any, method: str) -> "Collapse":
-        check_choice(method, "method", COLLAPSE_METHODS)
-        if len(symbols) != values.shape[1]:
+    symbols: Any
+    method: str = "max_mean"
+
+    def fit(self, values: Floats) -> Self:
+        check_choice(self.method, "method", COLLAPSE_METHODS)
+        if len(self.symbols) != values.shape[1]:
             raise InputError(
-                f"There are {counted(len(symbols), 'gene name')} for "
+                f"There are {counted(len(self.symbols), 'gene name')} for "
                 f"{counted(values.shape[1], 'probe')}."
             )
-        codes, names = pd.factorize(pd.Series([_one_symbol(s) for s in symbols], dtype=object))
+        codes, names = pd.factorize(pd.Series([*map(_one_symbol, self.symbols)], dtype=object))
         if names.empty:
             raise InputError("No probe has a gene symbol, so there is nothing to collapse to.")
         named = np.flatnonzero(codes >= 0)
         probes = named[np.lexsort((-gene_means(values)[named], codes[named]))]
-        if method == "max_mean":
+        if self.method == "max_mean":
             probes = probes[np.unique(codes[probes], return_index=True)[1]]
-        return cls(method, names.tolist(), probes, codes[probes])
+        self.names_: list[str] = names.tolist()
+        self.probes_: Ints = probes  # those that are used, each gene's brightest first
+        self.gene_of_: Ints = codes[probes]  # for each of them, a position in `names_`
+        return self
 
-    @property
-    def first_probes(self) -> Ints:
-        """The probe with the highest mean of each gene, whose annotations the gene takes."""
-        return self.probes[np.unique(self.gene_of, return_index=True)[1]]
-
-    def apply(self, values: Floats) -> Floats:
-        used = take_genes(values, self.probes)
+    def transform(self, values: Floats) -> Floats:
+        used = take_genes(values, self.probes_)
         if self.method == "max_mean":
             return used
-        combined = pd.DataFrame(used.T, copy=False).groupby(self.gene_of).agg(self.method)
+        combined = pd.DataFrame(used.T, copy=False).groupby(self.gene_of_).agg(self.method)
         return np.array(combined, order="C").T
+
+    def sources(self) -> Ints:
+        return self.probes_[np.unique(self.gene_of_, return_index=True)[1]]
+
+    def names(self, inputs: pd.Index) -> pd.Index:
+        return pd.Index(self.names_, name="gene")
+
+    def describe(self, values: Floats) -> Description:
+        before, after = values.shape[1], len(self.names_)
+        note = (
+            f"{counted(before, 'probe')} became {counted(after, 'gene')}, each "
+            f"{COLLAPSE_METHODS[self.method]}; probes with no symbol or several were dropped."
+        )
+        return note, {
+            "step": "collapse",
+            "method": self.method,
+            "n_before": before,
+            "n_after": after,
+        }
+
+    def store(self) -> Any:
+        probes, gene_of = self.probes_.tolist(), self.gene_of_.tolist()
+        return {"method": self.method, "names": self.names_, "probes": probes, "gene_of": gene_of}
+
+    @classmethod
+    def restore(cls, stored: Any, n_genes: int) -> Self:
+        step = cls(None, check_choice(stored["method"], "method", COLLAPSE_METHODS))
+        step.names_ = [str(name) for name in stored["names"]]
+        step.probes_ = stored_positions(stored["probes"], n_genes)
+        step.gene_of_ = stored_positions(stored["gene_of"], len(step.names_))
+        n_probes, n_found = len(step.probes_), np.unique(step.gene_of_).size
+        one_each = step.method != "max_mean" or n_probes == n_found
+        if n_probes != len(step.gene_of_) or n_found != len(step.names_) or not one_each:
+            raise ValueError("its probes do not fit its genes")
+        return step
 
 
 def symbols_of(X: Any, by: Any = None) -> list[Any]:
     """Each probe's gene, from the `by` of `collapse`."""
     probes = as_matrix(X).genes
-    known = getattr(X, "var" if hasattr(X, "obs") else "genes", None)
+    known = getattr(X, "var" if is_anndata(X) else "genes", None)
     columns = known.columns if isinstance(known, pd.DataFrame) else pd.Index([])
     if by is None and "symbol" not in columns:
         if probes.has_duplicates:

@@ -1,18 +1,19 @@
 """Keeping the genes that vary and that were measured. No filter looks at labels."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Real
+from typing import Any, Self
 
 import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
-from microarray.core.errors import InputError
-from microarray.core.kinds import Kind, like, take_genes
+from microarray.core.errors import InputError, counted
+from microarray.core.kinds import Kind, take_genes
 from microarray.core.matrix import as_matrix
 from microarray.core.options import check_choice, check_count
-from microarray.core.scale import LOG2_PER_UNIT
-from microarray.preprocessing.log import SCALES, tell_scale
+from microarray.core.scale import LOG2_PER_UNIT, LOGGED_COUNTS, SCALES, judge_scale
+from microarray.preprocessing.step import Description, Step, stored_positions
 
 # A gene exactly at a limit stays there, though its values went to logarithms and back.
 _SLACK = 1 + 1e-12
@@ -55,14 +56,26 @@ def filter_genes(
     >>> filter_genes([[1, 5, 2], [9, 5, 3]], top=1).tolist()
     [[1.0], [9.0]]
     """
-    values = as_matrix(X).values  # type: ignore[arg-type]
-    kept = Filters(max_missing, min_range, min_fold, min_sd, top, scale).passing(values)
-    return like(X, take_genes(values, kept), kept)
+    matrix = as_matrix(X)  # type: ignore[arg-type]
+    if scale is None and min_fold is not None:
+        scale = judge_scale(matrix.values, matrix.processing, matrix.samples).settled()
+    step = Filter(
+        max_missing=max_missing,
+        min_range=min_range,
+        min_fold=min_fold,
+        min_sd=min_sd,
+        top=top,
+        scale=scale,
+    )
+    return step.fit(matrix.values).apply(X)
 
 
-@dataclass(frozen=True)
-class Filters:
-    """The options of `filter_genes`. With `unlogged_range`, `min_range` is of unlogged values."""
+@dataclass(eq=False, repr=False, kw_only=True)
+class Filter(Step):
+    """Keeps the genes that pass. With `unlogged_range`, `min_range` is of unlogged values."""
+
+    key = "kept"
+    selects = True
 
     max_missing: float | None = None
     min_range: float | None = None
@@ -72,7 +85,7 @@ class Filters:
     scale: str | None = None
     unlogged_range: bool = False
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         for name, least, most in (
             ("max_missing", 0, 1),
             ("min_range", 0, math.inf),
@@ -90,24 +103,46 @@ class Filters:
         if self.scale is not None:
             check_choice(self.scale, "scale", SCALES)
 
-    def passing(self, values: Floats) -> Ints:
-        """The positions of the genes to keep."""
-        gaps = np.isnan(values)
+    def fit(self, values: Floats) -> Self:
+        self.check()
+        missing = np.isnan(values)
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
         passes = self._wide_enough(values, low, high)
         if self.max_missing is not None:
-            passes &= gaps.mean(axis=0) <= self.max_missing * _SLACK
+            passes &= missing.mean(axis=0) <= self.max_missing * _SLACK
         kept = np.flatnonzero(passes)
         if self.min_sd is not None or self.top is not None:
-            spread = np.where(high > low, _standard_deviations(values, gaps), 0)
+            spread = np.where(high > low, _standard_deviations(values, missing), 0)
             if self.min_sd is not None:
                 kept = kept[spread[kept] > self.min_sd]
             kept = np.sort(kept[np.argsort(-spread[kept], kind="stable")[: self.top]])
         if kept.size == 0:
-            raise InputError(f"No gene has {self.conditions()}. Loosen the filters.")
-        return kept
+            raise InputError(f"No gene has {self._conditions()}. Loosen the filters.")
+        self.kept_: Ints = kept
+        return self
 
-    def conditions(self) -> str:
+    def transform(self, values: Floats) -> Floats:
+        return take_genes(values, self.kept_)
+
+    def sources(self) -> Ints:
+        return self.kept_
+
+    def describe(self, values: Floats) -> Description:
+        before, after = values.shape[1], len(self.kept_)
+        note = f"{after:,} of {counted(before, 'gene')} were kept, each with {self._conditions()}."
+        limits = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "scale"}
+        return note, {"step": "filter", **limits, "n_before": before, "n_after": after}
+
+    def store(self) -> Any:
+        return self.kept_.tolist()
+
+    @classmethod
+    def restore(cls, stored: Any, n_genes: int) -> Self:
+        step = cls()
+        step.kept_ = stored_positions(stored, n_genes)
+        return step
+
+    def _conditions(self) -> str:
         """What a gene must have, in words."""
         wording = (
             (self.max_missing, "at most {:.0%} of its values missing"),
@@ -122,7 +157,7 @@ class Filters:
         passes = np.ones(low.size, dtype=bool)
         plain_low, plain_high = low, high
         if self.min_fold is not None or self.unlogged_range:
-            unit = LOG2_PER_UNIT.get(self.scale or tell_scale(values))
+            unit = (LOG2_PER_UNIT | LOGGED_COUNTS).get(self.scale or judge_scale(values).settled())
             if unit is not None:
                 with np.errstate(over="ignore"):
                     plain_low, plain_high = np.exp2(low * unit), np.exp2(high * unit)
@@ -145,8 +180,8 @@ def gene_means(values: Floats) -> Floats:
         return values.sum(axis=0, where=present) / present.sum(axis=0)
 
 
-def _standard_deviations(values: Floats, gaps: Bools) -> Floats:
+def _standard_deviations(values: Floats, missing: Bools) -> Floats:
     squares = values - gene_means(values)
     squares *= squares
-    degrees = np.maximum(len(values) - gaps.sum(axis=0) - 1, 1)
-    return np.sqrt(squares.sum(axis=0, where=~gaps) / degrees)
+    degrees = np.maximum(len(values) - missing.sum(axis=0) - 1, 1)
+    return np.sqrt(squares.sum(axis=0, where=~missing) / degrees)

@@ -1,6 +1,7 @@
 """Nearest-neighbour imputation (Troyanskaya et al. 2001)."""
 
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,12 +12,13 @@ from microarray.core.matrix import as_matrix
 from microarray.core.options import check_count
 from microarray.core.parallel import Progress, progress_reporter
 from microarray.preprocessing.filter import gene_means
+from microarray.preprocessing.step import Description, Step, stored_numbers, stored_positions
 
 _DISTANCES_AT_ONCE = 4_000_000
 
 
 def impute(X: Kind, *, k: int = 10, progress: Progress = None) -> Kind:
-    """Fill each gap with the mean, in that sample, of the gene's `k` nearest genes.
+    """Fill each missing value with the mean, in that sample, of the gene's `k` nearest genes.
 
     Distance is the mean squared difference over the samples that two genes share. A gene that
     lacks over half of its values is no one's neighbour. Where no neighbour has a value, the
@@ -39,51 +41,71 @@ def impute(X: Kind, *, k: int = 10, progress: Progress = None) -> Kind:
     3.0
     """
     values = as_matrix(X).values  # type: ignore[arg-type]
-    return like(X, Neighbours.learn(values, k, genes_with_gaps(values), progress).apply(values))
+    return like(X, Impute(k).fit(values).transform(values, progress))
 
 
-def genes_with_gaps(values: Floats) -> Ints:
-    return np.flatnonzero(np.isnan(values).any(axis=0))
+@dataclass(eq=False, repr=False)
+class Impute(Step):
+    """Fills each sample from its own values, for genes that were near in the training samples."""
 
+    key = "neighbours"
 
-@dataclass(frozen=True, eq=False)
-class Neighbours:
-    """All that imputation learns. It fills each sample from that sample's own values."""
+    k: int = 10
 
-    nearest: Ints  # genes × k; a gene stands in for the neighbours that it lacks
-    means: Floats
-
-    @classmethod
-    def learn(
-        cls, values: Floats, k: int, wanted: Ints | None = None, progress: Progress = None
-    ) -> "Neighbours":
-        """Find the neighbours of the genes at `wanted`, by default of all."""
-        n_genes = values.shape[1]
-        k = min(check_count(k, "k"), n_genes)
+    def fit(self, values: Floats) -> Self:
+        check_count(self.k, "k")
         means = gene_means(values)
         if np.isnan(means).all():
             raise InputError("All values are missing, so there is nothing to impute from.")
         centre = np.nanmean(means)
-        nearest = np.repeat(np.arange(n_genes)[:, None], k, axis=1)
-        wanted = np.arange(n_genes) if wanted is None else wanted
-        if wanted.size:
-            # Centred, the squares below cancel less.
-            _search(values.T - centre, wanted, nearest, progress)
-        return cls(nearest, np.where(np.isnan(means), centre, means))
+        self.means_ = np.where(np.isnan(means), centre, means)
+        # Neighbours are dear, so they are sought only for genes that turn out to need them.
+        self.nearest_: Ints | None = None
+        self.training_ = values.T - centre  # centred, the squares of the search cancel less
+        return self
 
-    def apply(self, values: Floats) -> Floats:
+    def transform(self, values: Floats, progress: Progress = None) -> Floats:
+        nearest = self._nearest(np.flatnonzero(np.isnan(values).any(axis=0)), progress)
         filled = np.array(values, order="F")
         for sample, out in zip(values, filled, strict=True):
-            gaps = np.flatnonzero(np.isnan(sample))
-            found = gene_means(sample[self.nearest[gaps]].T)
-            out[gaps] = np.where(np.isnan(found), self.means[gaps], found)
+            missing = np.flatnonzero(np.isnan(sample))
+            found = gene_means(sample[nearest[missing]].T)
+            out[missing] = np.where(np.isnan(found), self.means_[missing], found)
         return filled
+
+    def describe(self, values: Floats) -> Description:
+        count = int(np.count_nonzero(np.isnan(values)))
+        note = f"Missing values ({count:,}) were imputed from each gene's {self.k} nearest genes."
+        return note if count else "", {"step": "impute", "neighbours": self.k, "n_imputed": count}
+
+    def store(self) -> Any:
+        nearest = self._nearest(np.arange(len(self.means_)))
+        return {"nearest": nearest.tolist(), "means": self.means_.tolist()}
+
+    @classmethod
+    def restore(cls, stored: Any, n_genes: int) -> Self:
+        nearest = stored_positions(stored["nearest"], n_genes, dimensions=2)
+        if len(nearest) != n_genes:
+            raise ValueError("its neighbours do not fit its genes")
+        step = cls(nearest.shape[1])
+        step.nearest_, step.means_ = nearest, stored_numbers(stored["means"], n_genes)
+        return step
+
+    def _nearest(self, wanted: Ints, progress: Progress = None) -> Ints:
+        """Genes × k, right for the genes at `wanted`. A gene stands in for neighbours it lacks."""
+        if self.nearest_ is not None:
+            return self.nearest_
+        n_genes = len(self.means_)
+        nearest = np.repeat(np.arange(n_genes)[:, None], min(self.k, n_genes), axis=1)
+        if wanted.size:
+            _search(self.training_, wanted, nearest, progress)
+        return nearest
 
 
 def _search(by_gene: Floats, wanted: Ints, nearest: Ints, progress: Progress) -> None:
     """Fill the `wanted` rows of `nearest`. Three matrix products give a block's distances."""
     present = ~np.isnan(by_gene)
-    by_gene[~present] = 0
+    by_gene = np.where(present, by_gene, 0)
     unfit = present.mean(axis=1) < 0.5
     has, squares, k = present.astype(float), by_gene**2, nearest.shape[1]
     step = max(1, _DISTANCES_AT_ONCE // len(by_gene))

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,28 @@ from microarray.core.arrays import Floats, Ints
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.kinds import take_genes
-from microarray.core.matrix import as_matrix
-from microarray.core.options import check_choice
-from microarray.core.scale import LOG2_PER_UNIT, apparent_scale
-from microarray.preprocessing.collapse import COLLAPSE_METHODS, Collapse
-from microarray.preprocessing.impute import Neighbours
-from microarray.preprocessing.log import SCALES, Logarithm, value_range
-from microarray.preprocessing.normalize import to_quantiles
+from microarray.core.matrix import Expression, as_matrix
+from microarray.core.scale import LOG2_PER_UNIT, PREPARED, apparent_scale, value_range
+from microarray.preprocessing.collapse import Collapse
+from microarray.preprocessing.filter import Filter
+from microarray.preprocessing.impute import Impute
+from microarray.preprocessing.level import Level
+from microarray.preprocessing.log import Logarithm
+from microarray.preprocessing.normalize import Quantiles
+from microarray.preprocessing.step import Step, stored_numbers
+
+# Every step, in the order in which they run, by its name in a scikit-learn pipeline.
+STEPS: dict[type[Step], str] = {
+    Logarithm: "log2",
+    Level: "level",
+    Quantiles: "normalize",
+    Collapse: "collapse",
+    Filter: "filter",
+    Impute: "impute",
+}
 
 FORMAT = "microarray-recipe"
-VERSION = 1
+VERSION = 2  # version 1 lacks some keys
 
 # Past this share of absent genes, a sample's quantiles and library size are no longer its own.
 _MOST_ABSENT = 0.1
@@ -62,64 +75,83 @@ class Recipe:
 
     input_genes: list[str]
     levels: Levels
-    logarithm: Logarithm
-    target: Floats | None = None  # of quantile normalisation
-    collapse: Collapse | None = None
-    kept: Ints | None = None  # positions of the genes that passed the filters
-    neighbours: Neighbours | None = None
+    steps: list[Step]
 
     @property
+    def scale(self) -> str:
+        """What the training values were."""
+        logarithm = self.steps[0]
+        assert isinstance(logarithm, Logarithm)
+        return logarithm.scale_
+
+    @property
+    def imputes(self) -> bool:
+        return any(isinstance(step, Impute) for step in self.steps)
+
+    @cached_property
     def genes(self) -> pd.Index:
         """The names of the genes that come out."""
-        names = pd.Index(self.collapse.names if self.collapse else self.input_genes, name="gene")
-        return names if self.kept is None else names[self.kept]
+        names = pd.Index(self.input_genes, name="gene")
+        for step in self.steps:
+            names = step.names(names)
+        return names
 
-    def apply(self, dataset: Dataset) -> Dataset:
+    def apply(self, dataset: Expression, *, impute: bool = True) -> Dataset:
         """Treat new samples, even a single one, as the training samples were treated.
 
         Genes are matched by name. Absent ones count as missing, with a warning, and values on
-        plainly another scale are refused.
+        plainly another scale are refused. Without `impute`, missing values stay missing.
         """
         matrix = as_matrix(dataset)
         positions = self._positions(matrix.genes)
         values = take_genes(matrix.values, positions)
         values[:, positions < 0] = np.nan
         self._check_scale(values, matrix.samples)
-        values = self.logarithm.apply(values)
-        if self.target is not None:
-            values = to_quantiles(values, self.target)
-        values = self.select(values)
-        if self.neighbours:
-            values = self.neighbours.apply(values)
+        for step in self.steps:
+            if impute or not isinstance(step, Impute):
+                values = step.transform(values)
         table = pd.DataFrame(values, index=matrix.samples, columns=self.genes, copy=False)
-        return Dataset(table, matrix.sheet)
+        return Dataset(table, matrix.sheet, processing=PREPARED)
 
     def select(self, values: Floats) -> Floats:
         """Collapse and filter the input genes."""
-        values = self.collapse.apply(values) if self.collapse else values
-        return values if self.kept is None else take_genes(values, self.kept)
+        for step in self.steps:
+            values = step.transform(values) if step.selects else values
+        return values
 
     def to_json(self) -> dict[str, Any]:
         """The recipe in JSON's own types, for `json.dump`."""
-
-        def plain(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-            return {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in fields}
-
-        return {"format": FORMAT, "version": VERSION, **asdict(self, dict_factory=plain)}
+        return {
+            "format": FORMAT,
+            "version": VERSION,
+            "input_genes": self.input_genes,
+            "levels": asdict(self.levels),
+            **dict.fromkeys(kind.key for kind in STEPS),
+            **{step.key: step.store() for step in self.steps},
+        }
 
     @classmethod
     def from_json(cls, stored: Any) -> "Recipe":
-        """Read what `to_json` gave. A damaged recipe is an `InputError`."""
+        """Read what `to_json` gave, in any release so far. A damaged recipe is an `InputError`."""
         try:
-            if (stored["format"], stored["version"]) != (FORMAT, VERSION):
-                raise ValueError(f"it is not version {VERSION} of {FORMAT}")
-            return _parsed(stored)
-        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            if stored["format"] != FORMAT or stored["version"] not in range(1, VERSION + 1):
+                raise ValueError(f"it is not {FORMAT} of a version up to {VERSION}")
+            genes = [str(gene) for gene in stored["input_genes"]]
+            marks = (stored_numbers(stored["levels"][key], 2) for key in ("high", "negative"))
+            levels = Levels(*(tuple(mark.tolist()) for mark in marks))
+            names, steps = pd.Index(genes), []
+            for kind in STEPS:
+                part = stored.get(kind.key) if stored["version"] == 1 else stored[kind.key]
+                if part is not None or kind is Logarithm:
+                    steps.append(kind.restore(part, len(names)))
+                    names = steps[-1].names(names)
+            return cls(genes, levels, steps)
+        except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:
             raise InputError(f"The stored preparation can't be read: {error}") from error
 
     def __repr__(self) -> str:
         return (
-            f"Recipe: from {counted(len(self.input_genes), 'gene')} ({self.logarithm.scale}) "
+            f"Recipe: from {counted(len(self.input_genes), 'gene')} ({self.scale}) "
             f"to {len(self.genes):,} (log2)"
         )
 
@@ -144,17 +176,16 @@ class Recipe:
         positions = np.append(useful, -1)[found.get_indexer(wanted)]
         if len(absent := wanted[positions < 0]):
             lack = f"The new samples lack {counted(len(absent), 'training gene')}: {listed(absent)}"
-            uses_all = self.target is not None or self.neighbours or self.logarithm.library_size
+            uses_all = any(step.needs_most_genes() for step in self.steps)
             if uses_all and len(absent) > _MOST_ABSENT * len(wanted):
                 raise InputError(f"{lack}. That is too many to prepare them in the same way.")
             warnings.warn(f"{lack}. They count as missing.", stacklevel=3)
         return positions
 
     def _check_scale(self, values: Floats, samples: pd.Index) -> None:
-        scale = self.logarithm.scale
-        gaps = np.isnan(values)
+        scale = self.scale
         # A few chosen genes say little of a sample's level, so they must be far off.
-        whole = gaps.mean(axis=1) < 0.5
+        whole = np.isnan(values).mean(axis=1) < 0.5
         far = Levels((self.levels.high[0] / 4, self.levels.high[1] * 4), (0, 1))
         odd = np.array(
             [
@@ -178,57 +209,3 @@ def _marks(sample: Floats) -> tuple[float, float]:
     if present.size == 0:
         return np.nan, np.nan
     return float(np.quantile(np.abs(present), 0.95)), float(np.mean(present < 0))
-
-
-def _parsed(stored: Any) -> Recipe:
-    genes = [str(gene) for gene in stored["input_genes"]]
-    count = len(genes)
-    high, negative = (_numbers(stored["levels"][key], 2).tolist() for key in ("high", "negative"))
-    target = None if stored["target"] is None else _numbers(stored["target"], count)
-    collapse = kept = neighbours = None
-    if (part := stored["collapse"]) is not None:
-        names = [str(name) for name in part["names"]]
-        probes, gene_of = _indices(part["probes"], count), _indices(part["gene_of"], len(names))
-        method = check_choice(part["method"], "method", COLLAPSE_METHODS)
-        count = len(names)
-        one_each = method != "max_mean" or len(probes) == count
-        if len(probes) != len(gene_of) or np.unique(gene_of).size != count or not one_each:
-            raise ValueError("its probes do not fit its genes")
-        collapse = Collapse(method, names, probes, gene_of)
-    if stored["kept"] is not None:
-        kept = _indices(stored["kept"], count)
-        count = len(kept)
-    if (part := stored["neighbours"]) is not None:
-        neighbours = Neighbours(_indices(part["nearest"], count, 2), _numbers(part["means"], count))
-        if len(neighbours.nearest) != count:
-            raise ValueError("its neighbours do not fit its genes")
-    levels = Levels(tuple(high), tuple(negative))
-    return Recipe(
-        genes, levels, _logarithm(stored["logarithm"]), target, collapse, kept, neighbours
-    )
-
-
-def _logarithm(part: Any) -> Logarithm:
-    floor, ceiling, size = (
-        None if part[key] is None else float(_numbers([part[key]], 1)[0])
-        for key in ("floor", "ceiling", "library_size")
-    )
-    scale = check_choice(part["scale"], "scale", SCALES)
-    needed = {"linear": floor, "counts": size}.get(scale, 1)
-    if needed is None or needed <= 0 or (ceiling is not None and ceiling <= (floor or -np.inf)):
-        raise ValueError("its floor, ceiling or library size is out of range")
-    return Logarithm(scale, floor, ceiling, size)
-
-
-def _numbers(items: Any, count: int) -> Floats:
-    numbers = np.array(items, dtype=np.float64)
-    if numbers.shape != (count,) or not np.isfinite(numbers).all():
-        raise ValueError(f"a list of {count:,} numbers is damaged")
-    return numbers
-
-
-def _indices(items: Any, limit: int, dimensions: int = 1) -> Ints:
-    indices = np.array(items, dtype=np.intp)
-    if indices.ndim != dimensions or indices.min() < 0 or indices.max() >= limit:
-        raise ValueError("a gene's position is out of range")
-    return indices

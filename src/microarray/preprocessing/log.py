@@ -4,25 +4,28 @@ import math
 import warnings
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from microarray.core.arrays import Floats
 from microarray.core.errors import InputError, counted
-from microarray.core.kinds import Kind, like
-from microarray.core.matrix import as_matrix
+from microarray.core.kinds import Kind, in_log2
+from microarray.core.matrix import Matrix, as_matrix
 from microarray.core.options import check_choice
-from microarray.core.scale import LOG2_PER_UNIT, apparent_scale
+from microarray.core.scale import (
+    COUNTS,
+    LOG2_PER_UNIT,
+    LOGGED_COUNTS,
+    SCALES,
+    apparent_scale,
+    judge_scale,
+    value_range,
+)
+from microarray.preprocessing.step import Description, Step, stored_number
 
-SCALES = ("linear", "counts", *LOG2_PER_UNIT)
-
-# Sequencing leaves many genes without a read; a scanner seldom reads exactly 0.
-_LEAST_ZEROS_IN_COUNTS = 0.001
-
-
-class UnknownScaleError(InputError):
-    """The values could be logarithms or not, so the user has to say."""
+# A proportion of 0 or 1 has no M-value.
+_LEAST_PROPORTION = 0.001
 
 
 def log2(
@@ -40,9 +43,10 @@ def log2(
     floor, ceiling : float, optional
         Limits in the units of `X`. Without a floor, one is chosen if any value is zero or
         negative, and a warning states it.
-    scale : {"linear", "counts", "log2", "ln", "log10"}, optional
-        What the values are. Counts are scaled to one library size and get a pseudocount of 1;
-        logarithms only change their base. By default, what looks like logarithms is refused.
+    scale : {"linear", "counts", "log2", "ln", "log10", "beta", "log2-counts"}, optional
+        What the values are; by default it is told from them, and what looks like log2 is refused.
+        Counts are scaled to one library size and get a pseudocount of 1, proportions become
+        M-values, and logarithms only change their base.
 
     Returns
     -------
@@ -53,118 +57,156 @@ def log2(
     >>> log2([[-5, 128, 40000]], floor=16, ceiling=1024).tolist()
     [[4.0, 7.0, 10.0]]
     """
-    values = as_matrix(X).values  # type: ignore[arg-type]
-    stated = scale is not None
-    if scale is None:
-        if apparent_scale(values) == "log":
-            raise InputError(
-                f"These values look like logarithms already ({value_range(values)}). "
-                'If they are not, pass scale="linear".'
-            )
-        scale = "counts" if floor is None and looks_like_counts(values) else "linear"
-    step = Logarithm.learn(values, scale, floor, ceiling)
-    if floor is None and (step.clipped(values)[0] or (scale == "counts" and not stated)):
-        warnings.warn(" ".join(step.sentences(values)), stacklevel=2)
-    return like(X, step.apply(values))
+    matrix = as_matrix(X)  # type: ignore[arg-type]
+    step = Logarithm(floor, ceiling, scale or _scale_to_log(matrix)).fit(matrix.values)
+    chose_floor = floor is None and step.clipped(matrix.values)[0]
+    if chose_floor or (scale is None and step.scale_ != "linear"):
+        warnings.warn(step.describe(matrix.values)[0], stacklevel=2)
+    return in_log2(step.apply(X))
 
 
-@dataclass(frozen=True)
-class Logarithm:
-    """How values become log2. The limits are in the input's units."""
+@dataclass(eq=False, repr=False)
+class Logarithm(Step):
+    """Brings values to log2. The limits are in the input's units."""
 
-    scale: str
-    floor: float | None
-    ceiling: float | None
-    library_size: float | None  # what each sample's counts are scaled to
+    key = "logarithm"
 
-    @classmethod
-    def learn(
-        cls, values: Floats, scale: str, floor: float | None, ceiling: float | None
-    ) -> "Logarithm":
-        check_choice(scale, "scale", SCALES)
-        floor, ceiling = _limit(floor, "floor"), _limit(ceiling, "ceiling")
+    floor: float | None = None
+    ceiling: float | None = None
+    scale: str | None = None
+
+    def fit(self, values: Floats) -> Self:
+        scale = check_choice(self.scale or _scale_to_log(as_matrix(values)), "scale", SCALES)
+        floor, ceiling = _limit(self.floor, "floor"), _limit(self.ceiling, "ceiling")
         if scale == "linear":
             floor = _noise_floor(values) if floor is None else floor
             if floor <= 0:
                 raise InputError(f"The floor must be above 0 to take logarithms, not {floor:g}.")
+        if scale == "beta":
+            floor = max(floor or 0, _LEAST_PROPORTION)
+            ceiling = min(ceiling or 1, 1 - _LEAST_PROPORTION)
         if floor is not None and ceiling is not None and ceiling <= floor:
             raise InputError(f"The ceiling ({ceiling:g}) must be above the floor ({floor:g}).")
-        size = float(_library_sizes(values).mean()) if scale == "counts" else None
-        return cls(scale, floor, ceiling, size)
+        self.scale_, self.floor_, self.ceiling_ = scale, floor, ceiling
+        self.library_size_: float | None = None
+        if scale in COUNTS:
+            self.library_size_ = float(_library_sizes(as_counts(values, scale)).mean())
+        return self
 
     def unclipped(self, values: Floats) -> Floats:
         """What the limits apply to: the values, or counts at the common library size."""
-        if self.library_size is None:
+        if self.library_size_ is None:
             return values
-        return values * (self.library_size / _library_sizes(values))[:, None]
+        counts = as_counts(values, self.scale_)
+        return counts * (self.library_size_ / _library_sizes(counts))[:, None]
 
-    def apply(self, values: Floats) -> Floats:
-        low = -np.inf if self.floor is None else self.floor
-        logs = np.clip(self.unclipped(values), low, self.ceiling)
-        if self.scale in LOG2_PER_UNIT:
-            return np.multiply(logs, LOG2_PER_UNIT[self.scale], out=logs)
-        if self.scale == "counts":
+    def transform(self, values: Floats) -> Floats:
+        if self.scale_ == "beta" and ((values < 0) | (values > 1)).any():
+            raise InputError(f"Proportions lie between 0 and 1, not {value_range(values)}.")
+        low = -np.inf if self.floor_ is None else self.floor_
+        logs = np.clip(self.unclipped(values), low, self.ceiling_)
+        if self.scale_ in LOG2_PER_UNIT:
+            return np.multiply(logs, LOG2_PER_UNIT[self.scale_], out=logs)
+        if self.scale_ == "beta":
+            logs /= 1 - logs
+        elif self.scale_ in COUNTS:
             logs += 1
         return np.log2(logs, out=logs)
 
     def clipped(self, values: Floats) -> tuple[int, int]:
         """How many values lie below the floor, and how many above the ceiling."""
+        if self.floor_ is None and self.ceiling_ is None:
+            return 0, 0
         scaled = self.unclipped(values)
         return (
-            0 if self.floor is None else int(np.count_nonzero(scaled < self.floor)),
-            0 if self.ceiling is None else int(np.count_nonzero(scaled > self.ceiling)),
+            0 if self.floor_ is None else int(np.count_nonzero(scaled < self.floor_)),
+            0 if self.ceiling_ is None else int(np.count_nonzero(scaled > self.ceiling_)),
         )
 
-    def sentences(self, values: Floats) -> list[str]:
-        """What `apply` does to `values`, in words."""
+    def describe(self, values: Floats) -> Description:
         raised, lowered = self.clipped(values)
         said = [
             f"{counted(number, 'value')} ({number / values.size:.1%}) "
             f"{'was' if number == 1 else 'were'} {moved} of {limit:g}."
             for number, moved, limit in (
-                (raised, "raised to a floor", self.floor),
-                (lowered, "lowered to a ceiling", self.ceiling),
+                (raised, "raised to a floor", self.floor_),
+                (lowered, "lowered to a ceiling", self.ceiling_),
             )
             if number
         ]
-        if self.scale == "counts":
-            return [
-                f"Counts were scaled to the mean library size, {self.library_size:,.0f}.",
-                *said,
-                "Base-2 logarithms were taken after adding 1.",
-            ]
-        if self.scale == "linear":
-            return [*said, "Base-2 logarithms were taken."]
-        return said if self.scale == "log2" else [*said, f"{self.scale} was converted to log2."]
+        if self.scale_ in COUNTS:
+            said.insert(
+                0, f"Counts were scaled to the mean library size, {self.library_size_:,.0f}."
+            )
+            said.append("Base-2 logarithms were taken after adding 1.")
+        elif self.scale_ == "beta":
+            said.append(
+                "They became M-values, log2(b / (1 − b)): each fold change is a difference of "
+                "M-values."
+            )
+        elif self.scale_ == "linear":
+            said.append("Base-2 logarithms were taken.")
+        elif self.scale_ != "log2":
+            said.append(f"{self.scale_} was converted to log2.")
+        facts = {
+            "step": "log2",
+            "scale": self.scale_,
+            "floor": self.floor_ if raised else self.floor,
+            "ceiling": self.ceiling_,
+            "library_size": self.library_size_,
+            "n_floored": raised,
+            "n_capped": lowered,
+        }
+        return " ".join(said), facts if said else {}
 
+    def needs_most_genes(self) -> bool:
+        return self.scale_ in COUNTS
 
-def tell_scale(values: Floats) -> str:
-    """One of `SCALES`, by the look of the values. Logarithms are taken to be log2."""
-    looks = apparent_scale(values)
-    if looks == "unknown":
-        raise UnknownScaleError(
-            f"It can't be told whether these values are logarithms ({value_range(values)}). "
-            "Say what they are with --scale (in Python, scale=): "
-            f"{', '.join(SCALES[:-1])} or {SCALES[-1]}."
+    def store(self) -> Any:
+        return {
+            "scale": self.scale_,
+            "floor": self.floor_,
+            "ceiling": self.ceiling_,
+            "library_size": self.library_size_,
+        }
+
+    @classmethod
+    def restore(cls, stored: Any, n_genes: int) -> Self:
+        scale = check_choice(stored["scale"], "scale", SCALES)
+        floor, ceiling, size = (
+            stored_number(stored[key]) for key in ("floor", "ceiling", "library_size")
         )
-    if looks == "log":
-        return "log2"
-    return "counts" if looks_like_counts(values) else "linear"
+        needed = size if scale in COUNTS else 1 if scale in LOG2_PER_UNIT else floor
+        highest = np.inf if ceiling is None else ceiling
+        if (
+            (needed or 0) <= 0
+            or highest <= (floor or -np.inf)
+            or (scale == "beta" and highest >= 1)
+        ):
+            raise ValueError("its floor, ceiling or library size is out of range")
+        step = cls(floor, ceiling, scale)
+        step.scale_, step.floor_, step.ceiling_, step.library_size_ = scale, floor, ceiling, size
+        return step
 
 
-def looks_like_counts(values: Floats) -> bool:
-    """Large whole numbers, none negative and some zero."""
-    return (
-        int(np.count_nonzero(values == 0)) > _LEAST_ZEROS_IN_COUNTS * values.size
-        and not any(((row < 0) | (row % 1 > 0)).any() for row in values)
-        and apparent_scale(values) == "linear"
-    )
+def as_counts(values: Floats, scale: str) -> Floats:
+    """The counts of values on one of the scales of `COUNTS`."""
+    if scale not in LOGGED_COUNTS:
+        return values
+    return np.expm1(values * (LOGGED_COUNTS[scale] * math.log(2)))
 
 
-def value_range(values: Floats) -> str:
-    if np.isnan(values).all():
-        return "all are missing"
-    return f"from {np.nanmin(values):g} to {np.nanmax(values):g}"
+def _scale_to_log(matrix: Matrix) -> str:
+    """Whoever asks for logarithms has said that values of no clear scale are none yet."""
+    verdict = judge_scale(matrix.values, matrix.processing, matrix.samples)
+    if verdict.scale == "log2":
+        raise InputError(
+            f"These values look like logarithms already ({value_range(matrix.values)}). "
+            'If they are not, pass scale="linear".'
+        )
+    if verdict.scale is None and apparent_scale(matrix.values) == "unknown":
+        return "linear"
+    return verdict.settled()
 
 
 def _noise_floor(values: Floats) -> float:

@@ -1,18 +1,22 @@
 """Quantile normalisation (Bolstad et al. 2003)."""
 
+from dataclasses import dataclass
+from typing import Any, Self
+
 import numpy as np
 
 from microarray.core.arrays import Floats
 from microarray.core.kinds import Kind, like
 from microarray.core.matrix import as_matrix
 from microarray.core.parallel import map_slices
+from microarray.preprocessing.step import Description, Step, stored_numbers
 
 
 def quantile_normalize(X: Kind, *, n_jobs: int | None = None) -> Kind:
     """Give every sample the same distribution: the mean of the samples' quantiles.
 
     Equal to limma's ``normalizeQuantiles``. Tied values get the quantile of their mean rank. A
-    sample with gaps is stretched over the whole distribution, and its gaps stay.
+    sample with missing values is stretched over the whole distribution, and they stay missing.
 
     Parameters
     ----------
@@ -30,10 +34,36 @@ def quantile_normalize(X: Kind, *, n_jobs: int | None = None) -> Kind:
     [[5.5, 11.0, 16.5], [16.5, 5.5, 11.0]]
     """
     values = as_matrix(X).values  # type: ignore[arg-type]
-    return like(X, to_quantiles(values, mean_quantiles(values, n_jobs), n_jobs))
+    return like(X, Quantiles().fit(values, n_jobs).transform(values, n_jobs))
 
 
-def mean_quantiles(values: Floats, n_jobs: int | None = None) -> Floats:
+@dataclass(eq=False, repr=False)
+class Quantiles(Step):
+    """Gives each sample the training samples' mean distribution."""
+
+    key = "target"
+
+    def fit(self, values: Floats, n_jobs: int | None = 1) -> Self:
+        self.target_ = _mean_quantiles(values, n_jobs)
+        return self
+
+    def transform(self, values: Floats, n_jobs: int | None = 1) -> Floats:
+        return _to_quantiles(values, self.target_, n_jobs)
+
+    def describe(self, values: Floats) -> Description:
+        return "The samples were quantile-normalised.", {"step": "normalize", "method": "quantile"}
+
+    def store(self) -> Any:
+        return self.target_.tolist()
+
+    @classmethod
+    def restore(cls, stored: Any, n_genes: int) -> Self:
+        step = cls()
+        step.target_ = stored_numbers(stored, n_genes)
+        return step
+
+
+def _mean_quantiles(values: Floats, n_jobs: int | None = None) -> Floats:
     """The target distribution: one ascending value per gene. Empty samples have no say."""
     n_samples, n_genes = values.shape
 
@@ -50,7 +80,7 @@ def mean_quantiles(values: Floats, n_jobs: int | None = None) -> Floats:
     return np.sum([total for total, _ in parts], axis=0) / max(1, sum(n for _, n in parts))
 
 
-def to_quantiles(values: Floats, target: Floats, n_jobs: int | None = None) -> Floats:
+def _to_quantiles(values: Floats, target: Floats, n_jobs: int | None = None) -> Floats:
     """Map each sample, on its own, to the `target` distribution."""
     result = np.full(values.shape, np.nan, order="F")
 

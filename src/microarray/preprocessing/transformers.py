@@ -1,5 +1,6 @@
 """The steps of preparation as scikit-learn transformers, to be learned inside each fold."""
 
+from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
@@ -8,37 +9,35 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from microarray.core.arrays import Floats
-from microarray.core.dataset import Dataset
-from microarray.core.kinds import take_genes
-from microarray.core.options import check_count
+from microarray.core.dataset import Dataset, anndata_table, is_anndata
 from microarray.preprocessing.collapse import Collapse
-from microarray.preprocessing.filter import Filters
-from microarray.preprocessing.impute import Neighbours, genes_with_gaps
+from microarray.preprocessing.filter import Filter
+from microarray.preprocessing.impute import Impute
+from microarray.preprocessing.level import Level
 from microarray.preprocessing.log import Logarithm
-from microarray.preprocessing.normalize import mean_quantiles, to_quantiles
+from microarray.preprocessing.normalize import Quantiles
+from microarray.preprocessing.step import Step
 
 
-class _Step(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """A step learns from values alone, and then treats each sample on its own."""
+class _Transformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, Step):
+    """Adds scikit-learn's checks to a step. Steps go without them, as they are slow to import."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the samples in `X`. `y` is ignored."""
-        self._learn(self._checked(X, reset=True))
-        return self
+        return super().fit(self._checked(X, reset=True))
 
     def transform(self, X: Any) -> Floats:
         """Treat the samples in `X` as the training samples were treated."""
         check_is_fitted(self)
-        return self._apply(self._checked(X, reset=False))
+        return super().transform(self._checked(X, reset=False))
 
-    def _learn(self, values: Floats) -> None:
-        raise NotImplementedError
-
-    def _apply(self, values: Floats) -> Floats:
-        raise NotImplementedError
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """The names of the genes that come out."""
+        inputs = pd.Index(super().get_feature_names_out(input_features))
+        return self.names(inputs).to_numpy(object)
 
     def _checked(self, X: Any, reset: bool) -> Floats:
-        table = X.X if isinstance(X, Dataset) else X.to_df() if hasattr(X, "to_df") else X
+        table = X.X if isinstance(X, Dataset) else anndata_table(X) if is_anndata(X) else X
         # A wide DataFrame would be checked column by column, which is slow.
         cells = table.to_numpy() if isinstance(table, pd.DataFrame) else table
         values = check_array(cells, dtype=np.float64, ensure_all_finite="allow-nan", estimator=self)
@@ -52,35 +51,30 @@ class _Step(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return tags
 
 
-class Log2(_Step):
-    """`log2` as a transformer. The floor, unless given, is learned.
+class Log2(_Transformer, Logarithm):
+    """`log2` as a transformer. The floor and the scale, unless given, are learned.
 
     Parameters
     ----------
-    floor, ceiling : float, optional
-    scale : {"linear", "counts", "log2", "ln", "log10"}, default "linear"
+    floor, ceiling, scale
+        As for `log2`.
 
     Attributes
     ----------
     logarithm_ : Logarithm
-        Its ``floor`` is the one in use.
+        Its ``floor`` and ``scale`` are the ones in use.
     """
 
-    def __init__(
-        self, floor: float | None = None, ceiling: float | None = None, scale: str = "linear"
-    ) -> None:
-        self.floor = floor
-        self.ceiling = ceiling
-        self.scale = scale
-
-    def _learn(self, values: Floats) -> None:
-        self.logarithm_ = Logarithm.learn(values, self.scale, self.floor, self.ceiling)
-
-    def _apply(self, values: Floats) -> Floats:
-        return self.logarithm_.apply(values)
+    @property
+    def logarithm_(self) -> Logarithm:
+        return Logarithm.restore(self.store(), self.n_features_in_)
 
 
-class QuantileNormalizer(_Step):
+class Leveller(_Transformer, Level):
+    """`level` as a transformer: new samples are levelled with the training samples."""
+
+
+class QuantileNormalizer(_Transformer, Quantiles):
     """`quantile_normalize` as a transformer: new samples get the training distribution.
 
     Attributes
@@ -88,14 +82,8 @@ class QuantileNormalizer(_Step):
     target_ : ndarray of shape (n_genes,)
     """
 
-    def _learn(self, values: Floats) -> None:
-        self.target_ = mean_quantiles(values, n_jobs=1)
 
-    def _apply(self, values: Floats) -> Floats:
-        return to_quantiles(values, self.target_, n_jobs=1)
-
-
-class ProbeCollapser(_Step):
+class ProbeCollapser(_Transformer, Collapse):
     """`collapse` as a transformer.
 
     Parameters
@@ -105,23 +93,8 @@ class ProbeCollapser(_Step):
     method : {"max_mean", "mean", "median"}, default "max_mean"
     """
 
-    def __init__(self, symbols: Any, method: str = "max_mean") -> None:
-        self.symbols = symbols
-        self.method = method
 
-    def _learn(self, values: Floats) -> None:
-        self.collapse_ = Collapse.learn(values, self.symbols, self.method)
-
-    def _apply(self, values: Floats) -> Floats:
-        return self.collapse_.apply(values)
-
-    def get_feature_names_out(self, input_features: Any = None) -> Any:
-        """The genes' symbols."""
-        check_is_fitted(self)
-        return np.array(self.collapse_.names, dtype=object)
-
-
-class GeneFilter(_Step):
+class GeneFilter(_Transformer, Filter):
     """`filter_genes` as a transformer.
 
     Parameters
@@ -137,37 +110,8 @@ class GeneFilter(_Step):
         The positions of the genes that passed.
     """
 
-    def __init__(
-        self,
-        *,
-        max_missing: float | None = None,
-        min_range: float | None = None,
-        min_fold: float | None = None,
-        min_sd: float | None = None,
-        top: int | None = None,
-        scale: str | None = None,
-        unlogged_range: bool = False,
-    ) -> None:
-        self.max_missing = max_missing
-        self.min_range = min_range
-        self.min_fold = min_fold
-        self.min_sd = min_sd
-        self.top = top
-        self.scale = scale
-        self.unlogged_range = unlogged_range
 
-    def _learn(self, values: Floats) -> None:
-        self.kept_ = Filters(**self.get_params()).passing(values)
-
-    def _apply(self, values: Floats) -> Floats:
-        return take_genes(values, self.kept_)
-
-    def get_feature_names_out(self, input_features: Any = None) -> Any:
-        """The names of the genes that passed."""
-        return super().get_feature_names_out(input_features)[self.kept_]
-
-
-class Imputer(_Step):
+class Imputer(_Transformer, Impute):
     """`impute` as a transformer: a gene's neighbours are found among the training samples.
 
     Parameters
@@ -175,13 +119,8 @@ class Imputer(_Step):
     k : int, default 10
     """
 
-    def __init__(self, k: int = 10) -> None:
-        self.k = k
 
-    def _learn(self, values: Floats) -> None:
-        check_count(self.k, "k")
-        # Neighbours are dear, so they are sought only for genes that turn out to need them.
-        self.training_ = values.copy(order="K")
-
-    def _apply(self, values: Floats) -> Floats:
-        return Neighbours.learn(self.training_, self.k, genes_with_gaps(values)).apply(values)
+def as_transformer(step: Step) -> Any:
+    """An unfitted transformer with the options of `step`."""
+    kind = next(kind for kind in _Transformer.__subclasses__() if issubclass(kind, type(step)))
+    return kind(**{field.name: getattr(step, field.name) for field in fields(step)})

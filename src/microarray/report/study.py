@@ -26,7 +26,7 @@ from microarray.report.folder import PAGE, WORKBOOK, as_json, check_folder, file
 from microarray.report.methods import methods_paragraph, versions
 from microarray.report.saving import save
 from microarray.report.sections import SECTIONS
-from microarray.report.sections.data import describe
+from microarray.report.sections.data import describe, levelling
 from microarray.report.setting import Setting
 from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed
 from microarray.stats.responses import Contrast
@@ -76,7 +76,7 @@ class Analysis(Result):
     def cautions(self) -> list[Caution]:
         """What threatens the answers, such as a batch that the groups follow. Each has a `text`."""
         own = (caution for section in self.sections.values() for caution in section.cautions)
-        return [*self.setting.cautions, *own]
+        return [*self.setting.cautions, *levelling(self.setting.prepared), *own]
 
     @property
     def answers(self) -> dict[str, str]:
@@ -250,7 +250,8 @@ def analyze(
     }
     seed = check_count(rng, "rng", least=0) if isinstance(rng, Integral) else root_seed(rng)
     run = Run(rng=seed, n_jobs=n_jobs, progress=progress)
-    setting = Setting(prepare(raw, preparation), **design, run=run, copies=copies)
+    prepared = prepare(raw, preparation, y=group if isinstance(group, str) else None)
+    setting = Setting(prepared, **design, run=run, copies=copies)
     setting.check()
     sections = {
         name: import_module(f"microarray.report.sections.{SECTIONS[name].module}").build(setting)

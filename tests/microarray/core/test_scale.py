@@ -1,38 +1,132 @@
 import numpy as np
+import pandas as pd
 import pytest
-from public_data import load
+from numpy.testing import assert_allclose
+from scale_bench import MATRICES, forms
 
-from microarray.core.scale import apparent_scale, log_base
+import microarray as ma
+from microarray.core.scale import judge_scale, log_base
 
-NOISE = np.random.default_rng(0).normal(size=(10, 500))
+RNG = np.random.default_rng(0)
+NOISE = RNG.normal(size=(8, 400))
+LEVELS = RNG.normal(size=400)
+LOGS = 8 + 2 * LEVELS + 0.3 * NOISE
+DEPTHS = np.repeat([1, 3], 4)[:, None]
+COUNTS = RNG.poisson(DEPTHS * 2 ** (6 + 3 * LEVELS + 0.2 * NOISE)).astype(float)
+BRIGHT_COUNTS = RNG.poisson(DEPTHS * 2 ** (8 + LEVELS + 0.15 * NOISE)).astype(float)
+SHARED_READS = np.where((LEVELS % 0.1 < 0.03) & (COUNTS > 0), RNG.random(COUNTS.shape).round(2), 0)
+FPKM = np.where(LEVELS < -1, 0, 2 ** (1 + 3 * LEVELS + 0.3 * NOISE))
+M_VALUES = np.where(LEVELS > -0.3, 3, -3) + LEVELS % 1 + 0.3 * NOISE
+BETAS = 1 / (1 + 2**-M_VALUES)
+RATIOS = 0.5 * LEVELS + 0.4 * NOISE
+
+KINDS = {
+    "log intensities": (LOGS, "log2"),
+    "log intensities with missing values": (np.where(NOISE > 1, np.nan, LOGS), "log2"),
+    "whole log intensities": (LOGS.clip(2).round(), "log2"),
+    "mass spectrometry": (LOGS + 18, "log2"),
+    "log ratios": (RATIOS, "log2"),
+    "log2(FPKM + 1)": (np.log2(FPKM + 1), "log2"),
+    "log2(TPM + 0.001)": (np.log2(FPKM + 0.001), "log2"),
+    "logs with a median of 1": (2 ** (1.2 * LEVELS.clip(-9, 2.5)) + 0.1 * abs(NOISE), "log2"),
+    "the same, with changes in the brightest": (
+        2 ** (1.2 * LEVELS.clip(-9, 2.5)) + 0.1 * abs(NOISE) + (DEPTHS - 1) * (LEVELS > 1.2),
+        "log2",
+    ),
+    "intensities": (2**LOGS, "linear"),
+    "rounded intensities": ((2**LOGS).round(), "linear"),
+    "rounded intensities of unequal brightness": ((DEPTHS * 2**LOGS).round().clip(40), "linear"),
+    "intensities below 0": ((2**LOGS + 60 * NOISE).round(), "linear"),
+    "ratios": (2**RATIOS, "linear"),
+    "FPKM": (FPKM, "linear"),
+    "counts": (COUNTS, "counts"),
+    "counts of equal depth": (COUNTS[:4], "counts"),
+    "counts without zeros": (BRIGHT_COUNTS, "counts"),
+    "expected counts": (COUNTS + SHARED_READS, "counts"),
+    "logged counts": (np.log2(COUNTS + 1).round(4), "log2-counts"),
+    "logged expected counts": (np.log2(COUNTS + SHARED_READS + 1).round(4), "log2-counts"),
+    "log1p of counts": (np.log1p(COUNTS), "ln-counts"),
+    "betas": (BETAS, "beta"),
+    "centred intensities": (1000 * NOISE, None),
+    "a narrow band": (50 + NOISE, None),
+    "nothing": (NOISE * np.nan, None),
+    "anything from 0 to 1": (RNG.beta(4, 2, NOISE.shape), None),
+    "whole, noisy and uneven": ((DEPTHS * 2 ** (10 + LEVELS + 0.6 * NOISE)).round(), None),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_of_matrix(kind):
+    values, scale = KINDS[kind]
+    verdict = judge_scale(values)
+    assert verdict.scale == scale
+    assert scale or "--scale" in verdict.reason
 
 
 @pytest.mark.parametrize(
-    ("values", "scale"),
+    ("values", "record", "scale"),
     [
-        (2 ** (8 + 2 * NOISE), "linear"),
-        (1000 * NOISE, "unknown"),
-        (np.round(8 + NOISE), "unknown"),
-        (NOISE, "log"),
-        (np.where(NOISE > 1, np.nan, 8 + NOISE), "log"),
-        (2**NOISE, "ratios"),
-        (50 + NOISE, "unknown"),
-        (NOISE * np.nan, "unknown"),
+        (RATIOS, "Values are log10 ratios of sample to pool", "log10"),
+        (RATIOS, "normalized Log (base 10) ratio", "log10"),
+        (RATIOS, "natural logarithm of Cy5/Cy3", "ln"),
+        (RATIOS, "log10 ratios were converted to log2", "log2"),
+        (RATIOS, "log2 ratios were converted to log10", "log10"),
+        (RATIOS, "ranked by -log10 p-value", "log2"),
+        (LOGS, "log10 signal", "log2"),
+        (2**LOGS, "log10 signal", "linear"),
+        (COUNTS, "PLIER signal, rounded", "linear"),
+        (KINDS["whole, noisy and uneven"][0], "reads were counted by HTSeq", "counts"),
+        (KINDS["anything from 0 to 1"][0], "Average Beta", "beta"),
     ],
 )
-def test_rule(values, scale):
-    assert apparent_scale(values) == scale
+def test_a_record_counts_where_it_fits_the_values(values, record, scale):
+    assert judge_scale(values, record).scale == scale
 
 
-@pytest.mark.parametrize(
-    ("name", "scale"),
-    [("golub", "linear"), ("hedenfalk", "ratios"), ("khan", "log"), ("chiaretti", "log")],
-)
-def test_real_data(name, scale):
-    assert apparent_scale(load(name).X.to_numpy()) == scale
+def test_a_series_matrix_in_log10_is_converted_once(tmp_path):
+    table = pd.DataFrame(RATIOS.T, columns=[f"GSM{i}" for i in range(8)]).rename("p{}".format)
+    (tmp_path / "matrix.txt").write_text(
+        "!Sample_data_processing" + "\tlog10 ratio" * 8 + "\n!series_matrix_table_begin\n"
+        f"{table.to_csv(sep=chr(9), index_label='ID_REF')}!series_matrix_table_end\n"
+    )
+    data = ma.read(tmp_path / "matrix.txt").take_samples(range(6))
+    for ready in ma.prepare(data).dataset, ma.prepare(ma.prepare(data).dataset).dataset:
+        assert_allclose(ready.X, RATIOS[:6] * np.log2(10))
+
+
+@pytest.mark.parametrize("logs", [LOGS, RATIOS])
+@pytest.mark.parametrize("odd", [[1], [0, 2, 3, 4, 5, 6, 7]])
+def test_an_array_on_another_scale_is_named(logs, odd):
+    values = logs.copy()
+    values[odd] = 2 ** values[odd]
+    with pytest.raises(ma.InputError, match="the values of 'b' look"):
+        ma.prepare(pd.DataFrame(values, list("abcdefgh")))
+
+
+def test_a_failed_library_is_not_on_another_scale():
+    assert judge_scale(np.vstack([COUNTS, COUNTS[0] // 500])).scale == "counts"
+
+
+def test_logged_counts_are_prepared_as_the_counts():
+    assert_allclose(ma.prepare(np.log2(COUNTS + 1)).dataset.X, ma.prepare(COUNTS).dataset.X)
+
+
+def test_betas_become_m_values():
+    prepared = ma.prepare(BETAS)
+    assert_allclose(prepared.dataset.X, M_VALUES)
+    assert "M-values" in " ".join(prepared.notes)
 
 
 def test_linear_values_are_refused_unless_a_base_is_given():
     with pytest.raises(ValueError, match=r"ma\.log2"):
-        log_base(2**NOISE, None)
-    assert (log_base(2**NOISE, "ln"), log_base(NOISE, None)) == ("ln", "log2")
+        log_base(2**RATIOS, None)
+    assert (log_base(2**RATIOS, "ln"), log_base(RATIOS, None)) == ("ln", "log2")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", MATRICES)
+def test_no_real_matrix_is_taken_wrongly(path):
+    for scale, rounding, values in forms(path):
+        # Rounding may leave too little to tell by: a few distinct values, or only whole ones.
+        is_coarse = rounding == "whole numbers" or len(np.unique(values[0])) < 10
+        assert judge_scale(values).scale in ((scale, None) if is_coarse else (scale,))

@@ -57,6 +57,12 @@ def test_log2_never_logs_twice():
     assert_allclose(ma.log2(logs * np.log10(2), scale="log10"), logs)
 
 
+def test_function_and_transformer_agree_on_counts():
+    counts = np.array([[0, 300, 700], [0, 900, 2100]])
+    assert_array_equal(ma.Log2().fit_transform(counts), ma.log2(counts, scale="counts"))
+    assert ma.Log2().fit(counts).logarithm_.scale == "counts"
+
+
 def test_counts_lose_their_depth():
     with pytest.warns(UserWarning, match="library size, 2,000"):
         found = ma.log2([[0, 300, 700], [0, 900, 2100]])
@@ -132,6 +138,7 @@ def test_collapse_matches_a_mapping_by_name(probes):
 
 STEPS = [
     ma.log2,
+    ma.level,
     ma.quantile_normalize,
     ma.impute,
     lambda X: ma.filter_genes(X, top=2),
@@ -156,7 +163,14 @@ def test_steps_return_their_inputs_kind_and_leave_it_alone(step, kind):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize(
-    "step", [ma.Log2(floor=0.1), ma.QuantileNormalizer(), ma.GeneFilter(top=2), ma.Imputer()]
+    "step",
+    [
+        ma.Log2(floor=0.1, scale="linear"),
+        ma.Leveller(),
+        ma.QuantileNormalizer(),
+        ma.GeneFilter(top=2),
+        ma.Imputer(),
+    ],
 )
 def test_transformers_follow_scikit_learn(step):
     check_estimator(step)

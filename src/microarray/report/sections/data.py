@@ -7,8 +7,9 @@ from microarray.clustering.pca import pca
 from microarray.core.copies import describe_copies
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.labels import lone_note
+from microarray.preprocessing.pipeline import Prepared
 from microarray.preprocessing.quality import LEAST_SAMPLES, array_quality
-from microarray.report.content import WIDE, Picture, Section
+from microarray.report.content import WIDE, Caution, Picture, Section
 from microarray.report.setting import Setting
 
 
@@ -35,7 +36,7 @@ def build(setting: Setting) -> Section:
         Picture(
             "distributions",
             "Each box is one array: its median, quartiles, and 5th to 95th percentile, in log2. "
-            "Comparable arrays line up; if they do not, consider normalising.",
+            "Comparable arrays line up.",
             WIDE,
             lambda ax: plot.distributions(dataset, labels, ax=ax),
         )
@@ -60,6 +61,18 @@ def build(setting: Setting) -> Section:
         summary={"outlying": flagged},
         result=quality,
     )
+
+
+def levelling(prepared: Prepared) -> list[Caution]:
+    """That the arrays were not level, and what became of them."""
+    if not prepared.uneven:
+        return []
+    outcome = (
+        "so they were levelled first; --normalize none leaves them as they are"
+        if prepared.levelled
+        else "and have too few genes to be levelled: a difference may be one of brightness alone"
+    )
+    return [Caution("levelling", f"The arrays were not level, {outcome}.")]
 
 
 def describe(setting: Setting) -> str:

@@ -1,0 +1,120 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from public_data import load
+from sklearn.pipeline import Pipeline
+
+import microarray as ma
+from microarray.preprocessing.pipeline import Recipe
+
+
+def study(sizes=(10, 10), n_genes=2000, seed=0):
+    """Normalised arrays without a true difference, and which of them are the second group."""
+    rng = np.random.default_rng(seed)
+    noise = rng.normal(size=(sum(sizes), n_genes)) * rng.uniform(0.15, 0.45, n_genes)
+    return rng.normal(8, 1.8, n_genes) + noise, np.repeat([False, True], sizes)
+
+
+def found(values, second, **options):
+    ready = ma.prepare(values, ma.Preparation(**options), y=second).dataset
+    return np.flatnonzero(ma.limma(ready, second, permutations=0).table["q_value"] < 0.01)
+
+
+DISTORTIONS = {
+    "brighter": lambda x: x + 0.4,
+    "wider": lambda x: 8 + 1.15 * (x - 8),
+    "with a background": lambda x: np.log2(2**x + 60),
+}
+
+
+@pytest.mark.parametrize("name", DISTORTIONS)
+def test_a_distorted_group_gives_no_false_genes(name):
+    values, second = study()
+    values[second, :20] += 2
+    values[second] = DISTORTIONS[name](values[second])
+    assert len(found(values, second, normalize="none")) > 100
+    genes = found(values, second)
+    assert np.sum(genes < 20) >= 18
+    assert np.sum(genes >= 20) <= 3
+
+
+@pytest.mark.parametrize(("sizes", "shift"), [((10, 10), 0.2), ((64, 64), 0.1), ((123, 5), 0.3)])
+def test_a_slight_shift_of_a_whole_group_is_noticed(sizes, shift):
+    values, second = study(sizes)
+    assert ma.prepare(values + shift * second[:, None], y=second).levelled
+    assert len(found(values + shift * second[:, None], second)) <= 1
+
+
+def test_level_arrays_stay_exactly_as_they_are():
+    values, second = study()
+    prepared = ma.prepare(values, y=second)
+    assert_array_equal(prepared.dataset.X, values)
+    assert not prepared.uneven
+
+
+@pytest.mark.parametrize("shift", [0, 0.5])
+def test_many_genes_that_rise_are_not_taken_for_brightness(shift):
+    values, second = study()
+    values[second, :600] += 1.5
+    values[second] += shift
+    prepared = ma.prepare(values, y=second)
+    assert prepared.levelled == bool(shift)
+    change = prepared.dataset.X[second].mean() - prepared.dataset.X[~second].mean()
+    assert_allclose([change[:600].mean(), change[600:].mean()], [1.5, 0], atol=0.02)
+
+
+@pytest.mark.parametrize("floor_moves", [False, True])
+def test_genes_at_a_floor_do_not_come_to_differ(floor_moves):
+    values, second = study()
+    shift = 0.6 * second[:, None]
+    values = values.clip(7) + shift if floor_moves else (values + shift).clip(7)
+    assert len(found(values, second)) <= 1
+
+
+def test_missing_values_stay_and_do_not_bias():
+    values, second = study()
+    values[second] += 1
+    values[0, values[0] < 8] = values[1] = values[:, 5] = np.nan
+    levelled = ma.prepare(values).dataset.X
+    assert_array_equal(levelled.isna(), np.isnan(values))
+    assert (levelled - levelled.mean()).mean(axis=1).abs().max() < 0.1
+
+
+def test_a_small_panel_is_levelled_only_when_asked():
+    values, second = study(n_genes=40)
+    values[second] += 1
+    prepared = ma.prepare(values)
+    assert_array_equal(prepared.dataset.X, values)
+    assert "--normalize level" in prepared.notes[-1]
+    assert len(found(values, second, normalize="level")) == 0
+
+
+def test_a_stored_recipe_and_a_pipeline_repeat_it():
+    values, second = study(n_genes=300)
+    X = pd.DataFrame(2 ** (values + second[:, None])).rename(columns=str)
+    prepared = ma.prepare(X)
+    recipe = Recipe.from_json(json.loads(json.dumps(prepared.recipe.to_json(), allow_nan=False)))
+    assert_allclose(recipe.apply(X.iloc[[3]] * 3).X, prepared.dataset.X.iloc[[3]])
+    assert_allclose(
+        Pipeline(ma.Preparation().sklearn_steps(X)).fit_transform(X), prepared.dataset.X
+    )
+
+
+def test_the_answer_says_so():
+    values, second = study(n_genes=300)
+    data = ma.Dataset(pd.DataFrame(values + second[:, None]), pd.DataFrame({"group": second}))
+    analysis = ma.analyze(data, "group", only="genes")
+    assert analysis.top_genes.empty
+    assert "were levelled" in repr(analysis)
+    assert analysis.summary["preparation"][-1]["method"] == "level"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", ["golub", "alizadeh", "chiaretti", "khan", "hedenfalk", "bittner", "alon"]
+)
+def test_of_real_studies_only_the_unnormalised_are_levelled(name):
+    assert ma.prepare(load(name), y="class").levelled == (name in ("bittner", "alon"))
