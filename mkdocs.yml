@@ -66,3 +66,4 @@ nav:
   - The project:
       - architecture.md
       - development.md
+      - public-data.md

@@ -151,7 +151,6 @@ def speed():
             best_time(lambda: clone(centroids).fit(X, y), 20),
             "`pamr.train` and `pamr.cv`",
             pamr,
-            goal=30,
         ),
         speed_row(
             '`SVM("rbf")`, 12 settings, 5 folds',

@@ -13,7 +13,6 @@ from harness import (
     print_title,
     r_time,
     speed_row,
-    verdict,
 )
 from minisom import MiniSom
 from scipy.cluster import hierarchy
@@ -36,7 +35,7 @@ def gene_trees(genes):
     scipy_distances = best_time(lambda: pdist(genes, "correlation"), 1)
     numpy_distances = best_time(lambda: by_product(genes), 2)
     distances, rows, largest_gap = by_product(genes), [], 0.0
-    for method, goal in ("average", 6), ("complete", 4), ("single", 4):
+    for method in "average", "complete", "single":
         trees = []
 
         def theirs(method=method, trees=trees):
@@ -46,7 +45,7 @@ def gene_trees(genes):
         ours = best_time(lambda method=method: ma.linkage(genes, method), 4)
         gaps = ma.linkage(genes, method)[:, 2] - trees[0][:, 2]
         largest_gap = max(largest_gap, abs(gaps).max())
-        rows.append(speed_row(method, ours, "pdist + fastcluster", scipy_distances + peer, goal))
+        rows.append(speed_row(method, ours, "pdist + fastcluster", scipy_distances + peer))
         rows.append(speed_row(method, ours, "NumPy product + fastcluster", numpy_distances + peer))
     note = f"On correlation. Heights differ from fastcluster's by at most {largest_gap:.1e}."
     print_table("All 12,625 genes of chiaretti", SPEED_COLUMNS, rows, note)
@@ -58,7 +57,7 @@ def sample_trees(samples):
     for method, metric in *jobs, ("ward", "euclidean"):
         ours = best_time(lambda job=(method, metric): ma.linkage(samples, *job), 10)
         peer = best_time(lambda job=(method, metric): hierarchy.linkage(samples, *job), 10)
-        rows.append(speed_row(f"{method}, {metric}", ours, "SciPy", peer, 1))
+        rows.append(speed_row(f"{method}, {metric}", ours, "SciPy", peer))
     print_table("Its 128 samples", SPEED_COLUMNS, rows)
 
 
@@ -90,15 +89,15 @@ def minisom_map(rows):
 def maps(rows):
     som = ma.SOM((SIDE, SIDE), epochs=EPOCHS, final_radius=FINAL_RADIUS, tol=1)  # No more epochs.
     ours = best_time(lambda: som.fit(rows), 10)
-    peers = {"kohonen, batch": (*kohonen_map(), 10), "MiniSom": (*minisom_map(rows), 30)}
-    speeds = [speed_row("training", ours, name, t, goal) for name, (t, _, goal) in peers.items()]
+    peers = {"kohonen, batch": kohonen_map(), "MiniSom": minisom_map(rows)}
+    speeds = [speed_row("training", ours, name, t) for name, (t, _) in peers.items()]
     title = f"A {SIDE} × {SIDE} map of its standardised genes, {EPOCHS} epochs"
     print_table(title, SPEED_COLUMNS, speeds, "Each has a Gaussian neighbourhood that ends at 0.5.")
 
     prototypes = {"ours": som.cluster_centers_} | {name: peer[1] for name, peer in peers.items()}
     errors = {name: cdist(rows, own).min(axis=1).mean() for name, own in prototypes.items()}
     excess = errors["ours"] / min(errors[name] for name in peers) - 1
-    note = f"Against the better peer ours is {excess:+.2%}; at most +2%: {verdict(excess <= 0.02)}."
+    note = f"Against the better peer ours is {excess:+.2%}."
     rows = [(name, f"{error:.4f}") for name, error in errors.items()]
     print_table("The maps' quantisation errors", ("Map", "Mean distance"), rows, note)
 

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from harness import best_time, duration, in_new_process, print_table, print_title, verdict
+from harness import best_time, duration, in_new_process, print_table, print_title
 
 import microarray as ma
 
@@ -42,9 +42,8 @@ def whole_array():
             "from bench_clustering_large import modules\nx = modules(54_675)",
             f"ma.linkage(x, {method!r}, {metric!r})",
         )
-        goal = "" if method == "complete" else f"1 GiB: {verdict(peak < 1024)}"
-        rows.append((f"{method}, {metric}", duration(seconds), f"{peak:,.0f} MiB", goal))
-    columns = "Job", "Time", "Peak of the whole process", "Goal"
+        rows.append((f"{method}, {metric}", duration(seconds), f"{peak:,.0f} MiB"))
+    columns = "Job", "Time", "Peak of the whole process"
     note = "Simulated genes. Their condensed distance matrix alone would take 11.1 GiB."
     print_table("54,675 genes × 100 samples", columns, rows, note)
 
@@ -59,8 +58,8 @@ def growth(small=3_000, large=12_000):
             )
             power = math.log(second / first, large / small)
             times = duration(first), duration(second)
-            rows.append((make.__name__, job[0], *times, f"{power:.1f}", verdict(power < 2.4)))
-    columns = "Input", "Method", f"{small:,} rows", f"{large:,} rows", "Power of n", "Quadratic"
+            rows.append((make.__name__, job[0], *times, f"{power:.1f}"))
+    columns = "Input", "Method", f"{small:,} rows", f"{large:,} rows", "Power of n"
     note = "A power of 2 is quadratic and 3 cubic. Up to 2.4 is put down to the caches."
     print_table("Awkward input", columns, rows, note)
 

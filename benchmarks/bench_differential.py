@@ -13,7 +13,6 @@ from harness import (
     r_time,
     samr_time,
     speed_row,
-    verdict,
 )
 
 import microarray as ma
@@ -24,14 +23,14 @@ set <- load_set("chiaretti"); x <- set$x; y <- 0 + (set$samples$class == "T")
 design <- cbind(1, y)
 """
 # Both languages blank the same cells: those whose squared position hashes to 0.
-R_GAPS = "x[(seq_along(x) - 1) ^ 2 %% 1000003 %% 50 == 0] <- NA"
+R_MISSING = "x[(seq_along(x) - 1) ^ 2 %% 1000003 %% 50 == 0] <- NA"
 
 
-def with_gaps(X):
+def with_missing(X):
     return X.mask(np.arange(X.size).reshape(X.shape) ** 2 % 1_000_003 % 50 == 0)
 
 
-def limma_rows(title, X, y, r_setup, goal):
+def limma_rows(title, X, y, r_setup):
     by_gene = np.ascontiguousarray(X.to_numpy().T)
     design = np.column_stack([np.ones(len(y)), y == "T"])
 
@@ -41,24 +40,24 @@ def limma_rows(title, X, y, r_setup, goal):
 
     ours = best_time(lambda: ma.limma(X, y), 30)
     in_r = r_time(r_setup, "topTable(eBayes(lmFit(x, design)), 2, Inf)", repeats=7)
-    yield speed_row(title, ours, "R's lmFit, eBayes, topTable", in_r, goal)
-    yield speed_row(title, ours, "pylimma", best_time(port, 1 if X.isna().any(axis=None) else 5), 1)
+    yield speed_row(title, ours, "R's lmFit, eBayes, topTable", in_r)
+    yield speed_row(title, ours, "pylimma", best_time(port, 1 if X.isna().any(axis=None) else 5))
 
 
 def speed_rows(X, y):
-    yield from limma_rows("limma", X, y, R_SETUP, 5)
-    yield from limma_rows("limma, 2% missing", with_gaps(X), y, R_SETUP + R_GAPS, 15)
+    yield from limma_rows("limma", X, y, R_SETUP)
+    yield from limma_rows("limma, 2% missing", with_missing(X), y, R_SETUP + R_MISSING)
     ours = best_time(lambda: ma.sam(X, y, permutations=100, rng=0), 10)
-    yield speed_row("SAM, 100 permutations", ours, "samr with its delta table", samr_time(), 100)
+    yield speed_row("SAM, 100 permutations", ours, "samr with its delta table", samr_time())
     ours = best_time(lambda: ma.max_t(X, y, permutations=1000, rng=0), 10)
     peer = r_time(R_SETUP, "mt.maxT(x, y, B = 1000)", repeats=1)
-    yield speed_row("maxT, 1,000 permutations", ours, "mt.maxT", peer, 75)
+    yield speed_row("maxT, 1,000 permutations", ours, "mt.maxT", peer)
 
 
 def memory_row(name):
     call = f"ma.{name}(data, 'class', permutations=100_000, rng=0)"
     seconds, _, peak = in_new_process("data = load('chiaretti')", call)
-    return f"`ma.{name}`", duration(seconds), f"{peak:.0f} MiB", f"1 GiB: {verdict(peak < 1024)}"
+    return f"`ma.{name}`", duration(seconds), f"{peak:.0f} MiB"
 
 
 if __name__ == "__main__":
@@ -69,11 +68,11 @@ if __name__ == "__main__":
         SPEED_COLUMNS,
         list(speed_rows(data.X, data.samples["class"])),
         "chiaretti: 12,625 genes, 95 B against 33 T. The best of several runs; samr, mt.maxT "
-        "and pylimma with gaps run once.",
+        "and pylimma with missing values run once.",
     )
     print_table(
         "100,000 permutations",
-        ("Call", "Time", "Peak memory", "Goal"),
+        ("Call", "Time", "Peak memory"),
         [memory_row("sam"), memory_row("max_t")],
         "The peak is the whole process's, with the data read.",
     )

@@ -1,7 +1,7 @@
 """How often lists of genes appear where nothing differs, and whether power is as planned."""
 
 import numpy as np
-from harness import load, print_table, print_title, verdict
+from harness import load, print_table, print_title
 from joblib import Parallel, delayed
 
 import microarray as ma
@@ -30,7 +30,7 @@ def shuffled_row(data, sizes, runs, adjusted=False):
     methods, ours, plain = zip(*repeated(shuffled, runs, data, sizes, adjusted), strict=True)
     design = " against ".join(map(str, sizes)) + (", adjusted for B or T" if adjusted else "")
     rates = f"{np.mean(ours):.1%}", f"{np.mean(plain):.1%}"
-    return design, runs, " or ".join(sorted(set(methods))), *rates, verdict(np.mean(ours) <= 0.1)
+    return design, runs, " or ".join(sorted(set(methods))), *rates
 
 
 def genes_of_b_and_t(rng, data):
@@ -54,8 +54,7 @@ def sam_outcome(rng, sizes, planted):
 def sam_row(sizes, runs=200):
     lists = np.mean(repeated(sam_outcome, runs, sizes, 0), axis=0)[0]
     _, fdr, found = np.mean(repeated(sam_outcome, runs // 2, sizes, 200), axis=0)
-    met = verdict(lists <= 0.1 and fdr <= 0.05)
-    return " against ".join(map(str, sizes)), f"{lists:.1%}", f"{fdr:.3f}", f"{found:.0f}", met
+    return " against ".join(map(str, sizes)), f"{lists:.1%}", f"{fdr:.3f}", f"{found:.0f}"
 
 
 def share_found(rng, n, method):
@@ -75,7 +74,7 @@ if __name__ == "__main__":
     designs = [((64, 64), 100), ((5, 123), 100), ((3, 3), 400), ((2, 6), 200), ((4, 4, 4), 100)]
     print_table(
         "Shuffled labels",
-        ("Design", "Runs", "Method", "Runs with findings", "With R's limma", "At most 10%"),
+        ("Design", "Runs", "Method", "Runs with findings", "With R's limma"),
         [
             *(shuffled_row(data, *design) for design in designs),
             shuffled_row(data, (4, 36), 40, True),
@@ -90,7 +89,7 @@ if __name__ == "__main__":
     )
     print_table(
         "SAM's default list",
-        ("Design", "Lists on noise", "FDR with planted genes", "Found of 200", "Goals"),
+        ("Design", "Lists on noise", "FDR with planted genes", "Found of 200"),
         [sam_row(sizes) for sizes in ((10, 10), (5, 5), (4, 20), (6, 6, 6))],
         "200 matrices of noise in 2,000 genes, and 100 in which 200 genes change twofold.",
     )

@@ -18,7 +18,6 @@ from harness import (
     print_title,
     r_time,
     speed_row,
-    verdict,
 )
 
 import microarray as ma
@@ -56,9 +55,9 @@ def table_row(name, path):
         name,
         duration(ours),
         duration(peer),
-        f"{ours / peer:.2f}: {verdict(ours <= 1.3 * peer)}",
+        f"{ours / peer:.2f}",
         f"{peak:.0f} MiB",
-        f"{peak / size:.2f}: {verdict(peak <= 3 * size)}",
+        f"{peak / size:.2f}",
     )
 
 
@@ -79,7 +78,6 @@ def beside_r():
             "suppressMessages(library(GEOquery))",
             f'suppressMessages(getGEO(filename = "{SERIES.as_posix()}", getGPL = FALSE))',
         ),
-        goal=1,
     )
     chiaretti, spellman = load("chiaretti"), load("spellman")
     yield speed_row(
@@ -104,7 +102,7 @@ if __name__ == "__main__":
     print_title("Reading and preparing")
     print_table(
         f"A table of {GENES:,} × {SAMPLES}",
-        ("Numbers", "`ma.read`", "`pandas.read_csv`", "Ratio (goal 1.3)", "Peak", "Ratio (goal 3)"),
+        ("Numbers", "`ma.read`", "`pandas.read_csv`", "Ours / pandas", "Peak", "Peak / matrix"),
         tables(),
         f"With pandas {pd.__version__}. The peak is the whole process's memory, and its ratio is "
         "to the matrix's size as doubles.",

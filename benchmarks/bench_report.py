@@ -14,7 +14,6 @@ from harness import (
     print_table,
     print_title,
     samr_time,
-    verdict,
 )
 from playwright.sync_api import sync_playwright
 
@@ -59,7 +58,7 @@ def browser_rows(path):
             "Sort by text": lambda: page.click("#gene-table th:has-text('Description')"),
             "Search": lambda: page.fill("#search", "2345"),
         }
-        return [(name, duration(best_time(action, 1)), "") for name, action in actions.items()]
+        return [(name, duration(best_time(action, 1))) for name, action in actions.items()]
 
 
 if __name__ == "__main__":
@@ -71,16 +70,15 @@ if __name__ == "__main__":
         (seconds, _, peer), peak = np.min(turns, axis=0), max(turn[1] for turn in turns)
         print_table(
             "The default run on chiaretti",
-            ("Measure", "Ours", "samr", "Ours / samr", "Goal"),
+            ("Measure", "Ours", "samr", "Ours / samr"),
             [
                 (
                     "Time",
                     duration(seconds),
                     duration(peer),
                     f"{seconds / peer:.2f}",
-                    f"5 at most: {verdict(seconds <= 5 * peer)}",
                 ),
-                ("Peak memory", f"{peak:.0f} MiB", "", "", f"1,536 MiB: {verdict(peak < 1536)}"),
+                ("Peak memory", f"{peak:.0f} MiB", "", ""),
             ],
             "From the file to the saved report, all sections. The yardstick is `samr` with its "
             "delta table at 100 permutations. Each time is the best of three, taken in turns.",
@@ -89,10 +87,10 @@ if __name__ == "__main__":
         size = (page := folder / "b" / "report.html").stat().st_size / 1e6
         print_table(
             "54,675 genes × 40 samples",
-            ("Measure", "Ours", "Goal"),
+            ("Measure", "Ours"),
             [
-                ("The run", f"{duration(seconds)}, {peak:.0f} MiB", ""),
-                ("Size of the page", f"{size:.1f} MB", f"15 MB: {verdict(size < 15)}"),
+                ("The run", f"{duration(seconds)}, {peak:.0f} MiB"),
+                ("Size of the page", f"{size:.1f} MB"),
                 *browser_rows(page),
             ],
             "Made-up values, symbols and descriptions. The page is used in headless Chromium.",

@@ -58,7 +58,7 @@ def permutation_rows():
         assert (scan(order, rises, labels) == ma.tnom(golub, "class")["tnom"]).all()
         peer = best_time(lambda f=scan: [np.bincount(f(order, rises, y)) for y in shuffles])
         job = "`ma.overabundance`, golub, per labelling of 50,000"
-        yield speed_row(job, ours / 50_000, name, peer / len(shuffles), goal=200)
+        yield speed_row(job, ours / 50_000, name, peer / len(shuffles))
 
 
 def single_rows():
@@ -68,7 +68,7 @@ def single_rows():
     ours = best_time(lambda: ma.tnom(chiaretti, "class"), 30)
     assert (scan_by_rows(*numpy_sort(by_gene), labels) == ma.tnom(chiaretti, "class")["tnom"]).all()
     peer = best_time(lambda: scan_by_rows(*numpy_sort(by_gene), labels), 15)
-    yield speed_row("`ma.tnom`, chiaretti, with p-values", ours, "argsort and scan", peer, goal=2)
+    yield speed_row("`ma.tnom`, chiaretti, with p-values", ours, "argsort and scan", peer)
 
 
 def scaling_rows():

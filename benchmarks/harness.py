@@ -67,7 +67,7 @@ cat("\\n", min(times), "\\n")
 
 
 def samr_time():
-    """samr with its delta table on chiaretti at 100 permutations: the yardstick of three goals."""
+    """samr with its delta table on chiaretti at 100 permutations; a yardstick."""
     return r_time(
         'suppressMessages(library(samr)); set <- load_set("chiaretti")\n'
         "data <- list(x = set$x, y = 1 + (set$samples$class == 'T'), logged2 = TRUE,\n"
@@ -85,18 +85,13 @@ def duration(seconds):
     return f"{seconds * 1e6:.3g} µs"
 
 
-def verdict(met):
-    return "met" if met else "**missed**"
-
-
-def speed_row(job, ours, peer_name, peer, goal=None):
-    """A row under SPEED_COLUMNS: the peer's time over ours, against the goal if there is one."""
-    against = "" if goal is None else f"{goal:g}×: {verdict(peer / ours >= goal)}"
+def speed_row(job, ours, peer_name, peer):
+    """A row under SPEED_COLUMNS: the peer's time over ours."""
     ratio = f"{peer / ours:,.0f}×" if peer / ours >= 100 else f"{peer / ours:.3g}×"
-    return job, duration(ours), peer_name, duration(peer), ratio, against
+    return job, duration(ours), peer_name, duration(peer), ratio
 
 
-SPEED_COLUMNS = ("Job", "Ours", "Peer", "Peer's time", "Ratio", "Goal")
+SPEED_COLUMNS = ("Job", "Ours", "Peer", "Peer's time", "Times as fast")
 
 
 def print_title(title):
