@@ -45,6 +45,8 @@ from .preprocessing.level import level as level
 from .preprocessing.log import log2 as log2
 from .preprocessing.normalize import quantile_normalize as quantile_normalize
 from .preprocessing.pipeline import Preparation as Preparation
+from .preprocessing.pipeline import Prepared as Prepared
+from .preprocessing.pipeline import Recipe as Recipe
 from .preprocessing.pipeline import prepare as prepare
 from .preprocessing.quality import array_quality as array_quality
 from .preprocessing.transformers import GeneFilter as GeneFilter

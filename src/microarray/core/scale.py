@@ -122,7 +122,9 @@ def apparent_scale(values: Floats) -> Form:
     enough = 0.5 if is_even else 0.7 if np.nanmax(values) > _GREATEST_LOG or high < 1 else 2
     if growth > enough or (np.isnan(growth) and low > 0 and 0.5 <= middle <= 1.5):
         return "ratios" if np.nanmin(values) > 0 else "linear"
-    return "unknown"
+    # Unlogged values that come so near to 0 would have a far longer upper tail.
+    is_short = not is_even and 4 < high < 4 * np.quantile(present[present > 0], 0.75)
+    return "log" if is_short and growth < 1.5 else "unknown"
 
 
 def log_base(X: Expression, scale: str | None) -> str:

@@ -261,9 +261,9 @@ def _at_limits(values: Floats) -> tuple[Bools, Bools]:
 
 
 def _well_measured(measured: Bools) -> Ints:
-    """The genes that most arrays measure, or else the best tenth."""
+    """The genes that most arrays measure, or else the best that there are."""
     shares = measured.mean(axis=0)
-    return np.flatnonzero(shares >= min(0.8, np.quantile(shares, 0.9)))
+    return np.flatnonzero(shares >= min(0.8, np.sort(shares)[-LEAST_GENES:][0]))
 
 
 def _medians(values: Floats, axis: int) -> Floats:

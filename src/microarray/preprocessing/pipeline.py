@@ -1,15 +1,17 @@
 """The whole preparation of a data set: its options, its result, and a record of both."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from microarray.core.arrays import Floats
 from microarray.core.dataset import Dataset
-from microarray.core.errors import counted
-from microarray.core.kinds import as_dataset, in_log2, like
+from microarray.core.errors import InputError, counted
+from microarray.core.kinds import as_dataset, in_log2, like, take_genes
 from microarray.core.labels import Labels, per_sample
 from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.options import check_choice, check_count
@@ -17,8 +19,8 @@ from microarray.core.results import Result
 from microarray.core.scale import (
     COUNTS,
     LOG2_PER_UNIT,
+    PREPARED,
     SCALES,
-    UnknownScaleError,
     apparent_scale,
     judge_scale,
     value_range,
@@ -26,13 +28,24 @@ from microarray.core.scale import (
 from microarray.preprocessing.collapse import COLLAPSE_METHODS, Collapse, symbols_of
 from microarray.preprocessing.filter import Filter
 from microarray.preprocessing.impute import Impute
-from microarray.preprocessing.learned import STEPS, Levels, Recipe
 from microarray.preprocessing.level import LEAST_GENES, Level, some_genes, unevenness
 from microarray.preprocessing.log import Logarithm
+from microarray.preprocessing.new_samples import Levels, check_scale, find_genes
 from microarray.preprocessing.normalize import Quantiles, quantile_normalize
-from microarray.preprocessing.step import Description, Step
+from microarray.preprocessing.step import Description, Step, stored_numbers
 
-__all__ = ["Preparation", "Prepared", "Recipe", "UnknownScaleError", "prepare"]
+# Every step, in the order in which they run, by its name in a scikit-learn pipeline.
+STEPS: dict[type[Step], str] = {
+    Logarithm: "log2",
+    Level: "level",
+    Quantiles: "normalize",
+    Collapse: "collapse",
+    Filter: "filter",
+    Impute: "impute",
+}
+
+FORMAT = "microarray-recipe"
+VERSION = 2  # version 1 lacks some keys
 
 NORMALIZATIONS = ("none", "level", "quantile")
 
@@ -150,6 +163,94 @@ class Preparation:
             top=self.top,
             scale="log2",
             unlogged_range=scale not in LOG2_PER_UNIT,
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recipe:
+    """The steps of one preparation with all that they learned, in the order that they run."""
+
+    input_genes: list[str]
+    levels: Levels
+    steps: list[Step]
+
+    @property
+    def scale(self) -> str:
+        """What the training values were."""
+        logarithm = self.steps[0]
+        assert isinstance(logarithm, Logarithm)
+        return logarithm.scale_
+
+    @property
+    def imputes(self) -> bool:
+        return any(isinstance(step, Impute) for step in self.steps)
+
+    @cached_property
+    def genes(self) -> pd.Index:
+        """The names of the genes that come out."""
+        names = pd.Index(self.input_genes, name="gene")
+        for step in self.steps:
+            names = step.names(names)
+        return names
+
+    def apply(self, dataset: Expression, *, impute: bool = True) -> Dataset:
+        """Treat new samples, even a single one, as the training samples were treated.
+
+        Genes are matched by name. Absent ones count as missing, with a warning, and values on
+        plainly another scale are refused. Without `impute`, missing values stay missing.
+        """
+        matrix = as_matrix(dataset)
+        needs_most = any(step.needs_most_genes() for step in self.steps)
+        positions = find_genes(self.input_genes, matrix.genes, needs_most)
+        values = take_genes(matrix.values, positions)
+        values[:, positions < 0] = np.nan
+        check_scale(values, matrix.samples, self.levels, self.scale)
+        for step in self.steps:
+            if impute or not isinstance(step, Impute):
+                values = step.transform(values)
+        table = pd.DataFrame(values, index=matrix.samples, columns=self.genes, copy=False)
+        return Dataset(table, matrix.sheet, processing=PREPARED)
+
+    def select(self, values: Floats) -> Floats:
+        """Collapse and filter the input genes."""
+        for step in self.steps:
+            values = step.transform(values) if step.selects else values
+        return values
+
+    def to_json(self) -> dict[str, Any]:
+        """The recipe in JSON's own types, for `json.dump`."""
+        return {
+            "format": FORMAT,
+            "version": VERSION,
+            "input_genes": self.input_genes,
+            "levels": asdict(self.levels),
+            **dict.fromkeys(kind.key for kind in STEPS),
+            **{step.key: step.store() for step in self.steps},
+        }
+
+    @classmethod
+    def from_json(cls, stored: Any) -> "Recipe":
+        """Read what `to_json` gave, in any release so far. A damaged recipe is an `InputError`."""
+        try:
+            if stored["format"] != FORMAT or stored["version"] not in range(1, VERSION + 1):
+                raise ValueError(f"it is not {FORMAT} of a version up to {VERSION}")
+            genes = [str(gene) for gene in stored["input_genes"]]
+            marks = (stored_numbers(stored["levels"][key], 2) for key in ("high", "negative"))
+            levels = Levels(*(tuple(mark.tolist()) for mark in marks))
+            names, steps = pd.Index(genes), []
+            for kind in STEPS:
+                part = stored.get(kind.key) if stored["version"] == 1 else stored[kind.key]
+                if part is not None or kind is Logarithm:
+                    steps.append(kind.restore(part, len(names)))
+                    names = steps[-1].names(names)
+            return cls(genes, levels, steps)
+        except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:
+            raise InputError(f"The stored preparation can't be read: {error}") from error
+
+    def __repr__(self) -> str:
+        return (
+            f"Recipe: from {counted(len(self.input_genes), 'gene')} ({self.scale}) "
+            f"to {len(self.genes):,} (log2)"
         )
 
 

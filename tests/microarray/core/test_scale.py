@@ -29,8 +29,8 @@ KINDS = {
     "log2(FPKM + 1)": (np.log2(FPKM + 1), "log2"),
     "log2(TPM + 0.001)": (np.log2(FPKM + 0.001), "log2"),
     "logs with a median of 1": (2 ** (1.2 * LEVELS.clip(-9, 2.5)) + 0.1 * abs(NOISE), "log2"),
-    "the same, with changes in the brightest": (
-        2 ** (1.2 * LEVELS.clip(-9, 2.5)) + 0.1 * abs(NOISE) + (DEPTHS - 1) * (LEVELS > 1.2),
+    "log2(FPKM + 1), with changes in the brightest": (
+        np.log2(FPKM * np.where(LEVELS > 1, DEPTHS**2, 1) + 1),
         "log2",
     ),
     "intensities": (2**LOGS, "linear"),

@@ -8,7 +8,8 @@ from public_data import load
 from sklearn.pipeline import Pipeline
 
 import microarray as ma
-from microarray.preprocessing.pipeline import Preparation, Recipe, UnknownScaleError, prepare
+from microarray.core.scale import UnknownScaleError
+from microarray.preprocessing.pipeline import Preparation, Recipe, prepare
 
 EVERYTHING = Preparation(
     floor=50, ceiling=9000, normalize="quantile", collapse="mean", min_fold=2, top=40, impute=True
