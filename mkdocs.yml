@@ -62,6 +62,7 @@ nav:
       - benchmarks/clustering_large.md
       - benchmarks/classification.md
       - benchmarks/files.md
+      - benchmarks/preparation.md
       - benchmarks/report.md
   - The project:
       - architecture.md

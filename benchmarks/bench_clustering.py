@@ -107,4 +107,4 @@ if __name__ == "__main__":
     print_title("Clustering")
     gene_trees(np.ascontiguousarray(chiaretti.X.T))
     sample_trees(np.ascontiguousarray(chiaretti.X))
-    maps(np.ascontiguousarray(ma.standardize(chiaretti).T))
+    maps(np.ascontiguousarray(ma.standardize(chiaretti).X.T))

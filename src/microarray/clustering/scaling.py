@@ -3,32 +3,30 @@
 from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
 
 from microarray.clustering.items import centered
 from microarray.core.arrays import Floats
-from microarray.core.matrix import Expression, as_matrix
+from microarray.core.kinds import Kind, like
+from microarray.core.matrix import as_matrix
 
 
-def standardize(X: Expression) -> pd.DataFrame:
+def standardize(X: Kind) -> Kind:
     """Give each gene a mean of 0 and a standard deviation of 1, as R's ``scale`` does.
 
     Parameters
     ----------
-    X : array_like of shape (n_samples, n_genes)
+    X : array_like, DataFrame, Dataset or AnnData of shape (n_samples, n_genes)
 
     Returns
     -------
-    DataFrame of shape (n_samples, n_genes)
-        A constant gene is 0, and missing values stay missing.
+    The kind of thing that `X` is. A constant gene is 0, and missing values stay missing.
 
     Examples
     --------
-    >>> standardize([[1, 7], [2, 7], [3, 7]]).to_numpy().T.tolist()
+    >>> standardize([[1, 7], [2, 7], [3, 7]]).T.tolist()
     [[-1.0, 0.0, 1.0], [0.0, 0.0, 0.0]]
     """
-    matrix = as_matrix(X)
-    return pd.DataFrame(z_scores(matrix.values.T).T, matrix.samples, matrix.genes, copy=False)
+    return like(X, z_scores(as_matrix(X).values.T).T)  # type: ignore[arg-type]
 
 
 def z_scores(rows: Floats) -> Floats:

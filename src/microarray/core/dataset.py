@@ -49,6 +49,11 @@ class Dataset:
                 raise InputError(f"The rows of `{name}` must be the {name} of X, in X's order.")
             object.__setattr__(self, name, pd.DataFrame(index=index) if table is None else table)
 
+    @property
+    def T(self) -> "Dataset":
+        """Genes × samples, with the annotations exchanged too: to cluster or map genes."""
+        return Dataset(self.X.T, self.genes, self.samples, self.processing)
+
     def take_samples(self, rows: ArrayLike) -> "Dataset":
         """Some of the samples, by position, name or mask. A Series mask is matched by name."""
         positions = _positions(rows, self.X.index, "sample")

@@ -159,7 +159,9 @@ def unevenness(values: Floats, groups: Ints | None = None) -> str | None:
             size = of_steady().std(ddof=1)
             if size > limit and (what == "spread" or size > noise or _uneven_with_floor(cells)):
                 return f"The arrays differ in {what}, with an SD of {size:.2f} in log2."
-        if groups is not None and _spacing(plain, groups) > (limit := _BETWEEN_GROUPS * noise):
+        # Among few genes, those that truly change can tip the balance by chance.
+        limit = (_BETWEEN_GROUPS + 2 / math.sqrt(usable.size)) * noise
+        if groups is not None and _spacing(plain, groups) > limit:
             size = _spacing(steady := of_steady(), groups)
             p_value = max(_p_value(plain, groups), _p_value(steady, groups) / 10)
             if size > limit and p_value < _GROUPS_P_VALUE:

@@ -127,6 +127,8 @@ def test_linear_values_are_refused_unless_a_base_is_given():
 @pytest.mark.parametrize("path", MATRICES)
 def test_no_real_matrix_is_taken_wrongly(path):
     for scale, rounding, values in forms(path):
-        # Rounding may leave too little to tell by: a few distinct values, or only whole ones.
-        is_coarse = rounding == "whole numbers" or len(np.unique(values[0])) < 10
+        # Rounding may leave too little to tell by: whole numbers, or a single digit.
+        is_coarse = rounding == "whole numbers" or (
+            rounding == "two decimals" and np.nanmedian(abs(values)) < 0.1
+        )
         assert judge_scale(values).scale in ((scale, None) if is_coarse else (scale,))

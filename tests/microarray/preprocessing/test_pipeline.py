@@ -42,6 +42,12 @@ def test_by_default_only_logs_are_taken_and_only_once(raw):
     assert [step["step"] for step in twice.steps] == ["scale"]
 
 
+@pytest.mark.parametrize("kind", [lambda d: d.X, lambda d: d.X.to_numpy(), ma.Dataset.to_anndata])
+def test_any_kind_of_thing_can_be_prepared(raw, kind):
+    pytest.importorskip("anndata")
+    assert_array_equal(prepare(kind(raw)).dataset.X, prepare(raw).dataset.X)
+
+
 def test_an_unclear_scale_is_asked_for(raw):
     unclear = like(raw, np.random.default_rng(0).integers(0, 12, raw.X.shape))
     with pytest.raises(UnknownScaleError, match="--scale"):

@@ -139,6 +139,7 @@ def test_collapse_matches_a_mapping_by_name(probes):
 STEPS = [
     ma.log2,
     ma.level,
+    ma.standardize,
     ma.quantile_normalize,
     ma.impute,
     lambda X: ma.filter_genes(X, top=2),

@@ -206,7 +206,7 @@ class _Steps:
     def _map(self, shape: tuple[int, int]) -> None:
         from microarray.clustering.som import SOM
 
-        rows = standardize(self._data).T
+        rows = standardize(self._data.X).T
         varies = (rows.abs() > 0).any(axis=1).to_numpy()
         topology = "hexagonal" if self._settings.hexagonal else "rectangular"
         som = SOM(shape, topology=topology).fit(rows[varies].dropna(axis=1, how="all"))
