@@ -31,6 +31,7 @@ class Matrix:
     sheet: pd.DataFrame | None  # the sample sheet of a Dataset or an AnnData
     has_gaps: bool
     named: bool  # False for a bare array, whose samples and genes are merely numbered
+    symbols: Any  # the genes' symbols as an array, or None
     processing: str  # what a Dataset's source says of the values
 
     @cached_property
@@ -49,6 +50,7 @@ class Matrix:
             sheet=None if self.sheet is None else self.sheet.iloc[positions],
             has_gaps=self.has_gaps and bool(np.isnan(values).any()),
             named=self.named,
+            symbols=self.symbols,
             processing=self.processing,
         )
 
@@ -61,11 +63,11 @@ def as_matrix(X: Expression) -> Matrix:
     if isinstance(X, Matrix):
         return X
     table: Any = X
-    sheet = None
+    sheet = symbols = None
     if isinstance(X, Dataset):
-        table, sheet = X.X, X.samples
+        table, sheet, symbols = X.X, X.samples, X.genes.get("symbol")
     elif is_anndata(X):
-        table, sheet = anndata_table(X), table.obs
+        table, sheet, symbols = anndata_table(X), table.obs, table.var.get("symbol")
     elif hasattr(type(X), "toarray"):
         table = table.toarray()
 
@@ -95,7 +97,8 @@ def as_matrix(X: Expression) -> Matrix:
     if has_gaps and (infinite := np.isinf(values)).any():
         raise refuse(infinite, "if it is the logarithm of 0, set a floor before taking logs.")
     processing = X.processing if isinstance(X, Dataset) else ""
-    return Matrix(_read_only(values), samples, genes, sheet, has_gaps, named, processing)
+    symbols = None if symbols is None else symbols.array
+    return Matrix(_read_only(values), samples, genes, sheet, has_gaps, named, symbols, processing)
 
 
 def _cells(table: Any) -> np.ndarray[Any, Any]:

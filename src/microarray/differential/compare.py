@@ -16,7 +16,6 @@ from microarray.core.parallel import Progress
 from microarray.core.results import Result
 from microarray.differential.fold_change import fold_change, higher_in
 from microarray.differential.limma import Limma, moderate
-from microarray.differential.limma_permutations import enough_permutations
 from microarray.differential.method_choice import (
     PERMUTABLE_P,
     is_even,
@@ -26,6 +25,7 @@ from microarray.differential.sam import Sam, sam
 from microarray.differential.tnom import tnom
 from microarray.stats.design import Covariates, Model, group_model
 from microarray.stats.multiple_testing import benjamini_hochberg
+from microarray.stats.permutation_fdr import enough_permutations
 from microarray.stats.permutations import Seed, root_seed
 from microarray.stats.responses import Contrast, group_weights, side_name
 

@@ -1,17 +1,16 @@
 """Group means and fold changes."""
 
-import math
 from collections.abc import Hashable, Sequence
-from numbers import Real
 
 import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Floats, Ints
-from microarray.core.errors import InputError
 from microarray.core.labels import Labels, as_study
 from microarray.core.matrix import Expression
 from microarray.core.scale import LOG2_PER_UNIT, log_base
+from microarray.differential.findings import per_gene
+from microarray.differential.gene_tests import GeneTests
 from microarray.stats.moments import group_moments, samples_used
 from microarray.stats.responses import Contrast, differences, group_weights, in_words, side_name
 
@@ -25,7 +24,7 @@ def fold_change(
     pair: Labels | None = None,
     scale: str | None = None,
     n_jobs: int | None = None,
-) -> pd.DataFrame:
+) -> GeneTests:
     """Each group's mean, and their difference in log2 units.
 
     Parameters
@@ -77,11 +76,9 @@ def fold_change(
             used = 2 * paired.count[0].astype(np.intp)
         sides = [side_name(study.labels, chosen) for chosen in (weights < 0, weights > 0)]
         higher = (change > 0).astype(np.intp)
-    table = pd.DataFrame(means.T, columns=[f"mean_{label}" for label in study.labels])
-    table["log2_fold_change"] = change
-    table["higher_in"] = higher_in(sides, higher, change)
-    table["n_samples"] = used
-    table.index = study.matrix.genes
+    columns = {f"mean_{label}": mean for label, mean in zip(study.labels, means, strict=True)}
+    changes = {"log2_fold_change": change, "higher_in": higher_in(sides, higher, change)}
+    table = GeneTests(per_gene(study.matrix, columns | changes | {"n_samples": used}))
     table.attrs.update(
         direction=in_words(study.labels, weights), scale=base, n_unlabelled=study.n_unlabelled
     )
@@ -92,12 +89,3 @@ def higher_in(labels: Sequence[Hashable], highest: Ints, change: Floats) -> pd.S
     """The label at each position `highest`, and None where nothing changes."""
     names = pd.Series([*labels, None], dtype=object)
     return names.take(np.where(np.abs(change) > 0, highest, -1)).reset_index(drop=True)
-
-
-def least_log2(ratio: object, name: str = "least_fold_change") -> float | None:
-    """A fold change that the user gave as a ratio, in log2 units."""
-    if ratio is None:
-        return None
-    if not isinstance(ratio, Real) or not 1 <= float(ratio) < math.inf:
-        raise InputError(f"{name} is a ratio of at least 1, such as 2 for twofold, not {ratio!r}.")
-    return math.log2(float(ratio))

@@ -4,13 +4,11 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from microarray.core.arrays import Floats, Ints
 from microarray.core.labels import Labels, Study, as_study
 from microarray.core.matrix import Expression
-from microarray.stats.moments import Moments, group_moments, samples_used
-from microarray.stats.multiple_testing import benjamini_hochberg
+from microarray.stats.moments import Moments, group_moments
 from microarray.stats.permutations import Relabellings, Seed, relabellings
 from microarray.stats.responses import (
     differences,
@@ -40,18 +38,6 @@ class Layout:
         if len(self.study.labels) == 1:
             moments.mean[moments.squares == 0] = np.nan  # a constant gene is not tested
         return moments
-
-    def table(self, statistic: Floats, p: Floats, **further: Floats) -> pd.DataFrame:
-        """The usual per-gene table."""
-        columns = {"statistic": statistic, "p_value": p, "q_value": benjamini_hochberg(p)}
-        return self.named(columns | further)
-
-    def named(self, columns: dict[str, Floats]) -> pd.DataFrame:
-        table = pd.DataFrame(columns, index=self.study.matrix.genes)
-        paired = self.codes is None and len(self.study.labels) == 2
-        table["n_samples"] = samples_used(self.values) * (2 if paired else 1)
-        table.attrs.update(direction=self.direction, n_unlabelled=self.study.n_unlabelled)
-        return table
 
     def shuffles(self, permutations: int, rng: Seed, blocks: Labels | None) -> "Shuffles":
         """Plan the permutations of labels, or the changes of sign."""

@@ -17,14 +17,15 @@ from microarray.core.options import check_count, check_fraction
 from microarray.core.parallel import Progress
 from microarray.core.results import Result
 from microarray.core.scale import LOG2_PER_UNIT, log_base
-from microarray.differential.fold_change import least_log2
+from microarray.differential.findings import check_ratio, per_gene
 from microarray.differential.limma_log_odds import log_odds
-from microarray.differential.limma_permutations import PermutedModel, enough_permutations, permuted
+from microarray.differential.limma_permutations import PermutedModel, permuted
 from microarray.differential.method_choice import PERMUTABLE_P, is_even, least_p_of
 from microarray.stats.design import Covariates, Model, group_model, own_model, slope_model
 from microarray.stats.distributions import LEAST_P, f_upper, f_with_upper, t_two_sided
 from microarray.stats.moments import samples_used
 from microarray.stats.multiple_testing import benjamini_hochberg
+from microarray.stats.permutation_fdr import enough_permutations
 from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed
 from microarray.stats.responses import (
     Contrast,
@@ -218,7 +219,11 @@ def limma(
     if model.n_tested > 1:
         refuse_options("An F test has no single effect", least_fold_change=least_fold_change)
     base = log_base(model.study.matrix.values, scale)
-    least = least_log2(least_fold_change)
+    least = (
+        None
+        if least_fold_change is None
+        else np.log2(check_ratio(least_fold_change, "least_fold_change"))
+    )
     cells = as_weights(weights, model.study)
     return moderate(
         model,
@@ -265,9 +270,9 @@ def moderate(
     if model.study.labels[1:]:
         effects[fits.constant] *= 0  # they are rounding error
     df = fits.residual_df[tested]
-    variance = unit**2 * fits.residual_squares[tested] / np.maximum(df, 1)
-    prior = fit_prior(variance, df, average[tested] if trend else None, robust)
-    posterior = prior.posterior(variance, df)
+    squares = unit**2 * fits.residual_squares[tested]
+    prior = fit_prior(squares, df, average[tested] if trend else None, robust)
+    posterior = prior.posterior(squares, df)
     posterior[posterior == 0] = np.nan
 
     if model.n_tested == 1:
@@ -291,7 +296,7 @@ def moderate(
         for field in prior
     )
     columns |= {"average": average, "n_samples": samples_used(model.study.matrix.values, weights)}
-    table = pd.DataFrame(columns, index=genes, copy=False)
+    table = per_gene(model.study.matrix, columns)
 
     adjustment, null = "BH", None
     uneven, usable = not is_even(model), ~np.isnan(columns["p_value"])

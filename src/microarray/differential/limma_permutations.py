@@ -5,7 +5,6 @@ The tested columns, freed of the covariates, are permuted (Smith's scheme in Win
 prior of the variances stays that of the real labels.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,13 +17,11 @@ from microarray.core.parallel import Progress, map_chunks
 from microarray.differential.layouts import just_below
 from microarray.stats.design import Model
 from microarray.stats.distributions import f_upper, f_with_upper
-from microarray.stats.moments import quotient
-from microarray.stats.permutation_fdr import count_reaching, expected_false
+from microarray.stats.permutation_fdr import count_reaching, enough_permutations, expected_false
 from microarray.stats.permutations import Relabellings, relabellings
 from microarray.stats.variance_prior import Prior
 
 _CHECK_PERMUTATIONS = 199
-_MOST_PERMUTATIONS = 100_000
 _NUMBERS_PER_CHUNK = 500_000
 _LEAST_PER_CHUNK, _MOST_PER_CHUNK = 4, 250
 # A direction that keeps less than this share of its squared length is aliased.
@@ -122,11 +119,10 @@ class PermutedModel:
             explained[self.weighted] = self._explained_with_weights(tested, products[self.weighted])
         explained[:, aliased] = np.nan
 
-        own_share = self.prior.own_share(self.residual_df)
-        posterior = np.maximum(self.squares[:, None] - explained, 1e-14 * self.squares[:, None])
-        posterior *= (tested.shape[1] * own_share / np.maximum(self.residual_df, 1))[:, None]
-        posterior += (tested.shape[1] * (1 - own_share) * self.prior.variance)[:, None]
-        return quotient(explained, posterior)
+        total, df = self.squares[:, None], self.residual_df[:, None]
+        residual = np.maximum(total - explained, 1e-14 * total)
+        prior = Prior(*(np.reshape(field, (-1, 1)) for field in self.prior))
+        return prior.moderated_f(explained / tested.shape[1], residual, df)
 
     def _explained_with_weights(self, tested: Floats, products: Floats) -> Floats:
         """Each gene has its own normal equations, which are all eliminated at once."""
@@ -203,11 +199,6 @@ def distinct_rows(model: Model) -> tuple[Floats, Ints]:
     rounded = tested.round(10) + 0.0  # the sum turns -0 into 0
     _, first, codes = np.unique(rounded, axis=0, return_index=True, return_inverse=True)
     return tested[first], codes.ravel()
-
-
-def enough_permutations(usual: int, level: float) -> int:
-    """No q-value is below 1 / permutations, so a strict level needs more of them."""
-    return max(usual, min(math.ceil(10 / level), _MOST_PERMUTATIONS))
 
 
 def _count(shared: tuple[PermutedModel, Relabellings, Floats], chunk: range) -> Ints:

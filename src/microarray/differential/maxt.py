@@ -1,6 +1,7 @@
 """Westfall and Young's step-down maxT."""
 
 from collections.abc import Hashable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,10 @@ from microarray.core.arrays import Floats, Ints
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
 from microarray.core.parallel import Progress, map_chunks
+from microarray.differential.gene_tests import GeneTests, gene_tests, layout_table
 from microarray.differential.layouts import Layout, Shuffles, as_layout, just_below
 from microarray.stats.moments import f_ratio, pooled_t, welch_t
+from microarray.stats.permutation_fdr import step_down
 from microarray.stats.permutations import Seed
 from microcore.relabelled import Packed, effects_and_variances, pack, step_down_counts
 
@@ -31,7 +34,7 @@ def max_t(
     rng: Seed = None,
     n_jobs: int | None = None,
     progress: Progress = None,
-) -> pd.DataFrame:
+) -> GeneTests:
     """Control the family-wise error rate by permutation, allowing for the genes' correlation.
 
     Parameters
@@ -59,10 +62,11 @@ def max_t(
 
     Returns
     -------
-    DataFrame
-        One row per gene: ``statistic``, its own permutation ``p_value``, and ``fwer``, the
-        least family-wise level at which it is significant. ``attrs`` hold the ``direction``,
-        the ``permutations`` used, and whether they were all there are (``exact``).
+    GeneTests
+        A DataFrame with one row per gene: ``statistic``, its own permutation ``p_value``, and
+        ``fwer``, the least family-wise level at which it is significant; ``genes()`` holds that to
+        0.05. ``attrs`` hold the ``direction``, the ``permutations`` used, and whether they were
+        all there are (``exact``).
 
     Examples
     --------
@@ -72,6 +76,13 @@ def max_t(
     """
     layout = as_layout(X, y, reference, pair)
     shuffles = layout.shuffles(permutations, rng, blocks)
+    test = partial(_max_t, shuffles=shuffles, equal_var=equal_var, n_jobs=n_jobs, progress=progress)
+    return gene_tests(layout, test)
+
+
+def _max_t(
+    layout: Layout, shuffles: Shuffles, equal_var: bool, n_jobs: int | None, progress: Progress
+) -> pd.DataFrame:
     kind, statistic = _statistic(layout, equal_var, n_jobs)
     tested = np.flatnonzero(~np.isnan(statistic))
     rising = tested[np.argsort(np.abs(statistic[tested]), kind="stable")]
@@ -84,11 +95,10 @@ def max_t(
     counts = map_chunks(_count, (packed, shuffles, bars), chunks, n_jobs, progress, "maxT")
     own, running, defined = sum(counts, np.zeros((3, len(rising)), dtype=np.int64))
     p, fwer = np.full((2, len(statistic)), np.nan)
-    # A labelling that leaves a gene too few values in a group does not count for that gene.
+    # A permutation that leaves a gene too few values in a group does not count for that gene.
     p[rising] = plan.p_value(own) / plan.p_value(defined)
-    adjusted = np.maximum(plan.p_value(running), p[rising])
-    fwer[rising] = np.maximum.accumulate(adjusted[::-1])[::-1]
-    table = layout.named({"statistic": statistic, "p_value": p, "fwer": fwer})
+    fwer[rising] = step_down(np.maximum(plan.p_value(running), p[rising]))
+    table = layout_table(layout, {"statistic": statistic, "p_value": p, "fwer": fwer})
     table.attrs.update(permutations=plan.count, exact=plan.exact)
     return table
 

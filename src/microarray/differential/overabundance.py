@@ -8,17 +8,18 @@ import pandas as pd
 
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError
-from microarray.core.labels import Labels, as_study
+from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
 from microarray.core.parallel import Progress
+from microarray.differential.gene_tests import gene_tests
+from microarray.differential.layouts import as_layout
 from microarray.differential.overabundance_expected import SHARP_P, Expectation
 from microarray.differential.overabundance_null import Hurdle, Shuffled, shuffle
 from microarray.differential.overabundance_result import LEVEL, Overabundance, Verdict
 from microarray.differential.presort import sorted_genes
 from microarray.differential.surprise import least_counts, surprise
-from microarray.differential.tnom import Comparison, comparisons, probability, tnom_table
-from microarray.stats.moments import f_ratio, group_moments
-from microarray.stats.multiple_testing import benjamini_hochberg
+from microarray.differential.tnom import Comparison, comparisons, probability, tnom_rows, tnom_table
+from microarray.stats.multiple_testing import adjust, benjamini_hochberg
 from microarray.stats.permutations import Relabellings, Seed, relabellings
 from microcore.tnom import Scan, SortedGenes
 
@@ -82,7 +83,8 @@ def overabundance(
     >>> result.verdict, len(result.genes(fdr=0.05)) > 100
     ('signal', True)
     """
-    study = as_study(X, y)
+    layout = as_layout(X, y)
+    study = layout.study
     compared = comparisons(study, target)
     codes = study.codes
     if len(compared) == 1:
@@ -110,13 +112,15 @@ def overabundance(
         for comparison, curve, counts in zip(compared, curves, shuffled, strict=True)
     }
 
-    rows = tnom_table(study, compared, [curve.scan for curve in curves])
-    p = rows["p_value"].to_numpy()
-    if blocks is not None:
-        p = np.minimum(1, p * _inflation_by_blocks(rows, tables, plan))
-        rows["q_value"] = benjamini_hochberg(p)
-    fwer = np.minimum(1, p * np.count_nonzero(~np.isnan(p)))
-    rows.insert(rows.shape[1] - 1, "fwer", fwer)
+    def adjusted(rows: pd.DataFrame) -> pd.DataFrame:
+        p = rows["p_value"].to_numpy()
+        if blocks is not None:
+            p = np.minimum(1, p * _inflation_by_blocks(rows, tables, plan))
+            rows["q_value"] = benjamini_hochberg(p)
+        rows.insert(rows.shape[1] - 1, "fwer", adjust(p, "bonferroni"))
+        return rows
+
+    rows = adjusted(tnom_table(layout, compared, [curve.scan for curve in curves]))
     completeness = np.median(genes.present[varying]) / len(codes)
     return Overabundance(
         p_value=p_value,
@@ -124,12 +128,11 @@ def overabundance(
         tables=tables,
         target=compared[best].label,
         others=compared[best].others,
-        tnom=rows,
+        tnom=gene_tests(layout, lambda other: adjusted(tnom_rows(other, target, n_jobs)), rows),
         permutations=plan.count,
         exact=plan.exact,
         n_lopsided=curves[best].n_lopsided,
         n_unlabelled=study.n_unlabelled,
-        _separation=f_ratio(group_moments(study.matrix.values, codes, n_jobs)),
     )
 
 

@@ -7,10 +7,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from microarray.core.arrays import Floats
 from microarray.core.errors import InputError, counted
-from microarray.core.options import check_choice, check_fraction
+from microarray.core.options import check_choice
 from microarray.core.results import Result
+from microarray.differential.gene_tests import GeneTests
+from microarray.stats.responses import refuse_options
 
 Verdict = Literal["signal", "no evidence", "too few samples", "too few permutations"]
 
@@ -51,12 +52,11 @@ class Overabundance(Result):
     tables: Mapping[Hashable, pd.DataFrame]
     target: Hashable
     others: Hashable
-    tnom: pd.DataFrame
+    tnom: GeneTests
     permutations: int
     exact: bool
     n_lopsided: int
     n_unlabelled: int
-    _separation: Floats  # orders the genes whose p-values tie
 
     @property
     def table(self) -> pd.DataFrame:
@@ -83,6 +83,8 @@ class Overabundance(Result):
         self,
         fdr: float | None = None,
         *,
+        fwer: float | None = None,
+        fold_change: float | None = None,
         bonferroni: float | None = None,
         at: Literal["least_fdr", "surprise"] | None = None,
     ) -> pd.DataFrame:
@@ -92,37 +94,32 @@ class Overabundance(Result):
         ----------
         fdr : float
             The genes at this false discovery rate. With no rule given, 0.05.
-        bonferroni : float
+        fwer, bonferroni : float
             The genes at this family-wise error rate.
+        fold_change : float
+            With an error rate: the genes that change by significantly more than this ratio.
         at : {"least_fdr", "surprise"}
             The genes with the least q-value, or those of `target` whose p-value is no more than
             that of `threshold`. These two lists are descriptive: noise gives them too.
         """
-        if sum(rule is not None for rule in (fdr, bonferroni, at)) > 1:
-            raise InputError("Choose genes by one of fdr=, bonferroni= and at=.")
-        rows = self.tnom
-        if bonferroni is not None:
-            chosen = rows["fwer"] <= check_fraction(bonferroni, "bonferroni")
-        elif at is None:
-            chosen = rows["q_value"] <= check_fraction(LEVEL if fdr is None else fdr, "fdr")
-        elif check_choice(at, "at", ("least_fdr", "surprise")) == "least_fdr":
-            chosen = rows["q_value"] <= rows["q_value"].min() * (1 + 1e-9)
-        else:
-            most = self.table["log10_p"][self.threshold] + np.log10(len(self.tables))
-            chosen = rows["log10_p"] <= most + 1e-9
-            if len(self.tables) > 1:
-                chosen &= rows["target"] == self.target
-        order = np.lexsort((-self._separation, rows["log10_p"]))
-        return rows.iloc[order[chosen.to_numpy()[order]]]
+        if sum(rule is not None for rule in (fdr, fwer, bonferroni, at)) > 1:
+            raise InputError("Choose genes by one of fdr=, fwer= and at=.")
+        if at is None:
+            fwer = fwer if bonferroni is None else bonferroni
+            return self.tnom.genes(fdr, fwer=fwer, fold_change=fold_change)
+        refuse_options("`at` describes the curve", fold_change=fold_change)
+        rows = self.tnom.genes(fdr=1)
+        if check_choice(at, "at", ("least_fdr", "surprise")) == "least_fdr":
+            return rows[rows["q_value"] <= rows["q_value"].min() * (1 + 1e-9)]
+        most = self.table["log10_p"][self.threshold] + np.log10(len(self.tables))
+        rows = rows[rows["log10_p"] <= most + 1e-9]
+        return rows[rows["target"] == self.target] if len(self.tables) > 1 else rows
 
     @property
     def sentence(self) -> str:
         """The verdict in words, with its number."""
-        source = f"all {self.permutations:,} labellings" if self.exact else None
-        evidence = (
-            f"permutation p = {self.p_value:.2g}, "
-            f"from {source or counted(self.permutations, 'permutation')}"
-        )
+        source = f"{'all ' if self.exact else ''}{counted(self.permutations, 'permutation')}"
+        evidence = f"permutation p = {self.p_value:.2g}, from {source}"
         opening = {
             "signal": "There is signal: more genes separate the groups than chance would give",
             "no evidence": "No evidence of signal: shuffled labels often separate as well",
@@ -134,10 +131,12 @@ class Overabundance(Result):
     @property
     def caveat(self) -> str:
         """What gaps add to the curve, if anything."""
+        if not self.n_lopsided:
+            return ""
         return (
             f"The curve includes {counted(self.n_lopsided, 'gene')} with a low score only because "
-            "one group has many gaps. The test does not count those."
-        ) * bool(self.n_lopsided)
+            "one group lacks many of their values. The test does not count those."
+        )
 
     def _headline(self) -> str:
         peak = self.table.iloc[self.threshold]

@@ -15,7 +15,7 @@ from microarray.core.matrix import Expression
 from microarray.core.options import check_count, check_fraction
 from microarray.core.results import Result
 from microarray.core.scale import LOG2_PER_UNIT, log_base
-from microarray.differential.fold_change import least_log2
+from microarray.differential.findings import Criterion, check_ratio
 from microarray.differential.layouts import Layout, as_layout
 from microarray.stats.responses import refuse_options
 from microarray.stats.variance_prior import fit_prior
@@ -117,14 +117,10 @@ def power(
     """
     if n is not None:
         refuse_options("`n` is given", power=power)
-    if fwer is not None:
-        refuse_options("`fwer` is given", fdr=fdr)
-    error_rate, given = ("FDR", 0.05 if fdr is None else fdr) if fwer is None else ("FWER", fwer)
-    level, differing = (
-        check_fraction(given, error_rate.lower()),
-        check_fraction(differing, "differing"),
-    )
-    if not (effect := least_log2(fold_change, "fold_change")):
+    criterion = Criterion().given(fdr, fwer, None)
+    error_rate, level = criterion.error_rate, criterion.level
+    differing = check_fraction(differing, "differing")
+    if not (effect := math.log2(check_ratio(fold_change, "fold_change"))):
         raise InputError("fold_change is a ratio above 1, such as 2 for twofold.")
     layout = as_layout(X, y, pair=pair)
     base = log_base(layout.study.matrix.values, scale)
@@ -159,9 +155,9 @@ def _spreads(layout: Layout) -> tuple[Floats, int]:
         raise InputError(
             "No gene of the pilot varies within groups, so it tells nothing of spread."
         )
-    variance, df = moments.pooled_variance[usable], moments.within_df[usable]
-    prior = fit_prior(variance, df)
-    posterior = prior.posterior(variance, df)
+    squares, df = moments.squares.sum(axis=0)[usable], moments.within_df[usable]
+    prior = fit_prior(squares, df)
+    posterior = prior.posterior(squares, df)
     if math.isfinite(prior.df):
         # Steps of the golden ratio cover each posterior evenly, with no random numbers.
         rounds = -(-10 * _QUANTILES // len(df))

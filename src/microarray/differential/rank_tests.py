@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
 from microarray.core.parallel import map_slices
+from microarray.differential.gene_tests import GeneTests, gene_tests, usual_table
 from microarray.differential.layouts import Layout, as_layout
 from microarray.stats.distributions import LEAST_P, f_upper
 from microarray.stats.moments import group_moments, quotient
@@ -34,13 +36,13 @@ def wilcoxon(
     reference: Hashable | None = None,
     pair: Labels | None = None,
     n_jobs: int | None = None,
-) -> pd.DataFrame:
+) -> GeneTests:
     """Wilcoxon's rank-sum test of each gene or, for pairs or one sample, his signed-rank test.
 
-    The p-value is the exact chance, given the gene's ties and gaps, of a statistic as far
-    from its mean. That holds while the groups' sizes multiply to at most 20,000 (5,000 with
-    ties), or up to 1,000 signed ranks (200 with ties). Larger samples get the normal
-    approximation, corrected for ties and continuity.
+    The p-value is the exact chance, given the gene's ties and missing values, of a statistic
+    as far from its mean. That holds while the groups' sizes multiply to at most
+    20,000 (5,000 with ties), or up to 1,000 signed ranks (200 with ties). Larger samples get the
+    normal approximation, corrected for ties and continuity.
 
     Parameters
     ----------
@@ -57,10 +59,10 @@ def wilcoxon(
 
     Returns
     -------
-    DataFrame
-        One row per gene: ``statistic`` (the standardised rank sum, positive where the other
-        group is higher), ``p_value``, ``q_value`` (Benjamini–Hochberg) and ``w``, which is
-        Mann and Whitney's U of the other group or the sum of the positive ranks.
+    GeneTests
+        A DataFrame with one row per gene: ``statistic`` (the standardised rank sum, positive
+        where the other group is higher), ``p_value``, ``q_value`` (Benjamini–Hochberg) and ``w``,
+        which is Mann and Whitney's U of the other group or the sum of the positive ranks.
 
     Examples
     --------
@@ -69,8 +71,11 @@ def wilcoxon(
     0      1.964      0.1      0.1  9.0          6
     """
     layout = as_layout(X, y, reference, pair, two_groups=True)
-    if layout.codes is None:
-        return _signed_rank(layout, n_jobs)
+    test = _signed_rank if layout.codes is None else _rank_sum
+    return gene_tests(layout, partial(test, n_jobs=n_jobs))
+
+
+def _rank_sum(layout: Layout, n_jobs: int | None) -> pd.DataFrame:
     ranks = _ranks(layout.values, n_jobs)
     (n0, n1), n = (count := group_moments(ranks, layout.codes, n_jobs).count), count.sum(axis=0)
     u = np.nansum(ranks[layout.codes == 1], axis=0) - n1 * (n1 + 1) / 2
@@ -80,10 +85,10 @@ def wilcoxon(
     spread = np.sqrt(quotient(n0 * n1 * squares, n * (n - 1)))
     offset, smaller = u - n0 * n1 / 2, np.minimum(n0, n1)
     z, p = _tests(offset, spread, exact, ranks, smaller, _rank_sum_null, n_jobs)
-    return layout.table(z, p, w=np.where(np.isnan(z), np.nan, u))
+    return usual_table(layout, z, p, w=np.where(np.isnan(z), np.nan, u))
 
 
-def kruskal(X: Expression, y: Labels, *, n_jobs: int | None = None) -> pd.DataFrame:
+def kruskal(X: Expression, y: Labels, *, n_jobs: int | None = None) -> GeneTests:
     """The Kruskal–Wallis test of each gene, corrected for ties and referred to chi-square.
 
     Parameters
@@ -97,8 +102,9 @@ def kruskal(X: Expression, y: Labels, *, n_jobs: int | None = None) -> pd.DataFr
 
     Returns
     -------
-    DataFrame
-        One row per gene: ``statistic`` (H), ``p_value`` and ``q_value`` (Benjamini–Hochberg).
+    GeneTests
+        A DataFrame with one row per gene: ``statistic`` (H), ``p_value`` and ``q_value``
+        (Benjamini–Hochberg).
 
     Examples
     --------
@@ -106,11 +112,14 @@ def kruskal(X: Expression, y: Labels, *, n_jobs: int | None = None) -> pd.DataFr
        statistic  p_value  q_value  n_samples
     0      4.571    0.102    0.102          6
     """
-    layout = as_layout(X, y)
+    return gene_tests(as_layout(X, y), partial(_kruskal, n_jobs=n_jobs), signed=False)
+
+
+def _kruskal(layout: Layout, n_jobs: int | None) -> pd.DataFrame:
     moments = group_moments(_ranks(layout.values, n_jobs), layout.codes, n_jobs)
     between, df = moments.between_squares, layout.n_groups - 1
     h = quotient((moments.count.sum(axis=0) - 1) * between, between + moments.squares.sum(axis=0))
-    return layout.table(h, f_upper(h / df, df, np.inf))
+    return usual_table(layout, h, f_upper(h / df, df, np.inf))
 
 
 def _signed_rank(layout: Layout, n_jobs: int | None) -> pd.DataFrame:
@@ -124,7 +133,7 @@ def _signed_rank(layout: Layout, n_jobs: int | None) -> pd.DataFrame:
     spread = np.sqrt(squares) / 2
     spread[np.isnan(layout.moments(n_jobs).mean[0])] = 0
     z, p = _tests(positive - n * (n + 1) / 4, spread, exact, ranks, n, _signed_rank_null, n_jobs)
-    return layout.table(z, p, w=np.where(np.isnan(z), np.nan, positive))
+    return usual_table(layout, z, p, w=np.where(np.isnan(z), np.nan, positive))
 
 
 def _ranks(values: Floats, n_jobs: int | None) -> Floats:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
 import pandas as pd
 
-from microarray.core.arrays import Floats
+from microarray.core.arrays import Bools, Floats
 from microarray.core.errors import InputError, counted
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression, as_matrix
@@ -16,21 +16,24 @@ from microarray.core.options import check_fraction
 from microarray.core.parallel import Progress
 from microarray.core.results import Result
 from microarray.core.scale import LOG2_PER_UNIT, log_base
-from microarray.differential.fold_change import least_log2
-from microarray.differential.layouts import Layout, as_layout
+from microarray.differential.findings import Criterion, GeneResult, check_ratio
+from microarray.differential.gene_tests import beyond_fold_change, layout_table
+from microarray.differential.layouts import Layout, Shuffles, as_layout
 from microarray.differential.sam_null import Null, permutation_null
 from microarray.differential.sam_s0 import choose_s0
 from microarray.stats.moments import effect_and_error, group_moments, quotient
+from microarray.stats.permutation_fdr import enough_permutations
 from microarray.stats.permutations import Seed
 from microarray.stats.responses import Response, numeric_response, refuse_options
 from microcore.relabelled import effects_and_variances, pack
 
+_PERMUTATIONS = 1000
 _DELTA_ROWS = 50
-_FEW_LABELLINGS = 40
+_FEW_PERMUTATIONS = 40
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sam(Result):
+class Sam(GeneResult, Result):
     """The result of `sam`.
 
     Attributes
@@ -70,16 +73,39 @@ class Sam(Result):
     permutations: int
     exact: bool
     n_unlabelled: int
+    _level: float
+    _fwer: Floats
+    _run: "_Run"
 
-    def genes(self) -> pd.DataFrame:
-        """The significant rows, best first."""
-        found = self.table[self.table["significant"]]
-        return found.iloc[np.argsort(-np.abs(found["statistic"].to_numpy()), kind="stable")]
+    def _own_criterion(self) -> Criterion:
+        return Criterion(level=self._level)
+
+    def _select(self, *given: float | None) -> tuple[pd.DataFrame, Criterion, Bools]:
+        if all(part is None for part in given):  # A list of a given delta has no criterion.
+            return self.table, self._own_criterion(), self.table["significant"].to_numpy()
+        table, criterion, chosen = super()._select(*given)
+        return table.assign(significant=chosen), criterion, chosen
+
+    def _tested(self, criterion: Criterion) -> pd.DataFrame:
+        run, plan = self._run, self._run.shuffles.plan
+        needed = min(enough_permutations(_PERMUTATIONS, criterion.level), plan.distinct)
+        if needed > max(_PERMUTATIONS, plan.count):
+            run = replace(run, shuffles=replace(run.shuffles, plan=replace(plan, count=needed)))
+
+        def test(layout: Layout) -> pd.DataFrame:
+            is_done = run is self._run and layout is run.layout
+            result = self if is_done else _sam(replace(run, layout=layout), self.s0, self._level)
+            family_wise = {"fwer": result._fwer} if criterion.error_rate == "FWER" else {}
+            return result.table.assign(**family_wise)
+
+        if criterion.fold_change is None:
+            return test(run.layout)
+        return beyond_fold_change(run.layout, test, criterion.fold_change, run.scale)
 
     def _headline(self) -> str:
         tested = counted(int(self.table["q_value"].count()), "tested gene")
         level = "" if math.isnan(self.fdr) else f" at delta {self.delta:.3g} (FDR {self.fdr:.2g})"
-        if self.exact and self.permutations < _FEW_LABELLINGS and math.isnan(self.fdr):
+        if self.exact and self.permutations < _FEW_PERMUTATIONS and math.isnan(self.fdr):
             level = ": there are too few samples to tell"
         left_out = f"\nLeft out: {counted(self.n_unlabelled, 'sample')} without a label."
         return (
@@ -99,7 +125,7 @@ def sam(
     *,
     fdr: float | None = None,
     delta: float | None = None,
-    permutations: int = 1000,
+    permutations: int = _PERMUTATIONS,
     reference: Hashable | None = None,
     pair: Labels | None = None,
     blocks: Labels | None = None,
@@ -111,7 +137,7 @@ def sam(
     n_jobs: int | None = None,
     progress: Progress = None,
 ) -> Sam:
-    """Call the genes whose damped t stands out from what permuted labels give.
+    """Call the genes whose regularised t stands out from what permuted labels give.
 
     The statistic and s0 are samr's. The list is stricter, so that it holds its FDR: the cut is
     the same on both sides, and false calls are the permutations' mean count.
@@ -167,16 +193,40 @@ def sam(
     layout, scores, name = _layout(X, y, reference, pair, response)
     if name in ("multiclass", "quantitative"):
         refuse_options(f"A {name} response has no fold change", least_fold_change=least_fold_change)
-    if least := least_log2(least_fold_change) or 0.0:
+    least = 0.0
+    if least_fold_change is not None:
+        least = math.log2(check_ratio(least_fold_change, "least_fold_change"))
         least /= LOG2_PER_UNIT[log_base(layout.study.matrix.values, scale)]
-    shuffles = layout.shuffles(permutations, rng, blocks)
+    run = _Run(
+        layout, layout.shuffles(permutations, rng, blocks), scores, name, least, scale, n_jobs
+    )
+    return _sam(run, s0, level, delta, progress)
 
+
+@dataclass(frozen=True, eq=False)
+class _Run:
+    """What it takes to run SAM again for another list."""
+
+    layout: Layout
+    shuffles: Shuffles
+    scores: Floats | None
+    response: str
+    least_effect: float
+    scale: str | None
+    n_jobs: int | None
+
+
+def _sam(
+    run: _Run, s0: float | None, level: float, delta: float | None = None, progress: Progress = None
+) -> Sam:
+    layout, scores, name, n_jobs = run.layout, run.scores, run.response, run.n_jobs
+    shuffles = run.shuffles
     kind = _KINDS[name]
     effect, error = _observed(layout, scores, n_jobs)
     tested = np.flatnonzero(np.abs(effect) + error > 0)
     s0 = choose_s0(effect[tested], error[tested]) if s0 is None else float(s0)
     packed = pack(layout.values.T, kind, scores, tested)
-    null = permutation_null(packed, shuffles, s0, least, n_jobs, progress)
+    null = permutation_null(packed, shuffles, s0, run.least_effect, n_jobs, progress)
 
     deltas, curve = _lists(null, signed=name != "multiclass")
     if delta is None:
@@ -185,15 +235,14 @@ def sam(
     q = np.minimum.accumulate(curve["fdr"].fillna(1).to_numpy())[
         np.searchsorted(curve.index, deltas)
     ]
-    columns = np.full((3, len(effect)), np.nan)
-    d = quotient(effect, error + s0)[tested]
-    columns[:, tested] = d, null.expected, np.where(null.eligible, q, 1)
-    table = layout.named(dict(zip(("statistic", "expected", "q_value"), columns, strict=True)))
+    d, expected, q_values, fwer = columns = np.full((4, len(effect)), np.nan)
+    observed = quotient(effect, error + s0)[tested]
+    columns[:, tested] = observed, null.expected, *np.where(null.eligible, [q, null.fwer], 1)
     significant = np.zeros(len(effect), dtype=bool)
     significant[tested] = (deltas >= delta) & null.eligible
-    table.insert(3, "significant", significant)
+    named = {"statistic": d, "expected": expected, "q_value": q_values, "significant": significant}
     return Sam(
-        table,
+        layout_table(layout, named),
         s0,
         float(delta),
         min(chosen["cut"], default=math.inf),
@@ -205,6 +254,9 @@ def sam(
         shuffles.plan.count,
         shuffles.plan.exact,
         layout.study.n_unlabelled,
+        level,
+        fwer,
+        run,
     )
 
 

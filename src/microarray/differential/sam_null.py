@@ -23,6 +23,7 @@ class Null(NamedTuple):
     eligible: Bools  # whether it has the least fold change
     called: Ints
     false_calls: Floats
+    fwer: Floats
     pi0: float
 
 
@@ -51,17 +52,19 @@ def permutation_null(
     job = _Job(packed, shuffles, s0, least_effect, just_below(d[by_size]))
 
     size = int(np.clip(_STATISTICS_PER_CHUNK // max(m, 1), _LEAST_PER_CHUNK, _MOST_PER_CHUNK))
-    totals = np.zeros((3, m))
+    totals = np.zeros((4, m))
     for sums in map_chunks(_permute, job, plan.chunks(size), n_jobs, progress, "SAM"):
         totals += sums
-    ordered, reaching, defined = totals
-    expected, false_calls = np.empty((2, m))
+    ordered, reaching, any_reaching, defined = totals
+    expected, false_calls, fwer = np.empty((3, m))
     called = np.empty(m, dtype=np.intp)
     expected[np.argsort(d, kind="stable")] = ordered / plan.count
     expected = _shared_by_ties(d, expected)
     called[by_size] = count_reaching(d[eligible], job.bars)
     false_calls[by_size] = expected_false(reaching, defined.sum(), called[by_size], plan)
-    return Null(d, expected, eligible, called, false_calls, _pi0(d, ordered / plan.count, packed))
+    fwer[by_size] = plan.p_value(any_reaching)
+    pi0 = _pi0(d, ordered / plan.count, packed)
+    return Null(d, expected, eligible, called, false_calls, fwer, pi0)
 
 
 def _scores(packed: Packed, labellings: Ints, s0: float) -> tuple[Floats, Floats]:
@@ -72,14 +75,15 @@ def _scores(packed: Packed, labellings: Ints, s0: float) -> tuple[Floats, Floats
 
 
 def _permute(job: _Job, chunk: range) -> Floats:
-    """Sums over the chunk: order statistics, counts that reach each bar, and defined scores."""
+    """Sums of the order statistics; scores and permutations that reach a bar; defined scores."""
     effect, d = _scores(job.packed, job.shuffles.draw(chunk), job.s0)
     large = d[np.abs(effect) >= job.least_effect] if job.least_effect else d
     reaching = count_reaching(large, job.bars)
     undefined = np.isnan(d)
     d[undefined] = 0
     d.sort(axis=1)
-    return np.stack([d.sum(axis=0), reaching, len(d) - undefined.sum(axis=0)])
+    any_reaching = count_reaching(np.maximum(-d[:, :1], d[:, -1:]), job.bars)
+    return np.stack([d.sum(axis=0), reaching, any_reaching, len(d) - undefined.sum(axis=0)])
 
 
 def _shared_by_ties(d: Floats, expected: Floats) -> Floats:

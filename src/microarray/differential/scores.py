@@ -28,13 +28,11 @@ def moderated_score(values: Floats, codes: Ints) -> Floats:
     moments = group_moments(values, codes)
     between, within = moments.between_squares, moments.squares.sum(axis=0)
     tested = between + within > 0
-    df = moments.within_df[tested]
-    variance = within[tested] / np.maximum(df, 1)
+    squares, df = within[tested], moments.within_df[tested]
+    mean_square = between[tested] / (len(moments.count) - 1)
     f = np.full(len(tested), np.nan)
-    f[tested] = quotient(between[tested], fit_prior(variance, df).posterior(variance, df))
-    if len(moments.count) > 2:
-        return f / (len(moments.count) - 1)
-    return np.sign(moments.mean[1] - moments.mean[0]) * np.sqrt(f)
+    f[tested] = fit_prior(squares, df).moderated_f(mean_square, squares, df)
+    return f if len(moments.count) > 2 else np.sign(moments.mean[1] - moments.mean[0]) * np.sqrt(f)
 
 
 def sam_score(values: Floats, codes: Ints) -> Floats:

@@ -7,7 +7,8 @@ import pandas as pd
 
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
-from microarray.differential.layouts import as_layout
+from microarray.differential.gene_tests import GeneTests, gene_tests, usual_table
+from microarray.differential.layouts import Layout, as_layout
 from microarray.stats.distributions import f_upper, t_two_sided
 from microarray.stats.moments import f_ratio, pooled_t, welch_t
 
@@ -20,7 +21,7 @@ def t_test(
     equal_var: bool = False,
     pair: Labels | None = None,
     n_jobs: int | None = None,
-) -> pd.DataFrame:
+) -> GeneTests:
     """A two-sided t-test of each gene: Welch's, pooled, paired or one-sample.
 
     Parameters
@@ -40,9 +41,10 @@ def t_test(
 
     Returns
     -------
-    DataFrame
-        One row per gene: ``statistic``, ``p_value``, ``q_value`` (Benjamini–Hochberg) and
-        ``df``. ``attrs["direction"]`` says which way the statistic points.
+    GeneTests
+        A DataFrame with one row per gene: ``statistic``, ``p_value``, ``q_value``
+        (Benjamini–Hochberg) and ``df``.
+        ``attrs["direction"]`` says which way the statistic points.
 
     Examples
     --------
@@ -50,13 +52,17 @@ def t_test(
        statistic  p_value  q_value   df  n_samples
     0      4.899    0.008    0.008  4.0          6
     """
-    layout = as_layout(X, y, reference, pair, two_groups=True)
-    moments = layout.moments(n_jobs)
-    t, df = pooled_t(moments) if equal_var or layout.codes is None else welch_t(moments)
-    return layout.table(t, t_two_sided(t, df, n_jobs), df=np.where(np.isnan(t), np.nan, df))
+
+    def test(layout: Layout) -> pd.DataFrame:
+        moments = layout.moments(n_jobs)
+        t, df = pooled_t(moments) if equal_var or layout.codes is None else welch_t(moments)
+        p = t_two_sided(t, df, n_jobs)
+        return usual_table(layout, t, p, df=np.where(np.isnan(t), np.nan, df))
+
+    return gene_tests(as_layout(X, y, reference, pair, two_groups=True), test)
 
 
-def anova(X: Expression, y: Labels, *, n_jobs: int | None = None) -> pd.DataFrame:
+def anova(X: Expression, y: Labels, *, n_jobs: int | None = None) -> GeneTests:
     """A one-way analysis of variance of each gene.
 
     Parameters
@@ -70,8 +76,9 @@ def anova(X: Expression, y: Labels, *, n_jobs: int | None = None) -> pd.DataFram
 
     Returns
     -------
-    DataFrame
-        One row per gene: ``statistic`` (F), ``p_value`` and ``q_value`` (Benjamini–Hochberg).
+    GeneTests
+        A DataFrame with one row per gene: ``statistic`` (F), ``p_value`` and ``q_value``
+        (Benjamini–Hochberg).
 
     Examples
     --------
@@ -79,7 +86,10 @@ def anova(X: Expression, y: Labels, *, n_jobs: int | None = None) -> pd.DataFram
        statistic  p_value  q_value  n_samples
     0       52.0    0.005    0.005          6
     """
-    layout = as_layout(X, y)
-    moments = layout.moments(n_jobs)
-    f = f_ratio(moments)
-    return layout.table(f, f_upper(f, layout.n_groups - 1, np.maximum(moments.within_df, 1)))
+
+    def test(layout: Layout) -> pd.DataFrame:
+        moments = layout.moments(n_jobs)
+        f, df = f_ratio(moments), np.maximum(moments.within_df, 1)
+        return usual_table(layout, f, f_upper(f, layout.n_groups - 1, df))
+
+    return gene_tests(as_layout(X, y), test, signed=False)

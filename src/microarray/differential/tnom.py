@@ -1,17 +1,19 @@
 """TNoM scores with exact p-values."""
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Bools, Floats, Ints
-from microarray.core.labels import Labels, Study, as_study
+from microarray.core.labels import Labels, Study
 from microarray.core.matrix import Expression
 from microarray.core.parallel import map_slices
+from microarray.differential.gene_tests import GeneTests, gene_tests, layout_table
+from microarray.differential.layouts import Layout, as_layout
 from microarray.differential.presort import Presorted, check_size
-from microarray.stats.moments import samples_used
 from microarray.stats.multiple_testing import benjamini_hochberg
 from microcore.tnom import Scan, SortedGenes
 
@@ -27,7 +29,7 @@ class Comparison(NamedTuple):
 
 def tnom(
     X: Expression, y: Labels, *, target: Hashable | None = None, n_jobs: int | None = None
-) -> pd.DataFrame:
+) -> GeneTests:
     """Score each gene by the errors of its best single threshold.
 
     Parameters
@@ -45,11 +47,11 @@ def tnom(
 
     Returns
     -------
-    DataFrame
-        One row per gene. ``tnom`` is 0 where a gene splits the groups perfectly. The group
-        ``higher_in`` lies above ``threshold``; both are missing where no threshold helps.
-        ``p_value`` is exact given the gene's ties and gaps (past 1,000 values it ignores ties,
-        and can only be too high), and ``q_value`` is Benjamini–Hochberg. ``p_value`` stops at
+    GeneTests
+        A DataFrame with one row per gene. ``tnom`` is 0 where a gene splits the groups perfectly.
+        The group ``higher_in`` lies above ``threshold``; both are missing where no threshold helps.
+        ``p_value`` is exact given the gene's ties and missing values (past 1,000 values it ignores
+        ties, and can only be too high), and ``q_value`` is Benjamini–Hochberg. ``p_value`` stops at
         2.2e-308, so rank by ``log10_p``. With more than two classes, ``target`` is the row's.
 
     Examples
@@ -57,11 +59,15 @@ def tnom(
     >>> tnom([[1, 5], [2, 5], [8, 5], [9, 5]], list("aabb"))["tnom"].tolist()
     [0, 2]
     """
-    study = as_study(X, y)
+    return gene_tests(as_layout(X, y), partial(tnom_rows, target=target, n_jobs=n_jobs))
+
+
+def tnom_rows(layout: Layout, target: Hashable | None, n_jobs: int | None) -> pd.DataFrame:
+    study = layout.study
     compared = comparisons(study, target)
     if isinstance(study.matrix, Presorted):
         scans = [study.matrix.sorted.scan(comparison.members) for comparison in compared]
-        return tnom_table(study, compared, scans)
+        return tnom_table(layout, compared, scans)
     values = study.matrix.values
 
     def scan(genes: slice) -> list[Scan]:
@@ -70,7 +76,7 @@ def tnom(
 
     parts = map_slices(scan, values.shape[1], values.shape[0], n_jobs)
     scans = [Scan(*map(np.concatenate, zip(*own, strict=True))) for own in zip(*parts, strict=True)]
-    return tnom_table(study, compared, scans)
+    return tnom_table(layout, compared, scans)
 
 
 def comparisons(study: Study, target: Hashable | None) -> list[Comparison]:
@@ -92,9 +98,11 @@ def comparisons(study: Study, target: Hashable | None) -> list[Comparison]:
     ]
 
 
-def tnom_table(study: Study, compared: Sequence[Comparison], scans: Sequence[Scan]) -> pd.DataFrame:
+def tnom_table(
+    layout: Layout, compared: Sequence[Comparison], scans: Sequence[Scan]
+) -> pd.DataFrame:
     """Each gene's row for the comparison in which its p-value is least."""
-    best: Ints = np.zeros(len(study.matrix.genes), dtype=np.intp)
+    best: Ints = np.zeros(layout.values.shape[1], dtype=np.intp)
     score, threshold, higher, log_p = scans[0]
     if len(scans) > 1:
         fields = [np.stack(field) for field in zip(*scans, strict=True)]
@@ -116,12 +124,9 @@ def tnom_table(study: Study, compared: Sequence[Comparison], scans: Sequence[Sca
         "q_value": benjamini_hochberg(p),
         "log10_p": log_p / np.log(10),
     }
-    if len(study.labels) > 2:
+    if layout.n_groups > 2:
         columns["target"] = pd.Series(np.where(np.isnan(p), None, sides[best, 1]), dtype=object)
-    columns["n_samples"] = samples_used(study.matrix.values)
-    table = pd.DataFrame(columns, copy=False)
-    table.index = study.matrix.genes
-    return table
+    return layout_table(layout, columns)
 
 
 def probability(log_p: Floats) -> Floats:

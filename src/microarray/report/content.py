@@ -106,7 +106,7 @@ def annotated(table: pd.DataFrame, genes: pd.DataFrame) -> pd.DataFrame:
         distinct = genes.filter(["symbol", "description"]).rename_axis("gene").reset_index()
         genes = distinct.drop_duplicates().drop_duplicates("gene", keep=False).set_index("gene")
         genes = genes.reindex(table.index)
-    table = table.rename_axis("gene")
+    table = table.rename_axis("gene").drop(columns="symbol", errors="ignore")
     if "symbol" in genes:
         table.insert(0, "symbol", genes["symbol"].array)
     if "description" in genes:

@@ -1,9 +1,13 @@
-"""False discovery rates from the statistics of all genes under relabelling, pooled."""
+"""Error rates from the statistics of all genes under permutation."""
+
+import math
 
 import numpy as np
 
 from microarray.core.arrays import Floats, Ints
 from microarray.stats.permutations import Relabellings
+
+_MOST_FOR_A_LEVEL = 100_000
 
 
 def count_reaching(null: Floats, bars: Floats) -> Ints:
@@ -23,3 +27,13 @@ def expected_false(
     """
     total = reaching * (plan.count * len(called) / max(defined, 1))
     return total / plan.count if plan.exact else (total + called) / (plan.count + 1)
+
+
+def step_down(p: Floats) -> Floats:
+    """Raise each gene's family-wise p-value to those of stronger genes, which come after it."""
+    return np.maximum.accumulate(p[::-1])[::-1]
+
+
+def enough_permutations(usual: int, level: float) -> int:
+    """No adjusted p-value is below 1 / permutations, so a strict level needs more of them."""
+    return max(usual, min(math.ceil(10 / level), _MOST_FOR_A_LEVEL))

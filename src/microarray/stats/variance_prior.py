@@ -21,6 +21,7 @@ from microarray.stats.distributions import (
     log_f_density,
     log_f_upper,
 )
+from microarray.stats.moments import quotient
 from microarray.stats.smoothing import lowess, natural_spline_basis
 
 # The shares of the lowest and the highest variances that the robust fit Winsorises.
@@ -34,21 +35,22 @@ class Prior(NamedTuple):
     df: Any
     variance: Any
 
-    def own_share(self, df: Floats) -> Floats:
-        """The weight of each gene's own variance in its posterior."""
+    def posterior(self, squares: Floats, df: Floats) -> Floats:
+        """Each gene's variance, from its residual sum of squares, shrunk towards the prior's."""
         with np.errstate(invalid="ignore"):
-            return df / (df + self.df)
+            own_share = df / (df + self.df)
+        return own_share * (squares / np.maximum(df, 1)) + (1 - own_share) * self.variance
 
-    def posterior(self, variance: Floats, df: Floats) -> Floats:
-        """Each gene's variance, shrunk towards the prior's."""
-        own_share = self.own_share(df)
-        return own_share * variance + (1 - own_share) * self.variance
+    def moderated_f(self, mean_square: Floats, squares: Floats, df: Floats) -> Floats:
+        """The tested mean square over the posterior variance. Of one effect, it is t²."""
+        return quotient(mean_square, self.posterior(squares, df))
 
 
 def fit_prior(
-    variance: Floats, df: Floats, intensity: Floats | None = None, robust: bool = False
+    squares: Floats, df: Floats, intensity: Floats | None = None, robust: bool = False
 ) -> Prior:
-    """Fit to the genes with df > 0; the variance follows `intensity` if that is given."""
+    """Fit to the residual sums of squares that have df > 0; follow `intensity` if it is given."""
+    variance = squares / np.maximum(df, 1)
     informative = df > 0
     if np.count_nonzero(informative) < 2:
         return Prior(0.0, float(variance[informative][0]) if informative.any() else np.nan)

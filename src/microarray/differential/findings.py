@@ -1,0 +1,122 @@
+"""What counts as a finding: the rule that every per-gene result shares."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from microarray.core.arrays import Bools, Floats, Ints
+from microarray.core.errors import InputError
+from microarray.core.matrix import Matrix
+from microarray.core.options import check_fraction
+
+USUAL_LEVEL = 0.05
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """The error rate that a list holds, and the fold change that its genes exceed."""
+
+    error_rate: str = "FDR"  # or "FWER"
+    level: float = USUAL_LEVEL
+    fold_change: float | None = None
+
+    @property
+    def column(self) -> str:
+        """The column of adjusted p-values that is held to `level`."""
+        return "q_value" if self.error_rate == "FDR" else "fwer"
+
+    def given(
+        self, fdr: float | None, fwer: float | None, fold_change: float | None
+    ) -> "Criterion":
+        """This criterion, with those of its parts that a user gave."""
+        error_rate, level = self.error_rate, self.level
+        if fdr is not None and fwer is not None:
+            raise InputError("A list holds one error rate: give `fdr` or `fwer`, not both.")
+        if fdr is not None:
+            error_rate, level = "FDR", check_fraction(fdr, "fdr")
+        if fwer is not None:
+            error_rate, level = "FWER", check_fraction(fwer, "fwer")
+        if fold_change is None:
+            return Criterion(error_rate, level, self.fold_change)
+        return Criterion(error_rate, level, check_ratio(fold_change, "fold_change"))
+
+    def __str__(self) -> str:
+        beyond = "" if self.fold_change is None else f", beyond {self.fold_change:g}-fold"
+        return f"{self.error_rate} {self.level:g}{beyond}"
+
+
+class GeneResult:
+    """Base of the results that have a row for each gene."""
+
+    table: pd.DataFrame
+
+    def genes(
+        self,
+        fdr: float | None = None,
+        *,
+        fwer: float | None = None,
+        fold_change: float | None = None,
+    ) -> pd.DataFrame:
+        """The rows that are findings, best first.
+
+        Parameters
+        ----------
+        fdr, fwer : float, optional
+            The false discovery rate of the list, or its family-wise error rate: the chance that
+            it has any false gene. By default, the result's own level, or else an FDR of 0.05.
+        fold_change : float, optional
+            List the genes that change by significantly more than this ratio, such as 1.5. The
+            statistics and p-values are then those of that test, so the error rate holds.
+        """
+        table, criterion, chosen = self._select(fdr, fwer, fold_change)
+        order = self._best_first(table, criterion)
+        return table.iloc[order[chosen[order]]]
+
+    def listed(
+        self,
+        fdr: float | None = None,
+        *,
+        fwer: float | None = None,
+        fold_change: float | None = None,
+    ) -> Bools:
+        """Which rows of `table` are in `genes`."""
+        return self._select(fdr, fwer, fold_change)[2]
+
+    def _select(self, *given: float | None) -> tuple[pd.DataFrame, Criterion, Bools]:
+        criterion = self._own_criterion().given(*given)
+        table = self._tested(criterion)
+        return table, criterion, (table[criterion.column] <= criterion.level).to_numpy()
+
+    def _own_criterion(self) -> Criterion:
+        return Criterion()
+
+    def _tested(self, criterion: Criterion) -> pd.DataFrame:
+        """Every gene's row in the test that `criterion` asks for, with its column."""
+        raise NotImplementedError
+
+    def _best_first(self, table: pd.DataFrame, criterion: Criterion) -> Ints:
+        p = table.filter(["log10_p", "p_value", criterion.column]).iloc[:, 0]
+        return np.lexsort((-self._strength(table), p, table[criterion.column]))
+
+    def _strength(self, table: pd.DataFrame) -> Floats:
+        """What orders genes whose p-values tie, as they do where they underflow."""
+        return table["statistic"].abs().to_numpy()
+
+
+def per_gene(matrix: Matrix, columns: dict[str, Any]) -> pd.DataFrame:
+    """A table of the matrix's genes, which starts with their symbols if they have them."""
+    symbols = {} if matrix.symbols is None else {"symbol": matrix.symbols.copy()}
+    table = pd.DataFrame(symbols | columns, copy=False)
+    table.index = matrix.genes
+    return table
+
+
+def check_ratio(ratio: object, name: str) -> float:
+    """Return a fold change that the user gave as a ratio."""
+    if isinstance(ratio, bool) or not isinstance(ratio, Real) or not 1 <= float(ratio) < math.inf:
+        raise InputError(f"{name} is a ratio of at least 1, such as 2 for twofold, not {ratio!r}.")
+    return float(ratio)

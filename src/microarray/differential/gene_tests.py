@@ -1,0 +1,125 @@
+"""The table that a simple per-gene test returns, and its test of a least fold change."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from microarray.core.arrays import Floats
+from microarray.core.errors import InputError
+from microarray.core.scale import LOG2_PER_UNIT, log_base
+from microarray.differential.findings import Criterion, GeneResult, per_gene
+from microarray.differential.layouts import Layout
+from microarray.stats.moments import effect_and_error, f_ratio, samples_used
+from microarray.stats.multiple_testing import adjust, benjamini_hochberg
+
+Test = Callable[[Layout], pd.DataFrame]
+
+
+class GeneTests(GeneResult, pd.DataFrame):
+    """A DataFrame with a row for each gene, which also has `table` and `genes`.
+
+    What is derived from it, such as a slice, is a plain DataFrame. To test a fold change,
+    `genes` goes back to the values, which must not have been changed since.
+    """
+
+    _source: tuple[Layout, Test, bool] | None = None
+
+    @property
+    def table(self) -> pd.DataFrame:  # type: ignore[override]
+        """The same rows, as a plain DataFrame."""
+        return self.copy(deep=False)
+
+    def _own_criterion(self) -> Criterion:
+        if "p_value" not in self:
+            raise InputError("This table has no p-values to list genes by. Use ma.limma.")
+        return Criterion("FDR" if "q_value" in self else "FWER")
+
+    def _tested(self, criterion: Criterion) -> pd.DataFrame:
+        table = self.table
+        if criterion.fold_change is not None:
+            if self._source is None:
+                raise InputError("This table can't be tested against a fold change. Use ma.limma.")
+            layout, test, signed = self._source
+            table = beyond_fold_change(layout, test, criterion.fold_change, signed=signed)
+        if criterion.column in table:
+            return table
+        method = "bh" if criterion.error_rate == "FDR" else "holm"
+        return table.assign(**{criterion.column: adjust(table["p_value"].to_numpy(), method)})
+
+    def _strength(self, table: pd.DataFrame) -> Floats:
+        if "statistic" in table:
+            return super()._strength(table)
+        if self._source is None or not table.index.equals(self._source[0].study.matrix.genes):
+            return np.zeros(len(table))
+        return f_ratio(self._source[0].moments(None))
+
+
+def gene_tests(
+    layout: Layout, test: Test, table: pd.DataFrame | None = None, *, signed: bool = True
+) -> GeneTests:
+    """Run a test, unless its `table` is given. `signed`: its statistic follows the difference."""
+    table = test(layout) if table is None else table
+    tests = GeneTests(table)
+    tests.attrs = table.attrs
+    tests._source = layout, test, signed
+    return tests
+
+
+def usual_table(layout: Layout, statistic: Floats, p: Floats, **further: Floats) -> pd.DataFrame:
+    """The usual columns of a test."""
+    columns = {"statistic": statistic, "p_value": p, "q_value": benjamini_hochberg(p)}
+    return layout_table(layout, columns | further)
+
+
+def layout_table(layout: Layout, columns: dict[str, Any]) -> pd.DataFrame:
+    """Any columns, between the genes' symbols and the number of samples used."""
+    paired = layout.codes is None and len(layout.study.labels) == 2
+    used = samples_used(layout.values) * (2 if paired else 1)
+    table = per_gene(layout.study.matrix, columns | {"n_samples": used})
+    table.attrs.update(direction=layout.direction, n_unlabelled=layout.study.n_unlabelled)
+    return table
+
+
+def beyond_fold_change(
+    layout: Layout, test: Test, ratio: float, scale: str | None = None, *, signed: bool = True
+) -> pd.DataFrame:
+    """Test whether each gene changes by more than `ratio`.
+
+    That much of each gene's difference is taken off, and what is left is tested as usual. This is
+    the idea of McCarthy and Smyth (2009), in a form that suits any test and errs on the safe side.
+    """
+    if layout.codes is not None and layout.n_groups != 2:
+        raise InputError(
+            "A fold change can be tested only between two groups. Keep the samples of two, or use "
+            'ma.limma with contrast="pairwise".'
+        )
+    unit = LOG2_PER_UNIT[log_base(layout.study.matrix.values, scale)]
+    effect, least = effect_and_error(layout.moments(None))[0], math.log2(ratio) / unit
+    table = test(_without(layout, np.nan_to_num(effect.clip(-least, least))))
+
+    # A test of ranks may still see a difference where the means have none left.
+    short = np.abs(effect) <= least
+    if signed and "statistic" in table:
+        short |= table["statistic"].to_numpy() * effect < 0
+    elif signed:
+        short |= (table["higher_in"] == layout.study.labels[1]).to_numpy() != (effect > 0)
+    for column, nothing in ("p_value", 1), ("log10_p", 0), ("q_value", 1), ("fwer", 1):
+        if column in table:
+            table[column] = table[column].mask(short & table[column].notna().to_numpy(), nothing)
+    if "p_value" in table and "q_value" in table:
+        table["q_value"] = table["q_value"].clip(benjamini_hochberg(table["p_value"].to_numpy()))
+    table.insert(int("symbol" in table), "log2_fold_change", unit * effect)
+    return table
+
+
+def _without(layout: Layout, effect: Floats) -> Layout:
+    if layout.codes is None:
+        return replace(layout, values=layout.values - effect)
+    values = layout.values - np.outer(layout.codes, effect)
+    # A plain copy, since a presorted matrix would keep the old order.
+    matrix = replace(layout.study.matrix.take_samples(np.arange(len(values))), values=values)
+    return replace(layout, study=replace(layout.study, matrix=matrix), values=values)
