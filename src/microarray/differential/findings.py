@@ -100,11 +100,11 @@ class GeneResult:
 
     def _best_first(self, table: pd.DataFrame, criterion: Criterion) -> Ints:
         p = table.filter(["log10_p", "p_value", criterion.column]).iloc[:, 0]
-        return np.lexsort((-self._strength(table), p, table[criterion.column]))
+        return np.lexsort((*(-key for key in self._strength(table)), p, table[criterion.column]))
 
-    def _strength(self, table: pd.DataFrame) -> Floats:
-        """What orders genes whose p-values tie, as they do where they underflow."""
-        return table["statistic"].abs().to_numpy()
+    def _strength(self, table: pd.DataFrame) -> list[Floats]:
+        """What orders genes whose p-values tie, as where they underflow. The last key leads."""
+        return [table["statistic"].abs().to_numpy()] if "statistic" in table else []
 
 
 def per_gene(matrix: Matrix, columns: dict[str, Any]) -> pd.DataFrame:

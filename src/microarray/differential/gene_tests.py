@@ -13,7 +13,7 @@ from microarray.core.errors import InputError
 from microarray.core.scale import LOG2_PER_UNIT, log_base
 from microarray.differential.findings import Criterion, GeneResult, per_gene
 from microarray.differential.layouts import Layout
-from microarray.stats.moments import effect_and_error, f_ratio, samples_used
+from microarray.stats.moments import effect_and_error, f_ratio, pooled_t, samples_used
 from microarray.stats.multiple_testing import adjust, benjamini_hochberg
 
 Test = Callable[[Layout], pd.DataFrame]
@@ -50,12 +50,14 @@ class GeneTests(GeneResult, pd.DataFrame):
         method = "bh" if criterion.error_rate == "FDR" else "holm"
         return table.assign(**{criterion.column: adjust(table["p_value"].to_numpy(), method)})
 
-    def _strength(self, table: pd.DataFrame) -> Floats:
-        if "statistic" in table:
-            return super()._strength(table)
+    def _strength(self, table: pd.DataFrame) -> list[Floats]:
+        keys = super()._strength(table)
         if self._source is None or not table.index.equals(self._source[0].study.matrix.genes):
-            return np.zeros(len(table))
-        return f_ratio(self._source[0].moments(None))
+            return keys
+        # Ranks tie for all genes that split the groups perfectly, so their means have a say.
+        layout = self._source[0]
+        moments = layout.moments(None)
+        return [pooled_t(moments)[0] ** 2 if layout.codes is None else f_ratio(moments), *keys]
 
 
 def gene_tests(

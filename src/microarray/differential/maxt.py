@@ -17,7 +17,7 @@ from microarray.stats.permutation_fdr import step_down
 from microarray.stats.permutations import Seed
 from microcore.relabelled import Packed, effects_and_variances, pack, step_down_counts
 
-# A chunk's cells × labellings: well under a second of work.
+# A chunk's cells × permutations: well under a second of work.
 _WORK_PER_CHUNK = 500_000_000
 _MOST_PER_CHUNK = 250
 
@@ -44,7 +44,7 @@ def max_t(
     y : array_like of shape (n_samples,), or a column's name, optional
         Two groups give a two-sided t, and more an F. Without `y`, means are tested against 0.
     permutations : int
-        If there are no more distinct labellings than this, all are used and the result is exact.
+        If there are no more distinct permutations than this, all are used and the result is exact.
     reference : label, optional
         The group that is subtracted; by default the first.
     equal_var : bool

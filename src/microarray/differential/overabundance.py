@@ -14,7 +14,11 @@ from microarray.core.parallel import Progress
 from microarray.differential.gene_tests import gene_tests
 from microarray.differential.layouts import as_layout
 from microarray.differential.overabundance_expected import SHARP_P, Expectation
-from microarray.differential.overabundance_null import Hurdle, Shuffled, shuffle
+from microarray.differential.overabundance_null import (
+    CriticalCounts,
+    PermutedCounts,
+    permutation_test,
+)
 from microarray.differential.overabundance_result import LEVEL, Overabundance, Verdict
 from microarray.differential.presort import sorted_genes
 from microarray.differential.surprise import least_counts, surprise
@@ -63,7 +67,7 @@ def overabundance(
     y : array_like of shape (n_samples,), or a column's name
         Labels of two classes or more.
     permutations : int
-        If there are no more distinct labellings than this, all are used and p is exact.
+        If there are no more distinct permutations than this, all are used and p is exact.
     blocks : array_like of shape (n_samples,), or a column's name, optional
         Patients or batches. Labels are permuted inside each.
     target : label, optional
@@ -97,8 +101,8 @@ def overabundance(
     varying = np.count_nonzero(genes.cuts, axis=1) > 1
     curves = [_curve(genes, varying, comparison) for comparison in compared]
     best = int(np.argmax([curve.statistic for curve in curves]))
-    hurdles = [
-        Hurdle(
+    criticals = [
+        CriticalCounts(
             comparison.code,
             len(curve.observed),
             curve.handicaps,
@@ -106,10 +110,10 @@ def overabundance(
         )
         for comparison, curve in zip(compared, curves, strict=True)
     ]
-    p_value, shuffled = shuffle(genes, plan, hurdles, n_jobs, progress)
+    p_value, permuted = permutation_test(genes, plan, criticals, n_jobs, progress)
     tables = {
         comparison.label: _table(curve, counts)
-        for comparison, curve, counts in zip(compared, curves, shuffled, strict=True)
+        for comparison, curve, counts in zip(compared, curves, permuted, strict=True)
     }
 
     def adjusted(rows: pd.DataFrame) -> pd.DataFrame:
@@ -160,7 +164,7 @@ def _curve(genes: SortedGenes, varying: Bools, comparison: Comparison) -> _Curve
     return _Curve(scan, observed, log_p, handicaps, sharp_log_p, statistic, n_lopsided)
 
 
-def _table(curve: _Curve, shuffled: Shuffled) -> pd.DataFrame:
+def _table(curve: _Curve, permuted: PermutedCounts) -> pd.DataFrame:
     observed, n_genes = curve.observed, int(curve.observed[-1])
     expected = probability(curve.log_p) * n_genes
     columns = {
@@ -171,9 +175,9 @@ def _table(curve: _Curve, shuffled: Shuffled) -> pd.DataFrame:
         "fdr": expected / np.maximum(observed, expected),
         "surprise": surprise(observed, n_genes, curve.log_p),
         "log10_p": curve.log_p / np.log(10),
-        "permuted_mean": shuffled.mean,
-        "permuted_low": shuffled.low,
-        "permuted_high": shuffled.high,
+        "permuted_mean": permuted.mean,
+        "permuted_low": permuted.low,
+        "permuted_high": permuted.high,
     }
     return pd.DataFrame(columns).rename_axis("score")
 
@@ -201,7 +205,7 @@ def _inflation_by_blocks(
 def _verdict(p_value: float, plan: Relabellings, smallest_class: float) -> Verdict:
     if p_value <= LEVEL:
         return "signal"
-    # A perfect gene is 2 of the labellings: itself and its mirror image.
+    # A perfect gene is 2 of the permutations: itself and its mirror image.
     if smallest_class < _LEAST_CLASS_TO_TELL or plan.distinct < 2 / SHARP_P:
         return "too few samples"
     return "too few permutations" if plan.p_value(0) > LEVEL else "no evidence"

@@ -10,12 +10,12 @@ from microcore.tnom_null import log_cdf_with_gaps
 
 # Shuffled labels peak at loose thresholds, and would drown real signal there.
 SHARP_P = 0.001
-# Gaps that fall at random seldom make a score more than twice as likely as it is on average.
+# Values missing at random seldom make a score more than twice as likely as it is on average.
 _LOG_LEEWAY = np.log(2)
 
 
 class SharpScores(NamedTuple):
-    """The scores that the test statistic counts. They do not depend on the labelling."""
+    """The scores that the test statistic counts. They do not depend on the labels."""
 
     handicaps: Ints  # by gene: errors added to its score, since a sparse gene makes few anyway
     log_p: Floats  # by score: ln of the expected share of genes that do as well, so handicapped
@@ -56,7 +56,7 @@ class Expectation:
         )
 
     def earned(self, present: Ints, log_p: Floats) -> Ints:
-        """The least score that each gene's own p-value would go with, were its gaps at random.
+        """The least score that each gene's p-value would go with, were values missing at random.
 
         A class that lacks most of a gene's values gives it a low score for nothing.
         """

@@ -37,9 +37,9 @@ class Overabundance(Result):
     tnom : DataFrame
         Every gene's row, as from `ma.tnom`. With ``blocks=``, q-values allow for the blocks.
     permutations : int
-        The labellings that were scored.
+        The permutations that were scored.
     exact : bool
-        Whether those were all the labellings that there are.
+        Whether those were all the permutations that there are.
     n_lopsided : int
         Genes that score low only since a class lacks many of their values. They are in `table`,
         but the test does not count them.
@@ -130,7 +130,7 @@ class Overabundance(Result):
 
     @property
     def caveat(self) -> str:
-        """What gaps add to the curve, if anything."""
+        """What missing values add to the curve, if anything."""
         if not self.n_lopsided:
             return ""
         return (

@@ -1,4 +1,4 @@
-"""A matrix that is sorted once, for scripts that score many labellings."""
+"""A matrix that is sorted once, for scripts that score many sets of labels."""
 
 from dataclasses import dataclass, fields
 from typing import Any
@@ -21,7 +21,7 @@ class Presorted(Matrix):
     sorted: SortedGenes
 
     def scores(self, labellings: ArrayLike | pd.DataFrame) -> pd.DataFrame:
-        """TNoM of every gene under many labellings at once, in SIMD lanes.
+        """TNoM of every gene under many sets of labels at once, in SIMD lanes.
 
         Parameters
         ----------

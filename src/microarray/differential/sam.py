@@ -56,7 +56,7 @@ class Sam(GeneResult, Result):
     direction : str
         What a positive d means, such as "AML minus ALL".
     permutations : int
-        The labellings used; ``exact`` says whether they are all that there are.
+        The permutations used; ``exact`` says whether they are all that there are.
     n_unlabelled : int
         Samples that were left out for want of a label.
     """
@@ -111,7 +111,7 @@ class Sam(GeneResult, Result):
         return (
             f"SAM, {self.response}: {len(self.genes()):,} of {tested} are significant{level}.\n"
             f"d follows {self.direction}; s0 is {self.s0:.3g}; "
-            f"{'all ' if self.exact else ''}{counted(self.permutations, 'labelling')} used."
+            f"{'all ' if self.exact else ''}{counted(self.permutations, 'permutation')} used."
             f"{left_out if self.n_unlabelled else ''}"
         )
 
@@ -151,7 +151,7 @@ def sam(
     fdr, delta : float, optional
         Choose the longest list that holds this FDR (by default 0.05), or the list of this delta.
     permutations : int
-        If there are no more distinct labellings than this, all are used.
+        If there are no more distinct permutations than this, all are used.
     reference : label, optional
         The group that is subtracted; by default the first.
     pair : array_like of shape (n_samples,), or a column's name, optional

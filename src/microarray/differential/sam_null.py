@@ -67,8 +67,8 @@ def permutation_null(
     return Null(d, expected, eligible, called, false_calls, fwer, pi0)
 
 
-def _scores(packed: Packed, labellings: Ints, s0: float) -> tuple[Floats, Floats]:
-    effect, d = effects_and_variances(packed, labellings)
+def _scores(packed: Packed, permutations: Ints, s0: float) -> tuple[Floats, Floats]:
+    effect, d = effects_and_variances(packed, permutations)
     np.sqrt(d, out=d)
     d += s0
     return effect, np.divide(effect, d, out=d)

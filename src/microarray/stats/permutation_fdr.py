@@ -20,9 +20,9 @@ def count_reaching(null: Floats, bars: Floats) -> Ints:
 def expected_false(
     reaching: Floats | Ints, defined: float, called: Ints, plan: Relabellings
 ) -> Floats:
-    """The mean count per labelling at each gene's bar, out of `defined` null statistics.
+    """The mean count per permutation at each gene's bar, out of `defined` null statistics.
 
-    The real labels are one of the labellings, so it is never 0. Labellings that leave a gene
+    The real labels are one of the permutations, so it is never 0. Permutations that leave a gene
     without values in a group do not thin the null out.
     """
     total = reaching * (plan.count * len(called) / max(defined, 1))
