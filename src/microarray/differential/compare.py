@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,11 @@ from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.labels import Labels, Study, as_study
 from microarray.core.matrix import Expression, as_matrix
-from microarray.core.options import check_fraction
 from microarray.core.parallel import Progress
 from microarray.core.results import Result
-from microarray.differential.fold_change import fold_change, higher_in
+from microarray.differential.findings import Criterion, GeneResult
+from microarray.differential.fold_change import fold_change as group_means
+from microarray.differential.fold_change import higher_in
 from microarray.differential.limma import Limma, moderate
 from microarray.differential.method_choice import (
     PERMUTABLE_P,
@@ -24,7 +25,6 @@ from microarray.differential.method_choice import (
 from microarray.differential.sam import Sam, sam
 from microarray.differential.tnom import tnom
 from microarray.stats.design import Covariates, Model, group_model
-from microarray.stats.multiple_testing import benjamini_hochberg
 from microarray.stats.permutation_fdr import enough_permutations
 from microarray.stats.permutations import Seed, root_seed
 from microarray.stats.responses import Contrast, group_weights, side_name
@@ -34,11 +34,16 @@ _SAM_PERMUTATIONS = 1000
 _FEW_SAMPLES = 5
 # Past this many samples × coefficients, an even design's p-values hold without a check.
 _LARGEST_CHECKED = 1000
+_EVEN = "The list is limma's, whose p-values suit a design as even as this."
+_TOO_FEW = (
+    "There are too few samples for a permutation test, so the list is limma's, which borrows "
+    "strength across genes and assumes normal errors."
+)
 _UNEVEN = "The groups are too uneven for limma's p-values, which assume normal errors, so"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SideBySide(Result):
+class MethodComparison(GeneResult, Result):
     """The result of `compare_methods`.
 
     Attributes
@@ -49,6 +54,8 @@ class SideBySide(Result):
         What gives the presented list; `reason` says why it is valid for this design.
     direction : str
         What ``log2_fold_change`` is, such as "T minus B".
+    criterion : Criterion
+        The presented list's ``error_rate``, ``level`` and ``fold_change``; `fdr` is its level.
     too_small : bool
         Whether nothing was found in a study so small that this says little.
     n_withheld : int
@@ -66,7 +73,7 @@ class SideBySide(Result):
     method: str
     reason: str
     direction: str
-    fdr: float
+    criterion: Criterion
     too_small: bool
     n_withheld: int
     notes: dict[str, str]
@@ -75,28 +82,52 @@ class SideBySide(Result):
     sam: Sam | None
     tnom: pd.DataFrame | None
     sides: pd.Series
+    _sam_serves: bool
+
+    @property
+    def fdr(self) -> float:
+        """The level of the presented list."""
+        return self.criterion.level
 
     def ranked(self) -> pd.DataFrame:
         """All rows, best first by the presented method."""
-        table = self.table
-        keys = [-self.limma.table["statistic"].abs(), table["limma_p_value"]]
-        if self.method == "SAM":
-            keys.append(-table["sam_d"].abs())
-        return table.iloc[np.lexsort((*keys, table["q_value"]))]
+        return self.table.iloc[self._best_first(self.table, self.criterion)]
 
-    def genes(self) -> pd.DataFrame:
-        """The findings, best first."""
-        ranked = self.ranked()
-        return ranked[ranked["significant"]]
+    def _own_criterion(self) -> Criterion:
+        return self.criterion
+
+    def _tested(self, criterion: Criterion) -> pd.DataFrame:
+        if criterion == self.criterion:
+            return self.table
+        listing = _listing(self.limma, self.sam if self._sam_serves else None, criterion)
+        table = _table(self.fold_change, listing, self.sam, self.tnom, self.sides.array)
+        return self.table.drop(columns="fwer", errors="ignore").assign(**table)
+
+    def _best_first(self, table: pd.DataFrame, criterion: Criterion) -> Ints:
+        keys = [-table[f"limma_{self.limma.test.lower()}"].abs(), table["limma_p_value"]]
+        if self._sam_serves and _is_plain(criterion):
+            keys.append(-table["sam_d"].abs())
+        return np.lexsort((*keys, table[criterion.column]))
 
     def _headline(self) -> str:
         found = counted(int(self.table["significant"].sum()), "gene")
-        answer = "Too few samples to tell" if self.too_small else f"{found} at FDR {self.fdr:g}"
+        answer = "Too few samples to tell" if self.too_small else f"{found} at {self.criterion}"
         notes = (f"{method}: {note}" for method, note in self.notes.items())
         return "\n".join([f"{answer} ({self.method}; {self.direction}).", self.reason, *notes])
 
     def _preview(self) -> pd.DataFrame:
-        return self.genes().head(5).filter(["log2_fold_change", "higher_in", "q_value", "tnom"])
+        columns = ["symbol", "log2_fold_change", "higher_in", self.criterion.column, "tnom"]
+        return self.genes().head(5).filter(columns)
+
+
+class _Listing(NamedTuple):
+    """One criterion's list, and how it came about."""
+
+    method: str
+    reason: str
+    limma_rows: pd.DataFrame
+    columns: dict[str, Any]  # q_value, significant and, if it was asked for, fwer
+    n_withheld: int = 0
 
 
 def compare_methods(
@@ -108,11 +139,13 @@ def compare_methods(
     contrast: Contrast | None = None,
     covariates: Covariates | None = None,
     pair: Labels | None = None,
-    fdr: float = 0.05,
+    fdr: float | None = None,
+    fwer: float | None = None,
+    fold_change: float | None = None,
     rng: Seed = None,
     n_jobs: int | None = None,
     progress: Progress = None,
-) -> SideBySide:
+) -> MethodComparison:
     """Run fold change, limma, SAM and TNoM, and present the list of one that suits the design.
 
     The choice rests on the design alone. Even designs, and those too small to permute, get
@@ -129,14 +162,17 @@ def compare_methods(
         The same cells before any floor, on any scale, for TNoM.
     reference, contrast, covariates, pair
         As in `limma`.
-    fdr : float
-        The level of the presented list.
+    fdr, fwer : float, optional
+        The presented list's false discovery rate (by default 0.05), or its family-wise error rate.
+    fold_change : float, optional
+        Present the genes that change by significantly more than this ratio. With this or `fwer`,
+        the list is limma's, set against permutations if the design is uneven.
     rng, n_jobs, progress
         As in `sam`.
 
     Returns
     -------
-    SideBySide
+    MethodComparison
 
     Examples
     --------
@@ -145,7 +181,8 @@ def compare_methods(
     >>> result.method, len(result.genes())
     ('limma', 691)
     """
-    fdr, whole = check_fraction(fdr, "fdr"), as_matrix(X)
+    criterion, whole = Criterion().given(fdr, fwer, fold_change), as_matrix(X)
+    level = criterion.level
     raw = whole if unfloored is None else as_matrix(unfloored)
     if not (raw.samples.equals(whole.samples) and raw.genes.equals(whole.genes)):
         raise InputError("`unfloored` must have the samples and genes of X, in the same order.")
@@ -155,17 +192,19 @@ def compare_methods(
     sides = _sides(study, weights)
     run: dict[str, Any] = {"rng": root_seed(rng), "n_jobs": n_jobs, "progress": progress}
 
-    changes = fold_change(
+    changes = group_means(
         whole, y, reference=reference, contrast=contrast, scale="log2", n_jobs=n_jobs
     )
     checked = model.basis.size <= _LARGEST_CHECKED
-    linear = moderate(model, blocks=blocks, fdr=fdr, keep_null=checked, **run)
+    linear = moderate(
+        model, least_fold_change=criterion.fold_change, blocks=blocks, keep_null=checked, **run
+    )
     notes = _limits(model, weights, sides, pair is not None)
     pairing = _sam_pairing(study, sides, pair, notes["SAM"])
-    damped = thresholds = None
+    by_sam = thresholds = None
     try:
-        permutations = enough_permutations(_SAM_PERMUTATIONS, fdr)
-        damped = sam(whole, sides, fdr=fdr, permutations=permutations, **pairing, **run)
+        permutations = enough_permutations(_SAM_PERMUTATIONS, level)
+        by_sam = sam(whole, sides, fdr=level, permutations=permutations, **pairing, **run)
     except InputError as error:
         notes["SAM"] = [f"It could not run. {error}"]
     try:
@@ -174,57 +213,65 @@ def compare_methods(
         notes["TNoM"] = [f"It could not run. {error}"]
 
     least_p = least_p_value(study.codes, blocks, weights)
-    usable_sam = None if notes["SAM"] or least_p > PERMUTABLE_P else damped
-    method, reason, q = _presented(linear, is_even(model), usable_sam, fdr)
-    passing = benjamini_hochberg(linear.table["p_value"].to_numpy()) <= fdr
-    if damped is not None and least_p > fdr:
+    sam_serves = not (is_even(model) or notes["SAM"]) and least_p <= PERMUTABLE_P
+    listing = _listing(linear, by_sam if sam_serves else None, criterion)
+    if by_sam is not None and least_p > level:
         notes["SAM"].append(_too_few("q", least_p))
-    if thresholds is not None and (unpaired := least_p_value(study.codes, None, weights)) > fdr:
+    if thresholds is not None and (unpaired := least_p_value(study.codes, None, weights)) > level:
         notes["TNoM"].append(_too_few("p", unpaired))
+    if criterion.fold_change is not None:
+        for own in notes["SAM"], notes["TNoM"]:
+            own.append("Its q-values are for a change of any size.")
     compared = study.sizes if weights is None else study.sizes[weights != 0]
-    return SideBySide(
-        _table(changes, linear, damped, thresholds, sides, q, fdr),
-        method,
-        reason,
+    is_small = bool(least_p > level or compared.min() < _FEW_SAMPLES)
+    return MethodComparison(
+        _table(changes, listing, by_sam, thresholds, sides),
+        listing.method,
+        listing.reason,
         model.direction,
-        fdr,
-        not (q <= fdr).any() and bool(least_p > fdr or compared.min() < _FEW_SAMPLES),
-        int(passing.sum()) if method == "limma" and not (q <= fdr).any() else 0,
+        criterion,
+        is_small and not listing.columns["significant"].any(),
+        listing.n_withheld,
         {method: " ".join(sentences) for method, sentences in notes.items() if sentences},
         changes,
         linear,
-        damped,
+        by_sam,
         thresholds,
         pd.Series(sides, whole.samples),
+        sam_serves,
     )
 
 
-def _presented(
-    linear: Limma, even: bool, damped: Sam | None, fdr: float
-) -> tuple[str, str, Floats]:
-    """The method, the reason and the q-values. `damped` is SAM's result if that can serve."""
-    if even:
-        reason = "The list is limma's, whose p-values suit a design as even as this."
-    elif damped is not None:
-        reason = f"{_UNEVEN} the list is SAM's, which rests on permuting the labels."
-        return "SAM", reason, damped.table["q_value"].to_numpy()
+def _is_plain(criterion: Criterion) -> bool:
+    return criterion == Criterion(level=criterion.level)
+
+
+def _listing(linear: Limma, by_sam: Sam | None, criterion: Criterion) -> _Listing:
+    """`by_sam` is given if the design is uneven, and SAM answers the same question as limma."""
+    rows, level, n_withheld = linear._tested(criterion), criterion.level, 0
+    columns = {name: rows[name].to_numpy() for name in ("q_value", criterion.column)}
+    if by_sam is not None and _is_plain(criterion):
+        method, reason = "SAM", f"{_UNEVEN} the list is SAM's, which rests on permuting the labels."
+        columns["q_value"] = by_sam._tested(criterion)["q_value"].to_numpy()
     elif linear.adjustment == "permutations":
+        method = "permuted limma"
         reason = f"{_UNEVEN} its statistic is set against permutations of the design."
-        return "permuted limma", reason, linear.q_values(fdr)
     else:
-        reason = (
-            "There are too few samples for a permutation test, so the list is limma's, which "
-            "borrows strength across genes and assumes normal errors."
-        )
-    q = benjamini_hochberg(linear.table["p_value"].to_numpy())
-    if linear.null is not None and (q <= fdr).any():
-        # An odd array can give limma a list by itself, and gives one to shuffled labels too.
-        q, (p, unbeaten) = linear.null.checked(q, fdr), linear.null.check
-        if (q <= fdr).any():
-            reason += f" {'No' if unbeaten else 'Hardly any'} shuffling of the labels did better."
-        else:
-            reason += f" It is withheld, since {p:.0%} of shuffled labels did as well."
-    return "limma", reason, q
+        method, reason = "limma", _EVEN if linear.adjustment == "BH" else _TOO_FEW
+        adjusted = criterion.adjusted(rows["p_value"].to_numpy())
+        if linear.null is not None and (passing := int(np.sum(adjusted <= level))):
+            # An odd array can give limma a list by itself, and gives one to shuffled labels too.
+            columns[criterion.column] = linear.null.checked(adjusted, level)
+            p, unbeaten = linear.null.check
+            if (columns[criterion.column] <= level).any():
+                reason += (
+                    f" {'No' if unbeaten else 'Hardly any'} shuffling of the labels did better."
+                )
+            else:
+                reason += f" It is withheld, since {p:.0%} of shuffled labels did as well."
+                n_withheld = passing
+    columns["significant"] = columns[criterion.column] <= level
+    return _Listing(method, reason, rows, columns, n_withheld)
 
 
 def _sides(study: Study, weights: Floats | None) -> pd.Categorical:
@@ -283,32 +330,33 @@ def _too_few(letter: str, least: float) -> str:
 
 def _table(
     changes: pd.DataFrame,
-    linear: Limma,
-    damped: Sam | None,
+    listing: _Listing,
+    by_sam: Sam | None,
     thresholds: pd.DataFrame | None,
     sides: pd.Categorical,
-    q: Floats,
-    fdr: float,
 ) -> pd.DataFrame:
-    fitted = linear.table.reset_index(drop=True)
+    fitted, listed = listing.limma_rows.reset_index(drop=True), pd.DataFrame(listing.columns)
+    if is_t := "ci_low" in fitted:
+        # A test of a fold change has no log-odds, but the columns are always the same.
+        fitted["log_odds"] = fitted.get("log_odds", np.nan)
     own = {name: f"limma_{name}" for name in ("p_value", "q_value", "log_odds")}
     cut = {name: f"tnom_{name}" for name in ("threshold", "higher_in", "p_value", "q_value")}
     target = {"target": "tnom_target"} if len(sides.categories) > 2 else {}
     parts = [
-        changes.filter(regex="^mean_").reset_index(drop=True),
+        changes.filter(regex="^(symbol$|mean_)").reset_index(drop=True),
         fitted.filter(regex="^(log2_fold_change|ci_)"),
-        pd.DataFrame(
-            {"higher_in": _higher_in(fitted, sides), "q_value": q, "significant": q <= fdr}
-        ),
-        _renamed(fitted, {"statistic": f"limma_{linear.test.lower()}"} | own),
+        _higher_in(fitted, sides).rename("higher_in"),
+        listed[["q_value", "significant"]],
+        _renamed(fitted, {"statistic": "limma_t" if is_t else "limma_f"} | own),
         _renamed(
-            None if damped is None else damped.table,
+            None if by_sam is None else by_sam.table,
             {"statistic": "sam_d", "q_value": "sam_q_value"},
         ),
         _renamed(thresholds, {"tnom": "tnom"} | target | cut),
         fitted["n_samples"],
+        listed.filter(["fwer"]),
     ]
-    return pd.concat(parts, axis=1).set_axis(linear.table.index)
+    return pd.concat(parts, axis=1).set_axis(listing.limma_rows.index)
 
 
 def _renamed(table: pd.DataFrame | None, names: dict[str, str]) -> pd.DataFrame:

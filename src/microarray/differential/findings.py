@@ -12,6 +12,7 @@ from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError
 from microarray.core.matrix import Matrix
 from microarray.core.options import check_fraction
+from microarray.stats.multiple_testing import adjust, benjamini_hochberg
 
 USUAL_LEVEL = 0.05
 
@@ -43,6 +44,10 @@ class Criterion:
         if fold_change is None:
             return Criterion(error_rate, level, self.fold_change)
         return Criterion(error_rate, level, check_ratio(fold_change, "fold_change"))
+
+    def adjusted(self, p: Floats) -> Floats:
+        """p-values as Benjamini and Hochberg's q-values or, for the FWER, by Holm's method."""
+        return benjamini_hochberg(p) if self.error_rate == "FDR" else adjust(p, "holm")
 
     def __str__(self) -> str:
         beyond = "" if self.fold_change is None else f", beyond {self.fold_change:g}-fold"

@@ -14,7 +14,7 @@ from microarray.core.scale import LOG2_PER_UNIT, log_base
 from microarray.differential.findings import Criterion, GeneResult, per_gene
 from microarray.differential.layouts import Layout
 from microarray.stats.moments import effect_and_error, f_ratio, pooled_t, samples_used
-from microarray.stats.multiple_testing import adjust, benjamini_hochberg
+from microarray.stats.multiple_testing import benjamini_hochberg
 
 Test = Callable[[Layout], pd.DataFrame]
 
@@ -47,8 +47,7 @@ class GeneTests(GeneResult, pd.DataFrame):
             table = beyond_fold_change(layout, test, criterion.fold_change, signed=signed)
         if criterion.column in table:
             return table
-        method = "bh" if criterion.error_rate == "FDR" else "holm"
-        return table.assign(**{criterion.column: adjust(table["p_value"].to_numpy(), method)})
+        return table.assign(**{criterion.column: criterion.adjusted(table["p_value"].to_numpy())})
 
     def _strength(self, table: pd.DataFrame) -> list[Floats]:
         keys = super()._strength(table)

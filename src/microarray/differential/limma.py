@@ -1,5 +1,6 @@
 """limma: linear models with moderated variances (Smyth 2004)."""
 
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +18,13 @@ from microarray.core.options import check_count, check_fraction
 from microarray.core.parallel import Progress
 from microarray.core.results import Result
 from microarray.core.scale import LOG2_PER_UNIT, log_base
-from microarray.differential.findings import check_ratio, per_gene
+from microarray.differential.findings import (
+    USUAL_LEVEL,
+    Criterion,
+    GeneResult,
+    check_ratio,
+    per_gene,
+)
 from microarray.differential.limma_log_odds import log_odds
 from microarray.differential.limma_permutations import PermutedModel, permuted
 from microarray.differential.method_choice import PERMUTABLE_P, is_even, least_p_of
@@ -37,6 +44,7 @@ from microarray.stats.responses import (
 from microarray.stats.variance_prior import Prior, fit_prior
 from microarray.stats.weights import as_weights
 
+_PREVIEWED = ["symbol", "log2_fold_change", "statistic", "p_value", "q_value"]
 _HOW_ADJUSTED = {
     "BH": "",
     "checked BH": "The design is uneven, so the list had to outdo those of permuted labels.",
@@ -45,7 +53,7 @@ _HOW_ADJUSTED = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Limma(Result):
+class Limma(GeneResult, Result):
     """The result of `limma`.
 
     Attributes
@@ -69,6 +77,8 @@ class Limma(Result):
     adjustment : {"BH", "permutations", "checked BH"}
         What gives the q-values. An even design gets Benjamini and Hochberg's, as in R, and an
         uneven one gets permutations. If there are too few of those, they only check the list.
+    least_fold_change : float or None
+        The ratio that the table's tests are against.
     """
 
     table: pd.DataFrame
@@ -80,22 +90,38 @@ class Limma(Result):
     scale: str
     n_unlabelled: int
     adjustment: str
+    least_fold_change: float | None
+    model: Model
     null: PermutedModel | None
+    standard_errors: Floats | None
 
-    def genes(self, fdr: float = 0.05) -> pd.DataFrame:
-        """The rows with a q-value of at most `fdr`, best first."""
-        table = self.table.assign(q_value=self.q_values(check_fraction(fdr, "fdr")))
-        found = table[table["q_value"] <= fdr]
-        # In a large study p-values underflow, and only the statistic tells the best genes apart.
-        return found.iloc[
-            np.lexsort((-found["statistic"].abs(), found["p_value"], found["q_value"]))
-        ]
+    def _own_criterion(self) -> Criterion:
+        return Criterion(fold_change=self.least_fold_change)
 
-    def q_values(self, fdr: float) -> Floats:
-        """The table's, unless a list at this level needs more permutations or a stricter check."""
-        if self.null is None or (self.adjustment == "permutations" and self.null.suffices(fdr)):
-            return self.table["q_value"].to_numpy()
-        return _q_values(self.table, self.adjustment, self.null, fdr)
+    def _tested(self, criterion: Criterion) -> pd.DataFrame:
+        table, ratio = self.table, criterion.fold_change
+        fdr = criterion.level if criterion.error_rate == "FDR" else USUAL_LEVEL
+        if ratio is not None and ratio != self.least_fold_change:
+            table = _treat(table, self.standard_errors, ratio)
+        is_current = self.null is None or (
+            self.adjustment == "permutations" and self.null.suffices(fdr)
+        )
+        if table is not self.table or not is_current:
+            table = table.assign(q_value=self._adjusted(table, Criterion(level=fdr)))
+        if criterion.error_rate == "FWER":
+            table = table.assign(fwer=self._adjusted(table, criterion))
+        return table
+
+    def _adjusted(self, table: pd.DataFrame, criterion: Criterion) -> Floats:
+        p, by_fdr = table["p_value"].to_numpy(), criterion.error_rate == "FDR"
+        if self.null is None or self.adjustment == "BH":
+            return criterion.adjusted(p)
+        if self.adjustment == "checked BH":
+            return self.null.checked(criterion.adjusted(p), criterion.level)
+        tested = ~np.isnan(p)
+        sizes = table["statistic"].abs().to_numpy()[tested] ** (1 if self.test == "t" else 0.5)
+        permuted = self.null.q_values if by_fdr else self.null.fwer
+        return _spread(permuted(sizes, criterion.level), tested)
 
     def _headline(self) -> str:
         adjusted = f", adjusted for {', '.join(self.adjusted_for)}" if self.adjusted_for else ""
@@ -104,13 +130,14 @@ class Limma(Result):
         uneven = f"\n{how} permutations=0 gives R's." if how else ""
         return (
             f"limma's moderated {self.test}: {len(self.genes()):,} of "
-            f"{counted(int(self.table['p_value'].count()), 'tested gene')} at FDR 0.05.\n"
+            f"{counted(int(self.table['p_value'].count()), 'tested gene')} at "
+            f"{self._own_criterion()}.\n"
             f"Effects are {self.direction}{adjusted}; values were taken as {self.scale}."
             f"{uneven}{left_out if self.n_unlabelled else ''}"
         )
 
     def _preview(self) -> pd.DataFrame:
-        return self.genes().head(5).filter(["log2_fold_change", "statistic", "p_value", "q_value"])
+        return self.genes().head(5).filter(_PREVIEWED)
 
 
 def limma(
@@ -216,14 +243,9 @@ def limma(
         model = group_model(study, contrast, covariates, pair)  # type: ignore[arg-type]
     if check_fraction(confidence, "confidence") == 1:
         raise InputError("confidence must be below 1.")
-    if model.n_tested > 1:
-        refuse_options("An F test has no single effect", least_fold_change=least_fold_change)
     base = log_base(model.study.matrix.values, scale)
-    least = (
-        None
-        if least_fold_change is None
-        else np.log2(check_ratio(least_fold_change, "least_fold_change"))
-    )
+    if least_fold_change is not None:
+        least_fold_change = check_ratio(least_fold_change, "least_fold_change")
     cells = as_weights(weights, model.study)
     return moderate(
         model,
@@ -232,7 +254,7 @@ def limma(
         base,
         trend,
         robust,
-        least,
+        least_fold_change,
         confidence,
         blocks=model.study.block_codes(pair, "pair"),
         permutations=check_count(permutations, "permutations", least=0, most=MOST_PERMUTATIONS),
@@ -248,12 +270,11 @@ def moderate(
     base: str = "log2",
     trend: bool = False,
     robust: bool = False,
-    least: float | None = None,
+    least_fold_change: float | None = None,
     confidence: float = 0.95,
     *,
     blocks: Ints | None = None,
     permutations: int = 1000,
-    fdr: float = 0.05,
     keep_null: bool = False,
     rng: int = 0,
     progress: Progress = None,
@@ -272,17 +293,18 @@ def moderate(
     df = fits.residual_df[tested]
     squares = unit**2 * fits.residual_squares[tested]
     prior = fit_prior(squares, df, average[tested] if trend else None, robust)
-    posterior = prior.posterior(squares, df)
-    posterior[posterior == 0] = np.nan
 
+    errors = None
     if model.n_tested == 1:
         unscaled = fits.last_variance[tested] * model.to_effects[0, 0] ** 2
-        sizes = {"log2_fold_change": effects[:, 0]}
-        effect = effects[tested, 0]
-        tests = _t_tests(effect, unscaled, posterior, df, prior, least, confidence, n_jobs)
+        error = np.sqrt(unscaled * prior.posterior(squares, df))
+        error[error == 0] = np.nan
+        errors, sizes = _spread(error, tested), {"log2_fold_change": effects[:, 0]}
+        tests = _t_tests(effects[tested, 0], error, unscaled, df, prior, confidence, n_jobs)
     else:
         sizes = _effect_columns(model, effects)
-        f = unit**2 * fits.tested_squares[tested] / model.n_tested / posterior
+        f = prior.moderated_f(unit**2 * fits.tested_squares[tested] / model.n_tested, squares, df)
+        f[np.isinf(f)] = np.nan
         p = f_upper(f, model.n_tested, df + prior.df)
         tests = {
             "statistic": f,
@@ -297,27 +319,30 @@ def moderate(
     )
     columns |= {"average": average, "n_samples": samples_used(model.study.matrix.values, weights)}
     table = per_gene(model.study.matrix, columns)
+    if least_fold_change is not None:
+        table = _treat(table, errors, least_fold_change)
 
     adjustment, null = "BH", None
     uneven, usable = not is_even(model), ~np.isnan(columns["p_value"])
     if permutations and (uneven or keep_null) and usable.any():
         if (least_p := least_p_of(model, blocks)) < 1:
+            own = Prior(*(field[usable[tested]] if np.ndim(field) else field for field in prior))
             null = permuted(
                 model,
                 unit * model.study.matrix.values.T[usable],
                 None if weights is None else weights.T[usable],
                 blocks,
+                squares[usable[tested]],
                 fits.residual_df[usable],
-                Prior(*(field[usable[tested]] if np.ndim(field) else field for field in prior)),
-                permutations=enough_permutations(permutations, fdr),
+                own if trend or robust or np.count_nonzero(df) < 2 else None,
+                permutations=enough_permutations(permutations, USUAL_LEVEL),
                 rng=rng,
                 n_jobs=n_jobs,
                 progress=progress,
             )
         if uneven and null is not None:
             adjustment = "permutations" if least_p <= PERMUTABLE_P else "checked BH"
-            table["q_value"] = _q_values(table, adjustment, null, fdr)
-    return Limma(
+    result = Limma(
         table,
         prior_df,
         prior_variance,
@@ -327,48 +352,55 @@ def moderate(
         base,
         model.study.n_unlabelled,
         adjustment,
+        least_fold_change,
+        model,
         null,
+        errors,
     )
-
-
-def _q_values(
-    table: pd.DataFrame, adjustment: str, null: PermutedModel | None, fdr: float
-) -> Floats:
-    p = table["p_value"].to_numpy()
-    if null is None or adjustment == "BH":
-        return benjamini_hochberg(p)
-    if adjustment == "checked BH":
-        return null.checked(benjamini_hochberg(p), fdr)
-    sizes = table["statistic"].abs().to_numpy()[tested := ~np.isnan(p)]
-    return _spread(null.q_values(np.sqrt(sizes) if null.rows.shape[1] > 1 else sizes, fdr), tested)
+    if adjustment != "BH":
+        table["q_value"] = result._adjusted(table, Criterion())
+    return result
 
 
 def _t_tests(
     effect: Floats,
+    error: Floats,
     unscaled: Floats,
-    posterior: Floats,
     residual_df: Floats,
     prior: Prior,
-    least: float | None,
     confidence: float,
     n_jobs: int | None,
 ) -> dict[str, Floats]:
     # The prior can't hold more information than all genes together.
     df = np.minimum(residual_df + prior.df, residual_df.sum())
-    error = np.sqrt(unscaled * posterior)
     which, distinct = pd.factorize(df, use_na_sentinel=False)
     margin = error * np.sqrt(f_with_upper(1 - confidence, 1, distinct))[which]
-    if least is None:
-        t = effect / error
-        p = t_two_sided(t, df, n_jobs)
-        odds = {"log_odds": log_odds(t, p, df, unscaled, prior)}
-    else:
-        near, far = (np.abs(effect) - least) / error, (np.abs(effect) + least) / error
-        t, odds = np.sign(effect) * np.maximum(near, 0), {}
-        p = np.clip(special.stdtr(df, -near) + special.stdtr(df, -far), LEAST_P, 1)
-    interval = {"ci_low": effect - margin, "ci_high": effect + margin}
-    tests = {"statistic": t, "p_value": p, "q_value": benjamini_hochberg(p)}
-    return interval | tests | odds | {"df": df}
+    t = effect / error
+    p = t_two_sided(t, df, n_jobs)
+    return {
+        "ci_low": effect - margin,
+        "ci_high": effect + margin,
+        "statistic": t,
+        "p_value": p,
+        "q_value": benjamini_hochberg(p),
+        "log_odds": log_odds(t, p, df, unscaled, prior),
+        "df": df,
+    }
+
+
+def _treat(table: pd.DataFrame, errors: Floats | None, ratio: float) -> pd.DataFrame:
+    """The table of McCarthy and Smyth's (2009) test that the fold change exceeds `ratio`."""
+    if errors is None:
+        raise InputError(
+            "An F test has no single effect, so it has no fold change to test. Give a contrast, "
+            'or contrast="pairwise".'
+        )
+    effect, df = table["log2_fold_change"].to_numpy(), table["df"].to_numpy()
+    near, far = ((np.abs(effect) + sign * math.log2(ratio)) / errors for sign in (-1, 1))
+    p = np.clip(special.stdtr(df, -near) + special.stdtr(df, -far), LEAST_P, 1)
+    return table.drop(columns="log_odds", errors="ignore").assign(
+        statistic=np.sign(effect) * np.maximum(near, 0), p_value=p, q_value=benjamini_hochberg(p)
+    )
 
 
 def _effect_columns(model: Model, effects: Floats) -> dict[str, Floats]:

@@ -1,8 +1,7 @@
 """limma's statistic under permutation, for inference that does not rest on normal errors.
 
 The tested columns, freed of the covariates, are permuted (Smith's scheme in Winkler et al.
-2014). The covariates are fitted once, so that a batch of permutations is a matrix product. The
-prior of the variances stays that of the real labels.
+2014). The covariates are fitted once, so that a batch of permutations is a matrix product.
 """
 
 from collections.abc import Callable, Iterator
@@ -17,9 +16,14 @@ from microarray.core.parallel import Progress, map_chunks
 from microarray.differential.layouts import just_below
 from microarray.stats.design import Model
 from microarray.stats.distributions import f_upper, f_with_upper
-from microarray.stats.permutation_fdr import count_reaching, enough_permutations, expected_false
+from microarray.stats.permutation_fdr import (
+    count_reaching,
+    enough_permutations,
+    expected_false,
+    step_down,
+)
 from microarray.stats.permutations import Relabellings, relabellings
-from microarray.stats.variance_prior import Prior
+from microarray.stats.variance_prior import Prior, priors_by_column, variance_floor
 
 _CHECK_PERMUTATIONS = 199
 _NUMBERS_PER_CHUNK = 500_000
@@ -51,7 +55,8 @@ class PermutedModel:
     codes: Ints  # each sample's row
     blocks: Ints | None
     residual_df: Floats
-    prior: Prior
+    fixed_prior: Prior | None  # one with a trend or outliers, which is too slow to fit again
+    floor: float  # of the variances
     permutations: int
     rng: int
     n_jobs: int | None
@@ -68,10 +73,24 @@ class PermutedModel:
         bars = just_below(sizes[rising])
         reaching = sum(self._map(_count, bars, plan), np.zeros(len(bars) + 1))
         called = count_reaching(sizes, bars)
-        false_share = expected_false(reaching[1:], reaching[0], called, plan) / called
+        # All permutations include the real labels, whatever rounding makes of them.
+        false = np.maximum(reaching[1:], called) if plan.exact else reaching[1:]
+        false_share = expected_false(false, reaching[0], called, plan) / called
         q = np.empty(len(sizes))
         q[rising] = np.minimum.accumulate(np.minimum(false_share, 1))
         return q
+
+    def fwer(self, sizes: Floats, level: float) -> Floats:
+        """Each gene's least family-wise error rate, by Westfall and Young's step-down maxT."""
+        plan = self._plan(enough_permutations(self.permutations, level))
+        rising = np.argsort(sizes)
+        counts = self._map(_count_maxima, (rising, just_below(sizes[rising])), plan)
+        reaching = sum(counts, np.zeros(len(sizes) + 1))
+        fwer = np.empty(len(sizes))
+        fwer[rising] = step_down(
+            plan.p_value(reaching[1:].clip(plan.exact)) / plan.p_value(reaching[0])
+        )
+        return fwer
 
     def checked(self, adjusted: Floats, level: float) -> Floats:
         """Adjusted p-values, raised to the check's own if their list at this level fails it."""
@@ -96,19 +115,21 @@ class PermutedModel:
         The least q-value alone would not do: a gene that is off in most samples has a tiny one
         whenever a permutation happens to match it, and would outdo any number of true findings.
         """
-        k, df = self.rows.shape[1], self.residual_df + self.prior.df
+        k, (moderated, prior_df) = self.rows.shape[1], self.moderated_f(permutations)
+        prior_df = np.broadcast_to(prior_df, moderated.shape)
         strengths = np.full(len(permutations), np.nan)
         least_f = f_with_upper(_STRONG_P, k, np.inf)
-        for row, f in enumerate(self.moderated_f(permutations).T):
+        for row, f in enumerate(moderated.T):
             if (leading := np.flatnonzero(f >= min(least_f, np.fmax.reduce(f)))).size:
-                p = np.sort(f_upper(f[leading], k, df[leading]))
+                df = self.residual_df[leading] + prior_df[leading, row]
+                p = np.sort(f_upper(f[leading], k, df))
                 q = np.minimum.accumulate((p * len(f) / np.arange(1, len(p) + 1))[::-1])
                 terms = np.log(_STRONG_Q / q)
                 strengths[row] = terms[-1] + np.maximum(terms[:-1], 0).sum()
         return strengths
 
-    def moderated_f(self, permutations: Ints) -> Floats:
-        """Genes × permutations; NaN where the permuted columns can't be estimated."""
+    def moderated_f(self, permutations: Ints) -> tuple[Floats, Floats]:
+        """F as genes × permutations, NaN where it can't be estimated; and the prior's df."""
         tested = self.rows[permutations]
         tested, triangle = np.linalg.qr(tested - self.nuisance.T @ (self.nuisance @ tested))
         aliased = (np.diagonal(triangle, axis1=1, axis2=2) ** 2 < _ALIASED).any(axis=1)
@@ -119,10 +140,16 @@ class PermutedModel:
             explained[self.weighted] = self._explained_with_weights(tested, products[self.weighted])
         explained[:, aliased] = np.nan
 
-        total, df = self.squares[:, None], self.residual_df[:, None]
-        residual = np.maximum(total - explained, 1e-14 * total)
-        prior = Prior(*(np.reshape(field, (-1, 1)) for field in self.prior))
-        return prior.moderated_f(explained / tested.shape[1], residual, df)
+        total, df = self.squares[:, None], self.residual_df
+        residual = np.fmin(total - explained, total).clip(0)  # fmin drops a NaN
+        if self.fixed_prior is None:
+            used = slice(None) if df.all() else df > 0
+            prior = priors_by_column(residual[used], df[used], self.floor)
+        else:
+            prior = Prior(*(np.reshape(field, (-1, 1)) for field in self.fixed_prior))
+        explained /= tested.shape[1]
+        df = df[:, None] if np.ptp(df) else df[:1]
+        return prior.moderated_f(explained, residual, df), prior.df
 
     def _explained_with_weights(self, tested: Floats, products: Floats) -> Floats:
         """Each gene has its own normal equations, which are all eliminated at once."""
@@ -161,8 +188,9 @@ def permuted(
     values: Floats,
     weights: Floats | None,
     blocks: Ints | None,
+    residual_squares: Floats,
     residual_df: Floats,
-    prior: Prior,
+    fixed_prior: Prior | None,
     **run: Any,
 ) -> PermutedModel:
     """Fit the nuisance to `values`, which with `weights` is genes × samples, and is used up."""
@@ -187,9 +215,10 @@ def permuted(
     squares[weighted] = np.einsum("gs,gs->g", weights, values[weighted] ** 2)
     values[weighted] *= weights
     rows, codes = distinct_rows(model)
+    floor = variance_floor(residual_squares[residual_df > 0] / residual_df[residual_df > 0])
     return PermutedModel(
         values, squares, weighted, weights, whitening, nuisance, rows, codes, blocks,
-        residual_df, prior, **run,
+        residual_df, fixed_prior, floor, **run,
     )  # fmt: skip
 
 
@@ -204,7 +233,16 @@ def distinct_rows(model: Model) -> tuple[Floats, Ints]:
 def _count(shared: tuple[PermutedModel, Relabellings, Floats], chunk: range) -> Ints:
     """How many statistics are defined, and then how many reach each bar."""
     model, plan, bars = shared
-    return count_reaching(model.moderated_f(plan.draw(chunk)), np.append(0, bars**2))
+    return count_reaching(model.moderated_f(plan.draw(chunk))[0], np.append(0, bars**2))
+
+
+def _count_maxima(
+    shared: tuple[PermutedModel, Relabellings, tuple[Ints, Floats]], chunk: range
+) -> Ints:
+    """How many permutations are defined, then in how many a gene or a weaker one is at its bar."""
+    model, plan, (rising, bars) = shared
+    maxima = np.fmax.accumulate(model.moderated_f(plan.draw(chunk))[0][rising])
+    return np.append(np.sum(maxima[-1] >= 0), np.sum(maxima >= bars[:, None] ** 2, axis=1))
 
 
 def _strengths(shared: tuple[PermutedModel, Relabellings, None], chunk: range) -> Floats:

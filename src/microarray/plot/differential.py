@@ -12,14 +12,14 @@ from microarray.core.errors import InputError, counted, listed
 from microarray.core.labels import Labels, as_study
 from microarray.core.matrix import Expression
 from microarray.core.options import check_count, check_fraction
-from microarray.differential.compare import SideBySide
+from microarray.differential.compare import MethodComparison
 from microarray.differential.limma import Limma
 from microarray.differential.sam import Sam
 from microarray.differential.tnom import tnom
 from microarray.plot.fonts import any_script
 from microarray.plot.style import HIGHLIGHT, INK, MUTED, axes, called, group_colors, plain, wrapped
 
-Tested = Limma | SideBySide | pd.DataFrame
+Tested = Limma | MethodComparison | pd.DataFrame
 
 _GUIDE: dict[str, Any] = {"color": INK, "linewidth": 0.8}
 
@@ -37,7 +37,7 @@ def volcano(
 
     Parameters
     ----------
-    result : Limma, SideBySide or DataFrame
+    result : Limma, MethodComparison or DataFrame
         A table needs ``log2_fold_change``, ``p_value`` and ``q_value``.
     fdr : float
         Genes with a q-value up to this are marked, unless the result has a list of its own.
@@ -57,7 +57,7 @@ def volcano(
     ax = axes(ax)
     found = _mark(ax, x, y, table, result, fdr)
     ax.set(xlabel=_change_label(result), ylabel="−log10 p")
-    if isinstance(result, SideBySide):
+    if isinstance(result, MethodComparison):
         ax.set_ylabel("−log10 p (limma)")
     # Where p-values underflow, the statistic or else the fold change tells the best apart.
     size = np.abs(table.filter(["statistic", "limma_t", "limma_f", "log2_fold_change"]).iloc[:, 0])
@@ -73,7 +73,7 @@ def ma(result: Tested, *, fdr: float = 0.05, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    result : Limma, SideBySide or DataFrame
+    result : Limma, MethodComparison or DataFrame
         A table needs ``log2_fold_change``, ``average`` and ``q_value``.
     fdr : float
         Genes with a q-value up to this are marked, unless the result has a list of its own.
@@ -213,7 +213,7 @@ def gene(
 
 def _table(result: Any, *columns: str) -> pd.DataFrame:
     table = result if isinstance(result, pd.DataFrame) else getattr(result, "table", pd.DataFrame())
-    if isinstance(result, SideBySide):
+    if isinstance(result, MethodComparison):
         table = table.assign(**{c: result.limma.table[c].array for c in ("p_value", "average")})
     if lacking := [column for column in columns if column not in table]:
         raise InputError(f"This figure needs a result with {listed(lacking)}.")
@@ -229,7 +229,7 @@ def _change_label(result: Tested) -> str:
 
 def _mark(ax: Axes, x: Floats, y: Floats, table: pd.DataFrame, result: Tested, fdr: float) -> Bools:
     level, by = check_fraction(fdr, "fdr"), ""
-    if isinstance(result, SideBySide):
+    if isinstance(result, MethodComparison):
         level, by = result.fdr, f" by {result.method}"
     found = table["q_value"].to_numpy(float) <= level
     _scatter(ax, x, y, found, f"FDR ≤ {level:g}{by}")

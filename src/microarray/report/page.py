@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from microarray.differential.compare import SideBySide
+from microarray.differential.compare import MethodComparison
 from microarray.report.content import Page
 from microarray.report.methods import references, versions
 
@@ -57,7 +57,7 @@ def render_page(page: Page, images: Mapping[str, bytes]) -> str:
     )
 
 
-def _gene_table(result: SideBySide) -> dict[str, Any]:
+def _gene_table(result: MethodComparison) -> dict[str, Any]:
     """The first rows as text, for readers without scripts, and all rows packed for the script."""
     table = result.ranked().reset_index(allow_duplicates=True).filter(list(_GENE_COLUMNS))
     table["significant"] = table["significant"].map({True: "yes", False: "no"})

@@ -12,7 +12,7 @@ from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError
 from microarray.core.labels import Study, as_study, per_sample
 from microarray.core.matrix import as_matrix
-from microarray.differential.compare import SideBySide, compare_methods
+from microarray.differential.compare import MethodComparison, compare_methods
 from microarray.differential.overabundance import overabundance
 from microarray.differential.overabundance_result import Overabundance
 from microarray.preprocessing.pipeline import Prepared
@@ -112,7 +112,7 @@ class Setting:
         ]
 
     @cached_property
-    def comparison(self) -> SideBySide:
+    def comparison(self) -> MethodComparison:
         assert self.group is not None
         return compare_methods(
             self.dataset,

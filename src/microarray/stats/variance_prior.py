@@ -30,7 +30,7 @@ _LOWESS_SPAN = 0.4
 
 
 class Prior(NamedTuple):
-    """Each field is one number, or one per gene."""
+    """Each field is one number, or one per gene, or one per permutation."""
 
     df: Any
     variance: Any
@@ -39,7 +39,7 @@ class Prior(NamedTuple):
         """Each gene's variance, from its residual sum of squares, shrunk towards the prior's."""
         with np.errstate(invalid="ignore"):
             own_share = df / (df + self.df)
-        return own_share * (squares / np.maximum(df, 1)) + (1 - own_share) * self.variance
+        return own_share / np.maximum(df, 1) * squares + (1 - own_share) * self.variance
 
     def moderated_f(self, mean_square: Floats, squares: Floats, df: Floats) -> Floats:
         """The tested mean square over the posterior variance. Of one effect, it is t²."""
@@ -61,20 +61,45 @@ def fit_prior(
     return _moment_prior(variance, df, intensity, informative)
 
 
+def priors_by_column(squares: Floats, df: Floats, floor: float) -> Prior:
+    """`fit_prior` for each column of genes × permutations. Every gene has df > 0."""
+    variance = np.maximum(squares / df[:, None], floor)
+    bias, noise = _log_moments(df)
+    logs = np.log(variance)
+    logs -= bias[:, None]
+    centre = logs.mean(axis=0)
+    logs -= centre
+    spread = np.einsum("gb,gb->b", logs, logs) / (len(logs) - 1)
+    return _matching_prior(centre, spread - noise, variance.mean(axis=0))
+
+
+def variance_floor(variance: Floats) -> float:
+    """Variances are raised to this, so that one of 0 has a logarithm."""
+    return 1e-5 * float(np.median(variance) or 1)
+
+
 def _moment_prior(variance: Floats, df: Floats, intensity: Floats | None, used: Bools) -> Prior:
-    own = variance[used]
-    own = np.maximum(own, 1e-5 * (np.median(own) or 1))
-    which, halves = pd.factorize(df[used] / 2)
-    unbiased = np.log(own) - (special.digamma(halves) - np.log(halves))[which]
+    own = np.maximum(variance[used], variance_floor(variance[used]))
+    bias, noise = _log_moments(df[used])
+    unbiased = np.log(own) - bias
     if intensity is None:
-        centre, spread = unbiased.mean(), unbiased.var(ddof=1)
-    else:
-        centre, spread = _spline_trend(intensity, used, unbiased)
-    excess = spread - special.polygamma(1, halves)[which].mean()
-    if excess <= 0:
-        return Prior(np.inf, own.mean() if intensity is None else np.exp(centre))
-    half = _inverse_trigamma(excess)
-    return Prior(2 * half, np.exp(centre + special.digamma(half) - np.log(half)))
+        return _matching_prior(unbiased.mean(), unbiased.var(ddof=1) - noise, own.mean())
+    centre, spread = _spline_trend(intensity, used, unbiased)
+    return _matching_prior(centre, spread - noise, np.exp(centre))
+
+
+def _log_moments(df: Floats) -> tuple[Floats, float]:
+    """The bias of each log variance, and their mean sampling variance."""
+    which, halves = pd.factorize(df / 2)
+    return (special.digamma(halves) - np.log(halves))[which], special.zeta(2, halves)[which].mean()
+
+
+def _matching_prior(centre: Any, excess: Any, common: Any) -> Prior:
+    """`excess` is the log variances' spread beyond sampling; without any, all are `common`."""
+    varies = excess > 0
+    half = _inverse_trigamma(np.where(varies, excess, 1))
+    variance = np.exp(centre + special.digamma(half) - np.log(half))
+    return Prior(np.where(varies, 2 * half, np.inf)[()], np.where(varies, variance, common)[()])
 
 
 def _spline_trend(intensity: Floats, used: Bools, y: Floats) -> tuple[Any, float]:
@@ -89,10 +114,16 @@ def _spline_trend(intensity: Floats, used: Bools, y: Floats) -> tuple[Any, float
     return curve, np.sum((y - curve[used]) ** 2) / (len(y) - rank)
 
 
-def _inverse_trigamma(value: float) -> float:
-    # 1/x < trigamma(x) < 1/x + 1/x² brackets the root.
-    high = (1 + np.sqrt(1 + 4 * value)) / (2 * value)
-    return _bisect(lambda x: value - special.zeta(2, x), 1 / value, high)
+def _inverse_trigamma(value: Floats) -> Floats:
+    """Newton's method on 1 / trigamma, which is nearly straight (Smyth 2004, appendix)."""
+    x = 0.5 + 1 / value
+    for _ in range(100):
+        trigamma = special.zeta(2, x)
+        step = trigamma * (trigamma / value - 1) / (2 * special.zeta(3, x))
+        x = x + step
+        if (np.abs(step) <= 1e-9 * x).all():
+            break
+    return x
 
 
 def _bisect(rising: Callable[[float], Any], low: float, high: float) -> float:

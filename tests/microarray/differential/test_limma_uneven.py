@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 import microarray as ma
+from microarray.stats.variance_prior import fit_prior
 
 
 def skewed(sizes, seed=0, n_genes=100):
@@ -25,13 +26,15 @@ def squares_left(columns, values, weights):
     return np.sum((right - left @ coefficients) ** 2), rank
 
 
-def f_by_definition(fit, nuisance, tested, values, weights):
-    without, least_rank = squares_left(nuisance, values, weights)
-    within, rank = squares_left(np.hstack([nuisance, tested]), values, weights)
-    if rank < least_rank + tested.shape[1]:
-        return np.nan
-    df = np.count_nonzero(~np.isnan(values)) - rank
-    posterior = (within + fit.prior_df * fit.prior_variance) / (df + fit.prior_df)
+def f_by_definition(nuisance, tested, X, weights):
+    """Each gene's moderated F from a fit of its own, with the prior fitted anew."""
+    without, within, df = np.empty((3, X.shape[1]))
+    for gene, (x, w) in enumerate(zip(X.T, weights.T, strict=True)):
+        without[gene] = squares_left(nuisance, x, w)[0]
+        within[gene], rank = squares_left(np.hstack([nuisance, tested]), x, w)
+        df[gene] = np.count_nonzero(~np.isnan(x)) - rank
+    prior = fit_prior(within, df)
+    posterior = prior.variance + (within - df * prior.variance) / (df + prior.df)
     return (without - within) / tested.shape[1] / posterior
 
 
@@ -47,26 +50,33 @@ def test_permuted_statistics_equal_a_refit(sizes, weighted):
     nuisance = np.column_stack([np.ones(len(y)), age, batch])
     cells = weights if weighted else np.ones(X.shape)
     drawn = np.array([fit.null.codes, *(rng.permutation(fit.null.codes) for _ in range(5))])
-    expected = [
-        [f_by_definition(fit, nuisance, fit.null.rows[codes], x, w) for codes in drawn]
-        for x, w in zip(X.T, cells.T, strict=True)
-    ]
-    assert_allclose(fit.null.moderated_f(drawn), expected, rtol=1e-7)
+    expected = np.array([f_by_definition(nuisance, fit.null.rows[c], X, cells) for c in drawn])
+    f = fit.null.moderated_f(drawn)[0].T
+    whole = ~np.isnan(f).any(axis=1)  # Else a gene has lost a group, and with it its df.
+    assert whole.sum() > 3
+    assert_allclose(f[whole], expected[whole], rtol=1e-7)
     own = fit.table["statistic"] ** (2 if fit.test == "t" else 1)
-    assert_allclose(np.array(expected)[:, 0], own, rtol=1e-7)
+    assert_allclose(f[0], own, rtol=1e-7)
 
 
-def test_q_values_equal_a_count_over_all_permutations():
+def test_adjusted_p_values_equal_a_count_over_all_permutations():
     X, y = skewed((9, 2), n_genes=20)
     X[y == 1, :3] += 5
-    fit, ones = ma.limma(X, y, scale="log2"), np.ones(11)
+    fit, ones = ma.limma(X, y, scale="log2"), np.ones(X.shape)
     splits = [np.isin(np.arange(11), two) for two in itertools.combinations(range(11), 2)]
-    null = np.array(
-        [[f_by_definition(fit, ones[:, None], s[:, None], x, ones) for x in X.T] for s in splits]
-    )
+    null = np.array([f_by_definition(ones[:, :1], split[:, None], X, ones) for split in splits])
     real = null[-1]
     rates = np.array([np.sum(null >= f) / len(splits) / np.sum(real >= f) for f in real])
     assert_allclose(fit.table["q_value"], [min(1, rates[real <= f].min()) for f in real])
+    own = np.array([np.mean(null[:, real <= f].max(axis=1) >= f) for f in real])
+    assert_allclose(fit.genes(fwer=1).sort_index()["fwer"], [own[real >= f].max() for f in real])
+
+
+def test_strong_genes_do_not_hide_weaker_ones_of_the_same_variance():
+    y = np.repeat([0, 1], [40, 5])
+    X = np.random.default_rng(0).normal(7, 0.1, (45, 200))
+    X[y == 1, :30] += np.repeat([5, 0.4], 15)
+    assert set(range(30)) <= set(ma.limma(X, y).genes().index)
 
 
 def test_only_the_q_values_depart_from_r():

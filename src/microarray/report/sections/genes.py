@@ -10,7 +10,7 @@ import pandas as pd
 
 from microarray import plot
 from microarray.core.errors import counted
-from microarray.differential.compare import SideBySide
+from microarray.differential.compare import MethodComparison
 from microarray.report.content import HALF, NO_GROUPS, Picture, Section, annotated
 from microarray.report.setting import Setting
 
@@ -32,7 +32,8 @@ def build(setting: Setting) -> Section:
     if setting.group is None:
         return NO_GROUPS
     table = annotated(setting.comparison.table, setting.dataset.genes)
-    table["n_samples"] = table.pop("n_samples").array  # after the description
+    for name in table.filter(["n_samples", "fwer"]):
+        table[name] = table.pop(name).array  # after the description
     result = replace(setting.comparison, table=table)
     found, agreement = result.genes(), _agreement(result)
     paragraphs = [f"Fold changes are {result.direction}, in log2. {result.reason}"]
@@ -72,7 +73,7 @@ def build(setting: Setting) -> Section:
     )
 
 
-def _answer(result: SideBySide, found: pd.DataFrame) -> str:
+def _answer(result: MethodComparison, found: pd.DataFrame) -> str:
     level = f"at a false discovery rate of {result.fdr * 100:g}%"
     if result.n_withheld and result.limma.null is not None:
         return (
@@ -120,18 +121,18 @@ def _directions(found: pd.DataFrame) -> pd.Series:
     return counts[counts > 0]
 
 
-def _listed_by(result: SideBySide) -> pd.DataFrame:
+def _listed_by(result: MethodComparison) -> pd.DataFrame:
     q = result.table[["limma_q_value", "sam_q_value", "tnom_q_value"]]
     return q.set_axis(["limma", "SAM", "TNoM"], axis=1).dropna(axis=1, how="all") <= result.fdr
 
 
-def _agreement(result: SideBySide) -> pd.DataFrame:
+def _agreement(result: MethodComparison) -> pd.DataFrame:
     listed_by = _listed_by(result).astype(int)
     both = listed_by.to_numpy().T @ listed_by.to_numpy()
     return pd.DataFrame(both, listed_by.columns.rename("method"), listed_by.columns)
 
 
-def _pictures(setting: Setting, result: SideBySide) -> list[Picture]:
+def _pictures(setting: Setting, result: MethodComparison) -> list[Picture]:
     pictures = [
         Picture(
             "volcano",
