@@ -15,7 +15,7 @@ from microarray.core.matrix import Expression
 from microarray.core.options import check_choice, check_count
 from microarray.differential.presort import sorted_genes
 from microarray.differential.scores import f_score, moderated_score, sam_score, t_score
-from microarray.differential.tnom import comparisons, tnom_table
+from microarray.differential.tnom import best_comparison, comparisons
 
 _SCORES = {"t": t_score, "moderated_t": moderated_score, "sam": sam_score, "f": f_score}
 CRITERIA = ("tnom", *_SCORES)
@@ -99,4 +99,4 @@ def _tnom_scores(study: Study) -> Floats:
     compared, genes = comparisons(study, None), sorted_genes(study.matrix)
     scans = [genes.scan(comparison.members) for comparison in compared]
     # Rounded, so that equal p-values tie whatever their last bits.
-    return np.abs(tnom_table(study, compared, scans)["log10_p"].to_numpy()).round(9)
+    return np.abs(best_comparison(scans)[1].log_p / np.log(10)).round(9)

@@ -79,8 +79,9 @@ def usual_table(layout: Layout, statistic: Floats, p: Floats, **further: Floats)
 def layout_table(layout: Layout, columns: dict[str, Any]) -> pd.DataFrame:
     """Any columns, between the genes' symbols and the number of samples used."""
     paired = layout.codes is None and len(layout.study.labels) == 2
-    used = samples_used(layout.values) * (2 if paired else 1)
-    table = per_gene(layout.study.matrix, columns | {"n_samples": used})
+    n, n_genes = layout.values.shape
+    used = samples_used(layout.values) if layout.study.matrix.has_gaps else np.full(n_genes, n)
+    table = per_gene(layout.study.matrix, columns | {"n_samples": used * (2 if paired else 1)})
     table.attrs.update(direction=layout.direction, n_unlabelled=layout.study.n_unlabelled)
     return table
 

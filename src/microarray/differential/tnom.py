@@ -98,19 +98,22 @@ def comparisons(study: Study, target: Hashable | None) -> list[Comparison]:
     ]
 
 
+def best_comparison(scans: Sequence[Scan]) -> tuple[Ints, Scan]:
+    """Each gene's comparison of least p-value, and its result there, adjusted for that choice."""
+    if len(scans) == 1:
+        return np.zeros(len(scans[0].score), dtype=np.intp), scans[0]
+    fields = [np.stack(field) for field in zip(*scans, strict=True)]
+    tried = np.count_nonzero(~np.isnan(fields[-1]), axis=0)
+    best = np.nan_to_num(fields[-1], nan=1).argmin(axis=0)
+    scan = Scan(*(field[best, np.arange(len(best))] for field in fields))
+    return best, scan._replace(log_p=np.minimum(0, scan.log_p + np.log(np.maximum(tried, 1))))
+
+
 def tnom_table(
     layout: Layout, compared: Sequence[Comparison], scans: Sequence[Scan]
 ) -> pd.DataFrame:
     """Each gene's row for the comparison in which its p-value is least."""
-    best: Ints = np.zeros(layout.values.shape[1], dtype=np.intp)
-    score, threshold, higher, log_p = scans[0]
-    if len(scans) > 1:
-        fields = [np.stack(field) for field in zip(*scans, strict=True)]
-        tried = np.count_nonzero(~np.isnan(fields[-1]), axis=0)
-        best = np.nan_to_num(fields[-1], nan=1).argmin(axis=0)
-        score, threshold, higher, log_p = (field[best, np.arange(len(best))] for field in fields)
-        log_p = np.minimum(0, log_p + np.log(np.maximum(tried, 1)))
-
+    best, (score, threshold, higher, log_p) = best_comparison(scans)
     # A direction of -1, for none, picks the last column.
     sides = np.empty((len(compared), 3), dtype=object)
     for row, comparison in zip(sides, compared, strict=True):
