@@ -1,5 +1,7 @@
 """The two curves that follow a variance's trend with intensity."""
 
+import math
+
 import numpy as np
 
 from microarray.core.arrays import Floats
@@ -21,11 +23,15 @@ def lowess(x: Floats, y: Floats, span: float, reweightings: int = 3) -> Floats:
     """
     order = np.argsort(x, kind="stable")
     xs, ys = x[order], y[order]
-    neighbours = max(2, int(span * len(x) + 1e-7))
     anchors = _anchors(xs)
+    windows = _windows(xs, anchors, max(2, int(span * len(x) + 1e-7)))
+    centred = xs - xs.mean()
+    powers = np.array([np.ones_like(xs), centred, centred**2, ys, centred * ys])
     trust = np.ones(len(x))
     for _ in range(reweightings + 1):
-        heights = [_local_line(xs, ys, trust, at, neighbours) for at in anchors]
+        trusted = powers * trust
+        sums = np.array([trusted[:, near] @ weights for near, weights in windows]).T
+        heights = _local_lines(sums, centred[anchors], ys[anchors], xs[-1] - xs[0])
         misses = np.abs(ys - np.interp(xs, xs[anchors], heights))
         limit = 6 * np.median(misses)
         if limit <= 1e-7 * misses.mean():
@@ -43,22 +49,28 @@ def _anchors(xs: Floats) -> list[int]:
     return anchors
 
 
-def _local_line(xs: Floats, ys: Floats, trust: Floats, at: int, neighbours: int) -> float:
-    distance = np.abs(xs - xs[at])
-    radius = np.partition(distance, neighbours - 1)[neighbours - 1]
-    near = distance <= radius
-    weights = _taper(distance[near], radius, 3) * trust[near]
-    if not weights.any():
-        return ys[at]
-    weights /= weights.sum()
-    centre = (weights * xs[near]).sum()
-    offsets = xs[near] - centre
-    spread = (weights * offsets**2).sum()
-    if np.sqrt(spread) > 0.001 * (xs[-1] - xs[0]):
-        weights *= 1 + (xs[at] - centre) * offsets / spread
-    return (weights * ys[near]).sum()
+def _windows(xs: Floats, anchors: list[int], neighbours: int) -> list[tuple[slice, Floats]]:
+    """Each anchor's nearest points, with their tricube weights."""
+    lows, highs = xs[: len(xs) - neighbours + 1], xs[neighbours - 1 :]
+    windows = []
+    for at in xs[anchors]:
+        radius = np.maximum(at - lows, highs - at).min()
+        near = slice(xs.searchsorted(at - radius), xs.searchsorted(at + radius, "right"))
+        windows.append((near, _taper(np.abs(xs[near] - at), radius, 3)))
+    return windows
+
+
+def _local_lines(sums: Floats, x: Floats, y: Floats, width: float) -> Floats:
+    """The lines' heights at `x`, from the weighted sums of 1, x, x², y and xy; `y` if none."""
+    weighed = sums[0] > 0
+    centre, square, mean, product = sums[1:] / np.where(weighed, sums[0], 1)
+    spread = square - centre**2
+    slope = (product - centre * mean) / np.where(spread > (0.001 * width) ** 2, spread, np.inf)
+    return np.where(weighed, mean + slope * (x - centre), y)
 
 
 def _taper(distance: Floats, limit: float, power: int) -> Floats:
     share = distance / limit if limit else distance
-    return np.where(share <= 0.001, 1, np.where(share > 0.999, 0, (1 - share**power) ** power))
+    # Products, as NumPy's power is slow.
+    weights = math.prod([1 - math.prod([share] * power)] * power)
+    return np.where(share <= 0.001, 1, np.where(share > 0.999, 0, weights))
