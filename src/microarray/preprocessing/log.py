@@ -16,13 +16,13 @@ from microarray.core.options import check_choice
 from microarray.core.scale import (
     COUNTS,
     LOG2_PER_UNIT,
-    LOGGED_COUNTS,
     SCALES,
     apparent_scale,
     judge_scale,
     value_range,
 )
-from microarray.preprocessing.step import Description, Step, stored_number
+from microarray.preprocessing.step import Description, Step, stored_number, stored_numbers
+from microarray.stats.counts import TMM, as_counts, totals
 
 # A proportion of 0 or 1 has no M-value.
 _LEAST_PROPORTION = 0.001
@@ -45,7 +45,7 @@ def log2(
         negative, and a warning states it.
     scale : {"linear", "counts", "log2", "ln", "log10", "beta", "log2-counts"}, optional
         What the values are; by default it is told from them, and what looks like log2 is refused.
-        Counts are scaled to one library size and get a pseudocount of 1, proportions become
+        Counts are scaled to one library size by TMM and get a pseudocount of 1, proportions become
         M-values, and logarithms only change their base.
 
     Returns
@@ -89,8 +89,10 @@ class Logarithm(Step):
             raise InputError(f"The ceiling ({ceiling:g}) must be above the floor ({floor:g}).")
         self.scale_, self.floor_, self.ceiling_ = scale, floor, ceiling
         self.library_size_: float | None = None
+        self.tmm_: TMM | None = None
         if scale in COUNTS:
-            self.library_size_ = float(_library_sizes(as_counts(values, scale)).mean())
+            self.tmm_, sizes = TMM.fit(as_counts(values, scale))
+            self.library_size_ = float(sizes.mean())
         return self
 
     def unclipped(self, values: Floats) -> Floats:
@@ -98,7 +100,8 @@ class Logarithm(Step):
         if self.library_size_ is None:
             return values
         counts = as_counts(values, self.scale_)
-        return counts * (self.library_size_ / _library_sizes(counts))[:, None]
+        sizes = self.tmm_.library_sizes(counts) if self.tmm_ else totals(counts)
+        return counts * (self.library_size_ / sizes)[:, None]
 
     def transform(self, values: Floats) -> Floats:
         if self.scale_ == "beta" and ((values < 0) | (values > 1)).any():
@@ -136,7 +139,9 @@ class Logarithm(Step):
         ]
         if self.scale_ in COUNTS:
             said.insert(
-                0, f"Counts were scaled to the mean library size, {self.library_size_:,.0f}."
+                0,
+                f"Counts were scaled to the mean library size, {self.library_size_:,.0f}, "
+                "after TMM (Robinson and Oshlack 2010).",
             )
             said.append("Base-2 logarithms were taken after adding 1.")
         elif self.scale_ == "beta":
@@ -168,6 +173,8 @@ class Logarithm(Step):
             "floor": self.floor_,
             "ceiling": self.ceiling_,
             "library_size": self.library_size_,
+            "tmm": self.tmm_
+            and {"reference": self.tmm_.reference.tolist(), "centre": self.tmm_.centre},
         }
 
     @classmethod
@@ -186,14 +193,12 @@ class Logarithm(Step):
             raise ValueError("its floor, ceiling or library size is out of range")
         step = cls(floor, ceiling, scale)
         step.scale_, step.floor_, step.ceiling_, step.library_size_ = scale, floor, ceiling, size
+        step.tmm_ = None
+        if tmm := stored.get("tmm"):  # version 1 scaled counts by their totals alone
+            step.tmm_ = TMM(stored_numbers(tmm["reference"], n_genes), float(tmm["centre"]))
+            if not 0 < step.tmm_.centre < np.inf or step.tmm_.reference.min() < 0:
+                raise ValueError("its TMM reference is out of range")
         return step
-
-
-def as_counts(values: Floats, scale: str) -> Floats:
-    """The counts of values on one of the scales of `COUNTS`."""
-    if scale not in LOGGED_COUNTS:
-        return values
-    return np.expm1(values * (LOGGED_COUNTS[scale] * math.log(2)))
 
 
 def _scale_to_log(matrix: Matrix) -> str:
@@ -223,15 +228,6 @@ def _noise_floor(values: Floats) -> float:
         return float(np.nanmin(values))
     share = min(0.25, n_others / n_positive)
     return float(np.quantile(values[values > 0], share, method="lower", overwrite_input=True))
-
-
-def _library_sizes(counts: Floats) -> Floats:
-    if (counts < 0).any():
-        raise InputError(f"Counts can't be negative, but these run {value_range(counts)}.")
-    sizes = np.nansum(counts, axis=1)
-    if not sizes.all():
-        raise InputError(f"Sample number {sizes.argmin() + 1} has no counts at all: leave it out.")
-    return sizes
 
 
 def _limit(value: Any, name: str) -> float | None:
