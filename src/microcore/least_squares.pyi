@@ -18,3 +18,25 @@ def fit_rows(
     tested: int,
     weights: NDArray[np.float64] | None = None,
 ) -> Fits: ...
+
+class Between(NamedTuple):
+    squares: NDArray[np.float64]
+    df: NDArray[np.float64]
+    share: NDArray[np.float64]
+
+def subject_correlations(
+    values: NDArray[np.float64],
+    basis: NDArray[np.float64],
+    subjects: NDArray[np.intp],
+    least: float,
+    most: float,
+    weights: NDArray[np.float64] | None = None,
+) -> NDArray[np.float64]: ...
+def fit_correlated_rows(
+    values: NDArray[np.float64],
+    basis: NDArray[np.float64],
+    tested: int,
+    subjects: NDArray[np.intp],
+    correlation: float,
+    weights: NDArray[np.float64] | None = None,
+) -> tuple[Fits, Between]: ...

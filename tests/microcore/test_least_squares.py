@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.optimize import minimize_scalar
 
-from microcore.least_squares import fit_rows
+from microcore.least_squares import fit_correlated_rows, fit_rows, subject_correlations
 
 
 @pytest.mark.parametrize("n", [6, 8, 17])
@@ -58,3 +59,56 @@ def test_no_genes():
 def test_refuses(args):
     with pytest.raises((TypeError, ValueError)):
         fit_rows(*args)
+
+
+def correlated_example(weighted):
+    rng = np.random.default_rng(1)
+    subjects = rng.permutation(np.repeat(np.arange(7), [1, 2, 2, 3, 3, 4, 5]))
+    values = 8 + rng.normal(size=(12, 20)) + rng.normal(size=(12, 7))[:, subjects]
+    values[rng.random(values.shape) < 0.1] = np.nan
+    basis = np.linalg.qr(np.column_stack([np.ones(20), rng.normal(size=(20, 3))]))[0].T.copy()
+    return values, basis, subjects, rng.uniform(0.5, 2, values.shape) if weighted else None
+
+
+def whitened(y, basis, subjects, weights, correlation):
+    """The gene's values and columns with independent errors, and what averages each subject."""
+    known = ~np.isnan(y)
+    same = subjects[known, None] == subjects[known]
+    variances, axes = np.linalg.eigh(correlation * same + (1 - correlation) * np.eye(len(same)))
+    root = axes / np.sqrt(variances) @ axes.T * (1 if weights is None else np.sqrt(weights[known]))
+    return root @ y[known], root @ basis.T[known], same / same.sum(axis=0), np.log(variances).sum()
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("tested", [1, 2])
+def test_correlated_fits_are_generalised_least_squares(weighted, tested):
+    values, basis, subjects, weights = correlated_example(weighted)
+    fits, between = fit_correlated_rows(values, basis, tested, subjects, 0.4, weights)
+    for g, gene in enumerate(values):
+        y, X, means, _ = whitened(gene, basis, subjects, weights[g] if weighted else None, 0.4)
+        q, b = np.linalg.qr(X)[0], np.linalg.lstsq(X, y, rcond=None)[0]
+        residuals, own = y - X @ b, q[:, -tested:]
+        assert_allclose(fits.coefficients[g], b[-tested:])
+        assert_allclose(fits.last_variance[g], np.linalg.inv(X.T @ X)[-1, -1])
+        assert_allclose(fits.tested_squares[g], np.sum((y @ own) ** 2))
+        assert_allclose(fits.residual_squares[g], residuals @ residuals)
+        assert fits.residual_df[g] == len(y) - 4
+        assert_allclose(between.squares[g], residuals @ means @ residuals)
+        assert_allclose(between.df[g], np.trace(means - means @ q @ q.T))
+        assert_allclose(between.share[g], np.trace(own.T @ means @ own) / tested)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_correlations_maximise_the_restricted_likelihood(weighted):
+    values, basis, subjects, weights = correlated_example(weighted)
+    values[0], values[1] = 3, np.nan
+
+    def deviance(correlation, g):
+        own = weights[g] if weighted else None
+        y, X, _, log_det = whitened(values[g], basis, subjects, own, correlation)
+        squares = np.linalg.lstsq(X, y, rcond=None)[1][0]
+        return (len(y) - 4) * np.log(squares) + log_det + np.linalg.slogdet(X.T @ X)[1]
+
+    best = [minimize_scalar(deviance, bounds=(-0.2, 0.99), args=(g,)).x for g in range(2, 12)]
+    found = subject_correlations(values, basis, subjects, -0.2, 0.99, weights)
+    assert_allclose(found, [np.nan, np.nan, *best], atol=1e-4)
