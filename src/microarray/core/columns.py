@@ -6,6 +6,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
+from microarray.core.arrays import Floats
 from microarray.core.errors import InputError
 
 
@@ -110,6 +111,17 @@ def amounts(column: pd.Series) -> pd.Series | None:
     filled = np.full(len(column), np.nan)
     filled[column.notna().to_numpy()] = numbers
     return pd.Series(filled, column.index, name=column.name)
+
+
+def finite_numbers(column: pd.Series, what: str) -> Floats:
+    """The column as doubles, or an error that names the first cell that is none."""
+    numbers = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(float)
+    if (wrong := np.flatnonzero(~np.isfinite(numbers))).size:
+        raise InputError(
+            f"{what} must hold finite numbers, but it is {str(column.iloc[wrong[0]])!r} for "
+            f"{str(column.index[wrong[0]])!r}."
+        )
+    return numbers
 
 
 def _names_an_amount(title: Hashable) -> bool:

@@ -3,14 +3,14 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from microarray.core.arrays import Bools, Ints
+from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.matrix import Expression, Matrix, as_matrix
 
@@ -35,6 +35,13 @@ class Study:
     @property
     def n_unlabelled(self) -> int:
         return int(np.count_nonzero(~self.labelled))
+
+    def with_values(self, values: Floats, rows: Ints | None = None) -> "Study":
+        """The study with other values: for all samples, or for the `rows` that stand for them."""
+        matrix = self.matrix if rows is None else self.matrix.take_samples(rows)
+        about = {name: getattr(matrix, name) for name in ("samples", "genes", "sheet", "named")}
+        codes = self.codes if rows is None else self.codes[rows]
+        return replace(self, matrix=replace(as_matrix(values), **about), codes=codes)
 
     def code_of(self, label: Hashable, what: str) -> int:
         """The code of the group that the option `what` names."""
@@ -108,6 +115,13 @@ def as_study(
         codes = np.where(codes == first, 0, codes + (codes < first))
     matrix = whole if labelled.all() else whole.take_samples(labelled)
     return Study(matrix, codes, labels, whole, labelled, left_out)
+
+
+def ungrouped(matrix: Matrix, kept: Any = True) -> Study:
+    """A study of one group: all samples, or those in the mask `kept`."""
+    kept = np.broadcast_to(kept, len(matrix.samples))
+    part = matrix if kept.all() else matrix.take_samples(kept)
+    return Study(part, np.zeros(len(part.samples), dtype=np.intp), ("all",), matrix, kept)
 
 
 def _lone_classes(codes: Ints, labels: tuple[Hashable, ...], reference: Hashable | None) -> Ints:

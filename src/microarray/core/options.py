@@ -27,3 +27,10 @@ def check_choice(value: object, name: str, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {listed(choices, len(choices))}, not {value!r}.")
     return value
+
+
+def refuse_options(reason: str, **options: object) -> None:
+    """Raise if an option is given that would be ignored."""
+    for name, value in options.items():
+        if value is not None:
+            raise InputError(f"{reason}, so `{name}` can't be used.")

@@ -9,7 +9,7 @@ from microarray.core.arrays import Floats
 from microarray.core.errors import InputError
 from microarray.core.labels import Study
 from microarray.core.matrix import as_matrix
-from microarray.stats.responses import finite_numbers
+from microarray.core.columns import finite_numbers
 
 
 def as_weights(weights: Any, study: Study) -> Floats | None:

@@ -1,0 +1,122 @@
+"""What is tested, as columns whose coefficients are 0 under the null, beside the nuisance."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from microarray.core.arrays import Floats
+from microarray.core.errors import InputError, listed
+from microarray.core.labels import Study
+from microarray.stats.contrasts import Contrast, group_weights, in_words, named_weights
+from microarray.stats.covariates import Covariate
+
+# A column that keeps less than this share of its length, given earlier ones, is aliased.
+_ALIASED = 1e-7
+
+
+class Hypothesis(NamedTuple):
+    study: Study  # with the groups that are compared, or with none
+    nuisance: Floats  # samples × coefficients
+    tested: Floats
+    direction: str  # the effect, in words
+    subject_matter: str  # for messages, such as "the groups"
+    effects: tuple[Hashable, ...] = ()  # the tested columns' names
+    group_weights: Floats | None = None
+    has_sides: bool = False  # whether it sets samples against samples, as an interaction does not
+    others: tuple[Covariate, ...] = ()  # a formula's other variables, which are in the nuisance
+
+
+def about_groups(study: Study, contrast: Contrast | None) -> Hypothesis:
+    """A mean for each group; tests a contrast of them, or that all are equal."""
+    members = np.eye(len(study.labels))[study.codes]
+    if (weights := group_weights(study, contrast)) is None:
+        nuisance, tested = np.ones((len(members), 1)), members[:, 1:]
+    else:
+        nuisance, tested = split(members, weights[None])
+    direction = in_words(study.labels, weights)
+    return Hypothesis(
+        study, nuisance, tested, direction, "the groups", study.labels[1:], weights, True
+    )
+
+
+def about_slope(response: pd.Series, study: Study, contrast: None) -> Hypothesis:
+    """A straight line in a numeric response; tests its slope."""
+    centred = (response - response.mean()).to_numpy()[:, None]
+    direction = f"the change per unit of {response.name}"
+    return Hypothesis(study, np.ones_like(centred), centred, direction, "the response")
+
+
+def about_columns(design: pd.DataFrame, study: Study, contrast: Any) -> Hypothesis:
+    """The user's design matrix; tests a column, a list of columns or a contrast of them."""
+    names, columns = design.columns.tolist(), design.to_numpy()
+
+    def position(name: Any) -> int:
+        if name not in names:
+            raise InputError(f"The design has no column {name!r}. It has {listed(names, 20)}.")
+        return names.index(name)
+
+    if contrast is None and len(names) > 1:
+        raise InputError(f"Say with `contrast` which of {listed(names, 20)} to test.")
+    if isinstance(contrast, list) and contrast:
+        chosen = list(dict.fromkeys(position(name) for name in contrast))
+        nuisance, effects = np.delete(columns, chosen, axis=1), tuple(names[i] for i in chosen)
+        direction = " and ".join(map(str, effects))
+        return Hypothesis(study, nuisance, columns[:, chosen], direction, "the design", effects)
+    weights = np.zeros(len(names))
+    is_sum = isinstance(contrast, str) and contrast not in names and not contrast.isidentifier()
+    if is_sum or isinstance(contrast, tuple | Mapping | pd.Series):
+        for name, weight in named_weights(contrast, names).items():
+            weights[position(name)] = weight
+    else:
+        weights[0 if contrast is None else position(contrast)] = 1
+    return Hypothesis(study, *split(columns, weights[None]), in_words(names, weights), "the design")
+
+
+def split(columns: Floats, contrasts: Floats) -> tuple[Floats, Floats]:
+    """The same model as nuisance columns and those whose coefficients are the `contrasts`."""
+    free, pivots = np.ones(columns.shape[1], dtype=bool), []
+    for row in range(len(contrasts)):
+        weights = contrasts[row]
+        pivots.append(pivot := int((np.abs(weights) * free).argmax()))
+        free[pivot] = False
+        # The pivot's coefficient becomes the contrast, in the columns and in the later rows.
+        both = np.vstack([columns, contrasts])
+        own = both[:, [pivot]] / weights[pivot]
+        rest = both - own * weights
+        rest[np.abs(rest) < 1e-12 * np.abs(both)] = 0  # what cancels must not pass for a column
+        rest[:, [pivot]] = own
+        columns, contrasts = np.split(rest, [len(columns)])
+    return columns[:, free], columns[:, pivots]
+
+
+def orthonormal(columns: Floats, before: Floats | None = None) -> Floats:
+    """Extend the orthonormal rows `before` by Gram–Schmidt, skipping aliased columns."""
+    count = 0 if before is None else len(before)
+    basis = np.empty((count + columns.shape[1], len(columns)))
+    if before is not None:
+        basis[:count] = before
+    for column in columns.T:
+        rest = column - (basis[:count] @ column) @ basis[:count]
+        rest -= (basis[:count] @ rest) @ basis[:count]  # a second pass removes rounding error
+        if (length := np.linalg.norm(rest)) > _ALIASED * np.linalg.norm(column):
+            basis[count] = rest / length
+            count += 1
+    return basis[:count]
+
+
+def is_estimable(tested: Floats, nuisance: Floats) -> bool:
+    """Whether each tested column adds something to the nuisance columns and the other tested."""
+    base = orthonormal(nuisance)
+    return len(orthonormal(tested, base)) == len(base) + tested.shape[1]
+
+
+def confounded(name: str, company: list[str], subject_matter: str) -> InputError:
+    """The refusal of a variable that leaves nothing of what is to be tested."""
+    together = f", together with {listed(company)}," if company else ""
+    return InputError(
+        f"The column {name!r}{together} is confounded with {subject_matter}: their effects can't "
+        "be told apart. If it names subjects that each gave several samples, give it as "
+        "--subject (in Python, subject=). Otherwise only samples that cross the two can tell."
+    )
