@@ -17,6 +17,7 @@ from microarray.core.labels import Study
 from microarray.stats.contrasts import balanced, group_weights, in_words, named_weights
 from microarray.stats.covariates import Covariate, combined
 from microarray.stats.hypotheses import Hypothesis, confounded, is_estimable, split
+from microarray.stats.subjects import means_by
 
 Cell = dict[str, str]  # a level for each of some variables
 
@@ -209,7 +210,7 @@ class FormulaModel:
         return next(iter(exact + loose), None)
 
     def _are_categories(self, names: list[str]) -> bool:
-        return all(isinstance(self.variables[name].dtype, pd.CategoricalDtype) for name in names)
+        return all(isinstance(self.variables.dtypes.get(n), pd.CategoricalDtype) for n in names)
 
     def _cells(self, names: Iterable[str]) -> Iterator[Cell]:
         levels = {name: self.variables[name].cat.categories for name in names}
@@ -247,7 +248,7 @@ class FormulaModel:
         ]
         frame = pd.DataFrame([row for _, row in grid]).astype(self.variables.dtypes.to_dict())
         rows = np.array(self.spec.get_model_matrix(frame, context=self.context), dtype=float)
-        return pd.DataFrame(rows).groupby([i for i, _ in grid]).mean().to_numpy()
+        return means_by(rows, np.array([i for i, _ in grid]))
 
     def _grouped(self, study: Study, names: list[str]) -> tuple[Study, list[Cell]]:
         codes = combined(*(self.variables[name].cat.codes.to_numpy(np.intp) for name in names))
