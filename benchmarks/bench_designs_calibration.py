@@ -72,9 +72,9 @@ def print_subjects(arrays, runs=200):
             for name, design in designs.items()
             for kind, noise in (("made", made_noise), ("real", real_noise(arrays)))
         ],
-        f"Of {runs} runs on {N_GENES:,} genes, those with a list at FDR 0.05. Made noise is normal, "
-        "with each gene's own variances between and within subjects. Real noise takes a subject "
-        "from one of chiaretti's B samples, and adds half of another to each of its samples.",
+        f"Of {runs} runs on {N_GENES:,} genes, those with a list at FDR 0.05. Made noise is "
+        "normal, with each gene's own variances between and within subjects. Real noise takes a "
+        "subject from one of chiaretti's B samples, and adds half of another to each sample.",
     )
 
 

@@ -43,6 +43,12 @@ class Study:
         codes = self.codes if rows is None else self.codes[rows]
         return replace(self, matrix=replace(as_matrix(values), **about), codes=codes)
 
+    def for_all(self, codes: Ints) -> Ints:
+        """The labelled samples' codes for all samples, with −1 for the others."""
+        spread = np.full(len(self.labelled), -1)
+        spread[self.labelled] = codes
+        return spread
+
     def code_of(self, label: Hashable, what: str) -> int:
         """The code of the group that the option `what` names."""
         return _position(label, self.labels, what)

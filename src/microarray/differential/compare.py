@@ -7,27 +7,30 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from microarray.core.arrays import Floats, Ints
+from microarray.core.arrays import Ints
 from microarray.core.errors import InputError, counted, listed
-from microarray.core.labels import Labels, Study, as_study
-from microarray.core.matrix import Expression, as_matrix
+from microarray.core.labels import Labels
+from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.parallel import Progress
 from microarray.core.results import Result
 from microarray.differential.findings import Criterion, GeneResult
-from microarray.differential.fold_change import fold_change as group_means
-from microarray.differential.fold_change import higher_in
+from microarray.differential.fold_change import group_means, higher_in
+from microarray.differential.layouts import as_layout
 from microarray.differential.limma import Limma, moderate
 from microarray.differential.method_choice import (
     PERMUTABLE_P,
     is_even,
+    least_p_of,
     least_p_value,
 )
 from microarray.differential.sam import Sam, sam
 from microarray.differential.tnom import tnom
-from microarray.stats.design import Covariates, Model, group_model
+from microarray.stats.contrasts import Contrast
+from microarray.stats.covariates import Covariates
+from microarray.stats.design import as_design
+from microarray.stats.linear_model import Model
 from microarray.stats.permutation_fdr import enough_permutations
 from microarray.stats.permutations import Seed, root_seed
-from microarray.stats.responses import Contrast, group_weights, side_name
 
 _SAM_PERMUTATIONS = 1000
 # With fewer samples than this in a group, finding nothing says little.
@@ -66,7 +69,7 @@ class MethodComparison(GeneResult, Result):
     fold_change, limma, sam, tnom
         Each method's own result. The last two are None if they could not run.
     sides : Series
-        Each sample's group as SAM and TNoM saw it; missing outside a contrast.
+        Each sample's group as SAM and TNoM saw it; missing outside a contrast, and for a slope.
     """
 
     table: pd.DataFrame
@@ -132,13 +135,16 @@ class _Listing(NamedTuple):
 
 def compare_methods(
     X: Expression,
-    y: Labels,
+    y: Labels | None = None,
     *,
+    formula: str | None = None,
     unfloored: Expression | None = None,
     reference: Hashable | None = None,
     contrast: Contrast | None = None,
     covariates: Covariates | None = None,
     pair: Labels | None = None,
+    subject: Labels | None = None,
+    batch: Labels | None = None,
     fdr: float | None = None,
     fwer: float | None = None,
     fold_change: float | None = None,
@@ -157,10 +163,10 @@ def compare_methods(
     X : array_like of shape (n_samples, n_genes)
         Expression as log2. Its scale is not checked.
     y : array_like of shape (n_samples,), or a column's name
-        Labels of two groups or more.
+        Labels of two groups or more, or amounts. SAM and TNoM run only where groups are compared.
     unfloored : array_like, optional
         The same cells before any floor, on any scale, for TNoM.
-    reference, contrast, covariates, pair
+    formula, reference, contrast, covariates, pair, subject, batch
         As in `limma`.
     fdr, fwer : float, optional
         The presented list's false discovery rate (by default 0.05), or its family-wise error rate.
@@ -181,48 +187,72 @@ def compare_methods(
     >>> result.method, len(result.genes())
     ('limma', 691)
     """
-    criterion, whole = Criterion().given(fdr, fwer, fold_change), as_matrix(X)
-    level = criterion.level
+    criterion = Criterion().given(fdr, fwer, fold_change)
+    if y is None and formula is None:
+        raise InputError("Give y or a formula, to say what is compared.")
+    design = as_design(
+        X,
+        y,
+        formula=formula,
+        reference=reference,
+        contrast=contrast,
+        covariates=covariates,
+        pair=pair,
+        subject=subject,
+        batch=batch,
+        n_jobs=n_jobs,
+    )
+    return compare(design.model(), unfloored, criterion, rng=rng, n_jobs=n_jobs, progress=progress)
+
+
+def compare(
+    model: Model,
+    unfloored: Expression | None,
+    criterion: Criterion,
+    *,
+    rng: Seed,
+    n_jobs: int | None,
+    progress: Progress,
+) -> MethodComparison:
+    """`compare_methods` for one model of a design."""
+    study, whole, level = model.study, model.study.whole, criterion.level
     raw = whole if unfloored is None else as_matrix(unfloored)
     if not (raw.samples.equals(whole.samples) and raw.genes.equals(whole.genes)):
         raise InputError("`unfloored` must have the samples and genes of X, in the same order.")
-    study = as_study(whole, y, reference=reference, least_size=2 if contrast is None else 1)
-    model = group_model(study, contrast, covariates, pair)
-    weights, blocks = group_weights(study, contrast), study.block_codes(pair, "pair")
-    sides = _sides(study, weights)
+    weights, sides = model.hypothesis.group_weights, model.sides
     run: dict[str, Any] = {"rng": root_seed(rng), "n_jobs": n_jobs, "progress": progress}
 
-    changes = group_means(
-        whole, y, reference=reference, contrast=contrast, scale="log2", n_jobs=n_jobs
-    )
     checked = model.basis.size <= _LARGEST_CHECKED
-    linear = moderate(
-        model, least_fold_change=criterion.fold_change, blocks=blocks, keep_null=checked, **run
-    )
-    notes = _limits(model, weights, sides, pair is not None)
-    pairing = _sam_pairing(study, sides, pair, notes["SAM"])
+    linear = moderate(model, least_fold_change=criterion.fold_change, keep_null=checked, **run)
+    changes = linear.table.filter(["symbol", "log2_fold_change"])
+    if study.labels[1:]:
+        changes = group_means(study, weights, "log2", n_jobs)
+    notes = _limits(model)
     by_sam = thresholds = None
-    try:
-        permutations = enough_permutations(_SAM_PERMUTATIONS, level)
-        by_sam = sam(whole, sides, fdr=level, permutations=permutations, **pairing, **run)
-    except InputError as error:
-        notes["SAM"] = [f"It could not run. {error}"]
-    try:
-        thresholds = tnom(raw, sides, n_jobs=n_jobs)
-    except InputError as error:
-        notes["TNoM"] = [f"It could not run. {error}"]
+    if sides is None:
+        sides = pd.Categorical([None] * len(whole.samples))
+    else:
+        by_sam, thresholds = _sam_and_tnom(model, raw, level, notes, run)
 
-    least_p = least_p_value(study.codes, blocks, weights)
+    plain = model.independent
+    least_p = (
+        least_p_of(plain)
+        if weights is None
+        else least_p_value(plain.study.codes, plain.blocks, weights)
+    )
     sam_serves = not (is_even(model) or notes["SAM"]) and least_p <= PERMUTABLE_P
     listing = _listing(linear, by_sam if sam_serves else None, criterion)
     if by_sam is not None and least_p > level:
         notes["SAM"].append(_too_few("q", least_p))
-    if thresholds is not None and (unpaired := least_p_value(study.codes, None, weights)) > level:
+    if (
+        thresholds is not None
+        and (unpaired := least_p_value(plain.study.codes, None, weights)) > level
+    ):
         notes["TNoM"].append(_too_few("p", unpaired))
     if criterion.fold_change is not None:
         for own in notes["SAM"], notes["TNoM"]:
             own.append("Its q-values are for a change of any size.")
-    compared = study.sizes if weights is None else study.sizes[weights != 0]
+    compared = plain.study.sizes if weights is None else plain.study.sizes[weights != 0]
     is_small = bool(least_p > level or compared.min() < _FEW_SAMPLES)
     return MethodComparison(
         _table(changes, listing, by_sam, thresholds, sides),
@@ -274,24 +304,45 @@ def _listing(linear: Limma, by_sam: Sam | None, criterion: Criterion) -> _Listin
     return _Listing(method, reason, rows, columns, n_withheld)
 
 
-def _sides(study: Study, weights: Floats | None) -> pd.Categorical:
-    """Every sample's group or, in a contrast, its side; the side that is subtracted is first."""
-    names: list[Hashable] = list(study.labels)
-    side_of: Ints = np.arange(len(names))
-    if weights is not None:
-        side_of = np.select([weights < 0, weights > 0], [0, 1], -1)
-        names = [side_name(study.labels, side_of == side) for side in (0, 1)]
-    codes = np.full(len(study.labelled), -1)
-    codes[study.labelled] = side_of[study.codes]
-    return pd.Categorical.from_codes(codes, pd.Index(names, dtype=object, tupleize_cols=False))
+def _sam_and_tnom(
+    model: Model, raw: Matrix, level: float, notes: dict[str, list[str]], run: dict[str, Any]
+) -> tuple[Sam | None, pd.DataFrame | None]:
+    """Their results for the model's two sides or its groups; None for one that can't run."""
+    study, sides = model.study, model.sides
+    assert sides is not None
+    subjects, pairs = (
+        None if codes is None else study.for_all(codes) for codes in (model.subjects, model.blocks)
+    )
+    by_sam = thresholds = None
+    try:
+        pairing = _sam_pairing(sides, pairs, notes["SAM"])
+        permutations = enough_permutations(_SAM_PERMUTATIONS, level)
+        by_sam = sam(
+            study.whole,
+            sides,
+            fdr=level,
+            permutations=permutations,
+            subject=subjects,
+            **pairing,
+            **run,
+        )
+    except InputError as error:
+        notes["SAM"] = [f"It could not run. {error}"]
+    try:
+        if subjects is not None:
+            means = as_layout(raw, sides, subject=subjects, unpaired=True).study
+            raw, sides = means.matrix, pd.Categorical.from_codes(means.codes, dtype=sides.dtype)
+        thresholds = tnom(raw, sides, n_jobs=run["n_jobs"])
+    except InputError as error:
+        notes["TNoM"] = [f"It could not run. {error}"]
+    return by_sam, thresholds
 
 
-def _limits(
-    model: Model, weights: Floats | None, sides: pd.Categorical, paired: bool
-) -> dict[str, list[str]]:
+def _limits(model: Model) -> dict[str, list[str]]:
     """What each method can't honour of the design."""
     notes: dict[str, list[str]] = {"fold change": [], "limma": [], "SAM": [], "TNoM": []}
-    if model.adjusted_for:
+    weights, sides, paired = model.hypothesis.group_weights, model.sides, model.blocks is not None
+    if model.adjusted_for and model.study.labels[1:]:
         notes["fold change"].append(
             f"It is limma's estimate, adjusted for {', '.join(model.adjusted_for)}; "
             "the group means are not adjusted."
@@ -302,22 +353,25 @@ def _limits(
             "last word on its q-values."
         )
     for own in notes["SAM"], notes["TNoM"]:
+        if sides is None:
+            own.append("It only sets groups against each other, so it was not run.")
+            continue
+        if model.subjects is not None:
+            own.append("It takes the mean of a subject's samples in each group.")
         if covariates := ", ".join(model.adjusted_for[paired:]):
             own.append(f"It can't honour a covariate, so it is not adjusted for {covariates}.")
         if weights is not None and np.count_nonzero(weights) > 2:
             own.append(f"It can't honour weights, so it compares {listed(sides.categories)}.")
-    if paired:
+    if paired and sides is not None:
         notes["TNoM"].append("It can't honour the pairing, so it takes samples as independent.")
     return notes
 
 
-def _sam_pairing(
-    study: Study, sides: pd.Categorical, pair: Labels | None, notes: list[str]
-) -> dict[str, Any]:
+def _sam_pairing(sides: pd.Categorical, pair: Ints | None, notes: list[str]) -> dict[str, Any]:
     """SAM's paired test needs two sides with one sample each; other pairs are just blocks."""
     if pair is None:
         return {}
-    cells = pd.DataFrame({"side": sides[study.labelled], "pair": study.block_codes(pair)})
+    cells = pd.DataFrame({"side": sides, "pair": pair})
     if len(sides.categories) == 2 and not cells.dropna().duplicated().any():
         return {"pair": pair}
     notes.append("It permutes labels inside the pairs, but its statistic is not a paired one.")
@@ -369,6 +423,8 @@ def _renamed(table: pd.DataFrame | None, names: dict[str, str]) -> pd.DataFrame:
 def _higher_in(fitted: pd.DataFrame, sides: pd.Categorical) -> pd.Series:
     """The group or side that the model puts highest."""
     change = fitted["log2_fold_change"].to_numpy()
+    if sides.categories.empty:
+        return pd.Series(None, fitted.index, dtype=object)
     each = fitted.filter(regex="^log2_fold_change_").to_numpy()
     levels = np.column_stack([np.zeros(len(change)), each if each.size else change])
     return higher_in(list(sides.categories), levels.argmax(axis=1), change)

@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Floats, Ints
-from microarray.core.labels import Labels, as_study
+from microarray.core.labels import Labels, Study
 from microarray.core.matrix import Expression
 from microarray.core.scale import LOG2_PER_UNIT, log_base
 from microarray.differential.findings import per_gene
 from microarray.differential.gene_tests import GeneTests
+from microarray.differential.layouts import differences
+from microarray.stats.contrasts import Contrast, group_weights, in_words, side_name
+from microarray.stats.design import as_design
 from microarray.stats.moments import group_moments, samples_used
-from microarray.stats.responses import Contrast, differences, group_weights, in_words, side_name
 
 
 def fold_change(
@@ -57,21 +59,40 @@ def fold_change(
        mean_a  mean_b  log2_fold_change higher_in  n_samples
     0     2.0     5.0               3.0         b          4
     """
-    least_size = 2 if contrast is None else 1
-    study = as_study(X, y, reference=reference, least_size=least_size, two_groups=pair is not None)
+    design = as_design(
+        X,
+        y,
+        reference=reference,
+        contrast=contrast,
+        pair=pair,
+        response="groups",
+        two_groups=pair is not None,
+    ).averaged()
+    study, paired = design.study, None if design.pair is None else differences(design)
     base = log_base(study.matrix.values, scale)
+    return group_means(study, group_weights(study, contrast), base, n_jobs, paired)
+
+
+def group_means(
+    study: Study,
+    weights: Floats | None,
+    base: str,
+    n_jobs: int | None,
+    paired_differences: Floats | None = None,
+) -> GeneTests:
+    """The table of `fold_change`, for the groups' `weights` in the effect."""
     means = LOG2_PER_UNIT[base] * group_moments(study.matrix.values, study.codes, n_jobs).mean
-    weights, used = group_weights(study, contrast), samples_used(study.matrix.values)
+    used = samples_used(study.matrix.values)
     if weights is None:
         change, sides = np.ptp(means, axis=0), list(study.labels)
         higher = means.argmax(axis=0)
     else:
-        if pair is None:
+        if paired_differences is None:
             change = (weights[:, None] * (means - means[weights.argmax()]))[weights != 0].sum(
                 axis=0
             )
         else:
-            paired = group_moments(differences(study, pair), None, n_jobs)
+            paired = group_moments(paired_differences, None, n_jobs)
             change = weights[1] * LOG2_PER_UNIT[base] * paired.mean[0]
             used = 2 * paired.count[0].astype(np.intp)
         sides = [side_name(study.labels, chosen) for chosen in (weights < 0, weights > 0)]

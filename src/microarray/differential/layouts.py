@@ -6,18 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from microarray.core.arrays import Floats, Ints
-from microarray.core.labels import Labels, Study, as_study
+from microarray.core.errors import InputError, listed
+from microarray.core.labels import Labels, Study
 from microarray.core.matrix import Expression
+from microarray.core.options import refuse_options
+from microarray.stats.contrasts import group_weights, in_words
+from microarray.stats.design import Design, Response, as_design
 from microarray.stats.moments import Moments, group_moments
 from microarray.stats.permutations import Relabellings, Seed, relabellings
-from microarray.stats.responses import (
-    differences,
-    group_weights,
-    in_words,
-    one_sample,
-    refuse_options,
-    ungrouped,
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +24,8 @@ class Layout:
     values: Floats  # samples or pairs × genes
     codes: Ints | None
     direction: str
+    blocks: Ints | None = None  # what permutations stay inside
+    scores: Floats | None = None  # of a numeric response: the number that each code stands for
 
     @property
     def n_groups(self) -> int:
@@ -39,13 +37,14 @@ class Layout:
             moments.mean[moments.squares == 0] = np.nan  # a constant gene is not tested
         return moments
 
-    def shuffles(self, permutations: int, rng: Seed, blocks: Labels | None) -> "Shuffles":
+    def shuffles(self, permutations: int, rng: Seed) -> "Shuffles":
         """Plan the permutations of labels, or the changes of sign."""
         if self.codes is not None:
-            block_codes = self.study.block_codes(blocks)
-            plan = relabellings(self.codes, permutations, rng, block_codes)
+            plan = relabellings(self.codes, permutations, rng, self.blocks)
             return Shuffles(plan, self.codes, signs=False)
-        refuse_options("Pairs and single samples are permuted by changes of sign", blocks=blocks)
+        refuse_options(
+            "Pairs and single samples are permuted by changes of sign", blocks=self.blocks
+        )
         # A change of sign is a swap inside a pair.
         places = np.arange(2 * len(self.values))
         plan = relabellings(places % 2, permutations, rng, places // 2)
@@ -70,17 +69,61 @@ def as_layout(
     reference: Hashable | None = None,
     pair: Labels | None = None,
     *,
+    subject: Labels | None = None,
+    blocks: Labels | None = None,
+    response: Response = "groups",
     two_groups: bool = False,
+    unpaired: bool = False,
 ) -> Layout:
-    """Groups, paired differences or, without `y`, one sample."""
+    """Groups, a numeric response, paired differences or, without `y`, one sample.
+
+    A test that is `unpaired` takes the subjects that are in both groups as blocks.
+    """
+    design = as_design(
+        X,
+        y,
+        reference=reference,
+        pair=pair,
+        subject=subject,
+        blocks=blocks,
+        response=response,
+        two_groups=two_groups or pair is not None,
+    ).averaged()
+    study, values = design.study, design.study.matrix.values
     if y is None:
-        matrix = one_sample(X, reference=reference, pair=pair)
-        return Layout(ungrouped(matrix), matrix.values, None, "the mean")
-    study = as_study(X, y, reference=reference, two_groups=two_groups or pair is not None)
+        refuse_options("Without y, each gene is tested against 0", pair=pair)
+        return Layout(study, values, None, "the mean", None if blocks is None else design.blocks)
+    if (numbers := design.response) is not None:
+        refuse_options("y was taken as numeric", pair=design.pair)
+        scores, codes = np.unique(numbers - numbers.mean(), return_inverse=True)
+        direction = f"the change per unit of {numbers.name}"
+        return Layout(study, values, codes, direction, design.blocks, scores)
     direction = in_words(study.labels, group_weights(study, None))
-    if pair is not None:
-        return Layout(study, differences(study, pair), None, direction)
-    return Layout(study, study.matrix.values, study.codes, direction)
+    if design.pair is None or unpaired:
+        return Layout(study, values, study.codes, direction, design.blocks)
+    return Layout(study, differences(design), None, direction, design.given_blocks)
+
+
+def differences(design: Design) -> Floats:
+    """Pairs × genes: the other group's value minus the reference's.
+
+    A sample without a partner tells nothing about a paired difference, and is left out.
+    """
+    study, pairs = design.study, design.pairs
+    assert pairs is not None
+    counts = np.zeros((pairs.max() + 1, 2), dtype=np.intp)
+    np.add.at(counts, (pairs, study.codes), 1)
+    if (crowded := counts[pairs, study.codes] > 1).any():
+        raise InputError(
+            "A pair holds one sample of each group, but some have several of one group: "
+            f"{listed(study.matrix.samples[crowded])}. Average those, or use ma.limma."
+        )
+    places = np.zeros_like(counts)
+    places[pairs, study.codes] = np.arange(len(pairs))
+    first, second = places[counts.all(axis=1)].T
+    if len(first) < 2:
+        raise InputError("At least 2 pairs must have a sample in each group.")
+    return study.matrix.values[second] - study.matrix.values[first]
 
 
 def just_below(statistic: Floats) -> Floats:

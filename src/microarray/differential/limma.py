@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from microarray.core.arrays import Bools, Floats, Ints
+from microarray.core.arrays import Bools, Floats
 from microarray.core.errors import InputError, counted
-from microarray.core.labels import Labels, as_study
-from microarray.core.matrix import Expression, as_matrix
+from microarray.core.labels import Labels
+from microarray.core.matrix import Expression
 from microarray.core.options import check_count, check_fraction
 from microarray.core.parallel import Progress
 from microarray.core.results import Result
@@ -28,21 +29,18 @@ from microarray.differential.findings import (
 from microarray.differential.limma_log_odds import log_odds
 from microarray.differential.limma_permutations import PermutedModel, permuted
 from microarray.differential.method_choice import PERMUTABLE_P, is_even, least_p_of
-from microarray.stats.design import Covariates, Model, group_model, own_model, slope_model
+from microarray.stats.contrasts import Contrast
+from microarray.stats.covariates import Covariates
+from microarray.stats.design import Response, as_design
 from microarray.stats.distributions import LEAST_P, f_upper, f_with_upper, t_two_sided
+from microarray.stats.linear_model import Model
 from microarray.stats.moments import samples_used
 from microarray.stats.multiple_testing import benjamini_hochberg
 from microarray.stats.permutation_fdr import enough_permutations
 from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed
-from microarray.stats.responses import (
-    Contrast,
-    Response,
-    numeric_response,
-    one_sample,
-    refuse_options,
-)
+from microarray.stats.subjects import moderated_by_stratum
 from microarray.stats.variance_prior import Prior, fit_prior
-from microarray.stats.weights import as_weights
+from microcore.least_squares import Between, Fits
 
 _PREVIEWED = ["symbol", "log2_fold_change", "statistic", "p_value", "q_value"]
 _HOW_ADJUSTED = {
@@ -95,6 +93,11 @@ class Limma(GeneResult, Result):
     null: PermutedModel | None
     standard_errors: Floats | None
 
+    @property
+    def correlation(self) -> float | None:
+        """The genes' consensus correlation between the samples of a subject, if there are any."""
+        return None if self.model.subjects is None else self.model.correlation
+
     def _own_criterion(self) -> Criterion:
         return Criterion(fold_change=self.least_fold_change)
 
@@ -125,6 +128,8 @@ class Limma(GeneResult, Result):
 
     def _headline(self) -> str:
         adjusted = f", adjusted for {', '.join(self.adjusted_for)}" if self.adjusted_for else ""
+        if self.correlation is not None:
+            adjusted += f", with a correlation of {self.correlation:.2f} within subjects"
         left_out = f"\nLeft out: {counted(self.n_unlabelled, 'sample')} without a label."
         how = _HOW_ADJUSTED[self.adjustment]
         uneven = f"\n{how} permutations=0 gives R's." if how else ""
@@ -144,10 +149,14 @@ def limma(
     X: Expression,
     y: Labels | None = None,
     *,
+    formula: str | None = None,
     reference: Hashable | None = None,
     contrast: Contrast | Hashable | None = None,
     covariates: Covariates | None = None,
     pair: Labels | None = None,
+    subject: Labels | None = None,
+    batch: Labels | None = None,
+    correlation: float | None = None,
     response: Response = "auto",
     design: ArrayLike | pd.DataFrame | None = None,
     weights: ArrayLike | pd.Series | pd.DataFrame | None = None,
@@ -173,16 +182,27 @@ def limma(
     y : array_like of shape (n_samples,), or a column's name, optional
         Two groups give the moderated t, more give the moderated F, and a numeric response
         gives the t of its slope. With neither `y` nor `design`, each mean is tested against 0.
+    formula : str, optional
+        A model of sample columns, such as ``"~ genotype * treatment + age"``. It is run as code.
+        `y` may name the column to test.
     reference : label, optional
-        The group that is subtracted; by default the first.
-    contrast : tuple or mapping, optional
-        ``("a", "b")`` tests a minus b; a mapping gives each label's weight. With `design`,
-        it names columns in the same way, or is one column's name, or a list of them for an F.
+        The group that is subtracted; by default the first. A formula takes a list of them.
+    contrast : tuple, mapping or str, optional
+        ``("a", "b")`` tests a minus b, a mapping gives each label's weight, and text may be a
+        sum such as ``"(a + b) / 2 - c"``. With `formula`, it may also be a term or a coefficient.
+        With `design`, it names columns in the same ways, or is a list of them for an F.
     covariates : column names, array_like, DataFrame or mapping of names to values, optional
         Variables to adjust for. Text, categoricals and numbered batches are categories;
         floats and whole amounts, such as ages, get a slope.
     pair : array_like of shape (n_samples,), or a column's name, optional
         The patient or block of each sample: a covariate that is always categorical.
+    subject : array_like of shape (n_samples,), or a column's name, optional
+        The patient or animal of each sample, where some gave several, within groups or across.
+    batch : array_like of shape (n_samples,), or a column's name, optional
+        The batch of each sample, which is adjusted for.
+    correlation : float, optional
+        Take every gene to have this correlation within subjects, as R does with its consensus.
+        By default the consensus only weighs the samples, and each gene has variances of its own.
     response : {"auto", "groups", "numeric"}
         By default, `y` is numeric if it holds amounts, such as doses, rather than a numbering.
     design : array_like of shape (n_samples, n_coefficients), optional
@@ -220,43 +240,35 @@ def limma(
     >>> result.direction, len(result.genes(fdr=0.05)), round(result.prior_df, 4)
     ('AML minus ALL', 691, 5.802)
     """
-    matrix = as_matrix(X)
-    if y is None:
-        refuse_options("There are no groups without y", reference=reference)
-        if design is None:
-            one_sample(matrix, contrast=contrast)
-            design = pd.DataFrame({"the mean": 1.0}, index=matrix.samples)
-        model = own_model(matrix, design, contrast, covariates, pair)
-    elif design is not None:
-        raise InputError("Give either y or a design, not both.")
-    elif numeric := numeric_response(
-        matrix, y, response, reference is not None or contrast is not None
-    ):
-        refuse_options(
-            'y was taken as numeric (response="groups" says otherwise)',
-            reference=reference,
-            contrast=contrast,
-        )
-        model = slope_model(*numeric, covariates, pair)
-    else:
-        study = as_study(matrix, y, reference=reference, least_size=2 if contrast is None else 1)
-        model = group_model(study, contrast, covariates, pair)  # type: ignore[arg-type]
+    model = as_design(
+        X,
+        y,
+        formula=formula,
+        design=design,
+        reference=reference,
+        contrast=contrast,
+        covariates=covariates,
+        pair=pair,
+        subject=subject,
+        batch=batch,
+        response=response,
+        weights=weights,
+        correlation=correlation,
+        n_jobs=n_jobs,
+    ).model()
     if check_fraction(confidence, "confidence") == 1:
         raise InputError("confidence must be below 1.")
     base = log_base(model.study.matrix.values, scale)
     if least_fold_change is not None:
         least_fold_change = check_ratio(least_fold_change, "least_fold_change")
-    cells = as_weights(weights, model.study)
     return moderate(
         model,
         n_jobs,
-        cells,
         base,
         trend,
         robust,
         least_fold_change,
         confidence,
-        blocks=model.study.block_codes(pair, "pair"),
         permutations=check_count(permutations, "permutations", least=0, most=MOST_PERMUTATIONS),
         rng=root_seed(rng),
         progress=progress,
@@ -266,14 +278,12 @@ def limma(
 def moderate(
     model: Model,
     n_jobs: int | None,
-    weights: Floats | None = None,
     base: str = "log2",
     trend: bool = False,
     robust: bool = False,
     least_fold_change: float | None = None,
     confidence: float = 0.95,
     *,
-    blocks: Ints | None = None,
     permutations: int = 1000,
     keep_null: bool = False,
     rng: int = 0,
@@ -283,41 +293,39 @@ def moderate(
 
     `keep_null` readies the permutations even where the q-values have no need of them.
     """
-    fits = model.fit(weights, n_jobs)
+    fits, between = model.fit_by_stratum(n_jobs)
     unit, genes = LOG2_PER_UNIT[base], model.study.matrix.genes
     effects = unit * np.einsum("gj,ij->gi", fits.coefficients, model.to_effects)
     average = unit * fits.mean
     tested = ~fits.constant & ~np.isnan(fits.tested_squares)
     if model.study.labels[1:]:
         effects[fits.constant] *= 0  # they are rounding error
-    df = fits.residual_df[tested]
-    squares = unit**2 * fits.residual_squares[tested]
-    prior = fit_prior(squares, df, average[tested] if trend else None, robust)
+    moderated = partial(_moderated, unit=unit, trend=trend, robust=robust)
+    variance, df, prior = moderated(fits, None if model.trusts_correlation else between, tested)
+    variance[variance == 0] = np.nan
 
     errors = None
     if model.n_tested == 1:
         unscaled = fits.last_variance[tested] * model.to_effects[0, 0] ** 2
-        error = np.sqrt(unscaled * prior.posterior(squares, df))
-        error[error == 0] = np.nan
+        error = np.sqrt(unscaled * variance)
         errors, sizes = _spread(error, tested), {"log2_fold_change": effects[:, 0]}
+        # The prior can't hold more information than all genes together.
+        df = np.minimum(df, fits.residual_df[tested].sum())
         tests = _t_tests(effects[tested, 0], error, unscaled, df, prior, confidence, n_jobs)
     else:
         sizes = _effect_columns(model, effects)
-        f = prior.moderated_f(unit**2 * fits.tested_squares[tested] / model.n_tested, squares, df)
-        f[np.isinf(f)] = np.nan
-        p = f_upper(f, model.n_tested, df + prior.df)
-        tests = {
-            "statistic": f,
-            "p_value": p,
-            "q_value": benjamini_hochberg(p),
-            "df": df + prior.df,
-        }
+        f = unit**2 * fits.tested_squares[tested] / model.n_tested / variance
+        p = f_upper(f, model.n_tested, df)
+        tests = {"statistic": f, "p_value": p, "q_value": benjamini_hochberg(p), "df": df}
     columns = sizes | {name: _spread(values, tested) for name, values in tests.items()}
     prior_df, prior_variance = (
         pd.Series(_spread(field, tested), genes) if np.ndim(field) else float(field)
         for field in prior
     )
-    columns |= {"average": average, "n_samples": samples_used(model.study.matrix.values, weights)}
+    columns |= {
+        "average": average,
+        "n_samples": samples_used(model.study.matrix.values, model.weights),
+    }
     table = per_gene(model.study.matrix, columns)
     if least_fold_change is not None:
         table = _treat(table, errors, least_fold_change)
@@ -325,16 +333,20 @@ def moderate(
     adjustment, null = "BH", None
     uneven, usable = not is_even(model), ~np.isnan(columns["p_value"])
     if permutations and (uneven or keep_null) and usable.any():
-        if (least_p := least_p_of(model, blocks)) < 1:
+        plain = model.independent
+        if (least_p := least_p_of(plain)) < 1:
+            if plain is not model:
+                fits, tested = plain.fit(n_jobs), usable
+                prior = moderated(fits, None, tested)[2]
             own = Prior(*(field[usable[tested]] if np.ndim(field) else field for field in prior))
             null = permuted(
-                model,
-                unit * model.study.matrix.values.T[usable],
-                None if weights is None else weights.T[usable],
-                blocks,
-                squares[usable[tested]],
+                plain,
+                unit * plain.study.matrix.values.T[usable],
+                None if plain.weights is None else plain.weights.T[usable],
+                plain.blocks,
+                unit**2 * fits.residual_squares[usable],
                 fits.residual_df[usable],
-                own if trend or robust or np.count_nonzero(df) < 2 else None,
+                own if trend or robust or np.count_nonzero(fits.residual_df[tested]) < 2 else None,
                 permutations=enough_permutations(permutations, USUAL_LEVEL),
                 rng=rng,
                 n_jobs=n_jobs,
@@ -362,17 +374,28 @@ def moderate(
     return result
 
 
+def _moderated(
+    fits: Fits, between: Between | None, tested: Bools, unit: float, trend: bool, robust: bool
+) -> tuple[Floats, Floats, Prior]:
+    """The tested genes' posterior variances, their degrees of freedom, and the prior."""
+    squares, df = unit**2 * fits.residual_squares[tested], fits.residual_df[tested]
+    fit = partial(fit_prior, intensity=unit * fits.mean[tested] if trend else None, robust=robust)
+    if between is None or not df.any():
+        prior = fit(squares, df)
+        return prior.posterior(squares, df), df + prior.df, prior
+    own = Between(unit**2 * between.squares[tested], between.df[tested], between.share[tested])
+    return moderated_by_stratum(squares, df, own, fit)
+
+
 def _t_tests(
     effect: Floats,
     error: Floats,
     unscaled: Floats,
-    residual_df: Floats,
+    df: Floats,
     prior: Prior,
     confidence: float,
     n_jobs: int | None,
 ) -> dict[str, Floats]:
-    # The prior can't hold more information than all genes together.
-    df = np.minimum(residual_df + prior.df, residual_df.sum())
     which, distinct = pd.factorize(df, use_na_sentinel=False)
     margin = error * np.sqrt(f_with_upper(1 - confidence, 1, distinct))[which]
     t = effect / error
@@ -406,7 +429,12 @@ def _treat(table: pd.DataFrame, errors: Floats | None, ratio: float) -> pd.DataF
 def _effect_columns(model: Model, effects: Floats) -> dict[str, Floats]:
     each = {f"log2_fold_change_{name}": e for name, e in zip(model.effects, effects.T, strict=True)}
     if not model.study.labels[1:]:
-        return each
+        # The greatest difference that the tested columns make between two samples.
+        return {
+            "log2_fold_change": np.ptp(
+                effects @ np.unique(model.hypothesis.tested, axis=0).T, axis=1
+            )
+        } | each
     widest = np.maximum(effects.max(axis=1), 0) - np.minimum(effects.min(axis=1), 0)
     return {"log2_fold_change": widest} | each
 

@@ -14,8 +14,8 @@ import numpy as np
 from microarray.core.arrays import Floats, Ints
 from microarray.core.parallel import Progress, map_chunks
 from microarray.differential.layouts import just_below
-from microarray.stats.design import Model
 from microarray.stats.distributions import f_upper, f_with_upper
+from microarray.stats.linear_model import Model
 from microarray.stats.permutation_fdr import (
     count_reaching,
     enough_permutations,

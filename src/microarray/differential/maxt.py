@@ -30,6 +30,7 @@ def max_t(
     reference: Hashable | None = None,
     equal_var: bool = False,
     pair: Labels | None = None,
+    subject: Labels | None = None,
     blocks: Labels | None = None,
     rng: Seed = None,
     n_jobs: int | None = None,
@@ -51,6 +52,8 @@ def max_t(
         Pool the two groups' variances. The default is Welch's t.
     pair : array_like of shape (n_samples,), or a column's name, optional
         Each sample's pair, for the paired t. A sample without a partner is left out.
+    subject : array_like of shape (n_samples,), or a column's name, optional
+        Each sample's patient or animal. Its samples are averaged within each group.
     blocks : array_like of shape (n_samples,), or a column's name, optional
         Permute labels only inside these blocks, such as batches.
     rng : int or Generator, optional
@@ -74,8 +77,8 @@ def max_t(
     >>> max_t(X, list("aaabbb"))["fwer"].tolist()
     [0.1, 1.0]
     """
-    layout = as_layout(X, y, reference, pair)
-    shuffles = layout.shuffles(permutations, rng, blocks)
+    layout = as_layout(X, y, reference, pair, subject=subject, blocks=blocks)
+    shuffles = layout.shuffles(permutations, rng)
     test = partial(_max_t, shuffles=shuffles, equal_var=equal_var, n_jobs=n_jobs, progress=progress)
     return gene_tests(layout, test)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from microarray.core.arrays import Floats, Ints
 from microarray.differential.limma_permutations import distinct_rows
-from microarray.stats.design import Model
+from microarray.stats.linear_model import Model
 from microarray.stats.permutations import relabellings
 
 _MOST_SKEW = 0.16
@@ -22,6 +22,7 @@ def is_even(model: Model) -> bool:
     skewness enters t's distribution in proportion to Σa³, and their kurtosis to Σa⁴ − 3/n
     (the first terms of its Edgeworth expansion). For equal groups neither is above 0.
     """
+    model = model.independent
     weights = model.basis[-1]
     # A sample that is fitted exactly, such as one without its partner, adds nothing.
     n = np.count_nonzero((model.basis**2).sum(axis=0) < 1 - 1e-9)
@@ -47,10 +48,10 @@ def _most_uneven_comparison(model: Model) -> Floats:
     return (own - tested[:, other]) @ tested
 
 
-def least_p_of(model: Model, blocks: Ints | None) -> float:
+def least_p_of(model: Model) -> float:
     """The least p-value that permuting the model's groups, or its tested columns, can give."""
     grouped = len(model.study.labels) > 1
-    return least_p_value(model.study.codes if grouped else distinct_rows(model)[1], blocks)
+    return least_p_value(model.study.codes if grouped else distinct_rows(model)[1], model.blocks)
 
 
 def least_p_value(codes: Ints, blocks: Ints | None, weights: Floats | None = None) -> float:

@@ -48,6 +48,7 @@ def overabundance(
     y: Labels,
     *,
     permutations: int = 10_000,
+    subject: Labels | None = None,
     blocks: Labels | None = None,
     target: Hashable | None = None,
     rng: Seed = None,
@@ -68,8 +69,10 @@ def overabundance(
         Labels of two classes or more.
     permutations : int
         If there are no more distinct permutations than this, all are used and p is exact.
+    subject : array_like of shape (n_samples,), or a column's name, optional
+        Each sample's patient or animal. Its samples are averaged within each group.
     blocks : array_like of shape (n_samples,), or a column's name, optional
-        Patients or batches. Labels are permuted inside each.
+        Permute labels only inside these blocks, such as batches.
     target : label, optional
         Score this class against the rest. Without it, and with more than two classes, the
         statistic is the greatest over the classes, under the real and the permuted labels alike.
@@ -87,7 +90,7 @@ def overabundance(
     >>> result.verdict, len(result.genes(fdr=0.05)) > 100
     ('signal', True)
     """
-    layout = as_layout(X, y)
+    layout = as_layout(X, y, subject=subject, blocks=blocks, unpaired=True)
     study = layout.study
     compared = comparisons(study, target)
     codes = study.codes
@@ -95,7 +98,7 @@ def overabundance(
         # One class against the rest: the other classes' labels are interchangeable.
         compared = [compared[0]._replace(code=1)]
         codes = compared[0].members.astype(np.intp)
-    plan = relabellings(codes, permutations, rng, study.block_codes(blocks))
+    plan = relabellings(codes, permutations, rng, layout.blocks)
 
     genes = sorted_genes(study.matrix)
     varying = np.count_nonzero(genes.cuts, axis=1) > 1
@@ -118,7 +121,7 @@ def overabundance(
 
     def adjusted(rows: pd.DataFrame) -> pd.DataFrame:
         p = rows["p_value"].to_numpy()
-        if blocks is not None:
+        if layout.blocks is not None:
             p = np.minimum(1, p * _inflation_by_blocks(rows, tables, plan))
             rows["q_value"] = benjamini_hochberg(p)
         rows.insert(rows.shape[1] - 1, "fwer", adjust(p, "bonferroni"))

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from microarray.core.errors import InputError, counted
-from microarray.core.options import check_choice
+from microarray.core.options import check_choice, refuse_options
 from microarray.core.results import Result
 from microarray.differential.gene_tests import GeneTests
-from microarray.stats.responses import refuse_options
 
 Verdict = Literal["signal", "no evidence", "too few samples", "too few permutations"]
 

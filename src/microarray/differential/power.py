@@ -12,12 +12,11 @@ from microarray.core.arrays import Floats
 from microarray.core.errors import InputError, counted
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
-from microarray.core.options import check_count, check_fraction
+from microarray.core.options import check_count, check_fraction, refuse_options
 from microarray.core.results import Result
 from microarray.core.scale import LOG2_PER_UNIT, log_base
 from microarray.differential.findings import Criterion, check_ratio
 from microarray.differential.layouts import Layout, as_layout
-from microarray.stats.responses import refuse_options
 from microarray.stats.variance_prior import fit_prior
 
 _MOST_PER_GROUP = 1_000_000

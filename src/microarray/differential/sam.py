@@ -11,8 +11,8 @@ import pandas as pd
 from microarray.core.arrays import Bools, Floats
 from microarray.core.errors import InputError, counted
 from microarray.core.labels import Labels
-from microarray.core.matrix import Expression, as_matrix
-from microarray.core.options import check_fraction
+from microarray.core.matrix import Expression
+from microarray.core.options import check_fraction, refuse_options
 from microarray.core.parallel import Progress
 from microarray.core.results import Result
 from microarray.core.scale import LOG2_PER_UNIT, log_base
@@ -21,10 +21,10 @@ from microarray.differential.gene_tests import beyond_fold_change, layout_table
 from microarray.differential.layouts import Layout, Shuffles, as_layout
 from microarray.differential.sam_null import Null, permutation_null
 from microarray.differential.sam_s0 import choose_s0
+from microarray.stats.design import Response
 from microarray.stats.moments import effect_and_error, group_moments, quotient
 from microarray.stats.permutation_fdr import enough_permutations
 from microarray.stats.permutations import Seed
-from microarray.stats.responses import Response, numeric_response, refuse_options
 from microcore.relabelled import effects_and_variances, pack
 
 _PERMUTATIONS = 1000
@@ -128,6 +128,7 @@ def sam(
     permutations: int = _PERMUTATIONS,
     reference: Hashable | None = None,
     pair: Labels | None = None,
+    subject: Labels | None = None,
     blocks: Labels | None = None,
     response: Response = "auto",
     s0: float | None = None,
@@ -156,10 +157,12 @@ def sam(
         The group that is subtracted; by default the first.
     pair : array_like of shape (n_samples,), or a column's name, optional
         Each sample's pair. A sample without a partner is left out.
+    subject : array_like of shape (n_samples,), or a column's name, optional
+        Each sample's patient or animal. Its samples are averaged within each group.
     blocks : array_like of shape (n_samples,), or a column's name, optional
         Permute labels only inside these blocks, such as batches.
     response : {"auto", "groups", "numeric"}
-        By default, `y` is numeric if it has fractions or several numbers that occur once.
+        By default, `y` is numeric if it holds amounts, such as doses, rather than a numbering.
     s0 : float, optional
         By default it is chosen so that the spread of d does not depend on the standard error.
     least_fold_change : float, optional
@@ -190,16 +193,15 @@ def sam(
     for name, size in ("delta", delta), ("s0", s0):
         if size is not None and not (isinstance(size, Real) and float(size) >= 0):
             raise InputError(f"{name} must be a number of at least 0, not {size!r}.")
-    layout, scores, name = _layout(X, y, reference, pair, response)
+    layout = as_layout(X, y, reference, pair, subject=subject, blocks=blocks, response=response)
+    name = _response_name(layout)
     if name in ("multiclass", "quantitative"):
         refuse_options(f"A {name} response has no fold change", least_fold_change=least_fold_change)
     least = 0.0
     if least_fold_change is not None:
         least = math.log2(check_ratio(least_fold_change, "least_fold_change"))
         least /= LOG2_PER_UNIT[log_base(layout.study.matrix.values, scale)]
-    run = _Run(
-        layout, layout.shuffles(permutations, rng, blocks), scores, name, least, scale, n_jobs
-    )
+    run = _Run(layout, layout.shuffles(permutations, rng), name, least, scale, n_jobs)
     return _sam(run, s0, level, delta, progress)
 
 
@@ -209,7 +211,6 @@ class _Run:
 
     layout: Layout
     shuffles: Shuffles
-    scores: Floats | None
     response: str
     least_effect: float
     scale: str | None
@@ -219,7 +220,7 @@ class _Run:
 def _sam(
     run: _Run, s0: float | None, level: float, delta: float | None = None, progress: Progress = None
 ) -> Sam:
-    layout, scores, name, n_jobs = run.layout, run.scores, run.response, run.n_jobs
+    layout, scores, name, n_jobs = run.layout, run.layout.scores, run.response, run.n_jobs
     shuffles = run.shuffles
     kind = _KINDS[name]
     effect, error = _observed(layout, scores, n_jobs)
@@ -269,25 +270,12 @@ _KINDS = {
 }
 
 
-def _layout(
-    X: Expression,
-    y: Labels | None,
-    reference: Hashable | None,
-    pair: Labels | None,
-    response: Response,
-) -> tuple[Layout, Floats | None, str]:
-    """The layout, the number that each code stands for if any, and the response's name."""
-    matrix = as_matrix(X)
-    if y is not None and (numeric := numeric_response(matrix, y, response, reference is not None)):
-        refuse_options("y was taken as numeric", reference=reference, pair=pair)
-        study, numbers = numeric
-        scores, codes = np.unique(numbers - numbers.mean(), return_inverse=True)
-        direction = f"the change per unit of {numbers.name}"
-        return Layout(study, study.matrix.values, codes, direction), scores, "quantitative"
-    layout = as_layout(matrix, y, reference, pair)
+def _response_name(layout: Layout) -> str:
+    if layout.scores is not None:
+        return "quantitative"
     if layout.codes is None:
-        return layout, None, "one-class" if y is None else "paired"
-    return layout, None, "two-class" if layout.n_groups == 2 else "multiclass"
+        return "one-class" if len(layout.study.labels) == 1 else "paired"
+    return "two-class" if layout.n_groups == 2 else "multiclass"
 
 
 def _observed(layout: Layout, scores: Floats | None, n_jobs: int | None) -> tuple[Floats, Floats]:

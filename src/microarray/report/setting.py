@@ -10,16 +10,17 @@ import pandas as pd
 from microarray.core.columns import amounts
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError
-from microarray.core.labels import Study, as_study, per_sample
+from microarray.core.labels import Study, per_sample
 from microarray.core.matrix import as_matrix
-from microarray.differential.compare import MethodComparison, compare_methods
+from microarray.differential.compare import MethodComparison, compare
+from microarray.differential.findings import Criterion
 from microarray.differential.overabundance import overabundance
 from microarray.differential.overabundance_result import Overabundance
 from microarray.preprocessing.pipeline import Prepared
 from microarray.report.confounding import confounders
 from microarray.report.content import Caution, Run
-from microarray.stats.design import group_model
-from microarray.stats.responses import Contrast, group_weights
+from microarray.stats.contrasts import Contrast, group_weights
+from microarray.stats.design import Design, as_design
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +46,8 @@ class Setting:
             raise InputError("group, pair and covariates must be names of sample columns.")
         for name in self.show:
             per_sample(name, as_matrix(self.dataset), "show")
-        if self.study is not None:
-            group_model(self.study, self.contrast, list(self.covariates) or None, self.pair)
+        if self.design is not None:
+            self.design.model()
         elif any(option is not None for option in options):
             raise InputError("A reference, contrast, pair or covariate needs a group to compare.")
 
@@ -59,11 +60,24 @@ class Setting:
         return self.dataset.genes.get("symbol")
 
     @cached_property
-    def study(self) -> Study | None:
+    def design(self) -> Design | None:
+        """None where nothing is compared."""
         if self.group is None:
             return None
-        least = 2 if self.contrast is None else 1
-        return as_study(self.dataset, self.group, reference=self.reference, least_size=least)
+        return as_design(
+            self.dataset,
+            self.group,
+            reference=self.reference,
+            contrast=self.contrast,
+            covariates=list(self.covariates),
+            pair=self.pair,
+            response="groups",
+            n_jobs=self.run["n_jobs"],
+        )
+
+    @property
+    def study(self) -> Study | None:
+        return None if self.design is None else self.design.study
 
     @cached_property
     def labels(self) -> pd.Series | None:
@@ -113,18 +127,9 @@ class Setting:
 
     @cached_property
     def comparison(self) -> MethodComparison:
-        assert self.group is not None
-        return compare_methods(
-            self.dataset,
-            self.group,
-            unfloored=self.prepared.unfloored,
-            reference=self.reference,
-            contrast=self.contrast,
-            covariates=list(self.covariates) or None,
-            pair=self.pair,
-            fdr=self.fdr,
-            **self.run,
-        )
+        assert self.design is not None
+        criterion = Criterion(level=self.fdr)
+        return compare(self.design.model(), self.prepared.unfloored, criterion, **self.run)
 
     @cached_property
     def abundance(self) -> Overabundance:

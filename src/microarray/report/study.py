@@ -28,8 +28,8 @@ from microarray.report.saving import save
 from microarray.report.sections import SECTIONS
 from microarray.report.sections.data import describe, levelling
 from microarray.report.setting import Setting
+from microarray.stats.contrasts import Contrast
 from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed
-from microarray.stats.responses import Contrast
 from microcore import simd_level
 
 COMMAND = "analyze"

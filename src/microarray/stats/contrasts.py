@@ -117,6 +117,5 @@ def sides_of(study: Study, weights: Floats | None) -> pd.Categorical:
     if weights is not None:
         side_of = np.select([weights < 0, weights > 0], [0, 1], -1)
         names = [side_name(study.labels, side_of == side) for side in (0, 1)]
-    codes = np.full(len(study.labelled), -1)
-    codes[study.labelled] = side_of[study.codes]
+    codes = study.for_all(side_of[study.codes])
     return pd.Categorical.from_codes(codes, pd.Index(names, dtype=object, tupleize_cols=False))

@@ -1,239 +1,304 @@
-"""Linear models, written so that the hypothesis is "the last coefficients are 0"."""
+"""A study's design: made once from the sheet and the options, and taken by every test."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+import warnings
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from numbers import Real
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from microarray.core.arrays import Floats
-from microarray.core.columns import amounts
-from microarray.core.errors import InputError, counted, listed
-from microarray.core.labels import Labels, Study, encode
-from microarray.core.matrix import Matrix
-from microarray.core.parallel import map_slices
-from microarray.stats.responses import (
-    Contrast,
-    finite_numbers,
-    group_weights,
-    in_words,
-    named_weights,
-    ungrouped,
+from microarray.core.arrays import Floats, Ints
+from microarray.core.columns import amounts, finite_numbers, is_amount
+from microarray.core.errors import InputError
+from microarray.core.labels import Labels, Study, as_study, per_sample, ungrouped
+from microarray.core.matrix import Expression, Matrix, as_matrix
+from microarray.core.options import check_choice, refuse_options
+from microarray.stats.covariates import (
+    Covariate,
+    Covariates,
+    as_categories,
+    as_covariates,
+    combined,
+    table_columns,
 )
-from microcore.least_squares import Fits, fit_rows
+from microarray.stats.hypotheses import (
+    Hypothesis,
+    about_columns,
+    about_groups,
+    about_slope,
+    is_estimable,
+    orthonormal,
+)
+from microarray.stats.linear_model import Model, linear_model
+from microarray.stats.subjects import consensus_correlation, means_by
+from microarray.stats.weights import as_weights
 
-Covariates = Labels | Sequence[str] | pd.DataFrame | Mapping[str, Labels]
-
-# A column that keeps less than this share of its length, given earlier ones, is aliased.
-_ALIASED = 1e-7
-_WORK_PER_SLICE = 600_000
+Response = Literal["auto", "groups", "numeric"]
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
-    """A design as orthonormal rows: the nuisance first, then what is tested."""
+class Design:
+    """What is compared, what is adjusted for, and which samples belong together."""
 
-    study: Study
-    basis: Floats  # terms × samples
-    to_effects: Floats  # turns the tested rows' coefficients into the effects asked for
-    effects: tuple[Hashable, ...]  # their names, where there are several
-    direction: str
-    adjusted_for: tuple[str, ...]
+    study: Study  # the samples that are used, and their groups
+    hypothesis: Callable[[Study, Any], Hypothesis]  # for a contrast
+    predictors: Floats  # samples × coefficients, before the covariates
+    contrast: Any = None
+    response: pd.Series | None = None  # where y holds amounts
+    variables: tuple[str, ...] = ()  # the sample columns in a formula
+    pair: Covariate | None = None
+    batch: Covariate | None = None
+    others: tuple[Covariate, ...] = ()
+    subject: Covariate | None = None
+    given_blocks: Ints | None = None
+    weights: Floats | None = None  # samples × genes
+    given_correlation: float | None = None
+    n_jobs: int | None = None
+
+    def model(self, contrast: Any = None) -> Model:
+        """The model of a contrast, by default the design's own; refused if it can't be fitted."""
+        contrast = self.contrast if contrast is None else contrast
+        return replace(
+            linear_model(self.hypothesis(self.study, contrast), self.covariates, self.subject),
+            blocks=self.blocks,
+            weights=self.weights,
+            subjects=self.subjects,
+            correlation=self.correlation,
+            trusts_correlation=self.given_correlation is not None,
+        )
 
     @property
-    def n_tested(self) -> int:
-        return len(self.to_effects)
+    def covariates(self) -> list[Covariate]:
+        """All that is adjusted for outside a formula."""
+        return [own for own in (self.pair, self.batch, *self.others) if own is not None]
 
-    def fit(self, weights: Floats | None, n_jobs: int | None) -> Fits:
-        """Fit every gene. `weights` is samples × genes."""
+    @property
+    def adjusted_for(self) -> tuple[str, ...]:
+        return tuple(covariate.described for covariate in self.covariates)
+
+    @property
+    def covariate_columns(self) -> Floats:
+        """Samples × coefficients, with no intercept."""
+        return np.hstack([self.predictors[:, :0], *(own.columns for own in self.covariates)])
+
+    @cached_property
+    def columns(self) -> Floats:
+        """Orthonormal rows that span the whole model."""
+        return orthonormal(np.hstack([self.predictors, self.covariate_columns]))
+
+    @property
+    def pairs(self) -> Ints | None:
+        return None if self.pair is None else self.pair.codes
+
+    @property
+    def batches(self) -> Ints | None:
+        return None if self.batch is None else self.batch.codes
+
+    @property
+    def subjects(self) -> Ints | None:
+        return None if self.subject is None else self.subject.codes
+
+    @property
+    def blocks(self) -> Ints | None:
+        """What permutations stay inside."""
+        return combined(self.pairs, self.given_blocks)
+
+    @property
+    def units(self) -> Ints | None:
+        """What a fold keeps whole: the subjects, or else the pairs."""
+        return self.pairs if self.subjects is None else self.subjects
+
+    @cached_property
+    def correlation(self) -> float:
+        """Between the samples of a subject: the consensus of all genes."""
+        if self.given_correlation is not None or self.subjects is None:
+            return self.given_correlation or 0.0
         values = self.study.matrix.values
+        return consensus_correlation(values, self.columns, self.subjects, self.weights, self.n_jobs)
 
-        def fit_some(genes: slice) -> Fits:
-            own = None if weights is None else weights[:, genes].T
-            return fit_rows(values[:, genes].T, self.basis, self.n_tested, own)
+    def with_values(self, values: Floats, weights: Floats | None = None) -> "Design":
+        """The same design for other values of its samples and genes, such as voom's."""
+        return replace(self, study=self.study.with_values(values), weights=weights)
 
-        step = 1 + _WORK_PER_SLICE // self.basis.size
-        parts = map_slices(fit_some, values.shape[1], len(values), n_jobs, rows_per_slice=step)
-        return Fits(*map(np.concatenate, zip(*parts, strict=True)))
+    def averaged(self) -> "Design":
+        """One sample for each subject and group, for the tests that permute or rank samples.
+
+        A subject in one group then changes group as a whole, and one in several is a block.
+        """
+        if self.subject is None or (subjects := self.subjects) is None:
+            return self
+        study, response = self.study, self.response
+        groups = study.codes if response is None else pd.factorize(response)[0]
+        _, rows, cells = np.unique(
+            np.column_stack([subjects, groups]), axis=0, return_index=True, return_inverse=True
+        )
+        cells, subjects = cells.ravel(), subjects[rows]
+        is_crossed = np.bincount(subjects)[subjects] > 1
+        crossed = np.where(is_crossed, subjects, -1) if is_crossed.any() else None
+        blocks, mixes = self.blocks, None
+        if blocks is not None:  # subjects trade places only with those spread alike over blocks
+            mixes = combined(*means_by(np.eye(blocks.max() + 1)[blocks], cells).T)
+            mixes = np.where(is_crossed, -1, mixes)  # type: ignore[arg-type]
+        if len(rows) <= len(study.labels):
+            raise InputError(f"With one {self.subject.name!r} in each group, none is replicated.")
+        is_paired = is_crossed.all() and len(study.labels) == 2
+        return Design(
+            study.with_values(means_by(study.matrix.values, cells), rows),
+            self.hypothesis,
+            self.predictors[rows],
+            response=None if response is None else response.iloc[rows],
+            pair=self.subject._replace(codes=subjects) if is_paired else None,
+            given_blocks=None if is_paired else combined(crossed, mixes),
+        )
 
 
-def group_model(
-    study: Study, contrast: Contrast | None, covariates: Covariates | None, pair: Labels | None
-) -> Model:
-    """A mean for each group; tests a contrast of them, or that all are equal."""
-    members = np.eye(len(study.labels))[study.codes]
-    weights = group_weights(study, contrast)
-    if weights is None:
-        nuisance, tested, effects = np.ones((len(members), 1)), members[:, 1:], study.labels[1:]
+def as_design(
+    X: Expression,
+    y: Labels | None = None,
+    *,
+    formula: str | None = None,
+    design: ArrayLike | pd.DataFrame | None = None,
+    reference: Hashable | None = None,
+    contrast: Any = None,
+    covariates: Covariates | None = None,
+    pair: Labels | None = None,
+    subject: Labels | None = None,
+    batch: Labels | None = None,
+    blocks: Labels | None = None,
+    response: Response = "auto",
+    weights: Any = None,
+    correlation: float | None = None,
+    two_groups: bool = False,
+    n_jobs: int | None = None,
+) -> Design:
+    """Match the options of `limma` to the samples. No expression value is looked at."""
+    matrix = as_matrix(X)
+    check_choice(response, "response", ("auto", "groups", "numeric"))
+    if design is not None and (y is not None or formula is not None):
+        raise InputError(f"Give either {'a formula' if y is None else 'y'} or a design, not both.")
+    if formula is not None:
+        from microarray.stats.formula import as_formula
+
+        parsed, study = as_formula(formula, matrix, y, reference)
+        made = Design(study, parsed.hypothesis, parsed.columns, variables=tuple(parsed.variables))
+    elif y is None:
+        refuse_options("There are no groups without y", reference=reference)
+        made = _of_columns(ungrouped(matrix), design, contrast)
+    elif (numbers := _response(matrix, y, response, (reference, contrast))) is not None:
+        why = 'y was taken as numeric (response="groups" says otherwise)'
+        refuse_options(why, reference=reference, contrast=contrast)
+        made = _of_amounts(matrix, numbers)
     else:
-        (nuisance, tested), effects = _split(members, weights), ()
-    terms = _terms(study, covariates, pair)
-    direction = in_words(study.labels, weights)
-    return _model(study, nuisance, terms, tested, effects, direction, "the groups")
+        least = 2 if contrast is None else 1
+        study = as_study(matrix, y, reference=reference, least_size=least, two_groups=two_groups)
+        made = Design(study, about_groups, np.eye(len(study.labels))[study.codes])
+    study = made.study
+    made = replace(
+        made,
+        contrast=contrast,
+        pair=as_categories(study, pair, "pair"),
+        batch=as_categories(study, batch, "batch"),
+        others=tuple(as_covariates(study, covariates)),
+        subject=as_categories(study, subject, "subject"),
+        given_blocks=study.block_codes(blocks),
+        weights=as_weights(weights, study),
+        n_jobs=n_jobs,
+    )
+    return _with_correlation(_with_subjects(made), correlation)
 
 
-def slope_model(
-    study: Study, response: pd.Series, covariates: Covariates | None, pair: Labels | None
-) -> Model:
-    """A straight line in a numeric response; tests its slope."""
-    centred = (response - response.mean()).to_numpy()[:, None]
-    terms = _terms(study, covariates, pair)
-    direction = f"the change per unit of {response.name}"
-    return _model(study, np.ones_like(centred), terms, centred, (), direction, "the response")
+def _response(
+    matrix: Matrix, y: Labels, response: Response, naming: tuple[Any, ...]
+) -> pd.Series | None:
+    """`y` as amounts; None for groups, as doses are if they repeat and an option names one."""
+    column = per_sample(y, matrix)
+    if response != "auto":
+        return column if response == "numeric" else None
+    repeats = (column.value_counts() == 1).sum() < 2
+    if column.dtype.kind not in "iuf":
+        return None if repeats else amounts(column)
+    is_named = any(option is not None for option in naming)
+    return column if is_amount(column) and not (repeats and is_named) else None
 
 
-def own_model(
-    matrix: Matrix,
-    design: ArrayLike | pd.DataFrame,
-    contrast: Contrast | Hashable | None,
-    covariates: Covariates | None,
-    pair: Labels | None,
-) -> Model:
-    """The user's design matrix; tests a column, a list of columns or a contrast of them."""
-    study = ungrouped(matrix)
-    named = _columns(design)
+def _of_amounts(matrix: Matrix, column: pd.Series) -> Design:
+    known = column.notna().to_numpy()
+    numbers = finite_numbers(column[known], "A numeric response")
+    if len(numbers) < 3 or np.ptp(numbers) == 0:
+        raise InputError("A numeric response needs at least 3 samples, with differing values.")
+    response = pd.Series(numbers, name="y" if column.name is None else column.name)
+    line = np.column_stack([np.ones(len(numbers)), numbers - numbers.mean()])
+    return Design(ungrouped(matrix, known), partial(about_slope, response), line, response=response)
+
+
+def _of_columns(study: Study, design: Any, contrast: Any) -> Design:
+    if design is None:
+        refuse_options("Without y, each gene is tested against 0", contrast=contrast)
+        if len(study.codes) < 2:
+            raise InputError("A one-sample test needs at least 2 samples (rows of X).")
+        design = pd.DataFrame({"the mean": 1.0}, index=study.matrix.samples)
+    named = {
+        name: finite_numbers(study.column(values, "design"), "The design")
+        for name, values in table_columns(design).items()
+    }
     if not named:
         raise InputError("The design has no columns.")
-    names = list(named)
-    columns = np.column_stack(
-        [finite_numbers(study.column(named[name], "design"), "The design") for name in names]
-    )
-    for last, name in enumerate(names):
-        if len(orthonormal(columns[:, : last + 1])) <= last:
+    columns, basis = pd.DataFrame(named), None
+    for count, (name, column) in enumerate(named.items()):
+        if len(basis := orthonormal(column[:, None], basis)) <= count:
             raise InputError(
                 f"Column {str(name)!r} of the design is a combination of those before it. Drop it."
             )
-
-    def position(name: Any) -> int:
-        if name not in names:
-            raise InputError(f"The design has no column {name!r}. It has {listed(names, 20)}.")
-        return names.index(name)
-
-    if contrast is None and len(names) > 1:
-        raise InputError(f"Say with `contrast` which of {listed(names, 20)} to test.")
-    terms = _terms(study, covariates, pair)
-    if isinstance(contrast, list) and contrast:
-        chosen = list(dict.fromkeys(position(name) for name in contrast))
-        nuisance, effects = np.delete(columns, chosen, axis=1), tuple(names[i] for i in chosen)
-        direction = " and ".join(map(str, effects))
-        return _model(study, nuisance, terms, columns[:, chosen], effects, direction, "the design")
-    weights = np.zeros(len(names))
-    if isinstance(contrast, tuple | Mapping | pd.Series):
-        for name, weight in named_weights(contrast).items():
-            weights[position(name)] = weight
-    else:
-        weights[0 if contrast is None else position(contrast)] = 1
-    nuisance, tested = _split(columns, weights)
-    return _model(study, nuisance, terms, tested, (), in_words(names, weights), "the design")
+    return Design(study, partial(about_columns, columns), columns.to_numpy())
 
 
-def orthonormal(columns: Floats, before: Floats | None = None) -> Floats:
-    """Extend the orthonormal rows `before` by Gram–Schmidt, skipping aliased columns."""
-    count = 0 if before is None else len(before)
-    basis = np.empty((count + columns.shape[1], len(columns)))
-    if before is not None:
-        basis[:count] = before
-    for column in columns.T:
-        rest = column - (basis[:count] @ column) @ basis[:count]
-        rest -= (basis[:count] @ rest) @ basis[:count]  # a second pass removes rounding error
-        if (length := np.linalg.norm(rest)) > _ALIASED * np.linalg.norm(column):
-            basis[count] = rest / length
-            count += 1
-    return basis[:count]
-
-
-def _split(columns: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The same model as nuisance columns and one whose coefficient is the contrast."""
-    pivot = int(np.abs(weights).argmax())
-    tested = columns[:, [pivot]] / weights[pivot]
-    return np.delete(columns - tested * weights, pivot, axis=1), tested
-
-
-def _model(
-    study: Study,
-    nuisance: Floats,
-    terms: list[tuple[str, str, Floats]],
-    tested: Floats,
-    effects: tuple[Hashable, ...],
-    direction: str,
-    what: str,
-) -> Model:
-    base = orthonormal(nuisance)
-    basis = orthonormal(tested, base)
-    for done, (name, _, columns) in enumerate(terms):
-        base = orthonormal(columns, base)
-        basis = orthonormal(tested, base)
-        if len(basis) < len(base) + tested.shape[1]:
-            company = f", together with {listed(term[0] for term in terms[:done])}," if done else ""
-            raise InputError(
-                f"The column {name!r}{company} is confounded with {what}: their effects can't be "
-                "told apart. If it names subjects, each in one group, average each subject's "
-                "samples, which are no independent replicates. Otherwise only samples that cross "
-                "the two can tell."
-            )
-    if len(basis) >= len(tested):
-        raise InputError(
-            f"The model has {counted(len(basis), 'coefficient')} for "
-            f"{counted(len(tested), 'sample')}, which leaves none to estimate the variance. "
-            "It needs more samples or fewer covariates."
+def _with_subjects(design: Design) -> Design:
+    """Pairs that lie inside the groups are subjects, and subjects of one sample each are none."""
+    if design.subject is None and design.pair is not None and _pairs_are_nested(design):
+        warnings.warn(
+            f"Each {design.pair.name!r} lies on one side of the comparison, so these are no "
+            "pairs. They were taken as subjects, whose samples are correlated.",
+            stacklevel=1,
         )
-    to_effects = np.linalg.inv(basis[len(base) :] @ tested).astype(float)
-    described = tuple(f"{name} ({kind})" for name, kind, _ in terms)
-    return Model(
-        study, basis, to_effects, effects if len(effects) > 1 else (), direction, described
-    )
+        return replace(design, pair=None, subject=design.pair)
+    if design.subject is None or (subjects := design.subjects) is None:
+        return design
+    if not subjects.any():
+        raise InputError(f"All samples have one {design.subject.name!r}, so it names no subjects.")
+    if np.bincount(subjects).max() == 1:
+        return replace(design, subject=None)
+    indicators = np.eye(subjects.max() + 1)[subjects]
+    if len(orthonormal(indicators, design.columns)) == len(design.columns):
+        raise InputError(
+            f"The subjects of {design.subject.name!r} are confounded with the model, which has a "
+            "mean for each. Give that column only as the subject, with two or more in a group."
+        )
+    return design
 
 
-def _terms(
-    study: Study, covariates: Covariates | None, pair: Labels | None
-) -> list[tuple[str, str, Floats]]:
-    """Each covariate's name, how it was taken, and its columns."""
-    terms = [] if pair is None else [_categories(study.column(pair, "pair"), "pair")]
-    for key, values in _covariates(covariates, study.whole).items():
-        name = "covariate" if key is None else str(key)
-        column = study.column(values, f"covariate {name}".removesuffix(" covariate"))
-        column = column if key is None else column.rename(name)
-        if (measured := amounts(column)) is not None:
-            name = name if column.name is None else str(column.name)
-            numbers = finite_numbers(measured, f"The covariate {name!r}")
-            centred = numbers - numbers.mean() if np.ptp(numbers) else np.zeros(len(numbers))
-            terms.append((name, "numeric", centred[:, None]))
-        else:
-            terms.append(_categories(column, name))
-    return terms
+def _pairs_are_nested(design: Design) -> bool:
+    pairs = design.pairs
+    if pairs is None or len(design.predictors.T) < 2 or np.bincount(pairs).max() == 1:
+        return False
+    with suppress(InputError):  # a faulty contrast is refused where it is used
+        own = design.hypothesis(design.study, design.contrast)
+        tested, nuisance = (
+            (part - means_by(part, pairs)[pairs]).round(9) for part in (own.tested, own.nuisance)
+        )
+        return not is_estimable(tested, nuisance)
+    return False
 
 
-def _categories(column: pd.Series, name: str) -> tuple[str, str, Floats]:
-    codes, levels = encode(column, name)
-    name = name if column.name is None else str(column.name)
-    return name, counted(len(levels), "level"), np.eye(len(levels))[codes, 1:]
-
-
-def _covariates(covariates: Any, matrix: Matrix) -> dict[Hashable, Any]:
-    """Each covariate by name; None names a lone one that came as values."""
-    if covariates is None:
-        return {}
-    if isinstance(covariates, str):
-        return {covariates: covariates}
-    if isinstance(covariates, Mapping):
-        by_sample = len(covariates) >= len(matrix.samples)
-        return {None: covariates} if by_sample else dict(covariates)
-    if isinstance(covariates, list | tuple):
-        if all(isinstance(v, str) for v in covariates) and len(covariates) < len(matrix.samples):
-            return {name: name for name in covariates}
-        if all(np.ndim(v) == 1 for v in covariates) and len(covariates) < len(matrix.samples):
-            return {getattr(v, "name", None) or i: v for i, v in enumerate(covariates)}
-    return {None: covariates} if np.ndim(covariates) < 2 else _columns(covariates)
-
-
-def _columns(table: Any) -> dict[Hashable, Any]:
-    if not isinstance(table, pd.DataFrame) and np.ndim(table) not in (1, 2):
-        raise InputError("The design and the covariates must be tables of samples × variables.")
-    frame = pd.DataFrame(table)
-    if frame.columns.has_duplicates:
-        repeated = listed(frame.columns[frame.columns.duplicated()])
-        raise InputError(f"Several columns of the design or the covariates are called {repeated}.")
-    has_names = isinstance(table, pd.DataFrame | pd.Series)
-    return {name: column if has_names else column.to_numpy() for name, column in frame.items()}
+def _with_correlation(design: Design, correlation: Any) -> Design:
+    if correlation is None or design.subjects is None:
+        refuse_options("No subject has several samples", correlation=correlation)
+        return design
+    least = -1 / (np.bincount(design.subjects).max() - 1)
+    if not (isinstance(correlation, Real) and least < float(correlation) < 1):
+        raise InputError(f"correlation must lie between {least:.3g} and 1, not {correlation!r}.")
+    return replace(design, given_correlation=float(correlation))

@@ -44,7 +44,9 @@ def as_formula(
     if not names:
         raise InputError(f"The formula {formula!r} names no sample column. Write one {_EXAMPLE}.")
     if y is not None and not (isinstance(y, str) and y in names):
-        raise InputError(f"Beside a formula, the group must be one of its columns: {listed(names)}.")
+        raise InputError(
+            f"Beside a formula, the group must be one of its columns: {listed(names)}."
+        )
     study = ungrouped(matrix, True if y is None else per_sample(y, matrix).notna().to_numpy())
     variables = pd.DataFrame({name: _variable(study, name, uses) for name in names})
     variables = _with_references(variables, reference)
@@ -107,8 +109,12 @@ def _variable(study: Study, name: str, uses: dict[str, list[str]]) -> Any:
             return finite_numbers(measured, f"Column {name!r}")
     codes, levels = encode(column, name)
     if len(levels) < 2:
-        raise InputError(f"Column {name!r} is {str(levels[0])!r} for all samples, so it has no effect.")
-    return pd.Categorical.from_codes(codes, pd.Index([str(level) for level in levels], dtype=object))
+        raise InputError(
+            f"Column {name!r} is {str(levels[0])!r} for all samples, so it has no effect."
+        )
+    return pd.Categorical.from_codes(
+        codes, pd.Index([str(level) for level in levels], dtype=object)
+    )
 
 
 def _with_references(variables: pd.DataFrame, reference: Any) -> pd.DataFrame:
@@ -125,7 +131,9 @@ def _with_references(variables: pd.DataFrame, reference: Any) -> pd.DataFrame:
         homes = [n for n, c in factors.items() if only in (None, n) and label in c.cat.categories]
         if not homes:
             known = [level for _, column in factors.items() for level in column.cat.categories]
-            raise InputError(f"The reference {label!r} is none of the classes: {listed(known, 20)}.")
+            raise InputError(
+                f"The reference {label!r} is none of the classes: {listed(known, 20)}."
+            )
         for name in homes:
             order = list(dict.fromkeys([label, *factors[name].cat.categories]))
             variables[name] = variables[name].cat.reorder_categories(order)

@@ -130,7 +130,11 @@ class FormulaModel:
         partners = [name for name in self._interacting(about) if name not in about]
         words = in_words([".".join(cell.values()) for cell in cells], weights)
         for name in partners:
-            words += f", averaged over {name}" if self._are_categories([name]) else f", at the mean {name}"
+            words += (
+                f", averaged over {name}"
+                if self._are_categories([name])
+                else f", at the mean {name}"
+            )
         made = self._tested(study, (weights @ self._means(cells))[None], about, words)
         is_interaction = len(about) > 1 and min(np.sum(weights > 0), np.sum(weights < 0)) > 1
         return self._with_sides(made, cells, weights)._replace(has_sides=not is_interaction)
@@ -228,7 +232,7 @@ class FormulaModel:
         for factor in dict.fromkeys(f for f in factors if f not in own):
             name, parts = self.uses[factor.expr][0], self._factor_parts(factor)
             if self._are_categories([name]):
-                held |= {name: part.base for part in parts if part.base is not None}
+                held |= {part.variable: part.base for part in parts if part.base is not None}
             else:
                 held[factor.expr] = "0"
         return held
@@ -279,7 +283,9 @@ class FormulaModel:
         found = {}
         for term in self.terms:
             own = {self.spec.column_names[j]: j for j in self.spec.term_indices[term]}
-            for parts in product(*(self._factor_parts(f) for f in term.factors if f.expr in self.uses)):
+            for parts in product(
+                *(self._factor_parts(f) for f in term.factors if f.expr in self.uses)
+            ):
                 if (name := ":".join(part.text for part in parts)) in own:
                     found[own[name]] = parts
         return found

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -86,6 +87,7 @@ class Model:
         fields, cut = list(map(np.concatenate, zip(*parts, strict=True))), len(Fits._fields)
         return Fits(*fields[:cut]), None if subjects is None else Between(*fields[cut:])
 
+    @cached_property
     def independent(self) -> "Model":
         """The same hypothesis on rows that are independent, and so can be permuted or rotated.
 
@@ -107,7 +109,10 @@ class Model:
             for table in (study.matrix.values, nuisance, tested)
         ]
         rows = np.arange(len(subjects))
-        if share > _NEARLY_ALL and len(orthonormal(means_by(self.basis.T, subjects))) <= subjects.max():
+        if (
+            share > _NEARLY_ALL
+            and len(orthonormal(means_by(self.basis.T, subjects))) <= subjects.max()
+        ):
             _, rows, sizes = np.unique(subjects, return_index=True, return_counts=True)
             tables = [np.sqrt(sizes)[:, None] * means_by(table, subjects) for table in tables]
             weights = None if weights is None else means_by(weights, subjects)
@@ -118,11 +123,12 @@ class Model:
 
     def whitened(self) -> tuple[Floats, Floats]:
         """The values (rows × genes) and the basis of the `independent` model."""
-        model = self.independent()
-        return model.study.matrix.values, model.basis
+        return self.independent.study.matrix.values, self.independent.basis
 
 
-def linear_model(hypothesis: Hypothesis, covariates: Sequence[Covariate] = (), subject: Covariate | None = None) -> Model:
+def linear_model(
+    hypothesis: Hypothesis, covariates: Sequence[Covariate] = (), subject: Covariate | None = None
+) -> Model:
     """Add covariates to a hypothesis, and refuse one that can't be tested."""
     tested, base = hypothesis.tested, orthonormal(hypothesis.nuisance)
     basis = orthonormal(tested, base)

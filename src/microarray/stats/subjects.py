@@ -1,14 +1,19 @@
 """Several samples of one subject, by a consensus correlation (Smyth, Michaud and Scott 2005)."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Floats, Ints
 from microarray.core.parallel import map_slices
 from microarray.stats.hypotheses import orthonormal
-from microcore.least_squares import subject_correlations
+from microarray.stats.moments import quotient
+from microarray.stats.variance_prior import Prior
+from microcore.least_squares import Between, subject_correlations
 
 _TRIM = 0.15
+_LEAST_DF = 0.25
 _MARGIN = 0.01  # kept from the correlations at which the samples' covariance is singular
 
 
@@ -27,6 +32,35 @@ def consensus_correlation(
     each = np.sort(np.arctanh(each[~np.isnan(each)]))
     cut = int(_TRIM * len(each))
     return float(np.tanh(each[cut : len(each) - cut].mean())) if len(each) else 0.0
+
+
+def moderated_by_stratum(
+    squares: Floats, df: Floats, between: Between, fit_prior: Callable[[Floats, Floats], Prior]
+) -> tuple[Floats, Floats, Prior]:
+    """Each gene's variance for the tested effect, its degrees of freedom, and the main prior.
+
+    Genes depart from the consensus, so a gene's pooled variance would be too small for one kind
+    of effect. Its variances between and within subjects are moderated apart, and added in the
+    shares that the effect has of them, on Satterthwaite's (1946) degrees of freedom.
+    """
+    rest = np.maximum(squares - between.squares, 0), df - between.df, 1 - between.share
+    strata = []
+    for own_squares, own_df, share in between, rest:
+        own_df = np.where(own_df > _LEAST_DF, own_df.round(9), 0)
+        if own_df.any():
+            # A posterior takes fewer than one degree of freedom for one.
+            own_squares = own_squares / np.where(own_df > 0, np.minimum(own_df, 1), 1)
+            prior = fit_prior(own_squares, own_df)
+            total_df = np.clip(own_df + prior.df, _LEAST_DF, own_df.sum())
+            strata.append(
+                (share.clip(1e-15), prior.posterior(own_squares, own_df), total_df, prior)
+            )
+    shares = sum(share for share, *_ in strata)
+    parts = [(share / shares * variance, total_df) for share, variance, total_df, _ in strata]
+    variance = np.sum([part for part, _ in parts], axis=0)
+    spread = np.sum([part**2 / total_df for part, total_df in parts], axis=0)
+    main = max(strata, key=lambda stratum: stratum[0].sum())[-1]
+    return variance, quotient(variance**2, spread), main
 
 
 def means_by(table: Floats, codes: Ints) -> Floats:

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Floats
+from microarray.core.columns import finite_numbers
 from microarray.core.errors import InputError
 from microarray.core.labels import Study
 from microarray.core.matrix import as_matrix
-from microarray.core.columns import finite_numbers
 
 
 def as_weights(weights: Any, study: Study) -> Floats | None:

@@ -1,0 +1,176 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+import microarray as ma
+
+FROZEN = Path(__file__).parents[2] / "reference" / "designs"
+X, SHEET = (pd.read_csv(FROZEN / f"{name}.csv", index_col=0) for name in ("expression", "samples"))
+ANSWERS = pd.read_csv(FROZEN / "answers.csv", index_col="case")
+DATA = ma.Dataset(X, SHEET)
+CROSSED = "~ genotype * treatment + age"
+
+
+@pytest.mark.parametrize(
+    ("case", "formula", "contrast"),
+    [
+        ("interaction", CROSSED, "treatment : genotype"),
+        ("interaction", CROSSED, "genotype[T.WT]:treatment[T.vehicle]"),
+        ("interaction", CROSSED, "genotypeWT:treatmentvehicle"),
+        ("interaction", CROSSED, "(WT.vehicle - WT.drug) - (KO.vehicle - KO.drug)"),
+        ("main_effect", CROSSED, "treatment"),
+        ("main_effect", CROSSED, (("KO", "vehicle"), ("KO", "drug"))),
+        ("slope", CROSSED, "age"),
+        ("slope_by_group", "~ genotype * age", "genotype:age"),
+        ("levels", "~ site + genotype", "site"),
+        ("levels", "~ 0 + site + genotype", "site"),
+        ("levels_by_group", "~ site * genotype", "site:genotype"),
+        ("spline", "~ genotype + ns(hours, 3)", "hours"),
+        ("spline_by_group", "~ genotype * ns(hours, df=2)", "genotype:hours"),
+        ("b_spline", "bs(age, df=4)", None),
+        ("cells", CROSSED, {"WT.drug": 1, "vehicle:WT": -1}),
+        ("cells", "~ 0 + genotype:treatment + age", ("WT.drug", "WT.vehicle")),
+        ("cells", CROSSED, "-treatmentvehicle - genotypeWT:treatmentvehicle"),
+        ("averaged", CROSSED, ("drug", "vehicle")),
+        ("averaged", CROSSED, "(KO.drug + WT.drug) / 2 - 0.5 * (KO.vehicle + WT.vehicle)"),
+    ],
+)
+def test_formulas_equal_limma(case, formula, contrast):
+    table = ma.limma(DATA, formula=formula, contrast=contrast, permutations=0).table
+    expected = ANSWERS.loc[case].dropna(axis=1)
+    assert_allclose(table[expected.columns], expected, rtol=1e-7, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("formula", "contrast", "words"),
+    [
+        (CROSSED, "treatment", "drug minus vehicle, where genotype is WT"),
+        (CROSSED, ("drug", "vehicle"), "drug minus vehicle, averaged over genotype"),
+        (
+            CROSSED,
+            "genotype:treatment",
+            "the interaction of genotype and treatment: (KO minus WT) in drug, minus the same in "
+            "vehicle",
+        ),
+        (CROSSED, "age", "the change per unit of age"),
+        (
+            "~ genotype * treatment * age",
+            "genotype",
+            "KO minus WT, where treatment is vehicle and age is 0",
+        ),
+        (
+            "~ genotype / treatment",
+            "genotypeKO:treatmentdrug",
+            "drug minus vehicle, where genotype is KO",
+        ),
+        ("~ genotype + treatment + ns(hours, 3)", "hours", "the effect of hours (3 coefficients)"),
+    ],
+)
+def test_effects_are_named_in_words(formula, contrast, words):
+    fit = ma.limma(DATA, formula=formula, contrast=contrast, reference=["WT", "vehicle"])
+    assert fit.direction == words
+
+
+@pytest.mark.parametrize("y", ["genotype", "site", "hours"])
+def test_an_additive_formula_is_the_covariates(y):
+    fit = ma.limma(DATA, y, formula=f"~ age + {y} + treatment")
+    plain = ma.limma(DATA, y, covariates=["age", "treatment"])
+    assert_frame_equal(fit.table, plain.table)
+    assert (fit.direction, fit.adjusted_for) == (plain.direction, plain.adjusted_for)
+
+
+def test_numbered_batches_are_categories_unless_a_function_says_otherwise():
+    data = ma.Dataset(X, SHEET.assign(batch=np.arange(24) % 3))
+    for term, test in ("batch", "F"), ("I(batch)", "t"), ("C(hours)", "F"), ("hours", "t"):
+        assert ma.limma(data, formula=f"~ {term}").test == test
+
+
+def test_nothing_in_the_sheet_is_evaluated(tmp_path):
+    code = f"open({str(tmp_path / 'ran')!r}, 'w')"
+    labels = [code, "{1/0}:`x`"] * 12
+    data = ma.Dataset(X, SHEET.assign(**{"cell type": labels, code: 1, "ns": 2}))
+    expected = ma.limma(X, labels).table["statistic"]
+    for formula, contrast in [
+        ("~ `cell type`", None),
+        ("~ C(`cell type`)", f"{labels[1]} - {labels[0]}"),
+    ]:
+        assert_allclose(
+            ma.limma(data, formula=formula, contrast=contrast).table["statistic"], expected
+        )
+    with pytest.raises(ma.InputError, match="A contrast is"):
+        ma.limma(data, "genotype", contrast=f"KO - {code}")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "message"),
+    [
+        ("~ genotipe", {}, "No sample column is called 'genotipe'"),
+        ("~ log(agee)", {}, "No sample column is called 'agee'"),
+        ("~ genotype +* age", {}, "can't be read"),
+        ("~ nope(age)", {}, "can't be worked out"),
+        ("age ~ genotype", {}, "nothing left of the ~"),
+        ("~ genotype + (1 | mouse)", {}, "--subject"),
+        ("~ log(hours)", {}, r"log\(hours\) is not a finite number for 's"),
+        ("~ lost", {}, "'lost' has no value for 's01'"),
+        ("~ genotype + one", {}, "'one' is '1' for all samples"),
+        (CROSSED, {}, "one of the terms 'genotype', 'treatment', 'age', 'genotype:treatment'"),
+        (CROSSED, {"contrast": "KO - wt"}, "The names are 'KO', 'WT'"),
+        (CROSSED, {"contrast": "KO"}, "add up to 0"),
+        (CROSSED, {"contrast": "KO * WT"}, "A contrast is"),
+        (CROSSED, {"y": "site"}, "one of its columns"),
+        ("~ genotype + mouse", {"contrast": "genotype"}, "'mouse' is confounded with 'genotype'"),
+        ("~ genotype", {"batch": "mouse"}, "'mouse' is confounded"),
+        (
+            "~ genotype * arm",
+            {"contrast": "genotype:arm"},
+            "no sample where genotype is WT and arm is b",
+        ),
+        ("~ bs(hours, df=8)", {}, "distinct values"),
+        (
+            "~ genotype + site",
+            {"contrast": "KO.west - WT.west - KO.north + WT.north"},
+            "0 for every gene",
+        ),
+        ("~ genotype + treatment", {"subject": "genotype", "contrast": "genotype"}, "confounded"),
+    ],
+)
+def test_a_design_that_cannot_be_fitted_names_the_cause(formula, options, message):
+    sheet = SHEET.assign(lost=[None, *range(23)], one=1, arm=["a"] * 18 + ["b"] * 6)
+    with pytest.raises(ma.InputError, match=message):
+        ma.limma(ma.Dataset(X, sheet), formula=formula, **options)
+
+
+def test_a_sum_of_groups_needs_no_formula():
+    labels = ["B-ALL", "B", "2"] * 8
+    fit = ma.limma(X, labels, contrast="(B-ALL + 2)/2 - B")
+    assert_frame_equal(
+        fit.table, ma.limma(X, labels, contrast={"B-ALL": 0.5, "2": 0.5, "B": -1}).table
+    )
+
+
+@pytest.mark.parametrize(
+    ("case", "contrast"),
+    [
+        ("between", "genotype"),
+        ("within", "treatment"),
+        ("incomplete", "genotype"),
+        ("weighted", "treatment"),
+    ],
+)
+def test_subjects_equal_limma_at_its_consensus(case, contrast):
+    cells = np.arange(X.size).reshape(X.shape)
+    data = (
+        ma.Dataset(X.mask(cells % 17 == 0), SHEET) if case in ("incomplete", "weighted") else DATA
+    )
+    options = {"formula": "~ genotype + treatment", "contrast": contrast, "subject": "mouse"}
+    options["weights"] = 0.5 + (cells + 1) % 7 / 4 if case == "weighted" else None
+    expected = ANSWERS.loc[case]
+    consensus = expected["correlation"].iloc[0]
+    assert ma.limma(data, **options).correlation == pytest.approx(consensus, abs=1e-3)
+    table = ma.limma(data, correlation=consensus, **options).table
+    assert_allclose(table[expected.columns[:3]], expected.iloc[:, :3], rtol=1e-7)
