@@ -77,7 +77,7 @@ def test_a_group_of_one_is_left_out():
 def test_no_refusal_advises_dropping_the_subjects(tmp_path):
     data = made_study((6, 6))
     data = ma.Dataset(data.X, data.samples.assign(patient=np.repeat(list("abcd"), 3)))
-    result = run(tmp_path, data, "--pair", "patient")
+    result = run(tmp_path, data, "--covariate", "patient")
     assert result.exit_code == 1
     assert "subjects" in result.output
     assert "Leave it out" not in result.output
