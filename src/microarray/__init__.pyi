@@ -32,7 +32,7 @@ from .differential.surprise import binomial_surprise as binomial_surprise
 from .differential.t_and_f import anova as anova
 from .differential.t_and_f import t_test as t_test
 from .differential.tnom import tnom as tnom
-from .discovery.partitions import discover as discover
+from .discovery.discover import discover as discover
 from .io.gmt import read_gene_sets as read_gene_sets
 from .io.read import read as read
 from .io.treeview import write_newick as write_newick

@@ -9,9 +9,9 @@ from microarray.cli.help import Grouped
 from microarray.cli.reporting import deliver
 from microarray.cli.running import out_option, run_options
 from microarray.cli.source import Source, check_group, show_option, source_options
-from microarray.discovery.partitions import MOST_PARTITIONS, MOST_REPLICATES, RANKINGS
-from microarray.discovery.scoring import SCORES
-from microarray.discovery.searches import SEARCHES
+from microarray.discovery.discover import MOST_PARTITIONS, MOST_REPLICATES, RANKINGS
+from microarray.discovery.score import SCORES
+from microarray.discovery.search import SEARCHES
 from microarray.report.commands import discover
 from microarray.report.content import Run
 from microarray.report.folder import check_folder

@@ -3,7 +3,7 @@
 import numpy as np
 
 from microarray.core.arrays import Ints
-from microarray.discovery.scoring import Scoring
+from microarray.discovery.score import Scoring
 from microcore.tnom import SortedGenes
 
 MOST_SAMPLES_TO_ENUMERATE = 14

@@ -9,8 +9,8 @@ import numpy as np
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.discovery.enumeration import MOST_SAMPLES_TO_ENUMERATE, highest_summits
 from microarray.discovery.labellings import comparisons, is_new
-from microarray.discovery.scoring import Scoring
-from microarray.discovery.searches import SEARCHES, Route, Terrain, ascend
+from microarray.discovery.score import Scoring
+from microarray.discovery.search import SEARCHES, Route, Terrain, ascend
 from microarray.discovery.separation import best_genes, in_sample_order, mean_profiles, separation
 from microarray.discovery.starts import Modules, combined_starts, data_starts, random_starts
 from microcore.flips import RankedGenes

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from microarray.discovery.partitions import discover
+from microarray.discovery.discover import discover
 from microarray.plot import discovery as plot
 from microarray.preprocessing.pipeline import Prepared
 from microarray.report.content import Output, Run

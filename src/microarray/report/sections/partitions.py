@@ -4,7 +4,7 @@ import pandas as pd
 
 from microarray import plot
 from microarray.core.errors import InputError
-from microarray.discovery.partitions import discover
+from microarray.discovery.discover import discover
 from microarray.discovery.result import LEAST_SAMPLES_TO_TELL, Discovery
 from microarray.plot.discovery import partition_size
 from microarray.report.content import Picture, Section, annotated, not_applicable

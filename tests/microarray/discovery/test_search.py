@@ -10,7 +10,7 @@ from tnom_oracle import exact_tail
 
 import microarray as ma
 from microarray.discovery.labellings import agreement, distinct
-from microarray.discovery.searches import SEARCHES, crossover, first_temperature
+from microarray.discovery.search import SEARCHES, crossover, first_temperature
 from microcore.tnom import SortedGenes
 
 each_search = pytest.mark.parametrize("search", SEARCHES)

@@ -18,8 +18,8 @@ from microarray.discovery.explorer import Explorer, Plan
 from microarray.discovery.peeling import peel
 from microarray.discovery.result import LEAST_SAMPLES_TO_TELL, Discovery
 from microarray.discovery.rotation import Rotations
-from microarray.discovery.scoring import SCORES, Scoring
-from microarray.discovery.searches import SEARCHES
+from microarray.discovery.score import SCORES, Scoring
+from microarray.discovery.search import SEARCHES
 from microarray.discovery.separation import normal_scores
 from microarray.discovery.significance import rotation_test
 from microarray.discovery.starts import Modules
