@@ -9,7 +9,7 @@ import pandas as pd
 from microarray.core.arrays import Floats, Ints
 from microarray.core.columns import is_amount
 from microarray.core.errors import counted, listed
-from microarray.discovery.labellings import members
+from microarray.discovery.partitions import members
 from microarray.stats.permutations import Relabellings, relabellings, stream
 
 BRIGHTNESS, SPREAD, GAPS = "array brightness", "array spread", "missing values"

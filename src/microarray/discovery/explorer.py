@@ -8,7 +8,7 @@ import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.discovery.enumeration import MOST_SAMPLES_TO_ENUMERATE, highest_summits
-from microarray.discovery.labellings import comparisons, is_new
+from microarray.discovery.partitions import comparisons, is_new
 from microarray.discovery.score import Scoring
 from microarray.discovery.search import SEARCHES, Route, Terrain, ascend
 from microarray.discovery.separation import best_genes, in_sample_order, mean_profiles, separation

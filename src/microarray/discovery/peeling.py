@@ -7,7 +7,7 @@ import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.discovery.explorer import Explorer, Plan, Summit
-from microarray.discovery.labellings import comparisons, is_new
+from microarray.discovery.partitions import comparisons, is_new
 from microarray.discovery.score import Support
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from microarray.core.arrays import Floats, Ints
-from microarray.discovery.labellings import agreement, aligned, distinct, filled
+from microarray.discovery.partitions import agreement, aligned, distinct, filled
 from microcore.landscape import Landscape
 
 # Annealing proposes each move this many times, on average, while the temperature falls tenfold.

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from microarray.core.arrays import Floats, Ints
-from microarray.discovery.labellings import filled
+from microarray.discovery.partitions import filled
 
 N_STARTS = 100
 # A cut that is more correlated than this with a cleaner one would climb to the same summit.

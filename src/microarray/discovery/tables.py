@@ -8,7 +8,7 @@ import pandas as pd
 
 from microarray.core.arrays import Floats, Ints
 from microarray.core.matrix import Matrix
-from microarray.discovery.labellings import comparisons, members
+from microarray.discovery.partitions import comparisons, members
 from microarray.discovery.peeling import Finding
 from microarray.discovery.result import Evidence
 from microcore.tnom import SortedGenes

@@ -9,7 +9,7 @@ from scipy.stats.contingency import association, crosstab
 from tnom_oracle import exact_tail
 
 import microarray as ma
-from microarray.discovery.labellings import agreement, distinct
+from microarray.discovery.partitions import agreement, distinct
 from microarray.discovery.search import SEARCHES, crossover, first_temperature
 from microcore.tnom import SortedGenes
 
