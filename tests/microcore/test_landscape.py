@@ -74,16 +74,16 @@ def test_a_climb_takes_the_best_move_at_each_step(arguments):
     problem = Problem(*arguments)
     landscape, n = problem.landscape, len(problem.truth)
     starts = np.where(problem.rng.random((3, n)) < 0.3, problem.starts(3), problem.truth)
-    summits, traces = landscape.climb(starts)
+    optima, traces = landscape.climb(starts)
     assert max(map(len, traces)) > min(n // 8, 15)
-    for labels, summit, trace in zip(starts, summits, traces, strict=True):
+    for labels, optimum, trace in zip(starts, optima, traces, strict=True):
         expected = [landscape.scores([labels])[0]]
         while (moves := landscape.moves(labels)).max() > expected[-1] * (1 + 1e-12):
             sample, target = np.unravel_index(moves.argmax(), moves.shape)
             labels[sample] = target
             expected.append(moves.max())
         assert_allclose(trace, expected)
-        assert_array_equal(summit, labels)
+        assert_array_equal(optimum, labels)
 
 
 @pytest.mark.parametrize("arguments", [(30, 2, 0.2), (90, 2, 0.3), (24, 3)])

@@ -46,7 +46,7 @@ from microarray.report.folder import check_folder
 @click.option(
     "--rank-by",
     type=click.Choice(RANKINGS),
-    help="What picks among the summits.  [default: strength; score with --score plain]",
+    help="What picks among local optima.  [default: strength; score with --score plain]",
 )
 @click.option(
     "--starts",

@@ -137,8 +137,8 @@ def consensus(
     chunks = [range(start, min(start + step, resamples)) for start in range(0, resamples, step)]
     shared = matrix, method, counts, size, root
     drawn, together = np.zeros((n, n)), np.zeros((len(counts), n, n))
-    for labellings in map_chunks(_resampled, shared, chunks, n_jobs, progress, "Resampling"):
-        for labels in labellings:
+    for chunk in map_chunks(_resampled, shared, chunks, n_jobs, progress, "Resampling"):
+        for labels in chunk:
             is_in = labels[0] >= 0
             both = is_in[:, None] & is_in
             drawn += both

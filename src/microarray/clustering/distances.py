@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from microarray.clustering.items import Items, binary_unit, centered, row_means, without_gaps
+from microarray.clustering.items import Items, binary_unit, centered, row_means, zero_filled
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.options import check_choice
@@ -42,7 +42,7 @@ class Distances:
                 f"The {metric!r} distance between {items.noun}s needs {self._least} "
                 f"{items.column_noun}s or more, not {len(items.columns)}. Use 'euclidean'."
             )
-        self.points, self._present = without_gaps(self._placed())
+        self.points, self._present = zero_filled(self._placed())
         """Rows whose products give the distances: of length 1 or 0 for a correlation."""
         self._squares = np.einsum("ij,ij->i", self.points, self.points)
         self._counts = np.count_nonzero(self._present, axis=1)
@@ -105,9 +105,9 @@ class Distances:
         if self.metric == "spearman":
             from scipy.stats import rankdata
 
-            gaps = np.isnan(self._values)
-            ranks = rankdata(np.where(gaps, np.inf, self._values), axis=1)
-            return centered(np.where(gaps, np.nan, ranks))
+            missing = np.isnan(self._values)
+            ranks = rankdata(np.where(missing, np.inf, self._values), axis=1)
+            return centered(np.where(missing, np.nan, ranks))
         if self.metric in ("correlation", "absolute"):
             return centered(self._values)
         if self.metric == "euclidean":

@@ -1,4 +1,4 @@
-"""The rows to cluster, be they samples or genes, and their means over gaps."""
+"""The rows to cluster, be they samples or genes, and the means of the values that they have."""
 
 import math
 from dataclasses import dataclass, replace
@@ -61,9 +61,10 @@ def binary_unit(values: Floats) -> float:
 def row_means(rows: Floats) -> Floats:
     """Each row's mean over the values that it has, as a column; NaN if it has none."""
     means = rows.mean(axis=1, keepdims=True)
-    gapped = np.isnan(means[:, 0])
+    incomplete = np.isnan(means[:, 0])
     with np.errstate(invalid="ignore"):
-        means[gapped, 0] = np.nansum(rows[gapped], axis=1) / (~np.isnan(rows[gapped])).sum(axis=1)
+        rows = rows[incomplete]
+        means[incomplete, 0] = np.nansum(rows, axis=1) / (~np.isnan(rows)).sum(axis=1)
     return means
 
 
@@ -74,7 +75,7 @@ def centered(rows: Floats) -> Floats:
     return shifted
 
 
-def without_gaps(rows: Floats) -> tuple[Floats, Bools]:
-    """The rows with 0 in their gaps, and where they have values."""
+def zero_filled(rows: Floats) -> tuple[Floats, Bools]:
+    """The rows with 0 for their missing values, and where they have values."""
     present = ~np.isnan(rows)
     return (rows if present.all() else np.where(present, rows, 0)), present

@@ -101,7 +101,7 @@ def kmeans(
     Parameters
     ----------
     X : array_like of shape (n_samples, n_genes)
-        Expression, usually as logarithms. A row with gaps uses the values that it has.
+        Expression, usually as logarithms. A row with missing values uses the values that it has.
     k : int, or several
         The number of clusters. Of several, the one with the highest mean silhouette is kept.
         Past 3,000 rows, silhouettes are those of a random 3,000.
@@ -226,7 +226,7 @@ def _fit(shared: tuple[Points, str, int], attempt: tuple[int, int]) -> _Fit:
 
 
 def _settled(points: Points, labels: Ints, k: int, metric: str) -> _Fit:
-    """Lloyd's steps on the true distance: scikit-learn knows neither gaps nor correlation."""
+    """Lloyd's steps on the true distance: scikit-learn knows neither NaN nor correlation."""
     for _ in range(_MOST_STEPS):
         sums, counts = points.totals(labels, k)
         means = sums / np.maximum(counts, 1)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from microarray.clustering.items import as_items, without_gaps
+from microarray.clustering.items import as_items, zero_filled
 from microarray.clustering.scaling import z_scores
 from microarray.core.arrays import Floats
 from microarray.core.errors import InputError, counted, listed
@@ -46,9 +46,9 @@ def pca(X: Expression, n_components: int = 10, *, standardize: bool = False) -> 
     Parameters
     ----------
     X : array_like of shape (n_samples, n_genes)
-        Expression as logarithms. Gaps count as their gene's mean while the axes are found.
-        A sample with gaps is then placed by least squares on the genes that it has, so that it
-        is not drawn to the middle.
+        Expression as logarithms. Missing values count as their gene's mean while the axes are
+        found. An incomplete sample is then placed by least squares on the genes that it has, so
+        that it is not drawn to the middle.
     n_components : int
         The most to find. There are no more than the data have dimensions.
     standardize : bool
@@ -65,7 +65,7 @@ def pca(X: Expression, n_components: int = 10, *, standardize: bool = False) -> 
     """
     wanted = check_count(n_components, "n_components")
     items = as_items(X, "samples", center=True)
-    values, present = without_gaps(z_scores(items.values.T).T if standardize else items.values)
+    values, present = zero_filled(z_scores(items.values.T).T if standardize else items.values)
     if len(empty := np.flatnonzero(~present.any(axis=1))):
         raise InputError(f"No gene has a value in {listed(items.names[empty])}: leave them out.")
     squares, axes = principal_axes(values, wanted)

@@ -1,11 +1,11 @@
-"""What k-means and self-organising maps share: rows with gaps, measured against prototypes."""
+"""What k-means and self-organising maps share: incomplete rows, measured against prototypes."""
 
 from collections.abc import Iterator
 
 import numpy as np
 from scipy.sparse import csc_array
 
-from microarray.clustering.items import without_gaps
+from microarray.clustering.items import zero_filled
 from microarray.core.arrays import Floats, Ints
 
 _CELLS_PER_BLOCK = 200_000
@@ -15,7 +15,7 @@ class Points:
     """Rows that lie near 0, since products of far ones would cancel. NaN is missing."""
 
     def __init__(self, rows: Floats) -> None:
-        self.values, present = without_gaps(np.ascontiguousarray(rows))
+        self.values, present = zero_filled(np.ascontiguousarray(rows))
         self._mask = None if present.all() else present.astype(np.float64)
         self.counts = np.count_nonzero(present, axis=1)
 
@@ -44,7 +44,7 @@ class Points:
         return self.values.shape[1] / np.maximum(self.counts, 1)
 
     def squared_residuals(self, prototypes: Floats, labels: Ints) -> Floats:
-        """Each cell's squared distance from its row's prototype; 0 in gaps."""
+        """Each cell's squared distance from its row's prototype; 0 where it is missing."""
         residuals = prototypes[labels]
         residuals -= self.values
         residuals *= residuals if self._mask is None else residuals * self._mask

@@ -30,7 +30,7 @@ def standardize(X: Kind) -> Kind:
 
 
 def z_scores(rows: Floats) -> Floats:
-    """Rows with mean 0 and standard deviation 1. Constant rows are 0, and gaps stay gaps."""
+    """Rows with mean 0 and standard deviation 1. Constant rows are 0, and NaN stays NaN."""
     deviations = centered(rows)
     freedom = np.maximum(np.count_nonzero(~np.isnan(rows), axis=1, keepdims=True) - 1, 1)
     spread = np.sqrt(np.nansum(deviations**2, axis=1, keepdims=True) / freedom)

@@ -128,7 +128,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self.fit(X).labels_
 
     def transform(self, X: Expression) -> Floats:
-        """Each row's Euclidean distance from each unit, scaled up where the row has gaps."""
+        """Each row's Euclidean distance from each unit, scaled up where the row is incomplete."""
         return self._points(X).distances(self._prototypes)
 
     def quantization_error(self, X: Expression) -> float:

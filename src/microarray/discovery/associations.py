@@ -12,7 +12,7 @@ from microarray.core.errors import counted, listed
 from microarray.discovery.partitions import members
 from microarray.stats.permutations import Relabellings, relabellings, stream
 
-BRIGHTNESS, SPREAD, GAPS = "array brightness", "array spread", "missing values"
+BRIGHTNESS, SPREAD, MISSING = "array brightness", "array spread", "missing values"
 _COLUMNS: dict[str, Any] = {
     "partition": int,
     "column": object,
@@ -50,16 +50,16 @@ class _Link(NamedTuple):
 
 
 def array_traits(values: Floats, samples: pd.Index) -> pd.DataFrame:
-    """Each array's median, interquartile range and share of gaps, where the arrays differ."""
-    gaps = np.isnan(values)
+    """Each array's median, interquartile range and share of missing values, where they differ."""
+    missing = np.isnan(values)
     low, median, high = np.transpose(
         [
             np.quantile(array[~absent], [0.25, 0.5, 0.75]) if not absent.all() else [np.nan] * 3
-            for array, absent in zip(values.T, gaps.T, strict=True)
+            for array, absent in zip(values.T, missing.T, strict=True)
         ]
     )
     traits = pd.DataFrame(
-        {BRIGHTNESS: median, SPREAD: high - low, GAPS: gaps.mean(axis=0)}, samples
+        {BRIGHTNESS: median, SPREAD: high - low, MISSING: missing.mean(axis=0)}, samples
     )
     # After quantile normalisation, what is left of a difference is rounding and ties.
     least = 0.01 * np.array([np.nanmedian(high - low)] * 2 + [1])
@@ -81,8 +81,8 @@ def associations(
     rows = []
     for number, labels in enumerate(partitions.astype(np.uint8) if variables else []):
         plan = relabellings(labels, count, stream(root, 2, number))
-        labellings = np.vstack([labels, plan.draw(range(plan.count))])
-        links = [_link(variable, labellings, plan, len(variables)) for variable in variables]
+        permuted = np.vstack([labels, plan.draw(range(plan.count))])
+        links = [_link(variable, permuted, plan, len(variables)) for variable in variables]
         if any(link.equals for link in links):
             # True classes often differ in brightness too, which does not make them artefacts.
             links = [
@@ -99,9 +99,9 @@ def _closest_first(link: _Link) -> tuple[bool, bool, float, int]:
     return not link.follows, not link.equals, -link.excess, link.n_levels
 
 
-def _link(variable: _Variable, labellings: Ints, plan: Relabellings, n_columns: int) -> _Link:
-    """The first of the `labellings` is the partition, and the others are its permutations."""
-    explained, ceiling = _explained(variable, labellings), _ceiling(variable, labellings[0])
+def _link(variable: _Variable, permuted: Ints, plan: Relabellings, n_columns: int) -> _Link:
+    """The first of the `permuted` is the partition, and the others are its permutations."""
+    explained, ceiling = _explained(variable, permuted), _ceiling(variable, permuted[0])
     p_value = plan.p_value(np.count_nonzero(explained[1:] >= explained[0] - 1e-9))
     # A column of many levels explains much of any partition.
     chance = explained[1:].mean()
@@ -115,7 +115,7 @@ def _link(variable: _Variable, labellings: Ints, plan: Relabellings, n_columns: 
         association=np.sqrt(min(1, explained[0] / ceiling)),
         p_value=p_value,
         follows=follows,
-        detail=_detail(variable, labellings[0]),
+        detail=_detail(variable, permuted[0]),
         equals=follows and not variable.is_numeric and excess >= _LEAST_TO_EQUAL**2,
         excess=round(excess, 1),
         n_levels=variable.basis.shape[1],

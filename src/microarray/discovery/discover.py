@@ -12,16 +12,18 @@ from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.options import check_choice, check_count
 from microarray.core.parallel import Progress, worker_count
 from microarray.core.scale import apparent_scale
-from microarray.discovery import tables
 from microarray.discovery.associations import array_traits, associations
-from microarray.discovery.explorer import Explorer, Plan
-from microarray.discovery.peeling import peel
-from microarray.discovery.result import LEAST_SAMPLES_TO_TELL, Discovery
-from microarray.discovery.rotation import Rotations
-from microarray.discovery.score import SCORES, Scoring
+from microarray.discovery.peeling import Plan, Pool, peel
+from microarray.discovery.result import (
+    LEAST_SAMPLES_TO_TELL,
+    Discovery,
+    evidence,
+    firmness,
+    partition_table,
+)
+from microarray.discovery.score import SCORES, Scoring, normal_scores
 from microarray.discovery.search import SEARCHES
-from microarray.discovery.separation import normal_scores
-from microarray.discovery.significance import rotation_test
+from microarray.discovery.significance import Rotations, rotation_test
 from microarray.discovery.starts import Modules
 from microarray.stats.permutations import Seed, root_seed, stream
 from microcore.landscape import MOST_CLASSES
@@ -51,8 +53,8 @@ def discover(
 ) -> Discovery:
     """Find partitions of the samples that have an overabundance of informative genes.
 
-    A search raises the surprise of the genes' TNoM scores from many starts. Of the summits, the
-    one whose classes stand apart best is taken, its genes are removed, and the search goes on.
+    A search raises the surprise of the genes' TNoM scores from many starts. Of the local optima,
+    the one whose classes stand apart best is taken, its genes are removed, and the search goes on.
     The p-values come from the same search on rotations of the data, which keep the correlation
     between genes and can hold no classes.
 
@@ -73,7 +75,7 @@ def discover(
         "sharp" counts only thresholds up to about 0.15 of the smaller class. "plain" counts all, as
         `overabundance` does, and on real data tends to cut the strongest gradient in half.
     rank_by : {"strength", "score"}, optional
-        What picks a partition among the summits, and is tested. By default it is the strength
+        What picks a partition among the local optima, and is tested. By default it is the strength
         of the classes' separation, and with the plain score the score itself.
     starts : "data", "random", or a partition
         A partition is one label per sample, or the name of a sample column.
@@ -125,7 +127,7 @@ def discover(
         normal_scores=normal_scores(genes.cuts, genes.present),
         variances=variances / np.median(variances),
     )
-    findings = list(islice(peel(plan, Explorer(plan, genes, stream(root, 0))), n_partitions))
+    findings = list(islice(peel(plan, Pool(plan, genes, stream(root, 0))), n_partitions))
 
     p_values, null = np.full(len(findings), np.nan), np.empty((0, len(findings)))
     if findings and replicates and n_samples >= LEAST_SAMPLES_TO_TELL:
@@ -137,16 +139,16 @@ def discover(
     labels = np.array([finding.labels for finding in findings], np.int64).reshape(-1, n_samples)
     traits = array_traits(logs, matrix.samples)
     links = associations(labels, matrix.sheet, traits, root)
-    table = tables.partition_table(findings, p_values, links)
-    firmness = np.reshape([tables.firmness(finding, logs) for finding in findings], labels.shape)
+    table = partition_table(findings, p_values, links)
+    shares = np.reshape([firmness(finding, logs) for finding in findings], labels.shape)
     return Discovery(
         labels=pd.DataFrame(labels.T, matrix.samples, table.index),
         table=table,
-        firmness=pd.DataFrame(firmness.T, matrix.samples, table.index),
+        firmness=pd.DataFrame(shares.T, matrix.samples, table.index),
         associations=links,
         null=pd.DataFrame(null, columns=table.index),
         known=traits if matrix.sheet is None else pd.concat([matrix.sheet, traits], axis=1),
-        evidence=tuple(tables.evidence(finding, matrix, searched, logs) for finding in findings),
+        evidence=tuple(evidence(finding, matrix, searched, logs) for finding in findings),
         search=search,
         replicates=replicates,
     )
@@ -174,11 +176,11 @@ def _searchable(matrix: Matrix, with_sparse: bool) -> Ints:
     searched = np.flatnonzero(np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1))
     if searched.size == 0:
         raise InputError("No gene varies between the samples, so they can't form classes.")
-    gaps = np.isnan(values)
+    missing = np.isnan(values)
     if not with_sparse:
-        shares = gaps.mean(axis=1)[searched]
+        shares = missing.mean(axis=1)[searched]
         searched = searched[shares <= max(_MOST_MISSING, np.median(shares))]
-    if (empty := np.flatnonzero(gaps[searched].all(axis=0))).size:
+    if (empty := np.flatnonzero(missing[searched].all(axis=0))).size:
         raise InputError(
             f"No gene that can be searched has a value in {listed(matrix.samples[empty])}. "
             f"Leave {'that sample' if empty.size == 1 else 'those samples'} out."

@@ -1,4 +1,4 @@
-"""Three searches over one score. Each takes starts to summits, where no single move gains."""
+"""Three searches over one score. Each takes starts to local optima, where no single move gains."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from microcore.landscape import Landscape
 
 # Annealing proposes each move this many times, on average, while the temperature falls tenfold.
 _SWEEPS = 20
-# It starts at the temperature at which a sweep from the summit would take this many losses.
+# It starts at the temperature at which a sweep from the local optimum would take this many losses.
 _LOSSES_PER_SWEEP = 3
 _GENERATIONS = 8
 _SUITORS = 4
@@ -25,7 +25,7 @@ class Route(NamedTuple):
     trace: Floats
 
 
-class Terrain(NamedTuple):
+class SearchSpace(NamedTuple):
     """A landscape, with the partitions that it allows."""
 
     landscape: Landscape
@@ -33,17 +33,17 @@ class Terrain(NamedTuple):
     least_size: int
 
 
-def ascend(terrain: Terrain, starts: Sequence[Ints] | Ints) -> list[Route]:
+def ascend(space: SearchSpace, starts: Sequence[Ints] | Ints) -> list[Route]:
     """Steepest ascent from each start."""
-    summits, traces = terrain.landscape.climb(starts)
+    optima, traces = space.landscape.climb(starts)
     return [
-        Route(summit, trace[-1], np.array(trace))
-        for summit, trace in zip(summits, traces, strict=True)
+        Route(optimum, trace[-1], np.array(trace))
+        for optimum, trace in zip(optima, traces, strict=True)
     ]
 
 
-def _distinct_routes(routes: Sequence[Route], n_classes: int) -> list[Route]:
-    """The first route to each summit."""
+def _distinct_ends(routes: Sequence[Route], n_classes: int) -> list[Route]:
+    """The first route to each local optimum."""
     return [routes[i] for i in distinct(np.array([route.labels for route in routes]), n_classes)]
 
 
@@ -65,48 +65,48 @@ def first_temperature(losses: Floats) -> float:
     return float(tried[np.searchsorted(accepted, min(_LOSSES_PER_SWEEP, losses.size / 2))])
 
 
-def _ascent(terrain: Terrain, starts: Ints, rng: np.random.Generator) -> list[Route]:
-    return _distinct_routes(ascend(terrain, starts), terrain.n_classes)
+def _ascent(space: SearchSpace, starts: Ints, rng: np.random.Generator) -> list[Route]:
+    return _distinct_ends(ascend(space, starts), space.n_classes)
 
 
-def _annealing(terrain: Terrain, starts: Ints, rng: np.random.Generator) -> list[Route]:
-    """Heat each summit by the size of its own slopes, cool it, and keep the best that was met."""
-    cooling = np.geomspace(1, 0.1, _SWEEPS * starts.shape[1] * (terrain.n_classes - 1))
+def _annealing(space: SearchSpace, starts: Ints, rng: np.random.Generator) -> list[Route]:
+    """Heat each optimum by the size of its own slopes, cool it, and keep the best that was met."""
+    cooling = np.geomspace(1, 0.1, _SWEEPS * starts.shape[1] * (space.n_classes - 1))
     routes = []
-    for route in _ascent(terrain, starts, rng):
-        heat = first_temperature(route.score - terrain.landscape.moves(route.labels).ravel())
-        best, trace = terrain.landscape.anneal(route.labels, heat * cooling, rng)
-        (last,) = ascend(terrain, [best])
+    for route in _ascent(space, starts, rng):
+        heat = first_temperature(route.score - space.landscape.moves(route.labels).ravel())
+        best, trace = space.landscape.anneal(route.labels, heat * cooling, rng)
+        (last,) = ascend(space, [best])
         accepted = trace[1:][np.diff(trace) != 0]
         routes.append(last._replace(trace=np.concatenate([route.trace, accepted, last.trace])))
-    return _distinct_routes(routes, terrain.n_classes)
+    return _distinct_ends(routes, space.n_classes)
 
 
-def _genetic(terrain: Terrain, starts: Ints, rng: np.random.Generator) -> list[Route]:
-    """Breed the summits. A child climbs, then competes with the member that it is most like.
+def _genetic(space: SearchSpace, starts: Ints, rng: np.random.Generator) -> list[Route]:
+    """Breed the local optima. A child climbs, then competes with the member that it is most like.
 
-    That keeps the population spread over many summits, where plain selection would leave one.
+    That keeps the population spread over many local optima, where plain selection would leave one.
     """
-    population = _ascent(terrain, starts, rng)
+    population = _ascent(space, starts, rng)
     labels = np.array([member.labels for member in population])
     scores = np.array([member.score for member in population])
     history = [scores.copy()]
     for _ in range(_GENERATIONS):
-        children = [_child(terrain, parent, labels, rng) for parent in labels]
-        for child in ascend(terrain, children):
-            rival = agreement(labels, child.labels, terrain.n_classes).argmax()
+        children = [_child(space, parent, labels, rng) for parent in labels]
+        for child in ascend(space, children):
+            rival = agreement(labels, child.labels, space.n_classes).argmax()
             if child.score > scores[rival]:
                 labels[rival], scores[rival] = child.labels, child.score
         history.append(scores.copy())
     return [
-        Route(summit, trace[-1], trace)
-        for summit, trace in zip(labels, np.transpose(history), strict=True)
+        Route(optimum, trace[-1], trace)
+        for optimum, trace in zip(labels, np.transpose(history), strict=True)
     ]
 
 
-def _child(terrain: Terrain, parent: Ints, population: Ints, rng: np.random.Generator) -> Ints:
+def _child(space: SearchSpace, parent: Ints, population: Ints, rng: np.random.Generator) -> Ints:
     """Unrelated parents have children that no gene supports, so the likest suitor is taken."""
-    _, n_classes, least_size = terrain
+    _, n_classes, least_size = space
     suitors = population[rng.integers(len(population), size=_SUITORS)]
     mate = suitors[agreement(suitors, parent, n_classes).argmax()]
     child = crossover(parent, mate, n_classes, rng)
@@ -115,7 +115,7 @@ def _child(terrain: Terrain, parent: Ints, population: Ints, rng: np.random.Gene
     return filled(child, n_classes, least_size, rng)
 
 
-SEARCHES: dict[str, Callable[[Terrain, Ints, np.random.Generator], list[Route]]] = {
+SEARCHES: dict[str, Callable[[SearchSpace, Ints, np.random.Generator], list[Route]]] = {
     "ascent": _ascent,
     "annealing": _annealing,
     "genetic": _genetic,

@@ -8,9 +8,11 @@ import numpy as np
 
 from microarray.core.arrays import Floats, Ints
 from microarray.discovery.partitions import filled
+from microarray.discovery.score import Scoring
+from microcore.tnom import SortedGenes
 
 N_STARTS = 100
-# A cut that is more correlated than this with a cleaner one would climb to the same summit.
+# A cut that is more correlated than this with a cleaner one would climb to the same local optimum.
 _ALIKE = 0.8
 _N_BRANCHES = 20
 _N_SEEDS = 1000
@@ -18,6 +20,8 @@ _MODULE_SIZE = 10
 # Genes of a strong gradient can be all of the most variable ones, so seeds are also taken by the
 # variance that is left without the first principal components.
 _COMPONENTS_REMOVED = (0, 1, 3)
+MOST_SAMPLES_TO_ENUMERATE = 14
+_N_OPTIMA = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,3 +151,20 @@ def _branches(samples: Floats, least_size: int) -> Ints:
         nodes.append(nodes[left] | nodes[right])
     allowed = (node for node in reversed(nodes) if least_size <= node.sum() <= n - least_size)
     return np.array(list(islice(allowed, _N_BRANCHES)), np.uint8).reshape(-1, n)
+
+
+def best_local_optima(genes: SortedGenes, scoring: Scoring, least_size: int) -> Ints:
+    """The best of the two-class partitions that no single flip improves."""
+    n = genes.order.shape[1]
+    # Bit i of a number is the class of sample i. The last sample stays in class 0.
+    numbers = np.arange(2 ** (n - 1))
+    partitions = (numbers[:, None] >> np.arange(n) & 1).astype(bool)
+    sizes = np.minimum(partitions.sum(axis=1), n - partitions.sum(axis=1))
+    allowed = sizes >= least_size
+    scores = np.full(len(numbers), -1.0)
+    counts = genes.count_scores(partitions[allowed]).cumsum(axis=1)
+    scores[allowed] = scoring.scores(counts, sizes[allowed])
+    flips = np.append(1 << np.arange(n - 1), numbers[-1])
+    optima = np.flatnonzero(allowed & (scores >= scores[numbers[:, None] ^ flips].max(axis=1)))
+    best = optima[np.argsort(-scores[optima], kind="stable")[:_N_OPTIMA]]
+    return partitions[best].astype(np.uint8)

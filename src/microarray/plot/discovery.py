@@ -90,13 +90,13 @@ def partition(
 
 @any_script
 def search(result: Discovery, number: int = 0, *, ax: Axes | None = None) -> Axes:
-    """The score over time on the way to a partition, and to the other summits of its round.
+    """The score over time on the way to a partition, and to the other local optima of its round.
 
     Parameters
     ----------
     result : what `discover` returned
     number : int
-        The partition, from 0. The search for a later one goes on from the earlier summits.
+        The partition, from 0. The search for a later one goes on from the earlier local optima.
     ax : Axes, optional
     """
     evidence = _checked(result).evidence_for(number)
@@ -105,7 +105,7 @@ def search(result: Discovery, number: int = 0, *, ax: Axes | None = None) -> Axe
     if paths:
         ax.add_collection(LineCollection(paths, colors=MUTED, linewidths=0.6, alpha=0.5))
         ends = np.array([path[-1] for path in paths])
-        ax.plot(*ends.T, ".", color=MUTED, markersize=4, label="Other summits")
+        ax.plot(*ends.T, ".", color=MUTED, markersize=4, label="Other local optima")
     own = f"Partition {number}"
     ax.plot(evidence.trace, "o-", color=HIGHLIGHT, linewidth=2, markevery=[-1], label=own)
     ax.set_ylim(bottom=0)

@@ -12,7 +12,7 @@ from matplotlib.image import AxesImage
 from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
 
-from microarray.clustering.items import without_gaps
+from microarray.clustering.items import zero_filled
 from microarray.clustering.scaling import GENE_SCALINGS
 from microarray.clustering.tree import Tree, check_tree, cluster
 from microarray.core.arrays import Floats, Ints
@@ -153,7 +153,7 @@ def _averaged(rows: Floats, inches: float) -> Floats:
     if len(rows) <= most:
         return rows
     edges = np.linspace(0, len(rows), most + 1).round().astype(int)
-    values, present = without_gaps(rows)
+    values, present = zero_filled(rows)
     counts = np.add.reduceat(present, edges[:-1], dtype=np.intp)
     enough = 2 * counts >= np.diff(edges)[:, None]
     return np.add.reduceat(values, edges[:-1]) / np.where(enough, counts, np.nan)

@@ -79,13 +79,13 @@ def test_extreme_scales(scale):
 
 
 @pytest.mark.parametrize(("method", "metric"), [job for job in JOBS if job[1] != "uncentered"])
-def test_gaps_as_in_r(method, metric):
+def test_missing_values_as_in_r(method, metric):
     heights = pd.read_csv(REFERENCE / "gaps_heights.csv")[f"{metric}.{method}"]
     ours = ma.linkage(pd.read_csv(REFERENCE / "gaps.csv"), method, metric)
     assert_allclose(ours[:, 2], heights, atol=1e-10, rtol=0)
 
 
-def test_uncentred_distance_with_gaps():
+def test_uncentred_distance_with_missing_values():
     rows = pd.read_csv(REFERENCE / "gaps.csv").to_numpy()
 
     def cosine(x, y):
@@ -96,7 +96,7 @@ def test_uncentred_distance_with_gaps():
     assert_allclose(ma.linkage(rows, metric="uncentered"), expected, atol=1e-12)
 
 
-def test_a_gap_that_hides_an_outlier_costs_no_digits():
+def test_a_missing_value_that_hides_an_outlier_costs_no_digits():
     rows = noise(20, 12)
     rows[:10, 0], rows[10:, 0] = 1e8, np.nan
     expected = 1 - pd.DataFrame(rows.T).corr().to_numpy()
@@ -110,7 +110,7 @@ def test_a_gap_that_hides_an_outlier_costs_no_digits():
     list(pd.read_csv(REFERENCE / "public_summaries.csv").itertuples()),
     ids=lambda case: f"{case.set}-{case.rows}-{case.method}",
 )
-def test_public_data_with_gaps_as_in_r(case):
+def test_public_data_with_missing_values_as_in_r(case):
     X = load(case.set).X
     X = X.loc[:, X.count() >= 45] if case.rows == "full" else X
     tree = ma.cluster(X, of="samples" if case.rows == "samples" else "genes", method=case.method)

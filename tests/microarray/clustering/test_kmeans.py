@@ -43,7 +43,7 @@ def test_each_row_is_with_its_nearest_centroid(metric):
 
 
 @pytest.mark.filterwarnings("ignore:Some distances are undefined")
-def test_gaps_are_left_out_not_filled():
+def test_missing_values_are_left_out_not_filled():
     rows = pd.DataFrame(np.where(np.random.default_rng(3).random(BLOBS.shape) < 0.3, np.nan, BLOBS))
     found = ma.kmeans(rows, 3, rng=0)
     assert adjusted_rand_score(found.labels, TRUTH) == 1

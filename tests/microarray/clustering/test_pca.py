@@ -17,7 +17,7 @@ def test_pca_equals_scikit_learn(shape):
     assert_allclose(found.loadings.T, peer.components_, atol=1e-10)
 
 
-def test_standardised_genes_with_gaps_and_constants():
+def test_standardised_genes_with_missing_values_and_constants():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(9, 5)))
     X.iloc[2, 1], X[5] = np.nan, 0.1
     expected = ((X - X.mean()) / X.std()).assign(constant=0.0).drop(columns=5)
@@ -25,7 +25,7 @@ def test_standardised_genes_with_gaps_and_constants():
     assert_allclose(ma.pca(X, standardize=True).scores, ma.pca(expected).scores, atol=1e-12)
 
 
-def test_a_sample_with_gaps_is_not_drawn_to_the_middle():
+def test_a_sample_with_missing_values_is_not_drawn_to_the_middle():
     rng = np.random.default_rng(0)
     X = np.outer(np.arange(40) % 2 - 0.5, rng.normal(size=300)) + 0.05 * rng.normal(size=(40, 300))
     X[0, :200] = np.nan

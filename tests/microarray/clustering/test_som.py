@@ -10,7 +10,7 @@ import microarray as ma
 
 RNG = np.random.default_rng(0)
 SHEET = RNG.random((600, 2)) * [5, 3] @ np.linalg.qr(RNG.normal(size=(6, 2)))[0].T + 10
-GAPPED = np.where(RNG.random(SHEET.shape) < 0.15, np.nan, SHEET)
+INCOMPLETE = np.where(RNG.random(SHEET.shape) < 0.15, np.nan, SHEET)
 
 
 @parametrize_with_checks([ma.SOM(), ma.SOM((2, 3), topology="hexagonal")])
@@ -19,7 +19,7 @@ def test_scikit_learn_checks(estimator, check):
 
 
 @pytest.mark.parametrize("topology", ["rectangular", "hexagonal"])
-@pytest.mark.parametrize("rows", [SHEET, GAPPED], ids=["whole", "gaps"])
+@pytest.mark.parametrize("rows", [SHEET, INCOMPLETE], ids=["whole", "missing values"])
 def test_an_epoch_is_kohonens_batch_rule(topology, rows):
     before, after = (
         ma.SOM((3, 5), topology=topology, epochs=epochs, radius=0.8, final_radius=0.8, tol=1).fit(

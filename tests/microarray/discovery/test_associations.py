@@ -36,7 +36,7 @@ def test_numbers_get_the_rank_biserial_correlation():
     assert link["detail"] == "highest in class 1"
 
 
-def test_a_class_may_be_several_numbered_batches_with_gaps():
+def test_a_class_may_be_several_numbered_batches_with_missing_values():
     batch = pd.array(np.repeat([1, 3, 5, 7, 8, 2, 4, 6], 5), dtype="Int64")
     batch[0] = pd.NA
     link = compared(batch=batch).loc["batch"]

@@ -97,7 +97,7 @@ def test_linear_and_tied_values_are_taken(transform):
     assert misplaced(ma.discover(values, replicates=0), truth)[0] == 0
 
 
-def test_sparse_genes_do_not_make_a_class_of_the_arrays_with_gaps():
+def test_sparse_genes_do_not_make_a_class_of_the_arrays_with_missing_values():
     X, truth = planted(n_genes=400)
     X[18:, 100:250] = np.nan
     assert misplaced(ma.discover(X, replicates=0), truth)[0] == 0

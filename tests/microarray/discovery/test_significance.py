@@ -5,13 +5,12 @@ from planted_classes import misplaced, one_class, planted
 from scipy.stats import norm, rankdata
 
 import microarray as ma
-from microarray.discovery.rotation import Rotations
-from microarray.discovery.separation import in_sample_order, normal_scores, separation
-from microarray.discovery.significance import sequential_p_values
+from microarray.discovery.score import in_sample_order, normal_scores, separation
+from microarray.discovery.significance import Rotations, sequential_p_values
 from microcore.tnom import SortedGenes
 
 
-def with_gaps(X, share, rng):
+def with_missing(X, share, rng):
     return np.where(rng.random(X.shape) < share, np.nan, X)
 
 
@@ -20,7 +19,7 @@ def false_alarm_rate(n_sets, missing=0):
     alarms = 0
     for seed in range(n_sets):
         rng = np.random.default_rng(seed)
-        X = with_gaps(one_class(rng, 20, 60), missing, rng)
+        X = with_missing(one_class(rng, 20, 60), missing, rng)
         found = ma.discover(X, n_partitions=1, replicates=3, rng=rng, n_jobs=1)
         alarms += (found.table["p_value"] <= 0.25).any()
     return alarms / n_sets
@@ -42,7 +41,7 @@ def test_the_calibration_fails_if_replicates_lose_the_correlation_between_genes(
 def test_a_planted_class_is_significant(missing):
     for seed in range(4):
         X, truth = planted(seed)
-        X = with_gaps(X, missing, np.random.default_rng(seed))
+        X = with_missing(X, missing, np.random.default_rng(seed))
         found = ma.discover(X, replicates=19, rng=seed, n_jobs=1)
         assert found.n_significant >= 1
         assert misplaced(found, truth)[0] == 0
@@ -77,9 +76,9 @@ def scores_of(values):
     return genes, normal_scores(genes.cuts, genes.present)
 
 
-def test_normal_scores_match_scipy_with_ties_and_gaps():
+def test_normal_scores_match_scipy_with_ties_and_missing_values():
     rng = np.random.default_rng(0)
-    values = with_gaps(rng.integers(6, size=(20, 15)), 0.2, rng)
+    values = with_missing(rng.integers(6, size=(20, 15)), 0.2, rng)
     ranks = rankdata(values, axis=1, nan_policy="omit")
     expected = norm.ppf((ranks - 0.5) / np.isfinite(values).sum(axis=1, keepdims=True))
     expected = np.nan_to_num(expected - np.nanmean(expected, axis=1, keepdims=True))
@@ -101,9 +100,9 @@ def test_separation_is_a_likelihood_ratio():
 
 @pytest.mark.parametrize(("n_samples", "n_genes"), [(60, 200), (200, 30)])
 @pytest.mark.parametrize("missing", [0, 0.15])
-def test_a_rotation_keeps_values_gaps_and_correlations(n_samples, n_genes, missing):
+def test_a_rotation_keeps_values_missing_values_and_correlations(n_samples, n_genes, missing):
     rng = np.random.default_rng(0)
-    values = with_gaps(one_class(rng, n_samples, n_genes).T.round(1), missing, rng)
+    values = with_missing(one_class(rng, n_samples, n_genes).T.round(1), missing, rng)
     replicate = Rotations.of(*scores_of(values)).draw(rng)
     assert_array_equal(np.isnan(replicate), np.isnan(values))
     assert_array_equal(np.sort(replicate), np.sort(values))

@@ -19,14 +19,14 @@ _CLUSTER_COUNTS = range(2, 9)
 def build(setting: Setting) -> Section:
     X = setting.dataset.X
     spread = X.std().to_numpy()
-    # A gene with many gaps would seem variable by chance, and has few pairs to correlate.
+    # A gene with many missing values would seem variable by chance, and has few pairs to correlate.
     usable = np.flatnonzero(
         (spread > 0) & (X.count().to_numpy() >= max(LEAST_SHARED, 0.7 * len(X)))
     )
     if len(usable) < 2 * _CLUSTER_COUNTS.start:
         return not_applicable(
             f"Too little to cluster: {counted(len(usable), 'gene varies', 'genes vary')} over "
-            f"{LEAST_SHARED} samples or more, and has few gaps."
+            f"{LEAST_SHARED} samples or more, and has few missing values."
         )
     chosen = np.sort(usable[np.argsort(-spread[usable], kind="stable")[:_MOST_GENES]])
     shown, labels = setting.dataset.take_genes(chosen), setting.labels
