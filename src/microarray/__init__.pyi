@@ -59,6 +59,10 @@ from .report.study import analyze as analyze
 from .stats.multiple_testing import adjust as adjust
 
 __version__: str
+from .clustering.consensus import Consensus as Consensus
+from .clustering.kmeans import KMeans as KMeans
+from .clustering.pca import Components as Components
+from .clustering.tree import Tree as Tree
 from .differential.compare import MethodComparison as MethodComparison
 from .differential.gene_tests import GeneTests as GeneTests
 from .differential.limma import Limma as Limma
@@ -66,3 +70,4 @@ from .differential.overabundance_result import Overabundance as Overabundance
 from .differential.power import Power as Power
 from .differential.presort import Presorted as Presorted
 from .differential.sam import Sam as Sam
+from .discovery.result import Discovery as Discovery

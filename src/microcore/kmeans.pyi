@@ -1,6 +1,6 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-def kmeans(
+def hartigan(
     rows: ArrayLike, k: int, rng: np.random.Generator, *, spherical: bool = False
 ) -> tuple[NDArray[np.intp], float]: ...

@@ -17,19 +17,6 @@ cdef enum:
 # A gain of less than this share of a squared distance is rounding.
 cdef double ROUNDING = 1e-12
 
-ctypedef struct Fit:
-    Py_ssize_t n, d, k
-    bint spherical
-    const double* rows  # n x d
-    Py_ssize_t* labels
-    double* margins     # by row: how much nearer its own centroid is than the next
-    double* sums        # k x d
-    double* sizes
-    double* joining     # by cluster: what a squared distance to it costs a new member
-    double* centroids   # blocks x d x LANES
-    double* earlier     # the same, before the pass
-    double* squares     # one row's squared distance to each centroid
-
 
 cdef inline Py_ssize_t cell(const Fit* fit, Py_ssize_t cluster) noexcept nogil:
     return cluster // LANES * LANES * fit.d + cluster % LANES
@@ -129,7 +116,6 @@ cdef double greatest_shift(const Fit* fit) noexcept nogil:
 
 
 cdef Py_ssize_t sweep(Fit* fit, double drift) noexcept nogil:
-    """Offer a move to each row whose margin `drift` has used up. Return the number of moves."""
     cdef Py_ssize_t i, cluster, own, best, moves = 0
     cdef double size, stay, cost, least
     for i in range(fit.n):
@@ -157,7 +143,7 @@ cdef Py_ssize_t sweep(Fit* fit, double drift) noexcept nogil:
     return moves
 
 
-def kmeans(rows, Py_ssize_t k, rng, *, bint spherical=False):
+def hartigan(rows, Py_ssize_t k, rng, *, bint spherical=False):
     """One start of k-means, in O(rows * columns * k) a pass.
 
     Parameters
@@ -181,9 +167,9 @@ def kmeans(rows, Py_ssize_t k, rng, *, bint spherical=False):
         raise ValueError(f"rows of shape {values.shape} can't make {k} clusters")
     cdef const double[:, ::1] x = values
     cdef Py_ssize_t n = x.shape[0], d = x.shape[1], room = (k + LANES - 1) // LANES * LANES
-    cdef const double[::1] draws = rng.random(k * LANES)
-    if draws.shape[0] != k * LANES:
+    if type(rng) is not np.random.Generator:
         raise TypeError("rng must be a NumPy Generator")
+    cdef const double[::1] draws = rng.random(k * LANES)
     labels = np.zeros(n, np.intp)
     cdef Py_ssize_t[::1] codes = labels
     cdef double[::1] space = np.zeros(3 * room * (d + 1) + n * (1 + LANES))

@@ -229,7 +229,7 @@ cdef class Landscape:
     def climb(self, starts):
         """From each row of `starts`, make the best move until none raises the score.
 
-        Returns the summits, one per row, and a list of each climb's scores from its start on.
+        Returns the local optima, one per row, and each climb's scores from its start on.
         """
         cdef uint8_t[:, ::1] labels = self._checked(starts)
         cdef Position at

@@ -3,8 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,6 +20,7 @@ from microarray.core.parallel import Progress, map_chunks
 from microarray.core.results import Result
 from microarray.stats.permutations import Seed, root_seed, stream
 from microcore.distances import LEAST_SHARED
+from microcore.kmeans import hartigan
 
 MOST_ROWS_FOR_SILHOUETTES = 3000
 # Kaufman and Rousseeuw read a mean silhouette up to this as no substantial structure.
@@ -137,7 +137,8 @@ def kmeans(
 
     best: dict[int, _Fit] = {}
     tries = [(count, start) for count in counts for start in range(starts)]
-    fits = map_chunks(_fit, (points, metric, root), tries, n_jobs, progress, "k-means")
+    shared = points, _coordinates(points, metric), metric, root
+    fits = map_chunks(_fit, shared, tries, n_jobs, progress, "k-means")
     for fit, (count, _) in zip(fits, tries, strict=True):
         if count not in best or fit.inertia < best[count].inertia * (1 - 1e-12):
             best[count] = fit
@@ -150,7 +151,7 @@ def kmeans(
     )
     chosen = counts[int(np.nan_to_num(silhouettes, nan=-1).argmax())]
     labels = np.full(len(usable), -1)
-    labels[usable] = _by_size(best[chosen].labels)
+    labels[usable] = by_size(best[chosen].labels)
     means, deviations = points.summary(labels[usable], chosen)
     clusters = pd.RangeIndex(chosen, name="cluster")
     return KMeans(
@@ -203,30 +204,29 @@ def _check_distinct(points: Points, k: int, noun: str) -> None:
         raise InputError(f"k is {k:,}, but there are only {distinct:,} distinct {noun}s.")
 
 
-@cache
-def _openmp() -> Any:
-    from threadpoolctl import ThreadpoolController
+def _coordinates(points: Points, metric: str) -> Floats:
+    """The rows as the kernel takes them, in no more dimensions than there are rows."""
+    rows = points.values
+    if metric == "correlation":
+        rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+    if rows.shape[1] <= len(rows):
+        return rows
+    squares, vectors = np.linalg.eigh(rows @ rows.T)
+    return vectors * np.sqrt(squares.clip(0))
 
-    return ThreadpoolController().select(user_api="openmp")
 
-
-def _fit(shared: tuple[Points, str, int], attempt: tuple[int, int]) -> _Fit:
-    from sklearn import cluster
-
-    (points, metric, root), k = shared, attempt[0]
-    labels = np.zeros(len(points.values), np.intp)
-    if k > 1:
-        # Several OpenMP threads would hang after a fork, and sum in an order of their own.
-        # Elkan's variant, unlike Lloyd's, leaves the process's BLAS threads alone.
-        seed = int(stream(root, *attempt).integers(2**31))
-        with _openmp().limit(limits=1):
-            model = cluster.KMeans(k, n_init=1, algorithm="elkan", random_state=seed)
-            labels = model.fit(points.values).labels_.astype(np.intp)
-    return _settled(points, labels, k, metric)
+def _fit(shared: tuple[Points, Floats, str, int], attempt: tuple[int, int]) -> _Fit:
+    (points, coordinates, metric, root), k = shared, attempt[0]
+    is_correlation = metric == "correlation"
+    labels, inertia = hartigan(coordinates, k, stream(root, *attempt), spherical=is_correlation)
+    n_columns = points.values.shape[1]
+    if points.counts.min() < n_columns:
+        return _settled(points, labels, k, metric)
+    return _Fit(inertia * (n_columns - 1) if is_correlation else inertia, labels)
 
 
 def _settled(points: Points, labels: Ints, k: int, metric: str) -> _Fit:
-    """Lloyd's steps on the true distance: scikit-learn knows neither NaN nor correlation."""
+    """Lloyd's steps on the values that each row has: the kernel took 0 for the missing ones."""
     for _ in range(_MOST_STEPS):
         sums, counts = points.totals(labels, k)
         means = sums / np.maximum(counts, 1)
@@ -237,7 +237,8 @@ def _settled(points: Points, labels: Ints, k: int, metric: str) -> _Fit:
     return _Fit(float(points.squared_residuals(means, labels).sum()), labels)
 
 
-def _by_size(labels: Ints) -> Ints:
+def by_size(labels: Ints) -> Ints:
+    """Number the clusters from the largest; among equals, by their first members."""
     _, firsts, codes, sizes = np.unique(labels, True, True, True)
     return np.argsort(np.lexsort((firsts, -sizes)))[codes]
 
@@ -245,17 +246,20 @@ def _by_size(labels: Ints) -> Ints:
 def _silhouettes(
     items: Items, metric: str, partitions: list[Ints], root: int, n_jobs: int | None
 ) -> Floats:
-    from sklearn.metrics import silhouette_score
-
     chosen = np.sort(stream(root, 0).permutation(len(items.names))[:MOST_ROWS_FOR_SILHOUETTES])
     distances = Distances(items.take(chosen), metric, n_jobs)
     matrix = distances.square()
     distances.warn_of_undefined(stacklevel=3)
-    return np.array(
-        [
-            silhouette_score(matrix, labels[chosen], metric="precomputed")
-            if 1 < len(np.unique(labels[chosen])) < len(chosen)
-            else np.nan
-            for labels in partitions
-        ]
-    )
+    return np.array([_mean_silhouette(matrix, labels[chosen]) for labels in partitions])
+
+
+def _mean_silhouette(distances: Floats, labels: Ints) -> float:
+    _, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    if not 1 < len(sizes) < len(labels):
+        return np.nan
+    is_own = codes[:, None] == np.arange(len(sizes))
+    totals = distances @ is_own.astype(float)
+    within = totals[is_own] / (sizes[codes] - 1).clip(1)
+    between = np.where(is_own, np.inf, totals / sizes).min(axis=1)
+    scores = (between - within) / np.maximum(within, between).clip(np.finfo(float).tiny)
+    return float(np.mean(scores * (sizes[codes] > 1)))

@@ -12,7 +12,7 @@ from microarray.clustering.items import row_means
 from microarray.clustering.pca import principal_axes
 from microarray.clustering.prototypes import Points
 from microarray.core.arrays import Floats, Ints
-from microarray.core.dataset import Dataset
+from microarray.core.dataset import Dataset, anndata_table, is_anndata
 from microarray.core.errors import InputError, listed
 from microarray.core.matrix import Expression
 from microarray.core.options import check_choice, check_count, check_fraction
@@ -158,7 +158,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return Points(self._checked(X, reset=False) - self._origin)
 
     def _checked(self, X: Any, reset: bool) -> Floats:
-        table = X.X if isinstance(X, Dataset) else X.to_df() if hasattr(X, "to_df") else X
+        table = X.X if isinstance(X, Dataset) else anndata_table(X) if is_anndata(X) else X
         rows = validate_data(
             self, table, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan"
         )
