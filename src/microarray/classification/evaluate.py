@@ -1,6 +1,6 @@
 """Cross-validation with everything that learns inside the folds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -25,6 +25,7 @@ from microarray.classification.pipelines import (
     may_use_names,
     seeded,
 )
+from microarray.classification.roc import Roc, roc
 from microarray.core.arrays import Floats, Ints
 from microarray.core.copies import originals
 from microarray.core.errors import InputError, counted, listed
@@ -97,6 +98,22 @@ class Evaluation(Result):
             for label, column in self.probabilities.items():
                 table[f"probability_{label}"] = column.to_numpy()
         return table
+
+    def roc(self) -> dict[Hashable, Roc]:
+        """Each class's ROC curve against the rest; of two classes, the second's alone.
+
+        A curve has ``auc``, with ``low`` and ``high`` of its 95% interval. That takes the samples
+        as independent, so it is too narrow if a patient gave several of one class.
+        """
+        if self.probabilities is None:
+            raise InputError("This classifier gives no probabilities, so it has no ROC curve.")
+        targets = self.probabilities.iloc[:, 1:] if len(self.confusion) == 2 else self.probabilities
+        is_in = {label: (self.labels == label).to_numpy() for label in targets}
+        return {
+            label: roc(members, targets[label].to_numpy())
+            for label, members in is_in.items()
+            if 0 < members.sum() < len(members)
+        }
 
     def _headline(self) -> str:
         repeated = f", drawn {self.repeats} times" if self.repeats > 1 else ""

@@ -36,4 +36,4 @@ def command(
     dataset = source.read()
     group = None if group is None else check_group(dataset, group)
     deliver(predict.run(model, dataset, group, allowed), out, source)
-    click.echo(f"The predictions are in {out / 'predictions.tsv'}.")
+    click.echo(f"The predictions are in {out / 'predictions.tsv'}, and in report.html.")

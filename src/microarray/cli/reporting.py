@@ -43,6 +43,9 @@ def deliver(output: Output, out: Path, source: Source, run: Run | None = None) -
     """Save `output`, with a record of what it came from, and print its lines."""
     seed = {} if run is None else {"seed": run["rng"]}
     output.summary = {**seed, "input": source.record(), **output.summary}
+    if output.page is not None:
+        record = {"invocation": _invocation(), "files": output.summary["input"]["files"]}
+        output.page = replace(output.page, subject=source.file.name, **record)
     save(output, out, run is not None and run["progress"])
     for line in output.lines:
         click.echo("\n".join(map(_printable, line.splitlines())))
@@ -67,7 +70,7 @@ def finish(analysis: "Analysis", out: Path, title: str, inputs: dict[str, Any]) 
             index=False, float_format="{:.3g}".format, na_rep="", max_colwidth=28
         )
         click.echo("\n".join(f"  {_printable(row)}" for row in rows.splitlines()))
-    click.echo(f"\nThe report is {page}; its tables and figures lie beside it.")
+    click.echo(f"\nThe report is {page}; its tables lie beside it, and its figures in figures/.")
 
 
 def _say(text: str, indent: str = "") -> None:

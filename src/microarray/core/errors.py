@@ -25,3 +25,12 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
     ('1 gene', '1,200 classes')
     """
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def about(count: float) -> str:
+    """An expected count, as a person would say it.
+
+    >>> about(63.98), about(0.02)
+    ('about 64', 'less than 1')
+    """
+    return "less than 1" if count < 1 else f"about {count:,.0f}"

@@ -145,7 +145,8 @@ def log_base(X: Expression, scale: str | None) -> str:
 
 def value_range(values: Floats) -> str:
     low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
-    return "all are missing" if np.isnan(low) else f"from {low:g} to {high:g}"
+    ends = [f"{end:,.0f}" if abs(end) >= 100 else f"{end:.3g}" for end in (low, high)]
+    return "all are missing" if np.isnan(low) else f"from {ends[0]} to {ends[1]}"
 
 
 def _excerpt(values: Floats) -> Floats:

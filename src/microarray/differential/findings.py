@@ -49,6 +49,10 @@ class Criterion:
         """p-values as Benjamini and Hochberg's q-values or, for the FWER, by Holm's method."""
         return benjamini_hochberg(p) if self.error_rate == "FDR" else adjust(p, "holm")
 
+    def is_met(self, table: pd.DataFrame) -> Bools:
+        """Which rows of a table that was tested for this criterion are findings."""
+        return (table[self.column] <= self.level).to_numpy()
+
     def __str__(self) -> str:
         beyond = "" if self.fold_change is None else f", beyond {self.fold_change:g}-fold"
         return f"{self.error_rate} {self.level:g}{beyond}"
@@ -77,7 +81,7 @@ class GeneResult:
             List the genes that change by significantly more than this ratio, such as 1.5. The
             statistics and p-values are then those of that test, so the error rate holds.
         """
-        table, criterion, chosen = self._select(fdr, fwer, fold_change)
+        table, criterion, chosen = self.selection(fdr, fwer, fold_change)
         order = self._best_first(table, criterion)
         return table.iloc[order[chosen[order]]]
 
@@ -89,12 +93,13 @@ class GeneResult:
         fold_change: float | None = None,
     ) -> Bools:
         """Which rows of `table` are in `genes`."""
-        return self._select(fdr, fwer, fold_change)[2]
+        return self.selection(fdr, fwer, fold_change)[2]
 
-    def _select(self, *given: float | None) -> tuple[pd.DataFrame, Criterion, Bools]:
+    def selection(self, *given: float | None) -> tuple[pd.DataFrame, Criterion, Bools]:
+        """For the arguments of `genes`: every gene's row, the criterion, and who meets it."""
         criterion = self._own_criterion().given(*given)
         table = self._tested(criterion)
-        return table, criterion, (table[criterion.column] <= criterion.level).to_numpy()
+        return table, criterion, criterion.is_met(table)
 
     def _own_criterion(self) -> Criterion:
         return Criterion()

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from microarray.core.errors import InputError, counted
+from microarray.core.errors import InputError, about, counted
 from microarray.core.options import check_choice, refuse_options
 from microarray.core.results import Result
 from microarray.differential.gene_tests import GeneTests
@@ -142,8 +142,8 @@ class Overabundance(Result):
         lines = [
             self.sentence,
             f"{self.target} against {self.others}: at TNoM ≤ {self.threshold}, "
-            f"{counted(int(peak['observed']), 'gene')} where {peak['expected']:.4g} are expected "
-            f"(surprise score {self.surprise:.1f}).",
+            f"{counted(int(peak['observed']), 'gene')} where chance gives "
+            f"{about(peak['expected'])} (surprise score {self.surprise:.1f}).",
             f"{counted(len(self.genes()), 'gene')} at FDR {LEVEL}.",
         ]
         if self.caveat:

@@ -80,10 +80,10 @@ class Sam(GeneResult, Result):
     def _own_criterion(self) -> Criterion:
         return Criterion(level=self._level)
 
-    def _select(self, *given: float | None) -> tuple[pd.DataFrame, Criterion, Bools]:
+    def selection(self, *given: float | None) -> tuple[pd.DataFrame, Criterion, Bools]:
         if all(part is None for part in given):  # A list of a given delta has no criterion.
             return self.table, self._own_criterion(), self.table["significant"].to_numpy()
-        table, criterion, chosen = super()._select(*given)
+        table, criterion, chosen = super().selection(*given)
         return table.assign(significant=chosen), criterion, chosen
 
     def _tested(self, criterion: Criterion) -> pd.DataFrame:

@@ -173,6 +173,34 @@ def confusion(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@any_script
+def roc(result: Evaluation, *, ax: Axes | None = None) -> Axes:
+    """The ROC curve of the held-out probabilities, with its AUC and the AUC's 95% interval.
+
+    Of more than two classes, each is set against the rest.
+
+    Parameters
+    ----------
+    result : Evaluation
+    ax : Axes, optional
+    """
+    if not isinstance(result, Evaluation):
+        raise InputError(f"Give the result of ma.evaluate, not a {type(result).__name__}.")
+    curves, colors = result.roc(), group_colors(result.confusion.index)
+    ax = axes(ax, (5.0, 4.6))
+    ax.plot([0, 1], [0, 1], linestyle=":", color=MUTED, linewidth=1)
+    for label, curve in curves.items():
+        text = f"{plain(label, 18)}: {curve.auc:.2f} ({curve.low:.2f} to {curve.high:.2f})"
+        rates = curve.false_positive_rate, curve.true_positive_rate
+        ax.plot(*rates, color=colors[label], linewidth=1.8, label=text)
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    ax.set(
+        xlabel="False positive rate (1 − specificity)", ylabel="True positive rate (sensitivity)"
+    )
+    ax.legend(title="AUC (95% interval)", loc="lower right", frameon=False, fontsize="small")
+    return ax
+
+
 def centroids_size(n_classes: int, n_genes: int) -> tuple[float, float]:
     """The inches that `centroids` needs."""
     return max(6.0, 2.2 + 1.2 * n_classes), max(2.5, 1.2 + 0.16 * n_genes)

@@ -22,12 +22,13 @@ from microarray.core.options import check_choice
 from microarray.plot.annotations import Annotations, Coloring, annotation_columns, coloring
 from microarray.plot.fonts import any_script
 from microarray.plot.leaf_labels import label_leaves, names_length, room_in_inches
-from microarray.plot.style import MISSING, axes, panels
+from microarray.plot.style import MISSING, axes, panels, symbols_of
 from microarray.plot.trees import draw_tree
 
 _KEY_TITLES = {"center": "Minus gene mean", "standardize": "z-score", "none": "Value"}
 # More rows or columns than a figure has pixels are averaged, so that none is skipped.
 _CELLS_PER_INCH = 150
+_KEY_INCHES = 0.6
 _MOST_NAMED_GENES, _MOST_NAMED_SAMPLES = 100, 130
 _TREE_INCHES, _BAR_INCHES, _LEGEND_INCHES, _NAME_INCHES, _ENTRY_INCHES = 1.2, 0.17, 1.5, 1.9, 0.17
 
@@ -62,7 +63,7 @@ def heatmap(
         The colours run from −limit, blue, through white to +limit, red. By default they cover
         98% of the cells.
     names : Series or array_like, optional
-        What to call the genes, such as ``dataset.genes["symbol"]``.
+        What to call the genes, by default a Dataset's symbols.
     ax : Axes, optional
         A subplot, whose place the panels take.
 
@@ -75,7 +76,7 @@ def heatmap(
     if limit is not None and not 0 < limit < math.inf:
         raise InputError(f"limit must be a number above 0, not {limit!r}.")
     bars = [coloring(column) for column in annotation_columns(annotations, matrix)]
-    gene_names = _gene_names(names, matrix)
+    gene_names = _gene_names(symbols_of(X) if names is None else names, matrix)
     shown = GENE_SCALINGS[values](matrix.values.T)
     table = pd.DataFrame(shown.T, matrix.samples, matrix.genes, copy=False)
     gene_tree, rows = _arranged(genes, table, "genes")
@@ -84,10 +85,12 @@ def heatmap(
     ax = axes(ax, heatmap_size(len(rows), len(columns), len(bars)))
     width, height = room_in_inches(ax)
     side, top = min(_TREE_INCHES, width / 6), min(_TREE_INCHES, height / 6)
+    if sample_tree is None:
+        top = min(top, _KEY_INCHES)
     strip = _BAR_INCHES * len(bars)
     down = max(height - top - strip - names_length(matrix.samples, width), height / 4)
     beside = max(names_length(gene_names, down), names_length([b.title for b in bars], height))
-    across = max(width - side - beside - _LEGEND_INCHES * bool(bars), width / 4)
+    across = max(width - side - beside - (_LEGEND_INCHES if bars else 0), width / 4)
     figure, grid = panels(
         ax,
         3,
@@ -105,7 +108,7 @@ def heatmap(
 
     cells = _averaged(_averaged(shown[rows][:, columns], down).T, across).T
     image = _draw_cells(grid[2, 1], cells, shown.shape, limit)
-    averaged = f", averaged in {len(cells):,} rows" * (len(cells) < len(rows))
+    averaged = f", averaged in {len(cells):,} rows" if len(cells) < len(rows) else ""
     label_leaves(grid[2, 1].yaxis, gene_names[rows], down, "genes" + averaged)
     label_leaves(grid[2, 1].xaxis, matrix.samples[columns], across, "samples")
     if gene_tree is not None:
@@ -123,7 +126,7 @@ def heatmap_size(n_genes: int, n_samples: int, n_bars: int = 0) -> tuple[float, 
     """The inches that suit a heat map with `n_bars` annotations."""
     across = max(3.0, 0.098 * n_samples) if n_samples <= _MOST_NAMED_SAMPLES else 8.0
     down = max(2.0, 0.12 * n_genes) if n_genes <= _MOST_NAMED_GENES else 6.0
-    width = across + _TREE_INCHES + _NAME_INCHES + _LEGEND_INCHES * bool(n_bars)
+    width = across + _TREE_INCHES + _NAME_INCHES + (_LEGEND_INCHES if n_bars else 0)
     return width, down + _TREE_INCHES + _NAME_INCHES + _BAR_INCHES * n_bars
 
 
@@ -177,7 +180,7 @@ def _draw_cells(ax: Axes, cells: Floats, shape: tuple[int, ...], limit: float | 
 
 
 def _draw_key(ax: Axes, image: AxesImage, title: str) -> None:
-    place = ax.inset_axes((0, 0.5, 0.92, 0.13))
+    place = ax.inset_axes((0, 0.5, 0.92, 0.16))
     key = ax.figure.colorbar(image, place, orientation="horizontal", extend="both")
     limit = image.get_clim()[1]
     key.set_ticks([-limit, 0, limit], labels=[f"−{limit:g}", "0", f"{limit:g}"], fontsize=8)
@@ -197,7 +200,7 @@ def _draw_bars(ax: Axes, bars: list[Coloring], columns: Ints) -> None:
 def _draw_legend(ax: Axes, bars: list[Coloring], inches: float) -> None:
     entries: list[tuple[str, str | None]] = []
     for bar in bars:
-        entries += [(bar.title, None)] * bool(bar.title) + bar.entries
+        entries += [(bar.title, None), *bar.entries] if bar.title else bar.entries
     legend = ax.legend(
         [Patch(color=color or "none") for _, color in entries],
         [text for text, _ in entries],

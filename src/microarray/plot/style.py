@@ -12,14 +12,19 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
+from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#F0E442", "#000000")
+# Paul Tol's muted colours, for a study with more groups.
+_MORE_COLORS = ("#332288", "#882255", "#999933", "#44AA99", "#DDCC77", "#117733", "#AA4499")
+UP, DOWN = "#B2182B", "#2166AC"  # as in the heat maps
 INK = "#222222"
 MUTED = "#9A9A9A"
 MISSING = "#BDBDBD"
 HIGHLIGHT = "#7B3294"  # for findings; no group has it
+GUIDE: dict[str, Any] = {"color": INK, "linewidth": 0.8}
 
 _pinned: ContextVar[dict[Hashable, str] | None] = ContextVar("pinned_colors", default=None)
 
@@ -43,8 +48,17 @@ def wrapped(text: object, width: int) -> str:
     return f"{plain(words[:cut], width)}\n{plain(words[cut:], width)}"
 
 
-def called(genes: Iterable[Hashable], names: pd.Series | Mapping[Any, Any] | None) -> list[Any]:
+def symbols_of(X: object) -> pd.Series | None:
+    """The symbols of a Dataset's genes, or of a table's, if it has them."""
+    if isinstance(X, pd.DataFrame):
+        return X.get("symbol")
+    return X.genes.get("symbol") if isinstance(X, Dataset) else None
+
+
+def called(genes: pd.Index, names: pd.Series | Mapping[Any, Any] | None) -> list[Any]:
     """Each gene's entry in `names`, such as its symbol, or the gene itself where it has none."""
+    if isinstance(names, pd.Series) and names.index.equals(genes):  # also where names repeat
+        return [gene if pd.isna(name) else name for gene, name in zip(genes, names, strict=True)]
     known = {} if names is None else pd.Series(names).dropna().to_dict()
     return [known.get(gene, gene) for gene in genes]
 
@@ -54,9 +68,11 @@ def group_colors(labels: Iterable[Hashable]) -> dict[Hashable, str]:
     names = sorted(set(labels), key=str)
     pinned = _pinned.get() or {}
     others = [name for name in names if name not in pinned]
-    free = [color for color in PALETTE if color not in pinned.values()]
+    free = [color for color in PALETTE + _MORE_COLORS if color not in pinned.values()]
     if len(others) > len(free):
-        free = [to_hex(color) for color in colormaps["turbo"](np.linspace(0.05, 0.95, len(others)))]
+        free = [
+            to_hex(color) for color in colormaps["viridis"](np.linspace(0.05, 0.95, len(others)))
+        ]
     colors = pinned | dict(zip(others, free, strict=False))
     return {name: colors[name] for name in names}
 
@@ -79,6 +95,12 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6.0, 4.2)) -> Axes:
         ax = pyplot.figure(figsize=size, layout="constrained").add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def legend_above(ax: Axes, columns: int = 2) -> None:
+    """Above the axes, where it hides no point."""
+    style: dict[str, Any] = {"frameon": False, "fontsize": 9, "borderpad": 0, "handletextpad": 0.4}
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, columnspacing=1, **style)
 
 
 def panels(

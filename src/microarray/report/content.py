@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypedDict
 
 import pandas as pd
 
+from microarray.core.arrays import Bools, Ints
 from microarray.core.parallel import Progress
 from microarray.report.sections import Heading
 
@@ -29,6 +30,19 @@ class Picture(NamedTuple):
     caption: str  # how to read it
     size: tuple[float, float]  # in inches
     draw: Callable[..., object]  # takes `ax`
+    variants: Mapping[str, Callable[..., object]] = {}  # for the page's menu; the first is `draw`
+
+
+class GeneTable(NamedTuple):
+    """A result for every gene, which the page lets one search and links with its figures."""
+
+    table: pd.DataFrame  # annotated, in the order of the study's genes
+    order: Ints  # best first
+    listed: Bools  # the findings, in the order of the table
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        return self.table.iloc[self.order[self.listed[self.order]]]
 
 
 class Caution(NamedTuple):
@@ -53,6 +67,8 @@ class Section:
     summary: dict[str, Any] = field(default_factory=dict)
     methods: str = ""  # sentences for a paper; they cite as "Author year"
     cautions: list[Caution] = field(default_factory=list)
+    gene_table: GeneTable | None = None  # the page shows the first section's
+    gene_sets: Mapping[str, Ints] = field(default_factory=dict)  # positions, by a shown row's name
     result: Any = None
     applies: bool = True
 
@@ -62,14 +78,20 @@ class Page:
     """What ``report.html`` shows."""
 
     title: str
-    subject: str  # such as the name of the file
     description: str
     cautions: list[Caution]
     headings: Mapping[str, Heading]
     sections: Mapping[str, Section]
     methods: str
-    invocation: str  # what repeats the run
-    files: Mapping[str, Any]  # the inputs, each with its name and checksum
+    subject: str = ""  # such as the name of the file
+    invocation: str = ""  # what repeats the run
+    files: Mapping[str, Any] = field(default_factory=dict)  # the inputs' names and checksums
+    values: pd.DataFrame = field(default_factory=pd.DataFrame)  # samples × genes, in log2
+    groups: pd.Series | None = None  # categories, by sample
+
+    @property
+    def gene_sets(self) -> dict[str, Ints]:
+        return {name: s for part in self.sections.values() for name, s in part.gene_sets.items()}
 
 
 @dataclass(eq=False)

@@ -4,7 +4,7 @@ import json
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
 from importlib.metadata import version
 from pathlib import Path
@@ -17,6 +17,7 @@ from microarray.core.errors import InputError, listed
 from microarray.io.replacing import drafts_in, put_in_place
 
 PAGE, WORKBOOK, SUMMARY = "report.html", "tables.xlsx", "summary.json"
+FIGURES = "figures"
 SUMMARY_FORMAT = "microarray-summary"
 SUMMARY_VERSION = 1
 
@@ -33,16 +34,25 @@ def check_folder(out: Path, command: str, patterns: Iterable[str] = ()) -> set[s
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise InputError(f"There is no permission to write in {str(nearest)!r}.")
     earlier = _earlier_files(out, command)
-    others = {path.name for path in out.glob("*")} - earlier
+    others = _files_in(out) - earlier
     if foreign := {name for pattern in patterns for name in others if fnmatch(name, pattern)}:
         raise _not_ours(out, sorted(foreign))
     return earlier
 
 
-def file_patterns(tables: str = "", figures: str = "") -> list[str]:
+def file_patterns(tables: str = "", figures: str = "", folder: str = "") -> list[str]:
     """The files of these tables and figures, each given as names with spaces between them."""
-    pictures = [f"{stem}.{kind}" for stem in figures.split() for kind in ("png", "pdf")]
+    start = f"{folder}/" if folder else ""
+    pictures = [f"{start}{stem}.{kind}" for stem in figures.split() for kind in ("png", "pdf")]
     return [*(f"{stem}.tsv" for stem in tables.split()), *pictures]
+
+
+def _files_in(folder: Path) -> set[str]:
+    """What a folder holds, with the figures in the place of their subfolder."""
+    paths, figures = set(folder.glob("*")), folder / FIGURES
+    if figures.is_dir() and not figures.is_symlink():
+        paths = (paths - {figures}) | set(figures.iterdir())
+    return {path.relative_to(folder).as_posix() for path in paths}
 
 
 def _earlier_files(out: Path, command: str) -> set[str]:
@@ -60,7 +70,7 @@ def _earlier_files(out: Path, command: str) -> set[str]:
             f"{str(out)!r} holds the results of `microarray {earlier.get('command')}`. "
             "Choose another output folder."
         )
-    return {path.name for path in out.iterdir() if path.name in names} | {SUMMARY}
+    return _files_in(out) & {*names, SUMMARY}
 
 
 @contextmanager
@@ -72,7 +82,7 @@ def results_folder(out: Path, command: str, facts: Mapping[str, Any]) -> Iterato
     try:
         with drafts_in(out) as drafts:
             yield drafts
-            names = sorted(path.name for path in drafts.iterdir())
+            names = sorted(_files_in(drafts))
             summary = {
                 "format": SUMMARY_FORMAT,
                 "format_version": SUMMARY_VERSION,
@@ -86,8 +96,12 @@ def results_folder(out: Path, command: str, facts: Mapping[str, Any]) -> Iterato
             earlier = check_folder(out, command)
             if foreign := [n for n in names if n not in earlier and os.path.lexists(out / n)]:
                 raise _not_ours(out, foreign)
+            if any(name.startswith(f"{FIGURES}/") for name in names):
+                (out / FIGURES).mkdir(exist_ok=True)
             put_in_place(drafts, [*names, SUMMARY], outdated=earlier)
     finally:
+        with suppress(OSError):
+            (out / FIGURES).rmdir()  # only if it is empty
         if is_new and not any(out.iterdir()):
             out.rmdir()
 

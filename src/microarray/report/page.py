@@ -1,40 +1,29 @@
 """The report as one self-contained page."""
 
-import gzip
 import hashlib
-import json
+import re
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from microarray.differential.compare import MethodComparison
-from microarray.report.content import Page
+from microarray.report import explorer
+from microarray.report.cells import cells
+from microarray.report.content import Page, Section
+from microarray.report.drawing import Image
 from microarray.report.methods import references, versions
+from microarray.report.terms import new_terms
 
 _TEMPLATES = Path(__file__).parent / "templates"
-_ROWS_PER_PAGE = 20
-_LONGEST_TEXT = 120
-_GENE_COLUMNS = {
-    "gene": "Gene",
-    "symbol": "Symbol",
-    "significant": "Finding",
-    "higher_in": "Higher in",
-    "log2_fold_change": "log2 fold change",
-    "q_value": "q",
-    "limma_q_value": "limma q",
-    "sam_q_value": "SAM q",
-    "tnom": "TNoM",
-    "tnom_q_value": "TNoM q",
-    "description": "Description",
-}
+_SCRIPTS = ("gene_table.js", "figures.js", "gene_values.js", "explore.js")
+_NUMBER = re.compile(r"[<>]?[-+\d.,e% ]*")
 
 
-def render_page(page: Page, images: Mapping[str, bytes]) -> str:
-    """`images` holds each picture's PNG."""
+def render_page(page: Page, images: Mapping[str, list[Image]]) -> str:
+    """`images` holds each picture's, by its name."""
     environment = Environment(
         loader=FileSystemLoader(_TEMPLATES),
         autoescape=True,
@@ -42,14 +31,35 @@ def render_page(page: Page, images: Mapping[str, bytes]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"base64": _base64, "cell": _cell}
-    script = (_TEMPLATES / "gene_table.js").read_text(encoding="utf-8")
-    genes = page.sections["genes"].result if "genes" in page.sections else None
+    environment.filters |= {"base64": _base64, "columns": _columns}
+    script = "\n".join((_TEMPLATES / name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    # A section that has no more to give than its answer stands at the top alone.
+    body = {
+        name: section
+        for name, section in page.sections.items()
+        if _has_details(section) or not page.headings[name].question
+    }
+    home = next((name for name, part in body.items() if part.gene_table is not None), None)
+    genes = None if home is None else body[home].gene_table
+    columns = [] if genes is None else explorer.gene_columns(genes)
+    answers, explained = _answers(page), set[str]()
+    top = [*(caution.text for caution in page.cautions), *(row[1].answer for row in answers)]
+    titles = {home: [column["title"] for column in columns]}
     return environment.get_template("report.html").render(
         page=page,
-        headings=page.headings,
+        answers=answers,
+        top_terms=new_terms(top, set()),
+        body=body,
+        terms={n: new_terms([*_texts(s), *titles.get(n, [])], explained) for n, s in body.items()},
         images=images,
-        genes=None if genes is None else _gene_table(genes),
+        home=home,
+        genes=genes,
+        gene_columns=columns,
+        n_held=explorer.n_held(page),
+        rows_per_page=explorer.ROWS_PER_PAGE,
+        grid=explorer.GRID,
+        set_numbers={name: number for number, name in enumerate(page.gene_sets if home else ())},
+        data=explorer.packed(page, genes, columns, images),
         references=references(page.methods),
         versions=versions(),
         script=script,
@@ -57,36 +67,33 @@ def render_page(page: Page, images: Mapping[str, bytes]) -> str:
     )
 
 
-def _gene_table(result: MethodComparison) -> dict[str, Any]:
-    """The first rows as text, for readers without scripts, and all rows packed for the script."""
-    table = result.ranked().reset_index(allow_duplicates=True).filter(list(_GENE_COLUMNS))
-    table["significant"] = table["significant"].map({True: "yes", False: "no"})
-    if result.method != "permuted limma":
-        del table["q_value"]  # It is limma's or SAM's, which have columns of their own.
-    numeric = [name != "gene" and column.dtype.kind in "iuf" for name, column in table.items()]
-    columns = [
-        [None if pd.isna(value) else _cell(value) for value in column.tolist()]
-        for _, column in table.items()
-    ]
-    packed = json.dumps({"numeric": numeric, "columns": columns}, separators=(",", ":"))
-    return {
-        "titles": [_GENE_COLUMNS[name] for name in table.columns],
-        "numeric": numeric,
-        "first_rows": list(zip(*(column[:_ROWS_PER_PAGE] for column in columns), strict=True)),
-        "rows_per_page": _ROWS_PER_PAGE,
-        "n_genes": len(table),
-        "has_findings": bool(result.table["significant"].any()),
-        "packed": gzip.compress(packed.encode(), compresslevel=6, mtime=0),
-    }
+def _has_details(section: Section) -> bool:
+    return bool(section.paragraphs or section.pictures or section.shown)
 
 
-def _cell(value: Any) -> str:
-    if pd.isna(value):
-        return ""
-    if isinstance(value, float):
-        return f"{value:.0f}" if 1000 <= abs(value) < 1e7 else f"{value:.3g}"
-    text = str(value)
-    return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 1]}…"
+def _answers(page: Page) -> list[tuple[list[str], Section]]:
+    """The sections that give each answer, and the first of them. Those with no details go last."""
+    rows: dict[str, tuple[list[str], Section]] = {}
+    for name, section in page.sections.items():
+        if page.headings[name].question:
+            rows.setdefault(section.answer, ([], section))[0].append(name)
+    return sorted(rows.values(), key=lambda row: not _has_details(row[1]))
+
+
+def _texts(section: Section) -> Iterator[object]:
+    yield from (section.answer, *section.paragraphs)
+    yield from (picture.caption for picture in section.pictures)
+    for table, caption in section.shown:
+        yield from (*(str(title).replace("_", " ") for title in table.columns), caption)
+
+
+def _columns(table: pd.DataFrame) -> list[dict[str, Any]]:
+    columns = []
+    for title, column in table.items():
+        texts = cells(column)
+        numeric = all(map(_NUMBER.fullmatch, texts))
+        columns.append({"title": title, "cells": texts, "numeric": numeric})
+    return columns
 
 
 def _base64(content: bytes) -> str:

@@ -22,7 +22,7 @@ from microarray.core.results import Result
 from microarray.io.dye_swaps import for_comparison
 from microarray.preprocessing.pipeline import Preparation, prepare
 from microarray.report.content import Caution, Output, Page, Run, Section
-from microarray.report.folder import PAGE, WORKBOOK, as_json, check_folder, file_patterns
+from microarray.report.folder import FIGURES, PAGE, WORKBOOK, as_json, check_folder, file_patterns
 from microarray.report.methods import methods_paragraph, versions
 from microarray.report.saving import save
 from microarray.report.sections import SECTIONS
@@ -89,8 +89,11 @@ class Analysis(Result):
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
-        """Every table, by the name of its file."""
-        return {name: t for part in self.sections.values() for name, t in part.tables.items()}
+        """Every table, by the name of its file. The listed genes come first."""
+        parts = self.sections.values()
+        lists = [part.gene_table.findings for part in parts if part.gene_table is not None]
+        tables = {name: table for part in parts for name, table in part.tables.items()}
+        return {"listed_genes": lists[0], **tables} if lists else tables
 
     @property
     def methods(self) -> str:
@@ -153,6 +156,8 @@ class Analysis(Result):
             methods=self.methods,
             invocation=self.invocation,
             files=self.inputs["files"],
+            values=setting.dataset.X,
+            groups=setting.labels,
         )
         output = Output(
             COMMAND,
@@ -277,8 +282,10 @@ def analyze(
 def check_out(out: Path, only: Iterable[str] | None, skip: Iterable[str] = ()) -> None:
     """Refuse now a folder that could not take these sections' files."""
     headings = [SECTIONS[name] for name in _chosen(only, skip)]
-    files = [name for part in headings for name in file_patterns(part.tables, part.figures)]
-    check_folder(out, COMMAND, [PAGE, WORKBOOK, *files])
+    files = [
+        name for part in headings for name in file_patterns(part.tables, part.figures, FIGURES)
+    ]
+    check_folder(out, COMMAND, [PAGE, WORKBOOK, FIGURES, *files])
 
 
 def _as_dataset(dataset: Expression) -> Dataset:

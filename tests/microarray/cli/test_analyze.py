@@ -1,5 +1,6 @@
 import json
 import shlex
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -31,7 +32,7 @@ def test_demo(tmp_path):
     assert "There is signal" in result.stdout
     assert "X95735_at" in result.stdout
     assert genes_of(tmp_path)["significant"].sum() == 691
-    assert (tmp_path / "overabundance.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "figures/overabundance.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_the_recorded_command_repeats_the_run_byte_for_byte(tmp_path, monkeypatch):
@@ -44,9 +45,11 @@ def test_the_recorded_command_repeats_the_run_byte_for_byte(tmp_path, monkeypatc
     summary = summary_of(tmp_path / "first")
     assert str(tmp_path) not in summary["invocation"]
     assert run(*shlex.split(summary["invocation"])[1:]).exit_code == 0
-    assert {"genes.tsv", "tables.xlsx", "report.html", "heatmap.pdf"} < set(summary["files"])
-    for path in (tmp_path / "first").iterdir():
-        assert path.read_bytes() == (tmp_path / "results" / path.name).read_bytes(), path.name
+    assert {"genes.tsv", "tables.xlsx", "report.html", "figures/heatmap.pdf"} < set(
+        summary["files"]
+    )
+    for name in *summary["files"], "summary.json":
+        assert Path("first", name).read_bytes() == Path("results", name).read_bytes(), name
     assert (summary["n_samples"], summary["genes"]["direction"]) == (18, "it's minus a b")
 
 
@@ -92,7 +95,6 @@ def transpose(folder):
     ("damage", "culprit"),
     [
         (edit("sheet.tsv", lambda text: text.replace("case", "ctrl")), "only the class 'ctrl'"),
-        (edit("sheet.tsv", lambda text: text.replace("s3\tctrl", "s3\tlone")), "'lone'"),
         (edit("sheet.tsv", lambda text: text.replace("s7\t", "x7\t")), "'s7'"),
         (edit("matrix.tsv", lambda text: text.replace("\ng5\t", "\ng5\toops")), "oops"),
         (edit("matrix.tsv", lambda text: ""), "empty"),

@@ -28,7 +28,6 @@ def drawn_texts(monkeypatch):
 
     def record(figure, path, **_):
         texts.extend(text.get_text() for text in figure.findobj(Text))
-        path.write_bytes(b"")
 
     monkeypatch.setattr(Figure, "savefig", record)
     return texts

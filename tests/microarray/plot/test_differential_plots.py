@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from numpy.testing import assert_allclose
 
 import microarray as ma
@@ -24,17 +25,32 @@ def drawn(plot, *args, **options):
 @pytest.mark.parametrize(("plot", "change"), [(ma.plot.volcano, 0), (ma.plot.ma, 1)])
 def test_findings_are_marked_and_the_direction_is_stated(plot, change):
     ax = drawn(plot, FIT)
-    marked = ax.lines[1].get_xydata()[:, change]
-    assert_allclose(np.sort(marked), np.sort(FIT.genes()["log2_fold_change"]))
+    down, up = (line.get_xydata()[:, change] for line in ax.lines[1:3])
+    assert down.max() < 0 < up.min()
+    assert_allclose(np.sort([*down, *up]), np.sort(FIT.genes()["log2_fold_change"]))
+    counts = [text.get_text() for text in ax.get_legend().texts[:2]]
+    assert counts == [f"Down: {len(down)}", f"Up: {len(up)}"]
     assert "AML minus ALL" in ax.get_xlabel() + ax.get_ylabel()
 
 
 def test_volcano_names_do_not_overlap():
     ax = drawn(ma.plot.volcano, FIT, label=30, names=pd.Series({"M27891_at": "$CST3^$"}))
-    boxes = [text.get_window_extent() for text in ax.texts]
+    boxes = [Text.get_window_extent(text) for text in ax.texts if text.get_visible()]
+    assert all(ax.bbox.contains(*corner) for box in boxes for corner in box.get_points())
     assert ax.texts[0].get_text() == r"\$CST3^\$"
-    assert len(boxes) > 3
+    assert len(boxes) > 15
     assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+
+
+def test_the_cut_off_is_the_weakest_finding():
+    cut = drawn(ma.plot.volcano, FIT).lines[3].get_ydata()[0]
+    assert 10**-cut == pytest.approx(FIT.genes()["p_value"].max())
+
+
+def test_a_fold_change_marks_the_results_own_list_and_its_limits():
+    lines = drawn(ma.plot.volcano, FIT, fold_change=1.5).lines
+    assert sum(len(line.get_xdata()) for line in lines[1:3]) == len(FIT.genes(fold_change=1.5))
+    assert_allclose([line.get_xdata()[0] for line in lines[4:]], np.log2([1 / 1.5, 1.5]))
 
 
 def test_histogram_counts_each_tested_gene():

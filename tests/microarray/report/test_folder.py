@@ -14,6 +14,7 @@ from microarray.report.saving import save
 def run(out, files, command="analyze"):
     with results_folder(out, command, {}) as folder:
         for name, text in files.items():
+            (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_text(text)
 
 
@@ -36,6 +37,17 @@ def test_a_users_file_of_the_same_name_is_kept(tmp_path, name):
     with pytest.raises(InputError, match=f"{name}.*did not write"):
         run(tmp_path, {"genes.tsv": "new"})
     assert contents(tmp_path) == {name: "[1]"}
+
+
+def test_figures_move_to_their_folder_beside_the_users_own(tmp_path):
+    run(tmp_path, {"a.png": "1"})
+    run(tmp_path, {"figures/a.png": "2", "figures/b.png": "2"})
+    (tmp_path / "figures" / "mine.png").write_text("mine")
+    run(tmp_path, {"figures/a.png": "3"})
+    assert contents(tmp_path / "figures") == {"a.png": "3", "mine.png": "mine"}
+    assert not (tmp_path / "a.png").exists()
+    with pytest.raises(InputError, match=r"figures/mine\.png"):
+        run(tmp_path, {"figures/mine.png": "4"})
 
 
 def test_another_commands_results_are_kept(tmp_path):

@@ -1,4 +1,7 @@
 import json
+import re
+from fnmatch import fnmatch
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -12,8 +15,15 @@ from pandas.testing import assert_frame_equal
 import microarray as ma
 from microarray.plot.style import colors_of, group_colors
 from microarray.report import workbook as workbook_module
+from microarray.report.folder import file_patterns
+from microarray.report.sections import SECTIONS
 
 TESTS = ["overabundance", "genes"]
+
+
+def save_nothing(_figure, target, **_):
+    if isinstance(target, Path):
+        target.touch()
 
 
 def test_sections_are_the_functions_own_results():
@@ -39,7 +49,23 @@ def test_three_against_three_is_too_small_but_may_list_genes(tmp_path):
     signal, genes, classes, classifier = analysis.answers.values()
     assert all(text.startswith("Too few samples") for text in (signal, classes, classifier))
     assert "genes differ" in genes
-    assert "No evidence" not in (tmp_path / "report.html").read_text(encoding="utf-8")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "No evidence" not in page
+    assert re.findall('<section id="(.*?)"', page) == ["data", "genes", "clusters", "methods"]
+    assert not {"sam", "overabundance", "roc"} & {p.stem for p in tmp_path.glob("figures/*")}
+    (plan, _), *_ = analysis.sections["genes"].shown
+    expected = ma.power(analysis.setting.dataset, "group", fold_change=2, n=20).power
+    assert plan.loc[20, "2-fold"] == f"{expected:.0%}"
+
+
+def test_the_folder_has_the_list_first_and_the_figures_apart(tmp_path):
+    analysis = ma.analyze(made_study(), "group", only="genes", out=tmp_path)
+    found = analysis["genes"].genes().index.tolist()
+    assert pd.read_csv(tmp_path / "listed_genes.tsv", sep="\t")["gene"].tolist() == found
+    first = pd.read_excel(tmp_path / "tables.xlsx")
+    assert first["gene"].tolist() == found
+    assert {path.suffix for path in tmp_path.iterdir()} == {"", ".tsv", ".xlsx", ".json", ".html"}
+    assert b"/CIDFontType2" in (tmp_path / "figures" / "volcano.pdf").read_bytes()
 
 
 def test_pairs_show_what_differences_between_patients_hide():
@@ -65,7 +91,8 @@ def test_pairs_show_what_differences_between_patients_hide():
         ((1,), {}),
     ],
 )
-def test_every_design_gets_a_report(tmp_path, sizes, options):
+def test_every_design_gets_a_report(tmp_path, monkeypatch, sizes, options):
+    monkeypatch.setattr(Figure, "savefig", save_nothing)
     data = made_study(sizes, n_genes=60)
     data.X.iloc[::3, 5::7] = np.nan
     data.X["g1"], data.X["g2"] = 8.0, np.nan
@@ -75,9 +102,12 @@ def test_every_design_gets_a_report(tmp_path, sizes, options):
     assert summary["genes"]["status"] == ("done" if options else "not applicable")
     for name in *TESTS, "clusters", "discovery", "classifier":
         assert summary[name]["status"] == "done" or summary[name]["reason"]
-    assert sorted(path.name for path in tmp_path.iterdir()) == sorted(
-        [*summary["files"], "summary.json"]
-    )
+    written = [p.relative_to(tmp_path).as_posix() for p in tmp_path.rglob("*") if p.is_file()]
+    assert sorted(written) == sorted([*summary["files"], "summary.json"])
+    # A file that its section's Heading omits would be refused only after the analysis.
+    known = [n for h in SECTIONS.values() for n in file_patterns(h.tables, h.figures, "figures")]
+    unknown = [name for name in written if not any(fnmatch(name, pattern) for pattern in known)]
+    assert sorted(unknown) == ["report.html", "summary.json", "tables.xlsx"]
 
 
 def test_linear_values_are_logged_but_tnom_sees_no_floor():
@@ -107,9 +137,9 @@ def test_a_faulty_design_is_refused(options, message):
 
 def test_a_group_keeps_its_colour_in_a_contrast():
     analysis = ma.analyze(made_study((8, 8, 8)), "group", contrast=("other", "case"), only="genes")
-    (picture,) = [p for p in analysis.sections["genes"].pictures if p.name == "top_gene"]
+    (picture,) = [p for p in analysis.sections["genes"].pictures if p.name == "top_genes"]
     with colors_of(["ctrl", "case", "other"]):
-        ax = picture.draw(ax=Figure().add_subplot())
+        ax = picture.draw(ax=Figure().add_subplot()).axes[0]
     drawn = {to_hex(points.get_facecolor()[0]) for points in ax.collections[::2]}
     colors = group_colors(["ctrl", "case", "other"])
     assert drawn == {colors["case"].lower(), colors["other"].lower()}

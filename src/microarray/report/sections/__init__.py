@@ -18,7 +18,11 @@ SECTIONS = {
         "abundance", "Overabundance", "Is there any signal?", "overabundance", "overabundance"
     ),
     "genes": Heading(
-        "genes", "Genes", "Which genes differ?", "genes agreement", "volcano p_values sam top_gene"
+        "genes",
+        "Genes",
+        "Which genes differ?",
+        "genes listed_genes agreement",
+        "volcano ma p_values sam listed_heatmap top_genes",
     ),
     "clusters": Heading("clusters", "Clusters", "", "gene_clusters", "heatmap gene_clusters"),
     "discovery": Heading(
@@ -33,6 +37,6 @@ SECTIONS = {
         "The classifier",
         "Can a new sample be classified?",
         "predictions confusion classifier_genes",
-        "confusion threshold_path class_probabilities centroids",
+        "roc confusion threshold_path class_probabilities centroids",
     ),
 }

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from microarray import plot
-from microarray.core.errors import InputError, counted, listed
+from microarray.core.errors import InputError, about, counted, listed
 from microarray.report.content import NO_GROUPS, WIDE, Picture, Section, not_applicable
 from microarray.report.setting import Setting
 
@@ -22,7 +22,7 @@ def build(setting: Setting) -> Section:
         "A gene's TNoM score is the number of samples that its best single threshold puts in the "
         f"wrong group. For {result.target} against {result.others}, the excess is most surprising "
         f"at a score of {result.threshold} or less: {counted(int(peak['observed']), 'gene')}, "
-        f"where chance would give {peak['expected']:.4g}. Genes go up and down together, so the "
+        f"where chance would give {about(peak['expected'])}. Genes go up and down together, so the "
         f"surprise is only a score. The p-value comes from shuffling the labels{blocks}."
     ]
     if result.caveat:
@@ -38,12 +38,12 @@ def build(setting: Setting) -> Section:
         "Left: signal shows as observed counts above the grey band of shuffled labels, at low "
         "scores. Right: how far each count is beyond what is expected, with the greatest ringed."
     )
+    picture = Picture("overabundance", caption, WIDE, lambda ax: plot.overabundance(result, ax=ax))
+    can_tell = result.verdict != "too few samples"
     return Section(
         answer=answer,
-        paragraphs=paragraphs,
-        pictures=[
-            Picture("overabundance", caption, WIDE, lambda ax: plot.overabundance(result, ax=ax))
-        ],
+        paragraphs=paragraphs if can_tell else [],
+        pictures=[picture] if can_tell else [],
         tables={"overabundance": pd.concat(result.tables, names=["class"])},
         summary={
             "verdict": result.verdict,

@@ -39,6 +39,13 @@ def build(setting: Setting) -> Section:
     n_classes = len(result.confusion)
     pictures = [
         Picture(
+            "roc",
+            "The ROC curve of the held-out samples. The nearer it runs to the top left corner, the "
+            "better; the dotted line is guessing.",
+            HALF,
+            lambda ax: plot.roc(result, ax=ax),
+        ),
+        Picture(
             "confusion",
             "Held-out samples by true and predicted class. Those off the diagonal are errors.",
             confusion_size(n_classes),
@@ -69,8 +76,8 @@ def build(setting: Setting) -> Section:
         )
     return Section(
         answer=_answer(result),
-        paragraphs=paragraphs,
-        pictures=pictures,
+        paragraphs=[] if result.too_few_samples else paragraphs,
+        pictures=[] if result.too_few_samples else pictures,
         tables={
             "predictions": result.table.rename_axis("sample"),
             "confusion": result.confusion,
@@ -80,6 +87,10 @@ def build(setting: Setting) -> Section:
             "error": result.error,
             "balanced_error": result.balanced_error,
             "baseline": result.baseline,
+            "auc": {
+                label: {"auc": curve.auc, "low": curve.low, "high": curve.high}
+                for label, curve in result.roc().items()
+            },
             "p_value": result.p_value,
             "permutations": len(result.null_errors),
             "too_few_samples": result.too_few_samples,
@@ -102,8 +113,8 @@ def _beats_chance(result: Evaluation) -> bool:
 
 def _answer(result: Evaluation) -> str:
     if result.too_few_samples:
-        opening = "Too few samples to tell"
-    elif not _beats_chance(result):
+        return "Too few samples to tell: even a perfect classifier could be chance."
+    if not _beats_chance(result):
         opening = "No better than chance"
     elif result.error < result.baseline:
         opening = "Yes, better than chance"

@@ -1,5 +1,7 @@
 """What was read and done, and how the arrays compare."""
 
+from functools import partial
+
 import numpy as np
 
 from microarray import plot
@@ -24,7 +26,7 @@ def build(setting: Setting) -> Section:
     if len(quality) < LEAST_SAMPLES:
         paragraphs.append("There are too few arrays to tell whether one is outlying.")
     elif flagged.empty:
-        paragraphs.append("No array stands apart in level, spread, gaps or likeness to the others.")
+        paragraphs.append("No array stands apart in level, spread, missing values or likeness.")
     else:
         reasons = "; ".join(f"{name} ({why})" for name, why in flagged.head(12).items())
         paragraphs.append(
@@ -48,12 +50,15 @@ def build(setting: Setting) -> Section:
     else:
         samples[components.scores.columns] = components.scores.to_numpy()
         caption = (
-            "The samples on the two directions in which they vary most, found without labels. "
-            "Near points are alike; a lone point may be a faulty array."
+            "The samples on the two directions in which they vary most (PCA), found without "
+            "labels. Near points are alike; a lone point may be a faulty array."
         )
-        pictures.append(
-            Picture("pca", caption, (7.0, 4.4), lambda ax: plot.pca(components, labels, ax=ax))
-        )
+        columns = {name: dataset.samples[name] for name in setting.named_columns}
+        if labels is not None:
+            columns[str(setting.group)] = labels
+        variants = {name: partial(plot.pca, components, column) for name, column in columns.items()}
+        draw = next(iter(variants.values()), partial(plot.pca, components))
+        pictures.append(Picture("pca", caption, (8.0, 5.0), draw, variants))
     return Section(
         paragraphs=paragraphs,
         pictures=pictures,

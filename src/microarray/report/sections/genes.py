@@ -9,11 +9,16 @@ import numpy as np
 import pandas as pd
 
 from microarray import plot
+from microarray.core.arrays import Ints
 from microarray.core.errors import counted
 from microarray.differential.compare import MethodComparison
-from microarray.report.content import HALF, NO_GROUPS, Picture, Section, annotated
+from microarray.plot.genes import gene_grid_size
+from microarray.plot.heat_map import heatmap_size
+from microarray.report.content import HALF, NO_GROUPS, WIDE, GeneTable, Picture, Section, annotated
+from microarray.report.sample_size import sample_sizes
 from microarray.report.setting import Setting
 
+_IN_HEAT_MAP, _IN_GRID = 50, 12
 _LISTED_BY = {
     "limma": "adjusting limma's p-values (Benjamini and Hochberg 1995)",
     "SAM": "SAM, which estimates that rate from permutations",
@@ -39,18 +44,23 @@ def build(setting: Setting) -> Section:
     paragraphs = [f"Fold changes are {result.direction}, in log2. {result.reason}"]
     paragraphs += [f"On {method}: {note}" for method, note in result.notes.items()]
     adjusted = ", ".join(result.limma.adjusted_for)
+    # By position, since names may repeat.
+    order = replace(result, table=table.reset_index(drop=True)).ranked().index.to_numpy()
+    is_listed = table["significant"].to_numpy()
+    agreeing = (
+        f"How far the methods agree: the genes that both list at FDR {result.fdr:g}, with each "
+        "method's own count on the diagonal."
+    )
     return Section(
         answer=_answer(result, found) + _turning_round(setting),
         paragraphs=paragraphs,
-        pictures=_pictures(setting, result),
+        pictures=_pictures(setting, result, order[is_listed[order]]),
         tables={"genes": result.table, "agreement": agreement},
         shown=[
-            (
-                agreement,
-                f"How far the methods agree: the genes that both list at FDR {result.fdr:g}, with "
-                "each method's own count on the diagonal.",
-            )
+            *sample_sizes(setting, has_findings=not found.empty),
+            *([(agreement, agreeing)] if np.count_nonzero(np.diag(agreement)) > 1 else []),
         ],
+        gene_table=GeneTable(result.table, order, is_listed),
         summary={
             "method": result.method,
             "direction": result.direction,
@@ -132,37 +142,56 @@ def _agreement(result: MethodComparison) -> pd.DataFrame:
     return pd.DataFrame(both, listed_by.columns.rename("method"), listed_by.columns)
 
 
-def _pictures(setting: Setting, result: MethodComparison) -> list[Picture]:
+def _pictures(setting: Setting, result: MethodComparison, listed: Ints) -> list[Picture]:
+    """The first two stand above the table of genes."""
     pictures = [
         Picture(
             "volcano",
-            "Each point is a gene. Further out is a larger change, and higher is stronger "
-            "evidence. Findings are purple.",
+            "Each dot is a gene. Further out is a larger change, and higher is stronger evidence. "
+            "Findings are in colour, and none lies below the dashed line.",
             HALF,
-            lambda ax: plot.volcano(result, names=setting.symbols, ax=ax),
+            partial(plot.volcano, result),
         ),
         Picture(
-            "p_values",
-            "limma's p-values. They lie flat if no gene differs, and pile up at 0 if some do.",
+            "ma",
+            "The same genes by their average expression (an MA plot). The grey cloud should lie "
+            "level around 0.",
             HALF,
-            lambda ax: plot.p_values(result, ax=ax),
+            partial(plot.ma, result),
         ),
     ]
-    if (sam := result.sam) is not None:
+    if len(listed):
+        pictures += _listed_pictures(setting, listed)
+    caption = "limma's p-values. They lie flat if no gene differs, and pile up at 0 if some do."
+    pictures.append(Picture("p_values", caption, HALF, partial(plot.p_values, result)))
+    if (sam := result.sam) is not None and (result.method == "SAM" or len(sam.genes())):
         caption = (
             "SAM's score of each gene against what shuffled labels give at the same rank. Genes "
             "that leave the diagonal differ more than chance allows; SAM's own list is purple."
         )
-        pictures.append(Picture("sam", caption, HALF, lambda ax: plot.sam(sam, ax=ax)))
-    if result.table["significant"].any():
-        # By position, since names may repeat.
-        first = replace(result, table=result.table.reset_index(drop=True)).genes().index[0]
-        gene = setting.dataset.take_genes(np.array([first]))
-        caption = (
-            "The first gene of the list, in log2: each point is a sample, each bar a median, and "
-            "the dashed line the threshold that best separates the groups."
-        )
-        symbol = gene.genes.get("symbol")
-        draw = partial(plot.gene, gene, setting.sides, gene.X.columns[0], names=symbol)
-        pictures.append(Picture("top_gene", caption, HALF, draw))
+        pictures.append(Picture("sam", caption, HALF, partial(plot.sam, sam)))
     return pictures
+
+
+def _listed_pictures(setting: Setting, listed: Ints) -> list[Picture]:
+    # By position, since names may repeat.
+    first, sides = setting.dataset.take_genes(listed[:_IN_HEAT_MAP]), setting.sides
+    bars = [name for name in setting.named_columns if name != setting.group]
+    n_mapped, n_in_grid = len(first.genes), min(len(listed), _IN_GRID)
+    width, height = heatmap_size(n_mapped, int(sides.count()), 1 + len(bars))
+    return [
+        Picture(
+            "listed_heatmap",
+            f"The first {counted(n_mapped, 'gene')} of the list, as z-scores: red is above the "
+            "gene's mean, and blue below. They were chosen for separating the groups, so that "
+            "they do is no further evidence.",
+            (min(width, WIDE[0]), height - 0.8),
+            partial(plot.gene_heatmap, first, sides, annotations=bars or None),
+        ),
+        Picture(
+            "top_genes",
+            f"The first {counted(n_in_grid, 'gene')}: each dot is a sample, and each bar a median.",
+            gene_grid_size(n_in_grid, sides.cat.categories),
+            partial(plot.gene_grid, first, sides, top=_IN_GRID),
+        ),
+    ]

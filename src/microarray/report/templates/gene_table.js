@@ -1,55 +1,52 @@
 // Search, sort and page through all genes. Only one page of rows is ever in the document.
-(async () => {
-  const byId = (id) => document.getElementById(id);
-  const bytes = Uint8Array.from(atob(byId("gene-data").textContent), (c) => c.charCodeAt(0));
-  const unpacked = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  const { numeric, columns } = await new Response(unpacked).json();
-
+function geneTable(columns, onChoose) {
   const table = byId("gene-table");
   const headers = [...table.tHead.rows[0].cells];
   const perPage = Number(table.dataset.rowsPerPage);
-  const ranked = columns[0].map((_, row) => row);
-  const textColumns = columns.filter((_, k) => !numeric[k]);
-  const searchable = ranked.map((row) => textColumns.map((c) => c[row] ?? "").join("\n").toLowerCase());
+  const ranked = columns[0].cells.map((_, gene) => gene);
+  const texts = columns.filter((column) => !column.numeric);
+  const searchable = ranked.map((gene) => texts.map((c) => c.cells[gene]).join("\n").toLowerCase());
   const collator = new Intl.Collator("en", { numeric: true });
-  let sorted = ranked;
-  let matching = ranked;
-  let first = 0;
+  let [sorted, matching, first, chosen, members] = [ranked, ranked, 0, -1, null];
 
   function show() {
-    const rows = matching.slice(first, first + perPage);
+    const genes = matching.slice(first, first + perPage);
     table.tBodies[0].replaceChildren();
-    for (const row of rows) {
-      const line = table.tBodies[0].insertRow();
+    for (const gene of genes) {
+      const row = table.tBodies[0].insertRow();
+      Object.assign(row, { gene, tabIndex: 0 });
       columns.forEach((column, k) => {
-        const cell = line.insertCell();
-        cell.textContent = column[row] ?? "";
-        cell.classList.toggle("number", numeric[k]);
+        Object.assign(row.insertCell(), { textContent: column.cells[gene], className: headers[k].className });
       });
     }
-    const [from, to, all] = [first + 1, first + rows.length, matching.length].map((n) => n.toLocaleString("en"));
-    byId("shown").textContent = rows.length ? `${from} to ${to} of ${all}` : "No gene matches";
+    markChosen();
+    const [from, to, all] = [first + 1, first + genes.length, matching.length].map((n) => n.toLocaleString("en"));
+    byId("shown").textContent = genes.length ? `${from} to ${to} of ${all}` : "No gene matches";
     byId("previous").disabled = first === 0;
     byId("next").disabled = first + perPage >= matching.length;
   }
 
+  function markChosen() {
+    for (const row of table.tBodies[0].rows) row.setAttribute("aria-current", row.gene === chosen);
+  }
+
   function search() {
     const words = byId("search").value.toLowerCase().split(/\s+/);
-    matching = sorted.filter((row) => words.every((word) => searchable[row].includes(word)));
-    first = 0;
+    const fits = (gene) => (!members || members.has(gene)) && words.every((word) => searchable[gene].includes(word));
+    [matching, first] = [sorted.filter(fits), 0];
     show();
   }
 
   function sortBy(k) {
+    const { cells, numeric } = columns[k];
     const sign = headers[k].getAttribute("aria-sort") === "ascending" ? -1 : 1;
     headers.forEach((header) => header.removeAttribute("aria-sort"));
     headers[k].setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
-    const keys = numeric[k] ? columns[k].map((text) => Number(text?.replace("inf", "Infinity"))) : columns[k];
-    const compare = numeric[k] ? (a, b) => (a > b) - (a < b) : collator.compare;
+    const keys = numeric ? cells.map((text) => Number(text.replace("inf", "Infinity"))) : cells;
+    const compare = numeric ? (a, b) => (a > b) - (a < b) : collator.compare;
     // Empty cells go last either way.
-    const filled = ranked.filter((row) => columns[k][row] !== null);
-    filled.sort((a, b) => sign * compare(keys[a], keys[b]));
-    sorted = filled.concat(ranked.filter((row) => columns[k][row] === null));
+    const filled = ranked.filter((gene) => cells[gene]).sort((a, b) => sign * compare(keys[a], keys[b]));
+    sorted = filled.concat(ranked.filter((gene) => !cells[gene]));
     search();
   }
 
@@ -62,6 +59,37 @@
   byId("search").addEventListener("input", search);
   byId("previous").addEventListener("click", () => turn(-1));
   byId("next").addEventListener("click", () => turn(1));
-  document.querySelector(".controls").hidden = false;
+  table.tBodies[0].addEventListener("click", (event) => onChoose(event.target.closest("tr").gene));
+  table.tBodies[0].addEventListener("keydown", (event) => {
+    const row = event.target;
+    const act = {
+      Enter: () => onChoose(row.gene),
+      " ": () => onChoose(row.gene),
+      ArrowDown: () => row.nextElementSibling?.focus(),
+      ArrowUp: () => row.previousElementSibling?.focus(),
+    }[event.key];
+    if (act) event.preventDefault();
+    act?.();
+  });
   search();
-})();
+
+  return {
+    // Mark a gene's row, and bring it into view.
+    choose(gene) {
+      chosen = gene;
+      if (matching.slice(first, first + perPage).includes(gene)) return markChosen();
+      if (!matching.includes(gene)) {
+        byId("search").value = "";
+        search();
+      }
+      first = perPage * Math.floor(matching.indexOf(gene) / perPage);
+      show();
+    },
+    // Show these genes alone, or with null all.
+    restrict(genes) {
+      members = genes && new Set(genes);
+      byId("search").value = "";
+      search();
+    },
+  };
+}

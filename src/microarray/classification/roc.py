@@ -1,0 +1,49 @@
+"""ROC curves of held-out probabilities, and the area under them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize, special
+from sklearn.metrics import auc, roc_curve
+
+from microarray.core.arrays import Bools, Floats
+
+_Z = special.ndtri(0.975)
+
+
+class Roc(NamedTuple):
+    """One class against the rest. `low` and `high` bound the AUC's 95% interval."""
+
+    false_positive_rate: Floats
+    true_positive_rate: Floats
+    auc: float
+    low: float
+    high: float
+
+
+def roc(is_target: Bools, scores: Floats) -> Roc:
+    """The curve of scores that should be high where `is_target`.
+
+    The interval is Newcombe's (2006, Stat Med 25:559, method 5). It holds each AUC from which the
+    observed one lies within 1.96 standard errors, and so keeps a width at an AUC of 1.
+
+    Examples
+    --------
+    >>> curve = roc(np.arange(20) >= 10, np.arange(20.0))
+    >>> curve.auc, round(curve.low, 2), curve.high
+    (1.0, 0.8, 1.0)
+    """
+    false, true, _ = roc_curve(is_target, scores)
+    area = float(auc(false, true))
+    m, n = np.count_nonzero(is_target), np.count_nonzero(~is_target)
+
+    def excess(value: float) -> float:
+        shape = (1 - value) / (2 - value) + value / (1 + value)
+        variance = value * (1 - value) * (1 + ((m + n) / 2 - 1) * shape) / (m * n)
+        return (value - area) ** 2 - _Z**2 * variance
+
+    inner = np.clip(area, 1e-9, 1 - 1e-9)
+    low, high = (
+        end if abs(end - area) < 1e-8 else optimize.brentq(excess, inner, end) for end in (0.0, 1.0)
+    )
+    return Roc(false, true, area, low, high)

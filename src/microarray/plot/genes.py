@@ -1,0 +1,238 @@
+"""The values of chosen genes, by group."""
+
+import math
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from microarray.core.arrays import Floats, Ints
+from microarray.core.errors import InputError, counted, listed
+from microarray.core.labels import Labels, Study, as_study
+from microarray.core.matrix import Expression, Matrix
+from microarray.core.options import check_count
+from microarray.differential.tnom import tnom
+from microarray.plot.annotations import Annotations, annotation_columns
+from microarray.plot.fonts import any_script
+from microarray.plot.heat_map import heatmap
+from microarray.plot.leaf_labels import room_in_inches
+from microarray.plot.style import (
+    GUIDE,
+    INK,
+    axes,
+    called,
+    group_colors,
+    legend_above,
+    panels,
+    plain,
+    symbols_of,
+    wrapped,
+)
+
+
+@any_script
+def gene(
+    X: Expression,
+    y: Labels,
+    name: Hashable,
+    *,
+    target: Hashable | None = None,
+    names: pd.Series | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """One gene's values by group, with each median and the TNoM threshold.
+
+    Parameters
+    ----------
+    X : array_like of shape (n_samples, n_genes)
+    y : array_like of shape (n_samples,), or a column's name
+    name : label
+        The gene; in an array, its position.
+    target : label, optional
+        Among more than two groups, the one to set apart; by default the gene's best.
+    names : Series, optional
+        What to call each gene; by default, a Dataset's symbols.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    study = as_study(X, y)
+    places = _places([name], study.matrix)
+    values = study.matrix.values[:, places[0]]
+    code = None if target is None else study.code_of(target, "target")
+    split = tnom(values[:, None], study.codes, target=code).iloc[0]
+
+    ax = axes(ax, (max(4.2, 0.6 * len(study.labels)), 4.2))
+    _draw_values(ax, values, study, size=18)
+    if not np.isnan(split["threshold"]):
+        apart = f" for {plain(study.labels[split['target']], 16)}" if "target" in split else ""
+        text = f"TNoM threshold{apart}: {counted(int(split['tnom']), 'error')}"
+        ax.axhline(split["threshold"], linestyle="--", label=text, **GUIDE)
+        legend_above(ax)
+    sizes = np.bincount(study.codes[~np.isnan(values)], minlength=len(study.labels))
+    ticks = [f"{wrapped(label, 16)}\n({n})" for label, n in zip(study.labels, sizes, strict=True)]
+    _name_groups(ax, ticks, letters=36)
+    ax.set_ylabel(plain(_titles(X, study.matrix, places, names)[0]))
+    return ax
+
+
+@any_script
+def gene_grid(
+    X: Expression,
+    y: Labels,
+    genes: Any = None,
+    *,
+    top: int = 12,
+    names: pd.Series | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """A panel for each of the first genes: its values by group, with each median.
+
+    Parameters
+    ----------
+    X : array_like of shape (n_samples, n_genes)
+        Expression as log2.
+    y : array_like of shape (n_samples,), or a column's name
+    genes : result, table or list of names, optional
+        Best first. A result, such as limma's, gives its findings. By default, the genes of `X`.
+    top : int
+        The most genes to show.
+    names : Series, optional
+        What to call each gene; by default, a Dataset's symbols.
+    ax : Axes, optional
+        A subplot, whose place the panels take.
+
+    Returns
+    -------
+    Figure
+    """
+    study = as_study(X, y, least_size=1)
+    places = _first(genes, check_count(top, "top", most=100), study.matrix)
+    rows, columns = _grid_shape(len(places), len(study.labels))
+    ax = axes(ax, gene_grid_size(len(places), study.labels))
+    letters = 11 * room_in_inches(ax)[0] / columns - 4
+    figure, grid = panels(ax, rows, columns, (0, 0))
+    titles = _titles(X, study.matrix, places, names)
+    for number, panel in enumerate(grid.flat[: len(places)]):
+        _draw_values(panel, study.matrix.values[:, places[number]], study, size=12)
+        panel.set_title(plain(titles[number], 22), fontsize=10)
+        panel.yaxis.set_major_locator(MaxNLocator(4))
+        panel.tick_params(labelsize=8)
+        is_lowest = number + columns >= len(places)
+        ticks = [wrapped(label, 18) if is_lowest else "" for label in study.labels]
+        _name_groups(panel, ticks, letters)
+        if number % columns == 0:
+            panel.set_ylabel("log2 expression", fontsize=8)
+    for spare in grid.flat[len(places) :]:
+        spare.remove()
+    return figure
+
+
+@any_script
+def gene_heatmap(
+    X: Expression,
+    y: Labels,
+    genes: Any = None,
+    *,
+    top: int = 50,
+    annotations: Annotations | None = None,
+    names: pd.Series | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """A heat map of the first genes as z-scores, with the samples set out by group.
+
+    Parameters
+    ----------
+    X, y, genes, top, names, ax
+        As in `gene_grid`. Samples without a group are left out.
+    annotations : optional
+        Further bars above the samples, as in `heatmap`.
+
+    Returns
+    -------
+    Figure
+    """
+    study = as_study(X, y, least_size=1)
+    places = _first(genes, check_count(top, "top"), study.matrix)
+    order, samples = np.argsort(study.codes, kind="stable"), study.matrix.samples
+    title = y if isinstance(y, str) else getattr(y, "name", None) or "group"
+    bars = [pd.Series([study.labels[code] for code in study.codes], name=title, dtype=object)]
+    further = annotation_columns(annotations, study.whole)
+    bars += [column[study.labelled].reset_index(drop=True) for column in further]
+    values = pd.DataFrame(study.matrix.values[:, places], samples, study.matrix.genes[places])
+    return heatmap(
+        values.iloc[order],
+        pd.concat(bars, axis=1).set_axis(samples).iloc[order],
+        samples=False,
+        values="standardize",
+        names=_titles(X, study.matrix, places, names),
+        ax=ax,
+    )
+
+
+def gene_grid_size(n_genes: int, labels: Iterable[Hashable]) -> tuple[float, float]:
+    """The inches that suit `gene_grid`."""
+    lengths = [min(len(str(label)), 30) for label in labels]
+    rows, columns = _grid_shape(n_genes, len(lengths))
+    return min(10.0, max(2.5, 0.5 * len(lengths)) * columns), 1.7 * rows + 0.045 * max(
+        lengths
+    ) + 0.2
+
+
+def _grid_shape(n_genes: int, n_groups: int) -> tuple[int, int]:
+    columns = min(n_genes, 6 if n_groups <= 2 else 4 if n_groups <= 8 else 2)
+    return math.ceil(n_genes / columns), columns
+
+
+def _first(genes: Any, top: int, matrix: Matrix) -> Ints:
+    if genes is None:
+        return np.arange(len(matrix.genes))[:top]
+    if callable(getattr(genes, "genes", None)):
+        genes = genes.genes()
+    wanted = [genes] if isinstance(genes, str) else genes
+    wanted = list(wanted.index if isinstance(wanted, pd.DataFrame) else wanted)
+    if not wanted:
+        raise InputError("The list has no genes, so there is nothing to draw.")
+    return _places(wanted[:top], matrix)
+
+
+def _places(wanted: list[Hashable], matrix: Matrix) -> Ints:
+    places = [np.flatnonzero(matrix.genes.isin([name])) for name in wanted]
+    for name, found in zip(wanted, places, strict=True):
+        if len(found) != 1:
+            genes = listed(matrix.genes, 3)
+            raise InputError(f"X has {counted(len(found), 'gene')} called {name!r}, among {genes}.")
+    return np.concatenate(places)
+
+
+def _titles(X: Expression, matrix: Matrix, places: Ints, names: pd.Series | None) -> list[Any]:
+    names = symbols_of(X) if names is None else names
+    if isinstance(names, pd.Series) and names.index.equals(matrix.genes):
+        names = names.iloc[places]
+    return called(matrix.genes[places], names)
+
+
+def _draw_values(ax: Axes, values: Floats, study: Study, size: float) -> None:
+    colors = group_colors(study.labels)
+    for place, group in enumerate(study.labels):
+        own = np.sort(values[(study.codes == place) & ~np.isnan(values)])
+        # Steps of the golden ratio keep neighbours in value apart, with no random numbers.
+        offsets = 0.5 * ((0.5 + 0.618034 * np.arange(len(own))) % 1 - 0.5)
+        ax.scatter(place + offsets, own, s=size, color=colors[group], alpha=0.8, linewidths=0)
+        if len(own):
+            ax.hlines(np.median(own), place - 0.32, place + 0.32, color=INK, linewidth=1.4)
+    ax.set_xlim(-0.6, len(study.labels) - 0.4)
+
+
+def _name_groups(ax: Axes, ticks: list[str], letters: float) -> None:
+    """Slanted, if more than `letters` would stand side by side."""
+    ax.set_xticks(range(len(ticks)), ticks)
+    if len(ticks) * max(map(len, "\n".join(ticks).split("\n"))) > letters:
+        flat = [tick.replace("\n", " ") for tick in ticks]
+        ax.set_xticklabels(flat, rotation=45, ha="right", rotation_mode="anchor")
