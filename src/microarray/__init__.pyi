@@ -16,6 +16,8 @@ from .clustering.pca import pca as pca
 from .clustering.scaling import standardize as standardize
 from .clustering.som import SOM as SOM
 from .clustering.tree import cluster as cluster
+from .clustering.tree_files import write_newick as write_newick
+from .clustering.tree_files import write_treeview as write_treeview
 from .core.dataset import Dataset as Dataset
 from .core.errors import InputError as InputError
 from .differential.compare import compare_methods as compare_methods
@@ -35,8 +37,6 @@ from .differential.tnom import tnom as tnom
 from .discovery.discover import discover as discover
 from .io.gmt import read_gene_sets as read_gene_sets
 from .io.read import read as read
-from .io.treeview import write_newick as write_newick
-from .io.treeview import write_treeview as write_treeview
 from .io.write import write as write
 from .preprocessing.collapse import collapse as collapse
 from .preprocessing.filter import filter_genes as filter_genes

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 from microarray.core.errors import InputError, listed
 from microarray.io.options import NoTableError, Options
-from microarray.io.quantities import parts
 from microarray.io.table import titles
 from microarray.io.table.body import Layout
 from microarray.io.table.numbers import MISSING, is_number, is_whole
+from microarray.io.table.quantities import parts
 from microarray.io.table.rows import Row, padded
 
 ANNOTATION_OPTION = "--annotation (in Python, annotations=)"

@@ -4,11 +4,11 @@ import re
 import warnings
 
 from microarray.io.options import Columns, Found, Options
-from microarray.io.quantities import choose_quantity
 from microarray.io.table import titles
 from microarray.io.table.body import Layout, read_body
 from microarray.io.table.columns import check_annotation, choose_layout
 from microarray.io.table.header import take_header
+from microarray.io.table.quantities import choose_quantity
 from microarray.io.table.rows import Rows, padded
 from microarray.io.text import Text
 

@@ -16,11 +16,11 @@ from microarray.clustering.kmeans import kmeans
 from microarray.clustering.pca import pca
 from microarray.clustering.scaling import GENE_SCALINGS, standardize
 from microarray.clustering.tree import Tree, cluster
+from microarray.clustering.tree_files import write_newick, write_treeview
 from microarray.core.copies import counted_once
 from microarray.core.dataset import Dataset
 from microarray.core.errors import counted, listed
 from microarray.core.parallel import worker_count
-from microarray.io.treeview import write_newick, write_treeview
 from microarray.plot.clusters import profiles_size
 from microarray.plot.heat_map import heatmap_size
 from microarray.plot.trees import dendrogram_size
