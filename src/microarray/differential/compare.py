@@ -13,6 +13,7 @@ from microarray.core.labels import Labels
 from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.parallel import Progress
 from microarray.core.results import Result
+from microarray.differential.contrasts import Contrasts
 from microarray.differential.findings import Criterion, GeneResult
 from microarray.differential.fold_change import group_means, higher_in
 from microarray.differential.layouts import as_layout
@@ -25,7 +26,7 @@ from microarray.differential.method_choice import (
 )
 from microarray.differential.sam import Sam, sam
 from microarray.differential.tnom import tnom
-from microarray.stats.contrasts import Contrast
+from microarray.stats.contrasts import Contrast, SeveralContrasts
 from microarray.stats.covariates import Covariates
 from microarray.stats.design import as_design
 from microarray.stats.linear_model import Model
@@ -140,7 +141,7 @@ def compare_methods(
     formula: str | None = None,
     unfloored: Expression | None = None,
     reference: Hashable | None = None,
-    contrast: Contrast | None = None,
+    contrast: Contrast | SeveralContrasts | None = None,
     covariates: Covariates | None = None,
     pair: Labels | None = None,
     subject: Labels | None = None,
@@ -151,7 +152,7 @@ def compare_methods(
     rng: Seed = None,
     n_jobs: int | None = None,
     progress: Progress = None,
-) -> MethodComparison:
+) -> Any:
     """Run fold change, limma, SAM and TNoM, and present the list of one that suits the design.
 
     The choice rests on the design alone. Even designs, and those too small to permute, get
@@ -179,6 +180,7 @@ def compare_methods(
     Returns
     -------
     MethodComparison
+        Or, for several contrasts, `Contrasts`: a mapping of their names to one each.
 
     Examples
     --------
@@ -202,7 +204,17 @@ def compare_methods(
         batch=batch,
         n_jobs=n_jobs,
     )
-    return compare(design.model(), unfloored, criterion, rng=rng, n_jobs=n_jobs, progress=progress)
+    run: dict[str, Any] = {"rng": rng, "n_jobs": n_jobs, "progress": progress}
+    if models := design.models():
+        return compare_each(models, unfloored, criterion, **run)
+    return compare(design.model(), unfloored, criterion, **run)
+
+
+def compare_each(
+    models: dict[str, Model], unfloored: Expression | None, criterion: Criterion, **run: Any
+) -> Contrasts[MethodComparison]:
+    """`compare` for each of several contrasts."""
+    return Contrasts({name: compare(m, unfloored, criterion, **run) for name, m in models.items()})
 
 
 def compare(

@@ -53,7 +53,7 @@ class Layout:
 
 @dataclass(frozen=True, eq=False)
 class Shuffles:
-    """Labellings in the form that `microcore.relabelled` takes."""
+    """Permutations in the form that `microcore.relabelled` takes."""
 
     plan: Relabellings
     observed: Ints
@@ -127,7 +127,7 @@ def differences(design: Design) -> Floats:
 
 
 def just_below(statistic: Floats) -> Floats:
-    """Bars that a relabelling which ties with the real labels reaches despite rounding.
+    """Bars that a permutation which ties with the real labels reaches despite rounding.
 
     Sums of squares cancel as the statistic grows, and the allowance grows with it.
     """

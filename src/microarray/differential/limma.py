@@ -19,6 +19,7 @@ from microarray.core.options import check_count, check_fraction
 from microarray.core.parallel import Progress
 from microarray.core.results import Result
 from microarray.core.scale import LOG2_PER_UNIT, log_base
+from microarray.differential.contrasts import Contrasts
 from microarray.differential.findings import (
     USUAL_LEVEL,
     Criterion,
@@ -27,9 +28,9 @@ from microarray.differential.findings import (
     per_gene,
 )
 from microarray.differential.limma_log_odds import log_odds
-from microarray.differential.limma_permutations import PermutedModel, permuted
+from microarray.differential.limma_permutations import PermutedModel, Run, permuted
 from microarray.differential.method_choice import PERMUTABLE_P, is_even, least_p_of
-from microarray.stats.contrasts import Contrast
+from microarray.stats.contrasts import Contrast, SeveralContrasts
 from microarray.stats.covariates import Covariates
 from microarray.stats.design import Response, as_design
 from microarray.stats.distributions import LEAST_P, f_upper, f_with_upper, t_two_sided
@@ -151,7 +152,7 @@ def limma(
     *,
     formula: str | None = None,
     reference: Hashable | None = None,
-    contrast: Contrast | Hashable | None = None,
+    contrast: Contrast | SeveralContrasts | Hashable | None = None,
     covariates: Covariates | None = None,
     pair: Labels | None = None,
     subject: Labels | None = None,
@@ -169,7 +170,7 @@ def limma(
     rng: Seed = 0,
     n_jobs: int | None = None,
     progress: Progress = None,
-) -> Limma:
+) -> Any:
     """Test each gene in a linear model, with its variance shrunk towards all genes'.
 
     The statistics and p-values are R's. They assume normal errors, which matters where groups
@@ -191,6 +192,7 @@ def limma(
         ``("a", "b")`` tests a minus b, a mapping gives each label's weight, and text may be a
         sum such as ``"(a + b) / 2 - c"``. With `formula`, it may also be a term or a coefficient.
         With `design`, it names columns in the same ways, or is a list of them for an F.
+        For several, give ``"pairwise"``, a list of contrasts, or a mapping of names to them.
     covariates : column names, array_like, DataFrame or mapping of names to values, optional
         Variables to adjust for. Text, categoricals and numbered batches are categories;
         floats and whole amounts, such as ages, get a slope.
@@ -232,6 +234,7 @@ def limma(
     Returns
     -------
     Limma
+        Or, for several contrasts, `Contrasts`: a mapping of names such as "B - A" to one each.
 
     Examples
     --------
@@ -240,7 +243,7 @@ def limma(
     >>> result.direction, len(result.genes(fdr=0.05)), round(result.prior_df, 4)
     ('AML minus ALL', 691, 5.802)
     """
-    model = as_design(
+    made = as_design(
         X,
         y,
         formula=formula,
@@ -255,24 +258,27 @@ def limma(
         weights=weights,
         correlation=correlation,
         n_jobs=n_jobs,
-    ).model()
+    )
     if check_fraction(confidence, "confidence") == 1:
         raise InputError("confidence must be below 1.")
-    base = log_base(model.study.matrix.values, scale)
+    base = log_base(made.study.matrix.values, scale)
     if least_fold_change is not None:
         least_fold_change = check_ratio(least_fold_change, "least_fold_change")
-    return moderate(
-        model,
-        n_jobs,
-        base,
-        trend,
-        robust,
-        least_fold_change,
-        confidence,
+    fit = partial(
+        moderate,
+        n_jobs=n_jobs,
+        base=base,
+        trend=trend,
+        robust=robust,
+        least_fold_change=least_fold_change,
+        confidence=confidence,
         permutations=check_count(permutations, "permutations", least=0, most=MOST_PERMUTATIONS),
         rng=root_seed(rng),
         progress=progress,
     )
+    if models := made.models():
+        return Contrasts({name: fit(model) for name, model in models.items()})
+    return fit(made.model())
 
 
 def moderate(
@@ -300,8 +306,11 @@ def moderate(
     tested = ~fits.constant & ~np.isnan(fits.tested_squares)
     if model.study.labels[1:]:
         effects[fits.constant] *= 0  # they are rounding error
+    # All contrasts among several groups share a prior, even if a gene lacks one of the groups.
+    informative = ~fits.constant if model.n_tested == 1 and model.study.labels[2:] else tested
     moderated = partial(_moderated, unit=unit, trend=trend, robust=robust)
-    variance, df, prior = moderated(fits, None if model.trusts_correlation else between, tested)
+    strata = None if model.trusts_correlation else between
+    variance, df, prior = moderated(fits, strata, informative, tested)
     variance[variance == 0] = np.nan
 
     errors = None
@@ -310,7 +319,7 @@ def moderate(
         error = np.sqrt(unscaled * variance)
         errors, sizes = _spread(error, tested), {"log2_fold_change": effects[:, 0]}
         # The prior can't hold more information than all genes together.
-        df = np.minimum(df, fits.residual_df[tested].sum())
+        df = np.minimum(df, fits.residual_df[informative].sum())
         tests = _t_tests(effects[tested, 0], error, unscaled, df, prior, confidence, n_jobs)
     else:
         sizes = _effect_columns(model, effects)
@@ -335,25 +344,14 @@ def moderate(
     if permutations and (uneven or keep_null) and usable.any():
         plain = model.independent
         if (least_p := least_p_of(plain)) < 1:
-            if plain is not model:
-                fits, tested = plain.fit(n_jobs), usable
-                prior = moderated(fits, None, tested)[2]
-            own = Prior(*(field[usable[tested]] if np.ndim(field) else field for field in prior))
-            null = permuted(
-                plain,
-                unit * plain.study.matrix.values.T[usable],
-                None if plain.weights is None else plain.weights.T[usable],
-                plain.blocks,
-                unit**2 * fits.residual_squares[usable],
-                fits.residual_df[usable],
-                own if trend or robust or np.count_nonzero(fits.residual_df[tested]) < 2 else None,
-                permutations=enough_permutations(permutations, USUAL_LEVEL),
-                rng=rng,
-                n_jobs=n_jobs,
-                progress=progress,
-            )
-        if uneven and null is not None:
-            adjustment = "permutations" if least_p <= PERMUTABLE_P else "checked BH"
+            fits = fits if plain is model else plain.fit(n_jobs)
+            is_fixed = trend or robust or np.count_nonzero(fits.residual_df[usable]) < 2
+            fixed_prior = moderated(fits, None, usable, usable)[2] if is_fixed else None
+            count = enough_permutations(permutations, USUAL_LEVEL)
+            run = Run(count, rng, n_jobs, progress)
+            null = permuted(plain, fits, usable, unit, fixed_prior, run)
+            if uneven:
+                adjustment = "permutations" if least_p <= PERMUTABLE_P else "checked BH"
     result = Limma(
         table,
         prior_df,
@@ -375,16 +373,25 @@ def moderate(
 
 
 def _moderated(
-    fits: Fits, between: Between | None, tested: Bools, unit: float, trend: bool, robust: bool
+    fits: Fits,
+    between: Between | None,
+    used: Bools,
+    tested: Bools,
+    unit: float,
+    trend: bool,
+    robust: bool,
 ) -> tuple[Floats, Floats, Prior]:
-    """The tested genes' posterior variances, their degrees of freedom, and the prior."""
-    squares, df = unit**2 * fits.residual_squares[tested], fits.residual_df[tested]
-    fit = partial(fit_prior, intensity=unit * fits.mean[tested] if trend else None, robust=robust)
+    """The `tested` genes' posterior variances, their df, and the prior that the `used` give."""
+    squares, df = unit**2 * fits.residual_squares[used], fits.residual_df[used]
+    fit = partial(fit_prior, intensity=unit * fits.mean[used] if trend else None, robust=robust)
     if between is None or not df.any():
         prior = fit(squares, df)
-        return prior.posterior(squares, df), df + prior.df, prior
-    own = Between(unit**2 * between.squares[tested], between.df[tested], between.share[tested])
-    return moderated_by_stratum(squares, df, own, fit)
+        variance, df = prior.posterior(squares, df), df + prior.df
+    else:
+        own = Between(unit**2 * between.squares[used], between.df[used], between.share[used])
+        variance, df, prior = moderated_by_stratum(squares, df, own, fit)
+    kept = tested[used]
+    return variance[kept], df[kept], Prior(*(f[kept] if np.ndim(f) else f for f in prior))
 
 
 def _t_tests(

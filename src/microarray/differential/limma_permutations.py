@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from microarray.core.arrays import Floats, Ints
+from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.parallel import Progress, map_chunks
 from microarray.differential.layouts import just_below
 from microarray.stats.distributions import f_upper, f_with_upper
@@ -24,6 +24,7 @@ from microarray.stats.permutation_fdr import (
 )
 from microarray.stats.permutations import Relabellings, relabellings
 from microarray.stats.variance_prior import Prior, priors_by_column, variance_floor
+from microcore.least_squares import Fits
 
 _CHECK_PERMUTATIONS = 199
 _NUMBERS_PER_CHUNK = 500_000
@@ -39,6 +40,13 @@ class Check(NamedTuple):
 
     p_value: float
     unbeaten: bool
+
+
+class Run(NamedTuple):
+    permutations: int
+    rng: int
+    n_jobs: int | None
+    progress: Progress
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,18 +65,15 @@ class PermutedModel:
     residual_df: Floats
     fixed_prior: Prior | None  # one with a trend or outliers, which is too slow to fit again
     floor: float  # of the variances
-    permutations: int
-    rng: int
-    n_jobs: int | None
-    progress: Progress
+    run: Run
 
     def suffices(self, level: float) -> bool:
         """Whether the usual number of permutations can give a list at this level."""
-        return enough_permutations(self.permutations, level) == self.permutations
+        return enough_permutations(self.run.permutations, level) == self.run.permutations
 
     def q_values(self, sizes: Floats, fdr: float) -> Floats:
         """Each gene's least FDR, given its |t| or √F. All genes' false calls are pooled."""
-        plan = self._plan(enough_permutations(self.permutations, fdr))
+        plan = self._plan(enough_permutations(self.run.permutations, fdr))
         rising = np.argsort(sizes)
         bars = just_below(sizes[rising])
         reaching = sum(self._map(_count, bars, plan), np.zeros(len(bars) + 1))
@@ -82,7 +87,7 @@ class PermutedModel:
 
     def fwer(self, sizes: Floats, level: float) -> Floats:
         """Each gene's least family-wise error rate, by Westfall and Young's step-down maxT."""
-        plan = self._plan(enough_permutations(self.permutations, level))
+        plan = self._plan(enough_permutations(self.run.permutations, level))
         rising = np.argsort(sizes)
         counts = self._map(_count_maxima, (rising, just_below(sizes[rising])), plan)
         reaching = sum(counts, np.zeros(len(sizes) + 1))
@@ -170,38 +175,35 @@ class PermutedModel:
         return explained
 
     def _plan(self, permutations: int) -> Relabellings:
-        return relabellings(self.codes, permutations, self.rng, self.blocks)
+        return relabellings(self.codes, permutations, self.run.rng, self.blocks)
 
     def _map(self, work: Callable[..., Any], given: Any, plan: Relabellings) -> Iterator[Any]:
         k = self.rows.shape[1]
         numbers = k * (len(self.residuals) + len(self.weighted) * (len(self.nuisance) + k))
         size = int(np.clip(_NUMBERS_PER_CHUNK // numbers, _LEAST_PER_CHUNK, _MOST_PER_CHUNK))
         shared = self, plan, given
-        return map_chunks(work, shared, plan.chunks(size), self.n_jobs, self.progress, "limma")
+        return map_chunks(
+            work, shared, plan.chunks(size), self.run.n_jobs, self.run.progress, "limma"
+        )
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"progress": None}  # a caller's function may not pickle
+        return self.__dict__ | {"run": self.run._replace(progress=None)}  # it may not pickle
 
 
 def permuted(
-    model: Model,
-    values: Floats,
-    weights: Floats | None,
-    blocks: Ints | None,
-    residual_squares: Floats,
-    residual_df: Floats,
-    fixed_prior: Prior | None,
-    **run: Any,
+    model: Model, fits: Fits, genes: Bools, unit: float, fixed_prior: Prior | None, run: Run
 ) -> PermutedModel:
-    """Fit the nuisance to `values`, which with `weights` is genes × samples, and is used up."""
-    nuisance = model.basis[: -model.n_tested]
+    """Fit the nuisance to the chosen `genes`, whose values are multiplied by `unit`."""
+    nuisance, values = model.basis[: -model.n_tested], model.study.matrix.values.T[genes]
+    values *= unit
     missing = np.isnan(values)
     values[missing] = 0
-    if weights is None:
+    if model.weights is None:
         weighted = np.flatnonzero(missing.any(axis=1))
         weights = 1.0 - missing[weighted]
     else:
-        weighted, weights = np.arange(len(values)), np.where(missing, 0, np.nan_to_num(weights))
+        weighted = np.arange(len(values))
+        weights = np.where(missing, 0, np.nan_to_num(model.weights.T[genes]))
     gram = np.tensordot(weights, nuisance.T[:, :, None] * nuisance.T[:, None], 1)
     # A term that a gene has no samples for would make its equations singular.
     gram += 1e-13 * weights.max(axis=1)[:, None, None] * np.eye(len(nuisance))
@@ -215,11 +217,10 @@ def permuted(
     squares[weighted] = np.einsum("gs,gs->g", weights, values[weighted] ** 2)
     values[weighted] *= weights
     rows, codes = distinct_rows(model)
-    floor = variance_floor(residual_squares[residual_df > 0] / residual_df[residual_df > 0])
-    return PermutedModel(
-        values, squares, weighted, weights, whitening, nuisance, rows, codes, blocks,
-        residual_df, fixed_prior, floor, **run,
-    )  # fmt: skip
+    df = fits.residual_df[genes]
+    floor = variance_floor(unit**2 * fits.residual_squares[genes][df > 0] / df[df > 0])
+    by_gene = values, squares, weighted, weights, whitening
+    return PermutedModel(*by_gene, nuisance, rows, codes, model.blocks, df, fixed_prior, floor, run)
 
 
 def distinct_rows(model: Model) -> tuple[Floats, Ints]:

@@ -19,3 +19,4 @@ from .genes import gene_heatmap as gene_heatmap
 from .heat_map import heatmap as heatmap
 from .stability import consensus as consensus
 from .trees import dendrogram as dendrogram
+from .upset import overlap as overlap

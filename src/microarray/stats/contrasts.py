@@ -14,6 +14,7 @@ from microarray.core.errors import InputError, listed
 from microarray.core.labels import Study
 
 Contrast = str | Sequence[Hashable] | Mapping[Any, float]
+SeveralContrasts = Sequence[Contrast] | Mapping[Any, Contrast]
 
 _FORMS = (
     'A contrast is two different labels, such as ("treated", "control"), a mapping of labels to '

@@ -35,6 +35,7 @@ from microarray.stats.hypotheses import (
     orthonormal,
 )
 from microarray.stats.linear_model import Model, linear_model
+from microarray.stats.several_contrasts import jointly, several_contrasts
 from microarray.stats.subjects import consensus_correlation, means_by
 from microarray.stats.weights import as_weights
 
@@ -61,10 +62,28 @@ class Design:
     n_jobs: int | None = None
 
     def model(self, contrast: Any = None) -> Model:
-        """The model of a contrast, by default the design's own; refused if it can't be fitted."""
-        contrast = self.contrast if contrast is None else contrast
+        """The model of a contrast; refused if it can't be fitted.
+
+        By default it is the design's own or, if that has several, their overall test.
+        """
+        if contrast is not None or not self.several:
+            own = self.contrast if contrast is None else contrast
+            return self._model(self.hypothesis(self.study, own))
+        if self.hypothesis is about_groups:
+            return self._model(about_groups(self.study, None))
+        return self._model(jointly(self.several, self.study))
+
+    def models(self) -> dict[str, Model]:
+        """The model of each of several contrasts, by name; empty if there is only one."""
+        return {name: self._model(own) for name, own in self.several.items()}
+
+    @cached_property
+    def several(self) -> dict[str, Hypothesis]:
+        return several_contrasts(self.contrast, self.study, partial(self.hypothesis, self.study))
+
+    def _model(self, hypothesis: Hypothesis) -> Model:
         return replace(
-            linear_model(self.hypothesis(self.study, contrast), self.covariates, self.subject),
+            linear_model(hypothesis, self.covariates, self.subject),
             blocks=self.blocks,
             weights=self.weights,
             subjects=self.subjects,
@@ -286,11 +305,13 @@ def _pairs_are_nested(design: Design) -> bool:
     if pairs is None or len(design.predictors.T) < 2 or np.bincount(pairs).max() == 1:
         return False
     with suppress(InputError):  # a faulty contrast is refused where it is used
-        own = design.hypothesis(design.study, design.contrast)
-        tested, nuisance = (
-            (part - means_by(part, pairs)[pairs]).round(9) for part in (own.tested, own.nuisance)
-        )
-        return not is_estimable(tested, nuisance)
+        for own in design.several.values() or [design.hypothesis(design.study, design.contrast)]:
+            tested, nuisance = (
+                (part - means_by(part, pairs)[pairs]).round(9)
+                for part in (own.tested, own.nuisance)
+            )
+            if not is_estimable(tested, nuisance):
+                return True
     return False
 
 

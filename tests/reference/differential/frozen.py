@@ -18,7 +18,8 @@ CELL_WEIGHTS = 1 + (_gene + _sample**2) % 5
 
 
 def answers(case):
-    rows = (line.split("\t") for line in (HERE / "answers.tsv").read_text().splitlines())
+    text = "".join((HERE / name).read_text() for name in ("answers.tsv", "contrasts.tsv"))
+    rows = (line.split("\t") for line in text.splitlines())
     return {name: np.array(values.split(), float) for own, name, values in rows if own == case}
 
 

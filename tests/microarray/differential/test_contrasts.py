@@ -1,0 +1,129 @@
+"""Several contrasts of one model."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+from reference.differential.frozen import GAPPY, SAMPLES, X, assert_equals_r
+
+import microarray as ma
+from microarray.differential.limma import moderate
+from microarray.stats.design import as_design
+
+DATA = ma.Dataset(X, SAMPLES)
+HOLES = ma.Dataset(GAPPY.assign(g002=GAPPY["g002"].where(SAMPLES["three"] != "u")), SAMPLES)
+PAIRS = ["v - u", "w - u", "w - v"]
+
+
+@pytest.mark.parametrize(
+    ("case", "data", "options"),
+    [
+        ("batch", DATA, {"covariates": "batch", "contrast": [*PAIRS, "(v + w)/2 - u"]}),
+        ("batch", DATA, {"formula": "~ three + batch", "contrast": "pairwise"}),
+        ("trend", DATA, {"trend": True, "contrast": "pairwise"}),
+        ("holes", HOLES, {"contrast": "pairwise"}),
+    ],
+)
+def test_contrasts_treat_and_holm_equal_r(case, data, options):
+    fits = ma.limma(data, "three", permutations=0, **options)
+    beyond = ma.limma(data, "three", permutations=0, least_fold_change=1.5, **options)
+    assert list(fits)[:3] == PAIRS
+    for name, fit in fits.items():
+        assert_equals_r(f"{case} {name}", fit)
+        assert_equals_r(f"{case} {name} holm", fit.genes(fwer=1).reindex(X.columns))
+        if fit.table["p_value"].notna().all():  # R's treat stops at a gene that lacks a group
+            assert_equals_r(f"{case} {name} treat", beyond[name])
+            later = fit.genes(fdr=1, fold_change=1.5).reindex(X.columns)
+            assert_equals_r(f"{case} {name} treat", later)
+
+
+@pytest.mark.parametrize(
+    ("contrast", "names"),
+    [
+        ([("v", "u"), ("w", "u")], ["v - u", "w - u"]),
+        ((("v", "u"), ["w", "u"], ("v", "u")), ["v - u", "w - u"]),
+        (["v - u", "w - u"], ["v - u", "w - u"]),
+        ([("v", "u")], ["v - u"]),
+        ([{"v": 1, "u": -1}, {"w": 0.5, "v": 0.5, "u": -1}], ["v - u", "0.5 × v + 0.5 × w - u"]),
+        ({"low": ("v", "u"), "high": "w - u"}, ["low", "high"]),
+        ({"only": {"v": 1, "u": -1}}, ["only"]),
+    ],
+)
+def test_ways_to_give_several(contrast, names):
+    fits = ma.limma(HOLES, "three", contrast=contrast)
+    assert isinstance(fits, Mapping)
+    assert list(fits) == names
+    assert_frame_equal(fits[names[0]].table, ma.limma(HOLES, "three", contrast=("v", "u")).table)
+    assert names[-1] in repr(fits)
+
+
+@pytest.mark.parametrize(
+    "contrast", [["v", "u"], {"v": 1, "u": -1}, {"v": "1", "u": "-1"}, "v - u"]
+)
+def test_a_single_contrast_stays_single(contrast):
+    assert ma.limma(DATA, "three", contrast=contrast).direction == "v minus u"
+
+
+def test_pairs_subtract_the_earlier_group_and_the_reference_is_first():
+    fits = ma.compare_methods(DATA, "three", reference="w", contrast="pairwise", fwer=0.1, rng=0)
+    assert list(fits) == ["u - w", "v - w", "v - u"]
+    alone = ma.compare_methods(DATA, "three", reference="w", contrast=("v", "u"), fwer=0.1, rng=0)
+    assert_frame_equal(fits["v - u"].table, alone.table)
+    with pytest.raises(KeyError, match="There are 'u - w'"):
+        fits["w - u"]
+
+
+@pytest.mark.parametrize(
+    ("y", "contrast", "message"),
+    [
+        ("three", [("v", "u"), ("q", "u")], "'q' is none of the classes"),
+        ("three", ["v", "q"], "'q' is none of the classes"),
+        ("three", ["v - u", "q - u"], "not 'q - u'"),
+        ("three", {"a": ("v", "u"), "b": 1}, "two different labels"),
+        ("three", [], "two different labels"),
+        ("three", [("v", "u")] * 301, "300 is the limit"),
+        ("age", "pairwise", "taken as numeric"),
+    ],
+)
+def test_refuses(y, contrast, message):
+    with pytest.raises(ma.InputError, match=message):
+        ma.limma(DATA, y, contrast=contrast)
+
+
+def test_a_design_matrix_takes_several_contrasts_and_its_list_of_columns_stays_an_f():
+    design = pd.get_dummies(SAMPLES["three"])
+    fits = ma.limma(X, design=design, contrast=[("v", "u"), "w - u"])
+    assert_frame_equal(fits["w - u"].table, ma.limma(DATA, "three", contrast=("w", "u")).table)
+    assert ma.limma(X, design=design, contrast=["v", "w"]).test == "F"
+
+
+def test_the_overall_test_of_a_formulas_contrasts_is_their_f():
+    contrasts = [*PAIRS, "age"]
+    model = as_design(DATA, formula="~ three + age + batch", contrast=contrasts).model()
+    joint = moderate(model, 1).table
+    design = pd.get_dummies(SAMPLES[["three", "batch", "age"]], drop_first=True).assign(one=1)
+    expected = ma.limma(X, design=design, contrast=["three_v", "three_w", "age"]).table
+    assert_allclose(joint["statistic"], expected["statistic"])
+    assert_allclose(joint["log2_fold_change_w - u"], expected["log2_fold_change_three_w"])
+    assert model.adjusted_for == ("batch (3 levels)",)
+
+
+def test_overlap_counts_each_combination_of_lists():
+    y = np.repeat(list("abc"), 6)
+    values = np.random.default_rng(0).normal(7, 0.1, (18, 30))
+    values[y == "b", :5] += 3
+    values[y == "c", 3:12] += 3
+    fits = ma.limma(values, y, contrast="pairwise")
+    expected = [[False, True, True, 7], [True, False, True, 3], [True, True, False, 2]]
+    assert fits.overlap(fold_change=2).to_numpy().tolist() == expected
+    bars, dots = ma.plot.overlap(fits, fold_change=2).axes
+    assert [bar.get_height() for bar in bars.patches] == [7, 3, 2]
+    assert [t.get_text() for t in dots.get_yticklabels()] == [
+        "b - a (5)",
+        "c - a (9)",
+        "c - b (10)",
+    ]
+    assert ma.plot.overlap(fits, fold_change=99).axes[0].texts[0].get_text() == "No list has a gene"
