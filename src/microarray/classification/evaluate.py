@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn import config_context
 from sklearn.base import clone, is_classifier
 
 from microarray.classification.base import Classes, class_array
+from microarray.classification.centroids import ShrunkenCentroidsCV
 from microarray.classification.folds import (
     PermutedLabels,
     Split,
@@ -62,8 +64,9 @@ class Evaluation(Result):
     p_value : float or None
         The chance of so low a balanced error if labels had nothing to do with expression.
         None without permutations.
-    null_errors : ndarray
-        The balanced error of each permutation.
+    tested_error, null_errors : float, ndarray
+        What the p-value compares, for the real labels and for each permutation: the balanced
+        error or, with ``nested=False``, the least one of the path.
     exact : bool
         Whether every possible permutation was used.
     too_few_samples : bool
@@ -81,6 +84,7 @@ class Evaluation(Result):
     probabilities: pd.DataFrame | None
     gene_frequency: pd.Series
     p_value: float | None
+    tested_error: float
     null_errors: Floats
     exact: bool
     too_few_samples: bool
@@ -198,6 +202,7 @@ def evaluate(
     repeats: int = 1,
     groups: Labels | None = None,
     permutations: int = 0,
+    nested: bool = True,
     rng: Seed = None,
     n_jobs: int | None = None,
     progress: Progress = None,
@@ -225,6 +230,9 @@ def evaluate(
         or its ``cv`` splits by group. The copies of an array are always one group.
     permutations : int
         How many permutations to put through the same procedure, for a p-value.
+    nested : bool
+        False tests a `ShrunkenCentroidsCV` by the least balanced error of its own ``path_``, which
+        takes one fit for each permutation, not one a fold. The errors reported stay nested.
     rng : int or Generator, optional
         Seeds the folds, the permutations, and each ``random_state`` that is None.
     n_jobs : int, optional
@@ -244,14 +252,18 @@ def evaluate(
     """
     study = as_study(X, y)
     job = _plan(estimator, study, cv, repeats, groups, permutations, rng)
+    if not nested and not isinstance(estimator, ShrunkenCentroidsCV):
+        raise InputError("nested=False needs a ShrunkenCentroidsCV, whose path it tests.")
     splits = job.splits(study.codes)
     _check_learnable(study, splits)
     chunks = [] if job.null is None else job.null.plan.chunks(1)
     total = len(splits) * (1 + len(chunks))
     with progress_reporter(progress, total, "Cross-validating") as report:
         folds = _run(_real_fold, job, splits, n_jobs, report)
-        null = _run(_null_error, job, chunks, n_jobs, lambda n: report(len(splits) * (1 + n)))
-    return _summary(study, job, splits, folds, np.array(null, dtype=float))
+        work = partial(_null_error, _nested_error if nested else _least_path_error)
+        null = _run(work, job, chunks, n_jobs, lambda n: report(len(splits) * (1 + n)))
+    tested = _least_path_error(job, study.codes) if chunks and not nested else None
+    return _summary(study, job, splits, folds, np.array(null, dtype=float), tested)
 
 
 def _plan(
@@ -349,9 +361,18 @@ def _real_fold(job: _Job, split: Split) -> _Fold:
     return _Fold(job.codes_of(model.predict(held_out)), probabilities, genes)
 
 
-def _null_error(job: _Job, chunk: range) -> float:
+def _null_error(error: Callable[[_Job, Ints], float], job: _Job, chunk: range) -> float:
     assert job.null is not None
-    (codes,) = job.null.draw(chunk)
+    return error(job, job.null.draw(chunk)[0])
+
+
+def _least_path_error(job: _Job, codes: Ints) -> float:
+    """Too hopeful to quote, but equally so under every permutation, which is all a test needs."""
+    model = clone(job.estimator).fit(job.values, job.classes[codes], job.groups)
+    return float(model.path_["balanced_error"].min())
+
+
+def _nested_error(job: _Job, codes: Ints) -> float:
     confusion = np.zeros((len(job.classes),) * 2, dtype=np.intp)
     for train, test in job.splits(codes):
         called = np.unique(codes[train])
@@ -367,7 +388,12 @@ def _balanced_error(confusion: Ints) -> float:
 
 
 def _summary(
-    study: Study, job: _Job, splits: list[Split], folds: list[_Fold], null: Floats
+    study: Study,
+    job: _Job,
+    splits: list[Split],
+    folds: list[_Fold],
+    null: Floats,
+    tested_error: float | None,
 ) -> Evaluation:
     rows = np.concatenate([test for _, test in splits])
     votes = np.zeros((len(study.codes), len(job.classes)), dtype=np.intp)
@@ -385,8 +411,9 @@ def _summary(
         ranking += probabilities.to_numpy() / 2  # This only breaks ties.
 
     balanced, p_value = _balanced_error(confusion), None
+    tested_error = balanced if tested_error is None else tested_error
     if job.null is not None:
-        p_value = float(job.null.plan.p_value(np.count_nonzero(null <= balanced + 1e-12)))
+        p_value = float(job.null.plan.p_value(np.count_nonzero(null <= tested_error + 1e-12)))
     chosen = pd.concat([fold.genes for fold in folds], axis=1).eq(True)
     return Evaluation(
         error=float((len(rows) - confusion.trace()) / len(rows)),
@@ -403,6 +430,7 @@ def _summary(
         probabilities=probabilities,
         gene_frequency=chosen.mean(axis=1).rename("frequency"),
         p_value=p_value,
+        tested_error=tested_error,
         null_errors=null,
         exact=job.null is not None and job.null.plan.exact,
         too_few_samples=job.null is not None and job.null.least_p_value >= 0.05,
