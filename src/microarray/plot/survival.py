@@ -1,0 +1,83 @@
+"""Kaplan–Meier curves."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from microarray.core.errors import InputError, counted, listed
+from microarray.core.labels import Labels
+from microarray.core.matrix import Expression
+from microarray.plot.fonts import any_script
+from microarray.plot.style import INK, MUTED, axes, called, group_colors, plain
+from microarray.stats.survival import Survival, as_survival, survival_curve
+
+
+@any_script
+def kaplan_meier(
+    X: Expression,
+    y: Labels | None = None,
+    *,
+    time: Labels,
+    event: Labels,
+    gene: Hashable | None = None,
+    subject: Labels | None = None,
+    names: pd.Series | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The share still without the event over time. A tick marks a censored time.
+
+    Parameters
+    ----------
+    X : array_like of shape (n_samples, n_genes)
+    y : array_like of shape (n_samples,), or a column's name, optional
+        A curve for each group.
+    time, event, subject
+        As in `cox`.
+    gene : label, optional
+        In place of `y`: a curve for the samples above this gene's median, and one for the rest.
+    names : Series, optional
+        What to call the gene, as in `volcano`.
+    ax : Axes, optional
+    """
+    if y is not None and gene is not None:
+        raise InputError("Give `y` or `gene` to split the samples by, not both.")
+    survival, ax = as_survival(X, time, event, subject), axes(ax, (5.4, 4.0))
+    colors: dict[Hashable, str]
+    if gene is not None:
+        codes, colors = _halves(survival, gene), {"lower half": MUTED, "upper half": INK}
+        ax.set_title(plain(called([gene], names)[0]), fontsize="medium")
+    elif y is not None:
+        codes, labels = survival.groups(y)
+        known = group_colors(labels)
+        colors = {label: known[label] for label in labels}
+    else:
+        codes, colors = np.zeros(len(survival.time), dtype=np.intp), {"all": INK}
+    for code, (label, color) in enumerate(colors.items()):
+        times, died = survival.time[codes == code], survival.event[codes == code]
+        if not len(times):
+            continue
+        steps, shares = survival_curve(times, died)
+        text = f"{plain(label, 24)} ({died.sum():,} of {len(times):,})"
+        ax.step(steps, shares, where="post", color=color, linewidth=1.5, label=text)
+        censored = np.unique(times[~died])
+        at = steps.searchsorted(censored, side="right") - 1
+        ax.plot(censored, shares[at], "|", color=color, markersize=5, markeredgewidth=0.8)
+    ax.set(xlabel=plain(survival.time_name), ylabel="Without the event", ylim=(0, 1.03))
+    ax.set_xlim(left=0)
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.legend(frameon=False, fontsize="small", title="Events", title_fontsize="small")
+    return ax
+
+
+def _halves(survival: Survival, gene: Hashable) -> np.ndarray:
+    genes = survival.study.matrix.genes
+    if len(places := np.flatnonzero(genes.isin([gene]))) != 1:
+        found = counted(len(places), "gene")
+        raise InputError(f"X has {found} called {gene!r}, among {listed(genes, 3)}.")
+    values = pd.Series(survival.per_subject(survival.study.matrix.values[:, places])[:, 0])
+    middle = values.median()
+    upper = values > middle if values.max() > middle else values >= middle
+    return np.where(values.isna(), -1, upper)
