@@ -1,0 +1,105 @@
+"""Which genes go with survival: a Cox model for each."""
+
+import numpy as np
+from scipy.special import erfc, ndtri
+
+from microarray.core.errors import InputError, counted
+from microarray.core.labels import Labels
+from microarray.core.matrix import Expression
+from microarray.core.parallel import map_slices
+from microarray.differential.findings import per_gene
+from microarray.differential.gene_tests import GeneTests
+from microarray.stats.covariates import Covariates, as_categories, as_covariates
+from microarray.stats.multiple_testing import benjamini_hochberg
+from microarray.stats.survival import as_survival
+from microcore.cox import CoxFits, fit_cox
+
+# With fewer events, the likelihood ratio's far tail is too heavy for a list of many genes.
+FEW_EVENTS = 30
+_WORK_PER_SLICE = 200_000
+
+
+def cox(
+    X: Expression,
+    *,
+    time: Labels,
+    event: Labels,
+    covariates: Covariates | None = None,
+    batch: Labels | None = None,
+    subject: Labels | None = None,
+    n_jobs: int | None = None,
+) -> GeneTests:
+    """Fit a proportional-hazards model to each gene, as R's ``coxph`` does, with Efron's ties.
+
+    Parameters
+    ----------
+    X : array_like of shape (n_samples, n_genes)
+        Expression, best in log2: a hazard ratio is then that of a doubling. A gene uses the
+        samples that it has.
+    time : array_like of shape (n_samples,), or a column's name
+        The time to the event, or to the end of follow-up. A sample without one is left out.
+    event : array_like of shape (n_samples,), or a column's name
+        1, yes or dead where the event was seen; 0, no or alive where the time is censored.
+    covariates, batch : optional
+        What to adjust for, as in `limma`.
+    subject : array_like of shape (n_samples,), or a column's name, optional
+        The samples of one patient are averaged, so that each patient counts once.
+    n_jobs : int, optional
+        Cores to use; by default, all.
+
+    Returns
+    -------
+    DataFrame
+        One row per gene, with ``genes(fdr=...)`` for the list. ``log_hazard_ratio`` is a natural
+        logarithm, positive if more of the gene means an earlier event, with its 95% interval from
+        ``ci_low`` to ``ci_high``. It is infinite for a gene that orders the events perfectly.
+        ``p_value`` is the likelihood-ratio test's, and ``statistic`` the signed root of its
+        chi-squared. With under 30 events, ``q_value`` needs the score test to agree.
+
+    Examples
+    --------
+    >>> X = [[3.1], [2.0], [2.4], [1.1], [1.5], [0.2]]
+    >>> table = cox(X, time=[1, 2, 3, 4, 5, 6], event=[1, 1, 1, 1, 0, 1])
+    >>> bool(table["log_hazard_ratio"].iloc[0] > 0)
+    True
+    """
+    survival = as_survival(X, time, event, subject)
+    study, n_events = survival.study, int(survival.event.sum())
+    terms = [*filter(None, [as_categories(study, batch, "batch")]), *as_covariates(study, covariates)]
+    columns = np.hstack([np.empty((len(study.codes), 0)), *(term.columns for term in terms)])
+    columns, values = survival.per_subject(columns), survival.per_subject(study.matrix.values)
+    if columns.shape[1] + 1 >= n_events:
+        raise InputError(
+            f"The gene and {', '.join(term.described for term in terms)} take "
+            f"{counted(columns.shape[1] + 1, 'coefficient')}, too many for "
+            f"{counted(n_events, 'event')}. Adjust for less."
+        )
+
+    def fit_some(genes: slice) -> CoxFits:
+        return fit_cox(values[:, genes].T, survival.time, survival.event, columns.T)
+
+    work = len(values) * (1 + columns.shape[1])
+    step = 16 * (1 + _WORK_PER_SLICE // (16 * work))
+    fits = CoxFits(*np.hstack(map_slices(fit_some, values.shape[1], work, n_jobs, rows_per_slice=step)))
+    root, margin = np.sqrt(fits.likelihood_ratio), ndtri(0.975) * fits.standard_error
+    is_few = fits.n_events < FEW_EVENTS
+    agreed = np.where(is_few, np.minimum(root, np.abs(fits.score)), root)
+    table = GeneTests(
+        per_gene(
+            study.matrix,
+            {
+                "log_hazard_ratio": fits.coefficient,
+                "ci_low": fits.coefficient - margin,
+                "ci_high": fits.coefficient + margin,
+                "statistic": np.copysign(root, fits.coefficient),
+                "p_value": erfc(root / np.sqrt(2)),
+                "q_value": benjamini_hochberg(erfc(agreed / np.sqrt(2))),
+                "n_samples": fits.n_samples.astype(np.intp),
+                "n_events": fits.n_events.astype(np.intp),
+            },
+        )
+    )
+    table.attrs.update(
+        adjusted_for=[term.described for term in terms], n_unlabelled=study.n_unlabelled
+    )
+    return table
