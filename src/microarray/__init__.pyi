@@ -31,6 +31,7 @@ from .differential.rank_tests import kruskal as kruskal
 from .differential.rank_tests import wilcoxon as wilcoxon
 from .differential.sam import sam as sam
 from .differential.surprise import binomial_surprise as binomial_surprise
+from .differential.survival import cox as cox
 from .differential.t_and_f import anova as anova
 from .differential.t_and_f import t_test as t_test
 from .differential.tnom import tnom as tnom
@@ -57,6 +58,8 @@ from .preprocessing.transformers import ProbeCollapser as ProbeCollapser
 from .preprocessing.transformers import QuantileNormalizer as QuantileNormalizer
 from .report.study import analyze as analyze
 from .stats.multiple_testing import adjust as adjust
+from .stats.survival import LogRank as LogRank
+from .stats.survival import log_rank as log_rank
 
 __version__: str
 from .clustering.consensus import Consensus as Consensus

@@ -33,7 +33,7 @@ from microarray.core.copies import originals
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.labels import Labels, Study, as_study
 from microarray.core.matrix import Expression
-from microarray.core.options import check_count
+from microarray.core.options import check_count, refuse_options
 from microarray.core.parallel import Progress, map_chunks, progress_reporter
 from microarray.core.results import Result
 from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed, stream
@@ -200,6 +200,7 @@ def evaluate(
     *,
     cv: Any = None,
     repeats: int = 1,
+    subject: Labels | None = None,
     groups: Labels | None = None,
     permutations: int = 0,
     nested: bool = True,
@@ -218,16 +219,18 @@ def evaluate(
         It is not changed.
     X : array_like of shape (n_samples, n_genes)
     y : array_like of shape (n_samples,), or a column's name
-        Each class needs two samples, in different groups.
+        Each class needs two samples, of different subjects.
     cv : int, "loo", splitter or list of (train, test), optional
         By default 10 stratified folds, or as many as the largest class has samples (or groups).
         A class with fewer samples than folds is spread over some of them.
     repeats : int
         How often to draw the folds anew.
-    groups : array_like of shape (n_samples,), or a column's name, optional
-        Samples of one group, such as a patient, stay in one fold, and keep their dependence
-        when labels are permuted. The estimator gets them too, if its ``fit`` takes ``groups``
-        or its ``cv`` splits by group. The copies of an array are always one group.
+    subject : array_like of shape (n_samples,), or a column's name, optional
+        The samples of one patient or animal stay in one fold, and keep their dependence when
+        labels are permuted. The estimator gets them too, if its ``fit`` takes ``groups`` or its
+        ``cv`` splits by group.
+    groups : optional
+        scikit-learn's name for `subject`.
     permutations : int
         How many permutations to put through the same procedure, for a p-value.
     nested : bool
@@ -250,7 +253,9 @@ def evaluate(
     >>> result.error < 0.1 < result.baseline
     True
     """
-    study = as_study(X, y)
+    if subject is not None:
+        refuse_options("`subject` keeps samples together", groups=groups)
+    study, groups = as_study(X, y), groups if subject is None else subject
     job = _plan(estimator, study, cv, repeats, groups, permutations, rng)
     if not nested and not isinstance(estimator, ShrunkenCentroidsCV):
         raise InputError("nested=False needs a ShrunkenCentroidsCV, whose path it tests.")

@@ -23,9 +23,11 @@ from microarray.report.folder import check_folder
 @source_options
 @click.option("--group", metavar="COLUMN", help="The sample column with the classes.")
 @click.option(
+    "--subject",
     "--blocks",
     "--patient",
     "--pair",
+    "blocks",
     metavar="COLUMN",
     help="Samples with one value here, such as a patient's, stay in one fold.",
 )
@@ -40,7 +42,7 @@ from microarray.report.folder import check_folder
 )
 @click.option("--equal-priors", is_flag=True, help="Take the classes as equally common.")
 @click.option("--folds", type=click.IntRange(2), help="[default: 10, fewer in a small study]")
-@click.option("--leave-one-out", is_flag=True, help="Hold out one sample, or block, at a time.")
+@click.option("--leave-one-out", is_flag=True, help="Hold out one sample, or subject, at a time.")
 @click.option("--repeats", type=click.IntRange(1, MOST_REPEATS), default=1, show_default=True)
 @click.option(
     "--permutations",
@@ -72,7 +74,7 @@ def command(
         raise InputError("--leave-one-out can't be used with --folds or --repeats.")
     check_folder(out, "classify", classify.FILES)
     raw = source.read()
-    group, blocks = check_group(raw, group), blocks and check_group(raw, blocks, "--blocks")
+    group, blocks = check_group(raw, group), blocks and check_group(raw, blocks, "--subject")
     scheme = {
         "cv": "loo" if leave_one_out else folds,
         "repeats": repeats,

@@ -14,6 +14,7 @@ from microarray.stats.contrasts import group_weights, in_words
 from microarray.stats.design import Design, Response, as_design
 from microarray.stats.moments import Moments, group_moments
 from microarray.stats.permutations import Relabellings, Seed, relabellings
+from microarray.stats.survival import as_survival
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,7 @@ class Layout:
     direction: str
     blocks: Ints | None = None  # what permutations stay inside
     scores: Floats | None = None  # of a numeric response: the number that each code stands for
+    censored: bool = False  # if so, codes stand for times, and a score is 1 for an event
 
     @property
     def n_groups(self) -> int:
@@ -102,6 +104,24 @@ def as_layout(
     if design.pair is None or unpaired:
         return Layout(study, values, study.codes, direction, design.blocks)
     return Layout(study, differences(design), None, direction, design.given_blocks)
+
+
+def survival_layout(
+    X: Expression, time: Labels, event: Labels, subject: Labels | None, blocks: Labels | None
+) -> Layout:
+    """Censored times, with codes that rise as the time falls."""
+    survival = as_survival(X, time, event, subject)
+    outcomes = np.column_stack([-survival.time, survival.event])
+    distinct, codes = np.unique(outcomes, axis=0, return_inverse=True)
+    return Layout(
+        survival.study,
+        survival.per_subject(survival.study.matrix.values),
+        codes.ravel(),
+        "the hazard: positive where more of a gene means an earlier event",
+        None if blocks is None else survival.groups(blocks)[0],
+        distinct[:, 1],
+        censored=True,
+    )
 
 
 def differences(design: Design) -> Floats:

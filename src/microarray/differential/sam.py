@@ -18,7 +18,7 @@ from microarray.core.results import Result
 from microarray.core.scale import LOG2_PER_UNIT, log_base
 from microarray.differential.findings import Criterion, GeneResult, check_ratio
 from microarray.differential.gene_tests import beyond_fold_change, layout_table
-from microarray.differential.layouts import Layout, Shuffles, as_layout
+from microarray.differential.layouts import Layout, Shuffles, as_layout, survival_layout
 from microarray.differential.sam_null import Null, permutation_null
 from microarray.differential.sam_s0 import choose_s0
 from microarray.stats.design import Response
@@ -52,7 +52,7 @@ class Sam(GeneResult, Result):
         By ``delta``: the ``cut``, the genes ``called``, the mean ``false_calls`` and the ``fdr``.
     pi0 : float
         SAM's estimate of the share of unchanged genes. It is not multiplied into any FDR.
-    response : {"two-class", "paired", "one-class", "multiclass", "quantitative"}
+    response : {"two-class", "paired", "one-class", "multiclass", "quantitative", "survival"}
     direction : str
         What a positive d means, such as "AML minus ALL".
     permutations : int
@@ -130,6 +130,8 @@ def sam(
     pair: Labels | None = None,
     subject: Labels | None = None,
     blocks: Labels | None = None,
+    time: Labels | None = None,
+    event: Labels | None = None,
     response: Response = "auto",
     s0: float | None = None,
     least_fold_change: float | None = None,
@@ -161,6 +163,8 @@ def sam(
         Each sample's patient or animal. Its samples are averaged within each group.
     blocks : array_like of shape (n_samples,), or a column's name, optional
         Permute labels only inside these blocks, such as batches.
+    time, event : optional
+        Censored times in place of `y`, as in `cox`. d is then Cox's score over its deviation.
     response : {"auto", "groups", "numeric"}
         By default, `y` is numeric if it holds amounts, such as doses, rather than a numbering.
     s0 : float, optional
@@ -193,9 +197,15 @@ def sam(
     for name, size in ("delta", delta), ("s0", s0):
         if size is not None and not (isinstance(size, Real) and float(size) >= 0):
             raise InputError(f"{name} must be a number of at least 0, not {size!r}.")
-    layout = as_layout(X, y, reference, pair, subject=subject, blocks=blocks, response=response)
+    if time is None and event is None:
+        layout = as_layout(X, y, reference, pair, subject=subject, blocks=blocks, response=response)
+    elif time is None or event is None:
+        raise InputError("Survival needs both `time` and `event`.")
+    else:
+        refuse_options("The response is survival", y=y, reference=reference, pair=pair)
+        layout = survival_layout(X, time, event, subject, blocks)
     name = _response_name(layout)
-    if name in ("multiclass", "quantitative"):
+    if name in ("multiclass", "quantitative", "survival"):
         refuse_options(f"A {name} response has no fold change", least_fold_change=least_fold_change)
     least = 0.0
     if least_fold_change is not None:
@@ -267,12 +277,13 @@ _KINDS = {
     "one-class": "signs",
     "multiclass": "multiclass",
     "quantitative": "slope",
+    "survival": "cox",
 }
 
 
 def _response_name(layout: Layout) -> str:
     if layout.scores is not None:
-        return "quantitative"
+        return "survival" if layout.censored else "quantitative"
     if layout.codes is None:
         return "one-class" if len(layout.study.labels) == 1 else "paired"
     return "two-class" if layout.n_groups == 2 else "multiclass"
@@ -283,8 +294,9 @@ def _observed(layout: Layout, scores: Floats | None, n_jobs: int | None) -> tupl
     if scores is None or layout.codes is None:
         return effect_and_error(layout.moments(n_jobs))
     varies = group_moments(layout.values, None, n_jobs).squares[0] > 0
-    slope, variance = effects_and_variances(pack(layout.values.T, "slope", scores), [layout.codes])
-    return slope[0] * varies, np.sqrt(variance[0]) * varies
+    packed = pack(layout.values.T, _KINDS[_response_name(layout)], scores)
+    effect, variance = effects_and_variances(packed, [layout.codes])
+    return effect[0] * varies, np.sqrt(variance[0]) * varies
 
 
 def _lists(null: Null, signed: bool) -> tuple[Floats, pd.DataFrame]:

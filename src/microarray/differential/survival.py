@@ -65,7 +65,10 @@ def cox(
     """
     survival = as_survival(X, time, event, subject)
     study, n_events = survival.study, int(survival.event.sum())
-    terms = [*filter(None, [as_categories(study, batch, "batch")]), *as_covariates(study, covariates)]
+    terms = [
+        *filter(None, [as_categories(study, batch, "batch")]),
+        *as_covariates(study, covariates),
+    ]
     columns = np.hstack([np.empty((len(study.codes), 0)), *(term.columns for term in terms)])
     columns, values = survival.per_subject(columns), survival.per_subject(study.matrix.values)
     if columns.shape[1] + 1 >= n_events:
@@ -80,7 +83,9 @@ def cox(
 
     work = len(values) * (1 + columns.shape[1])
     step = 16 * (1 + _WORK_PER_SLICE // (16 * work))
-    fits = CoxFits(*np.hstack(map_slices(fit_some, values.shape[1], work, n_jobs, rows_per_slice=step)))
+    fits = CoxFits(
+        *np.hstack(map_slices(fit_some, values.shape[1], work, n_jobs, rows_per_slice=step))
+    )
     root, margin = np.sqrt(fits.likelihood_ratio), ndtri(0.975) * fits.standard_error
     is_few = fits.n_events < FEW_EVENTS
     agreed = np.where(is_few, np.minimum(root, np.abs(fits.score)), root)

@@ -18,5 +18,6 @@ from .genes import gene_grid as gene_grid
 from .genes import gene_heatmap as gene_heatmap
 from .heat_map import heatmap as heatmap
 from .stability import consensus as consensus
+from .survival import kaplan_meier as kaplan_meier
 from .trees import dendrogram as dendrogram
 from .upset import overlap as overlap

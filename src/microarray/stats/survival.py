@@ -8,13 +8,12 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from microarray.core.arrays import Bools, Floats, Ints
-from microarray.core.columns import title_words, word_set
+from microarray.core.columns import finite_numbers, title_words, word_set
 from microarray.core.errors import InputError, counted, listed
-from microarray.core.labels import Labels, Study, encode, per_sample
+from microarray.core.labels import Labels, Study, encode, per_sample, ungrouped
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.results import Result
 from microarray.stats.permutations import Seed, relabellings
-from microarray.stats.responses import finite_numbers, ungrouped
 
 _YES, _NO = word_set("1 true yes y"), word_set("0 false no n")
 _EVENT = word_set(
@@ -34,10 +33,6 @@ class Survival:
     time: Floats
     event: Bools
     time_name: str
-
-    @property
-    def direction(self) -> str:
-        return "the hazard, so that a positive value means an earlier event"
 
     def per_subject(self, values: Floats) -> Floats:
         """The mean of each subject's rows. Its samples are no independent replicates."""
@@ -86,7 +81,11 @@ def as_survival(
 def _events(column: pd.Series) -> Bools:
     """1, yes or a word such as "dead" is an event, as is "1:DECEASED"."""
     title = "event" if column.name is None else f"Column {str(column.name)!r}"
-    cells = column.astype(str).str.casefold().str.replace(r"\.0$|^\d\s*:\s*|(?<=[a-z])\W", "", regex=True)
+    cells = (
+        column.astype(str)
+        .str.casefold()
+        .str.replace(r"\.0$|^\d\s*:\s*|(?<=[a-z])\W", "", regex=True)
+    )
     is_word = cells.isin(_EVENT | _CENSORED | {f"no{word}" for word in _EVENT})
     if not (clear := is_word | cells.isin(_YES | _NO)).all():
         raise InputError(

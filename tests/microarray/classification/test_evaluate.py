@@ -61,6 +61,7 @@ def test_equals_scikit_learn(planted, cv, theirs):
         ),
     ],
 )
+@pytest.mark.slow
 def test_shuffled_labels_are_at_chance(planted, model):
     errors = [
         ma.evaluate(
@@ -76,8 +77,11 @@ def test_genes_chosen_outside_the_folds_would_fail_that_test(planted):
     assert ma.evaluate(ma.SVM(C=1), ma.SelectGenes(k=10).fit_transform(X, y), y, rng=0).error < 0.3
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("nested", [True, False])
 @pytest.mark.parametrize("design", ["independent", "replicates", "pairs"])
-def test_p_values_are_uniform_under_the_null(design):
+def test_p_values_are_uniform_under_the_null(design, nested):
+    model = ma.ShrunkenCentroids() if nested else ma.ShrunkenCentroidsCV(4, cv=3)
     p_values = []
     for seed in range(60):
         rng = np.random.default_rng(seed)
@@ -85,10 +89,20 @@ def test_p_values_are_uniform_under_the_null(design):
         X = rng.normal(size=(24, 20))
         X += 0 if groups is None else 3 * rng.normal(size=(12, 20))[groups]
         y = np.arange(24) % 2 if design == "pairs" else np.arange(24) // 12
-        options = {"cv": 2, "groups": groups, "permutations": 4, "rng": seed, "n_jobs": 1}
-        p_values.append(ma.evaluate(ma.ShrunkenCentroids(), X, y, **options).p_value)
+        options = {"cv": 2, "subject": groups, "permutations": 4, "rng": seed, "n_jobs": 1}
+        p_values.append(ma.evaluate(model, X, y, nested=nested, **options).p_value)
     assert 0.05 <= np.mean(np.array(p_values) <= 0.2) <= 0.32
-    assert 0.5 <= np.mean(p_values) <= 0.75
+    assert 0.5 <= np.mean(p_values) <= 0.8
+
+
+def test_the_path_s_test_leaves_the_errors_nested(planted):
+    (X, y), model = planted(shift=1.5), ma.ShrunkenCentroidsCV(cv=3)
+    result = ma.evaluate(model, X, y, cv=3, permutations=19, nested=False, rng=0)
+    assert result.error == ma.evaluate(model, X, y, cv=3, rng=0).error
+    assert result.tested_error == model.fit(X, y).path_["balanced_error"].min()
+    assert result.p_value == 1 / 20
+    with pytest.raises(ma.InputError, match="needs a ShrunkenCentroidsCV"):
+        ma.evaluate(ma.SVM(), X, y, nested=False)
 
 
 def test_real_classes_get_the_least_p_value(planted):

@@ -38,6 +38,7 @@ def saved(estimator, path, **options):
     return ma.load_model(path)
 
 
+@pytest.mark.slow
 def test_a_new_process_predicts_identically(planted, tmp_path):
     (X, y), (new, _) = planted((8, 8, 8), missing=0.05), planted((3, 3, 3), missing=0.05, seed=1)
     fitted = [clone(model).fit(X, y) for model in MODELS]
@@ -187,6 +188,7 @@ def places(value, path=()):
 
 
 @pytest.mark.parametrize("model", [MODELS[1], make_pipeline(ma.SelectGenes(k=9), ma.SVM(C=1))])
+@pytest.mark.slow
 def test_any_damaged_field_is_refused_or_harmless(planted, path, model):
     X, y = planted((8, 8, 8))
     expected = saved(clone(model).fit(X, y), path).decision_function(X)

@@ -125,7 +125,7 @@ def test_constant_genes_are_refused(tmp_path, options):
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("options", ["--threshold 0 --most-variable 50", "--method svm --genes 3"])
+@pytest.mark.parametrize("options", ["--threshold 1 --most-variable 59", "--method svm --genes 3"])
 def test_a_repeated_gene_name_keeps_its_own_rows(tmp_path, options):
     table = intensities(0).rename({"p30": "p0", "p2": "p1"})
     done = classify(tmp_path, table, f"{options} --folds 2 --permutations 0")

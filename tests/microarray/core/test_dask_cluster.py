@@ -15,6 +15,7 @@ from microarray.cli import main
 from microarray.core.parallel import map_chunks
 
 distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.slow  # each test waits for worker processes
 
 X = np.random.default_rng(0).normal(size=(24, 300))
 Y = np.arange(24) % 2
@@ -91,11 +92,11 @@ def test_a_worker_ended_mid_run_changes_nothing(client):
 def test_the_command_line_takes_a_scheduler(client, tmp_path):
     before = tasks_run(client)
     for out, options in ("local", []), ("remote", ["--scheduler", client.scheduler.address]):
-        arguments = ["demo", "--only", "genes", "--out", str(tmp_path / out), *options]
+        arguments = ["demo", "--only", "overabundance", "--out", str(tmp_path / out), *options]
         assert CliRunner().invoke(main, arguments, catch_exceptions=False).exit_code == 0
     assert tasks_run(client) > before
-    assert (tmp_path / "local/genes.tsv").read_bytes() == (
-        tmp_path / "remote/genes.tsv"
+    assert (tmp_path / "local/overabundance.tsv").read_bytes() == (
+        tmp_path / "remote/overabundance.tsv"
     ).read_bytes()
 
 

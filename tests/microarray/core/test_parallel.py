@@ -71,6 +71,7 @@ def test_calls_after_a_fork():
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.slow
 def test_ctrl_c_ends_a_job_that_would_take_hours(n_jobs):
     code = f"""
 import signal, numpy as np, microarray as ma
@@ -99,7 +100,7 @@ def test_backends_that_return_only_lists(backend):
 def test_a_blas_that_loads_late_is_limited_too():
     code = """
 import numpy, threadpoolctl
-from microarray.parallel import one_blas_thread
+from microarray.core.parallel import one_blas_thread
 with one_blas_thread():
     import scipy.linalg
     assert {pool["num_threads"] for pool in threadpoolctl.threadpool_info()} <= {1}

@@ -136,5 +136,7 @@ def test_shuffled_times_seldom_give_a_finding(n_samples):
         X, times = null_study(seed, n_samples, 400)
         sam = ma.sam(X, **times, permutations=100, rng=seed, n_jobs=1)
         test = ma.log_rank(X, np.arange(n_samples) < 3, **times, permutations=199, rng=seed)
-        found.append([len(ma.cox(X, **times).genes()), len(sam.genes()), test.permutation_p_value <= 0.05])
+        found.append(
+            [len(ma.cox(X, **times).genes()), len(sam.genes()), test.permutation_p_value <= 0.05]
+        )
     assert (np.mean(np.array(found) > 0, axis=0) <= 0.1).all()

@@ -5,7 +5,7 @@ set.seed(1)
 n <- 45
 risk <- rnorm(n)
 samples <- data.frame(
-  sample = sprintf("s%02d", 1:n), time = floor(6 * rexp(n, exp(risk))), event = rbinom(n, 1, 0.7),
+  sample = sprintf("s%02d", 1:n), time = floor(6 * rexp(n, exp(2 * risk))), event = rbinom(n, 1, 0.7),
   age = round(rnorm(n, 60, 9) + 3 * risk, 1), site = sample(c("a", "b", "c"), n, TRUE)
 )
 x <- round(8 + (matrix(rnorm(120 * n), 120) + outer(c(-10:9 / 8, rep(0, 100)), risk)) * rexp(120)^0.5, 2)
