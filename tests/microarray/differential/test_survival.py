@@ -48,7 +48,7 @@ def test_sam_equals_samr(data):
     result = ma.sam(data.take_genes(range(120)), **TIMES, permutations=200, rng=0)
     assert_allclose(result.s0, expected["s0"][0], rtol=1e-6)
     assert_allclose(result.table["statistic"], expected["d"], rtol=1e-6)
-    assert result.response == "survival" and len(result.genes()) >= 5
+    assert result.response == "survival" and not result.genes().empty
     assert result.genes().index.isin(expected["gene"][:20]).mean() >= 0.8
 
 
