@@ -7,7 +7,7 @@ import click
 from microarray.cli.help import Grouped
 from microarray.cli.reporting import finish, section_options
 from microarray.cli.running import run_options
-from microarray.datasets import golub
+from microarray.datasets import chiaretti
 from microarray.report.content import Run
 from microarray.report.study import analyze, check_out
 
@@ -24,17 +24,15 @@ from microarray.report.study import analyze, check_out
 @section_options
 @run_options
 def command(out: Path, only: list[str], skip: list[str], run: Run) -> None:
-    """Run `analyze` on the bundled leukemia data: AML against ALL."""
+    """Run `analyze` on the bundled leukemia data: T-cell against B-cell."""
     check_out(out, only, skip)
     analysis = analyze(
-        golub(),
+        chiaretti(),
         "class",
+        show=["subtype", "sex"],
         only=only,
         skip=skip,
         **run,
     )
-    click.echo(
-        "The leukemia data of Golub et al. (1999). Their logarithms were standardised within\n"
-        "each array, so a fold change here is in standard deviations.\n"
-    )
-    finish(analysis, out, "leukemia (Golub et al. 1999)", analysis.inputs)
+    click.echo("Acute lymphoblastic leukemia of B cells and of T cells (Chiaretti et al. 2004).\n")
+    finish(analysis, out, "T-cell and B-cell leukemia (Chiaretti et al. 2004)", analysis.inputs)

@@ -7,9 +7,28 @@ import pandas as pd
 
 from microarray.core.dataset import Dataset
 
-__all__ = ["golub"]
+__all__ = ["chiaretti", "golub"]
 
 GOLUB_FOLDER = Path(__file__).parent / "golub_data"
+CHIARETTI_FOLDER = Path(__file__).parent / "chiaretti_data"
+
+
+def chiaretti() -> Dataset:
+    """A part of the leukemia study of Chiaretti et al. (2004): 50 samples × 8582 genes, in log2.
+
+    ``samples["class"]`` is the lineage, B (30) or T (20), and ``samples["subtype"]`` adds the known
+    fusions; there are also ``sex`` and ``age``. ``genes["symbol"]`` names each probe. The
+    data come from Bioconductor's ALL, under Artistic-2.0 (see ``chiaretti_data/NOTICE.txt``).
+
+    Examples
+    --------
+    >>> chiaretti().X.shape
+    (50, 8582)
+    """
+    table = pd.read_csv(CHIARETTI_FOLDER / "expression.tsv.gz", sep="\t", index_col=0)
+    samples = pd.read_csv(CHIARETTI_FOLDER / "samples.tsv", sep="\t", dtype={"sample": str})
+    samples = samples.set_index("sample")
+    return Dataset(table[samples.index].T.rename_axis("sample"), samples, table[["symbol"]])
 
 
 def golub() -> Dataset:

@@ -18,6 +18,8 @@ _REFERENCES = {
     "Eisen et al. 1998": "Eisen MB, Spellman PT, Brown PO, Botstein D (1998). Cluster analysis and "
     "display of genome-wide expression patterns. PNAS 95:14863–14868.",
     "Langsrud 2005": "Langsrud Ø (2005). Rotation tests. Statistics and Computing 15:53–60.",
+    "Newcombe 2006": "Newcombe RG (2006). Confidence intervals for an effect size measure based on "
+    "the Mann–Whitney statistic. Part 2. Stat Med 25:559–573.",
     "Rousseeuw 1987": "Rousseeuw PJ (1987). Silhouettes: a graphical aid to the interpretation and "
     "validation of cluster analysis. J Comput Appl Math 20:53–65.",
     "Smyth 2004": "Smyth GK (2004). Linear models and empirical Bayes methods for assessing "

@@ -30,8 +30,9 @@ def test_demo(tmp_path):
     result = run("demo", "--only", "overabundance,genes", "--out", tmp_path)
     assert result.exit_code == 0
     assert "There is signal" in result.stdout
-    assert "X95735_at" in result.stdout
-    assert genes_of(tmp_path)["significant"].sum() == 691
+    assert "CD3D" in result.stdout
+    changes = genes_of(tmp_path).set_index("symbol")["log2_fold_change"]
+    assert changes["CD19"] < -1 and changes["CD3D"] > 4
     assert (tmp_path / "figures/overabundance.png").read_bytes().startswith(b"\x89PNG")
 
 

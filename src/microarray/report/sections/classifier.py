@@ -101,7 +101,8 @@ def build(setting: Setting) -> Section:
             "Nearest shrunken centroids (Tibshirani et al. 2002) were evaluated on the prepared "
             f"values by {result.n_folds}-fold stratified cross-validation. The threshold was tuned "
             f"inside each fold{kept_together}. The balanced error was tested against "
-            f"{len(result.null_errors):,} permutations of the labels."
+            f"{len(result.null_errors):,} permutations of the labels. The AUC has a score "
+            "interval (Newcombe 2006)."
         ),
         result=result,
     )
