@@ -1,5 +1,6 @@
 """``microarray analyze``."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -14,26 +15,66 @@ from microarray.core.errors import InputError
 from microarray.report.content import Run
 
 
-@click.command("analyze", cls=Grouped)
-@click.option("--group", metavar="COLUMN", help="The sample column with the groups to compare.")
+class _Analyze(Grouped):
+    """Lets --contrast take one word or two, as click's options can't."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        flags = {
+            "--",
+            *(flag for option in self.get_params(ctx) for flag in option.opts if flag[0] == "-"),
+        }
+        words = [
+            w
+            for arg in args
+            for w in (arg.split("=", 1) if arg.startswith("--contrast=") else [arg])
+        ]
+        for at in reversed([i + 2 for i, word in enumerate(words) if word == "--contrast"]):
+            if at == len(words) or (at < len(words) and _ends_contrast(words[at], flags)):
+                words.insert(at, "")
+        return super().parse_args(ctx, words)
+
+
+def _ends_contrast(word: str, flags: set[str]) -> bool:
+    return word.partition("=")[0] in flags or ("." in word and os.path.isfile(word))
+
+
+@click.command("analyze", cls=_Analyze)
+@click.option(
+    "--group",
+    metavar="COLUMN",
+    help="The sample column with the groups to compare, or with a dose or age to follow.",
+)
 @out_option
-@click.option("--reference", metavar="LABEL", help="The group to subtract.  [default: the first]")
+@click.option(
+    "--reference",
+    "references",
+    multiple=True,
+    metavar="LABEL",
+    help="The group to subtract; one for each column of a formula.  [default: the first]",
+)
 @click.option(
     "--contrast",
     "contrasts",
     nargs=2,
     multiple=True,
-    metavar="A B",
-    help="Compare these two groups: A minus B.",
+    metavar="A [B]",
+    help='Test A minus B. Alone, A is a sum such as "(a + b) / 2 - c", or a term of the formula.',
 )
+@click.option("--formula", metavar="TEXT", help='A model, such as "~ genotype * treatment + age".')
+@click.option(
+    "--subject", metavar="COLUMN", help="The patient or animal, where some gave several samples."
+)
+@click.option("--batch", metavar="COLUMN", help="The batch of each sample, to adjust for.")
 @click.option(
     "--covariate",
     "covariates",
     multiple=True,
     metavar="COLUMN",
-    help="A sample column to adjust for, such as batch or age. Can be repeated.",
+    help="A sample column to adjust for, such as sex or age. Can be repeated.",
 )
-@click.option("--pair", metavar="COLUMN", help="The sample column that names each patient or pair.")
+@click.option(
+    "--pair", metavar="COLUMN", help="Compare the groups only within each of these pairs."
+)
 @click.option(
     "--fdr",
     type=click.FloatRange(0, 1, min_open=True),
@@ -55,9 +96,10 @@ from microarray.report.content import Run
 def command(
     source: Source,
     group: str | None,
+    formula: str | None,
+    references: tuple[str, ...],
     contrasts: tuple[tuple[str, str], ...],
     covariates: tuple[str, ...],
-    pair: str | None,
     show: tuple[str, ...],
     out: Path,
     run: Run,
@@ -74,12 +116,16 @@ def command(
         raise InputError("--contrast was given twice or more. Give one, and a run to each.")
     check_out(out, options["only"], options["skip"])
     dataset = source.read()
+    for name in "pair", "subject", "batch":
+        options[name] = options[name] and check_group(dataset, options[name], f"--{name}")
+    given = [(first, second) if second else first for first, second in contrasts]
     analysis = analyze(
         dataset,
-        _group(source, dataset, group),
-        contrast=contrasts[0] if contrasts else None,
+        None if formula and group is None else _group(source, dataset, group),
+        formula=formula,
+        reference=list(references) if references[1:] else next(iter(references), None),
+        contrast=given[0] if given else None,
         covariates=[check_group(dataset, name, "--covariate") for name in covariates],
-        pair=None if pair is None else check_group(dataset, pair, "--pair"),
         show=[check_group(dataset, name, "--show") for name in show],
         preparation=source.preparation,
         **run,

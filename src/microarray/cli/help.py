@@ -10,7 +10,16 @@ from microarray.preprocessing.pipeline import Preparation
 _OWN = "Analysis"  # takes each option that no other group names
 _GROUPS = {
     "Commonest": ["group", "groups", "out", "samples", "platform", "where"],
-    "Design": ["reference", "contrasts", "pair", "blocks", "covariates"],
+    "Design": [
+        "references",
+        "contrasts",
+        "formula",
+        "subject",
+        "batch",
+        "pair",
+        "blocks",
+        "covariates",
+    ],
     _OWN: [],
     "Reading the file": [field.name for field in fields(Source)],
     "Preparation": [RENAMED.get(field.name, field.name) for field in fields(Preparation)],

@@ -140,7 +140,7 @@ def compare_methods(
     *,
     formula: str | None = None,
     unfloored: Expression | None = None,
-    reference: Hashable | None = None,
+    reference: Hashable | list[Hashable] | None = None,
     contrast: Contrast | SeveralContrasts | None = None,
     covariates: Covariates | None = None,
     pair: Labels | None = None,

@@ -151,7 +151,7 @@ def limma(
     y: Labels | None = None,
     *,
     formula: str | None = None,
-    reference: Hashable | None = None,
+    reference: Hashable | list[Hashable] | None = None,
     contrast: Contrast | SeveralContrasts | Hashable | None = None,
     covariates: Covariates | None = None,
     pair: Labels | None = None,

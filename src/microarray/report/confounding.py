@@ -1,6 +1,7 @@
-"""Other columns of the sheet that the groups follow, and that could explain their differences."""
+"""Columns of the sheet that the design ignores: those that the groups follow, and subjects."""
 
 import re
+import shlex
 
 import numpy as np
 import pandas as pd
@@ -15,9 +16,13 @@ from microarray.core.columns import (
     word_set,
 )
 from microarray.report.content import Caution
+from microarray.stats.design import Design
+from microarray.stats.hypotheses import orthonormal
+from microarray.stats.subjects import consensus_correlation
 
 # Of what a column could explain of the groups beyond chance, the share that is worth a word.
 _LEAST_EXPLAINED = 0.25
+_LEAST_CORRELATION, _GENES_COMPARED = 0.2, 2000
 _MOST_CAUTIONS, _MOST_ROWS = 3, 12
 _DESCRIBING = word_set(
     "title description label class group type subtype subgroup subclass category diagnosis disease "
@@ -43,6 +48,38 @@ def confounders(groups: pd.Series, others: pd.DataFrame) -> list[Caution]:
     return [caution for *_, caution in sorted(found, key=lambda row: row[:2])[:_MOST_CAUTIONS]]
 
 
+def unnamed_subjects(design: Design, others: pd.DataFrame) -> list[Caution]:
+    """A caution if one of the `others` seems to name subjects that gave several samples.
+
+    Either its title says so, or it has many small groups whose samples are alike.
+    """
+    study, found = design.study, []
+    if design.subject is not None:
+        return []
+    for name, column in others[study.labelled].items():
+        sizes, word = column.value_counts(), head_word(name)
+        sizes, is_titled = sizes[sizes > 0], word in SUBJECT_WORDS
+        if len(sizes) < 3 or sizes.max() < 2 or word in BATCH_WORDS | _DESCRIBING:
+            continue
+        if not is_titled and (len(sizes) < 4 or sizes.mean() > 4 or is_amount(column)):
+            continue
+        codes = pd.factorize(column)[0]
+        codes = pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
+        if len(orthonormal(np.eye(codes.max() + 1)[codes], design.columns)) == len(design.columns):
+            continue  # the model has a mean for each already
+        values = study.matrix.values[:, :: 1 + len(study.matrix.genes) // _GENES_COMPARED]
+        alike = consensus_correlation(values, design.columns, codes, None, design.n_jobs)
+        if is_titled or (alike >= _LEAST_CORRELATION and sizes[sizes > 1].sum() > len(codes) / 2):
+            text = (
+                f"Column {name!r} looks like a subject: {sizes.sum()} samples share {len(sizes)} "
+                f"values, with a correlation of {alike:.2f} within each. They were taken as "
+                "independent, which can give false genes or hide true ones. If it names patients "
+                f"or animals, run again with --subject {shlex.quote(str(name))}."
+            )
+            found.append((is_titled, alike, Caution("subject", text, column=str(name))))
+    return [max(found, key=lambda row: row[:2])[-1]] if found else []
+
+
 def _levels(column: pd.Series, n_groups: int) -> np.ndarray | None:
     """Each sample's level, coarse enough to tell nothing of one sample; None for an identifier."""
     is_batch = head_word(column.name) in BATCH_WORDS
@@ -50,14 +87,17 @@ def _levels(column: pd.Series, n_groups: int) -> np.ndarray | None:
     if not is_amount(column) and column.nunique() <= most:
         return column.astype(str).to_numpy()
     if is_amount(column):
-        words = "lower", "higher"
-    elif "date" in title_words(column.name):
-        column = pd.to_datetime(column.astype(str), errors="coerce", format="mixed", utc=True)
-        words = "earlier", "later"
-    else:
+        return halves(column)
+    if "date" not in title_words(column.name):
         return None
+    dates = pd.to_datetime(column.astype(str), errors="coerce", format="mixed", utc=True)
+    return None if dates.hasnans else halves(dates, ("earlier", "later"))
+
+
+def halves(column: pd.Series, words: tuple[str, str] = ("lower", "higher")) -> np.ndarray:
+    """Which half of the values each one is in."""
     ranks = column.rank().to_numpy(float)
-    return None if np.isnan(ranks).any() else np.where(ranks <= ranks.mean(), *words)
+    return np.where(ranks <= ranks.mean(), *words)
 
 
 def _explained(crossed: pd.DataFrame) -> float:
@@ -94,6 +134,7 @@ def _stems(label: str) -> set[str]:
 
 def _caution(crossed: pd.DataFrame) -> Caution:
     name = crossed.index.name
+    option = "--batch" if head_word(name) in BATCH_WORDS else "--covariate"
     if ((crossed > 0).sum(axis=1) == 1).all():
         text = (
             f"The groups are confounded with {name!r}: no value of it is found in two groups. "
@@ -102,7 +143,7 @@ def _caution(crossed: pd.DataFrame) -> Caution:
     else:
         text = (
             f"The groups are partly confounded with {name!r}, so a difference between them may be "
-            f"due to it. If it is no result of the groups, adjust for it with --covariate."
+            f"due to it. If it is no result of the groups, adjust for it with {option}."
         )
     sizes = crossed.sum(axis=1)
     is_shown = (sizes > 1) & (sizes.rank(method="first", ascending=False) <= _MOST_ROWS)

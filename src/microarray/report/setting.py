@@ -4,10 +4,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
-from microarray.core.columns import amounts
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError
 from microarray.core.labels import Study, per_sample
@@ -17,20 +15,25 @@ from microarray.differential.findings import Criterion
 from microarray.differential.overabundance import overabundance
 from microarray.differential.overabundance_result import Overabundance
 from microarray.preprocessing.pipeline import Prepared
-from microarray.report.confounding import confounders
+from microarray.report.confounding import confounders, halves, unnamed_subjects
 from microarray.report.content import Caution, Run
-from microarray.stats.contrasts import Contrast, group_weights
+from microarray.stats.contrasts import Contrast, sides_of
+from microarray.stats.covariates import combined
 from microarray.stats.design import Design, as_design
+from microarray.stats.linear_model import Model
 
 
 @dataclass(frozen=True, eq=False)
 class Setting:
     prepared: Prepared
     group: str | None
-    reference: Hashable | None
+    formula: str | None
+    reference: Hashable | list[Hashable] | None
     contrast: Contrast | None
     covariates: tuple[str, ...]
     pair: str | None
+    subject: str | None
+    batch: str | None
     show: tuple[str, ...]
     fdr: float
     permutations: int
@@ -39,17 +42,17 @@ class Setting:
 
     def check(self) -> None:
         """Refuse a faulty design now, rather than let each section find that it can't apply."""
-        options = self.reference, self.contrast, self.pair, self.covariates or None
-        if not all(
-            isinstance(name, str) for name in (self.group, *self.adjusted_for) if name is not None
-        ):
-            raise InputError("group, pair and covariates must be names of sample columns.")
-        for name in self.show:
+        if not all(isinstance(name, str) for name in self._given_columns):
+            raise InputError(
+                "group, pair, subject, batch and covariates must be names of sample columns."
+            )
+        for name in *self._given_columns, *self.show:
             per_sample(name, as_matrix(self.dataset), "show")
-        if self.design is not None:
-            self.design.model()
-        elif any(option is not None for option in options):
-            raise InputError("A reference, contrast, pair or covariate needs a group to compare.")
+        options = self.reference, self.contrast, self.pair, self.subject, self.covariates or None
+        if self.model is None and any(option is not None for option in options):
+            raise InputError(
+                "A reference, contrast, pair, subject or covariate needs a group to compare."
+            )
 
     @property
     def dataset(self) -> Dataset:
@@ -62,87 +65,113 @@ class Setting:
     @cached_property
     def design(self) -> Design | None:
         """None where nothing is compared."""
-        if self.group is None:
+        if self.group is None and self.formula is None:
             return None
         return as_design(
             self.dataset,
             self.group,
+            formula=self.formula,
             reference=self.reference,
             contrast=self.contrast,
             covariates=list(self.covariates),
             pair=self.pair,
-            response="groups",
+            subject=self.subject,
+            batch=self.batch,
             n_jobs=self.run["n_jobs"],
         )
 
-    @property
+    @cached_property
+    def model(self) -> Model | None:
+        """What the list of genes tests."""
+        return None if self.design is None else self.design.model()
+
+    @cached_property
     def study(self) -> Study | None:
-        return None if self.design is None else self.design.study
+        """The samples by group; None without groups, as for a slope."""
+        if self.design is None or self.model is None:
+            return None
+        studies = self.model.study, self.design.study
+        return next((study for study in studies if study.labels[1:]), None)
 
     @cached_property
     def labels(self) -> pd.Series | None:
         """Each sample's group, as categories even where they are numbers."""
-        if self.study is None or self.group is None:
+        if self.study is None:
             return None
-        groups = per_sample(self.group, self.study.whole).astype(object)
-        groups = groups.where(self.study.labelled)
-        return groups.astype(pd.CategoricalDtype(pd.Index(self.study.labels, dtype=object)))
+        return pd.Series(
+            sides_of(self.study, None), self.dataset.X.index, name=self.group or "group"
+        )
 
     @cached_property
     def sides(self) -> pd.Series:
         """The groups that are compared; a contrast leaves other samples without one."""
         assert self.labels is not None
-        return self.labels if self.contrast is None else self.comparison.sides.rename(self.group)
+        sides = None if self.model is None else self.model.sides
+        return (
+            self.labels
+            if sides is None
+            else pd.Series(sides, self.labels.index, name=self.labels.name)
+        )
 
     @property
     def adjusted_for(self) -> list[str]:
-        return [*([] if self.pair is None else [self.pair]), *self.covariates]
+        return [] if self.model is None else [covariate.name for covariate in self.model.covariates]
+
+    @property
+    def block_columns(self) -> list[str]:
+        """Those of `adjusted_for` that are categories."""
+        covariates = () if self.model is None else self.model.covariates
+        return [covariate.name for covariate in covariates if covariate.codes is not None]
+
+    @property
+    def subject_column(self) -> str | None:
+        """What names the subjects, if some gave several samples."""
+        subject = None if self.design is None else self.design.subject
+        return None if subject is None else subject.name
 
     @property
     def named_columns(self) -> list[str]:
         """The sample columns that the user named. No other may be shown sample by sample."""
-        named = self.group, *self.adjusted_for, *self.show
-        return [name for name in dict.fromkeys(named) if name is not None]
+        return list(dict.fromkeys([*self._design_columns, *self.show]))
+
+    @property
+    def _given_columns(self) -> list[str]:
+        named = self.group, self.pair, self.subject, self.batch, *self.covariates
+        return [name for name in named if name is not None]
+
+    @property
+    def _design_columns(self) -> list[str]:
+        return [*self._given_columns, *(() if self.design is None else self.design.variables)]
 
     @cached_property
     def cautions(self) -> list[Caution]:
         """What in the design threatens the answers."""
-        if self.study is None or self.labels is None:
+        if self.design is None:
             return []
-        compared = self.labels
-        if (weights := group_weights(self.study, self.contrast)) is not None:
-            compared = compared.where(np.append(weights, 0)[compared.cat.codes] != 0)
-        others = self.dataset.samples.drop(columns=[self.group, *self.adjusted_for])
-        return confounders(compared, others)
-
-    @cached_property
-    def block_columns(self) -> list[str]:
-        """The pairing and the covariates that are categories."""
-        assert self.study is not None
-        return [
-            name
-            for name in self.adjusted_for
-            if name == self.pair or amounts(self.study.column(name, "covariate")) is None
-        ]
+        others = self.dataset.samples.drop(columns=self._design_columns)
+        found = unnamed_subjects(self.design, others)
+        others = others.drop(columns=[caution.column for caution in found])
+        if self.labels is not None:
+            return found + confounders(self.sides, others)
+        if (response := self.design.response) is not None:
+            sides = pd.Series([f"{half} {response.name}" for half in halves(response)])
+            return found + confounders(sides, others[self.design.study.labelled])
+        return found
 
     @cached_property
     def comparison(self) -> MethodComparison:
-        assert self.design is not None
-        criterion = Criterion(level=self.fdr)
-        return compare(self.design.model(), self.prepared.unfloored, criterion, **self.run)
+        assert self.model is not None
+        return compare(self.model, self.prepared.unfloored, Criterion(level=self.fdr), **self.run)
 
     @cached_property
     def abundance(self) -> Overabundance:
-        assert self.study is not None
-        blocks = None
-        if self.block_columns:
-            codes = np.column_stack([self.study.block_codes(name) for name in self.block_columns])  # type: ignore[misc]
-            blocks = np.zeros(len(self.sides), dtype=np.intp)
-            blocks[self.study.labelled] = np.unique(codes, axis=0, return_inverse=True)[1].ravel()
+        assert self.model is not None
+        blocks = combined(*(covariate.codes for covariate in self.model.covariates))
         return overabundance(
             self.prepared.unfloored,
             self.sides,
             permutations=self.permutations,
-            blocks=blocks,
+            subject=self.subject_column,
+            blocks=None if blocks is None else self.model.study.for_all(blocks),
             **self.run,
         )

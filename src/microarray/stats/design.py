@@ -1,7 +1,7 @@
 """A study's design: made once from the sheet and the options, and taken by every test."""
 
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -182,7 +182,7 @@ def as_design(
     *,
     formula: str | None = None,
     design: ArrayLike | pd.DataFrame | None = None,
-    reference: Hashable | None = None,
+    reference: Any = None,
     contrast: Any = None,
     covariates: Covariates | None = None,
     pair: Labels | None = None,
@@ -198,6 +198,8 @@ def as_design(
     """Match the options of `limma` to the samples. No expression value is looked at."""
     matrix = as_matrix(X)
     check_choice(response, "response", ("auto", "groups", "numeric"))
+    if formula is None and isinstance(reference, list):
+        raise InputError(f"Only a formula takes several references, not {reference}.")
     if design is not None and (y is not None or formula is not None):
         raise InputError(f"Give either {'a formula' if y is None else 'y'} or a design, not both.")
     if formula is not None:
