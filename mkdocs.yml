@@ -43,6 +43,7 @@ nav:
   - Methods:
       - overabundance.md
       - differential.md
+      - designs.md
       - discovery.md
       - clustering.md
       - classification.md
@@ -56,6 +57,8 @@ nav:
       - benchmarks/tnom.md
       - benchmarks/differential.md
       - benchmarks/differential_calibration.md
+      - benchmarks/designs.md
+      - benchmarks/designs_calibration.md
       - benchmarks/discovery.md
       - benchmarks/discovery_calibration.md
       - benchmarks/clustering.md

@@ -1,6 +1,5 @@
 """``microarray analyze``."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +34,7 @@ class _Analyze(Grouped):
 
 
 def _ends_contrast(word: str, flags: set[str]) -> bool:
-    return word.partition("=")[0] in flags or ("." in word and os.path.isfile(word))
+    return word.partition("=")[0] in flags or ("." in word and Path(word).is_file())
 
 
 @click.command("analyze", cls=_Analyze)

@@ -22,6 +22,9 @@ _REFERENCES = {
     "the Mann–Whitney statistic. Part 2. Stat Med 25:559–573.",
     "Rousseeuw 1987": "Rousseeuw PJ (1987). Silhouettes: a graphical aid to the interpretation and "
     "validation of cluster analysis. J Comput Appl Math 20:53–65.",
+    "Smyth et al. 2005": "Smyth GK, Michaud J, Scott HS (2005). Use of within-array replicate "
+    "spots for assessing differential expression in microarray experiments. Bioinformatics "
+    "21:2067–2075.",
     "Smyth 2004": "Smyth GK (2004). Linear models and empirical Bayes methods for assessing "
     "differential expression in microarray experiments. Stat Appl Genet Mol Biol 3:Article 3.",
     "Tibshirani et al. 2002": "Tibshirani R, Hastie T, Narasimhan B, Chu G (2002). Diagnosis of "
