@@ -232,11 +232,12 @@ cdef class Subjects:
 
     def __init__(self, values, basis, subjects, weights):
         self.values, self.basis, self.subject, self.weights = values, basis, subjects, weights
-        self.p, self.n, self.weighted = basis.shape[0], values.shape[1], weights is not None
-        if basis.shape[1] != self.n or len(subjects) != self.n or not 1 <= self.p <= self.n:
+        (self.p, _), (_, self.n) = np.shape(basis), np.shape(values)
+        self.weighted = weights is not None
+        if self.basis.shape[1] != self.n or len(subjects) != self.n or not 1 <= self.p <= self.n:
             raise ValueError(f"basis and subjects must fit {self.n} samples")
-        if self.weighted and weights.shape != values.shape:
-            raise ValueError(f"weights must have the shape {values.shape}")
+        if self.weighted and np.shape(weights) != np.shape(values):
+            raise ValueError(f"weights must have the shape {np.shape(values)}")
         self.size = np.bincount(subjects)  # refuses a negative code
         self.largest, width = max(self.size), self.p + 1
         self.how_many = np.empty(self.largest + 1, np.intp)

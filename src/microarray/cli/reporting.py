@@ -99,6 +99,10 @@ def _invocation() -> str:
             # Folders can name people and projects.
             words += [
                 *flag,
-                *(part.name if isinstance(part, Path) else str(part) for part in given),
+                *(
+                    part.name if isinstance(part, Path) else str(part)
+                    for part in given
+                    if part != ""
+                ),
             ]
     return shlex.join([*words, "--out", "results"])

@@ -96,8 +96,8 @@ def _levels(column: pd.Series, n_groups: int) -> np.ndarray | None:
 
 def halves(column: pd.Series, words: tuple[str, str] = ("lower", "higher")) -> np.ndarray:
     """Which half of the values each one is in."""
-    ranks = column.rank().to_numpy(float)
-    return np.where(ranks <= ranks.mean(), *words)
+    ranks = column.rank().to_numpy(float, na_value=np.nan)
+    return np.where(ranks <= np.nanmean(ranks), *words)
 
 
 def _explained(crossed: pd.DataFrame) -> float:

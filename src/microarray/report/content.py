@@ -118,7 +118,7 @@ def not_applicable(why: str) -> Section:
     return Section(answer=why, summary={"reason": why}, applies=False)
 
 
-NO_GROUPS = not_applicable("Not asked, since no groups were given.")
+NO_GROUPS = not_applicable("Not asked, since no groups are compared.")
 
 
 def annotated(table: pd.DataFrame, genes: pd.DataFrame) -> pd.DataFrame:

@@ -12,6 +12,8 @@ _FOLD_CHANGES, _SIZES = (1.5, 2.0, 4.0), (3, 5, 8, 12, 20, 30, 50, 100, 200)
 
 def sample_sizes(setting: Setting, has_findings: bool) -> list[tuple[pd.DataFrame, str]]:
     """A table with its caption, if the study is small or found nothing, and can be a pilot."""
+    if setting.model is None or setting.model.sides is None or setting.subject_column:
+        return []
     smallest = int(setting.sides.value_counts().min())
     if has_findings and smallest >= _SMALL_GROUP:
         return []

@@ -4,11 +4,12 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError
-from microarray.core.labels import Study, per_sample
+from microarray.core.labels import Study, as_study, per_sample
 from microarray.core.matrix import as_matrix
 from microarray.differential.compare import MethodComparison, compare
 from microarray.differential.findings import Criterion
@@ -87,11 +88,31 @@ class Setting:
 
     @cached_property
     def study(self) -> Study | None:
-        """The samples by group; None without groups, as for a slope."""
+        """The samples by group. Doses are groups if each is repeated; otherwise there are none."""
         if self.design is None or self.model is None:
             return None
-        studies = self.model.study, self.design.study
-        return next((study for study in studies if study.labels[1:]), None)
+        for study in self.model.study, self.design.study:
+            if study.labels[1:]:
+                return study
+        if self.amount is None or self.amount.value_counts().min() < 2:
+            return None
+        return as_study(self.dataset, self.amount)
+
+    @cached_property
+    def amount(self) -> pd.Series | None:
+        """Each sample's dose, age or time, where that is what is tested."""
+        if self.design is None or self.model is None or self.model.study.labels[1:]:
+            return None
+        study, response = self.design.study, self.design.response
+        if response is not None:
+            numbers = response.to_numpy()
+            known = pd.Series(
+                np.where(study.labelled, numbers[study.labelled.cumsum() - 1], np.nan)
+            )
+            return known.set_axis(study.whole.samples).rename(response.name).convert_dtypes()
+        tested = (name for name in self.design.variables if name not in self.adjusted_for)
+        columns = (self.dataset.samples[name].where(study.labelled) for name in tested)
+        return next((own.convert_dtypes() for own in columns if own.dtype.kind in "iuf"), None)
 
     @cached_property
     def labels(self) -> pd.Series | None:
@@ -104,14 +125,22 @@ class Setting:
 
     @cached_property
     def sides(self) -> pd.Series:
-        """The groups that are compared; a contrast leaves other samples without one."""
-        assert self.labels is not None
-        sides = None if self.model is None else self.model.sides
-        return (
-            self.labels
-            if sides is None
-            else pd.Series(sides, self.labels.index, name=self.labels.name)
-        )
+        """The groups that are compared; a contrast leaves other samples without one.
+
+        Without groups, figures show the lower and the higher half of the `amount`.
+        """
+        assert self.model is not None
+        samples, name = self.dataset.X.index, self.group or "group"
+        if (sides := self.model.sides) is not None:
+            return pd.Series(sides, samples, name=name)
+        if self.labels is not None:
+            return self.labels
+        if self.amount is None:
+            return pd.Series("all", samples, dtype="category", name=name)
+        words = f"lower {self.amount.name}", f"higher {self.amount.name}"
+        known = self.amount.notna().to_numpy()
+        halved = pd.Series(halves(self.amount, words), samples, name=name).where(known)
+        return halved.astype(pd.CategoricalDtype(list(words)))
 
     @property
     def adjusted_for(self) -> list[str]:
@@ -151,12 +180,7 @@ class Setting:
         others = self.dataset.samples.drop(columns=self._design_columns)
         found = unnamed_subjects(self.design, others)
         others = others.drop(columns=[caution.column for caution in found])
-        if self.labels is not None:
-            return found + confounders(self.sides, others)
-        if (response := self.design.response) is not None:
-            sides = pd.Series([f"{half} {response.name}" for half in halves(response)])
-            return found + confounders(sides, others[self.design.study.labelled])
-        return found
+        return found + confounders(self.sides, others)
 
     @cached_property
     def comparison(self) -> MethodComparison:

@@ -106,7 +106,7 @@ class Analysis(Result):
     @property
     def summary(self) -> dict[str, Any]:
         """What goes into ``summary.json``."""
-        setting, study = self.setting, self.setting.study
+        setting, study, design = self.setting, self.setting.study, self.setting.design
         values = setting.dataset.X.to_numpy()
         summary = {
             "invocation": self.invocation,
@@ -122,10 +122,16 @@ class Analysis(Result):
             "design": {
                 "group": setting.group,
                 "sizes": {} if study is None else dict(zip(study.labels, study.sizes, strict=True)),
-                "n_unlabelled": 0 if study is None else study.n_unlabelled,
+                "n_unlabelled": 0 if design is None else design.study.n_unlabelled,
                 "contrast": setting.contrast,
                 "covariates": setting.covariates,
                 "pair": setting.pair,
+                "formula": setting.formula,
+                "subject": setting.subject_column,
+                "correlation": None
+                if design is None or design.subject is None
+                else design.correlation,
+                "batch": setting.batch,
                 "fdr": setting.fdr,
             },
         }
@@ -183,10 +189,13 @@ def analyze(
     dataset: Expression,
     group: str | None = None,
     *,
-    reference: Hashable | None = None,
+    formula: str | None = None,
+    reference: Hashable | list[Hashable] | None = None,
     contrast: Contrast | None = None,
     covariates: str | Sequence[str] = (),
     pair: str | None = None,
+    subject: str | None = None,
+    batch: str | None = None,
     show: str | Sequence[str] = (),
     fdr: float = 0.05,
     permutations: int = 10_000,
@@ -205,13 +214,14 @@ def analyze(
     dataset : Dataset, AnnData or DataFrame of shape (n_samples, n_genes)
         As read. Logs are taken where the values are linear.
     group : str, optional
-        The sample column with the groups. Without it, only what needs no labels is done.
-    reference, contrast
+        The sample column with the groups, or with amounts for a slope. Without it or a formula,
+        only what needs no labels is done.
+    formula, reference, contrast
         As in `limma`.
     covariates : str or list of str
         Sample columns to adjust for.
-    pair : str, optional
-        The sample column that tells which samples come from one patient.
+    pair, subject, batch : str, optional
+        Sample columns, as in `limma`.
     show : str or list of str
         Further sample columns for the figures. A column that no argument names is never shown
         sample by sample, since the page is made to be sent on.
@@ -245,10 +255,13 @@ def analyze(
     raw, copies = counted_once(for_comparison(given_data, column), column)
     design: dict[str, Any] = {
         "group": group,
+        "formula": formula,
         "reference": reference,
         "contrast": contrast,
         "covariates": _as_tuple(covariates),
         "pair": pair,
+        "subject": subject,
+        "batch": batch,
         "show": _as_tuple(show),
         "fdr": check_fraction(fdr, "fdr"),
         "permutations": check_count(permutations, "permutations", most=MOST_PERMUTATIONS),

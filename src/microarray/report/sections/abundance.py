@@ -9,13 +9,15 @@ from microarray.report.setting import Setting
 
 
 def build(setting: Setting) -> Section:
-    if setting.group is None:
+    if setting.labels is None:
         return NO_GROUPS
     try:
         result = setting.abundance
     except InputError as error:
         return not_applicable(f"The test can't be made. {error}")
-    blocks = f" inside each {' and '.join(setting.block_columns)}" * bool(setting.block_columns)
+    blocks = f" inside each {' and '.join(setting.block_columns)}" if setting.block_columns else ""
+    if (subject := setting.subject_column) is not None:
+        blocks += f", on the mean of each {subject}'s samples in a group, keeping a {subject} whole"
     answer = _answer(setting)
     peak = result.table.iloc[result.threshold]
     paragraphs = [

@@ -14,9 +14,9 @@ _LEVEL = 0.05
 
 
 def build(setting: Setting) -> Section:
-    if setting.group is None:
+    if setting.labels is None:
         return NO_GROUPS
-    dataset, sides, pair = setting.dataset, setting.sides, setting.pair
+    dataset, sides, pair = setting.dataset, setting.sides, setting.subject_column or setting.pair
     model = ShrunkenCentroidsCV(random_state=setting.run["rng"] % 2**32)
     try:
         result = evaluate(
@@ -34,8 +34,8 @@ def build(setting: Setting) -> Section:
         f"{counted(len(model.genes_), 'gene')}. The error holds for samples that are measured as "
         "these were; on another laboratory's arrays, expect more."
     ]
-    if setting.covariates:
-        paragraphs.append(f"The classifier is not adjusted for {listed(setting.covariates)}.")
+    if ignored := [name for name in setting.adjusted_for if name != pair]:
+        paragraphs.append(f"The classifier is not adjusted for {listed(ignored)}.")
     n_classes = len(result.confusion)
     pictures = [
         Picture(

@@ -55,7 +55,7 @@ def build(setting: Setting) -> Section:
         )
         columns = {name: dataset.samples[name] for name in setting.named_columns}
         if labels is not None:
-            columns[str(setting.group)] = labels
+            columns[str(labels.name)] = labels
         variants = {name: partial(plot.pca, components, column) for name, column in columns.items()}
         draw = next(iter(variants.values()), partial(plot.pca, components))
         pictures.append(Picture("pca", caption, (8.0, 5.0), draw, variants))
@@ -89,10 +89,18 @@ def describe(setting: Setting) -> str:
         text += f", with {counted(int(gaps), 'value')} missing ({gaps / values.size:.1%})"
     if setting.copies:
         text = f"{describe_copies(setting.copies)} {text}"
-    if study is None:
-        return f"{text}."
-    sizes = ", ".join(f"{label} ({n})" for label, n in zip(study.labels, study.sizes, strict=True))
-    text += f". The groups, by {setting.group!r}, are {sizes}."
+    text += "."
+    if study is not None:
+        sizes = (f"{label} ({n})" for label, n in zip(study.labels, study.sizes, strict=True))
+        by = "" if setting.formula else f", by {setting.group!r},"
+        text += f" The groups{by} are {', '.join(sizes)}."
+    if setting.design is None:
+        return text
+    if (subjects := setting.design.subjects) is not None:
+        text += (
+            f" The samples come from {subjects.max() + 1} subjects ({setting.subject_column!r})."
+        )
+    study = setting.design.study
     if study.lone:
         text += f" {lone_note(study.lone)}"
     lone = [sample for _, sample in study.lone]

@@ -34,7 +34,7 @@ _BASELINE = re.compile(
 
 
 def build(setting: Setting) -> Section:
-    if setting.group is None:
+    if setting.model is None:
         return NO_GROUPS
     table = annotated(setting.comparison.table, setting.dataset.genes)
     for name in table.filter(["n_samples", "fwer"]):
@@ -43,7 +43,8 @@ def build(setting: Setting) -> Section:
     found, agreement = result.genes(), _agreement(result)
     paragraphs = [f"Fold changes are {result.direction}, in log2. {result.reason}"]
     paragraphs += [f"On {method}: {note}" for method, note in result.notes.items()]
-    adjusted = ", ".join(result.limma.adjusted_for)
+    if result.limma.correlation is not None:
+        paragraphs.append(_subjects(setting, result))
     # By position, since names may repeat.
     order = replace(result, table=table.reset_index(drop=True)).ranked().index.to_numpy()
     is_listed = table["significant"].to_numpy()
@@ -73,12 +74,7 @@ def build(setting: Setting) -> Section:
             "top": found.index[:10],
             "notes": result.notes,
         },
-        methods=(
-            f"Groups were compared ({result.direction}) by limma's moderated {result.limma.test} "
-            f"(Smyth 2004){f', adjusted for {adjusted},' * bool(adjusted)} and by SAM (Tusher et "
-            f"al. 2001). Genes were listed at a false discovery rate of {result.fdr:g} by "
-            f"{_LISTED_BY[result.method]}."
-        ),
+        methods=_methods(setting, result),
         result=result,
     )
 
@@ -94,25 +90,68 @@ def _answer(result: MethodComparison, found: pd.DataFrame) -> str:
     if found.empty and result.too_small:
         return f"Too few samples to tell: no gene passes {level}, which says little in this study."
     if found.empty:
-        return f"No gene differs {level} ({result.method})."
+        tested = f" The test is of {result.direction}." if result.sides.isna().all() else ""
+        return f"No gene differs {level} ({result.method}).{tested}"
+    if result.sides.isna().all():
+        return _answer_without_sides(result, found, level)
     two_sides = len(result.sides.cat.categories) == 2
     ways = [
         f"{n:,} {'higher' if two_sides else 'highest'} in {side}"
         for side, n in _directions(found).items()
     ]
+    return (
+        f"{counted(len(found), 'gene differs', 'genes differ')} {level} ({result.method}): "
+        f"{', '.join(ways)}. {_first_in_list(found)}"
+    )
+
+
+def _answer_without_sides(result: MethodComparison, found: pd.DataFrame, level: str) -> str:
+    """For a slope, an interaction or a curve."""
+    signs = ""
+    if result.limma.test == "t":
+        rising = int((found["log2_fold_change"] > 0).sum())
+        signs = f": it is positive in {rising:,} and negative in {len(found) - rising:,}"
+    return (
+        f"The test is of {result.direction}. {counted(len(found), 'gene shows', 'genes show')} it "
+        f"{level} ({result.method}){signs}. {_first_in_list(found)}"
+    )
+
+
+def _first_in_list(found: pd.DataFrame) -> str:
     best = found.head(3)
     names = pd.Series(best.index)
     if "symbol" in best:
         names = best["symbol"].reset_index(drop=True).fillna(names)
+    return f"First in the list: {', '.join(map(str, names))}."
+
+
+def _subjects(setting: Setting, result: MethodComparison) -> str:
     return (
-        f"{counted(len(found), 'gene differs', 'genes differ')} {level} ({result.method}): "
-        f"{', '.join(ways)}. First in the list: {', '.join(map(str, names))}."
+        f"The samples of one {setting.subject_column} were weighed by their consensus correlation "
+        f"of {result.limma.correlation:.2f} (Smyth et al. 2005), and each gene's variances between "
+        "and within subjects were moderated apart."
     )
+
+
+def _methods(setting: Setting, result: MethodComparison) -> str:
+    adjusted = ", ".join(result.limma.adjusted_for)
+    sentences = [
+        f"A linear model, {setting.formula}, was fitted to each gene." if setting.formula else "",
+        f"Genes were tested for {result.direction} by limma's moderated {result.limma.test} (Smyth "
+        f"2004){f', adjusted for {adjusted}' if adjusted else ''}"
+        f"{'' if result.sam is None else ', and by SAM (Tusher et al. 2001)'}.",
+        "" if result.limma.correlation is None else _subjects(setting, result),
+        f"Genes were listed at a false discovery rate of {result.fdr:g} by "
+        f"{_LISTED_BY[result.method]}.",
+    ]
+    return " ".join(filter(None, sentences))
 
 
 def _turning_round(setting: Setting) -> str:
     """A sentence if the control is not what is subtracted, and the user did not ask for that."""
     if setting.study is None or setting.reference is not None or setting.contrast is not None:
+        return ""
+    if setting.group is None or setting.amount is not None:
         return ""
     first, *others = labels = [str(label) for label in setting.study.labels]
     controls = [
@@ -176,7 +215,11 @@ def _pictures(setting: Setting, result: MethodComparison, listed: Ints) -> list[
 def _listed_pictures(setting: Setting, listed: Ints) -> list[Picture]:
     # By position, since names may repeat.
     first, sides = setting.dataset.take_genes(listed[:_IN_HEAT_MAP]), setting.sides
-    bars = [name for name in setting.named_columns if name != setting.group]
+    bars = [
+        name
+        for name in setting.named_columns
+        if name not in (setting.group, setting.subject_column)
+    ]
     n_mapped, n_in_grid = len(first.genes), min(len(listed), _IN_GRID)
     width, height = heatmap_size(n_mapped, int(sides.count()), 1 + len(bars))
     return [
