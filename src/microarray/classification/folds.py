@@ -14,7 +14,7 @@ from microarray.core.arrays import Ints
 from microarray.core.errors import InputError
 from microarray.core.labels import Study
 from microarray.core.options import check_count
-from microarray.stats.permutations import Relabellings, Seed, relabellings, stream
+from microarray.stats.permutations import PermutationPlan, Seed, plan_permutations, stream
 
 DEFAULT_FOLDS = 10
 
@@ -112,7 +112,7 @@ def _checked_splits(given: list[Any], n_samples: int, groups: Ints | None) -> li
 class PermutedLabels(NamedTuple):
     """Permutations of units, each of which is a sample or a whole group."""
 
-    plan: Relabellings
+    plan: PermutationPlan
     units: Ints  # by sample
 
     def draw(self, chunk: range) -> Ints:
@@ -150,4 +150,4 @@ def permuted_labels(
     if any(np.ptp(groups[test]) > 0 for _, test in fixed):
         keys += [np.isin(samples, test) for _, test in fixed]
     blocks = np.unique(np.column_stack(keys)[first], axis=0, return_inverse=True)[1].ravel()
-    return PermutedLabels(relabellings(codes[first], permutations, rng, blocks), units)
+    return PermutedLabels(plan_permutations(codes[first], permutations, rng, blocks), units)

@@ -13,7 +13,7 @@ from microarray.core.options import refuse_options
 from microarray.stats.contrasts import group_weights, in_words
 from microarray.stats.design import Design, Response, as_design
 from microarray.stats.moments import Moments, group_moments
-from microarray.stats.permutations import Relabellings, Seed, relabellings
+from microarray.stats.permutations import PermutationPlan, Seed, plan_permutations
 from microarray.stats.survival import as_survival
 
 
@@ -39,25 +39,25 @@ class Layout:
             moments.mean[moments.squares == 0] = np.nan  # a constant gene is not tested
         return moments
 
-    def shuffles(self, permutations: int, rng: Seed) -> "Shuffles":
+    def permutations(self, permutations: int, rng: Seed) -> "LayoutPermutations":
         """Plan the permutations of labels, or the changes of sign."""
         if self.codes is not None:
-            plan = relabellings(self.codes, permutations, rng, self.blocks)
-            return Shuffles(plan, self.codes, signs=False)
+            plan = plan_permutations(self.codes, permutations, rng, self.blocks)
+            return LayoutPermutations(plan, self.codes, signs=False)
         refuse_options(
             "Pairs and single samples are permuted by changes of sign", blocks=self.blocks
         )
         # A change of sign is a swap inside a pair.
         places = np.arange(2 * len(self.values))
-        plan = relabellings(places % 2, permutations, rng, places // 2)
-        return Shuffles(plan, np.zeros(len(self.values), dtype=np.intp), signs=True)
+        plan = plan_permutations(places % 2, permutations, rng, places // 2)
+        return LayoutPermutations(plan, np.zeros(len(self.values), dtype=np.intp), signs=True)
 
 
 @dataclass(frozen=True, eq=False)
-class Shuffles:
+class LayoutPermutations:
     """Permutations in the form that `microcore.relabelled` takes."""
 
-    plan: Relabellings
+    plan: PermutationPlan
     observed: Ints
     signs: bool
 

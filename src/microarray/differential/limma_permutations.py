@@ -22,7 +22,7 @@ from microarray.stats.permutation_fdr import (
     expected_false,
     step_down,
 )
-from microarray.stats.permutations import Relabellings, relabellings
+from microarray.stats.permutations import PermutationPlan, plan_permutations
 from microarray.stats.variance_prior import Prior, priors_by_column, variance_floor
 from microcore.least_squares import Fits
 
@@ -174,10 +174,10 @@ class PermutedModel:
             gram = gram[:, 1:, 1:] - factors[:, :, None] * gram[:, :1, 1:]
         return explained
 
-    def _plan(self, permutations: int) -> Relabellings:
-        return relabellings(self.codes, permutations, self.run.rng, self.blocks)
+    def _plan(self, permutations: int) -> PermutationPlan:
+        return plan_permutations(self.codes, permutations, self.run.rng, self.blocks)
 
-    def _map(self, work: Callable[..., Any], given: Any, plan: Relabellings) -> Iterator[Any]:
+    def _map(self, work: Callable[..., Any], given: Any, plan: PermutationPlan) -> Iterator[Any]:
         k = self.rows.shape[1]
         numbers = k * (len(self.residuals) + len(self.weighted) * (len(self.nuisance) + k))
         size = int(np.clip(_NUMBERS_PER_CHUNK // numbers, _LEAST_PER_CHUNK, _MOST_PER_CHUNK))
@@ -231,14 +231,14 @@ def distinct_rows(model: Model) -> tuple[Floats, Ints]:
     return tested[first], codes.ravel()
 
 
-def _count(shared: tuple[PermutedModel, Relabellings, Floats], chunk: range) -> Ints:
+def _count(shared: tuple[PermutedModel, PermutationPlan, Floats], chunk: range) -> Ints:
     """How many statistics are defined, and then how many reach each bar."""
     model, plan, bars = shared
     return count_reaching(model.moderated_f(plan.draw(chunk))[0], np.append(0, bars**2))
 
 
 def _count_maxima(
-    shared: tuple[PermutedModel, Relabellings, tuple[Ints, Floats]], chunk: range
+    shared: tuple[PermutedModel, PermutationPlan, tuple[Ints, Floats]], chunk: range
 ) -> Ints:
     """How many permutations are defined, then in how many a gene or a weaker one is at its bar."""
     model, plan, (rising, bars) = shared
@@ -246,6 +246,6 @@ def _count_maxima(
     return np.append(np.sum(maxima[-1] >= 0), np.sum(maxima >= bars[:, None] ** 2, axis=1))
 
 
-def _strengths(shared: tuple[PermutedModel, Relabellings, None], chunk: range) -> Floats:
+def _strengths(shared: tuple[PermutedModel, PermutationPlan, None], chunk: range) -> Floats:
     model, plan, _ = shared
     return model.strengths(plan.draw(chunk))

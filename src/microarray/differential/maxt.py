@@ -11,7 +11,7 @@ from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
 from microarray.core.parallel import Progress, map_chunks
 from microarray.differential.gene_tests import GeneTests, gene_tests, layout_table
-from microarray.differential.layouts import Layout, Shuffles, as_layout, just_below
+from microarray.differential.layouts import Layout, LayoutPermutations, as_layout, just_below
 from microarray.stats.moments import f_ratio, pooled_t, welch_t
 from microarray.stats.permutation_fdr import step_down
 from microarray.stats.permutations import Seed
@@ -78,24 +78,28 @@ def max_t(
     [0.1, 1.0]
     """
     layout = as_layout(X, y, reference, pair, subject=subject, blocks=blocks)
-    shuffles = layout.shuffles(permutations, rng)
-    test = partial(_max_t, shuffles=shuffles, equal_var=equal_var, n_jobs=n_jobs, progress=progress)
+    permuted = layout.permutations(permutations, rng)
+    test = partial(_max_t, permuted=permuted, equal_var=equal_var, n_jobs=n_jobs, progress=progress)
     return gene_tests(layout, test)
 
 
 def _max_t(
-    layout: Layout, shuffles: Shuffles, equal_var: bool, n_jobs: int | None, progress: Progress
+    layout: Layout,
+    permuted: LayoutPermutations,
+    equal_var: bool,
+    n_jobs: int | None,
+    progress: Progress,
 ) -> pd.DataFrame:
     kind, statistic = _statistic(layout, equal_var, n_jobs)
     tested = np.flatnonzero(~np.isnan(statistic))
     rising = tested[np.argsort(np.abs(statistic[tested]), kind="stable")]
     packed = pack(layout.values.T, kind, genes=rising)
-    effect, variance = effects_and_variances(packed, [shuffles.observed])
+    effect, variance = effects_and_variances(packed, [permuted.observed])
     bars = np.maximum(just_below(effect[0] / np.sqrt(variance[0])) - 1e-11, 0) ** 2
 
-    plan = shuffles.plan
+    plan = permuted.plan
     chunks = plan.chunks(min(_MOST_PER_CHUNK, 1 + _WORK_PER_CHUNK // layout.values.size))
-    counts = map_chunks(_count, (packed, shuffles, bars), chunks, n_jobs, progress, "maxT")
+    counts = map_chunks(_count, (packed, permuted, bars), chunks, n_jobs, progress, "maxT")
     own, running, defined = sum(counts, np.zeros((3, len(rising)), dtype=np.int64))
     p, fwer = np.full((2, len(statistic)), np.nan)
     # A permutation that leaves a gene too few values in a group does not count for that gene.
@@ -115,6 +119,6 @@ def _statistic(layout: Layout, equal_var: bool, n_jobs: int | None) -> tuple[str
     return ("pooled", pooled_t(moments)[0]) if equal_var else ("welch", welch_t(moments)[0])
 
 
-def _count(shared: tuple[Packed, Shuffles, Floats], chunk: range) -> Ints:
-    packed, shuffles, bars = shared
-    return step_down_counts(packed, shuffles.draw(chunk), bars)
+def _count(shared: tuple[Packed, LayoutPermutations, Floats], chunk: range) -> Ints:
+    packed, permuted, bars = shared
+    return step_down_counts(packed, permuted.draw(chunk), bars)

@@ -7,7 +7,7 @@ import numpy as np
 from microarray.core.arrays import Floats, Ints
 from microarray.differential.limma_permutations import distinct_rows
 from microarray.stats.linear_model import Model
-from microarray.stats.permutations import relabellings
+from microarray.stats.permutations import plan_permutations
 
 _MOST_SKEW = 0.16
 _MOST_KURTOSIS = 0.02
@@ -66,4 +66,4 @@ def least_p_value(codes: Ints, blocks: Ints | None, weights: Floats | None = Non
         return 1.0
     # Groups of the same sizes can trade names without changing a two-sided statistic.
     alike = np.unique(mixed[mixed.any(axis=1)], axis=0, return_counts=True)[1]
-    return math.prod(map(math.factorial, alike)) / relabellings(codes, 1, 0, blocks).distinct
+    return math.prod(map(math.factorial, alike)) / plan_permutations(codes, 1, 0, blocks).distinct

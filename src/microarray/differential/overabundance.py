@@ -24,7 +24,7 @@ from microarray.differential.presort import sorted_genes
 from microarray.differential.surprise import least_counts, surprise
 from microarray.differential.tnom import Comparison, comparisons, probability, tnom_rows, tnom_table
 from microarray.stats.multiple_testing import adjust, benjamini_hochberg
-from microarray.stats.permutations import Relabellings, Seed, relabellings
+from microarray.stats.permutations import PermutationPlan, Seed, plan_permutations
 from microcore.tnom import Scan, SortedGenes
 
 # In a smaller class, TNoM misses differences that a test of means finds with ease.
@@ -98,7 +98,7 @@ def overabundance(
         # One class against the rest: the other classes' labels are interchangeable.
         compared = [compared[0]._replace(code=1)]
         codes = compared[0].members.astype(np.intp)
-    plan = relabellings(codes, permutations, rng, layout.blocks)
+    plan = plan_permutations(codes, permutations, rng, layout.blocks)
 
     genes = sorted_genes(study.matrix)
     varying = np.count_nonzero(genes.cuts, axis=1) > 1
@@ -186,7 +186,7 @@ def _table(curve: _Curve, permuted: PermutedCounts) -> pd.DataFrame:
 
 
 def _inflation_by_blocks(
-    rows: pd.DataFrame, tables: dict[Hashable, pd.DataFrame], plan: Relabellings
+    rows: pd.DataFrame, tables: dict[Hashable, pd.DataFrame], plan: PermutationPlan
 ) -> Floats:
     """How many times likelier each gene's score is inside blocks than under free labels.
 
@@ -205,7 +205,7 @@ def _inflation_by_blocks(
     return inflation
 
 
-def _verdict(p_value: float, plan: Relabellings, smallest_class: float) -> Verdict:
+def _verdict(p_value: float, plan: PermutationPlan, smallest_class: float) -> Verdict:
     if p_value <= LEVEL:
         return "signal"
     # A perfect gene is 2 of the permutations: itself and its mirror image.

@@ -8,7 +8,7 @@ import numpy as np
 
 from microarray.core.arrays import Floats, Ints
 from microarray.core.parallel import Progress, map_chunks
-from microarray.stats.permutations import Relabellings
+from microarray.stats.permutations import PermutationPlan
 from microcore.tnom import SortedGenes
 
 # The band comes from an even subset of the permutations that holds about this many counts.
@@ -36,14 +36,14 @@ class PermutedCounts(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class _Job:
     strata: Sequence[tuple[SortedGenes, int]]  # genes of like handicaps, and one of their rows
-    plan: Relabellings
+    plan: PermutationPlan
     criticals: Sequence[CriticalCounts]
     stride: int
 
 
 def permutation_test(
     genes: SortedGenes,
-    plan: Relabellings,
+    plan: PermutationPlan,
     criticals: Sequence[CriticalCounts],
     n_jobs: int | None,
     progress: Progress,

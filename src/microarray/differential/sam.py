@@ -18,7 +18,7 @@ from microarray.core.results import Result
 from microarray.core.scale import LOG2_PER_UNIT, log_base
 from microarray.differential.findings import Criterion, GeneResult, check_ratio
 from microarray.differential.gene_tests import beyond_fold_change, layout_table
-from microarray.differential.layouts import Layout, Shuffles, as_layout, survival_layout
+from microarray.differential.layouts import Layout, LayoutPermutations, as_layout, survival_layout
 from microarray.differential.sam_null import Null, permutation_null
 from microarray.differential.sam_s0 import choose_s0
 from microarray.stats.design import Response
@@ -87,10 +87,10 @@ class Sam(GeneResult, Result):
         return table.assign(significant=chosen), criterion, chosen
 
     def _tested(self, criterion: Criterion) -> pd.DataFrame:
-        run, plan = self._run, self._run.shuffles.plan
+        run, plan = self._run, self._run.permuted.plan
         needed = min(enough_permutations(_PERMUTATIONS, criterion.level), plan.distinct)
         if needed > max(_PERMUTATIONS, plan.count):
-            run = replace(run, shuffles=replace(run.shuffles, plan=replace(plan, count=needed)))
+            run = replace(run, permuted=replace(run.permuted, plan=replace(plan, count=needed)))
 
         def test(layout: Layout) -> pd.DataFrame:
             is_done = run is self._run and layout is run.layout
@@ -211,7 +211,7 @@ def sam(
     if least_fold_change is not None:
         least = math.log2(check_ratio(least_fold_change, "least_fold_change"))
         least /= LOG2_PER_UNIT[log_base(layout.study.matrix.values, scale)]
-    run = _Run(layout, layout.shuffles(permutations, rng), name, least, scale, n_jobs)
+    run = _Run(layout, layout.permutations(permutations, rng), name, least, scale, n_jobs)
     return _sam(run, s0, level, delta, progress)
 
 
@@ -220,7 +220,7 @@ class _Run:
     """What it takes to run SAM again for another list."""
 
     layout: Layout
-    shuffles: Shuffles
+    permuted: LayoutPermutations
     response: str
     least_effect: float
     scale: str | None
@@ -231,13 +231,13 @@ def _sam(
     run: _Run, s0: float | None, level: float, delta: float | None = None, progress: Progress = None
 ) -> Sam:
     layout, scores, name, n_jobs = run.layout, run.layout.scores, run.response, run.n_jobs
-    shuffles = run.shuffles
+    permuted = run.permuted
     kind = _KINDS[name]
     effect, error = _observed(layout, scores, n_jobs)
     tested = np.flatnonzero(np.abs(effect) + error > 0)
     s0 = choose_s0(effect[tested], error[tested]) if s0 is None else float(s0)
     packed = pack(layout.values.T, kind, scores, tested)
-    null = permutation_null(packed, shuffles, s0, run.least_effect, n_jobs, progress)
+    null = permutation_null(packed, permuted, s0, run.least_effect, n_jobs, progress)
 
     deltas, curve = _lists(null, signed=name != "multiclass")
     if delta is None:
@@ -262,8 +262,8 @@ def _sam(
         null.pi0,
         name,
         layout.direction,
-        shuffles.plan.count,
-        shuffles.plan.exact,
+        permuted.plan.count,
+        permuted.plan.exact,
         layout.study.n_unlabelled,
         level,
         fwer,

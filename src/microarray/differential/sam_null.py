@@ -6,7 +6,7 @@ import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.parallel import Progress, map_chunks
-from microarray.differential.layouts import Shuffles, just_below
+from microarray.differential.layouts import LayoutPermutations, just_below
 from microarray.stats.permutation_fdr import count_reaching, expected_false
 from microcore.relabelled import Packed, effects_and_variances
 
@@ -29,7 +29,7 @@ class Null(NamedTuple):
 
 class _Job(NamedTuple):
     packed: Packed
-    shuffles: Shuffles
+    permuted: LayoutPermutations
     s0: float
     least_effect: float
     bars: Floats  # rising
@@ -37,19 +37,19 @@ class _Job(NamedTuple):
 
 def permutation_null(
     packed: Packed,
-    shuffles: Shuffles,
+    permuted: LayoutPermutations,
     s0: float,
     least_effect: float,
     n_jobs: int | None,
     progress: Progress,
 ) -> Null:
     """Run the permutations."""
-    m, plan = packed.n_genes, shuffles.plan
+    m, plan = packed.n_genes, permuted.plan
     least_effect *= 1 - 1e-12
-    effect, d = (rows[0] for rows in _scores(packed, shuffles.observed[None], s0))
+    effect, d = (rows[0] for rows in _scores(packed, permuted.observed[None], s0))
     eligible = np.abs(effect) >= least_effect
     by_size = np.argsort(np.abs(d))
-    job = _Job(packed, shuffles, s0, least_effect, just_below(d[by_size]))
+    job = _Job(packed, permuted, s0, least_effect, just_below(d[by_size]))
 
     size = int(np.clip(_STATISTICS_PER_CHUNK // max(m, 1), _LEAST_PER_CHUNK, _MOST_PER_CHUNK))
     totals = np.zeros((4, m))
@@ -76,7 +76,7 @@ def _scores(packed: Packed, permutations: Ints, s0: float) -> tuple[Floats, Floa
 
 def _permute(job: _Job, chunk: range) -> Floats:
     """Sums of the order statistics; scores and permutations that reach a bar; defined scores."""
-    effect, d = _scores(job.packed, job.shuffles.draw(chunk), job.s0)
+    effect, d = _scores(job.packed, job.permuted.draw(chunk), job.s0)
     large = d[np.abs(effect) >= job.least_effect] if job.least_effect else d
     reaching = count_reaching(large, job.bars)
     undefined = np.isnan(d)

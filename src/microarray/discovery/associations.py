@@ -10,7 +10,7 @@ from microarray.core.arrays import Floats, Ints
 from microarray.core.columns import is_amount
 from microarray.core.errors import counted, listed
 from microarray.discovery.partitions import members
-from microarray.stats.permutations import Relabellings, relabellings, stream
+from microarray.stats.permutations import PermutationPlan, plan_permutations, stream
 
 BRIGHTNESS, SPREAD, MISSING = "array brightness", "array spread", "missing values"
 _COLUMNS: dict[str, Any] = {
@@ -80,7 +80,7 @@ def associations(
     count = max(_LEAST_PERMUTATIONS, _PERMUTATIONS_PER_COLUMN * len(variables) - 1)
     rows = []
     for number, labels in enumerate(partitions.astype(np.uint8) if variables else []):
-        plan = relabellings(labels, count, stream(root, 2, number))
+        plan = plan_permutations(labels, count, stream(root, 2, number))
         permuted = np.vstack([labels, plan.draw(range(plan.count))])
         links = [_link(variable, permuted, plan, len(variables)) for variable in variables]
         if any(link.equals for link in links):
@@ -99,7 +99,7 @@ def _closest_first(link: _Link) -> tuple[bool, bool, float, int]:
     return not link.follows, not link.equals, -link.excess, link.n_levels
 
 
-def _link(variable: _Variable, permuted: Ints, plan: Relabellings, n_columns: int) -> _Link:
+def _link(variable: _Variable, permuted: Ints, plan: PermutationPlan, n_columns: int) -> _Link:
     """The first of the `permuted` is the partition, and the others are its permutations."""
     explained, ceiling = _explained(variable, permuted), _ceiling(variable, permuted[0])
     p_value = plan.p_value(np.count_nonzero(explained[1:] >= explained[0] - 1e-9))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from microarray.core.arrays import Floats, Ints
-from microarray.stats.permutations import Relabellings
+from microarray.stats.permutations import PermutationPlan
 
 _MOST_FOR_A_LEVEL = 100_000
 
@@ -18,7 +18,7 @@ def count_reaching(null: Floats, bars: Floats) -> Ints:
 
 
 def expected_false(
-    reaching: Floats | Ints, defined: float, called: Ints, plan: Relabellings
+    reaching: Floats | Ints, defined: float, called: Ints, plan: PermutationPlan
 ) -> Floats:
     """The mean count per permutation at each gene's bar, out of `defined` null statistics.
 

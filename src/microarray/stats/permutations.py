@@ -33,7 +33,7 @@ def stream(root: int, *key: int) -> np.random.Generator:
 
 
 @dataclass(frozen=True, eq=False)
-class Relabellings:
+class PermutationPlan:
     """Rearrangements of `codes` inside blocks: all distinct ones if few, else a sample."""
 
     codes: Ints
@@ -44,11 +44,11 @@ class Relabellings:
 
     @property
     def exact(self) -> bool:
-        """Whether each labelling, the observed one included, is used once."""
+        """Whether each permutation, the observed one included, is used once."""
         return self.count == self.distinct
 
     def p_value(self, as_extreme: Any) -> Any:
-        """The p-value, given how many of the relabellings did as well as the real labels."""
+        """The p-value, given how many of the permutations did as well as the real labels."""
         return as_extreme / self.count if self.exact else (as_extreme + 1) / (self.count + 1)
 
     def chunks(self, size: int) -> list[range]:
@@ -56,7 +56,7 @@ class Relabellings:
         return [range(at, min(at + size, self.count)) for at in range(0, self.count, size)]
 
     def draw(self, chunk: range) -> Ints:
-        """The labellings of a chunk, one per row."""
+        """The permutations of a chunk, one per row."""
         drawn = np.tile(self.codes, (len(chunk), 1))
         if self.exact:
             ranks = np.arange(chunk.start, chunk.stop)
@@ -73,9 +73,9 @@ class Relabellings:
         return drawn
 
 
-def relabellings(
+def plan_permutations(
     codes: Ints, permutations: int, rng: Seed, blocks: Ints | None = None
-) -> Relabellings:
+) -> PermutationPlan:
     """Plan `permutations` rearrangements of the integer `codes`, inside `blocks` if given."""
     permutations = check_count(permutations, "permutations", most=MOST_PERMUTATIONS)
     if blocks is None:
@@ -88,7 +88,7 @@ def relabellings(
             "the blocks are confounded with the classes."
         )
     distinct = math.prod(_arrangements(codes[block]) for block in mixed)
-    return Relabellings(codes, mixed, min(permutations, distinct), distinct, root_seed(rng))
+    return PermutationPlan(codes, mixed, min(permutations, distinct), distinct, root_seed(rng))
 
 
 def _arrangements(codes: Ints) -> int:

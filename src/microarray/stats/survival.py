@@ -13,7 +13,7 @@ from microarray.core.errors import InputError, counted, listed
 from microarray.core.labels import Labels, Study, encode, per_sample, ungrouped
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.results import Result
-from microarray.stats.permutations import Seed, relabellings
+from microarray.stats.permutations import Seed, plan_permutations
 
 _YES, _NO = word_set("1 true yes y"), word_set("0 false no n")
 _EVENT = word_set(
@@ -205,7 +205,7 @@ def log_rank(
 
     # A group's observed less expected events are the sum of these, whatever the grouping.
     scores = died - np.cumsum(d / n)[moments.searchsorted(times)]
-    plan = relabellings(codes, permutations, rng)
+    plan = plan_permutations(codes, permutations, rng)
     bar = ((observed - expected) ** 2 / sizes).sum() * (1 - 1e-9) - 1e-12
     as_extreme = sum(
         np.count_nonzero(((scores @ members[plan.draw(chunk)]) ** 2 / sizes).sum(axis=1) >= bar)

@@ -57,7 +57,8 @@ def test_confounding_is_said_first(tmp_path):
     said = run(tmp_path, data).stdout
     assert said.index("confounded with 'source'") < said.index("Which genes differ?")
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
-    assert page.index("<th>&lt;b&gt;</th>") < page.index('class="answers"')
+    assert page.index("confounded with") < page.index('class="answers"')
+    assert "<th>&lt;b&gt;</th>" in page
     summary = json.loads((tmp_path / "out/summary.json").read_text(encoding="utf-8"))
     assert summary["cautions"][0]["column"] == "source"
     assert "'source'" in summary["genes"]["answer"]
