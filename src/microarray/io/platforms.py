@@ -18,6 +18,10 @@ from microarray.io.table.numbers import is_whole
 from microarray.io.table.rows import Row, Rows, clean, padded
 from microarray.io.text import Text
 
+NO_SYMBOLS = (
+    "No column of gene symbols was found. Give a GPL annotation, or a table with probes in its "
+    "first column and another titled 'symbol'."
+)
 # Submitters title the column as they like: Gene_Sym, "Symbol v12", HGNC.
 _ANY_SYMBOL = (
     r"(?!.*(alias|synonym|previous|source|type|\bid\b))(.*sym(b|bol)?s?(?![a-z]).*|hgnc|hugo)"
@@ -79,33 +83,13 @@ def positions(probes: list[str], known: list[str]) -> Ints:
     return np.array([places.get(name, -1) for name in probes], dtype=np.intp)
 
 
-def unquoted(line: str) -> str:
-    """A line of SOFT without the quotes that a spreadsheet puts around one with a comma."""
-    line = line.strip()
-    return line[1:-1].replace('""', '"') if re.fullmatch(r'"[!^#].*"', line) else line
-
-
-def read_platform(text: Text, wanted: str | None = None) -> Platform:
-    """The first platform in `text` or, of several, the one that is `wanted`."""
-    is_soft = next(text.lines(), "").startswith("^")
-    rows = Rows(text, "\t", quoted=False) if is_soft else Rows(text)
-    accession, platforms, is_platform = None, [], True
-    while (row := next(iter(rows), None)) is not None:
-        line = unquoted(row.text)
-        if named := re.match(r"(?:\^platform|!annotation_platform) *= *(\w+)", line, re.I):
-            accession, is_platform = named[1], True
-        elif line.upper().startswith("^SAMPLE") and platforms:
-            break
-        elif line.upper().startswith(("^SERIES", "^SAMPLE", "^DATASET")):
-            is_platform = False  # these have tables of their own
-        elif is_platform and not line.startswith(("^", "!", "#")) and _is_header(row.cells()):
-            platforms.append(read_probes(row.cells(), _to_end_mark(rows, is_soft), accession))
-    if not platforms:
-        raise InputError(
-            "No column of gene symbols was found. Give a GPL annotation, or a table with probes "
-            "in its first column and another titled 'symbol'."
-        )
-    return next((p for p in platforms if p.accession == wanted), platforms[0])
+def read_table(text: Text) -> Platform:
+    """A table of probes and symbols, below any comments."""
+    rows = Rows(text)
+    for row in rows:
+        if not row.text.startswith(("!", "#")) and has_symbols(row.cells()):
+            return read_probes(row.cells(), (r for r in rows if r.text[0] != "!"), None)
+    raise InputError(NO_SYMBOLS)
 
 
 def read_probes(header: list[str], rows: Iterable[Row], accession: str | None) -> Platform:
@@ -125,8 +109,8 @@ def read_probes(header: list[str], rows: Iterable[Row], accession: str | None) -
     return Platform(accession, probes)
 
 
-def _is_header(cells: list[str]) -> bool:
-    return len(cells) > 1 and _symbol_column(cells) is not None
+def has_symbols(header: list[str]) -> bool:
+    return len(header) > 1 and _symbol_column(header) is not None
 
 
 def _probe_column(header: list[str]) -> int:
@@ -157,12 +141,3 @@ def _assignment(cell: str, part: int) -> str:
     """Affymetrix writes ``accession // symbol // description // ...`` for each transcript."""
     transcripts = (padded(text.split(" // "), 3) for text in cell.split(" /// "))
     return "///".join(dict.fromkeys(t[part].strip() for t in transcripts if t[part].strip("- ")))
-
-
-def _to_end_mark(rows: Rows, is_marked: bool) -> Iterable[Row]:
-    for row in rows:
-        if row.text.lower().startswith("!platform_table_end"):
-            return
-        yield row
-    if is_marked:
-        raise InputError("The file is truncated: it ends without !platform_table_end.")

@@ -21,7 +21,7 @@ from microarray.io.dye_swaps import STATEMENTS
 from microarray.io.genepattern import cls, gct, res
 from microarray.io.geo import series_matrix, soft
 from microarray.io.options import Found, NoTableError, Options
-from microarray.io.platforms import read_platform
+from microarray.io.platforms import read_table
 from microarray.io.sheets import Sheet, read_sheet
 from microarray.io.table import delimited, titles
 from microarray.io.table.rows import first_lines
@@ -230,7 +230,9 @@ def _turned(found: Found) -> Found:
 
 def _with_platform(found: Found, path: PathLike) -> Found:
     with opened(path) as content:
-        platform = read_platform(workbook.text_of(content), found.platform_id)
+        text = workbook.text_of(content)
+        is_soft = soft.recognises(first_lines(text))
+        platform = soft.read_platform(text, found.platform_id) if is_soft else read_table(text)
         platform.check_fits(found)
     added = platform.columns_for(found.genes)
     kept = [column for column in found.gene_columns if column[0] not in dict(added)]

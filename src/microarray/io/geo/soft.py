@@ -13,7 +13,7 @@ from microarray.core.errors import InputError, counted, listed
 from microarray.io import limits
 from microarray.io.geo import records as geo
 from microarray.io.options import Columns, Found, Options
-from microarray.io.platforms import Platform, positions, read_probes, unquoted
+from microarray.io.platforms import NO_SYMBOLS, Platform, has_symbols, positions, read_probes
 from microarray.io.table import titles
 from microarray.io.table.body import Layout, read_body
 from microarray.io.table.rows import Row, Rows
@@ -44,7 +44,7 @@ class _Reader:
 
     def tables(self) -> Iterator[tuple[Entity, list[str]]]:
         while (row := next(iter(self.rows), None)) is not None:
-            label, _, value = (part.strip() for part in unquoted(row.text).partition("="))
+            label, _, value = (part.strip() for part in _unquoted(row.text).partition("="))
             self.ends_at_mark = False
             if label.startswith("^"):
                 self.entities.append(Entity(label[1:].lower(), value))
@@ -166,6 +166,26 @@ def describe(text: Text) -> tuple[list[str], Columns]:
         pass
     samples = reader.all("sample")
     return [s.name for s in samples], geo.sample_columns([s.attributes for s in samples])
+
+
+def read_platform(text: Text, wanted: str | None) -> Platform:
+    """The first platform with symbols or, of several, the one that is `wanted`."""
+    reader, platforms = _Reader(text), []
+    for entity, header in reader.tables():
+        if entity.kind in ("platform", "annotation") and has_symbols(header):
+            accession = entity.name or entity["platform"] or None
+            platforms.append(read_probes(header, reader.body(), accession))
+        elif entity.kind == "sample" and platforms:
+            break
+    if not platforms:
+        raise InputError(NO_SYMBOLS)
+    return next((p for p in platforms if p.accession == wanted), platforms[0])
+
+
+def _unquoted(line: str) -> str:
+    """A line without the quotes that a spreadsheet puts around one with a comma."""
+    line = line.strip()
+    return line[1:-1].replace('""', '"') if re.fullmatch(r'"[!^#].*"', line) else line
 
 
 def _dataset(reader: _Reader, header: list[str], options: Options) -> Found:
