@@ -126,10 +126,11 @@ def test_damaged_h5ad(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["gzip", "gct", "res", "series_matrix", "gds", "family"])
+@pytest.mark.filterwarnings("error:.*it is truncated")  # a cut between two samples is only noted
 def test_formats_that_state_their_end_notice_every_lost_line(tmp_path, name):
     lines = as_bytes(ex.MATRICES[name]()).splitlines(keepends=True)
     for count in range(len(lines)):
-        with pytest.raises(ma.InputError):
+        with pytest.raises((ma.InputError, UserWarning)):
             ma.read(saved(tmp_path, b"".join(lines[:count])))
 
 

@@ -4,7 +4,7 @@ import warnings
 from dataclasses import dataclass
 
 from microarray.core.errors import InputError, counted, listed
-from microarray.io.geo import records as geo
+from microarray.io.geo import records
 from microarray.io.options import Found, Options
 from microarray.io.table.body import Layout, read_body
 from microarray.io.table.rows import Row, Rows, padded
@@ -18,7 +18,7 @@ class Description:
     """All that stands above the values."""
 
     header: list[str]
-    samples: list[geo.Attributes]  # in the header's order
+    samples: list[records.Attributes]  # in the header's order
     files: list[str]
 
 
@@ -30,9 +30,9 @@ def read(text: Text, options: Options) -> Found:
     rows = Rows(text)
     about = describe(rows)
     if rows.head(1) and rows.head(1)[0].first().lower() == _END:
-        raise geo.no_table(about.files)
-    platforms = [geo.attribute(sample, "platform_id") for sample in about.samples]
-    platform = geo.choose_platform(platforms, options.platform_id)
+        raise records.no_table(about.files)
+    platforms = [records.attribute(sample, "platform_id") for sample in about.samples]
+    platform = records.choose_platform(platforms, options.platform_id)
     chosen = [i for i, name in enumerate(platforms) if name == platform]
     last: list[Row] = []
 
@@ -52,7 +52,9 @@ def read(text: Text, options: Options) -> Found:
             "were joined, read each on its own."
         )
     samples = [about.samples[i] for i in chosen]
-    geo.note_lost_rows([geo.attribute(s, "data_row_count") for s in samples], len(body.values))
+    records.note_lost_rows(
+        [records.attribute(s, "data_row_count") for s in samples], len(body.values)
+    )
     names = [about.header[i + 1] for i in chosen]
     if options.platform_id and len(chosen) == len(platforms):
         warnings.warn(
@@ -61,7 +63,7 @@ def read(text: Text, options: Options) -> Found:
             f"{options.platform_id}.annot.gz from GEO.",
             stacklevel=2,
         )
-    return geo.series(body.values, body.texts[0], names, samples, [], options)
+    return records.series(body.values, body.texts[0], names, samples, [], options)
 
 
 def describe(rows: Rows) -> Description:
@@ -74,8 +76,8 @@ def describe(rows: Rows) -> Description:
             files += row.cells()[1:]
     header = rows.take("its table").cells()
     if len(header) < 2:
-        raise geo.no_table(files)
-    samples: list[geo.Attributes] = [[] for _ in header[1:]]
+        raise records.no_table(files)
+    samples: list[records.Attributes] = [[] for _ in header[1:]]
     for row in lines:
         name, *cells = padded(row.cells(), len(header))
         if len(cells) > len(samples) or len(row.raw_cells()) < len(header):
@@ -85,7 +87,7 @@ def describe(rows: Rows) -> Description:
             )
         for sample, cell in zip(samples, cells, strict=True):
             sample.append((name.lower().removeprefix("!sample_"), cell))
-    by_name = {geo.attribute(sample, "geo_accession"): sample for sample in samples}
+    by_name = {records.attribute(sample, "geo_accession"): sample for sample in samples}
     if "" not in by_name:
         if strangers := [name for name in header[1:] if name not in by_name]:
             raise InputError(f"!Sample_geo_accession lacks the table's {listed(strangers)}.")

@@ -11,7 +11,7 @@ import pandas as pd
 from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError, counted, listed
 from microarray.io import limits
-from microarray.io.geo import records as geo
+from microarray.io.geo import records
 from microarray.io.options import Columns, Found, Options
 from microarray.io.platforms import NO_SYMBOLS, Platform, has_symbols, positions, read_probes
 from microarray.io.table import titles
@@ -26,10 +26,10 @@ class Entity:
 
     kind: str
     name: str
-    attributes: geo.Attributes = field(default_factory=list)
+    attributes: records.Attributes = field(default_factory=list)
 
     def __getitem__(self, name: str) -> str:
-        return geo.attribute(self.attributes, name)
+        return records.attribute(self.attributes, name)
 
 
 class _Reader:
@@ -123,11 +123,13 @@ def _series(
         raise InputError(
             f"The file is truncated: the series' samples {listed(lost)} are not in it."
         )
-    platform = geo.choose_platform([s["platform_id"] for s in samples] or [""], options.platform_id)
+    platform = records.choose_platform(
+        [s["platform_id"] for s in samples] or [""], options.platform_id
+    )
     samples = [sample for sample in samples if sample["platform_id"] == platform]
     if not family.columns:
         series = reader.all("series")
-        raise geo.no_table(
+        raise records.no_table(
             [v for s in series for k, v in s.attributes if k == "supplementary_file"]
         )
     if bare := [sample.name for sample in samples if sample.name not in family.columns]:
@@ -139,14 +141,14 @@ def _series(
             stacklevel=2,
         )
     sizes = {sample.name: len(family.columns[sample.name][1]) for sample in samples}
-    stated = {sample.name: geo.row_count(sample["data_row_count"]) for sample in samples}
+    stated = {sample.name: records.row_count(sample["data_row_count"]) for sample in samples}
     # Who cuts a file down cuts every table.
     short = [name for name in sizes if sizes[name] < stated[name]]
     if short and any(sizes[name] == stated[name] for name in sizes):
         name = short[0]
         raise InputError(f"{name} should have {stated[name]:,} rows, but has {sizes[name]:,}.")
     for name in short[:1]:
-        geo.note_lost_rows([str(stated[name])], sizes[name])
+        records.note_lost_rows([str(stated[name])], sizes[name])
     names, genes = list(sizes), family.genes
     annotations = platforms[platform].columns_for(genes) if platform in platforms else []
     if platform in platforms and "symbol" not in dict(annotations):
@@ -156,7 +158,7 @@ def _series(
             stacklevel=2,
         )
     attributes = [sample.attributes for sample in samples]
-    return geo.series(family.matrix(names), genes, names, attributes, annotations, options)
+    return records.series(family.matrix(names), genes, names, attributes, annotations, options)
 
 
 def describe(text: Text) -> tuple[list[str], Columns]:
@@ -165,7 +167,7 @@ def describe(text: Text) -> tuple[list[str], Columns]:
     for _ in reader.tables():
         pass
     samples = reader.all("sample")
-    return [s.name for s in samples], geo.sample_columns([s.attributes for s in samples])
+    return [s.name for s in samples], records.sample_columns([s.attributes for s in samples])
 
 
 def read_platform(text: Text, wanted: str | None) -> Platform:
@@ -204,17 +206,17 @@ def _dataset(reader: _Reader, header: list[str], options: Options) -> Found:
         reader.rows, Layout(header, numbers, [0, *texts]), options, until=reader.is_end
     )
     n_rows = about["feature_count"] or about["maximum_probes"]
-    if not reader.finish_table() and len(body.values) < geo.row_count(n_rows):
+    if not reader.finish_table() and len(body.values) < records.row_count(n_rows):
         raise InputError(
             f"The file is truncated: it should have {n_rows} rows, but has {len(body.values):,}."
         )
-    geo.note_lost_rows([n_rows], len(body.values))
+    records.note_lost_rows([n_rows], len(body.values))
     genes = body.texts[0]
     annotations = [(header[i], cells) for i, cells in zip(texts, body.texts[1:], strict=True)]
     # IDENTIFIER is the gene's symbol where GEO knows one, and else an accession or the probe.
     if identifier and found[0] is None and annotations[0][1] != genes:
         annotations[0] = "symbol", annotations[0][1]
-    platform = geo.choose_platform([about["platform"]], options.platform_id)
+    platform = records.choose_platform([about["platform"]], options.platform_id)
     labels = _subsets(reader.all("subset"), samples)
     # GEO calls the signal of any one-colour array a "count", which says nothing of reads.
     processing = "signal" if about["value_type"] == "count" else about["value_type"]
@@ -249,7 +251,7 @@ def _sample_table(
     layout = Layout([sample.name] * len(header), numbers, [0])
     body = read_body(reader.rows, layout, options, until=reader.is_end, most_rows=room)
     stated = sample["data_row_count"]
-    if not reader.finish_table() and len(body.values) < geo.row_count(stated):
+    if not reader.finish_table() and len(body.values) < records.row_count(stated):
         raise InputError(
             f"{sample.name} should have {stated} rows, but its table has {len(body.values):,}."
         )

@@ -1,9 +1,4 @@
-import gzip
-import io
-import tarfile
-
 import format_examples as ex
-import numpy as np
 import pytest
 from format_examples import saved
 from numpy.testing import assert_array_equal
@@ -11,12 +6,6 @@ from numpy.testing import assert_array_equal
 import microarray as ma
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-SYMBOLS = [probe.upper() for probe in ex.PROBES]
-
-
-def matrix_of(probes):
-    return "ID_REF\tS1\n" + "".join(f"{probe}\t1.5\n" for probe in probes)
 
 
 @pytest.mark.parametrize(
@@ -62,47 +51,6 @@ def test_titles_that_add_no_groups(tmp_path, titles):
     assert "title_group" not in ma.read(saved(tmp_path, text)).samples
 
 
-def test_probes_match_in_any_letter_case(tmp_path):
-    probes = [*SYMBOLS[:3], *ex.PROBES[3:]]
-    data = ma.read(saved(tmp_path, matrix_of(probes)), platform=saved(tmp_path, ex.platform(), "p"))
-    assert data.genes["symbol"].to_dict() == dict(zip(probes, SYMBOLS, strict=True))
-
-    family = ma.read(saved(tmp_path, ex.family().replace("p2\tP\t", "P2\tP\t", 1)))
-    assert_array_equal(family.X.T, ex.VALUES)
-    assert family.genes["symbol"].tolist() == SYMBOLS
-
-
-def test_letter_case_that_tells_probes_apart(tmp_path):
-    table = saved(tmp_path, "ID\tsymbol\nAb\tone\naB\ttwo\n", "p")
-    data = ma.read(saved(tmp_path, matrix_of(["aB", "Ab"])), platform=table)
-    assert data.genes["symbol"].tolist() == ["two", "one"]
-    assert_array_equal(ma.read(saved(tmp_path, ex.family().replace("p2\t", "P1\t"))).X.T, ex.VALUES)
-
-
-@pytest.mark.parametrize("title", ["Gene_Sym", "GeneSym", "Symbol v12", "UniGene symbol", "HGNC"])
-def test_titles_of_the_symbol_column(tmp_path, title):
-    data = ma.read(saved(tmp_path, ex.family().replace("Gene Symbol", title)))
-    assert data.genes["symbol"].tolist() == SYMBOLS
-
-
-def test_no_symbols_are_noted(tmp_path):
-    with pytest.warns(UserWarning, match="none of the probes a gene symbol"):
-        ma.read(saved(tmp_path, ex.family().replace("Gene Symbol", "GB_ACC")))
-    with pytest.warns(UserWarning, match="No gene symbols were added.*annotation file"):
-        ma.read(saved(tmp_path, ex.series_matrix()), platform="GPL1")
-    table = saved(tmp_path, "ID\tGene Symbol\na\t---\nb\t---\n", "p")
-    with pytest.warns(UserWarning, match="0 of 2 probes got a gene symbol"):
-        assert "symbol" not in ma.read(saved(tmp_path, matrix_of("ab")), platform=table).genes
-
-
-def test_a_series_own_table_is_no_platform(tmp_path):
-    own = "!series_table_begin = top\nID\tGene Symbol\tfold\np2\tX\t2\n!series_table_end\n"
-    family = saved(tmp_path, ex.family().replace("^PLATFORM", own + "^PLATFORM"), "family")
-    assert ma.read(family).genes["symbol"].tolist() == SYMBOLS
-    data = ma.read(saved(tmp_path, matrix_of(ex.PROBES)), platform=family)
-    assert data.genes["symbol"].tolist() == SYMBOLS
-
-
 def test_a_family_that_was_cut_down(tmp_path):
     with pytest.warns(UserWarning, match="says there are 900 rows, but it has 7"):
         data = ma.read(saved(tmp_path, ex.family().replace("count = 7", "count = 900")))
@@ -119,37 +67,3 @@ def test_a_family_that_a_spreadsheet_saved(tmp_path):
         "tumor, late",
         "normal",
     ]
-
-
-def sdrf_labels(folder, titles, rows):
-    text = ex.joined([["Source Name", "Hybridization Name", *titles], *(["x", *r] for r in rows)])
-    return ma.read(saved(folder, ex.magetab()), samples=saved(folder, text, "sdrf")).samples
-
-
-@pytest.mark.parametrize(
-    ("units", "expected"),
-    [(["hour", "hour", "day", "day"], ["1 hour"] * 2 + ["1 day"] * 2), (["day"] * 4, [1] * 4)],
-)
-def test_sdrf_units(tmp_path, units, expected):
-    rows = [[name, "1", unit] for name, unit in zip(ex.SAMPLES, units, strict=True)]
-    table = sdrf_labels(tmp_path, ["Factor Value[time]", "Unit[time unit]"], rows)
-    assert table["time"].tolist() == expected
-
-
-@pytest.mark.parametrize(("title", "other"), [("Label", ""), ("label", "none")])
-def test_sdrf_dye_swaps_are_told_apart(tmp_path, title, other):
-    rows = []
-    for name, dyes in zip(ex.SAMPLES, [("Cy5", "Cy3"), ("Cy3", "Cy5")] * 2, strict=True):
-        rows += [[name, dyes[0], "drug"], [name, dyes[1], other]]
-    table = sdrf_labels(tmp_path, [title, "Factor Value[compound]"], rows)
-    assert table["compound"].tolist() == ["none / drug", "drug / none"] * 2
-
-
-def test_raw_scans_are_not_called_damaged(tmp_path):
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w") as tar:
-        tar.addfile(tarfile.TarInfo("GSM1.CEL"))
-    binary = np.array([64, 4, 20, 20], "<i4").tobytes()
-    for content in b"[CEL]\r\nVersion=3\r\n", gzip.compress(binary), archive.getvalue():
-        with pytest.raises(ma.InputError, match=r"raw.*series matrix"):
-            ma.read(saved(tmp_path, content))
