@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from microcore import (
+    affymetrix,
     binomial,
     centroid_linkage,
     centroids,
@@ -16,7 +17,9 @@ from microcore import (
     landscape,
     least_squares,
     linkage,
+    quantiles,
     relabelled,
+    rma,
     sorting,
     subset_sums,
     tnom,
@@ -32,7 +35,11 @@ TABLES = RANKED, np.ones(5, bool), np.ones(4, int), np.full((4, 2), -1.0), 2, 1,
 SCORER = landscape.Landscape(*TABLES)
 MOMENTS = centroids.fold_moments(VALUES, LABELS, 2, LABELS, 2)
 ONES = np.ones(5, np.int32)
+INTENSITIES = np.sort(np.exp(VALUES.ravel())).astype(np.float32)
+UNIT = b"NumberBlocks=1\n[Unit1_Block1]\nNumCells=0\nCellHeader=X\tY\tPBASE\tTBASE\n"
 CALLS = [
+    (affymetrix.text_intensities, b"0 0 1.5\n", 0, 1, 1),
+    (affymetrix.layout_probes, UNIT, 1, 0, 0),
     (binomial.log_tail, 1, 5, -1.0),
     (centroid_linkage.centroid_merges, VALUES, "ward", "euclidean", 1, None, 1),
     (centroids.fold_moments, VALUES, LABELS, 2, LABELS, 2),
@@ -56,9 +63,14 @@ CALLS = [
     (linkage.single_linkage, 3, [[1.0], [2.0, 3.0]]),
     (linkage.farthest_distances, [1, 1, 1], [[1.0], [2.0, 3.0]]),
     (linkage.linkage_matrix, [[0, 1], [1, 2]], [1.0, 2.0]),
+    (quantiles.add_quantiles, np.ones(3), np.ones(3)),
+    (quantiles.assign_quantiles, np.ones(3), np.arange(3), np.ones(3)),
     (relabelled.pack, VALUES, "slope", [0.0, 1.0], [1, 0]),
     (relabelled.effects_and_variances, PACKED, [LABELS], None),
     (relabelled.step_down_counts, PACKED, [LABELS], np.ones(5), None),
+    (rma.background, INTENSITIES),
+    (rma.subtract_background, INTENSITIES.copy(), 1, 1, 1),
+    (rma.summarize, INTENSITIES.reshape(5, 6), np.array([0, 2, 6]), None),
     (sorting.sort_rows, VALUES),
     (subset_sums.subset_sum_counts, [1, 2, 3], 2),
     (tnom.SortedGenes, VALUES),

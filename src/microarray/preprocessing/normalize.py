@@ -10,6 +10,7 @@ from microarray.core.kinds import Kind, like
 from microarray.core.matrix import as_matrix
 from microarray.core.parallel import map_slices
 from microarray.preprocessing.step import Description, Step, stored_numbers
+from microcore.quantiles import add_quantiles, assign_quantiles
 
 
 def quantile_normalize(X: Kind, *, n_jobs: int | None = None) -> Kind:
@@ -72,7 +73,7 @@ def _mean_quantiles(values: Floats, n_jobs: int | None = None) -> Floats:
         for sample in values[rows]:
             present = np.sort(sample[~np.isnan(sample)])
             if present.size:
-                total += _at(present, np.linspace(0, present.size - 1, n_genes))
+                add_quantiles(present, total)
                 count += 1
         return total, count
 
@@ -87,17 +88,9 @@ def _to_quantiles(values: Floats, target: Floats, n_jobs: int | None = None) -> 
     def fill(rows: slice) -> None:
         for sample, out in zip(values[rows], result[rows], strict=True):
             present = ~np.isnan(sample)
-            _, level, sizes = np.unique(sample[present], return_inverse=True, return_counts=True)
-            mean_rank = np.cumsum(sizes) - (sizes + 1) / 2
-            share = mean_rank / (level.size - 1) if level.size > 1 else mean_rank + 0.5
-            out[present] = _at(target, share * (target.size - 1))[level]
+            known = sample[present]
+            assign_quantiles(known, np.argsort(known), target)
+            out[present] = known
 
     map_slices(fill, len(values), values.shape[1], n_jobs, rows_per_slice=16)
     return result
-
-
-def _at(ascending: Floats, positions: Floats) -> Floats:
-    # Rounding must not part what is tied across samples, so near-whole positions are made whole.
-    whole = np.rint(positions)
-    positions = np.where(np.abs(positions - whole) < 1e-8, whole, positions)
-    return np.interp(positions, np.arange(ascending.size), ascending)
