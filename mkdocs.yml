@@ -39,6 +39,7 @@ nav:
       - from-r.md
   - Data:
       - files.md
+      - affymetrix.md
       - preparation.md
   - Methods:
       - overabundance.md
@@ -65,6 +66,7 @@ nav:
       - benchmarks/clustering_large.md
       - benchmarks/classification.md
       - benchmarks/files.md
+      - benchmarks/rma.md
       - benchmarks/preparation.md
       - benchmarks/report.md
   - The project:

@@ -15,6 +15,7 @@ from microarray.core.labels import is_numbering
 from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.results import Result
 from microarray.core.scale import LOG2_PER_UNIT, apparent_scale
+from microarray.io.affymetrix.rma import as_fitted
 from microarray.preprocessing.pipeline import Recipe
 
 
@@ -133,7 +134,7 @@ class Model(Result):
         return prepared
 
     def _new_samples(self, X: Expression, allow_absent: bool) -> _NewSamples:
-        raw = checked_matrix(X)
+        raw = checked_matrix(as_fitted(X, self.recipe.rma if self.recipe else None))
         self._check_genes(raw, allow_absent)
         prepared, shifts = self._prepared(raw), np.zeros(len(raw.samples))
         if (profile := self._first_step._profile) is None:

@@ -9,6 +9,7 @@ from microarray.core.arrays import Floats
 from microarray.core.errors import counted, listed
 from microarray.core.matrix import as_matrix
 from microarray.core.scale import judge_scale, value_range
+from microarray.preprocessing.quality import array_quality
 
 
 @click.command(cls=Grouped)
@@ -28,8 +29,12 @@ def command(source: Source) -> None:
         + (f" ({counted(repeats, 'repeated name')})" if repeats else ""),
         f"Values: {value_range(values)}",
         f"Scale: {scale.scale or 'unknown'}. {scale.reason}",
-        f"Missing: {_gaps(values)}",
+        f"Missing: {_missing(values)}",
     ]
+    if dataset.scans is not None:
+        flags = array_quality(dataset)["outlying"]
+        flagged = "; ".join(f"{name} ({why})" for name, why in flags[flags != ""].items())
+        lines += [f"From scans: {dataset.scans.fit}", f"Outlying scans: {flagged or 'none'}"]
     if len(dataset.genes.columns):
         lines.append(f"Gene annotations: {listed(dataset.genes.columns, 12)}")
     serving = group_columns(dataset)
@@ -42,9 +47,9 @@ def command(source: Source) -> None:
     click.echo("\n".join(lines))
 
 
-def _gaps(values: Floats) -> str:
-    gaps = np.isnan(values)
-    if not gaps.any():
+def _missing(values: Floats) -> str:
+    missing = np.isnan(values)
+    if not missing.any():
         return "none"
-    genes = counted(int(gaps.any(axis=0).sum()), "gene")
-    return f"{counted(int(gaps.sum()), 'cell')} ({gaps.mean():.1%}), in {genes}"
+    genes = counted(int(missing.any(axis=0).sum()), "gene")
+    return f"{counted(int(missing.sum()), 'cell')} ({missing.mean():.1%}), in {genes}"

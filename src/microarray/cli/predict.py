@@ -1,5 +1,6 @@
 """``microarray predict``: apply a saved model to new samples."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -29,10 +30,13 @@ def command(
 ) -> None:
     """Classify the samples of FILE with MODEL, a file or the folder that `classify` wrote.
 
-    FILE must be in the units of the training file. Its genes may come in any order.
+    FILE must be in the units of the training file. Its genes may come in any order. A model
+    that was trained from CEL files takes CEL files, and needs no layout.
     """
     check_folder(out, "predict", predict.FILES)
     model = load_model(model_path / MODEL_FILE if model_path.is_dir() else model_path)
+    if model.recipe is not None and model.recipe.rma is not None:
+        source = replace(source, platform=(*source.platform, model.recipe.rma))
     dataset = source.read()
     group = None if group is None else check_group(dataset, group)
     deliver(predict.run(model, dataset, group, allowed), out, source)

@@ -1,6 +1,7 @@
 """The options that name a command's input and say how to prepare it."""
 
 import hashlib
+import os
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property, wraps
@@ -16,6 +17,7 @@ from microarray.core.copies import counted_once, describe_copies
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.scale import SCALES
+from microarray.core.scans import RmaFit
 from microarray.io.read import FORMATS, platform_accession, read, sheet_beside
 from microarray.preprocessing.collapse import COLLAPSE_METHODS
 from microarray.preprocessing.pipeline import NORMALIZATIONS, Preparation, Prepared, prepare
@@ -26,13 +28,19 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _MOST_GROUPS_SHOWN = 8
 
 _READING_OPTIONS = [
-    click.argument("file", type=_FILE),
+    click.argument(
+        "file",
+        type=click.Path(exists=True, path_type=Path),
+        callback=lambda _context, _argument, path: path.resolve() if path.is_dir() else path,
+    ),
     click.option("--samples", type=_FILE, help="Sample sheet, CLS or SDRF file with the labels."),
     click.option(
         "--platform",
         type=click.Path(dir_okay=False, path_type=Path),
+        multiple=True,
         metavar="FILE|GPL",
-        help="Annotation with gene symbols, or which platform of a GEO series to read.",
+        help="Annotation with gene symbols, the chip's layout (CDF) for CEL files, or which "
+        "platform of a GEO series to read. Can be repeated.",
     ),
     click.option("--format", type=click.Choice(FORMATS), help="[default: told from the content]"),
     click.option(
@@ -124,7 +132,7 @@ class Source:
 
     file: Path
     samples: Path | None = None
-    platform: Path | None = None
+    platform: tuple[Path | RmaFit, ...] = ()
     format: str | None = None
     where: tuple[str, ...] = ()
     annotations: tuple[str, ...] = ()
@@ -157,11 +165,13 @@ class Source:
     def record(self) -> dict[str, Any]:
         """The inputs' names and checksums, and the options that were given."""
         beside = sheet_beside(self.file)
-        accession = platform_accession(self.platform)
+        given = [item for item in self.platform if isinstance(item, Path)]
+        accession = next(filter(None, map(platform_accession, given)), None)
+        platforms = [path for path in given if not platform_accession(path)]
         paths = {
             "expression": self.file,
             "samples": self.samples or (beside if beside.is_file() else None),
-            "platform": None if accession else self.platform,
+            **{f"platform_{i + 1}" if i else "platform": path for i, path in enumerate(platforms)},
         }
         options = {**self._layout(), "platform": accession, "where": self.where}
         return {
@@ -318,6 +328,10 @@ def _matches(column: pd.Series, value: str) -> Bools:
 
 
 def _fingerprint(path: Path) -> dict[str, str | None]:
+    if path.is_dir():
+        files = [_fingerprint(file) for file in sorted(path.iterdir()) if file.is_file()]
+        listing = "".join(f"{file['sha256']}  {file['name']}\n" for file in files)  # as sha256sum
+        return {"name": path.name, "sha256": hashlib.sha256(os.fsencode(listing)).hexdigest()}
     if not path.is_file():  # a pipe can be read only once
         return {"name": path.name, "sha256": None}
     with path.open("rb") as stream:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from microarray.core.arrays import Ints
 from microarray.core.errors import InputError, counted, listed
+from microarray.core.scans import Scans
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -26,12 +27,15 @@ class Dataset:
     processing : str, optional
         What the source says of the values, such as a GEO record's "log10 ratios". It is evidence
         of their scale.
+    scans : Scans, optional
+        Of values that were read from CEL files: their ``rle`` and ``nuse``, and RMA's ``fit``.
     """
 
     X: pd.DataFrame
     samples: pd.DataFrame
     genes: pd.DataFrame
     processing: str
+    scans: Scans | None
 
     def __init__(
         self,
@@ -39,11 +43,13 @@ class Dataset:
         samples: pd.DataFrame | None = None,
         genes: pd.DataFrame | None = None,
         processing: str = "",
+        scans: Scans | None = None,
     ) -> None:
         if not isinstance(X, pd.DataFrame):
             raise InputError(f"X must be a DataFrame of samples × genes, not {type(X).__name__}.")
         object.__setattr__(self, "X", X)
         object.__setattr__(self, "processing", processing)
+        object.__setattr__(self, "scans", scans)
         for name, table, index in ("samples", samples, X.index), ("genes", genes, X.columns):
             if table is not None and not table.index.equals(index):
                 raise InputError(f"The rows of `{name}` must be the {name} of X, in X's order.")

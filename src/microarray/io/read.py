@@ -2,10 +2,11 @@
 
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,11 @@ from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.matrix import as_matrix
 from microarray.core.options import check_choice
-from microarray.io import affymetrix, h5ad, magetab, pcl
+from microarray.core.scans import RmaFit
 from microarray.io import excel as workbook
+from microarray.io import h5ad, magetab, pcl
+from microarray.io.affymetrix import files, layout
+from microarray.io.affymetrix.rma import summarized
 from microarray.io.annotations import gene_table, sample_table
 from microarray.io.dye_swaps import STATEMENTS
 from microarray.io.genepattern import cls, gct, res
@@ -51,7 +55,7 @@ def read(
     path: PathLike,
     *,
     samples: PathLike | pd.DataFrame | None = None,
-    platform: PathLike | None = None,
+    platform: PathLike | RmaFit | Sequence[PathLike | RmaFit] | None = None,
     format: str | None = None,
     annotations: str | Iterable[str] = (),
     keep_columns: str | Iterable[str] = (),
@@ -68,13 +72,15 @@ def read(
     path : str or Path
         Genes in rows and samples in columns: delimited text, Excel, a GEO series matrix or SOFT
         file, GCT, RES, PCL, CDT or a MAGE-TAB matrix; or h5ad. Text may be compressed.
+        Or Affymetrix scans, for `rma`: a CEL file, or a folder, tar or zip of them.
     samples : str, Path or DataFrame, optional
         A sample sheet, SDRF or GEO record, matched by sample name; or a CLS file, in the order of
         the samples. Its columns join those that `path` has. By default, the sheet that `write`
         left beside `path`.
-    platform : str or Path, optional
+    platform : str or Path, or a list of them, optional
         A GPL annotation, or a table of probes and symbols. An accession such as ``"GPL570"``
-        chooses among the platforms of a GEO series.
+        chooses among the platforms of a GEO series. Scans need their chip's layout here, with
+        any annotation beside it.
     format : str, optional
         "table" (or "tsv", "csv"), "xlsx", "series_matrix", "soft", "gct", "res", "pcl", "cdt",
         "magetab" or "h5ad". By default it is told from the content.
@@ -114,18 +120,28 @@ def read(
         check_choice(dye_swaps, "dye_swaps", tuple(STATEMENTS))
     own = read_sheet(sheet_beside(path), "\t") if sheet_beside(path).is_file() else None
     sheet = own if samples is None else read_sheet(samples)
+    given = [] if platform is None else _as_list(platform)
+    fits = [item for item in given if isinstance(item, RmaFit)]
+    platforms = [item for item in given if not isinstance(item, RmaFit)]
+    accessions = [name for item in platforms if (name := platform_accession(item))]
+    platform_files = [item for item in platforms if not platform_accession(item)]
     options = Options(
         _as_tuple(annotations),
         _as_tuple(keep_columns),
         quantitation,
         decimal,
         transposed,
-        platform_accession(platform),
+        accessions[0] if accessions else None,
         sheet.column_contents() if sheet else (),
         separator={"tsv": "\t", "csv": ","}.get(format or ""),
         own_samples=own.first_column() if own else None,
         dye_swaps=dye_swaps,
     )
+    if format is None and files.hold_scans(Path(path)):
+        layouts = [item for item in platform_files if layout.recognises(item)]
+        chip = fits[0] if fits else layout.read(layouts[0]) if layouts else None
+        others = [item for item in platform_files if item not in layouts[:1]]
+        return _from_scans([path], chip, sheet, others)
     with opened(path) as content:
         if format == "h5ad" or (format is None and h5ad.recognises(content.start())):
             stored = h5ad.read(content)
@@ -134,14 +150,76 @@ def read(
         else:
             stored, found = None, _found(content, format, worksheet, options)
             found = _genes_only(_turned(found) if transposed else found)
-    if platform is not None and options.platform_id is None:
-        found = _with_platform(found, platform)
+    for annotation in platform_files:
+        found = _with_platform(found, annotation)
     if sheet is not None:
         found = _with_labels(found, sheet, is_own=sheet is own)
     if dye_swaps is not None:
         found = replace(found, processing=f"{found.processing}\n{STATEMENTS[dye_swaps]}")
     _report_oddities(found, transposed)
     return _as_dataset(found, stored)
+
+
+def rma(
+    paths: PathLike | Iterable[PathLike],
+    cdf: PathLike | RmaFit | None = None,
+    *,
+    samples: PathLike | pd.DataFrame | None = None,
+    platform: PathLike | None = None,
+    n_jobs: int | None = None,
+) -> Dataset:
+    """Turn Affymetrix scans into expression by RMA, with the values of R's affy.
+
+    Parameters
+    ----------
+    paths : str or Path, or a list of them
+        CEL files in any format, gzipped or not, or folders, tar or zip archives of them.
+    cdf : str or Path
+        The chip's layout: a text or binary CDF, or the vendor's probe table. Given an earlier
+        result's ``scans.fit``, each scan is treated on its own, as that study's scans were.
+    samples : str, Path or DataFrame, optional
+        As for `read`. It may name the scans' files, or the accessions that these start with.
+    platform : str or Path, optional
+        An annotation with the probe sets' gene symbols.
+    n_jobs : int, optional
+        Cores to use; by default all.
+
+    Returns
+    -------
+    Dataset
+        In log2, with the samples in the order of their files' names, and their ``scan_date``.
+        `array_quality` gives each one's RLE and NUSE.
+    """
+    if not (given := _as_list(paths)):
+        raise InputError("There are no CEL files in `paths`.")
+    chip = cdf if cdf is None or isinstance(cdf, RmaFit) else layout.read(cdf)
+    sheet = None if samples is None else read_sheet(samples)
+    return _from_scans(given, chip, sheet, [] if platform is None else [platform], n_jobs)
+
+
+def _from_scans(
+    paths: list[PathLike],
+    chip: layout.Layout | RmaFit | None,
+    sheet: Sheet | None,
+    annotations: list[PathLike],
+    n_jobs: int | None = None,
+) -> Dataset:
+    found, scans, names = summarized(tuple(Path(p).absolute() for p in paths), chip, n_jobs)
+    for annotation in annotations:
+        found = _with_platform(found, annotation)
+    if sheet is not None:
+        columns = [set(map(str.casefold, cells)) for cells in sheet.column_contents()] or [set()]
+
+        def n_named(way: list[str]) -> int:
+            return max(len(cells.intersection(map(str.casefold, way))) for cells in columns)
+
+        renamed = replace(found, samples=max(files.ways_to_name(names), key=n_named))
+        found = replace(_with_labels(renamed, sheet, is_own=False), samples=found.samples)
+    return replace(_as_dataset(found, None), scans=scans)
+
+
+def _as_list(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def sheet_beside(path: PathLike) -> Path:
@@ -162,7 +240,6 @@ def _as_tuple(given: str | Iterable[str]) -> tuple[str, ...]:
 
 
 def _found(content: Content, format: str | None, worksheet: str | None, options: Options) -> Found:
-    affymetrix.refuse_raw(content.start())
     if format != "xlsx" and not workbook.recognises(content.start()):
         return _from_text(Text.of(content), format, options)
     refusals = []
@@ -230,6 +307,10 @@ def _turned(found: Found) -> Found:
 
 def _with_platform(found: Found, path: PathLike) -> Found:
     with opened(path) as content:
+        if layout.is_cdf(content.start()):
+            raise InputError(
+                "It is a chip's layout, which has no symbols. Only CEL files need one."
+            )
         text = workbook.text_of(content)
         is_soft = soft.recognises(first_lines(text))
         platform = soft.read_platform(text, found.platform_id) if is_soft else read_table(text)

@@ -1,7 +1,6 @@
 """From a path to lines of text, however they are packed and encoded."""
 
 import bz2
-import gzip
 import io
 import lzma
 import os
@@ -14,13 +13,14 @@ from pathlib import Path
 from typing import IO, Any
 
 import chardet
+from isal import igzip, isal_zlib
 
 from microarray.core.errors import InputError
 from microarray.io import limits
 
 PathLike = str | os.PathLike[str]
 
-_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": igzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _CHUNK = 1 << 20
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
@@ -96,25 +96,33 @@ class _Decoder(io.TextIOWrapper):
 @contextmanager
 def opened(path: PathLike) -> Iterator[Content]:
     """Open a file. An error about what is in it gets the file's name."""
-    with Path(path).open("rb") as file, named(Path(path).name):
-        packed: IO[bytes] = file if file.seekable() else io.BytesIO(file.read())
-        size = packed.seek(0, os.SEEK_END)
-        start = Content(packed, size).start()
-        packed.seek(0)
-        unpack = next((f for magic, f in _UNPACKERS.items() if start.startswith(magic)), None)
-        try:
-            content = Content(unpack(packed) if unpack else packed, size)
-            if not content.start():
-                raise InputError("The file is empty.")
-            yield content
-        except EOFError as error:
-            raise InputError("The packed file is truncated. Fetch it again.") from error
-        except UnicodeError as error:
-            raise InputError(f"Its text is damaged or truncated ({error}).") from error
-        except (OSError, zlib.error, lzma.LZMAError) as error:
-            if getattr(error, "errno", None):
-                raise
-            raise InputError(f"The file is damaged ({error}). Fetch it again.") from error
+    with (
+        Path(path).open("rb") as file,
+        named(Path(path).name),
+        unpacked(file if file.seekable() else io.BytesIO(file.read())) as content,
+    ):
+        yield content
+
+
+@contextmanager
+def unpacked(packed: IO[bytes]) -> Iterator[Content]:
+    size = packed.seek(0, os.SEEK_END)
+    start = Content(packed, size).start()
+    packed.seek(0)
+    unpack = next((f for magic, f in _UNPACKERS.items() if start.startswith(magic)), None)
+    try:
+        content = Content(unpack(packed) if unpack else packed, size)
+        if not content.start():
+            raise InputError("The file is empty.")
+        yield content
+    except EOFError as error:
+        raise InputError("The packed file is truncated. Fetch it again.") from error
+    except UnicodeError as error:
+        raise InputError(f"Its text is damaged or truncated ({error}).") from error
+    except (OSError, zlib.error, isal_zlib.error, lzma.LZMAError) as error:
+        if getattr(error, "errno", None):
+            raise
+        raise InputError(f"The file is damaged ({error}). Fetch it again.") from error
 
 
 @contextmanager

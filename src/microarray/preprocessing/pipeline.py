@@ -25,6 +25,8 @@ from microarray.core.scale import (
     judge_scale,
     value_range,
 )
+from microarray.core.scans import RmaFit
+from microarray.io.affymetrix.rma import as_fitted
 from microarray.preprocessing.collapse import COLLAPSE_METHODS, Collapse, symbols_of
 from microarray.preprocessing.filter import Filter
 from microarray.preprocessing.impute import Impute
@@ -117,7 +119,8 @@ class Preparation:
         found: dict[type[Step], Description] = {
             Logarithm: (reason, {"step": "scale", "scale": scale, "stated": bool(self.scale)})
         }
-        normalize = self.normalize
+        # RMA has normalised the probes.
+        normalize = self.normalize or ("none" if isinstance(X, Dataset) and X.scans else None)
         # Counts are scaled as libraries, and most of a genome's methylation can truly change.
         if normalize is None and scale not in (*COUNTS, "beta"):
             cells = some_genes(matrix.values)
@@ -173,6 +176,7 @@ class Recipe:
     input_genes: list[str]
     levels: Levels
     steps: list[Step]
+    rma: RmaFit | None = None  # if the training values were read from scans
 
     @property
     def scale(self) -> str:
@@ -199,7 +203,7 @@ class Recipe:
         Genes are matched by name. Absent ones count as missing, with a warning, and values on
         plainly another scale are refused. Without `impute`, missing values stay missing.
         """
-        matrix = as_matrix(dataset)
+        matrix = as_matrix(as_fitted(dataset, self.rma))
         needs_most = any(step.needs_most_genes() for step in self.steps)
         positions = find_genes(self.input_genes, matrix.genes, needs_most)
         values = take_genes(matrix.values, positions)
@@ -224,6 +228,7 @@ class Recipe:
             "version": VERSION,
             "input_genes": self.input_genes,
             "levels": asdict(self.levels),
+            "rma": self.rma and self.rma.store(),
             **dict.fromkeys(kind.key for kind in STEPS),
             **{step.key: step.store() for step in self.steps},
         }
@@ -243,7 +248,9 @@ class Recipe:
                 if part is not None or kind is Logarithm:
                     steps.append(kind.restore(part, len(names)))
                     names = steps[-1].names(names)
-            return cls(genes, levels, steps)
+            return cls(
+                genes, levels, steps, RmaFit.restore(r) if (r := stored.get("rma")) else None
+            )
         except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:
             raise InputError(f"The stored preparation can't be read: {error}") from error
 
@@ -328,7 +335,14 @@ def prepare(
             ready = in_log2(step.apply(ready) if said[-1][1] else ready)
             if kind is not Impute:
                 measured = ready
-    recipe = Recipe([str(gene) for gene in given.X.columns], Levels.of(raw), steps)
+    fit = given.scans.fit if given.scans else None
+    if fit is not None:
+        note = (
+            "The scans' perfect-match probes were corrected for background, quantile-normalised "
+            "and summarised by RMA (Irizarry et al. 2003)."
+        )
+        said.insert(0, (note, {"step": "rma", "chip": fit.chip, "n_probes": len(fit.cells)}))
+    recipe = Recipe([str(gene) for gene in given.X.columns], Levels.of(raw), steps, fit)
     logarithm, units = steps[0], "log2"
     assert isinstance(logarithm, Logarithm)
     if Level not in planned and any(logarithm.clipped(raw)):

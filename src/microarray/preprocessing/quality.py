@@ -5,14 +5,17 @@ import pandas as pd
 
 from microarray.core.arrays import Bools, Floats
 from microarray.core.copies import originals
+from microarray.core.dataset import Dataset
 from microarray.core.matrix import Expression, as_matrix
+from microarray.core.scans import PERCENTILES
 
 LEAST_SAMPLES = 5
 
-_PERCENTILES = {"p5": 5, "p25": 25, "median": 50, "p75": 75, "p95": 95}
 # The customary limit for a z-score made of the median and the median absolute deviation.
 _FAR = 3.5
 _MAD_TO_SD = 1.4826
+# The customary limits for a scan's median NUSE and RLE.
+MOST_NUSE, _MOST_RLE = 1.05, 0.15
 
 
 def array_quality(X: Expression) -> pd.DataFrame:
@@ -32,7 +35,9 @@ def array_quality(X: Expression) -> pd.DataFrame:
     DataFrame
         By sample: the percentiles ``p5``, ``p25``, ``median``, ``p75`` and ``p95``; the share
         ``missing``; ``distance``, the root mean square difference from the array of each gene's
-        median; and ``outlying``, the reasons for a flag or "".
+        median; and ``outlying``, the reasons for a flag or "". Data that were read from CEL files
+        also get the median and interquartile range of RLE and NUSE (Bolstad et al. 2005), by
+        which even one of three scans can be flagged.
 
     Examples
     --------
@@ -46,7 +51,7 @@ def array_quality(X: Expression) -> pd.DataFrame:
     table = pd.DataFrame(
         [_measures(array, typical) for array in matrix.values],
         matrix.samples,
-        [*_PERCENTILES, "missing", "distance"],
+        [*PERCENTILES, "missing", "distance"],
     )
     spread, distance = table["p75"] - table["p25"], table["distance"]
     flags = {
@@ -57,6 +62,13 @@ def array_quality(X: Expression) -> pd.DataFrame:
         "unlike the others": _far_above(distance, distance.median() / 2),
         "many values missing": _far_above(table["missing"], 0.2),
     }
+    if isinstance(X, Dataset) and X.scans is not None:
+        for name, boxes in ("rle", X.scans.rle), ("nuse", X.scans.nuse):
+            own = boxes.reindex(matrix.samples)
+            table[f"{name}_median"], table[f"{name}_iqr"] = own["median"], own["p75"] - own["p25"]
+        flags["high NUSE"] = (table["nuse_median"] > MOST_NUSE).to_numpy()
+        flags["RLE off centre"] = (table["rle_median"].abs() > _MOST_RLE).to_numpy()
+        flags["wide RLE"] = _far_above(table["rle_iqr"], table["rle_iqr"].median())
     first = originals(matrix)
     for original in np.unique(first[first != np.arange(len(first))]):
         is_later = np.arange(len(first)) > original
@@ -71,8 +83,8 @@ def array_quality(X: Expression) -> pd.DataFrame:
 def _measures(array: Floats, typical: Floats) -> list[float]:
     present = ~np.isnan(array)
     if not present.any():
-        return [*[np.nan] * len(_PERCENTILES), 1.0, np.nan]
-    percentiles = np.percentile(array[present], list(_PERCENTILES.values()))
+        return [*[np.nan] * len(PERCENTILES), 1.0, np.nan]
+    percentiles = np.percentile(array[present], list(PERCENTILES.values()))
     return [*percentiles, 1 - present.mean(), np.sqrt(np.mean((array - typical)[present] ** 2))]
 
 

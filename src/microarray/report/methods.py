@@ -15,8 +15,14 @@ _REFERENCES = {
     "57:289–300.",
     "Besag and Clifford 1991": "Besag J, Clifford P (1991). Sequential Monte Carlo p-values. "
     "Biometrika 78:301–304.",
+    "Bolstad et al. 2005": "Bolstad BM, Collin F, Brettschneider J, Simpson K, Cope L, Irizarry "
+    "RA, Speed TP (2005). Quality assessment of Affymetrix GeneChip data. In: Bioinformatics and "
+    "Computational Biology Solutions Using R and Bioconductor, 33–47. Springer.",
     "Eisen et al. 1998": "Eisen MB, Spellman PT, Brown PO, Botstein D (1998). Cluster analysis and "
     "display of genome-wide expression patterns. PNAS 95:14863–14868.",
+    "Irizarry et al. 2003": "Irizarry RA, Hobbs B, Collin F, Beazer-Barclay YD, Antonellis KJ, "
+    "Scherf U, Speed TP (2003). Exploration, normalization, and summaries of high density "
+    "oligonucleotide array probe level data. Biostatistics 4:249–264.",
     "Langsrud 2005": "Langsrud Ø (2005). Rotation tests. Statistics and Computing 15:53–60.",
     "Newcombe 2006": "Newcombe RG (2006). Confidence intervals for an effect size measure based on "
     "the Mann–Whitney statistic. Part 2. Stat Med 25:559–573.",

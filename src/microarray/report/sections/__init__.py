@@ -13,7 +13,7 @@ class Heading(NamedTuple):
 
 
 SECTIONS = {
-    "data": Heading("data", "The data", "", "arrays", "distributions pca"),
+    "data": Heading("data", "The data", "", "arrays", "distributions rle nuse pca"),
     "overabundance": Heading(
         "abundance", "Overabundance", "Is there any signal?", "overabundance", "overabundance"
     ),

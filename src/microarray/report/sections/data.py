@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from microarray import plot
 from microarray.clustering.pca import pca
@@ -13,6 +14,13 @@ from microarray.preprocessing.pipeline import Prepared
 from microarray.preprocessing.quality import LEAST_SAMPLES, array_quality
 from microarray.report.content import WIDE, Caution, Picture, Section
 from microarray.report.setting import Setting
+
+_PROBE_LEVEL_CAPTIONS = {
+    "rle": "Relative log expression: each probe set's value less its median over the arrays. Most "
+    "genes do not change, so a sound scan's box is narrow and centred on 0.",
+    "nuse": "Normalised unscaled standard errors: how badly an array's probes agree within their "
+    "sets, against the other arrays. A median above the dashed line marks a poor scan.",
+}
 
 
 def build(setting: Setting) -> Section:
@@ -43,6 +51,14 @@ def build(setting: Setting) -> Section:
             lambda ax: plot.distributions(dataset, labels, ax=ax),
         )
     ]
+    cautions, methods = [], ""
+    if dataset.scans is not None:
+        pictures += [
+            Picture(name, text, WIDE, partial(plot.distributions, dataset, labels, measure=name))
+            for name, text in _PROBE_LEVEL_CAPTIONS.items()
+        ]
+        cautions = _bad_scans(flagged)
+        methods = "The scans were checked by RLE and NUSE (Bolstad et al. 2005)."
     try:
         components = pca(dataset, 2)
     except InputError as error:
@@ -64,8 +80,20 @@ def build(setting: Setting) -> Section:
         pictures=pictures,
         tables={"arrays": samples},
         summary={"outlying": flagged},
+        methods=methods,
+        cautions=cautions,
         result=quality,
     )
+
+
+def _bad_scans(flagged: pd.Series) -> list[Caution]:
+    if not (bad := [name for name, why in flagged.items() if "NUSE" in why or "RLE" in why]):
+        return []
+    text = (
+        f"The probe-level checks flag {counted(len(bad), 'scan')}, kept in the analysis: "
+        f"{listed(bad)}. A faulty scan also sways the others' values, so read the rest without it."
+    )
+    return [Caution("scans", text)]
 
 
 def levelling(prepared: Prepared) -> list[Caution]:

@@ -1,0 +1,1 @@
+"""Affymetrix arrays, from raw scans to expression."""

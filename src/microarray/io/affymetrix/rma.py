@@ -1,0 +1,185 @@
+"""RMA (Irizarry et al. 2003): from scans to a log2 value for each probe set and array."""
+
+from collections.abc import Generator, Iterable
+from contextlib import closing
+from pathlib import Path
+from threading import Lock
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from microarray.core.arrays import Floats, Ints
+from microarray.core.dataset import Dataset
+from microarray.core.errors import InputError, listed
+from microarray.core.matrix import Expression
+from microarray.core.parallel import map_slices, worker_count
+from microarray.core.scans import PERCENTILES, RmaFit, Scans
+from microarray.io import limits
+from microarray.io.affymetrix import files
+from microarray.io.affymetrix.cel import Intensities, Scan
+from microarray.io.affymetrix.layout import Layout, advice
+from microarray.io.options import Found
+from microarray.io.text import named
+from microcore import rma as kernels
+from microcore.quantiles import add_quantiles, assign_quantiles
+
+Array = tuple[str, str, Intensities]
+"""A file's name, its scan date, and its probes' values."""
+
+# Each thread holds a whole scan, and more than these would only wait for the disk.
+_MOST_READERS = 8
+
+
+def summarized(
+    paths: tuple[Path, ...], chip: Layout | RmaFit | None, n_jobs: int | None = None
+) -> tuple[Found, Scans, list[str]]:
+    """The expression in the scans, and the files' names.
+
+    Given an earlier fit, each scan is treated on its own, as that study's scans were.
+    """
+    with closing(files.scans_in(paths)) as members:
+        reader = _Reader(members, chip)
+        threads = min(worker_count(n_jobs), _MOST_READERS)
+        map_slices(reader.read_on, threads, limits.MOST_CELLS, threads, rows_per_slice=1)
+    assert chip is not None
+    names, dates, arrays = map(list, zip(*sorted(reader.arrays, key=lambda a: a[0]), strict=True))
+    samples = pd.Index([files.sample_name(name) for name in names], name="sample")
+    if samples.has_duplicates:
+        repeated = np.array(names)[samples.duplicated(keep=False)]
+        raise InputError(f"The scans {listed(repeated)} would share a name. Rename or remove one.")
+
+    known = chip if isinstance(chip, RmaFit) else None
+    quantiles = known.quantiles if known else _mean_quantiles(arrays)
+
+    def normalize(rows: slice) -> None:
+        for values in arrays[rows]:
+            assign_quantiles(values, np.argsort(values), quantiles)
+
+    map_slices(normalize, len(arrays), len(quantiles), n_jobs, rows_per_slice=1)
+    levels, effects, errors = _polished(arrays, chip.starts, known and known.effects, n_jobs)
+    del arrays[:], reader.arrays[:]
+    fit = known or RmaFit(
+        reader.chip, reader.size, chip.probe_sets, chip.starts, reader.cells, quantiles, effects
+    )
+    columns = [("scan_date", dates)] if any(dates) else []
+    found = Found(levels, fit.probe_sets, list(samples), [], columns, processing="RMA, log2")
+    typical = np.median(levels, axis=1)
+    rle = _percentiles((level - typical for level in levels.T), samples)
+    return found, Scans(paths, fit, rle, _percentiles(errors.T, samples)), names
+
+
+def as_fitted(X: Expression, fit: RmaFit | None) -> Expression:
+    """`X`, summarised again with `fit` if it came from scans that had an RMA of their own."""
+    if fit is None or not isinstance(X, Dataset) or X.scans is None:
+        return X
+    if np.array_equal(X.scans.fit.effects, fit.effects):
+        return X
+    found, scans, _ = summarized(X.scans.paths, fit)
+    table = pd.DataFrame(found.values.T, found.samples, found.genes)
+    if len(lost := X.X.index.difference(table.index)):
+        raise InputError(
+            f"The scans of {listed(lost)} can't be found, to be treated as the training scans "
+            "were. Read them with ma.rma(paths, model.recipe.rma)."
+        )
+    return Dataset(table.reindex(X.X.index), X.samples, None, found.processing, scans)
+
+
+class _Reader:
+    """Threads take turns at the files, and keep only each scan's corrected probes."""
+
+    def __init__(
+        self, members: Generator[files.Member, None, None], chip: Layout | RmaFit | None
+    ) -> None:
+        self.arrays: list[Array] = []
+        self._members, self._layout = members, chip
+        self._turn, self._checking = Lock(), Lock()
+        # The first scan settles the chip, and the others wait for that.
+        self._first = "the model's training scans" if isinstance(chip, RmaFit) else ""
+        if isinstance(chip, RmaFit):
+            self.chip, self.size, self.cells = chip.chip, chip.size, chip.cells
+
+    def read_on(self, _: slice) -> None:
+        try:
+            while member := self._next():
+                scan = files.read_scan(member)
+                with named(member.label):
+                    with self._checking:
+                        self._check(member.name, scan)
+                    values = _corrected(scan.intensities[self.cells])
+                self.arrays.append((member.name, scan.date, values))
+                limits.check_limit(
+                    len(self.arrays) * len(values), limits.MOST_PROBE_VALUES, "probe values or more"
+                )
+        finally:
+            with self._turn:
+                self._members.close()
+
+    def _next(self) -> files.Member | None:
+        with self._turn:
+            return next(self._members, None)
+
+    def _check(self, name: str, scan: Scan) -> None:
+        if self._layout is None:
+            raise InputError(
+                f"It is a raw CEL scan, which needs its chip's layout. {advice(scan.chip)} Or give "
+                "the series matrix, which has the submitter's values, in place of the scans."
+            )
+        if not self._first and isinstance(self._layout, Layout):
+            self.chip, self.size, self.cells = scan.chip, scan.size, self._layout.cells_in(scan)
+            self._first = name
+        self.chip = self.chip or scan.chip
+        if scan.size != self.size or scan.chip.casefold() not in ("", self.chip.casefold()):
+            raise InputError(
+                f"It is a scan of {_described(scan.chip, scan.size)}, unlike {self._first}, of "
+                f"{_described(self.chip, self.size)}. Different chips have to be read apart."
+            )
+
+
+def _described(chip: str, size: tuple[int, int]) -> str:
+    return f"{chip or 'a chip'} ({size[0]} × {size[1]} cells)"
+
+
+def _corrected(values: Intensities) -> Intensities:
+    order = np.argsort(values)
+    ascending = values[order]
+    try:
+        kernels.subtract_background(ascending, *kernels.background(ascending))
+    except ValueError as error:
+        raise InputError(f"The scan is of no use: {error}.") from error
+    if not ascending.min() > 0:
+        raise InputError("The scan is damaged: its intensities are out of all range.")
+    values[order] = ascending
+    return values
+
+
+def _mean_quantiles(arrays: list[Intensities]) -> Floats:
+    total = np.zeros(len(arrays[0]))
+    for values in arrays:
+        add_quantiles(np.sort(values), total)
+    return total / len(arrays)
+
+
+def _polished(
+    arrays: list[Intensities], starts: Ints, known_effects: Floats | None, n_jobs: int | None
+) -> tuple[Floats, Floats, Intensities]:
+    n_sets = len(starts) - 1
+    levels, effects = np.empty((n_sets, len(arrays))), np.empty(starts[-1])
+    errors = np.empty(levels.shape, np.float32)
+
+    def polish(sets: slice) -> None:
+        bounds = starts[sets.start : sets.stop + 1]
+        probes = slice(bounds[0], bounds[-1])
+        levels[sets], effects[probes], errors[sets] = kernels.summarize(
+            np.array([values[probes] for values in arrays]),
+            bounds - bounds[0],
+            None if known_effects is None else known_effects[probes],
+        )
+
+    map_slices(polish, n_sets, len(arrays) * len(effects) // n_sets, n_jobs, rows_per_slice=256)
+    return levels, effects, errors
+
+
+def _percentiles(arrays: Iterable[ArrayLike], samples: pd.Index) -> pd.DataFrame:
+    rows = [np.percentile(array, list(PERCENTILES.values())) for array in arrays]
+    return pd.DataFrame(rows, samples, list(PERCENTILES))
