@@ -122,55 +122,63 @@ def turned(values: Floats, names: list[str], which: Bools) -> Floats:
 
 
 def for_comparison(dataset: Dataset, group: str | None) -> Dataset:
-    """`dataset` such that the groups' difference is that of the materials, despite dye swaps.
-
-    Where each array compares the same two materials, it stands for the one in its red channel,
-    against the mean of both: half its log ratio. The groups then differ by the mean of the turned
-    ratios, and the dyes' bias, which they share, drops out.
-    """
-    table, values = dataset.samples, dataset.X.to_numpy().T
+    """`dataset` such that the groups' difference is that of the materials, despite dye swaps."""
+    table = dataset.samples
     if group is None or list(table).count(group) != 1 or table[group].isna().any():
         return dataset
-    labels, names = table[group].astype(str), [*map(str, table.index)]
-    if "dye_swap" in table and f"{group}_ch2" in table:
-        materials = list(zip(labels, table[f"{group}_ch2"].astype(str), strict=True))
-        swapped = (table["dye_swap"] == "yes").to_numpy()
-    elif _names_the_channels(labels, table):
-        first, second = table["source_name"].iloc[0], table["source_name_ch2"].iloc[0]
-        materials, swapped = [(first, second)] * len(names), (labels == second).to_numpy()
-    elif (labels.str.count(" / ") == 1).all() and {"Label", "label"} & set(table):
-        # From an SDRF: Cy3's / Cy5's.
-        materials = [(red, green) for green, red in labels.str.split(" / ")]
-        which = upside_down(values, names, materials, ["Cy5"] * len(names), dataset.processing)
-        if which is None:
-            return dataset
-        values, swapped = turned(values, names, which), reference_first(materials)
-        materials = [pair[::-1] if s else pair for pair, s in zip(materials, swapped, strict=True)]
-        labels[:] = [f"{reference} / {test}" for test, reference in materials]
-    else:
+    labels = [str(label) for label in table[group]]
+    if "dye_swap" in table:  # from GEO, and turned as it was read
+        for column in group, "source_name":
+            pairs = table.filter([column, f"{column}_ch2"]).astype(str).drop_duplicates()
+            if pairs.shape != (1, 2) or pairs.iloc[0].nunique() == 1:
+                continue
+            test, reference = pairs.iloc[0]
+            if column == group:
+                return _direct(
+                    dataset, group, test, reference, table["dye_swap"].to_numpy() == "yes"
+                )
+            if set(labels) == {test, reference}:
+                return _direct(dataset, group, test, reference, np.array(labels) == reference)
+    elif {"Label", "label"} & set(table) and all(label.count(" / ") == 1 for label in labels):
+        return _from_sdrf(dataset, group, labels)
+    return dataset
+
+
+def _from_sdrf(dataset: Dataset, group: str, labels: list[str]) -> Dataset:
+    """`labels` are Cy3's / Cy5's."""
+    materials = [(red, green) for green, red in (label.split(" / ") for label in labels)]
+    values, names = dataset.X.to_numpy().T, [*map(str, dataset.X.index)]
+    which = upside_down(values, names, materials, ["Cy5"] * len(names), dataset.processing)
+    if which is None:
         return dataset
-    if len(set(materials)) == 1 and materials[0][0] != materials[0][1]:
-        test, reference = materials[0]
-        warnings.warn(
-            f"Each array compares {test!r} with {reference!r}. It stands for one of them, by its "
-            "dyes, with half its log ratio, so that the fold change is the mean of the ratios.",
-            stacklevel=2,
-        )
-        half = np.where(swapped, -0.5, 0.5)
-        values = (
-            values * half if _are_logs(values) else np.where(values > 0, values, np.nan) ** half
-        )
-        labels[:] = np.where(swapped, reference, test)
+    swapped = reference_first(materials)
+    materials = [
+        (b, a) if swap else (a, b) for (a, b), swap in zip(materials, swapped, strict=True)
+    ]
+    labels = [f"{reference} / {test}" for test, reference in materials]
+    dataset = _with(dataset, turned(values, names, which), group, labels)
+    return _direct(dataset, group, *materials[0], swapped) if len(set(labels)) == 1 else dataset
+
+
+def _direct(dataset: Dataset, group: str, test: str, reference: str, swapped: Bools) -> Dataset:
+    """Every array is `test` over `reference`. Let it stand for the one in its first dye.
+
+    Against the mean of both, that one has half the log ratio. The groups then differ by the mean of
+    the ratios, and the dyes' bias, which they share, drops out.
+    """
+    warnings.warn(
+        f"Each array compares {test!r} with {reference!r}. It stands for one of them, by its "
+        "dyes, with half its log ratio, so that the fold change is the mean of the ratios.",
+        stacklevel=3,
+    )
+    values, half = dataset.X.to_numpy().T, np.where(swapped, -0.5, 0.5)
+    values = values * half if _are_logs(values) else np.where(values > 0, values, np.nan) ** half
+    return _with(dataset, values, group, np.where(swapped, reference, test).tolist())
+
+
+def _with(dataset: Dataset, values: Floats, group: str, labels: list[str]) -> Dataset:
     X = pd.DataFrame(values.T, dataset.X.index, dataset.X.columns, copy=False)
-    return replace(dataset, X=X, samples=table.assign(**{group: labels}))
-
-
-def _names_the_channels(labels: pd.Series, table: pd.DataFrame) -> bool:
-    """Whether a sheet's groups are the two materials that every array compares."""
-    if not {"dye_swap", "source_name", "source_name_ch2"} <= set(table):
-        return False
-    pairs = table[["source_name", "source_name_ch2"]].drop_duplicates().to_numpy()
-    return len(pairs) == 1 and set(labels) == set(pairs[0])
+    return replace(dataset, X=X, samples=dataset.samples.assign(**{group: labels}))
 
 
 def _are_logs(values: Floats) -> bool:

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import IO, Any
 
 import chardet
-from isal import igzip, isal_zlib
+from isal import igzip
+from isal.igzip_lib import IsalError
 
 from microarray.core.errors import InputError
 from microarray.io import limits
@@ -119,7 +120,7 @@ def unpacked(packed: IO[bytes]) -> Iterator[Content]:
         raise InputError("The packed file is truncated. Fetch it again.") from error
     except UnicodeError as error:
         raise InputError(f"Its text is damaged or truncated ({error}).") from error
-    except (OSError, zlib.error, isal_zlib.error, lzma.LZMAError) as error:
+    except (OSError, zlib.error, IsalError, lzma.LZMAError) as error:  # type: ignore[misc]
         if getattr(error, "errno", None):
             raise
         raise InputError(f"The file is damaged ({error}). Fetch it again.") from error

@@ -94,6 +94,7 @@ def test_a_damaged_fit_is_refused(scans, damage):
         type(recipe).from_json(stored | {"rma": stored["rma"] | damage})
 
 
+@pytest.mark.slow
 def test_the_spikes_come_first(tmp_path):
     folder = public_file("affymetrix/spikein")
     words = ["analyze", folder, "--platform", folder / "HG_U95A.derived.CDF.gz", "--samples"]

@@ -90,9 +90,8 @@ def _text(data: bytes) -> Scan:
     if before.strip():
         raise ValueError("it has more cells than it says")
     for section in sections:  # masks, outliers and modified cells, which RMA does not use
-        if len(section.strip().splitlines()) < 3 + stated_count(
-            section[:99].decode("latin-1"), "NumberCells"
-        ):
+        count = stated_count(section[:99].decode("latin-1"), "NumberCells")
+        if count and len(section.strip().splitlines()) < 3 + count:
             raise ValueError("it ends in its list of masked or outlying cells")
     return Scan(*_chip_and_date(header), size, intensities)
 
@@ -134,13 +133,16 @@ def _console(data: bytes) -> Scan:
         start, following = cursor.numbers("II")
         name = _wide(cursor.string(2))
         _parameters(cursor)
-        columns = [(cursor.string(2), *cursor.numbers("bi"))[1:] for _ in _counted(cursor)]
+        columns = []
+        for _ in _counted(cursor):
+            cursor.string(2)
+            columns.append(cursor.numbers("bi"))  # its type and width
         (n_rows,) = cursor.numbers("I")
         cursor.at = start
         if name == "Intensity" and columns == [(_CONSOLE_FLOAT, 4)]:
             intensities = cursor.array(">f4", n_rows)
         else:
-            cursor.skip(n_rows * sum(int(width) for _, width in columns))
+            cursor.skip(n_rows * sum(width for _, width in columns))
         cursor.at = following
     if intensities is None:
         raise ValueError("it has no intensities")

@@ -109,8 +109,11 @@ def _binary(data: bytes, file: str) -> Layout:
     if version not in (1, 2, 3):
         raise ValueError(f"it is of version {version}, and 1 to 3 are read")
     cursor.string()
-    cursor.skip(64 * n_units + 4 * n_controls)
+    units = cursor.array("S64", n_units)
+    cursor.skip(4 * n_controls)
     cells, names = layout_probes(data, n_units, version, cursor.at)
+    if len(names) == n_units:  # as on expression chips, where the units' names are the sets'
+        names = [name.partition(b"\0")[0].decode("latin-1") for name in units.tolist()]
     return _by_set(file, "", (cols, rows), names, *cells.T)
 
 
@@ -156,6 +159,8 @@ def _by_set(
     blocks: ArrayLike,
 ) -> Layout:
     """Each probe is in one of `blocks`, which have `names`. Blocks of one name make a set."""
+    if "" in names:
+        raise ValueError("a probe set has no name")
     codes, sets = pd.factorize(np.array(names, dtype=object), sort=True)
     codes = codes[np.asarray(blocks)]
     if not len(codes):

@@ -7,7 +7,6 @@ from threading import Lock
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from microarray.core.arrays import Floats, Ints
 from microarray.core.dataset import Dataset
@@ -57,7 +56,9 @@ def summarized(
             assign_quantiles(values, np.argsort(values), quantiles)
 
     map_slices(normalize, len(arrays), len(quantiles), n_jobs, rows_per_slice=1)
-    levels, effects, errors = _polished(arrays, chip.starts, known and known.effects, n_jobs)
+    levels, effects, errors = _polished(
+        arrays, chip.starts, known.effects if known else None, n_jobs
+    )
     del arrays[:], reader.arrays[:]
     fit = known or RmaFit(
         reader.chip, reader.size, chip.probe_sets, chip.starts, reader.cells, quantiles, effects
@@ -94,7 +95,7 @@ class _Reader:
         self.arrays: list[Array] = []
         self._members, self._layout = members, chip
         self._turn, self._checking = Lock(), Lock()
-        # The first scan settles the chip, and the others wait for that.
+        # What settled the chip: a model, or else the first scan.
         self._first = "the model's training scans" if isinstance(chip, RmaFit) else ""
         if isinstance(chip, RmaFit):
             self.chip, self.size, self.cells = chip.chip, chip.size, chip.cells
@@ -180,6 +181,6 @@ def _polished(
     return levels, effects, errors
 
 
-def _percentiles(arrays: Iterable[ArrayLike], samples: pd.Index) -> pd.DataFrame:
+def _percentiles(arrays: Iterable[Floats | Intensities], samples: pd.Index) -> pd.DataFrame:
     rows = [np.percentile(array, list(PERCENTILES.values())) for array in arrays]
     return pd.DataFrame(rows, samples, list(PERCENTILES))
