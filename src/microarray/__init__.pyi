@@ -39,8 +39,6 @@ from .discovery.discover import discover as discover
 from .io.gmt import read_gene_sets as read_gene_sets
 from .io.read import read as read
 from .io.read import rma as rma
-from .io.treeview import write_newick as write_newick
-from .io.treeview import write_treeview as write_treeview
 from .io.write import write as write
 from .preprocessing.collapse import collapse as collapse
 from .preprocessing.filter import filter_genes as filter_genes
