@@ -57,7 +57,8 @@ def _ends_contrast(word: str, flags: set[str]) -> bool:
     nargs=2,
     multiple=True,
     metavar="A [B]",
-    help='Test A minus B. Alone, A is a sum such as "(a + b) / 2 - c", or a term of the formula.',
+    help='Test A minus B. Alone, A is a sum such as "(a + b) / 2 - c", a term of the formula, or '
+    '"pairwise". Can be repeated.  [default: all pairs of three to six groups]',
 )
 @click.option("--formula", metavar="TEXT", help='A model, such as "~ genotype * treatment + age".')
 @click.option(
@@ -77,9 +78,18 @@ def _ends_contrast(word: str, flags: set[str]) -> bool:
 @click.option(
     "--fdr",
     type=click.FloatRange(0, 1, min_open=True),
-    default=0.05,
-    show_default=True,
-    help="The false discovery rate of the gene list.",
+    help="The false discovery rate of the gene list.  [default: 0.05]",
+)
+@click.option(
+    "--fwer",
+    type=click.FloatRange(0, 1, min_open=True),
+    help="Hold instead the chance of any false gene in the list to this, such as 0.05.",
+)
+@click.option(
+    "--fold-change",
+    type=click.FloatRange(1),
+    metavar="RATIO",
+    help="List the genes that change by significantly more than this, such as 1.5.",
 )
 @click.option(
     "--permutations",
@@ -111,8 +121,8 @@ def command(
     """
     from microarray.report.study import analyze, check_out
 
-    if len(contrasts) > 1:
-        raise InputError("--contrast was given twice or more. Give one, and a run to each.")
+    if options["fdr"] is not None and options["fwer"] is not None:
+        raise InputError("A list holds one error rate: give --fdr or --fwer, not both.")
     check_out(out, options["only"], options["skip"])
     dataset = source.read()
     for name in "pair", "subject", "batch":
@@ -123,7 +133,7 @@ def command(
         None if formula and group is None else _group(source, dataset, group),
         formula=formula,
         reference=list(references) if references[1:] else next(iter(references), None),
-        contrast=given[0] if given else None,
+        contrast=given if given[1:] else next(iter(given), None),
         covariates=[check_group(dataset, name, "--covariate") for name in covariates],
         show=[check_group(dataset, name, "--show") for name in show],
         preparation=source.preparation,

@@ -102,7 +102,12 @@ _PREPARATION_OPTIONS = [
         type=float,
         help="Keep genes whose max − min, in FILE's units, is above this.",
     ),
-    click.option("--min-fold", type=float, help="Keep genes whose max / min is above this."),
+    click.option(
+        "--min-fold",
+        type=float,
+        help="Keep genes whose max / min over all samples is above this. It is a filter on spread: "
+        "for a change between groups, use analyze's --fold-change.",
+    ),
     click.option("--min-sd", type=float, help="Keep genes whose SD, in log2, is above this."),
     click.option(
         "--most-variable",

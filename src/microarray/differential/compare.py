@@ -1,7 +1,7 @@
 """Fold change, limma, SAM and TNoM on one comparison, and the list to present."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -215,6 +215,46 @@ def compare_each(
 ) -> Contrasts[MethodComparison]:
     """`compare` for each of several contrasts."""
     return Contrasts({name: compare(m, unfloored, criterion, **run) for name, m in models.items()})
+
+
+def beyond_in_any(
+    overall: MethodComparison, contrasts: Contrasts[MethodComparison]
+) -> MethodComparison:
+    """An F test has no fold change, so it lists the genes that exceed it in any contrast.
+
+    The contrasts share the error rate equally, which holds it for the union of their lists.
+    """
+    first, *_ = each = list(contrasts.values())
+    criterion, table = first.criterion, overall.table.copy()
+    for column in dict.fromkeys(["q_value", criterion.column]):
+        least = np.fmin.reduce([own.table[column].to_numpy() for own in each])
+        table[column] = np.minimum(len(each) * least, 1)
+    table["significant"] = table[criterion.column] <= criterion.level
+    reason = (
+        f"A gene is listed if it exceeds the fold change in any of the {len(each)} contrasts, "
+        "with Bonferroni's correction for their number."
+    )
+    is_permuted = all(own.method == "permuted limma" for own in each)
+    return replace(
+        overall,
+        table=table,
+        method="permuted limma" if is_permuted else "limma",
+        reason=reason,
+        criterion=criterion,
+        too_small=overall.too_small and not table["significant"].any(),
+        n_withheld=0,
+    )
+
+
+def protected(own: MethodComparison, overall: MethodComparison) -> MethodComparison:
+    """A contrast that nobody asked for: its list is withheld if the overall test has none."""
+    if overall.listed().any() or not (n_listed := int(own.listed().sum())):
+        return own
+    column = own.criterion.column
+    raised = own.table[column].clip(np.fmin(overall.table[column].min(), 1))
+    table = own.table.assign(**{column: raised.array}, significant=False)
+    reason = f"{own.reason} It is withheld, since the overall test finds no gene."
+    return replace(own, table=table, reason=reason, n_withheld=n_listed)
 
 
 def compare(

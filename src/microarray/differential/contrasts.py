@@ -48,12 +48,12 @@ class Contrasts(Mapping[str, Each], Result):
         return overlaps(self, fdr, fwer, fold_change)
 
     def _headline(self) -> str:
-        criterion = next(iter(self.values()))._own_criterion()
-        return f"{counted(len(self), 'contrast')}, each at {criterion}."
+        criteria = {f", each at {result._own_criterion()}" for result in self.values()}
+        return f"{counted(len(self), 'contrast')}{''.join(criteria)}."
 
     def _preview(self) -> pd.DataFrame:
         counts = {name: int(result.listed().sum()) for name, result in self.items()}
-        return pd.Series(counts).to_frame("genes")
+        return pd.Series(counts, dtype=int).to_frame("genes")
 
 
 def overlaps(

@@ -63,6 +63,7 @@ class Section:
     paragraphs: list[str] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # for TSV and the workbook
+    abridged: dict[str, pd.DataFrame] = field(default_factory=dict)  # for the workbook instead
     shown: list[tuple[pd.DataFrame, str]] = field(default_factory=list)  # for the page, captioned
     summary: dict[str, Any] = field(default_factory=dict)
     methods: str = ""  # sentences for a paper; they cite as "Author year"

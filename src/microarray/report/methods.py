@@ -23,7 +23,11 @@ _REFERENCES = {
     "Irizarry et al. 2003": "Irizarry RA, Hobbs B, Collin F, Beazer-Barclay YD, Antonellis KJ, "
     "Scherf U, Speed TP (2003). Exploration, normalization, and summaries of high density "
     "oligonucleotide array probe level data. Biostatistics 4:249–264.",
+    "Holm 1979": "Holm S (1979). A simple sequentially rejective multiple test procedure. Scand J "
+    "Stat 6:65–70.",
     "Langsrud 2005": "Langsrud Ø (2005). Rotation tests. Statistics and Computing 15:53–60.",
+    "McCarthy and Smyth 2009": "McCarthy DJ, Smyth GK (2009). Testing significance relative to a "
+    "fold-change threshold is a TREAT. Bioinformatics 25:765–771.",
     "Newcombe 2006": "Newcombe RG (2006). Confidence intervals for an effect size measure based on "
     "the Mann–Whitney statistic. Part 2. Stat Med 25:559–573.",
     "Rousseeuw 1987": "Rousseeuw PJ (1987). Silhouettes: a graphical aid to the interpretation and "
@@ -37,6 +41,8 @@ _REFERENCES = {
     "multiple cancer types by shrunken centroids of gene expression. PNAS 99:6567–6572.",
     "Tusher et al. 2001": "Tusher VG, Tibshirani R, Chu G (2001). Significance analysis of "
     "microarrays applied to the ionizing radiation response. PNAS 98:5116–5121.",
+    "Westfall and Young 1993": "Westfall PH, Young SS (1993). Resampling-Based Multiple Testing. "
+    "Wiley, New York.",
     "Winkler et al. 2014": "Winkler AM, Ridgway GR, Webster MA, Smith SM, Nichols TE (2014). "
     "Permutation inference for the general linear model. NeuroImage 92:381–397.",
 }

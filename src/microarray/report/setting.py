@@ -1,7 +1,7 @@
 """A study's data and design, and the results that several sections share."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,17 +11,27 @@ from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError
 from microarray.core.labels import Study, as_study, per_sample
 from microarray.core.matrix import as_matrix
-from microarray.differential.compare import MethodComparison, compare
+from microarray.differential.compare import (
+    MethodComparison,
+    beyond_in_any,
+    compare,
+    compare_each,
+    protected,
+)
+from microarray.differential.contrasts import Contrasts
 from microarray.differential.findings import Criterion
 from microarray.differential.overabundance import overabundance
 from microarray.differential.overabundance_result import Overabundance
 from microarray.preprocessing.pipeline import Prepared
 from microarray.report.confounding import confounders, halves, unnamed_subjects
 from microarray.report.content import Caution, Run
-from microarray.stats.contrasts import Contrast, sides_of
+from microarray.stats.contrasts import Contrast, SeveralContrasts, sides_of
 from microarray.stats.covariates import combined
 from microarray.stats.design import Design, as_design
 from microarray.stats.linear_model import Model
+from microarray.stats.several_contrasts import PAIRWISE
+
+_GROUPS_FOR_ALL_PAIRS = range(3, 7)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,13 +40,13 @@ class Setting:
     group: str | None
     formula: str | None
     reference: Hashable | list[Hashable] | None
-    contrast: Contrast | None
+    contrast: Contrast | SeveralContrasts | None
     covariates: tuple[str, ...]
     pair: str | None
     subject: str | None
     batch: str | None
     show: tuple[str, ...]
-    fdr: float
+    criterion: Criterion
     permutations: int
     run: Run
     copies: dict[str, str]  # the arrays that were left out, and what each is a copy of
@@ -54,6 +64,17 @@ class Setting:
             raise InputError(
                 "A reference, contrast, pair, subject or covariate needs a group to compare."
             )
+        tested = [] if self.model is None else self.contrast_models.values() or [self.model]
+        if self.criterion.fold_change is not None and any(own.n_tested > 1 for own in tested):
+            raise InputError(
+                "A fold change is one difference, but this is an F test of several. Name the "
+                "groups to compare with --contrast A B, or give --contrast pairwise."
+            )
+
+    @property
+    def fdr(self) -> float:
+        """The level of every list."""
+        return self.criterion.level
 
     @property
     def dataset(self) -> Dataset:
@@ -85,6 +106,15 @@ class Setting:
     def model(self) -> Model | None:
         """What the list of genes tests."""
         return None if self.design is None else self.design.model()
+
+    @cached_property
+    def contrast_models(self) -> dict[str, Model]:
+        """Those that were named, if several were; or else all pairs of a few groups."""
+        if self.design is None or self.model is None:
+            return {}
+        has_groups = self.contrast is None and self.model.sides is not None
+        is_few = has_groups and len(self.model.study.labels) in _GROUPS_FOR_ALL_PAIRS
+        return self.design.models(PAIRWISE if is_few else None)
 
     @cached_property
     def study(self) -> Study | None:
@@ -184,8 +214,27 @@ class Setting:
 
     @cached_property
     def comparison(self) -> MethodComparison:
+        """The one comparison or, of several contrasts, the overall test."""
         assert self.model is not None
-        return compare(self.model, self.prepared.unfloored, Criterion(level=self.fdr), **self.run)
+        if self.criterion.fold_change is None or self.model.n_tested == 1:
+            return compare(self.model, self.prepared.unfloored, self.criterion, **self.run)
+        any_size = replace(self.criterion, fold_change=None)
+        overall = compare(self.model, self.prepared.unfloored, any_size, **self.run)
+        return beyond_in_any(overall, self._each_contrast)
+
+    @cached_property
+    def contrasts(self) -> Contrasts[MethodComparison]:
+        """Empty where there is only one comparison."""
+        if self.contrast is not None:
+            return self._each_contrast
+        each = self._each_contrast.items()
+        return Contrasts({name: protected(own, self.comparison) for name, own in each})
+
+    @cached_property
+    def _each_contrast(self) -> Contrasts[MethodComparison]:
+        return compare_each(
+            self.contrast_models, self.prepared.unfloored, self.criterion, **self.run
+        )
 
     @cached_property
     def abundance(self) -> Overabundance:

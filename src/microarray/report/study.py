@@ -16,9 +16,12 @@ from microarray.core.copies import counted_once
 from microarray.core.dataset import Dataset, is_anndata
 from microarray.core.errors import InputError, listed
 from microarray.core.matrix import Expression, as_matrix
-from microarray.core.options import check_choice, check_count, check_fraction
+from microarray.core.options import check_choice, check_count
 from microarray.core.parallel import Progress
 from microarray.core.results import Result
+from microarray.differential.compare import MethodComparison
+from microarray.differential.contrasts import Contrasts
+from microarray.differential.findings import Criterion
 from microarray.io.dye_swaps import for_comparison
 from microarray.preprocessing.pipeline import Preparation, prepare
 from microarray.report.content import Caution, Output, Page, Run, Section
@@ -28,7 +31,7 @@ from microarray.report.saving import save
 from microarray.report.sections import SECTIONS
 from microarray.report.sections.data import describe, levelling
 from microarray.report.setting import Setting
-from microarray.stats.contrasts import Contrast
+from microarray.stats.contrasts import Contrast, SeveralContrasts
 from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed
 from microcore import simd_level
 
@@ -65,11 +68,16 @@ class Analysis(Result):
         return describe(self.setting)
 
     @property
+    def contrasts(self) -> Contrasts[MethodComparison]:
+        """Each of several contrasts' result, by name. ``analysis["genes"]`` is the overall test."""
+        return self.setting.contrasts
+
+    @property
     def top_genes(self) -> pd.DataFrame:
         """The first ten findings, in brief; empty if there are none."""
         if "genes" not in self.sections or self["genes"] is None:
             return pd.DataFrame()
-        columns = ["symbol", "log2_fold_change", "higher_in", "q_value", "tnom"]
+        columns = ["symbol", "log2_fold_change", "higher_in", self.setting.criterion.column, "tnom"]
         return self["genes"].genes().head(10).filter(columns)
 
     @property
@@ -133,6 +141,8 @@ class Analysis(Result):
                 else design.correlation,
                 "batch": setting.batch,
                 "fdr": setting.fdr,
+                "fwer": setting.fdr if setting.criterion.error_rate == "FWER" else None,
+                "fold_change": setting.criterion.fold_change,
             },
         }
         summary["cautions"] = [
@@ -152,6 +162,7 @@ class Analysis(Result):
         from microarray.report.workbook import workbook
 
         setting, tables = self.setting, self.tables
+        abridged = {n: t for part in self.sections.values() for n, t in part.abridged.items()}
         page = Page(
             title="Gene-expression report",
             subject=self.title,
@@ -170,7 +181,7 @@ class Analysis(Result):
             self.summary,
             tables,
             pictures=[picture for part in self.sections.values() for picture in part.pictures],
-            files={WORKBOOK: lambda path: path.write_bytes(workbook(tables))},
+            files={WORKBOOK: lambda path: path.write_bytes(workbook(tables | abridged))},
             page=page,
             groups=() if setting.study is None else setting.study.labels,
         )
@@ -191,13 +202,15 @@ def analyze(
     *,
     formula: str | None = None,
     reference: Hashable | list[Hashable] | None = None,
-    contrast: Contrast | None = None,
+    contrast: Contrast | SeveralContrasts | None = None,
     covariates: str | Sequence[str] = (),
     pair: str | None = None,
     subject: str | None = None,
     batch: str | None = None,
     show: str | Sequence[str] = (),
-    fdr: float = 0.05,
+    fdr: float | None = None,
+    fwer: float | None = None,
+    fold_change: float | None = None,
     permutations: int = 10_000,
     preparation: Preparation | None = None,
     only: str | Iterable[str] | None = None,
@@ -225,8 +238,10 @@ def analyze(
     show : str or list of str
         Further sample columns for the figures. A column that no argument names is never shown
         sample by sample, since the page is made to be sent on.
-    fdr : float
-        The false discovery rate of the gene list.
+    fdr, fwer : float, optional
+        The gene list's false discovery rate (by default 0.05), or its family-wise error rate.
+    fold_change : float, optional
+        List the genes that change by significantly more than this ratio, such as 1.5.
     permutations : int
         For the test of overabundance.
     preparation : Preparation, optional
@@ -263,13 +278,13 @@ def analyze(
         "subject": subject,
         "batch": batch,
         "show": _as_tuple(show),
-        "fdr": check_fraction(fdr, "fdr"),
         "permutations": check_count(permutations, "permutations", most=MOST_PERMUTATIONS),
     }
+    criterion = Criterion().given(fdr, fwer, fold_change)
     seed = check_count(rng, "rng", least=0) if isinstance(rng, Integral) else root_seed(rng)
     run = Run(rng=seed, n_jobs=n_jobs, progress=progress)
     prepared = prepare(raw, preparation, y=group if isinstance(group, str) else None)
-    setting = Setting(prepared, **design, run=run, copies=copies)
+    setting = Setting(prepared, **design, criterion=criterion, run=run, copies=copies)
     setting.check()
     sections = {
         name: import_module(f"microarray.report.sections.{SECTIONS[name].module}").build(setting)
@@ -279,7 +294,8 @@ def analyze(
     if columns and "genes" in sections:
         answer = f"{sections['genes'].answer} Mind that the groups follow {listed(columns)}."
         sections["genes"] = replace(sections["genes"], answer=answer)
-    given = design | {"preparation": preparation, "only": names, "rng": seed}
+    given = design | {"fdr": fdr, "fwer": fwer, "fold_change": fold_change}
+    given |= {"preparation": preparation, "only": names, "rng": seed}
     arguments = ", ".join(f"{key}={value!r}" for key, value in given.items() if value is not None)
     checksum = hashlib.sha256(as_matrix(given_data).by_gene.data).hexdigest()
     inputs = {

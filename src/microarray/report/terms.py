@@ -9,6 +9,11 @@ _TERMS = {
         r"[Ff]alse discovery rate|\bFDR\b",
         "The share of the listed genes that is expected to be there by chance.",
     ),
+    "Family-wise error rate (FWER)": (
+        r"[Ff]amily-wise|\bFWER\b",
+        "The chance that any gene in the list is there by chance.",
+    ),
+    "Contrast": (r"[Cc]ontrast", "One comparison among several groups, such as B minus A."),
     "q": (r"\bq\b", "The false discovery rate of the list that ends with this row."),
     "p": (
         r"\bp [=≤<]|p.value",

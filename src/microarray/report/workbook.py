@@ -13,6 +13,7 @@ from xlsxwriter.exceptions import FileCreateError
 
 _ROWS_PER_SHEET = 1_048_576 - 1  # Excel's limit, less the header
 _SMALLEST_PLAIN = 0.001
+_LONGEST_NAME = 31
 _LONGEST_CELL = 32_767
 _CUT = " … [cut at Excel's limit; the TSV file has it all]"
 
@@ -31,13 +32,22 @@ def workbook(tables: Mapping[str, pd.DataFrame]) -> bytes:
         for name, table in tables.items():
             flat = table.reset_index(allow_duplicates=True)
             for part, start in enumerate(range(0, max(1, len(flat)), _ROWS_PER_SHEET), start=1):
-                sheet = book.add_worksheet(name if part == 1 else f"{name} {part}")
+                sheet = book.add_worksheet(
+                    _sheet_name(book, name if part == 1 else f"{name} {part}")
+                )
                 _fill(sheet, flat.iloc[start : start + _ROWS_PER_SHEET], formats)
         try:
             book.close()
         except FileCreateError as error:
             raise error.args[0] from None  # the OSError of a full disk
     return content.getvalue()
+
+
+def _sheet_name(book: Any, name: str) -> str:
+    """Excel's limit on length must not make two names alike."""
+    if len(name) <= _LONGEST_NAME:
+        return name
+    return f"{name[: _LONGEST_NAME - 5]}…{len(book.worksheets()) + 1}"
 
 
 def _fill(sheet: Any, table: pd.DataFrame, formats: dict[str, Any]) -> None:

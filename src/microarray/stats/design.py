@@ -73,9 +73,10 @@ class Design:
             return self._model(about_groups(self.study, None))
         return self._model(jointly(self.several, self.study))
 
-    def models(self) -> dict[str, Model]:
-        """The model of each of several contrasts, by name; empty if there is only one."""
-        return {name: self._model(own) for name, own in self.several.items()}
+    def models(self, contrasts: Any = None) -> dict[str, Model]:
+        """Each of several contrasts' model, by name; empty if the design has only one."""
+        several = self.several if contrasts is None else replace(self, contrast=contrasts).several
+        return {name: self._model(own) for name, own in several.items()}
 
     @cached_property
     def several(self) -> dict[str, Hypothesis]:

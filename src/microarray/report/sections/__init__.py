@@ -21,8 +21,8 @@ SECTIONS = {
         "genes",
         "Genes",
         "Which genes differ?",
-        "genes listed_genes agreement",
-        "volcano ma p_values sam listed_heatmap top_genes",
+        "genes listed_genes genes_*_vs_* agreement",
+        "volcano volcano_*_vs_* overlap ma p_values sam listed_heatmap top_genes",
     ),
     "clusters": Heading("clusters", "Clusters", "", "gene_clusters", "heatmap gene_clusters"),
     "discovery": Heading(

@@ -15,6 +15,7 @@ def build(setting: Setting) -> Section:
         result = setting.abundance
     except InputError as error:
         return not_applicable(f"The test can't be made. {error}")
+    count = f"{'all ' if result.exact else ''}{result.permutations:,}"
     blocks = f" inside each {' and '.join(setting.block_columns)}" if setting.block_columns else ""
     if (subject := setting.subject_column) is not None:
         blocks += f", on the mean of each {subject}'s samples in a group, keeping a {subject} whole"
@@ -64,7 +65,7 @@ def build(setting: Setting) -> Section:
             "Genes were scored by TNoM, with exact p-values (Ben-Dor et al. 2000). The "
             "overabundance of informative genes was measured by the greatest binomial surprise "
             "(Ben-Dor et al. 2001) over the scores with p ≤ 0.001 and score 0, and tested against "
-            f"{'all ' * result.exact}{result.permutations:,} permutations of the labels{blocks}."
+            f"{count} permutations of the labels{blocks}."
         ),
         result=result,
     )
@@ -73,9 +74,12 @@ def build(setting: Setting) -> Section:
 def _answer(setting: Setting) -> str:
     """The verdict, unless it would deny the genes that the report presents."""
     result = setting.abundance
-    if result.verdict == "signal" or (found := setting.comparison.genes()).empty:
+    if result.verdict == "signal":
         return result.sentence
-    p, genes = f"permutation p = {result.p_value:.2g}", counted(len(found), "gene")
+    lists = (own for own in (setting.comparison, *setting.contrasts.values()) if own.listed().any())
+    if (found := next(lists, None)) is None:
+        return result.sentence
+    p, genes = f"permutation p = {result.p_value:.2g}", counted(int(found.listed().sum()), "gene")
     if setting.adjusted_for:
         # Differences between patients or batches can hide from TNoM what an adjusted test sees.
         return (
@@ -84,10 +88,10 @@ def _answer(setting: Setting) -> str:
         )
     if result.verdict == "no evidence":
         return (
-            f"There is in {genes}, by {setting.comparison.method}. There is no overall excess of "
+            f"There is in {genes}, by {found.method}. There is no overall excess of "
             f"genes that separate the groups ({p}), but a count can miss few or small changes."
         )
     return (
         f"{result.verdict.capitalize()} to tell by counting the genes that separate the groups "
-        f"({p}), but {setting.comparison.method}, which weighs their differences, finds {genes}."
+        f"({p}), but {found.method}, which weighs their differences, finds {genes}."
     )

@@ -14,16 +14,21 @@ from microarray.core.errors import counted
 from microarray.differential.compare import MethodComparison
 from microarray.plot.genes import gene_grid_size
 from microarray.plot.heat_map import heatmap_size
-from microarray.report.content import HALF, NO_GROUPS, WIDE, GeneTable, Picture, Section, annotated
+from microarray.report.content import HALF, NO_GROUPS, WIDE, GeneTable, Picture, Section
+from microarray.report.gene_lists import (
+    directions,
+    first_genes,
+    level_in_words,
+    listed_by,
+    lists_by_method,
+    summary_of,
+    table_of,
+)
 from microarray.report.sample_size import sample_sizes
+from microarray.report.sections.contrasts import with_contrasts
 from microarray.report.setting import Setting
 
 _IN_HEAT_MAP, _IN_GRID = 50, 12
-_LISTED_BY = {
-    "limma": "adjusting limma's p-values (Benjamini and Hochberg 1995)",
-    "SAM": "SAM, which estimates that rate from permutations",
-    "permuted limma": "limma's statistic against permutations of the design (Winkler et al. 2014)",
-}
 # How sample sheets name the group that users expect to be subtracted.
 _BASELINE = re.compile(
     r"\b((si|sh|sg|neg)?(controls?|ctrl?s?|ctls?|cntrl|con|cont|nc|ntc?|scr|scrambled?)"
@@ -36,9 +41,7 @@ _BASELINE = re.compile(
 def build(setting: Setting) -> Section:
     if setting.model is None:
         return NO_GROUPS
-    table = annotated(setting.comparison.table, setting.dataset.genes)
-    for name in table.filter(["n_samples", "fwer"]):
-        table[name] = table.pop(name).array  # after the description
+    table = table_of(setting.comparison, setting)
     result = replace(setting.comparison, table=table)
     found, agreement = result.genes(), _agreement(result)
     paragraphs = [f"Fold changes are {result.direction}, in log2. {result.reason}"]
@@ -52,8 +55,8 @@ def build(setting: Setting) -> Section:
         f"How far the methods agree: the genes that both list at FDR {result.fdr:g}, with each "
         "method's own count on the diagonal."
     )
-    return Section(
-        answer=_answer(result, found) + _turning_round(setting),
+    section = Section(
+        answer=_answer(result, found),
         paragraphs=paragraphs,
         pictures=_pictures(setting, result, order[is_listed[order]]),
         tables={"genes": result.table, "agreement": agreement},
@@ -62,33 +65,26 @@ def build(setting: Setting) -> Section:
             *([(agreement, agreeing)] if np.count_nonzero(np.diag(agreement)) > 1 else []),
         ],
         gene_table=GeneTable(result.table, order, is_listed),
-        summary={
-            "method": result.method,
-            "direction": result.direction,
-            "adjusted_for": result.limma.adjusted_for,
-            "n_significant": len(found),
-            "n_withheld": result.n_withheld,
-            "too_few_samples": result.too_small,
-            "higher_in": _directions(found),
-            "n_by_method": _listed_by(result).sum(),
-            "top": found.index[:10],
-            "notes": result.notes,
-        },
+        summary=summary_of(result),
         methods=_methods(setting, result),
         result=result,
     )
+    section = with_contrasts(section, setting)
+    return replace(section, answer=section.answer + _turning_round(setting) + _on_min_fold(setting))
 
 
 def _answer(result: MethodComparison, found: pd.DataFrame) -> str:
-    level = f"at a false discovery rate of {result.fdr * 100:g}%"
+    level = level_in_words(result.criterion)
+    if (ratio := result.criterion.fold_change) is not None:
+        level = f"by more than {ratio:g}-fold {level}"
     if result.n_withheld and result.limma.null is not None:
         return (
             f"No gene is presented as a finding. By limma, {counted(result.n_withheld, 'gene')} "
-            f"would pass {level}, but the list is withheld: "
+            f"would differ {level}, but the list is withheld: "
             f"{result.limma.null.check.p_value:.0%} of shuffled labels give one as strong."
         )
     if found.empty and result.too_small:
-        return f"Too few samples to tell: no gene passes {level}, which says little in this study."
+        return f"Too few samples to tell: no gene differs {level}, which says little in this study."
     if found.empty:
         tested = f" The test is of {result.direction}." if result.sides.isna().all() else ""
         return f"No gene differs {level} ({result.method}).{tested}"
@@ -97,7 +93,7 @@ def _answer(result: MethodComparison, found: pd.DataFrame) -> str:
     two_sides = len(result.sides.cat.categories) == 2
     ways = [
         f"{n:,} {'higher' if two_sides else 'highest'} in {side}"
-        for side, n in _directions(found).items()
+        for side, n in directions(found).items()
     ]
     return (
         f"{counted(len(found), 'gene differs', 'genes differ')} {level} ({result.method}): "
@@ -118,11 +114,7 @@ def _answer_without_sides(result: MethodComparison, found: pd.DataFrame, level: 
 
 
 def _first_in_list(found: pd.DataFrame) -> str:
-    best = found.head(3)
-    names = pd.Series(best.index)
-    if "symbol" in best:
-        names = best["symbol"].reset_index(drop=True).fillna(names)
-    return f"First in the list: {', '.join(map(str, names))}."
+    return f"First in the list: {first_genes(found)}."
 
 
 def _subjects(setting: Setting, result: MethodComparison) -> str:
@@ -141,10 +133,28 @@ def _methods(setting: Setting, result: MethodComparison) -> str:
         f"2004){f', adjusted for {adjusted}' if adjusted else ''}"
         f"{'' if result.sam is None else ', and by SAM (Tusher et al. 2001)'}.",
         "" if result.limma.correlation is None else _subjects(setting, result),
-        f"Genes were listed at a false discovery rate of {result.fdr:g} by "
-        f"{_LISTED_BY[result.method]}.",
+        "" if result.criterion.fold_change is None else _treat(result),
+        f"Genes were listed {level_in_words(result.criterion)} by {listed_by(result)}.",
     ]
     return " ".join(filter(None, sentences))
+
+
+def _treat(result: MethodComparison) -> str:
+    test = f"limma tested for a change of more than {result.criterion.fold_change:g}-fold"
+    if result.limma.test == "F":
+        test += " in any contrast, with Bonferroni's correction for their number"
+    return f"For the list, {test} (McCarthy and Smyth 2009)."
+
+
+def _on_min_fold(setting: Setting) -> str:
+    """Users mistake the filter for the test."""
+    ratios = [step["min_fold"] for step in setting.prepared.steps if step.get("min_fold")]
+    if not ratios or setting.criterion.fold_change is not None:
+        return ""
+    return (
+        " --min-fold only dropped genes of little spread, whatever the groups. For the genes that "
+        f"change between the groups by that ratio, use --fold-change {ratios[0]:g}."
+    )
 
 
 def _turning_round(setting: Setting) -> str:
@@ -165,20 +175,10 @@ def _turning_round(setting: Setting) -> str:
     return f" Fold changes are {controls[0]} minus {first}; {option} turns them round."
 
 
-def _directions(found: pd.DataFrame) -> pd.Series:
-    counts = found["higher_in"].value_counts()
-    return counts[counts > 0]
-
-
-def _listed_by(result: MethodComparison) -> pd.DataFrame:
-    q = result.table[["limma_q_value", "sam_q_value", "tnom_q_value"]]
-    return q.set_axis(["limma", "SAM", "TNoM"], axis=1).dropna(axis=1, how="all") <= result.fdr
-
-
 def _agreement(result: MethodComparison) -> pd.DataFrame:
-    listed_by = _listed_by(result).astype(int)
-    both = listed_by.to_numpy().T @ listed_by.to_numpy()
-    return pd.DataFrame(both, listed_by.columns.rename("method"), listed_by.columns)
+    lists = lists_by_method(result).astype(int)
+    both = lists.to_numpy().T @ lists.to_numpy()
+    return pd.DataFrame(both, lists.columns.rename("method"), lists.columns)
 
 
 def _pictures(setting: Setting, result: MethodComparison, listed: Ints) -> list[Picture]:

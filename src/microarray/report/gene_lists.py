@@ -1,0 +1,74 @@
+"""One comparison's list of genes as a table, as numbers for programs, and in words."""
+
+from typing import Any
+
+import pandas as pd
+
+from microarray.differential.compare import MethodComparison
+from microarray.differential.findings import Criterion
+from microarray.report.content import annotated
+from microarray.report.setting import Setting
+
+_PERMUTED = "permutations of the design (Winkler et al. 2014)"
+_LISTED_BY = {
+    ("limma", "FDR"): "adjusting limma's p-values (Benjamini and Hochberg 1995)",
+    ("limma", "FWER"): "adjusting limma's p-values (Holm 1979)",
+    ("SAM", "FDR"): "SAM, which estimates that rate from permutations",
+    ("permuted limma", "FDR"): f"limma's statistic against {_PERMUTED}",
+    ("permuted limma", "FWER"): f"step-down maxT (Westfall and Young 1993) over {_PERMUTED}",
+}
+
+
+def table_of(result: MethodComparison, setting: Setting) -> pd.DataFrame:
+    """The table for a file. Programs rely on its order, so newer columns follow the description."""
+    table = annotated(result.table, setting.dataset.genes)
+    for name in table.filter(["n_samples", "fwer"]):
+        table[name] = table.pop(name).array
+    return table
+
+
+def summary_of(result: MethodComparison) -> dict[str, Any]:
+    found = result.genes()
+    return {
+        "method": result.method,
+        "direction": result.direction,
+        "adjusted_for": result.limma.adjusted_for,
+        "n_significant": len(found),
+        "n_withheld": result.n_withheld,
+        "too_few_samples": result.too_small,
+        "higher_in": directions(found),
+        "n_by_method": lists_by_method(result).sum(),
+        "top": found.index[:10],
+        "notes": result.notes,
+    }
+
+
+def directions(found: pd.DataFrame) -> pd.Series:
+    """How many findings are highest in each group."""
+    counts = found["higher_in"].value_counts()
+    return counts[counts > 0]
+
+
+def lists_by_method(result: MethodComparison) -> pd.DataFrame:
+    """Whether each method's own q-value is within the level."""
+    q = result.table[["limma_q_value", "sam_q_value", "tnom_q_value"]]
+    return q.set_axis(["limma", "SAM", "TNoM"], axis=1).dropna(axis=1, how="all") <= result.fdr
+
+
+def first_genes(found: pd.DataFrame) -> str:
+    """The first three findings, by symbol where they have one."""
+    best = found.head(3)
+    names = pd.Series(best.index, dtype=object)
+    if "symbol" in best:
+        names = best["symbol"].reset_index(drop=True).astype(object).fillna(names)
+    return ", ".join(map(str, names))
+
+
+def level_in_words(criterion: Criterion) -> str:
+    rate = "false discovery" if criterion.error_rate == "FDR" else "family-wise error"
+    return f"at a {rate} rate of {criterion.level * 100:g}%"
+
+
+def listed_by(result: MethodComparison) -> str:
+    """How the error rate was held, for a paragraph of methods."""
+    return _LISTED_BY[result.method, result.criterion.error_rate]

@@ -1,0 +1,149 @@
+"""The part of the section on genes that gives each of several contrasts its table and volcano."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+
+import pandas as pd
+
+from microarray import plot
+from microarray.core.errors import counted
+from microarray.differential.compare import MethodComparison
+from microarray.differential.contrasts import Contrasts
+from microarray.report.content import HALF, WIDE, Picture, Section
+from microarray.report.gene_lists import (
+    first_genes,
+    level_in_words,
+    listed_by,
+    summary_of,
+    table_of,
+)
+from microarray.report.setting import Setting
+
+_MOST_IN_ANSWER = 6
+_LONGEST_STEM = 60
+
+
+def with_contrasts(section: Section, setting: Setting) -> Section:
+    """The section of the overall test, with the contrasts if there are several."""
+    if not (results := setting.contrasts):
+        return section
+    stems = dict(zip(results, _file_stems(results), strict=True))
+    tables = {f"genes_{stems[name]}": table_of(own, setting) for name, own in results.items()}
+    summaries = {
+        name: {"table": f"genes_{stems[name]}.tsv", **summary_of(own)}
+        for name, own in results.items()
+    }
+    caption = "Each contrast's list. Its table of all genes is named in the last column."
+    return replace(
+        section,
+        answer=f"{_overall(section, setting)} {_answer(results)}",
+        paragraphs=[*section.paragraphs, _paragraph(setting)],
+        pictures=[*section.pictures[:2], *_pictures(results, stems), *section.pictures[2:]],
+        tables=section.tables | tables,
+        abridged={name: table[table["significant"]] for name, table in tables.items()},
+        shown=[(_overview(results, stems), caption), *section.shown],
+        summary=section.summary | {"contrasts": summaries},
+        methods=f"{section.methods} {_methods(setting)}",
+    )
+
+
+def _file_stems(names: Iterable[str]) -> list[str]:
+    """Names that any file system takes, and tells apart."""
+    stems: dict[str, str] = {}
+    for name in names:
+        plain = name.replace(" - ", "_vs_") if name.count(" - ") == 1 else name
+        stem = base = re.sub(r"[^\w+-]+", "_", plain).strip("_")[:_LONGEST_STEM]
+        count = 1
+        while stem.casefold() in stems:
+            stem = f"{base}_{(count := count + 1)}"
+        stems[stem.casefold()] = stem
+    return list(stems.values())
+
+
+def _overall(section: Section, setting: Setting) -> str:
+    """An empty overall list must not seem to deny the contrasts' lists."""
+    if setting.comparison.listed().any() or not any(
+        c.listed().any() for c in setting.contrasts.values()
+    ):
+        return section.answer
+    level = level_in_words(setting.criterion)
+    return f"The overall test lists no gene {level}, but a single contrast can see more."
+
+
+def _answer(results: Contrasts[MethodComparison]) -> str:
+    counts = pd.Series({name: int(own.listed().sum()) for name, own in results.items()})
+    if not counts.any():
+        withheld = {name: own.n_withheld for name, own in results.items() if own.n_withheld}
+        if not withheld:
+            return f"None of the {counted(len(counts), 'contrast')} lists a gene."
+        best = max(withheld, key=withheld.__getitem__)
+        return (
+            f"No contrast presents genes. {best} would list {withheld[best]:,}, but among "
+            f"{len(counts)} contrasts that may well be chance."
+        )
+    if len(counts) <= _MOST_IN_ANSWER:
+        each = (f"{name}, {counted(count, 'gene')}" for name, count in counts.items())
+        return f"By contrast: {'; '.join(each)}."
+    return (
+        f"Of {len(counts)} contrasts, {(counts > 0).sum()} list genes, and {counts.idxmax()} the "
+        f"most: {counts.max():,}."
+    )
+
+
+def _paragraph(setting: Setting) -> str:
+    text = (
+        "The table of genes is that of the overall test. Each contrast has a list of its own, "
+        "which holds its error rate by itself. A gene that is in one list and not in another need "
+        "not behave differently in the two: it may have just missed the bar."
+    )
+    if setting.contrast is not None:
+        return text
+    return (
+        f"{text} Since no contrast was named, all pairs were compared, and their lists are "
+        "presented only if the overall test finds genes."
+    )
+
+
+def _methods(setting: Setting) -> str:
+    results = setting.contrasts
+    which = f"The contrasts {', '.join(results)}" if setting.contrast else "All pairs of groups"
+    ways = " or, depending on the sizes of its groups, by ".join(
+        dict.fromkeys(listed_by(own) for own in results.values())
+    )
+    provided = "" if setting.contrast else ", provided that the overall test listed genes"
+    return (
+        f"{which} were tested in the same model by the moderated t, and each was given a list at "
+        f"that level by {ways}{provided}."
+    )
+
+
+def _overview(results: Contrasts[MethodComparison], stems: dict[str, str]) -> pd.DataFrame:
+    rows = {}
+    for name, own in results.items():
+        found = own.genes()
+        rows[name] = {
+            "genes": len(found),
+            "up": int((found["log2_fold_change"] > 0).sum()),
+            "down": int((found["log2_fold_change"] < 0).sum()),
+            "first": first_genes(found),
+            "listed by": own.method,
+            "file": f"genes_{stems[name]}.tsv",
+        }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("contrast")
+
+
+def _pictures(results: Contrasts[MethodComparison], stems: dict[str, str]) -> list[Picture]:
+    volcanoes = [
+        Picture(f"volcano_{stems[name]}", f"The contrast {name}.", HALF, partial(plot.volcano, own))
+        for name, own in results.items()
+    ]
+    if len(results) < 2 or not any(own.listed().any() for own in results.values()):
+        return volcanoes
+    caption = (
+        "How the contrasts' lists overlap (an UpSet plot). Each bar counts the genes that are in "
+        "the lists dotted below it, and in no other."
+    )
+    size = WIDE[0], 2.9 + 0.22 * len(results)
+    return [Picture("overlap", caption, size, partial(plot.overlap, results)), *volcanoes]
