@@ -1,3 +1,4 @@
+import inspect
 import pkgutil
 import subprocess
 import sys
@@ -50,3 +51,8 @@ assert state() == before
 assert "matplotlib.pyplot" not in sys.modules
 """)
     assert (done.stdout, done.stderr) == ("", "")
+
+
+def test_help_shows_signatures_that_a_person_can_read():
+    functions = [getattr(module, name) for module in (ma, ma.plot) for name in module.__all__]
+    assert max(len(str(inspect.signature(f))) for f in filter(inspect.isfunction, functions)) < 1000

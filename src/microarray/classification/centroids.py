@@ -7,13 +7,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.special import log_softmax, softmax
 from sklearn.utils.validation import check_is_fitted
 
 from microarray.classification.base import GeneClassifier, class_array
 from microarray.classification.folds import Split, checked_scheme, make_splits
-from microarray.core.arrays import Floats, Ints
+from microarray.core.arrays import ArrayLike, Floats, Ints
 from microarray.core.errors import InputError, listed
 from microarray.core.labels import Labels, Study
 from microarray.core.matrix import Expression

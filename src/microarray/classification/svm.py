@@ -5,7 +5,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from sklearn import config_context
 from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted
@@ -13,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from microarray.classification.base import GeneClassifier, class_array
 from microarray.classification.centroids import Priors, class_priors
 from microarray.classification.folds import Split, checked_scheme, make_splits
-from microarray.core.arrays import Floats, Ints
+from microarray.core.arrays import ArrayLike, Floats, Ints
 from microarray.core.errors import InputError
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression

@@ -13,8 +13,8 @@ from microarray.cli.source import Source, check_group, source_options
 from microarray.clustering.distances import METRICS
 from microarray.clustering.hierarchical import check_method
 from microarray.core.errors import InputError
-from microarray.plot.clusters import MOST_PANELS
 from microarray.report.commands import cluster
+from microarray.report.commands.cluster import MOST_CLUSTERS
 from microarray.report.content import Run
 from microarray.report.folder import check_folder
 from microcore.linkage import METHODS
@@ -24,8 +24,8 @@ def _counts(_: click.Context, __: click.Parameter, text: str | None) -> tuple[in
     if text is None:
         return ()
     found = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", text.strip())
-    if not found or not 2 <= int(found[1]) <= int(found[2] or found[1]) <= MOST_PANELS:
-        raise click.BadParameter(f"give a number from 2 to {MOST_PANELS}, or a range such as 2-8.")
+    if not found or not 2 <= int(found[1]) <= int(found[2] or found[1]) <= MOST_CLUSTERS:
+        raise click.BadParameter(f"give a number from 2 to {MOST_CLUSTERS}, or a range, as 2-8.")
     return tuple(range(int(found[1]), int(found[2] or found[1]) + 1))
 
 
@@ -33,8 +33,8 @@ def _grid(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int,
     if text is None:
         return None
     found = re.fullmatch(r"(\d{1,9})[xX×](\d{1,9})", text.strip())
-    if not found or not 2 <= int(found[1]) * int(found[2]) <= MOST_PANELS:
-        raise click.BadParameter(f"give rows by columns, such as 4x5, of 2 to {MOST_PANELS} units.")
+    if not found or not 2 <= int(found[1]) * int(found[2]) <= MOST_CLUSTERS:
+        raise click.BadParameter(f"give rows by columns, such as 4x5: 2 to {MOST_CLUSTERS} units.")
     return int(found[1]), int(found[2])
 
 

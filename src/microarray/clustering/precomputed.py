@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from microarray.core.arrays import Floats
+from microarray.core.arrays import ArrayLike, Floats
 from microarray.core.errors import InputError
 from microcore.linkage import LARGEST_DISTANCE
 

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from microarray.core.arrays import Ints
+from microarray.core.arrays import ArrayLike, Ints
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.scans import Scans
 

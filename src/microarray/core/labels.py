@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from typing_extensions import TypeAliasType
 
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.matrix import Expression, Matrix, as_matrix
 
-Labels = ArrayLike | pd.Series | pd.Categorical | Mapping[Any, Any] | str
+Labels = TypeAliasType("Labels", ArrayLike | pd.Series | pd.Categorical | Mapping[Any, Any] | str)
 
 
 @dataclass(frozen=True, eq=False)

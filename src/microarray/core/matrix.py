@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from typing_extensions import TypeAliasType
 
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.dataset import Dataset, anndata_table, is_anndata
@@ -55,7 +56,7 @@ class Matrix:
         )
 
 
-Expression = ArrayLike | pd.DataFrame | Dataset | AnnDataLike | Matrix
+Expression = TypeAliasType("Expression", ArrayLike | pd.DataFrame | Dataset | AnnDataLike | Matrix)
 
 
 def as_matrix(X: Expression) -> Matrix:

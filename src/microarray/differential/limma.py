@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy import special
 
-from microarray.core.arrays import Bools, Floats
+from microarray.core.arrays import ArrayLike, Bools, Floats
 from microarray.core.errors import InputError, counted
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression

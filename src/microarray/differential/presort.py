@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
+from microarray.core.arrays import ArrayLike
 from microarray.core.errors import InputError, counted
 from microarray.core.labels import per_sample
 from microarray.core.matrix import Expression, Matrix, as_matrix

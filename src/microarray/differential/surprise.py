@@ -1,9 +1,8 @@
 """The surprise of a count of genes, were the genes independent."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from microarray.core.arrays import Floats, Ints
+from microarray.core.arrays import ArrayLike, Floats, Ints
 from microarray.core.errors import InputError
 from microcore.binomial import log_tail
 

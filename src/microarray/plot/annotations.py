@@ -1,19 +1,21 @@
 """Colours and legend entries for what is known of the samples."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
+from typing_extensions import TypeAliasType
 
 from microarray.core.columns import is_amount
 from microarray.core.labels import Labels, per_sample
 from microarray.core.matrix import Matrix
-from microarray.plot.style import MISSING, group_colors, plain
+from microarray.plot.style import MISSING, colors_of, group_colors, plain
 
-Annotations = Labels | pd.DataFrame | list[str]
+Annotations = TypeAliasType("Annotations", Labels | pd.DataFrame | list[str])
 
 _MOST_ENTRIES = 16
 # Up to this many doses or the like are easier to tell apart by colours of their own.
@@ -41,6 +43,22 @@ def annotation_columns(annotations: Annotations | None, matrix: Matrix) -> list[
         if known or len(annotations) != len(matrix.samples):
             return [per_sample(str(name), matrix, "annotations") for name in annotations]
     return [per_sample(annotations, matrix, "annotations")]
+
+
+def colorings(columns: list[pd.Series]) -> list[Coloring]:
+    """As `coloring`, with no colour in two columns while there are colours to spare."""
+    with colors_kept(columns):
+        return [coloring(column) for column in columns]
+
+
+@contextmanager
+def colors_kept(columns: Iterable[pd.Series]) -> Iterator[None]:
+    """Give the groups of each column, in turn, colours that they keep in all figures."""
+    with ExitStack() as stack:
+        for column in columns:
+            if column.nunique() <= _MOST_NUMBERED_GROUPS:
+                stack.enter_context(colors_of(column.dropna().tolist()))
+        yield
 
 
 def coloring(column: pd.Series) -> Coloring:

@@ -10,16 +10,15 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.patches import Patch
-from numpy.typing import ArrayLike
 
 from microarray.clustering.items import zero_filled
 from microarray.clustering.scaling import GENE_SCALINGS
 from microarray.clustering.tree import Tree, check_tree, cluster
-from microarray.core.arrays import Floats, Ints
+from microarray.core.arrays import ArrayLike, Floats, Ints
 from microarray.core.errors import InputError
 from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.options import check_choice
-from microarray.plot.annotations import Annotations, Coloring, annotation_columns, coloring
+from microarray.plot.annotations import Annotations, Coloring, annotation_columns, colorings
 from microarray.plot.fonts import any_script
 from microarray.plot.leaf_labels import label_leaves, names_length, room_in_inches
 from microarray.plot.style import MISSING, axes, panels, symbols_of
@@ -75,7 +74,7 @@ def heatmap(
     check_choice(values, "values", GENE_SCALINGS)
     if limit is not None and not 0 < limit < math.inf:
         raise InputError(f"limit must be a number above 0, not {limit!r}.")
-    bars = [coloring(column) for column in annotation_columns(annotations, matrix)]
+    bars = colorings(annotation_columns(annotations, matrix))
     gene_names = _gene_names(symbols_of(X) if names is None else names, matrix)
     shown = GENE_SCALINGS[values](matrix.values.T)
     table = pd.DataFrame(shown.T, matrix.samples, matrix.genes, copy=False)

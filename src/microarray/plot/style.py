@@ -79,8 +79,8 @@ def group_colors(labels: Iterable[Hashable]) -> dict[Hashable, str]:
 
 @contextmanager
 def colors_of(labels: Iterable[Hashable]) -> Iterator[None]:
-    """Keep each of these groups in its colour, whatever else a figure shows or leaves out."""
-    token = _pinned.set(group_colors(labels))
+    """Keep each of these groups in its colour, which no group that comes later gets."""
+    token = _pinned.set((_pinned.get() or {}) | group_colors(labels))
     try:
         yield
     finally:

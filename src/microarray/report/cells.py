@@ -15,8 +15,10 @@ def cells(column: pd.Series | pd.Index) -> list[str]:
 
 def _cell(value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:.0f}" if 999.5 <= abs(value) < 1e7 else f"{value:.3g}"
+        return f"{value:,.0f}" if 999.5 <= abs(value) < 1e7 else f"{value:.3g}"
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, int):
+        return f"{value:,}"
     text = str(value)
     return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 1]}…"

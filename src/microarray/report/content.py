@@ -10,7 +10,6 @@ import pandas as pd
 
 from microarray.core.arrays import Bools, Ints
 from microarray.core.parallel import Progress
-from microarray.report.sections import Heading
 
 WIDE, HALF = (10.0, 4.2), (5.4, 4.0)
 
@@ -74,6 +73,17 @@ class Section:
     applies: bool = True
 
 
+class Heading(NamedTuple):
+    """What is known of a section before it runs."""
+
+    module: str
+    title: str
+    question: str = ""  # if it has one, its answer stands at the top
+    # What the section may write, so that a folder can be refused before the work.
+    tables: str = ""
+    figures: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class Page:
     """What ``report.html`` shows."""
@@ -107,6 +117,7 @@ class Output:
     lines: list[str] = field(default_factory=list)  # for the terminal
     page: Page | None = None
     groups: Sequence[Hashable] = ()  # which keep their colours in all figures
+    columns: Sequence[pd.Series] = ()  # of the sheet; and so do their groups
 
     def draw(
         self, name: str, size: tuple[float, float], plot: Callable[..., Any], *what: Any, **how: Any

@@ -49,7 +49,7 @@ def gene_columns(genes: GeneTable) -> list[dict[str, Any]]:
             "title": (_MAIN | _MINOR)[str(name)],
             "numeric": name != "gene" and column.dtype.kind in "iuf",
             "minor": name in _MINOR,
-            "cells": cells(column.astype(str) if name == "gene" else column),
+            "cells": cells(column.astype("string") if name in ("gene", "higher_in") else column),
         }
         for name, column in table.items()
         if column.notna().any() and name not in repeats

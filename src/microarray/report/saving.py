@@ -14,6 +14,7 @@ from microarray.report.folder import FIGURES, PAGE, results_folder
 def save(output: Output, out: Path, progress: Progress = None) -> None:
     """Write all of `output` to `out`, or nothing."""
     # These load Matplotlib, which a command need not wait for until now.
+    from microarray.plot.annotations import colors_kept
     from microarray.plot.style import colors_of
     from microarray.report.drawing import write_picture
     from microarray.report.page import render_page
@@ -22,6 +23,7 @@ def save(output: Output, out: Path, progress: Progress = None) -> None:
         results_folder(out, output.command, output.summary) as folder,
         progress_reporter(progress, len(output.pictures) + 1, "Writing") as report,
         colors_of(output.groups),
+        colors_kept(output.columns),
     ):
         # Without a page, the figures are what one opens.
         figures = folder if output.page is None else folder / FIGURES

@@ -183,6 +183,7 @@ class Analysis(Result):
             pictures=[picture for part in self.sections.values() for picture in part.pictures],
             files={WORKBOOK: lambda path: path.write_bytes(workbook(tables | abridged))},
             page=page,
+            columns=[setting.dataset.samples[name] for name in setting.named_columns],
             groups=() if setting.study is None else setting.study.labels,
         )
         save(output, Path(out), setting.run["progress"])

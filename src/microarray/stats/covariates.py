@@ -5,13 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from typing_extensions import TypeAliasType
 
 from microarray.core.arrays import Floats, Ints
 from microarray.core.columns import amounts, finite_numbers
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.labels import Labels, Study, encode
 
-Covariates = Labels | Sequence[str] | pd.DataFrame | Mapping[str, Labels]
+Covariates = TypeAliasType(
+    "Covariates", Labels | Sequence[str] | pd.DataFrame | Mapping[str, Labels]
+)
 
 
 class Covariate(NamedTuple):

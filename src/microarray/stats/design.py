@@ -10,9 +10,8 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from microarray.core.arrays import Floats, Ints
+from microarray.core.arrays import ArrayLike, Floats, Ints
 from microarray.core.columns import amounts, finite_numbers, is_amount
 from microarray.core.errors import InputError
 from microarray.core.labels import Labels, Study, as_study, per_sample, ungrouped

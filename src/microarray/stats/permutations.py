@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from typing_extensions import TypeAliasType
 
 from microarray.core.arrays import Ints
 from microarray.core.errors import InputError
 from microarray.core.options import check_count
 
-Seed = int | np.random.Generator | np.random.SeedSequence | np.random.RandomState | None
+Seed = TypeAliasType(
+    "Seed", int | np.random.Generator | np.random.SeedSequence | np.random.RandomState | None
+)
 
 MOST_PERMUTATIONS = 100_000_000
 

@@ -40,3 +40,11 @@ def test_an_empty_list_is_refused(data):
 def test_pca_names_its_samples(data):
     assert {text.get_text() for text in ma.plot.pca(data, "group").texts} == set(data.X.index)
     assert not ma.plot.pca(data, label=0).texts
+
+
+def test_two_bars_share_no_colour(data):
+    data.samples["sex"] = [*"FMFFMMFMF"]
+    bars, _ = (
+        ax for ax in ma.plot.gene_heatmap(data, "group", annotations="sex").axes if ax.images
+    )
+    assert len(np.unique(bars.images[0].get_array().reshape(-1, 4), axis=0)) == 4

@@ -10,15 +10,14 @@ from microarray import plot
 from microarray.classification.model import Model
 from microarray.core.dataset import Dataset
 from microarray.core.errors import counted, listed
-from microarray.report.content import Caution, Output, Page, Picture, Section
+from microarray.report.content import Caution, Heading, Output, Page, Picture, Section
 from microarray.report.folder import FIGURES, PAGE, file_patterns
-from microarray.report.sections import Heading
 
 FILES = [PAGE, FIGURES, *file_patterns("predictions confusion", "class_probabilities", FIGURES)]
 _MOST_SAMPLES_SHOWN = 10
 _HEADINGS = {
-    "calls": Heading("The calls", "Which class is each sample?"),
-    "errors": Heading("Against the true classes", "How many calls are wrong?"),
+    "calls": Heading("predict", "The calls", "Which class is each sample?"),
+    "errors": Heading("predict", "Against the true classes", "How many calls are wrong?"),
 }
 
 
@@ -62,7 +61,7 @@ def _calls(model: Model, table: pd.DataFrame, truth: pd.Series | None) -> Sectio
     summary: dict[str, Any] = {"predicted": counts}
     numbers = table.iloc[:, 1 : 1 + len(model.classes_)].set_axis(model.classes_, axis=1)
     is_called, pictures = table["predicted"].notna().to_numpy(), []
-    shown = pd.DataFrame({"call": table["predicted"].where(is_called, "none")})
+    shown = pd.DataFrame({"call": _as_text(table["predicted"]).where(is_called, "none")})
     if table.columns[1].startswith("probability"):
         shown["confidence"] = numbers.max(axis=1).map(_percent, na_action="ignore").array
         caption = (

@@ -1,16 +1,6 @@
 """The sections of the report. Each module's ``build(setting)`` runs one and words its answer."""
 
-from typing import NamedTuple
-
-
-class Heading(NamedTuple):
-    module: str
-    title: str
-    question: str = ""  # if it has one, its answer stands at the top
-    # What the section may write, so that a folder can be refused before the work.
-    tables: str = ""
-    figures: str = ""
-
+from microarray.report.content import Heading
 
 SECTIONS = {
     "data": Heading("data", "The data", "", "arrays", "distributions rle nuse pca"),

@@ -42,7 +42,7 @@ function geneTable(columns, onChoose) {
     const sign = headers[k].getAttribute("aria-sort") === "ascending" ? -1 : 1;
     headers.forEach((header) => header.removeAttribute("aria-sort"));
     headers[k].setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
-    const keys = numeric ? cells.map((text) => Number(text.replace("inf", "Infinity"))) : cells;
+    const keys = numeric ? cells.map((text) => Number(text.replaceAll(",", "").replace("inf", "Infinity"))) : cells;
     const compare = numeric ? (a, b) => (a > b) - (a < b) : collator.compare;
     // Empty cells go last either way.
     const filled = ranked.filter((gene) => cells[gene]).sort((a, b) => sign * compare(keys[a], keys[b]));
