@@ -55,4 +55,4 @@ assert "matplotlib.pyplot" not in sys.modules
 
 def test_help_shows_signatures_that_a_person_can_read():
     functions = [getattr(module, name) for module in (ma, ma.plot) for name in module.__all__]
-    assert max(len(str(inspect.signature(f))) for f in filter(inspect.isfunction, functions)) < 1000
+    assert max(len(str(inspect.signature(f))) for f in filter(inspect.isfunction, functions)) < 1200

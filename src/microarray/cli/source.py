@@ -259,9 +259,8 @@ def describe_groups(dataset: Dataset) -> list[str]:
         if len(counts) > _MOST_GROUPS_SHOWN:
             parts.append(f"{len(counts) - _MOST_GROUPS_SHOWN} more")
         unlabelled = len(dataset.samples) - counts.sum()
-        lines.append(
-            f"  {name}: {', '.join(parts)}" + f"; {unlabelled} unlabelled" * bool(unlabelled)
-        )
+        rest = f"; {unlabelled} unlabelled" if unlabelled else ""
+        lines.append(f"  {name}: {', '.join(parts)}{rest}")
     return lines
 
 

@@ -108,7 +108,7 @@ def _varies(pair: Floats) -> bool:
 
 def _distance(pair: Floats) -> float:
     pair = _shared(pair)
-    return 1 - np.corrcoef(pair)[0, 1] if _varies(pair) else 1.0
+    return 1 - np.asarray(np.corrcoef(pair))[0, 1] if _varies(pair) else 1.0
 
 
 def _in_same_order(pair: Floats) -> bool:

@@ -9,13 +9,15 @@ from functools import partial
 from itertools import islice, takewhile
 from typing import Any, TypeVar
 
+from typing_extensions import TypeAliasType
+
 from microarray.core.errors import InputError
 
 Shared = TypeVar("Shared")
 Chunk = TypeVar("Chunk")
 Result = TypeVar("Result")
 
-Progress = bool | Callable[[int, int], object] | None
+Progress = TypeAliasType("Progress", bool | Callable[[int, int], object] | None)
 """True for a bar on standard error, or a function that is called with (done, total)."""
 
 # Starting threads costs 0.25 ms, about what a kernel takes for this many cells.

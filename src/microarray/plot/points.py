@@ -75,7 +75,7 @@ class _Placer(Artist):
         others, taken = to_pixels(self._others), np.empty((0, 2, 2))
         for label, spot in zip(self._labels, spots, strict=True):
             label.set_visible(True)
-            half = Text.get_window_extent(label, renderer).size / 2 + 0.7 * point
+            half = np.array(Text.get_window_extent(label, renderer).size) / 2 + 0.7 * point
             # Each place that the label could take, and some points of the line to it.
             ends = spot + _WAYS * _DISTANCES[:, None] * point
             centres = ends + half * _WAYS / np.abs(_WAYS).max(axis=1, keepdims=True)

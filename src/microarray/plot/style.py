@@ -55,7 +55,7 @@ def symbols_of(X: object) -> pd.Series | None:
     return X.genes.get("symbol") if isinstance(X, Dataset) else None
 
 
-def called(genes: pd.Index, names: pd.Series | Mapping[Any, Any] | None) -> list[Any]:
+def called(genes: Iterable[Hashable], names: pd.Series | Mapping[Any, Any] | None) -> list[Any]:
     """Each gene's entry in `names`, such as its symbol, or the gene itself where it has none."""
     if isinstance(names, pd.Series) and names.index.equals(genes):  # also where names repeat
         return [gene if pd.isna(name) else name for gene, name in zip(genes, names, strict=True)]

@@ -7,9 +7,9 @@ import pandas as pd
 _LONGEST_TEXT = 120
 
 
-def cells(column: pd.Series | pd.Index) -> list[str]:
+def cells(column: pd.Series) -> list[str]:
     """Numbers get three significant digits, and what is missing is empty."""
-    missing = pd.isna(column).tolist()
+    missing = column.isna().tolist()
     return ["" if gone else _cell(v) for v, gone in zip(column.tolist(), missing, strict=True)]
 
 

@@ -42,7 +42,9 @@ def gene_columns(genes: GeneTable) -> list[dict[str, Any]]:
     table = genes.table.assign(significant=genes.listed).iloc[genes.order]
     table = table.rename_axis("gene").reset_index(allow_duplicates=True).filter([*_MAIN, *_MINOR])
     # The list's q is one method's, which need not stand twice.
-    repeats = [n for n in table.filter(like="_q_value") if table[n].equals(table.get("q_value"))]
+    repeats = [
+        name for name, q in table.filter(like="_q_value").items() if q.equals(table["q_value"])
+    ]
     return [
         {
             "name": name,

@@ -1,5 +1,7 @@
 """For a small study: how many samples would find how much."""
 
+from typing import Any
+
 import pandas as pd
 
 from microarray.core.errors import InputError
@@ -19,7 +21,7 @@ def sample_sizes(setting: Setting, has_findings: bool) -> list[tuple[pd.DataFram
         return []
     sizes = [max(2, smallest), *(n for n in _SIZES if n > max(2, smallest))][:5]
     pilot = setting.dataset, setting.sides
-    given = {"pair": setting.pair, "fdr": setting.fdr, "scale": "log2"}
+    given: dict[str, Any] = {"pair": setting.pair, "fdr": setting.fdr, "scale": "log2"}
     try:
         shares = {
             f"{fold:g}-fold": [power(*pilot, fold_change=fold, n=n, **given).power for n in sizes]

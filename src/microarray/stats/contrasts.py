@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from typing_extensions import TypeAliasType
 
 from microarray.core.arrays import Bools, Floats
 from microarray.core.columns import finite_numbers
 from microarray.core.errors import InputError, listed
 from microarray.core.labels import Study
 
-Contrast = str | Sequence[Hashable] | Mapping[Any, float]
+Contrast = TypeAliasType("Contrast", str | Sequence[Hashable] | Mapping[Any, float])
 SeveralContrasts = Sequence[Contrast] | Mapping[Any, Contrast]
 
 _FORMS = (
