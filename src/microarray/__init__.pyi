@@ -40,6 +40,7 @@ from .io.gmt import read_gene_sets as read_gene_sets
 from .io.read import read as read
 from .io.read import rma as rma
 from .io.write import write as write
+from .preprocessing.batch import remove_batch as remove_batch
 from .preprocessing.collapse import collapse as collapse
 from .preprocessing.filter import filter_genes as filter_genes
 from .preprocessing.impute import impute as impute

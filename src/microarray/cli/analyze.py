@@ -64,7 +64,11 @@ def _ends_contrast(word: str, flags: set[str]) -> bool:
 @click.option(
     "--subject", metavar="COLUMN", help="The patient or animal, where some gave several samples."
 )
-@click.option("--batch", metavar="COLUMN", help="The batch of each sample, to adjust for.")
+@click.option(
+    "--batch",
+    metavar="COLUMN",
+    help="The batch of each sample: tests adjust for it, and figures and clusters lose it.",
+)
 @click.option(
     "--covariate",
     "covariates",

@@ -56,7 +56,7 @@ def finish(analysis: "Analysis", out: Path, title: str, inputs: dict[str, Any]) 
     analysis = replace(analysis, title=title, invocation=_invocation(), inputs=inputs)
     page = analysis.save(out)
     _say(analysis.description)
-    _say(" ".join(analysis.setting.prepared.notes))
+    _say(" ".join(analysis.preparation_notes))
     if analysis.cautions:
         click.secho("\nRead this first", bold=True)
     for caution in analysis.cautions:

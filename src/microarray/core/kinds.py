@@ -7,7 +7,7 @@ import pandas as pd
 
 from microarray.core.arrays import Floats, Ints
 from microarray.core.dataset import Dataset, is_anndata
-from microarray.core.matrix import Expression, as_matrix
+from microarray.core.matrix import SAW_LABELS, Expression, as_matrix
 from microarray.core.scale import PREPARED
 
 Kind = TypeVar("Kind")
@@ -48,7 +48,11 @@ def as_dataset(X: Expression) -> Dataset:
 
 def in_log2(X: Any) -> Any:
     """`X`, which if it is a Dataset now says that it is in log2, whatever its record said."""
-    return replace(X, processing=PREPARED) if isinstance(X, Dataset) else X
+    if not isinstance(X, Dataset):
+        return X
+    return replace(
+        X, processing=f"{PREPARED} {SAW_LABELS}" if SAW_LABELS in X.processing else PREPARED
+    )
 
 
 def take_genes(values: Floats, kept: Ints) -> Floats:

@@ -13,7 +13,7 @@ from typing_extensions import TypeAliasType
 
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError, counted, listed
-from microarray.core.matrix import Expression, Matrix, as_matrix
+from microarray.core.matrix import Expression, Matrix, as_matrix, warn_if_labels_leaked
 
 Labels = TypeAliasType("Labels", ArrayLike | pd.Series | pd.Categorical | Mapping[Any, Any] | str)
 
@@ -87,6 +87,7 @@ def as_study(
 ) -> Study:
     """Match the labels `y` to the samples of `X`, and check that they make groups."""
     whole = as_matrix(X)
+    warn_if_labels_leaked(whole)
     column = per_sample(y, whole)
     title = _title(column, "y")
     codes, labels = encode(column, "y")

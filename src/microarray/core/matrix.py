@@ -1,5 +1,6 @@
 """The one place that checks an expression matrix."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -12,6 +13,8 @@ from typing_extensions import TypeAliasType
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.dataset import Dataset, anndata_table, is_anndata
 from microarray.core.errors import InputError
+
+SAW_LABELS = "Batches were removed with the labels."  # in a Dataset's `processing`
 
 
 class AnnDataLike(Protocol):
@@ -100,6 +103,16 @@ def as_matrix(X: Expression) -> Matrix:
     processing = X.processing if isinstance(X, Dataset) else ""
     symbols = None if symbols is None else symbols.array
     return Matrix(_read_only(values), samples, genes, sheet, has_gaps, named, symbols, processing)
+
+
+def warn_if_labels_leaked(matrix: Matrix) -> None:
+    """Call this before a test, a classifier or a search for classes."""
+    if SAW_LABELS in matrix.processing:
+        warnings.warn(
+            "These values were corrected with the labels (`keep`), so their groups seem to "
+            "differ even if they do not. Use the uncorrected values, and `batch=` in a model.",
+            stacklevel=1,
+        )
 
 
 def _cells(table: Any) -> np.ndarray[Any, Any]:

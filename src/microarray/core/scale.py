@@ -67,7 +67,7 @@ class Verdict:
 def judge_scale(values: Floats, processing: str = "", samples: pd.Index | None = None) -> Verdict:
     """What `values` are. `processing` is what their record says, which counts where it fits."""
     span, said = value_range(values), processing.casefold()
-    if processing == PREPARED and apparent_scale(values) != "linear":
+    if PREPARED in processing and apparent_scale(values) != "linear":
         return Verdict("log2", f"The values are in log2 already ({span}).")
     if (logged := _logged_among_unlogged(values)).any():
         return _mixed(logged, pd.RangeIndex(1, len(values) + 1) if samples is None else samples)

@@ -26,6 +26,7 @@ from microarray.differential.method_choice import (
 )
 from microarray.differential.sam import Sam, sam
 from microarray.differential.tnom import tnom
+from microarray.differential.voom import counts_in, voom
 from microarray.stats.contrasts import Contrast, SeveralContrasts
 from microarray.stats.covariates import Covariates
 from microarray.stats.design import as_design
@@ -162,7 +163,7 @@ def compare_methods(
     Parameters
     ----------
     X : array_like of shape (n_samples, n_genes)
-        Expression as log2. Its scale is not checked.
+        Expression as log2, which is not checked; or read counts, which go through voom.
     y : array_like of shape (n_samples,), or a column's name
         Labels of two groups or more, or amounts. SAM and TNoM run only where groups are compared.
     unfloored : array_like, optional
@@ -204,6 +205,8 @@ def compare_methods(
         batch=batch,
         n_jobs=n_jobs,
     )
+    if (counts := counts_in(design.study.whole, None)) is not None:
+        design, unfloored = voom(design, counts), None
     run: dict[str, Any] = {"rng": rng, "n_jobs": n_jobs, "progress": progress}
     if models := design.models():
         return compare_each(models, unfloored, criterion, **run)
@@ -414,6 +417,8 @@ def _limits(model: Model) -> dict[str, list[str]]:
             own.append(f"It can't honour a covariate, so it is not adjusted for {covariates}.")
         if weights is not None and np.count_nonzero(weights) > 2:
             own.append(f"It can't honour weights, so it compares {listed(sides.categories)}.")
+    if model.weights is not None and sides is not None:
+        notes["SAM"].append("It can't honour the values' precision weights.")
     if paired and sides is not None:
         notes["TNoM"].append("It can't honour the pairing, so it takes samples as independent.")
     return notes

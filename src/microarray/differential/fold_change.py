@@ -69,7 +69,7 @@ def fold_change(
         two_groups=pair is not None,
     ).averaged()
     study, paired = design.study, None if design.pair is None else differences(design)
-    base = log_base(study.matrix.values, scale)
+    base = log_base(study.matrix, scale)
     return group_means(study, group_weights(study, contrast), base, n_jobs, paired)
 
 

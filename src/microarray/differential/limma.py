@@ -29,6 +29,7 @@ from microarray.differential.findings import (
 from microarray.differential.limma_log_odds import log_odds
 from microarray.differential.limma_permutations import PermutedModel, Run, permuted
 from microarray.differential.method_choice import PERMUTABLE_P, is_even, least_p_of
+from microarray.differential.voom import counts_in, voom
 from microarray.stats.contrasts import Contrast, SeveralContrasts
 from microarray.stats.covariates import Covariates
 from microarray.stats.design import Response, as_design
@@ -69,7 +70,7 @@ class Limma(GeneResult, Result):
     adjusted_for : tuple of str
         The covariates, and how each was taken.
     scale : str
-        The base that the values were taken to have.
+        The base that the values were taken to have, or "counts".
     n_unlabelled : int
         Samples that were left out for want of a label.
     adjustment : {"BH", "permutations", "checked BH"}
@@ -131,13 +132,14 @@ class Limma(GeneResult, Result):
         if self.correlation is not None:
             adjusted += f", with a correlation of {self.correlation:.2f} within subjects"
         left_out = f"\nLeft out: {counted(self.n_unlabelled, 'sample')} without a label."
+        scale = "counts, through TMM and voom" if self.scale == "counts" else self.scale
         how = _HOW_ADJUSTED[self.adjustment]
         uneven = f"\n{how} permutations=0 gives R's." if how else ""
         return (
             f"limma's moderated {self.test}: {len(self.genes()):,} of "
             f"{counted(int(self.table['p_value'].count()), 'tested gene')} at "
             f"{self._own_criterion()}.\n"
-            f"Effects are {self.direction}{adjusted}; values were taken as {self.scale}."
+            f"Effects are {self.direction}{adjusted}; values were taken as {scale}."
             f"{uneven}{left_out if self.n_unlabelled else ''}"
         )
 
@@ -178,7 +180,7 @@ def limma(
     Parameters
     ----------
     X : array_like of shape (n_samples, n_genes)
-        Logarithms of expression. A gene uses the samples that it has.
+        Logarithms of expression, or read counts. A gene uses the samples that it has.
     y : array_like of shape (n_samples,), or a column's name, optional
         Two groups give the moderated t, more give the moderated F, and a numeric response
         gives the t of its slope. With neither `y` nor `design`, each mean is tested against 0.
@@ -219,8 +221,9 @@ def limma(
         There are then no log-odds.
     confidence : float
         The level of the intervals.
-    scale : {"log2", "ln", "log10"}, optional
-        The base of `X`. By default it is 2, and values that look linear are refused.
+    scale : {"log2", "ln", "log10", "counts", "log2-counts"}, optional
+        What `X` is; by default it is told from the values, and those that look linear are refused.
+        Counts go through a filter, TMM and voom; a gene with too few reads is not tested.
     permutations : int
         How many give the q-values of an uneven design. 0 gives R's q-values on any design.
     rng : int or Generator
@@ -260,7 +263,10 @@ def limma(
     )
     if check_fraction(confidence, "confidence") == 1:
         raise InputError("confidence must be below 1.")
-    base = log_base(made.study.matrix.values, scale)
+    if (counts := counts_in(made.study.whole, scale)) is None:
+        base = log_base(made.study.matrix, scale)
+    else:
+        made, base = voom(made, counts), "counts"
     if least_fold_change is not None:
         least_fold_change = check_ratio(least_fold_change, "least_fold_change")
     fit = partial(
@@ -299,7 +305,7 @@ def moderate(
     `keep_null` readies the permutations even where the q-values have no need of them.
     """
     fits, between = model.fit_by_stratum(n_jobs)
-    unit, genes = LOG2_PER_UNIT[base], model.study.matrix.genes
+    unit, genes = LOG2_PER_UNIT.get(base, 1.0), model.study.matrix.genes
     effects = unit * np.einsum("gj,ij->gi", fits.coefficients, model.to_effects)
     average = unit * fits.mean
     tested = ~fits.constant & ~np.isnan(fits.tested_squares)

@@ -122,7 +122,7 @@ def power(
     if not (effect := math.log2(check_ratio(fold_change, "fold_change"))):
         raise InputError("fold_change is a ratio above 1, such as 2 for twofold.")
     layout = as_layout(X, y, pair=pair)
-    base = log_base(layout.study.matrix.values, scale)
+    base = log_base(layout.study.matrix, scale)
     spreads, n_tested = _spreads(layout)
     tests = n_tested if n_genes is None else check_count(n_genes, "n_genes")
     effects, groups = effect / (LOG2_PER_UNIT[base] * spreads), 2 if pair is None else 1

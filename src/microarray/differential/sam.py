@@ -210,7 +210,7 @@ def sam(
     least = 0.0
     if least_fold_change is not None:
         least = math.log2(check_ratio(least_fold_change, "least_fold_change"))
-        least /= LOG2_PER_UNIT[log_base(layout.study.matrix.values, scale)]
+        least /= LOG2_PER_UNIT[log_base(layout.study.matrix, scale)]
     run = _Run(layout, layout.permutations(permutations, rng), name, least, scale, n_jobs)
     return _sam(run, s0, level, delta, progress)
 

@@ -8,7 +8,7 @@ import pandas as pd
 from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.labels import Labels, as_study
-from microarray.core.matrix import Expression, Matrix, as_matrix
+from microarray.core.matrix import Expression, Matrix, as_matrix, warn_if_labels_leaked
 from microarray.core.options import check_choice, check_count
 from microarray.core.parallel import Progress, worker_count
 from microarray.core.scale import apparent_scale
@@ -98,6 +98,7 @@ def discover(
     ('18 + 12', 1)
     """
     matrix = as_matrix(X)
+    warn_if_labels_leaked(matrix)
     n_partitions = check_count(n_partitions, "n_partitions", 1, MOST_PARTITIONS)
     replicates = check_count(replicates, "replicates", 0, MOST_REPLICATES)
     n_classes = check_count(n_classes, "n_classes", 2, MOST_CLASSES)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.labels import Labels, Study, as_study
-from microarray.core.matrix import Expression, Matrix
+from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.options import check_count
 from microarray.differential.tnom import tnom
 from microarray.plot.annotations import Annotations, annotation_columns
@@ -62,7 +63,7 @@ def gene(
     -------
     Axes
     """
-    study = as_study(X, y)
+    study = _as_study(X, y)
     places = _places([name], study.matrix)
     values = study.matrix.values[:, places[0]]
     code = None if target is None else study.code_of(target, "target")
@@ -112,7 +113,7 @@ def gene_grid(
     -------
     Figure
     """
-    study = as_study(X, y, least_size=1)
+    study = _as_study(X, y, least_size=1)
     places = _first(genes, check_count(top, "top", most=100), study.matrix)
     rows, columns = _grid_shape(len(places), len(study.labels))
     ax = axes(ax, gene_grid_size(len(places), study.labels))
@@ -158,7 +159,7 @@ def gene_heatmap(
     -------
     Figure
     """
-    study = as_study(X, y, least_size=1)
+    study = _as_study(X, y, least_size=1)
     places = _first(genes, check_count(top, "top"), study.matrix)
     order, samples = np.argsort(study.codes, kind="stable"), study.matrix.samples
     title = y if isinstance(y, str) else getattr(y, "name", None) or "group"
@@ -236,3 +237,8 @@ def _name_groups(ax: Axes, ticks: list[str], letters: float) -> None:
     if len(ticks) * max(map(len, "\n".join(ticks).split("\n"))) > letters:
         flat = [tick.replace("\n", " ") for tick in ticks]
         ax.set_xticklabels(flat, rotation=45, ha="right", rotation_mode="anchor")
+
+
+def _as_study(X: Expression, y: Labels, least_size: int = 2) -> Study:
+    """A figure, unlike a test, may show values that were corrected with the labels."""
+    return as_study(replace(as_matrix(X), processing=""), y, least_size=least_size)

@@ -35,6 +35,7 @@ from microarray.preprocessing.log import Logarithm
 from microarray.preprocessing.new_samples import Levels, check_scale, find_genes
 from microarray.preprocessing.normalize import Quantiles, quantile_normalize
 from microarray.preprocessing.step import Description, Step, stored_numbers
+from microarray.stats.counts import as_counts
 
 # Every step, in the order in which they run, by its name in a scikit-learn pipeline.
 STEPS: dict[type[Step], str] = {
@@ -284,6 +285,9 @@ class Prepared(Result):
         All that was learned, for new samples.
     uneven, levelled : bool
         Whether the arrays were found not to be level, and whether they were levelled.
+    counts, library_sizes : ndarray or None
+        For voom: the read counts of the genes in `dataset`, unless a step changed their values;
+        and each sample's effective library size, if these are not all of its genes.
     """
 
     dataset: Dataset
@@ -294,6 +298,8 @@ class Prepared(Result):
     notes: list[str]
     recipe: Recipe
     uneven: bool
+    counts: Floats | None
+    library_sizes: Floats | None
 
     @property
     def levelled(self) -> bool:
@@ -350,5 +356,13 @@ def prepare(
         plain = quantile_normalize(plain) if Quantiles in planned else plain
         measured = replace(like(measured, recipe.select(plain)), processing="")
         units = recipe.scale
+    counts = sizes = None
+    is_plain = logarithm.floor is logarithm.ceiling is None and not {Level, Quantiles} & {*planned}
+    if logarithm.tmm_ and is_plain:
+        all_counts = as_counts(raw, recipe.scale)
+        counts = recipe.select(all_counts)
+        sizes = None if counts is all_counts else logarithm.tmm_.library_sizes(all_counts)
     facts, notes = [facts for _, facts in said if facts], [note for note, _ in said if note]
-    return Prepared(ready, measured, units, recipe.scale, facts, notes, recipe, Level in found)
+    return Prepared(
+        ready, measured, units, recipe.scale, facts, notes, recipe, Level in found, counts, sizes
+    )

@@ -18,6 +18,8 @@ _REFERENCES = {
     "Bolstad et al. 2005": "Bolstad BM, Collin F, Brettschneider J, Simpson K, Cope L, Irizarry "
     "RA, Speed TP (2005). Quality assessment of Affymetrix GeneChip data. In: Bioinformatics and "
     "Computational Biology Solutions Using R and Bioconductor, 33–47. Springer.",
+    "Chen et al. 2016": "Chen Y, Lun ATL, Smyth GK (2016). From reads to genes to pathways. "
+    "F1000Research 5:1438.",
     "Eisen et al. 1998": "Eisen MB, Spellman PT, Brown PO, Botstein D (1998). Cluster analysis and "
     "display of genome-wide expression patterns. PNAS 95:14863–14868.",
     "Irizarry et al. 2003": "Irizarry RA, Hobbs B, Collin F, Beazer-Barclay YD, Antonellis KJ, "
@@ -26,10 +28,14 @@ _REFERENCES = {
     "Holm 1979": "Holm S (1979). A simple sequentially rejective multiple test procedure. Scand J "
     "Stat 6:65–70.",
     "Langsrud 2005": "Langsrud Ø (2005). Rotation tests. Statistics and Computing 15:53–60.",
+    "Law et al. 2014": "Law CW, Chen Y, Shi W, Smyth GK (2014). voom: precision weights unlock "
+    "linear model analysis tools for RNA-seq read counts. Genome Biol 15:R29.",
     "McCarthy and Smyth 2009": "McCarthy DJ, Smyth GK (2009). Testing significance relative to a "
     "fold-change threshold is a TREAT. Bioinformatics 25:765–771.",
     "Newcombe 2006": "Newcombe RG (2006). Confidence intervals for an effect size measure based on "
     "the Mann–Whitney statistic. Part 2. Stat Med 25:559–573.",
+    "Robinson and Oshlack 2010": "Robinson MD, Oshlack A (2010). A scaling normalization method "
+    "for differential expression analysis of RNA-seq data. Genome Biol 11:R25.",
     "Rousseeuw 1987": "Rousseeuw PJ (1987). Silhouettes: a graphical aid to the interpretation and "
     "validation of cluster analysis. J Comput Appl Math 20:53–65.",
     "Smyth et al. 2005": "Smyth GK, Michaud J, Scott HS (2005). Use of within-array replicate "

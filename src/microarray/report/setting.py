@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from microarray.core.arrays import Bools
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError
 from microarray.core.labels import Study, as_study, per_sample
-from microarray.core.matrix import as_matrix
+from microarray.core.matrix import Expression, as_matrix
 from microarray.differential.compare import (
     MethodComparison,
     beyond_in_any,
@@ -22,6 +23,8 @@ from microarray.differential.contrasts import Contrasts
 from microarray.differential.findings import Criterion
 from microarray.differential.overabundance import overabundance
 from microarray.differential.overabundance_result import Overabundance
+from microarray.differential.voom import voom
+from microarray.preprocessing.batch import remove_batch
 from microarray.preprocessing.pipeline import Prepared
 from microarray.report.confounding import confounders, halves, unnamed_subjects
 from microarray.report.content import Caution, Run
@@ -89,7 +92,7 @@ class Setting:
         """None where nothing is compared."""
         if self.group is None and self.formula is None:
             return None
-        return as_design(
+        design = as_design(
             self.dataset,
             self.group,
             formula=self.formula,
@@ -101,6 +104,33 @@ class Setting:
             batch=self.batch,
             n_jobs=self.run["n_jobs"],
         )
+        counts = self.prepared.counts
+        return design if counts is None else voom(design, counts, self.prepared.library_sizes)
+
+    @cached_property
+    def expressed(self) -> Bools | None:
+        """The genes with enough reads to be tested; None unless voom models counts."""
+        if self.design is None or self.prepared.counts is None:
+            return None
+        return ~np.isnan(self.design.study.matrix.values).all(axis=0)
+
+    @property
+    def unfloored(self) -> Expression:
+        """What the tests of ranks take."""
+        if self.design is None or self.expressed is None:
+            return self.prepared.unfloored
+        return self.design.study.whole
+
+    @cached_property
+    def without_batches(self) -> Dataset:
+        """For figures. The correction sees no labels, or it would put a difference between them."""
+        return self.dataset if self.batch is None else remove_batch(self.dataset, self.batch)
+
+    @cached_property
+    def explored(self) -> Dataset:
+        """For what has no model: also without the genes whose few reads mostly show the depth."""
+        dataset = self.without_batches
+        return dataset if self.expressed is None else dataset.take_genes(self.expressed)
 
     @cached_property
     def model(self) -> Model | None:
@@ -217,9 +247,9 @@ class Setting:
         """The one comparison or, of several contrasts, the overall test."""
         assert self.model is not None
         if self.criterion.fold_change is None or self.model.n_tested == 1:
-            return compare(self.model, self.prepared.unfloored, self.criterion, **self.run)
+            return compare(self.model, self.unfloored, self.criterion, **self.run)
         any_size = replace(self.criterion, fold_change=None)
-        overall = compare(self.model, self.prepared.unfloored, any_size, **self.run)
+        overall = compare(self.model, self.unfloored, any_size, **self.run)
         return beyond_in_any(overall, self._each_contrast)
 
     @cached_property
@@ -232,16 +262,14 @@ class Setting:
 
     @cached_property
     def _each_contrast(self) -> Contrasts[MethodComparison]:
-        return compare_each(
-            self.contrast_models, self.prepared.unfloored, self.criterion, **self.run
-        )
+        return compare_each(self.contrast_models, self.unfloored, self.criterion, **self.run)
 
     @cached_property
     def abundance(self) -> Overabundance:
         assert self.model is not None
         blocks = combined(*(covariate.codes for covariate in self.model.covariates))
         return overabundance(
-            self.prepared.unfloored,
+            self.unfloored,
             self.sides,
             permutations=self.permutations,
             subject=self.subject_column,

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from microarray.core.copies import counted_once
-from microarray.core.dataset import Dataset, is_anndata
 from microarray.core.errors import InputError, listed
+from microarray.core.kinds import as_dataset
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_choice, check_count
 from microarray.core.parallel import Progress
@@ -29,7 +29,7 @@ from microarray.report.folder import FIGURES, PAGE, WORKBOOK, as_json, check_fol
 from microarray.report.methods import methods_paragraph, versions
 from microarray.report.saving import save
 from microarray.report.sections import SECTIONS
-from microarray.report.sections.data import describe, levelling
+from microarray.report.sections.data import describe, levelling, preparation_notes
 from microarray.report.setting import Setting
 from microarray.stats.contrasts import Contrast, SeveralContrasts
 from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed
@@ -73,6 +73,11 @@ class Analysis(Result):
         return self.setting.contrasts
 
     @property
+    def preparation_notes(self) -> list[str]:
+        """What was done to the values."""
+        return preparation_notes(self.setting)
+
+    @property
     def top_genes(self) -> pd.DataFrame:
         """The first ten findings, in brief; empty if there are none."""
         if "genes" not in self.sections or self["genes"] is None:
@@ -108,7 +113,7 @@ class Analysis(Result):
         """A paragraph for a paper."""
         setting = self.setting
         done = [section.methods for section in self.sections.values()]
-        sentences = [self.description, *setting.prepared.notes, *done]
+        sentences = [self.description, *self.preparation_notes, *done]
         return methods_paragraph(sentences, setting.run["rng"])
 
     @property
@@ -173,7 +178,7 @@ class Analysis(Result):
             methods=self.methods,
             invocation=self.invocation,
             files=self.inputs["files"],
-            values=setting.dataset.X,
+            values=setting.without_batches.X,
             groups=setting.labels,
         )
         output = Output(
@@ -266,7 +271,7 @@ def analyze(
     names = _chosen(only, skip)
     if out is not None:
         check_out(Path(out), names)
-    given_data = _as_dataset(dataset)
+    given_data = as_dataset(dataset)
     column = group if isinstance(group, str) else None
     raw, copies = counted_once(for_comparison(given_data, column), column)
     design: dict[str, Any] = {
@@ -316,15 +321,6 @@ def check_out(out: Path, only: Iterable[str] | None, skip: Iterable[str] = ()) -
         name for part in headings for name in file_patterns(part.tables, part.figures, FIGURES)
     ]
     check_folder(out, COMMAND, [PAGE, WORKBOOK, FIGURES, *files])
-
-
-def _as_dataset(dataset: Expression) -> Dataset:
-    if isinstance(dataset, Dataset):
-        return dataset
-    if is_anndata(dataset):
-        return Dataset.from_anndata(dataset)
-    matrix = as_matrix(dataset)
-    return Dataset(pd.DataFrame(matrix.values, matrix.samples, matrix.genes), matrix.sheet)
 
 
 def _as_tuple(names: str | Iterable[str] | None) -> tuple[str, ...]:

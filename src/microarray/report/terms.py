@@ -30,6 +30,8 @@ _TERMS = {
         r"\blimma\b",
         "A t-test for each gene that borrows from all genes to judge the noise.",
     ),
+    "TMM": (r"\bTMM\b", "A library's size, judged from its typical genes and not from its total."),
+    "voom": (r"\bvoom\b", "Weights that let limma trust many reads more than few."),
     "SAM": (
         r"\bSAM\b",
         "Significance analysis of microarrays: a score like t, judged against shuffled labels.",

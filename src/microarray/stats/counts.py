@@ -34,15 +34,16 @@ def totals(counts: Floats) -> Floats:
     return sizes
 
 
-def expressed(counts: Floats, leverages: Floats) -> Bools:
+def expressed(counts: Floats, leverages: Floats, sizes: Floats | None = None) -> Bools:
     """The genes with about 10 reads in as many samples as the smallest group has.
 
-    In any design, that group's size is 1 over the greatest of the samples' `leverages`.
+    In any design, that group's size is 1 over the greatest of the samples' `leverages`. The
+    libraries' `sizes` are by default their totals.
     """
     needed = 1 / leverages.max()
     if needed > _MANY_SAMPLES:
         needed = _MANY_SAMPLES + (needed - _MANY_SAMPLES) * _SHARE_OF_MORE
-    sizes = totals(counts)
+    sizes = totals(counts) if sizes is None else sizes
     enough = counts >= (LEAST_READS * (1 - 1e-12) * sizes / np.median(sizes))[:, None]
     kept = (enough.sum(axis=0) >= needed - 1e-9) & (np.nansum(counts, axis=0) >= LEAST_TOTAL)
     if kept.sum() < 2:

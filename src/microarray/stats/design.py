@@ -15,7 +15,7 @@ from microarray.core.arrays import ArrayLike, Floats, Ints
 from microarray.core.columns import amounts, finite_numbers, is_amount
 from microarray.core.errors import InputError
 from microarray.core.labels import Labels, Study, as_study, per_sample, ungrouped
-from microarray.core.matrix import Expression, Matrix, as_matrix
+from microarray.core.matrix import Expression, Matrix, as_matrix, warn_if_labels_leaked
 from microarray.core.options import check_choice, refuse_options
 from microarray.stats.covariates import (
     Covariate,
@@ -205,6 +205,7 @@ def as_design(
     if formula is not None:
         from microarray.stats.formula import as_formula
 
+        warn_if_labels_leaked(matrix)
         parsed, study = as_formula(formula, matrix, y, reference)
         made = Design(study, parsed.hypothesis, parsed.columns, variables=tuple(parsed.variables))
     elif y is None:

@@ -16,9 +16,16 @@ def natural_spline_basis(x: Floats, knots: Floats) -> Floats:
 
 
 def lowess(x: Floats, y: Floats, span: float, reweightings: int = 3) -> Floats:
-    """Cleveland's (1979) robust local lines, at each x.
+    """Cleveland's (1979) robust local lines, at each x."""
+    return np.interp(x, *lowess_points(x, y, span, reweightings))
 
-    As in his program, lines are fitted about every 1% of the range and joined up, and weights
+
+def lowess_points(
+    x: Floats, y: Floats, span: float, reweightings: int = 3
+) -> tuple[Floats, Floats]:
+    """The points between which `lowess` runs straight.
+
+    As in Cleveland's program, lines are fitted about every 1% of the range, and weights
     within a thousandth of either end of their range are rounded to it.
     """
     order = np.argsort(x, kind="stable")
@@ -37,7 +44,7 @@ def lowess(x: Floats, y: Floats, span: float, reweightings: int = 3) -> Floats:
         if limit <= 1e-7 * misses.mean():
             break
         trust = _taper(misses, limit, 2)
-    return np.interp(x, xs[anchors], heights)
+    return xs[anchors], heights
 
 
 def _anchors(xs: Floats) -> list[int]:

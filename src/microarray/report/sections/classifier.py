@@ -16,7 +16,7 @@ _LEVEL = 0.05
 def build(setting: Setting) -> Section:
     if setting.labels is None:
         return NO_GROUPS
-    dataset, sides, pair = setting.dataset, setting.sides, setting.subject_column or setting.pair
+    dataset, sides, pair = setting.explored, setting.sides, setting.subject_column or setting.pair
     model = ShrunkenCentroidsCV(random_state=setting.run["rng"] % 2**32)
     try:
         result = evaluate(
@@ -34,7 +34,7 @@ def build(setting: Setting) -> Section:
         f"{counted(len(model.genes_), 'gene')}. The error holds for samples that are measured as "
         "these were; on another laboratory's arrays, expect more."
     ]
-    if ignored := [name for name in setting.adjusted_for if name != pair]:
+    if ignored := [name for name in setting.adjusted_for if name not in (pair, setting.batch)]:
         paragraphs.append(f"The classifier is not adjusted for {listed(ignored)}.")
     n_classes = len(result.confusion)
     pictures = [
@@ -71,7 +71,9 @@ def build(setting: Setting) -> Section:
                 "centroids",
                 "The model's strongest genes. A bar to the right means higher in that class.",
                 centroids_size(n_classes, min(_GENES_SHOWN, len(model.genes_))),
-                lambda ax: plot.centroids(model, top=_GENES_SHOWN, names=setting.symbols, ax=ax),
+                lambda ax: plot.centroids(
+                    model, top=_GENES_SHOWN, names=setting.explored.genes.get("symbol"), ax=ax
+                ),
             )
         )
     return Section(

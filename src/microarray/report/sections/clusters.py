@@ -17,7 +17,7 @@ _CLUSTER_COUNTS = range(2, 9)
 
 
 def build(setting: Setting) -> Section:
-    X = setting.dataset.X
+    X = setting.explored.X
     spread = X.std().to_numpy()
     # A gene with many missing values would seem variable by chance, and has few pairs to correlate.
     usable = np.flatnonzero(
@@ -29,7 +29,7 @@ def build(setting: Setting) -> Section:
             f"{LEAST_SHARED} samples or more, and has few missing values."
         )
     chosen = np.sort(usable[np.argsort(-spread[usable], kind="stable")[:_MOST_GENES]])
-    shown, labels = setting.dataset.take_genes(chosen), setting.labels
+    shown, labels = setting.explored.take_genes(chosen), setting.labels
     try:
         counts = [k for k in _CLUSTER_COUNTS if 2 * k <= len(chosen)]
         found = kmeans(shown, counts, of="genes", metric="correlation", starts=3, **setting.run)
@@ -43,7 +43,8 @@ def build(setting: Setting) -> Section:
         else "lie apart"
     )
     bars = [] if labels is None else [labels]
-    bars += [shown.samples[name] for name in dict.fromkeys([*setting.covariates, *setting.show])]
+    named = filter(None, [setting.batch, *setting.covariates, *setting.show])
+    bars += [shown.samples[name] for name in dict.fromkeys(named)]
     annotations = pd.concat(bars, axis=1) if bars else None
     width, height = heatmap_size(len(chosen), len(X), len(bars))
     return Section(

@@ -14,6 +14,7 @@ from microarray.preprocessing.pipeline import Prepared
 from microarray.preprocessing.quality import LEAST_SAMPLES, array_quality
 from microarray.report.content import WIDE, Caution, Picture, Section
 from microarray.report.setting import Setting
+from microarray.stats.counts import LEAST_READS
 
 _PROBE_LEVEL_CAPTIONS = {
     "rle": "Relative log expression: each probe set's value less its median over the arrays. Most "
@@ -30,7 +31,7 @@ def build(setting: Setting) -> Section:
     samples = quality.rename_axis("sample")
     if labels is not None:
         samples.insert(0, "group", labels.array)
-    paragraphs = [describe(setting), " ".join(setting.prepared.notes)]
+    paragraphs = [describe(setting), " ".join(preparation_notes(setting))]
     if len(quality) < LEAST_SAMPLES:
         paragraphs.append("There are too few arrays to tell whether one is outlying.")
     elif flagged.empty:
@@ -60,7 +61,7 @@ def build(setting: Setting) -> Section:
         cautions = _bad_scans(flagged)
         methods = "The scans were checked by RLE and NUSE (Bolstad et al. 2005)."
     try:
-        components = pca(dataset, 2)
+        components = pca(setting.explored, 2)
     except InputError as error:
         paragraphs.append(f"There is no PCA. {error}")
     else:
@@ -94,6 +95,27 @@ def _bad_scans(flagged: pd.Series) -> list[Caution]:
         f"{listed(bad)}. A faulty scan also sways the others' values, so read the rest without it."
     )
     return [Caution("scans", text)]
+
+
+def preparation_notes(setting: Setting) -> list[str]:
+    """All that was done to the values, in sentences that suit a paper too."""
+    notes = [*setting.prepared.notes]
+    if (expressed := setting.expressed) is not None:
+        notes.append(
+            f"Of {counted(len(expressed), 'gene')}, {expressed.sum():,} had about {LEAST_READS} "
+            "reads in as many samples as the smallest group has (Chen et al. 2016), and were "
+            "analysed. limma took them as log2 counts per million, with the precision weights of "
+            "voom (Law et al. 2014)."
+        )
+    if setting.batch is not None:
+        notes.append(
+            "For PCA, heat maps, clustering, class discovery and the classifier, each gene's "
+            f"differences between the batches of {setting.batch!r} were removed, by a linear model "
+            "without the groups."
+        )
+        if setting.model is not None:
+            notes.append("The tests took the uncorrected values, and allowed for the batch.")
+    return notes
 
 
 def levelling(prepared: Prepared) -> list[Caution]:

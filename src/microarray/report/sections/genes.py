@@ -214,7 +214,7 @@ def _pictures(setting: Setting, result: MethodComparison, listed: Ints) -> list[
 
 def _listed_pictures(setting: Setting, listed: Ints) -> list[Picture]:
     # By position, since names may repeat.
-    first, sides = setting.dataset.take_genes(listed[:_IN_HEAT_MAP]), setting.sides
+    first, sides = setting.without_batches.take_genes(listed[:_IN_HEAT_MAP]), setting.sides
     bars = [
         name
         for name in setting.named_columns

@@ -15,13 +15,13 @@ _MOST_DRAWN = 3
 
 
 def build(setting: Setting) -> Section:
-    if (n_samples := len(setting.dataset.X)) < LEAST_SAMPLES_TO_TELL:
+    if (n_samples := len(setting.explored.X)) < LEAST_SAMPLES_TO_TELL:
         return not_applicable(
             f"Too few samples to tell: testing for classes takes {LEAST_SAMPLES_TO_TELL}, and "
             f"there are {n_samples}."
         )
     try:
-        found = discover(setting.dataset, **setting.run)
+        found = discover(setting.explored, **setting.run)
     except InputError as error:
         return not_applicable(f"The search can't be made. {error}")
     overview = found.table[["sizes", "n_genes", "surprise", "p_value", "follows"]]
@@ -31,7 +31,7 @@ def build(setting: Setting) -> Section:
         "likely an artefact than biology."
     )
     drawn = found.table.index[: min(_MOST_DRAWN, max(1, found.n_significant))]
-    public = shareable(found, setting.dataset, setting.named_columns)
+    public = shareable(found, setting.explored, setting.named_columns)
     return Section(
         answer=_answer(public),
         paragraphs=[
@@ -40,8 +40,10 @@ def build(setting: Setting) -> Section:
             "same search on data with the same correlation between genes and no classes.",
             *map(public.describe, drawn),
         ],
-        pictures=[_picture(public, number, setting.symbols) for number in drawn],
-        tables=partition_tables(found, setting.dataset.genes),
+        pictures=[
+            _picture(public, number, setting.explored.genes.get("symbol")) for number in drawn
+        ],
+        tables=partition_tables(found, setting.explored.genes),
         shown=[] if overview.empty else [(overview, caption)],
         summary={
             "verdict": found.verdict,

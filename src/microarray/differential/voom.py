@@ -1,0 +1,71 @@
+"""voom: read counts as logarithms with precision weights, for limma (Law et al. 2014)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from microarray.core.arrays import Floats
+from microarray.core.matrix import Matrix
+from microarray.core.scale import COUNTS, PREPARED, judge_scale
+from microarray.stats.counts import TMM, as_counts, expressed
+from microarray.stats.design import Design
+from microarray.stats.smoothing import lowess_points
+from microcore.least_squares import fit_rows
+
+_SPAN = 0.5
+_LEAST_TREND = 0.01  # where many genes have no noise at all, the trend may touch 0
+
+
+def counts_in(matrix: Matrix, scale: str | None) -> Floats | None:
+    """The read counts that `matrix` holds, by `scale` or else by its looks; None if it has none."""
+    if scale is None:
+        scale = judge_scale(matrix.values, matrix.processing, matrix.samples).scale
+    return as_counts(matrix.values, scale) if scale in COUNTS else None
+
+
+def voom(design: Design, counts: Floats, library_sizes: Floats | None = None) -> Design:
+    """The design on log2 counts per million, each weighted by its expected precision.
+
+    `counts` has all samples, labelled or not. Genes with too few reads become missing, and so go
+    untested. `library_sizes` are for counts of some genes only; by default, TMM gives them.
+    """
+    study, basis = design.study, design.columns
+    counts = counts if study.labelled.all() else counts[study.labelled]
+    sizes = None if library_sizes is None else library_sizes[study.labelled]
+    kept = expressed(counts, (basis**2).sum(axis=0), sizes)
+    reads = counts.T[kept]  # genes × samples, as are `logs` and `weights`
+    sizes = TMM.fit(reads.T)[1] if sizes is None else sizes
+    depths = np.log2((sizes + 1) / 1e6)
+    logs = np.log2(reads + 0.5) - depths
+    given = None if design.weights is None else design.weights.T[kept]
+    weights = _precisions(logs, depths, basis, given)
+
+    def for_all_genes(rows: Floats, fill: float) -> Floats:
+        table = np.full((len(kept), len(sizes)), fill, dtype=float)
+        table[kept] = rows
+        return table.T
+
+    design = design.with_values(
+        for_all_genes(logs, np.nan), for_all_genes(weights if given is None else weights * given, 1)
+    )
+    # Tests without weights need a 0 to be the same in a deep library and in a shallow one.
+    plain = np.full((len(kept), len(study.labelled)), np.nan)
+    plain[np.ix_(kept, study.labelled)] = np.log2(reads * (sizes.mean() / sizes) + 1)
+    whole = replace(study.whole, values=plain.T, has_gaps=True, processing=PREPARED)
+    return replace(design, study=replace(design.study, whole=whole))
+
+
+def _precisions(logs: Floats, depths: Floats, basis: Floats, given: Floats | None) -> Floats:
+    """1 over the variance that the genes' trend gives at each value's fitted count."""
+    fits = fit_rows(logs, basis, len(basis), given)
+    told = fits.residual_df > 0
+    if told.sum() < 2:
+        return np.ones_like(logs)
+    root_sd = (fits.residual_squares[told] / fits.residual_df[told]) ** 0.25
+    levels = fits.mean[told] + depths.mean()
+    points, trend = lowess_points(levels, root_sd, _SPAN)
+    fitted = fits.coefficients @ basis
+    fitted = np.where(np.isnan(fitted), fits.mean[:, None], fitted)
+    expected = np.interp(fitted + depths, points, trend.clip(_LEAST_TREND))
+    expected *= expected
+    return 1 / (expected * expected)
