@@ -58,6 +58,7 @@ nav:
       - benchmarks/tnom.md
       - benchmarks/differential.md
       - benchmarks/differential_calibration.md
+      - benchmarks/findings_calibration.md
       - benchmarks/designs.md
       - benchmarks/designs_calibration.md
       - benchmarks/discovery.md

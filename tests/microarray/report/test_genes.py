@@ -1,9 +1,18 @@
+import io
+import json
+import re
+
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
-from made_studies import made_study
+from click.testing import CliRunner
+from made_studies import made_study, write_study
+from numpy.testing import assert_allclose
 
 import microarray as ma
+from microarray.cli import main
+from microarray.report.workbook import workbook
 
 TESTS = ["overabundance", "genes"]
 
@@ -28,7 +37,7 @@ def test_a_withheld_list_is_said_to_be_so():
     analysis = ma.analyze(data, "group", only="genes", preparation=ma.Preparation(scale="log2"))
     summary = analysis.summary["genes"]
     assert (summary["n_significant"], summary["n_withheld"]) == (0, 1)
-    assert "1 gene would pass" in summary["answer"]
+    assert "1 gene would differ" in summary["answer"]
     assert "withheld: 20% of shuffled labels" in summary["answer"]
 
 
@@ -60,3 +69,91 @@ def test_the_number_of_samples_comes_last():
     table = ma.analyze(data, "group", only="genes").tables["genes"]
     assert table.columns[-2:].tolist() == ["description", "n_samples"]
     assert table["n_samples"].iloc[:2].tolist() == [20, 17]
+
+
+LOG2 = ma.Preparation(scale="log2", normalize="none")
+
+
+def genes_of(data, **options):
+    return ma.analyze(data, "group", only="genes", preparation=LOG2, **options)
+
+
+@pytest.mark.parametrize(("n_groups", "n_pairs"), [(2, 0), (3, 3), (6, 15), (7, 0)])
+def test_three_to_six_groups_get_all_pairs(n_groups, n_pairs):
+    analysis = genes_of(made_study([3] * n_groups, 6, n_genes=40, labels=list("abcdefg")))
+    assert len(analysis.contrasts) == n_pairs
+    assert sum(name.startswith("genes_") for name in analysis.tables) == n_pairs
+    assert ("All pairs" in analysis.methods) == bool(n_pairs)
+
+
+def test_a_repeated_contrast_gives_each_a_table_and_a_volcano(tmp_path):
+    data = made_study((5, 5, 5), 4, n_genes=60)
+    options = ["--contrast", "case", "ctrl", "--contrast", "(case + ctrl) / 2 - other"]
+    options += ["--group", "group", "--only", "genes", "--out", str(tmp_path / "out")]
+    done = CliRunner().invoke(main, ["analyze", *write_study(tmp_path, data), *options])
+    assert done.exit_code == 0, done.output
+    summary = json.loads((tmp_path / "out/summary.json").read_text(encoding="utf-8"))
+    own = summary["genes"]["contrasts"]["case - ctrl"]
+    table = pd.read_csv(tmp_path / "out" / own["table"], sep="\t")
+    alone = ma.limma(data, "group", contrast=("case", "ctrl"))
+    assert_allclose(table["limma_t"], alone.table["statistic"], rtol=1e-8)
+    assert own["n_significant"] == table["significant"].sum() == len(alone.genes())
+    assert "limma_f" in pd.read_csv(tmp_path / "out/genes.tsv", sep="\t")
+    drawn = {"overlap", "volcano_case_vs_ctrl", "volcano_case_+_ctrl_2_vs_other"}
+    assert {f"figures/{name}.png" for name in drawn} <= set(summary["files"])
+
+
+def test_any_labels_give_distinct_files_and_sheets():
+    long = "patients treated for twelve weeks with a "
+    labels = ("a/b", "a:b", f"{long}low dose", f"{long}high dose", "../up")
+    analysis = genes_of(made_study([3] * 5, 6, n_genes=40, labels=labels))
+    names = [name for name in analysis.tables if name.startswith("genes_")]
+    assert len({name.casefold() for name in names}) == 10
+    assert all(re.fullmatch(r"[\w+-]+", name) for name in names)
+    assert len(openpyxl.load_workbook(io.BytesIO(workbook(analysis.tables))).sheetnames) == 13
+
+
+def test_pairs_that_nobody_asked_for_need_an_overall_finding():
+    data = made_study([6] * 6, 0, n_genes=100, labels=list("abcdef"), seed=2)
+    noise = data.X["g0"] - data.X["g0"].groupby(data.samples["group"]).transform("mean")
+    data.X["g0"] = 8 + noise + np.repeat([-1.15, 1.15, 0, 0, 0, 0], 6)
+    unasked, asked = genes_of(data), genes_of(data, contrast="pairwise")
+    assert unasked["genes"].genes().empty
+    assert asked.contrasts["b - a"].genes().index.tolist() == ["g0"]
+    assert "a single contrast can see more" in asked.summary["genes"]["answer"]
+    assert unasked.contrasts["b - a"].genes().empty
+    assert not unasked.tables["genes_b_vs_a"]["significant"].any()
+    assert "b - a would list 1" in unasked.summary["genes"]["answer"]
+
+
+@pytest.mark.parametrize(("sizes", "paper"), [((10, 10), "Holm"), ((30, 6), "Westfall")])
+def test_fold_change_and_fwer_decide_the_list_and_the_methods(sizes, paper):
+    data = made_study(sizes, 5, n_genes=80)
+    data.X.loc[data.samples["group"] == "case", "g0":"g9"] -= 3.5
+    plain, strict = genes_of(data), genes_of(data, fwer=0.01, fold_change=3)
+    expected = ma.limma(data, "group", scale="log2").genes(fwer=0.01, fold_change=3)
+    assert strict.tables["listed_genes"].index.tolist() == expected.index.tolist()
+    assert 15 <= len(expected) <= 20 < plain.summary["genes"]["n_significant"]
+    assert list(strict.tables["genes"]) == [*plain.tables["genes"], "fwer"]
+    assert "more than 3-fold at a family-wise error rate of 1%" in strict.summary["genes"]["answer"]
+    assert paper in strict.methods
+    assert "McCarthy" in strict.methods
+
+
+def test_several_groups_list_the_genes_beyond_the_fold_change_in_any_pair():
+    analysis = genes_of(made_study((8, 8, 8), 3.5, n_genes=60), fold_change=2)
+    each = [own.table["q_value"] for own in analysis.contrasts.values()]
+    assert_allclose(analysis.tables["genes"]["q_value"], (3 * np.min(each, axis=0)).clip(0, 1))
+    assert 20 < analysis.summary["genes"]["n_significant"] <= 30
+    with pytest.raises(ma.InputError, match="--contrast pairwise"):
+        genes_of(made_study([2] * 7, labels=list("abcdefg")), fold_change=2)
+
+
+def test_min_fold_points_to_the_fold_change():
+    analysis = ma.analyze(
+        made_study(), "group", only="genes", preparation=ma.Preparation(min_fold=2)
+    )
+    assert "use --fold-change 2." in analysis.summary["genes"]["answer"]
+    assert "analyze's --fold-change" in " ".join(
+        CliRunner().invoke(main, ["analyze", "--help"]).output.split()
+    )

@@ -54,7 +54,7 @@ def _file_stems(names: Iterable[str]) -> list[str]:
     stems: dict[str, str] = {}
     for name in names:
         plain = name.replace(" - ", "_vs_") if name.count(" - ") == 1 else name
-        stem = base = re.sub(r"[^\w+-]+", "_", plain).strip("_")[:_LONGEST_STEM]
+        stem = base = re.sub(r"(?:[^\w+-]|_)+", "_", plain).strip("_")[:_LONGEST_STEM]
         count = 1
         while stem.casefold() in stems:
             stem = f"{base}_{(count := count + 1)}"
