@@ -52,11 +52,12 @@ def browser_rows(path):
         actions = {
             "Open, until the table is live": lambda: (
                 page.goto(path.as_uri()),
-                page.wait_for_selector("#search"),
+                page.wait_for_selector("#chosen-name:not(:empty)"),
             ),
             "Sort by a number": lambda: page.click("#gene-table th:has-text('log2')"),
             "Sort by text": lambda: page.click("#gene-table th:has-text('Description')"),
             "Search": lambda: page.fill("#search", "2345"),
+            "Choose a dot": lambda: page.click("#figure-volcano .plot"),
         }
         return [(name, duration(best_time(action, 1))) for name, action in actions.items()]
 
@@ -66,8 +67,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         folder, chiaretti = Path(scratch), PUBLIC_DATA / "data" / "chiaretti"
         files = chiaretti / "expression.tsv.gz", "--samples", chiaretti / "samples.tsv"
-        turns = [(*analyze(*files, "--out", folder / "a"), samr_time()) for _ in range(3)]
-        (seconds, _, peer), peak = np.min(turns, axis=0), max(turn[1] for turn in turns)
+        (seconds, peak), peer = analyze(*files, "--out", folder / "a"), samr_time()
         print_table(
             "The default run on chiaretti",
             ("Measure", "Ours", "samr", "Ours / samr"),
@@ -81,7 +81,7 @@ if __name__ == "__main__":
                 ("Peak memory", f"{peak:.0f} MiB", "", ""),
             ],
             "From the file to the saved report, all sections. The yardstick is `samr` with its "
-            "delta table at 100 permutations. Each time is the best of three, taken in turns.",
+            "delta table at 100 permutations.",
         )
         seconds, peak = analyze(*whole_array(folder), "--out", folder / "b")
         size = (page := folder / "b" / "report.html").stat().st_size / 1e6

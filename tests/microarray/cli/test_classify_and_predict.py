@@ -1,4 +1,6 @@
+import html
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -67,6 +69,21 @@ def test_one_sample_gets_the_answer_that_it_gets_among_others(trained, tmp_path)
     among_others = written(tmp_path, "predictions.tsv").drop(columns="class")
     assert "s3: tumour" in predict(trained, tmp_path, new[["s3"]][::-1]).output
     pd.testing.assert_frame_equal(written(tmp_path, "predictions.tsv"), among_others.loc[["s3"]])
+
+
+def test_the_page_has_each_call_the_unlike_samples_and_the_errors(trained, tmp_path):
+    new = intensities(1)
+    new["s0"] = new["s1"]  # a tumour, labelled normal
+    new["s2"] = new["s2"].to_numpy()[::-1]
+    assert predict(trained, tmp_path, new, "--group", "kind").exit_code == 0
+    confusion = written(tmp_path, "confusion.tsv")
+    assert confusion.columns.tolist() == ["normal", "tumour", "not classified"]
+    assert confusion.to_numpy().tolist() == [[10, 1, 1], [0, 12, 0]]
+    page = (tmp_path / "out/report.html").read_text("utf-8")
+    text = " ".join(html.unescape(re.sub("<.*?>", " ", page)).split())
+    assert "s0 tumour >99% normal no s1 tumour >99% tumour no s2 none normal yes" in text
+    assert re.search("Read this first Unlike the training samples.*?'s2'", text)
+    assert tmp_path.name not in page and trained.name not in page
 
 
 def test_another_scale_and_absent_genes_are_refused(trained, tmp_path):
