@@ -78,7 +78,7 @@ def volcano(
     else:
         ax.plot([], [], " ", label=f"None at {rule}")
     if criterion.fold_change is not None:
-        for side in -1, 1:
+        for side in (-1, 1) if _has_sign(result) else (1,):
             ax.axvline(side * np.log2(criterion.fold_change), linestyle="--", **GUIDE)
     legend_above(ax)
     # Where p-values underflow, the statistic or else the fold change tells the best apart.
@@ -216,11 +216,17 @@ def _change_label(result: Any) -> str:
     return "log2 fold change" + (f"\n({wrapped(direction, 48)})" if direction else "")
 
 
+def _has_sign(result: Any) -> bool:
+    """An F test's fold change is the highest group less the lowest."""
+    return getattr(getattr(result, "limma", result), "test", "t") != "F"
+
+
 def _mark(ax: Axes, x: Floats, y: Floats, down: Bools, up: Bools, result: Tested) -> None:
     sides = ["Down", "Up"]
     if isinstance(result, MethodComparison) and len(groups := result.sides.cat.categories) == 2:
         sides = [f"Higher in {plain(group, 24)}" for group in groups]
-    _scatter(ax, x, y, [(down, DOWN, sides[0]), (up, UP, sides[1])])
+    marked = [(down, DOWN, sides[0]), (up, UP, sides[1])]
+    _scatter(ax, x, y, marked if _has_sign(result) else [(down | up, HIGHLIGHT, "Findings")])
     locate(ax, "genes", x, y)
 
 

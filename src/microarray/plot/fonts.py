@@ -6,7 +6,7 @@ from functools import cache, wraps
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
-from matplotlib import font_manager
+from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
@@ -28,6 +28,11 @@ def any_script(plot: Callable[Arguments, Drawn]) -> Callable[Arguments, Drawn]:
         return drawn
 
     return with_fonts
+
+
+def has_fallbacks(figure: Figure) -> bool:
+    """Whether a text of the figure needed another font."""
+    return any(len(t.get_fontfamily()) > len(rcParams["font.family"]) for t in figure.findobj(Text))
 
 
 def _add_fallbacks(text: Text) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from microarray.plot.fonts import has_fallbacks
 from microarray.plot.points import Points, points_of
 from microarray.report.content import Picture
 
@@ -29,7 +30,8 @@ def write_picture(picture: Picture, folder: Path) -> list[Image]:
         images.append(Image(variant, png.getvalue(), points_of(figure)))
         if len(images) == 1:
             (folder / f"{picture.name}.png").write_bytes(png.getvalue())
-            with rc_context({"pdf.fonttype": 42}):  # text that can be searched and edited
+            # Type 42 is text that can be edited, but it can't hold most CJK fonts' outlines.
+            with rc_context({"pdf.fonttype": 3 if has_fallbacks(figure) else 42}):
                 pdf = folder / f"{picture.name}.pdf"
                 figure.savefig(pdf, dpi=300, metadata={"CreationDate": None})
     return images

@@ -53,6 +53,12 @@ def test_a_fold_change_marks_the_results_own_list_and_its_limits():
     assert_allclose([line.get_xdata()[0] for line in lines[4:]], np.log2([1 / 1.5, 1.5]))
 
 
+def test_an_f_test_has_no_up_and_down():
+    fit = ma.limma(GOLUB, np.where(np.arange(38) < 27, np.arange(38) % 2, 2).astype(str))
+    texts = [text.get_text() for text in drawn(ma.plot.volcano, fit).get_legend().texts]
+    assert texts == [f"Findings: {len(fit.genes()):,}", "FDR 0.05"]
+
+
 def test_histogram_counts_each_tested_gene():
     ax = drawn(ma.plot.p_values, [0.01, 0.02, np.nan, 1], bins=2)
     assert [bar.get_height() for bar in ax.patches] == [2, 1]

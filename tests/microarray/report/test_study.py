@@ -178,3 +178,10 @@ def test_notebook_view_escapes_names():
     for result in analysis, analysis["genes"], analysis["overabundance"]:
         assert "&lt;i&gt;b" in result._repr_html_()
         assert "<i>" not in result._repr_html_()
+
+
+def test_an_odd_array_is_named_before_the_answers():
+    data = made_study()
+    data.X.iloc[3] += np.random.default_rng(0).normal(0, 3, size=200)
+    cautions = ma.analyze(data, "group", only="data").cautions
+    assert any(caution.kind == "outlying" and "'s3'" in caution.text for caution in cautions)

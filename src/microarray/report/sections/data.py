@@ -36,13 +36,6 @@ def build(setting: Setting) -> Section:
         paragraphs.append("There are too few arrays to tell whether one is outlying.")
     elif flagged.empty:
         paragraphs.append("No array stands apart in level, spread, missing values or likeness.")
-    else:
-        reasons = "; ".join(f"{name} ({why})" for name, why in flagged.head(12).items())
-        paragraphs.append(
-            f"Standing apart, and kept in the analysis: {counted(len(flagged), 'array')}. "
-            f"{reasons}{'; and others, see arrays.tsv' * (len(flagged) > 12)}. A faulty array or "
-            "an unusual sample can cause this: check them."
-        )
     pictures = [
         Picture(
             "distributions",
@@ -52,13 +45,12 @@ def build(setting: Setting) -> Section:
             lambda ax: plot.distributions(dataset, labels, ax=ax),
         )
     ]
-    cautions, methods = [], ""
+    methods = ""
     if dataset.scans is not None:
         pictures += [
             Picture(name, text, WIDE, partial(plot.distributions, dataset, labels, measure=name))
             for name, text in _PROBE_LEVEL_CAPTIONS.items()
         ]
-        cautions = _bad_scans(flagged)
         methods = "The scans were checked by RLE and NUSE (Bolstad et al. 2005)."
     try:
         components = pca(setting.explored, 2)
@@ -76,25 +68,35 @@ def build(setting: Setting) -> Section:
         variants = {name: partial(plot.pca, components, column) for name, column in columns.items()}
         draw = next(iter(variants.values()), partial(plot.pca, components))
         pictures.append(Picture("pca", caption, (8.0, 5.0), draw, variants))
+    reasons = flagged.rename_axis("sample").to_frame("how")
     return Section(
         paragraphs=paragraphs,
         pictures=pictures,
         tables={"arrays": samples},
         summary={"outlying": flagged},
         methods=methods,
-        cautions=cautions,
+        cautions=_odd_arrays(flagged),
+        shown=[] if flagged.empty else [(reasons, "The arrays that stand apart from the others.")],
         result=quality,
     )
 
 
-def _bad_scans(flagged: pd.Series) -> list[Caution]:
-    if not (bad := [name for name, why in flagged.items() if "NUSE" in why or "RLE" in why]):
-        return []
-    text = (
-        f"The probe-level checks flag {counted(len(bad), 'scan')}, kept in the analysis: "
-        f"{listed(bad)}. A faulty scan also sways the others' values, so read the rest without it."
-    )
-    return [Caution("scans", text)]
+def _odd_arrays(flagged: pd.Series) -> list[Caution]:
+    cautions, is_bad_scan = [], np.array(["NUSE" in why or "RLE" in why for why in flagged], bool)
+    if bad := flagged.index[is_bad_scan].tolist():
+        text = (
+            f"The probe-level checks flag {counted(len(bad), 'scan')}, kept in the analysis: "
+            f"{listed(bad)}. A faulty scan also sways the others' values, so read the rest "
+            "without it."
+        )
+        cautions.append(Caution("scans", text))
+    if odd := flagged.index[~is_bad_scan].tolist():
+        text = (
+            f"{counted(len(odd), 'array stands', 'arrays stand')} apart from the others, and "
+            f"stayed in the analysis: {listed(odd, 4)}. Check for a fault or an unusual sample."
+        )
+        cautions.append(Caution("outlying", text))
+    return cautions
 
 
 def preparation_notes(setting: Setting) -> list[str]:
@@ -135,8 +137,8 @@ def describe(setting: Setting) -> str:
     values, study = setting.dataset.X.to_numpy(), setting.study
     n_samples, n_genes = values.shape
     text = f"The study has {counted(n_genes, 'gene')} in {counted(n_samples, 'sample')}"
-    if gaps := np.count_nonzero(np.isnan(values)):
-        text += f", with {counted(int(gaps), 'value')} missing ({gaps / values.size:.1%})"
+    if n_missing := np.count_nonzero(np.isnan(values)):
+        text += f", with {counted(int(n_missing), 'value')} missing ({n_missing / values.size:.1%})"
     if setting.copies:
         text = f"{describe_copies(setting.copies)} {text}"
     text += "."
