@@ -1,0 +1,191 @@
+"""Which genes go with survival? And do the groups, or the discovered partitions?"""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from microarray import plot
+from microarray.core.dataset import Dataset
+from microarray.core.errors import counted
+from microarray.differential.findings import Criterion
+from microarray.differential.sam import sam
+from microarray.differential.survival import FEW_EVENTS, cox
+from microarray.plot.style import panels
+from microarray.report.content import HALF, WIDE, GeneTable, Picture, Section, annotated
+from microarray.report.setting import Setting
+from microarray.stats.multiple_testing import adjust
+from microarray.stats.survival import LogRank, as_survival, log_rank
+
+_GENES_DRAWN = 3
+_PERMUTATIONS = 9_999
+_LOG_RANK = f"the log-rank test (Mantel 1966), against {_PERMUTATIONS:,} permutations"
+
+
+def build(setting: Setting) -> Section:
+    dataset, times, run = setting.dataset, setting.times, setting.run
+    survival = as_survival(dataset, **times)
+    n, n_events = len(survival.time), int(survival.event.sum())
+    covariates = list(setting.covariates)
+    result = cox(dataset, **times, covariates=covariates, batch=setting.batch, n_jobs=run["n_jobs"])
+    adjusted = ", ".join(result.attrs["adjusted_for"])
+    table, criterion, listed = result.selection(*setting.error_rate)
+    table = table.drop(columns="symbol", errors="ignore").assign(significant=listed)
+    methods = (
+        f"Each gene was fitted in a proportional-hazards model (Cox 1972) of {times['time']} "
+        f"({n_events:,} events among {n:,}){f', adjusted for {adjusted},' if adjusted else ''} "
+        "with tied times as in Efron 1977, and tested by the likelihood ratio."
+    )
+    if n_events < FEW_EVENTS:
+        methods += " With so few events, the larger of that p-value and the score test's was used."
+    methods += f" Genes were listed at {criterion} {_ADJUSTED_BY[criterion.error_rate]}."
+    if not adjusted:  # SAM can't adjust
+        table["sam_q_value"] = sam(dataset, **times, **run).table["q_value"].array
+        methods += " SAM (Tusher et al. 2001) was run on the censored times for comparison."
+    order = np.lexsort((table["p_value"], table[criterion.column]))
+    genes = GeneTable(annotated(table, dataset.genes), order, listed)
+
+    units = "samples" if n == len(survival.subjects) else f"subjects, each the mean of its samples"
+    paragraphs = [
+        f"Each gene has a Cox model of {times['time']!r}, on {n:,} {units}, of which "
+        f"{n_events:,} had the event. A log hazard ratio above 0 means that more of the gene goes "
+        "with an earlier event; 0.69 is twice the hazard for each doubling of the gene."
+    ]
+    if adjusted:
+        paragraphs.append(f"The models are adjusted for {adjusted}; the curves are not.")
+    if left_out := survival.study.n_unlabelled:
+        paragraphs.append(f"Left out: {counted(left_out, 'sample')} without a time or an outcome.")
+    found = genes.findings
+    section = Section(
+        answer=_answer(found, criterion),
+        paragraphs=paragraphs,
+        pictures=_pictures(setting, genes),
+        tables={"survival_genes": genes.table},
+        summary={
+            "time": times["time"],
+            "event": times["event"],
+            "n": n,
+            "n_events": n_events,
+            "adjusted_for": result.attrs["adjusted_for"],
+            "n_significant": len(found),
+            "top": found.index[:10],
+        },
+        methods=methods,
+        gene_table=genes,
+        result=result,
+    )
+    return _with_groups(section, setting)
+
+
+_ADJUSTED_BY = {"FDR": "(Benjamini and Hochberg 1995)", "FWER": "by Holm's method"}
+
+
+def _answer(found: pd.DataFrame, criterion: Criterion) -> str:
+    if found.empty:
+        return f"No gene goes with survival at {criterion} (Cox models)."
+    earlier = int((found["statistic"] > 0).sum())
+    best = found.head(3).reset_index()
+    names = best.get("symbol", best["gene"]).fillna(best["gene"])
+    return (
+        f"{counted(len(found), 'gene goes', 'genes go')} with survival at {criterion} (Cox "
+        f"models): {earlier:,} with earlier events, {len(found) - earlier:,} with later ones. "
+        f"First in the list: {', '.join(map(str, names))}."
+    )
+
+
+def _pictures(setting: Setting, genes: GeneTable) -> list[Picture]:
+    times, first = setting.times, genes.order[genes.listed[genes.order]][:_GENES_DRAWN]
+    if not len(first):
+        caption = "The Kaplan–Meier curve of all samples. A tick marks a censored time."
+        draw = partial(plot.kaplan_meier, setting.dataset, **times)
+        return [Picture("survival", caption, HALF, draw)]
+
+    def draw_genes(ax: Axes) -> None:
+        for panel, place in zip(panels(ax, 1, len(first), WIDE)[1][0], first, strict=True):
+            one = setting.dataset.take_genes([place])  # by position, since names may repeat
+            names = one.genes.get("symbol")
+            plot.kaplan_meier(one, gene=one.genes.index[0], names=names, ax=panel, **times)
+            panel.label_outer()
+
+    caption = (
+        "Kaplan–Meier curves of the first genes, with the samples split at each gene's median. "
+        "These genes were chosen on the same data, so the curves lie further apart than they "
+        "would in new patients, and are no further evidence. A tick marks a censored time."
+    )
+    size = (WIDE[0], 3.4) if first[1:].size else HALF
+    return [Picture("survival_top_genes", caption, size, draw_genes)]
+
+
+def _with_groups(section: Section, setting: Setting) -> Section:
+    if setting.labels is None or (compared := _compared(setting, setting.labels)) is None:
+        return section
+    labels, test = compared
+    p = test.permutation_p_value
+    verb = "differ" if p <= 0.05 else "do not differ significantly"
+    caption = "Kaplan–Meier curves of the groups. A tick marks a censored time."
+    draw = partial(plot.kaplan_meier, setting.dataset, labels, **setting.times)
+    return replace(
+        section,
+        answer=f"{section.answer} The groups {verb} in survival (log-rank p = {p:.2g}).",
+        pictures=[*section.pictures, Picture("survival_groups", caption, HALF, draw)],
+        shown=[(test.table, "Each group's events, and those expected if all fared alike.")],
+        summary=section.summary | {"groups": _facts(test)},
+        methods=f"{section.methods} The groups were compared by {_LOG_RANK}.",
+    )
+
+
+def with_survival(section: Section, setting: Setting, partitions: pd.DataFrame) -> Section:
+    """Add to the discovery section a log-rank test of each column of `partitions`."""
+    compared = {name: _compared(setting, column) for name, column in partitions.items()}
+    tests = {name: both for name, both in compared.items() if both is not None}
+    if not tests:
+        return section
+    rows: dict[Hashable, Any] = {name: _facts(test) for name, (_, test) in tests.items()}
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("partition")
+    table["fwer"] = adjust(table["permutation_p_value"].to_numpy(), "holm")
+    best = table["permutation_p_value"].idxmin()
+    fwer, pictures = float(table["fwer"].min()), []
+    answer = "No partition's classes differ in survival."
+    if fwer <= 0.05:
+        names = ", ".join(map(str, table.index[table["fwer"] <= 0.05]))
+        answer = f"Survival differs between the classes of partition {names} (log-rank test)."
+        caption = f"Kaplan–Meier curves of partition {best}'s classes, found without the times."
+        classes = tests[best][0].map("class {:.0f}".format, na_action="ignore")
+        draw = partial(plot.kaplan_meier, setting.dataset, classes, **setting.times)
+        pictures = [Picture("partition_survival", caption, HALF, draw)]
+    caption = (
+        "The log-rank test of each partition's classes. The search never saw the times. Judge by "
+        "the last column, which allows for small classes and for the number of partitions."
+    )
+    return replace(
+        section,
+        answer=f"{section.answer} {answer}",
+        pictures=[*section.pictures, *pictures],
+        tables=section.tables | {"partition_survival": table},
+        shown=[*section.shown, (table.drop(columns="df"), caption)],
+        summary=section.summary | {"survival": table.reset_index().to_dict("records")},
+        methods=f"{section.methods} Survival was compared between each partition's classes by "
+        f"{_LOG_RANK}, with Holm's adjustment.",
+    )
+
+
+def _compared(setting: Setting, labels: pd.Series) -> tuple[pd.Series, LogRank] | None:
+    """The test of the subjects that lie in one class, if they make two classes or more."""
+    dataset: Dataset = setting.dataset
+    times = setting.times
+    if times["subject"] is not None:
+        subjects = dataset.samples[times["subject"]].to_numpy()
+        labels = labels.where(labels.groupby(subjects).transform("nunique", dropna=False) == 1)
+    if labels[as_survival(dataset, **times).study.labelled].nunique() < 2:
+        return None
+    rng = setting.run["rng"]
+    return labels, log_rank(dataset, labels, **times, permutations=_PERMUTATIONS, rng=rng)
+
+
+def _facts(test: LogRank) -> dict[str, float]:
+    names = "statistic", "df", "p_value", "permutation_p_value"
+    return {name: getattr(test, name) for name in names}
