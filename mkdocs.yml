@@ -61,6 +61,8 @@ nav:
       - benchmarks/findings_calibration.md
       - benchmarks/designs.md
       - benchmarks/designs_calibration.md
+      - benchmarks/survival.md
+      - benchmarks/survival_calibration.md
       - benchmarks/discovery.md
       - benchmarks/discovery_calibration.md
       - benchmarks/clustering.md

@@ -80,6 +80,12 @@ def _ends_contrast(word: str, flags: set[str]) -> bool:
     "--pair", metavar="COLUMN", help="Compare the groups only within each of these pairs."
 )
 @click.option(
+    "--survival",
+    nargs=2,
+    metavar="TIME EVENT",
+    help="The sample columns with each time, and with 1 for an event or 0 if it is censored.",
+)
+@click.option(
     "--fdr",
     type=click.FloatRange(0, 1, min_open=True),
     help="The false discovery rate of the gene list.  [default: 0.05]",
@@ -131,10 +137,12 @@ def command(
     dataset = source.read()
     for name in "pair", "subject", "batch":
         options[name] = options[name] and check_group(dataset, options[name], f"--{name}")
+    if survival := options["survival"]:
+        options["survival"] = tuple(check_group(dataset, name, "--survival") for name in survival)
     given = [(first, second) if second else first for first, second in contrasts]
     analysis = analyze(
         dataset,
-        None if formula and group is None else _group(source, dataset, group),
+        None if (formula or survival) and group is None else _group(source, dataset, group),
         formula=formula,
         reference=list(references) if references[1:] else next(iter(references), None),
         contrast=given if given[1:] else next(iter(given), None),

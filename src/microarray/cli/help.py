@@ -19,6 +19,7 @@ _GROUPS = {
         "pair",
         "blocks",
         "covariates",
+        "survival",
     ],
     _OWN: [],
     "Reading the file": [field.name for field in fields(Source)],

@@ -20,6 +20,9 @@ _REFERENCES = {
     "Computational Biology Solutions Using R and Bioconductor, 33–47. Springer.",
     "Chen et al. 2016": "Chen Y, Lun ATL, Smyth GK (2016). From reads to genes to pathways. "
     "F1000Research 5:1438.",
+    "Cox 1972": "Cox DR (1972). Regression models and life-tables. J R Stat Soc B 34:187–220.",
+    "Efron 1977": "Efron B (1977). The efficiency of Cox's likelihood function for censored data. "
+    "J Am Stat Assoc 72:557–565.",
     "Eisen et al. 1998": "Eisen MB, Spellman PT, Brown PO, Botstein D (1998). Cluster analysis and "
     "display of genome-wide expression patterns. PNAS 95:14863–14868.",
     "Irizarry et al. 2003": "Irizarry RA, Hobbs B, Collin F, Beazer-Barclay YD, Antonellis KJ, "
@@ -27,6 +30,8 @@ _REFERENCES = {
     "oligonucleotide array probe level data. Biostatistics 4:249–264.",
     "Holm 1979": "Holm S (1979). A simple sequentially rejective multiple test procedure. Scand J "
     "Stat 6:65–70.",
+    "Kaplan and Meier 1958": "Kaplan EL, Meier P (1958). Nonparametric estimation from incomplete "
+    "observations. J Am Stat Assoc 53:457–481.",
     "Langsrud 2005": "Langsrud Ø (2005). Rotation tests. Statistics and Computing 15:53–60.",
     "Law et al. 2014": "Law CW, Chen Y, Shi W, Smyth GK (2014). voom: precision weights unlock "
     "linear model analysis tools for RNA-seq read counts. Genome Biol 15:R29.",
@@ -36,6 +41,8 @@ _REFERENCES = {
     "the Mann–Whitney statistic. Part 2. Stat Med 25:559–573.",
     "Robinson and Oshlack 2010": "Robinson MD, Oshlack A (2010). A scaling normalization method "
     "for differential expression analysis of RNA-seq data. Genome Biol 11:R25.",
+    "Mantel 1966": "Mantel N (1966). Evaluation of survival data and two new rank order statistics "
+    "arising in its consideration. Cancer Chemother Rep 50:163–170.",
     "Rousseeuw 1987": "Rousseeuw PJ (1987). Silhouettes: a graphical aid to the interpretation and "
     "validation of cluster analysis. J Comput Appl Math 20:53–65.",
     "Smyth et al. 2005": "Smyth GK, Michaud J, Scott HS (2005). Use of within-array replicate "

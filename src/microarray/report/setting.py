@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ from microarray.differential.contrasts import Contrasts
 from microarray.differential.findings import Criterion
 from microarray.differential.overabundance import overabundance
 from microarray.differential.overabundance_result import Overabundance
+from microarray.differential.survival import cox
 from microarray.differential.voom import voom
 from microarray.preprocessing.batch import remove_batch
 from microarray.preprocessing.pipeline import Prepared
@@ -48,6 +50,7 @@ class Setting:
     pair: str | None
     subject: str | None
     batch: str | None
+    survival: tuple[str, ...]  # the columns of times and of events, or none
     show: tuple[str, ...]
     criterion: Criterion
     permutations: int
@@ -58,11 +61,18 @@ class Setting:
         """Refuse a faulty design now, rather than let each section find that it can't apply."""
         if not all(isinstance(name, str) for name in self._given_columns):
             raise InputError(
-                "group, pair, subject, batch and covariates must be names of sample columns."
+                "group, pair, subject, batch, survival and covariates must name sample columns."
             )
         for name in *self._given_columns, *self.show:
             per_sample(name, as_matrix(self.dataset), "show")
-        options = self.reference, self.contrast, self.pair, self.subject, self.covariates or None
+        options = [self.reference, self.contrast]
+        if self.survival:
+            if len(self.survival) != 2:
+                raise InputError("survival takes two sample columns: the time and the event.")
+            first_gene = self.dataset.take_genes([0])
+            cox(first_gene, **self.times, covariates=list(self.covariates), batch=self.batch)
+        else:
+            options += [self.pair, self.subject, self.covariates or None]
         if self.model is None and any(option is not None for option in options):
             raise InputError(
                 "A reference, contrast, pair, subject or covariate needs a group to compare."
@@ -86,6 +96,12 @@ class Setting:
     @property
     def symbols(self) -> pd.Series | None:
         return self.dataset.genes.get("symbol")
+
+    @property
+    def times(self) -> dict[str, Any]:
+        """The keywords of the survival functions."""
+        time, event = self.survival
+        return {"time": time, "event": event, "subject": self.subject or self.pair}
 
     @cached_property
     def design(self) -> Design | None:
@@ -225,7 +241,7 @@ class Setting:
 
     @property
     def _given_columns(self) -> list[str]:
-        named = self.group, self.pair, self.subject, self.batch, *self.covariates
+        named = self.group, self.pair, self.subject, self.batch, *self.covariates, *self.survival
         return [name for name in named if name is not None]
 
     @property
@@ -235,9 +251,10 @@ class Setting:
     @cached_property
     def cautions(self) -> list[Caution]:
         """What in the design threatens the answers."""
-        if self.design is None:
-            return []
         others = self.dataset.samples.drop(columns=self._design_columns)
+        if self.design is None:
+            lacks_subjects = self.survival and self.times["subject"] is None
+            return unnamed_subjects(as_design(self.dataset), others) if lacks_subjects else []
         found = unnamed_subjects(self.design, others)
         others = others.drop(columns=[caution.column for caution in found])
         return found + confounders(self.sides, others)

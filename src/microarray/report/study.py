@@ -80,10 +80,12 @@ class Analysis(Result):
     @property
     def top_genes(self) -> pd.DataFrame:
         """The first ten findings, in brief; empty if there are none."""
-        if "genes" not in self.sections or self["genes"] is None:
-            return pd.DataFrame()
-        columns = ["symbol", "log2_fold_change", "higher_in", self.setting.criterion.column, "tnom"]
-        return self["genes"].genes().head(10).filter(columns)
+        for name in "genes", "survival":
+            if name in self.sections and (genes := self.sections[name].gene_table) is not None:
+                effects = "log2_fold_change", "higher_in", "log_hazard_ratio"
+                columns = ["symbol", *effects, self.setting.criterion.column, "tnom"]
+                return genes.findings.head(10).filter(columns)
+        return pd.DataFrame()
 
     @property
     def cautions(self) -> list[Caution]:
@@ -213,6 +215,7 @@ def analyze(
     pair: str | None = None,
     subject: str | None = None,
     batch: str | None = None,
+    survival: tuple[str, str] | None = None,
     show: str | Sequence[str] = (),
     fdr: float | None = None,
     fwer: float | None = None,
@@ -241,6 +244,8 @@ def analyze(
         Sample columns to adjust for.
     pair, subject, batch : str, optional
         Sample columns, as in `limma`.
+    survival : (str, str), optional
+        The sample columns of `cox`'s `time` and `event`. It adds the section "survival".
     show : str or list of str
         Further sample columns for the figures. A column that no argument names is never shown
         sample by sample, since the page is made to be sent on.
@@ -269,6 +274,10 @@ def analyze(
     'signal'
     """
     names = _chosen(only, skip)
+    if not survival:
+        if "survival" in _as_tuple(only):
+            raise InputError("The section 'survival' needs --survival TIME EVENT.")
+        names = [name for name in names if name != "survival"]
     if out is not None:
         check_out(Path(out), names)
     given_data = as_dataset(dataset)
@@ -283,6 +292,7 @@ def analyze(
         "pair": pair,
         "subject": subject,
         "batch": batch,
+        "survival": _as_tuple(survival),
         "show": _as_tuple(show),
         "permutations": check_count(permutations, "permutations", most=MOST_PERMUTATIONS),
     }

@@ -26,6 +26,15 @@ _TERMS = {
     "log2": (r"\blog2\b", "A scale on which 1 more is twice as much, and 1 less is half."),
     "Fold change": (r"[Ff]old change", "The ratio of a gene's expression between two groups."),
     "RMA": (r"\bRMA\b", "The usual way to make one value for each gene from its several probes."),
+    "Cox model": (
+        r"\bCox model",
+        "A regression of the hazard: how fast events come to those at risk.",
+    ),
+    "Censored": (r"[Cc]ensored", "Followed for this long without the event, and no further."),
+    "Log-rank test": (
+        r"log-rank",
+        "Compares each group's events with those expected if all fared alike.",
+    ),
     "limma": (
         r"\blimma\b",
         "A t-test for each gene that borrows from all genes to judge the noise.",

@@ -14,13 +14,20 @@ SECTIONS = {
         "genes listed_genes genes_*_vs_* agreement",
         "volcano volcano_*_vs_* overlap ma p_values sam listed_heatmap top_genes",
     ),
+    "survival": Heading(
+        "survival",
+        "Survival",
+        "Which genes go with survival?",
+        "survival_genes listed_genes",
+        "survival survival_top_genes survival_groups",
+    ),
     "clusters": Heading("clusters", "Clusters", "", "gene_clusters", "heatmap gene_clusters"),
     "discovery": Heading(
         "partitions",
         "Discovered partitions",
         "Are there other classes?",
-        "partitions partition_samples partition_columns partition_genes",
-        "partition_[0-9]*",
+        "partitions partition_samples partition_columns partition_genes partition_survival",
+        "partition_[0-9]* partition_survival",
     ),
     "classifier": Heading(
         "classifier",

@@ -1,5 +1,7 @@
 """How well can a new sample be classified?"""
 
+from typing import Any
+
 from microarray import plot
 from microarray.classification.centroids import ShrunkenCentroidsCV
 from microarray.classification.evaluate import Evaluation, evaluate
@@ -16,17 +18,19 @@ _LEVEL = 0.05
 def build(setting: Setting) -> Section:
     if setting.labels is None:
         return NO_GROUPS
+    assert setting.design is not None
     dataset, sides, pair = setting.explored, setting.sides, setting.subject_column or setting.pair
+    units = setting.design.units
+    subjects = None if units is None else setting.design.study.for_all(units)
     model = ShrunkenCentroidsCV(random_state=setting.run["rng"] % 2**32)
+    test: dict[str, Any] = {"permutations": _PERMUTATIONS, "nested": False}
     try:
-        result = evaluate(
-            model, dataset, sides, groups=pair, permutations=_PERMUTATIONS, **setting.run
-        )
-        model.fit(dataset, sides, groups=pair)
+        result = evaluate(model, dataset, sides, subject=subjects, **test, **setting.run)
+        model.fit(dataset, sides, groups=subjects)
     except InputError as error:
         return not_applicable(f"Too few samples to test a classifier. {error}")
 
-    kept_together = f", and the samples of one {pair} stayed in one fold" * (pair is not None)
+    kept_together = f", and the samples of one {pair} stayed in one fold" if pair else ""
     paragraphs = [
         f"Nearest shrunken centroids were tested by {result.n_folds}-fold cross-validation: each "
         f"sample was predicted by a model that had not seen it{kept_together}. Genes were chosen "
@@ -102,7 +106,8 @@ def build(setting: Setting) -> Section:
         methods=(
             "Nearest shrunken centroids (Tibshirani et al. 2002) were evaluated on the prepared "
             f"values by {result.n_folds}-fold stratified cross-validation. The threshold was tuned "
-            f"inside each fold{kept_together}. The balanced error was tested against "
+            f"inside each fold{kept_together}. For the p-value, the least "
+            "cross-validated balanced error over all thresholds was compared with that of "
             f"{len(result.null_errors):,} permutations of the labels. The AUC has a score "
             "interval (Newcombe 2006)."
         ),

@@ -9,6 +9,7 @@ from microarray.discovery.result import LEAST_SAMPLES_TO_TELL, Discovery
 from microarray.plot.discovery import partition_size
 from microarray.report.content import Picture, Section, annotated, not_applicable
 from microarray.report.privacy import shareable
+from microarray.report.sections.survival import with_survival
 from microarray.report.setting import Setting
 
 _MOST_DRAWN = 3
@@ -32,7 +33,7 @@ def build(setting: Setting) -> Section:
     )
     drawn = found.table.index[: min(_MOST_DRAWN, max(1, found.n_significant))]
     public = shareable(found, setting.explored, setting.named_columns)
-    return Section(
+    section = Section(
         answer=_answer(public),
         paragraphs=[
             "With the labels hidden, the samples were searched for two classes that many genes "
@@ -59,6 +60,7 @@ def build(setting: Setting) -> Section:
         ),
         result=found,
     )
+    return with_survival(section, setting, found.labels) if setting.survival else section
 
 
 def partition_tables(found: Discovery, annotations: pd.DataFrame) -> dict[str, pd.DataFrame]:

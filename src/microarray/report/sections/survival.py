@@ -10,7 +10,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from microarray import plot
-from microarray.core.dataset import Dataset
 from microarray.core.errors import counted
 from microarray.differential.findings import Criterion
 from microarray.differential.sam import sam
@@ -23,6 +22,7 @@ from microarray.stats.survival import LogRank, as_survival, log_rank
 
 _GENES_DRAWN = 3
 _PERMUTATIONS = 9_999
+_ADJUSTED_BY = {"FDR": "(Benjamini and Hochberg 1995)", "FWER": "by Holm's method"}
 _LOG_RANK = f"the log-rank test (Mantel 1966), against {_PERMUTATIONS:,} permutations"
 
 
@@ -33,7 +33,7 @@ def build(setting: Setting) -> Section:
     covariates = list(setting.covariates)
     result = cox(dataset, **times, covariates=covariates, batch=setting.batch, n_jobs=run["n_jobs"])
     adjusted = ", ".join(result.attrs["adjusted_for"])
-    table, criterion, listed = result.selection(*setting.error_rate)
+    table, criterion, listed = result.selection(setting.fdr, None, None)
     table = table.drop(columns="symbol", errors="ignore").assign(significant=listed)
     methods = (
         f"Each gene was fitted in a proportional-hazards model (Cox 1972) of {times['time']} "
@@ -46,10 +46,11 @@ def build(setting: Setting) -> Section:
     if not adjusted:  # SAM can't adjust
         table["sam_q_value"] = sam(dataset, **times, **run).table["q_value"].array
         methods += " SAM (Tusher et al. 2001) was run on the censored times for comparison."
+    methods += " Curves are those of Kaplan and Meier 1958."
     order = np.lexsort((table["p_value"], table[criterion.column]))
     genes = GeneTable(annotated(table, dataset.genes), order, listed)
 
-    units = "samples" if n == len(survival.subjects) else f"subjects, each the mean of its samples"
+    units = "samples" if n == len(survival.subjects) else "subjects, each the mean of its samples"
     paragraphs = [
         f"Each gene has a Cox model of {times['time']!r}, on {n:,} {units}, of which "
         f"{n_events:,} had the event. A log hazard ratio above 0 means that more of the gene goes "
@@ -79,9 +80,6 @@ def build(setting: Setting) -> Section:
         result=result,
     )
     return _with_groups(section, setting)
-
-
-_ADJUSTED_BY = {"FDR": "(Benjamini and Hochberg 1995)", "FWER": "by Holm's method"}
 
 
 def _answer(found: pd.DataFrame, criterion: Criterion) -> str:
@@ -175,8 +173,7 @@ def with_survival(section: Section, setting: Setting, partitions: pd.DataFrame) 
 
 def _compared(setting: Setting, labels: pd.Series) -> tuple[pd.Series, LogRank] | None:
     """The test of the subjects that lie in one class, if they make two classes or more."""
-    dataset: Dataset = setting.dataset
-    times = setting.times
+    dataset, times = setting.dataset, setting.times
     if times["subject"] is not None:
         subjects = dataset.samples[times["subject"]].to_numpy()
         labels = labels.where(labels.groupby(subjects).transform("nunique", dropna=False) == 1)
