@@ -61,10 +61,13 @@ def build(setting: Setting) -> Section:
     if left_out := survival.study.n_unlabelled:
         paragraphs.append(f"Left out: {counted(left_out, 'sample')} without a time or an outcome.")
     found = genes.findings
+    first = found.head(10).filter(["symbol", "log_hazard_ratio", "ci_low", "ci_high", "q_value"])
     section = Section(
         answer=_answer(found, criterion),
         paragraphs=paragraphs,
         pictures=_pictures(setting, genes),
+        # The page's searchable table is that of the groups, if there are any.
+        shown=[] if setting.model is None or found.empty else [(first, "The first genes.")],
         tables={"survival_genes": genes.table},
         summary={
             "time": times["time"],
@@ -130,7 +133,10 @@ def _with_groups(section: Section, setting: Setting) -> Section:
         section,
         answer=f"{section.answer} The groups {verb} in survival (log-rank p = {p:.2g}).",
         pictures=[*section.pictures, Picture("survival_groups", caption, HALF, draw)],
-        shown=[(test.table, "Each group's events, and those expected if all fared alike.")],
+        shown=[
+            *section.shown,
+            (test.table, "Each group's events, and those expected if all fared alike."),
+        ],
         summary=section.summary | {"groups": _facts(test)},
         methods=f"{section.methods} The groups were compared by {_LOG_RANK}.",
     )
