@@ -18,8 +18,9 @@ from microarray.classification.profile import MOST_GENES, Profile
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted, listed
-from microarray.core.labels import Labels, Study, as_study, is_numbering, per_sample
+from microarray.core.labels import Labels, Study, as_study, per_sample
 from microarray.core.matrix import Expression, Matrix, as_matrix
+from microarray.core.names import is_numbering
 
 Classes = np.ndarray[Any, Any]
 

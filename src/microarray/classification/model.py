@@ -11,8 +11,8 @@ from microarray.classification.pipelines import steps_of
 from microarray.core.arrays import Bools, Floats
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted, listed
-from microarray.core.labels import is_numbering
 from microarray.core.matrix import Expression, Matrix, as_matrix
+from microarray.core.names import is_numbering
 from microarray.core.results import Result
 from microarray.core.scale import LOG2_PER_UNIT, apparent_scale
 from microarray.io.affymetrix.rma import as_fitted

@@ -24,7 +24,7 @@ from microarray.classification.selection import SelectGenes
 from microarray.classification.svm import KERNELS, MOST_DEGREE, SVM
 from microarray.core.arrays import Floats
 from microarray.core.errors import InputError
-from microarray.core.labels import is_numbering
+from microarray.core.names import is_numbering
 from microarray.core.options import check_choice, check_count
 from microarray.preprocessing.pipeline import Recipe
 

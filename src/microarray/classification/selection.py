@@ -10,8 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 from microarray.classification.base import GeneEstimator, checked_matrix
 from microarray.core.arrays import Bools, Floats
 from microarray.core.errors import InputError, listed
-from microarray.core.labels import Labels, Study, is_numbering
+from microarray.core.labels import Labels, Study
 from microarray.core.matrix import Expression
+from microarray.core.names import is_numbering
 from microarray.core.options import check_choice, check_count
 from microarray.differential.presort import sorted_genes
 from microarray.differential.scores import f_score, moderated_score, sam_score, t_score

@@ -9,6 +9,8 @@ import pandas as pd
 
 from microarray.core.arrays import ArrayLike, Ints
 from microarray.core.errors import InputError, counted, listed
+from microarray.core.names import by_name
+from microarray.core.results import as_html
 from microarray.core.scans import Scans
 
 
@@ -95,6 +97,10 @@ class Dataset:
             f"  gene columns: {listed(self.genes.columns, 12) or 'none'}"
         )
 
+    def _repr_html_(self) -> str:
+        corners = {"X": self.X.iloc[:5, :8], "samples": self.samples, "genes": self.genes}
+        return as_html(repr(self), {name: part.iloc[:5, :12] for name, part in corners.items()})
+
 
 def _positions(chosen: Any, names: pd.Index, noun: str) -> Ints:
     if np.ndim(chosen) != 1:
@@ -102,8 +108,8 @@ def _positions(chosen: Any, names: pd.Index, noun: str) -> Ints:
     given = pd.Series(chosen)
     kind = pd.api.types.infer_dtype(given)
     if kind == "boolean":
-        if isinstance(chosen, pd.Series) and not given.index.equals(names):
-            given = _aligned(given, names, noun)
+        matched = by_name(given, names, "The mask", noun) if isinstance(chosen, pd.Series) else None
+        given = given if matched is None else matched
         if len(given) != len(names):
             raise InputError(f"The mask has {len(given):,} values for {counted(len(names), noun)}.")
         return np.flatnonzero(given.to_numpy(bool, na_value=False))
@@ -114,19 +120,6 @@ def _positions(chosen: Any, names: pd.Index, noun: str) -> Ints:
     if len(unknown := given[~given.isin(names)]):
         raise InputError(f"No {noun} is called {listed(unknown)}.")
     return names.get_indexer_for(pd.Index(given))
-
-
-def _aligned(mask: pd.Series, names: pd.Index, noun: str) -> pd.Series:
-    given, wanted = mask.index.map(str), names.map(str)
-    if len(absent := wanted[~wanted.isin(given)]):
-        # pandas numbers unnamed rows from 0; such numbers are names only where they match.
-        if any(index.equals(pd.RangeIndex(len(index))) for index in (mask.index, names)):
-            return mask
-        raise InputError(f"The mask does not name {counted(len(absent), noun)}: {listed(absent)}.")
-    mask = mask.set_axis(given)[given.isin(wanted)]
-    if len(repeated := mask.index[mask.index.duplicated()]):
-        raise InputError(f"The mask can't be matched by name: it repeats {listed(repeated)}.")
-    return mask.reindex(wanted)
 
 
 def is_anndata(X: object) -> bool:

@@ -14,6 +14,7 @@ from typing_extensions import TypeAliasType
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.matrix import Expression, Matrix, as_matrix, warn_if_labels_leaked
+from microarray.core.names import by_name, is_numbering
 
 Labels = TypeAliasType("Labels", ArrayLike | pd.Series | pd.Categorical | Mapping[Any, Any] | str)
 
@@ -210,36 +211,8 @@ def _by_name(column: pd.Series, matrix: Matrix, what: str) -> pd.Series | None:
     """`column` in the order of the samples, or None where a side has no names."""
     if not matrix.named:
         return None
-    if column.index.equals(matrix.samples):
-        return column
-    given, wanted = _as_text(column.index), _as_text(matrix.samples)
-    absent = ~wanted.isin(given)
-    # pandas numbers unnamed rows from 0; such numbers are names only where they match.
-    if absent.any() and (is_numbering(column.index) or is_numbering(matrix.samples)):
-        return None
-    if absent.any():
-        turned = f" {_TURNED}" if absent.all() and _as_text(matrix.genes).isin(given).all() else ""
-        raise InputError(
-            f"{what} does not name {counted(int(absent.sum()), 'sample')}: "
-            f"{listed(wanted[absent])}. It names {listed(given, 3)}.{turned}"
-        )
-    needed = given.isin(wanted)
-    for names, side in (wanted, "X"), (given[needed], what):
-        if names.has_duplicates:
-            raise InputError(
-                f"Labels can't be matched by name, since {side} repeats the sample "
-                f"{listed(names[names.duplicated()].unique())}."
-            )
-    return column[needed].iloc[given[needed].get_indexer(wanted)].set_axis(matrix.samples)
-
-
-def _as_text(index: pd.Index) -> pd.Index:
-    return pd.Index([str(name) for name in index], dtype=object)
-
-
-def is_numbering(index: pd.Index) -> bool:
-    """Whether an index is just 0, 1, 2, ..., as pandas gives to rows without names."""
-    return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
+    is_turned = len(column) >= len(matrix.genes) and matrix.genes.isin(column.index).all()
+    return by_name(column, matrix.samples, what, hint=f" {_TURNED}" if is_turned else "")
 
 
 def _tidied(column: pd.Series) -> pd.Series:

@@ -1,6 +1,7 @@
 """How results show at the prompt and in a notebook."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from html import escape
 
 import pandas as pd
@@ -24,11 +25,17 @@ class Result(ABC):
         return f"{self._headline()}\n{rows.to_string(float_format=_short)}"
 
     def _repr_html_(self) -> str:
-        rows = self._preview()
-        table = "" if rows is None or rows.empty else rows.to_html(float_format=_short)
-        headline = escape(self._headline()).replace("\n", "<br>")
-        # These classes keep a notebook from typesetting a name such as $x$.
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{headline}</p>{table}</div>'
+        return as_html(self._headline(), {"": self._preview()})
+
+
+def as_html(headline: str, tables: Mapping[str, pd.DataFrame | None]) -> str:
+    """A headline, and those of the titled tables that hold anything."""
+    parts = [f"<p>{'<br>'.join(escape(headline).splitlines())}</p>"]
+    for title, rows in tables.items():
+        if rows is not None and not rows.empty:
+            parts += [title and f"<p><code>{title}</code></p>", rows.to_html(float_format=_short)]
+    # These classes keep a notebook from typesetting a name such as $x$.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
 def _short(number: float) -> str:

@@ -66,3 +66,10 @@ def test_taking_by_name_or_position(small):
 def test_a_choice_that_does_not_fit_is_refused(small, chosen, message):
     with pytest.raises(ma.InputError, match=message):
         small.take_samples(chosen)
+
+
+def test_a_notebook_shows_a_corner_with_names_as_text():
+    X = pd.DataFrame(np.zeros((300, 300))).rename(columns={0: "<b>"})
+    page = ma.Dataset(X, pd.DataFrame({"kind": "tumour"}, X.index))._repr_html_()
+    assert "300 samples × 300 genes" in page and "&lt;b&gt;" in page and "<b>" not in page
+    assert page.count("tumour") == 5 and len(page) < 5000
