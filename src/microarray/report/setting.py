@@ -61,7 +61,8 @@ class Setting:
         """Refuse a faulty design now, rather than let each section find that it can't apply."""
         if not all(isinstance(name, str) for name in self._given_columns):
             raise InputError(
-                "group, pair, subject, batch, survival and covariates must name sample columns."
+                "group, pair, subject, batch, survival and covariates must be names of sample "
+                "columns."
             )
         for name in *self._given_columns, *self.show:
             per_sample(name, as_matrix(self.dataset), "show")

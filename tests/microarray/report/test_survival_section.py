@@ -53,11 +53,12 @@ def test_the_command_needs_no_group(data, tmp_path):
 
 
 def test_groups_and_partitions_get_a_log_rank_test(data):
-    analysis = ma.analyze(data, "arm", survival=SURVIVAL, only=["survival", "discovery"])
+    analysis = ma.analyze(data, "arm", survival=SURVIVAL, fwer=0.1, only=["survival", "discovery"])
     tests, labels = analysis.tables["partition_survival"], analysis["discovery"].labels
     assert tests.index.tolist() == labels.columns.tolist() and tests["fwer"].iloc[0] < 0.01
     expected = ma.log_rank(data, labels.iloc[:, 0], time="months", event="died")
     assert tests["p_value"].iloc[0] == expected.p_value
+    assert analysis.top_genes["fwer"].between(0, 0.1).sum() == 10
     assert "The groups do not differ" in analysis.sections["survival"].answer
 
 
@@ -72,7 +73,7 @@ def test_a_patient_s_samples_count_once_or_are_named(data):
 
 
 def test_the_section_is_there_only_if_asked_for(data):
-    assert "survival" not in ma.analyze(data, skip=["discovery", "clusters"]).sections
+    assert "survival" not in ma.analyze(data, skip=["data", "discovery", "clusters"]).sections
     with pytest.raises(ma.InputError, match="needs --survival"):
         ma.analyze(data, only="survival")
     with pytest.raises(ma.InputError, match="who had the event"):

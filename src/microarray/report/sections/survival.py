@@ -22,7 +22,7 @@ from microarray.stats.survival import LogRank, as_survival, log_rank
 
 _GENES_DRAWN = 3
 _PERMUTATIONS = 9_999
-_ADJUSTED_BY = {"FDR": "(Benjamini and Hochberg 1995)", "FWER": "by Holm's method"}
+_ADJUSTED_BY = {"FDR": "(Benjamini and Hochberg 1995)", "FWER": "(Holm 1979)"}
 _LOG_RANK = f"the log-rank test (Mantel 1966), against {_PERMUTATIONS:,} permutations"
 
 
@@ -33,7 +33,8 @@ def build(setting: Setting) -> Section:
     covariates = list(setting.covariates)
     result = cox(dataset, **times, covariates=covariates, batch=setting.batch, n_jobs=run["n_jobs"])
     adjusted = ", ".join(result.attrs["adjusted_for"])
-    table, criterion, listed = result.selection(setting.fdr, None, None)
+    level, is_fdr = setting.criterion.level, setting.criterion.error_rate == "FDR"
+    table, criterion, listed = result.selection(*(level, None) if is_fdr else (None, level), None)
     table = table.drop(columns="symbol", errors="ignore").assign(significant=listed)
     methods = (
         f"Each gene was fitted in a proportional-hazards model (Cox 1972) of {times['time']} "
