@@ -8,7 +8,7 @@ import numpy as np
 
 from libc.float cimport FLT_MAX
 from libc.math cimport pow
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t
 from libc.string cimport memchr, memcmp, strlen
 
 cdef enum:
@@ -92,46 +92,50 @@ cdef inline double take_decimal(Text* text) noexcept nogil:
     return digits / unit
 
 
-cdef Py_ssize_t read_cells(Text* text, int32_t cols, int32_t rows, float* out) noexcept nogil:
-    """Return the number of sound lines. `out` is negative where a cell has yet to come."""
-    cdef Py_ssize_t line, n = <Py_ssize_t>cols * rows
+cdef Py_ssize_t read_cells(
+    Text* text, int32_t cols, int32_t rows, int32_t* places, float* means, Py_ssize_t room
+) noexcept nogil:
+    """Return the number of sound lines, and leave `text` at the first other."""
+    cdef Py_ssize_t n
     cdef int32_t x, y
     cdef double mean
-    for line in range(n):
-        x = take_count(text)
-        y = take_count(text)
-        mean = take_decimal(text)
+    cdef Text line
+    for n in range(room):
+        line = text[0]
+        x = take_count(&line)
+        y = take_count(&line)
+        mean = take_decimal(&line)
         if not (0 <= x < cols and 0 <= y < rows and 0 <= mean <= FLT_MAX):
-            return line
-        if text.at == text.end or text.at[0] > c' ' or out[<Py_ssize_t>y * cols + x] >= 0:
-            return line
-        out[<Py_ssize_t>y * cols + x] = <float>mean
-        take_until(text, c'\n')
-    return n
+            return n
+        if line.at == line.end or line.at[0] > c' ':
+            return n
+        places[n], means[n] = y * cols + x, <float>mean
+        take_until(&line, c'\n')
+        text[0] = line
+    return room
 
 
-def text_intensities(
-    const uint8_t[::1] data not None, Py_ssize_t start, int32_t cols, int32_t rows
-):
-    """Read a line of x, y and intensity for each cell, from `start` on.
+def text_cells(const uint8_t[::1] data not None, int32_t cols, int32_t rows):
+    """Read lines of x, y and intensity, up to the first that is none on a chip of this size.
 
     Returns
     -------
-    intensities : float32, rows * cols
+    places : int32
+        Each cell's, row by row.
+    intensities : float32
     end : int
-        Where the next line starts.
+        Where reading stopped.
     """
-    cdef Py_ssize_t found, n = <Py_ssize_t>cols * rows
-    if cols < 1 or rows < 1 or start < 0 or n > (data.shape[0] - start) // len("0 0 0\n"):
-        raise ValueError(f"it is too short for {cols} × {rows} cells")
-    intensities = np.full(n, -1, np.float32)
-    cdef float[::1] out = intensities
-    cdef Text text = Text(&data[start], &data[0] + data.shape[0])
+    if cols < 1 or rows < 1 or <int64_t>cols * rows > INT32_MAX:
+        raise ValueError(f"no chip has {cols} × {rows} cells")
+    cdef Py_ssize_t n, room = data.shape[0] // len("0 0 0\n") + 1
+    places, intensities = np.empty(room, np.int32), np.empty(room, np.float32)
+    cdef int32_t[::1] place = places
+    cdef float[::1] mean = intensities
+    cdef Text text = Text(&data[0], &data[0] + data.shape[0])
     with nogil:
-        found = read_cells(&text, cols, rows, &out[0])
-    if found < n:
-        raise ValueError(f"only the first {found:,} of its {n:,} cells can be read")
-    return intensities, text.at - &data[0]
+        n = read_cells(&text, cols, rows, &place[0], &mean[0], room)
+    return places[:n].copy(), intensities[:n].copy(), text.at - &data[0]
 
 
 cdef bint is_perfect_match(uint8_t probe, uint8_t target) noexcept nogil:

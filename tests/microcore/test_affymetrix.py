@@ -10,8 +10,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import microarray as ma
-from microarray.io.affymetrix import cel, layout
-from microcore.affymetrix import layout_probes, text_intensities
+from microarray.io.affymetrix import layout
+from microarray.io.affymetrix.files import Member, read_scan
+from microcore.affymetrix import layout_probes, text_cells
 
 ROUNDS = 300
 VALUES = ex.intensities(0)
@@ -36,25 +37,33 @@ def damaged(data, rounds=ROUNDS):
 
 
 def test_text_numbers_in_any_order_and_notation():
-    text = b"head\n 1\t 1\t1.5e2\t9\n0 0 7\r\n1\t0\t0.125 3\n0\t1\t25E-1\t1\n[MASKS]"
-    values, end = text_intensities(text, 5, 2, 2)
-    assert values.tolist() == [7, 0.125, 2.5, 150]
+    text = b" 1\t 1\t1.5e2\t9\n0 0 7\r\n1\t0\t0.125 3\n0\t1\t25E-1\t1\n[MASKS]"
+    places, values, end = text_cells(text, 2, 2)
+    assert (places.tolist(), values.tolist()) == ([3, 0, 1, 2], [150, 7, 0.125, 2.5])
     assert text[end:] == b"[MASKS]"
 
 
 @pytest.mark.parametrize(
-    "line",
-    [b"0 0 2\n", b"2 0 2\n", b"1 1 2\n", b"1 0 -2\n", b"1 0 2,5\n", b"1 0 9e99\n", b"1 0 22"],
+    "line", [b"2 0 2\n", b"1 1 2\n", b"1 0 -2\n", b"1 0 2,5\n", b"1 0 9e99\n", b"1 0 22"]
 )
-def test_a_cell_that_repeats_or_is_out_of_range_or_cut(line):
-    with pytest.raises(ValueError, match="first 1 of its 2 cells"):
-        text_intensities(b"0 0 1\n" + line, 0, 2, 1)
+def test_reading_stops_at_a_cell_that_is_out_of_range_or_cut(line):
+    _, values, end = text_cells(b"0 0 1\n" + line, 2, 1)
+    assert (values.tolist(), end) == ([1], 6)
+
+
+def test_a_text_scan_of_several_chunks():
+    values = np.arange(ex.COLS * 1500) / 2
+    text = ex.text_cel(values).replace(b"Rows=40", b"Rows=1500")
+    assert len(text) > 2**20
+    assert_array_equal(read_scan(Member("", text)).intensities, values)
+    with pytest.raises(ma.InputError, match="missing"):
+        read_scan(Member("", text.replace(b"  1\t1400", b"  2\t1400")))
 
 
 def test_arguments_outside_the_data():
-    for arguments in (-1, 1, 1), (99, 1, 1), (0, 0, 1), (0, 2**31 - 1, 2**31 - 1):
-        with pytest.raises(ValueError, match="too short"):
-            text_intensities(b"0 0 1\n", *arguments)
+    for size in (0, 1), (2**31 - 1, 2**31 - 1):
+        with pytest.raises(ValueError, match="no chip"):
+            text_cells(b"0 0 1\n", *size)
     for arguments in (0,), (2**62,), (1, 1, -1), (1, 1, 5):
         with pytest.raises(ValueError, match="too short"):
             layout_probes(bytes(8), *arguments)
@@ -64,8 +73,7 @@ def test_every_cut_of_the_last_record():
     """A read past the end is most likely here, and the sanitizers see it only at a buffer's end."""
     line = b"0\t0\t1.5e+1\t"
     for end in range(len(line)):
-        with pytest.raises(ValueError, match="cells"):
-            text_intensities(np.frombuffer(line[:end], np.uint8).copy(), 0, 1, 1)
+        assert text_cells(np.frombuffer(line[:end], np.uint8).copy(), 1, 1)[2] == 0
     text = ex.text_cdf().partition(b"[Unit2]")[0]
     for end in range(text.rindex(b"\tA\t0\t")):
         with pytest.raises(ValueError, match="units"):
@@ -83,10 +91,10 @@ def test_units_that_share_their_bytes_are_refused():
 @pytest.mark.parametrize("name", ex.CELS)
 def test_damaged_scans(name):
     whole, n_read = ex.CELS[name](VALUES), 0
-    assert_array_equal(cel.read(whole).intensities, VALUES.astype(np.float32))
+    assert_array_equal(read_scan(Member("", whole)).intensities, VALUES.astype(np.float32))
     for data in damaged(whole):
         with contextlib.suppress(ma.InputError):
-            scan = cel.read(data)
+            scan = read_scan(Member("", data))
             n_read += 1
             # A slip may change what it hit, but never shift the other cells.
             assert np.count_nonzero(scan.intensities != VALUES.astype(np.float32)) <= 2

@@ -38,7 +38,7 @@ ONES = np.ones(5, np.int32)
 INTENSITIES = np.sort(np.exp(VALUES.ravel())).astype(np.float32)
 UNIT = b"NumberBlocks=1\n[Unit1_Block1]\nNumCells=0\nCellHeader=X\tY\tPBASE\tTBASE\n"
 CALLS = [
-    (affymetrix.text_intensities, b"0 0 1.5\n", 0, 1, 1),
+    (affymetrix.text_cells, b"0 0 1.5\n", 1, 1),
     (affymetrix.layout_probes, UNIT, 1, 0, 0),
     (binomial.log_tail, 1, 5, -1.0),
     (centroid_linkage.centroid_merges, VALUES, "ward", "euclidean", 1, None, 1),

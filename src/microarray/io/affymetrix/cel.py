@@ -1,21 +1,25 @@
 """A CEL file: text (version 3), binary (version 4) or Command Console."""
 
+import io
 import re
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from microarray.core.errors import InputError
-from microcore.affymetrix import text_intensities
+from microarray.io import limits
+from microarray.io.text import Content
+from microcore.affymetrix import text_cells
 
 Intensities = NDArray[np.float32]
 
 _BINARY = struct.pack("<ii", 64, 4)
 _CONSOLE = b";\x01"
-_MOST_HEADER_BYTES = 1 << 20
 _MOST_CONSOLE_FIELDS = 100_000
 _CONSOLE_FLOAT = 6
 
@@ -33,16 +37,18 @@ def recognises(start: bytes) -> bool:
     return is_console or start.removeprefix(b"\xef\xbb\xbf").startswith((b"[CEL]", _BINARY))
 
 
-def read(data: bytes) -> Scan:
-    if not recognises(data[:100]):
+def read(content: Content) -> Scan:
+    if not recognises(start := content.start()):
         raise InputError("It is no CEL file.")
-    parse = {_BINARY[:2]: _binary, _CONSOLE: _console}.get(data[:2], _text)
+    parse = {_BINARY[:2]: _binary, _CONSOLE: _console}.get(start[:2])
     try:
-        scan = parse(data)
+        scan = parse(whole(content)) if parse else _text(_chunks(content))
+    except InputError:
+        raise
     except ValueError as error:
         raise InputError(f"The scan is cut off or damaged: {error}. Fetch it again.") from error
     if not 0 <= scan.intensities.min() <= scan.intensities.max() < 1e30:
-        raise InputError("The scan is damaged: an intensity is negative, or no number.")
+        raise InputError("The scan is damaged: an intensity is missing, negative or no number.")
     return scan
 
 
@@ -78,17 +84,38 @@ def stated_count(header: str, key: str) -> int:
     return int(match[1])
 
 
-def _text(data: bytes) -> Scan:
-    end = data.find(b"CellHeader=", 0, _MOST_HEADER_BYTES)
-    start = data.find(b"\n", end) + 1
-    if end < 0 or not start:
-        raise ValueError("it ends before its cells")
-    header = data[:end].decode("latin-1")
+def whole(content: Content) -> bytes:
+    buffer = io.BytesIO()
+    buffer.writelines(_chunks(content))
+    return buffer.getvalue()
+
+
+def _chunks(content: Content) -> Iterator[bytes]:
+    size = 0
+    for chunk in content.chunks():
+        size += len(chunk)
+        limits.check_limit(size, limits.MOST_AFFYMETRIX_BYTES, "bytes or more")
+        yield chunk
+
+
+def _text(chunks: Iterator[bytes]) -> Scan:
+    """It is read piece by piece, since the text is seven times as large as the intensities."""
+    top, _, rest = next(chunks).partition(b"CellHeader=")
+    header = top.decode("latin-1")
     size = _size(*(stated_count(header, key) for key in ("Cols", "Rows", "NumberCells")))
-    intensities, end = text_intensities(data, start, *size)
-    before, *sections = data[end:].split(b"[", 8)
-    if before.strip():
-        raise ValueError("it has more cells than it says")
+    parts = []
+    for chunk in chain([rest.partition(b"\n")[2]], chunks):
+        places, means, end = text_cells(chunk, *size)
+        parts.append((places, means))
+        if rest := chunk[end:]:
+            break
+    n_cells, n_found = size[0] * size[1], sum(len(places) for places, _ in parts)
+    if n_found != n_cells:
+        raise ValueError(f"it should have {n_cells:,} cells, but {n_found:,} can be read")
+    intensities = np.full(n_cells, np.nan, np.float32)  # NaN stays if a cell comes twice
+    for places, means in parts:
+        intensities[places] = means
+    _, *sections = b"".join([rest, *chunks]).split(b"[", 8)
     for section in sections:  # masks, outliers and modified cells, which RMA does not use
         count = stated_count(section[:99].decode("latin-1"), "NumberCells")
         if count and len(section.strip().splitlines()) < 3 + count:

@@ -53,17 +53,7 @@ def scans_in(paths: Iterable[Path]) -> Generator[Member, None, None]:
 
 def read_scan(member: Member) -> cel.Scan:
     with named(member.label), unpacked(io.BytesIO(member.data)) as content:
-        return cel.read(whole(content))
-
-
-def whole(content: Content) -> bytes:
-    buffer = io.BytesIO()
-    for chunk in content.chunks():
-        limits.check_limit(
-            buffer.tell() + len(chunk), limits.MOST_AFFYMETRIX_BYTES, "bytes or more"
-        )
-        buffer.write(chunk)
-    return buffer.getvalue()
+        return cel.read(content)
 
 
 def sample_name(file: str) -> str:

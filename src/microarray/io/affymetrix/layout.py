@@ -13,8 +13,7 @@ from numpy.typing import ArrayLike
 
 from microarray.core.arrays import Ints
 from microarray.core.errors import InputError
-from microarray.io.affymetrix.cel import Cursor, Scan, stated_count
-from microarray.io.affymetrix.files import whole
+from microarray.io.affymetrix.cel import Cursor, Scan, stated_count, whole
 from microarray.io.text import PathLike, opened
 from microcore.affymetrix import layout_probes
 

@@ -59,13 +59,12 @@ def summarized(
     levels, effects, errors = _polished(
         arrays, chip.starts, known.effects if known else None, n_jobs
     )
-    del arrays[:], reader.arrays[:]
     fit = known or RmaFit(
         reader.chip, reader.size, chip.probe_sets, chip.starts, reader.cells, quantiles, effects
     )
     columns = [("scan_date", dates)] if any(dates) else []
     found = Found(levels, fit.probe_sets, list(samples), [], columns, processing="RMA, log2")
-    typical = np.median(levels, axis=1)
+    typical = np.concatenate([np.median(part, axis=1) for part in np.array_split(levels, 20)])
     rle = _percentiles((level - typical for level in levels.T), samples)
     return found, Scans(paths, fit, rle, _percentiles(errors.T, samples)), names
 
@@ -102,23 +101,24 @@ class _Reader:
 
     def read_on(self, _: slice) -> None:
         try:
-            while member := self._next():
-                scan = files.read_scan(member)
-                with named(member.label):
-                    with self._checking:
-                        self._check(member.name, scan)
-                    values = _corrected(scan.intensities[self.cells])
-                self.arrays.append((member.name, scan.date, values))
-                limits.check_limit(
-                    len(self.arrays) * len(values), limits.MOST_PROBE_VALUES, "probe values or more"
-                )
+            while self._read_next():
+                n_values = len(self.arrays) * len(self.cells)
+                limits.check_limit(n_values, limits.MOST_PROBE_VALUES, "probe values or more")
         finally:
-            with self._turn:
+            with self._turn:  # so an error stops the other threads too
                 self._members.close()
 
-    def _next(self) -> files.Member | None:
+    def _read_next(self) -> bool:
         with self._turn:
-            return next(self._members, None)
+            member = next(self._members, None)
+        if member is None:
+            return False
+        scan = files.read_scan(member)
+        with named(member.label):
+            with self._checking:
+                self._check(member.name, scan)
+            self.arrays.append((member.name, scan.date, _corrected(scan.intensities[self.cells])))
+        return True
 
     def _check(self, name: str, scan: Scan) -> None:
         if self._layout is None:

@@ -109,7 +109,7 @@ def test_a_layout_of_another_name_is_only_noted(tmp_path, cdf):
 BAD_FOLDERS = {
     r"b.CEL: .* of Other \(48 × 40 cells\), unlike a.CEL, of Tiny": ex.console_cel(ONE, "Other"),
     r"b.CEL: .* of Tiny \(40 × 48 cells\), unlike a.CEL": ex.text_cel(ONE, cols=40),
-    "b.CEL: The scan is cut off.*only the first": ex.text_cel(ONE)[:20_000],
+    "b.CEL: The scan is cut off.*1,920 cells, but": ex.text_cel(ONE)[:20_000],
     "b.CEL: The scan is cut off.*masked": ex.text_cel(ONE)[:-5],
     "b.CEL: The scan is cut off.*call for more": ex.binary_cel(ONE)[:-1],
     "b.CEL: The scan is cut off.* bytes": ex.console_cel(ONE)[:-1],
@@ -179,7 +179,7 @@ def test_counts_are_checked_before_room_is_made(tmp_path, cdf):
     binary = binary[:8] + np.array([40_000, 40_000, 40_000**2], "<i4").tobytes() + binary[20:]
     tracemalloc.start()
     for content in text, binary:
-        with pytest.raises(ma.InputError, match=r"too short|call for more"):
+        with pytest.raises(ma.InputError, match=r"should have|call for more"):
             ma.rma(saved(tmp_path, content), cdf)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
