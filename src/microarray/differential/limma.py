@@ -345,7 +345,7 @@ def moderate(
         table = _treat(table, errors, least_fold_change)
 
     adjustment, null = "BH", None
-    uneven, usable = not is_even(model), ~np.isnan(columns["p_value"])
+    uneven, usable = permutations and not is_even(model), ~np.isnan(columns["p_value"])
     if permutations and (uneven or keep_null) and usable.any():
         plain = model.independent
         if (least_p := least_p_of(plain)) < 1:

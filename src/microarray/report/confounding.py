@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -17,8 +18,7 @@ from microarray.core.columns import (
 )
 from microarray.report.content import Caution
 from microarray.stats.design import Design
-from microarray.stats.hypotheses import orthonormal
-from microarray.stats.subjects import consensus_correlation
+from microarray.stats.subjects import consensus_correlation, has_mean_for_each
 
 # Of what a column could explain of the groups beyond chance, the share that is worth a word.
 _LEAST_EXPLAINED = 0.25
@@ -32,8 +32,13 @@ _DESCRIBING = word_set(
 _IDENTIFYING = SUBJECT_WORDS | {"id", "name", "sample", "accession", "replicate", "rep", "birth"}
 
 
-def confounders(groups: pd.Series, others: pd.DataFrame) -> list[Caution]:
-    """A caution for each of the `others` that the groups follow, the closest first."""
+def confounders(
+    groups: pd.Series, others: pd.DataFrame, modelled: Sequence[pd.Series] = ()
+) -> list[Caution]:
+    """A caution for each of the `others` that the groups follow, the closest first.
+
+    One that only repeats a variable of the model, among `modelled`, is accounted for.
+    """
     found = []
     for name, column in others.items():
         known = (groups.notna() & column.notna()).to_numpy()
@@ -43,7 +48,9 @@ def confounders(groups: pd.Series, others: pd.DataFrame) -> list[Caution]:
         if (levels := _levels(column[known], len(set(own)))) is None:
             continue
         crossed = pd.crosstab(levels, own, rownames=[str(name)], colnames=[None])
-        if (explained := _explained(crossed)) >= _LEAST_EXPLAINED and not _restates(crossed):
+        if (explained := _explained(crossed)) < _LEAST_EXPLAINED or _restates(crossed):
+            continue
+        if not any(_repeats(levels, variable[known], str(name)) for variable in modelled):
             found.append((head_word(name) not in BATCH_WORDS, -explained, _caution(crossed)))
     return [caution for *_, caution in sorted(found, key=lambda row: row[:2])[:_MOST_CAUTIONS]]
 
@@ -65,8 +72,8 @@ def unnamed_subjects(design: Design, others: pd.DataFrame) -> list[Caution]:
             continue
         codes = pd.factorize(column)[0]
         codes = pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
-        if len(orthonormal(np.eye(codes.max() + 1)[codes], design.columns)) == len(design.columns):
-            continue  # the model has a mean for each already
+        if has_mean_for_each(design.columns, codes):
+            continue
         values = study.matrix.values[:, :: 1 + len(study.matrix.genes) // _GENES_COMPARED]
         alike = consensus_correlation(values, design.columns, codes, None, design.n_jobs)
         if is_titled or (alike >= _LEAST_CORRELATION and sizes[sizes > 1].sum() > len(codes) / 2):
@@ -126,6 +133,11 @@ def _restates(crossed: pd.DataFrame) -> bool:
     echoes = [not _stems(level).isdisjoint(_stems(group)) for level, group in cells]
     is_geo_title = title_words(title)[:2] == ["source", "name"]
     return head_word(title) in _DESCRIBING or is_geo_title or bool(np.mean(echoes) >= 0.5)
+
+
+def _repeats(levels: np.ndarray, variable: pd.Series, name: str) -> bool:
+    crossed = pd.crosstab(levels, variable.astype(str).to_numpy(), rownames=[name], colnames=[None])
+    return not is_amount(variable) and (((crossed > 0).sum() == 1).all() or _restates(crossed))
 
 
 def _stems(label: str) -> set[str]:

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Bools
+from microarray.core.columns import is_amount
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError
-from microarray.core.labels import Study, as_study, per_sample
+from microarray.core.labels import Labels, Study, as_study, per_sample
 from microarray.core.matrix import Expression, as_matrix
 from microarray.differential.compare import (
     MethodComparison,
@@ -168,9 +169,11 @@ class Setting:
         """The samples by group. Doses are groups if each is repeated; otherwise there are none."""
         if self.design is None or self.model is None:
             return None
-        for study in self.model.study, self.design.study:
-            if study.labels[1:]:
-                return study
+        if self.model.study.labels[1:]:
+            return self.model.study
+        has_only_amount = self.amount is not None and len(self._tested_variables) == 1
+        if self.design.study.labels[1:] and (self.group or not has_only_amount):
+            return self.design.study
         if self.amount is None or self.amount.value_counts().min() < 2:
             return None
         return as_study(self.dataset, self.amount)
@@ -182,13 +185,11 @@ class Setting:
             return None
         study, response = self.design.study, self.design.response
         if response is not None:
-            numbers = response.to_numpy()
-            known = pd.Series(
-                np.where(study.labelled, numbers[study.labelled.cumsum() - 1], np.nan)
-            )
-            return known.set_axis(study.whole.samples).rename(response.name).convert_dtypes()
-        tested = (name for name in self.design.variables if name not in self.adjusted_for)
-        columns = (self.dataset.samples[name].where(study.labelled) for name in tested)
+            rows = study.for_all(np.arange(len(response)))
+            return response.reindex(rows).set_axis(study.whole.samples).convert_dtypes()
+        columns = (
+            self.dataset.samples[name].where(study.labelled) for name in self._tested_variables
+        )
         return next((own.convert_dtypes() for own in columns if own.dtype.kind in "iuf"), None)
 
     @cached_property
@@ -246,6 +247,11 @@ class Setting:
         return [name for name in named if name is not None]
 
     @property
+    def _tested_variables(self) -> list[str]:
+        variables = () if self.design is None else self.design.variables
+        return [name for name in variables if name not in self.adjusted_for]
+
+    @property
     def _design_columns(self) -> list[str]:
         return [*self._given_columns, *(() if self.design is None else self.design.variables)]
 
@@ -258,7 +264,8 @@ class Setting:
             return unnamed_subjects(as_design(self.dataset), others) if lacks_subjects else []
         found = unnamed_subjects(self.design, others)
         others = others.drop(columns=[caution.column for caution in found])
-        return found + confounders(self.sides, others)
+        modelled = [*self._tested_variables, *self.block_columns]
+        return confounders(self.sides, others, [self.dataset.samples[n] for n in modelled]) + found
 
     @cached_property
     def comparison(self) -> MethodComparison:
@@ -294,3 +301,17 @@ class Setting:
             blocks=None if blocks is None else self.model.study.for_all(blocks),
             **self.run,
         )
+
+
+def rough_groups(dataset: Dataset, group: object, formula: str | None) -> Labels | None:
+    """Groups before there is a `Setting`, for preparation to see whether some are brighter."""
+    if group is None and formula is not None:
+        return sides_of(as_design(dataset, formula=formula).study, None)
+    if not isinstance(group, str):
+        return None
+    column = per_sample(group, as_matrix(dataset))
+    return (
+        pd.Series(halves(column), column.index).where(column.notna())
+        if is_amount(column)
+        else group
+    )

@@ -30,7 +30,7 @@ from microarray.report.methods import methods_paragraph, versions
 from microarray.report.saving import save
 from microarray.report.sections import SECTIONS
 from microarray.report.sections.data import describe, levelling, preparation_notes
-from microarray.report.setting import Setting
+from microarray.report.setting import Setting, rough_groups
 from microarray.stats.contrasts import Contrast, SeveralContrasts
 from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed
 from microcore import simd_level
@@ -299,7 +299,7 @@ def analyze(
     criterion = Criterion().given(fdr, fwer, fold_change)
     seed = check_count(rng, "rng", least=0) if isinstance(rng, Integral) else root_seed(rng)
     run = Run(rng=seed, n_jobs=n_jobs, progress=progress)
-    prepared = prepare(raw, preparation, y=group if isinstance(group, str) else None)
+    prepared = prepare(raw, preparation, y=rough_groups(raw, group, formula))
     setting = Setting(prepared, **design, criterion=criterion, run=run, copies=copies)
     setting.check()
     sections = {

@@ -35,7 +35,7 @@ from microarray.stats.hypotheses import (
 )
 from microarray.stats.linear_model import Model, linear_model
 from microarray.stats.several_contrasts import jointly, several_contrasts
-from microarray.stats.subjects import consensus_correlation, means_by
+from microarray.stats.subjects import consensus_correlation, has_mean_for_each, means_by
 from microarray.stats.weights import as_weights
 
 Response = Literal["auto", "groups", "numeric"]
@@ -126,11 +126,6 @@ class Design:
     def blocks(self) -> Ints | None:
         """What permutations stay inside."""
         return combined(self.pairs, self.given_blocks)
-
-    @property
-    def units(self) -> Ints | None:
-        """What a fold keeps whole: the subjects, or else the pairs."""
-        return self.pairs if self.subjects is None else self.subjects
 
     @cached_property
     def correlation(self) -> float:
@@ -294,8 +289,7 @@ def _with_subjects(design: Design) -> Design:
         raise InputError(f"All samples have one {design.subject.name!r}, so it names no subjects.")
     if np.bincount(subjects).max() == 1:
         return replace(design, subject=None)
-    indicators = np.eye(subjects.max() + 1)[subjects]
-    if len(orthonormal(indicators, design.columns)) == len(design.columns):
+    if has_mean_for_each(design.columns, subjects):
         raise InputError(
             f"The subjects of {design.subject.name!r} are confounded with the model, which has a "
             "mean for each. Give that column only as the subject, with two or more in a group."

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
 
 from microarray.core.arrays import Floats, Ints
 from microarray.core.parallel import map_slices
@@ -65,7 +64,12 @@ def moderated_by_stratum(
 
 def means_by(table: Floats, codes: Ints) -> Floats:
     """The mean of the rows that share each code, over the values that they have."""
-    return pd.DataFrame(table).groupby(codes).mean().to_numpy()
+    rows, sizes = np.ascontiguousarray(table)[np.argsort(codes, kind="stable")], np.bincount(codes)
+    starts, known = sizes.cumsum() - sizes, ~np.isnan(rows)
+    if known.all():
+        return np.add.reduceat(rows, starts) / sizes[:, None]
+    counts = np.add.reduceat(known, starts, dtype=np.intp)
+    return quotient(np.add.reduceat(np.where(known, rows, 0), starts), counts)
 
 
 def whiten(table: Floats, subjects: Ints, correlation: float) -> Floats:
@@ -73,6 +77,12 @@ def whiten(table: Floats, subjects: Ints, correlation: float) -> Floats:
     means = means_by(table, subjects)[subjects]
     between = 1 + (np.bincount(subjects)[subjects, None] - 1) * correlation
     return (table - means) / np.sqrt(1 - correlation) + means / np.sqrt(between)
+
+
+def has_mean_for_each(basis: Floats, codes: Ints) -> bool:
+    """Whether the orthonormal rows of a model span a mean for each code."""
+    means = means_by(basis.T, codes)[codes]
+    return bool(np.sum(means**2) > codes.max() + 1 - 1e-7)
 
 
 def between_share(basis: Floats, n_tested: int, subjects: Ints, correlation: float) -> float:

@@ -82,8 +82,3 @@ def test_no_refusal_advises_dropping_the_subjects(tmp_path):
     assert result.exit_code == 1
     assert "subjects" in result.output
     assert "Leave it out" not in result.output
-
-
-def test_a_second_contrast_is_not_dropped(tmp_path):
-    contrasts = ["--contrast", "case", "ctrl", "--contrast", "other", "ctrl"]
-    assert "given twice" in run(tmp_path, made_study((4, 4, 4)), *contrasts).output

@@ -86,7 +86,7 @@ def _answer(result: MethodComparison, found: pd.DataFrame) -> str:
     if found.empty and result.too_small:
         return f"Too few samples to tell: no gene differs {level}, which says little in this study."
     if found.empty:
-        tested = f" The test is of {result.direction}." if result.sides.isna().all() else ""
+        tested = f" The test is for {result.direction}." if result.sides.isna().all() else ""
         return f"No gene differs {level} ({result.method}).{tested}"
     if result.sides.isna().all():
         return _answer_without_sides(result, found, level)
@@ -108,7 +108,7 @@ def _answer_without_sides(result: MethodComparison, found: pd.DataFrame, level: 
         rising = int((found["log2_fold_change"] > 0).sum())
         signs = f": it is positive in {rising:,} and negative in {len(found) - rising:,}"
     return (
-        f"The test is of {result.direction}. {counted(len(found), 'gene shows', 'genes show')} it "
+        f"The test is for {result.direction}. {counted(len(found), 'gene shows', 'genes show')} it "
         f"{level} ({result.method}){signs}. {_first_in_list(found)}"
     )
 
