@@ -26,6 +26,7 @@ def mice():
         index=pd.Index([f"s{i}" for i in range(24)], name="sample"),
     )
     values = 8 + rng.normal(0, 0.3, (24, 150)) + rng.normal(0, 0.3, (12, 150))[sheet["mouse"]]
+    values += rng.normal(0, 1.5, 150)
     values[:, :10] += 3 * sheet.eval("genotype == 'KO' and treatment == 'drug'").to_numpy()[:, None]
     values[:, 10:20] += 0.1 * sheet[["age"]].to_numpy()
     return ma.Dataset(pd.DataFrame(values, sheet.index).add_prefix("g"), sheet)
