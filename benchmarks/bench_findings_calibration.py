@@ -7,6 +7,8 @@ from harness import load, print_table, print_title
 
 import microarray as ma
 
+N_GENES = 2000
+
 
 def drawn(data, rows, labels, shift=0.0):
     """Some samples under new labels, with the first group's arrays `shift` brighter."""
@@ -45,6 +47,54 @@ def sex_row(data, runs):
     return runs, found, presented, f"{presented / found:.0%}"
 
 
+def strict_row(data, sizes, runs):
+    """With no change, and with every gene changed by just the ratio, every finding is false."""
+    outcomes, y = [], np.repeat(np.arange(len(sizes)), sizes)
+    for seed in range(runs):
+        rng = np.random.default_rng([seed, *sizes])
+        values = data.X.to_numpy()[rng.permutation(len(data.X))[: len(y)]]
+        values = values[:, rng.permutation(values.shape[1])[:N_GENES]]
+        at_ratio = values + np.outer(y == 1, np.log2(1.5) * rng.choice([-1, 1], N_GENES))
+        plain, changed = (
+            ma.limma(X, y, contrast=(1, 0), scale="log2", permutations=200, rng=rng, n_jobs=1)
+            for X in (values, at_ratio)
+        )
+        filtered = changed.genes()["log2_fold_change"].abs() > np.log2(1.5)
+        lists = plain.genes(fwer=0.05), changed.genes(fold_change=1.5), filtered[filtered]
+        outcomes.append([len(genes) > 0 for genes in lists])
+    return " against ".join(map(str, sizes)), *(f"{r:.1%}" for r in np.mean(outcomes, axis=0))
+
+
+def pairs_row(data, sizes, runs):
+    outcomes = []
+    for seed in range(runs):
+        rng = np.random.default_rng([seed, *sizes])
+        some = data.take_genes(rng.permutation(data.X.shape[1])[: N_GENES // 2])
+        labels = np.repeat(list("abcdef")[: len(sizes)], sizes)
+        study = drawn(some, rng.permutation(len(data.X))[: len(labels)], labels)
+        analysis = ma.analyze(study, "group", only="genes", rng=seed, n_jobs=1)
+        each = analysis.contrasts.values()
+        listed = any(own.listed().any() for own in (analysis["genes"], *each))
+        outcomes.append((listed, np.mean([own.limma.listed().any() for own in each])))
+    return " against ".join(map(str, sizes)), *(f"{r:.1%}" for r in np.mean(outcomes, axis=0))
+
+
+def print_other_lists(data):
+    print_table(
+        "Family-wise errors and fold changes",
+        ("Design", "`fwer=0.05`", "`fold_change=1.5`", "A list filtered at 1.5-fold"),
+        [strict_row(data, sizes, 200) for sizes in ((8, 8), (5, 123), (4, 30, 30))],
+        f"The share of 200 runs of `ma.limma`, on {N_GENES:,} genes of random samples, that list a "
+        "false gene. For the last two columns every gene of one group was moved by just 1.5-fold.",
+    )
+    print_table(
+        "All pairs",
+        ("Design", "The report, in any list", "`ma.limma`, for one pair"),
+        [pairs_row(data, sizes, 100) for sizes in ((5, 5, 5), (4, 8, 20))],
+        f"The share of 100 runs, on {N_GENES // 2:,} genes of random samples, that list a gene.",
+    )
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     data = load("chiaretti")
@@ -64,3 +114,4 @@ if __name__ == "__main__":
         [sex_row(data, 60)],
         "Random subsets of chiaretti's B samples, in which a handful of genes differ.",
     )
+    print_other_lists(data)

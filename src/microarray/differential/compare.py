@@ -1,23 +1,26 @@
 """Fold change, limma, SAM and TNoM on one comparison, and the list to present."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Ints
-from microarray.core.errors import InputError, counted, listed
+from microarray.core.errors import InputError, listed
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.parallel import Progress
-from microarray.core.results import Result
+from microarray.differential.compare_result import (
+    MethodComparison,
+    presented,
+    side_by_side,
+)
 from microarray.differential.contrasts import Contrasts
-from microarray.differential.findings import Criterion, GeneResult
-from microarray.differential.fold_change import group_means, higher_in
+from microarray.differential.findings import Criterion
+from microarray.differential.fold_change import group_means
 from microarray.differential.layouts import as_layout
-from microarray.differential.limma import Limma, moderate
+from microarray.differential.limma import moderate
 from microarray.differential.method_choice import (
     PERMUTABLE_P,
     is_even,
@@ -39,100 +42,6 @@ _SAM_PERMUTATIONS = 1000
 _FEW_SAMPLES = 5
 # Past this many samples × coefficients, an even design's p-values hold without a check.
 _LARGEST_CHECKED = 1000
-_EVEN = "The list is limma's, whose p-values suit a design as even as this."
-_TOO_FEW = (
-    "There are too few samples for a permutation test, so the list is limma's, which borrows "
-    "strength across genes and assumes normal errors."
-)
-_UNEVEN = "The groups are too uneven for limma's p-values, which assume normal errors, so"
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class MethodComparison(GeneResult, Result):
-    """The result of `compare_methods`.
-
-    Attributes
-    ----------
-    table : DataFrame
-        One row per gene. ``q_value`` and ``significant`` are those of the presented list.
-    method : {"limma", "SAM", "permuted limma"}
-        What gives the presented list; `reason` says why it is valid for this design.
-    direction : str
-        What ``log2_fold_change`` is, such as "T minus B".
-    criterion : Criterion
-        The presented list's ``error_rate``, ``level`` and ``fold_change``; `fdr` is its level.
-    too_small : bool
-        Whether nothing was found in a study so small that this says little.
-    n_withheld : int
-        The length of limma's list if it failed its check against permutations, else 0.
-    notes : dict
-        For "fold change", "limma", "SAM" and "TNoM": what the method could not honour, or why
-        it could not run. A method with nothing to say has no entry.
-    fold_change, limma, sam, tnom
-        Each method's own result. The last two are None if they could not run.
-    sides : Series
-        Each sample's group as SAM and TNoM saw it; missing outside a contrast, and for a slope.
-    """
-
-    table: pd.DataFrame
-    method: str
-    reason: str
-    direction: str
-    criterion: Criterion
-    too_small: bool
-    n_withheld: int
-    notes: dict[str, str]
-    fold_change: pd.DataFrame
-    limma: Limma
-    sam: Sam | None
-    tnom: pd.DataFrame | None
-    sides: pd.Series
-    _sam_serves: bool
-
-    @property
-    def fdr(self) -> float:
-        """The level of the presented list."""
-        return self.criterion.level
-
-    def ranked(self) -> pd.DataFrame:
-        """All rows, best first by the presented method."""
-        return self.table.iloc[self._best_first(self.table, self.criterion)]
-
-    def _own_criterion(self) -> Criterion:
-        return self.criterion
-
-    def _tested(self, criterion: Criterion) -> pd.DataFrame:
-        if criterion == self.criterion:
-            return self.table
-        listing = _listing(self.limma, self.sam if self._sam_serves else None, criterion)
-        table = _table(self.fold_change, listing, self.sam, self.tnom, self.sides.array)
-        return self.table.drop(columns="fwer", errors="ignore").assign(**table)
-
-    def _best_first(self, table: pd.DataFrame, criterion: Criterion) -> Ints:
-        keys = [-table[f"limma_{self.limma.test.lower()}"].abs(), table["limma_p_value"]]
-        if self._sam_serves and _is_plain(criterion):
-            keys.append(-table["sam_d"].abs())
-        return np.lexsort((*keys, table[criterion.column]))
-
-    def _headline(self) -> str:
-        found = counted(int(self.table["significant"].sum()), "gene")
-        answer = "Too few samples to tell" if self.too_small else f"{found} at {self.criterion}"
-        notes = (f"{method}: {note}" for method, note in self.notes.items())
-        return "\n".join([f"{answer} ({self.method}; {self.direction}).", self.reason, *notes])
-
-    def _preview(self) -> pd.DataFrame:
-        columns = ["symbol", "log2_fold_change", "higher_in", self.criterion.column, "tnom"]
-        return self.genes().head(5).filter(columns)
-
-
-class _Listing(NamedTuple):
-    """One criterion's list, and how it came about."""
-
-    method: str
-    reason: str
-    limma_rows: pd.DataFrame
-    columns: dict[str, Any]  # q_value, significant and, if it was asked for, fwer
-    n_withheld: int = 0
 
 
 def compare_methods(
@@ -220,46 +129,6 @@ def compare_each(
     return Contrasts({name: compare(m, unfloored, criterion, **run) for name, m in models.items()})
 
 
-def beyond_in_any(
-    overall: MethodComparison, contrasts: Contrasts[MethodComparison]
-) -> MethodComparison:
-    """An F test has no fold change, so it lists the genes that exceed it in any contrast.
-
-    The contrasts share the error rate equally, which holds it for the union of their lists.
-    """
-    first, *_ = each = list(contrasts.values())
-    criterion, table = first.criterion, overall.table.copy()
-    for column in dict.fromkeys(["q_value", criterion.column]):
-        least = np.fmin.reduce([own.table[column].to_numpy() for own in each])
-        table[column] = np.minimum(len(each) * least, 1)
-    table["significant"] = table[criterion.column] <= criterion.level
-    reason = (
-        f"A gene is listed if it exceeds the fold change in any of the {len(each)} contrasts, "
-        "with Bonferroni's correction for their number."
-    )
-    is_permuted = all(own.method == "permuted limma" for own in each)
-    return replace(
-        overall,
-        table=table,
-        method="permuted limma" if is_permuted else "limma",
-        reason=reason,
-        criterion=criterion,
-        too_small=overall.too_small and not table["significant"].any(),
-        n_withheld=0,
-    )
-
-
-def protected(own: MethodComparison, overall: MethodComparison) -> MethodComparison:
-    """A contrast that nobody asked for: its list is withheld if the overall test has none."""
-    if overall.listed().any() or not (n_listed := int(own.listed().sum())):
-        return own
-    column = own.criterion.column
-    raised = own.table[column].clip(np.fmin(overall.table[column].min(), 1))
-    table = own.table.assign(**{column: raised.array}, significant=False)
-    reason = f"{own.reason} It is withheld, since the overall test finds no gene."
-    return replace(own, table=table, reason=reason, n_withheld=n_listed)
-
-
 def compare(
     model: Model,
     unfloored: Expression | None,
@@ -296,7 +165,7 @@ def compare(
         else least_p_value(plain.study.codes, plain.blocks, weights)
     )
     sam_serves = not (is_even(model) or notes["SAM"]) and least_p <= PERMUTABLE_P
-    listing = _listing(linear, by_sam if sam_serves else None, criterion)
+    listing = presented(linear, by_sam if sam_serves else None, criterion)
     if by_sam is not None and least_p > level:
         notes["SAM"].append(_too_few("q", least_p))
     if (
@@ -310,7 +179,7 @@ def compare(
     compared = plain.study.sizes if weights is None else plain.study.sizes[weights != 0]
     is_small = bool(least_p > level or compared.min() < _FEW_SAMPLES)
     return MethodComparison(
-        _table(changes, listing, by_sam, thresholds, sides),
+        side_by_side(changes, listing, by_sam, thresholds, sides),
         listing.method,
         listing.reason,
         model.direction,
@@ -325,38 +194,6 @@ def compare(
         pd.Series(sides, whole.samples),
         sam_serves,
     )
-
-
-def _is_plain(criterion: Criterion) -> bool:
-    return criterion == Criterion(level=criterion.level)
-
-
-def _listing(linear: Limma, by_sam: Sam | None, criterion: Criterion) -> _Listing:
-    """`by_sam` is given if the design is uneven, and SAM answers the same question as limma."""
-    rows, level, n_withheld = linear._tested(criterion), criterion.level, 0
-    columns = {name: rows[name].to_numpy() for name in ("q_value", criterion.column)}
-    if by_sam is not None and _is_plain(criterion):
-        method, reason = "SAM", f"{_UNEVEN} the list is SAM's, which rests on permuting the labels."
-        columns["q_value"] = by_sam._tested(criterion)["q_value"].to_numpy()
-    elif linear.adjustment == "permutations":
-        method = "permuted limma"
-        reason = f"{_UNEVEN} its statistic is set against permutations of the design."
-    else:
-        method, reason = "limma", _EVEN if linear.adjustment == "BH" else _TOO_FEW
-        adjusted = criterion.adjusted(rows["p_value"].to_numpy())
-        if linear.null is not None and (passing := int(np.sum(adjusted <= level))):
-            # An odd array can give limma a list by itself, and gives one to shuffled labels too.
-            columns[criterion.column] = linear.null.checked(adjusted, level)
-            p, unbeaten = linear.null.check
-            if (columns[criterion.column] <= level).any():
-                reason += (
-                    f" {'No' if unbeaten else 'Hardly any'} shuffling of the labels did better."
-                )
-            else:
-                reason += f" It is withheld, since {p:.0%} of shuffled labels did as well."
-                n_withheld = passing
-    columns["significant"] = columns[criterion.column] <= level
-    return _Listing(method, reason, rows, columns, n_withheld)
 
 
 def _sam_and_tnom(
@@ -437,51 +274,3 @@ def _sam_pairing(sides: pd.Categorical, pair: Ints | None, notes: list[str]) -> 
 
 def _too_few(letter: str, least: float) -> str:
     return f"It has too few samples to tell: no {letter}-value can be below {least:.2g}."
-
-
-def _table(
-    changes: pd.DataFrame,
-    listing: _Listing,
-    by_sam: Sam | None,
-    thresholds: pd.DataFrame | None,
-    sides: pd.Categorical,
-) -> pd.DataFrame:
-    fitted, listed = listing.limma_rows.reset_index(drop=True), pd.DataFrame(listing.columns)
-    if is_t := "ci_low" in fitted:
-        # A test of a fold change has no log-odds, but the columns are always the same.
-        fitted["log_odds"] = fitted.get("log_odds", np.nan)
-    own = {name: f"limma_{name}" for name in ("p_value", "q_value", "log_odds")}
-    cut = {name: f"tnom_{name}" for name in ("threshold", "higher_in", "p_value", "q_value")}
-    target = {"target": "tnom_target"} if len(sides.categories) > 2 else {}
-    parts = [
-        changes.filter(regex="^(symbol$|mean_)").reset_index(drop=True),
-        fitted.filter(regex="^(log2_fold_change|ci_)"),
-        _higher_in(fitted, sides).rename("higher_in"),
-        listed[["q_value", "significant"]],
-        _renamed(fitted, {"statistic": "limma_t" if is_t else "limma_f"} | own),
-        _renamed(
-            None if by_sam is None else by_sam.table,
-            {"statistic": "sam_d", "q_value": "sam_q_value"},
-        ),
-        _renamed(thresholds, {"tnom": "tnom"} | target | cut),
-        fitted["n_samples"],
-        listed.filter(["fwer"]),
-    ]
-    return pd.concat(parts, axis=1).set_axis(listing.limma_rows.index)
-
-
-def _renamed(table: pd.DataFrame | None, names: dict[str, str]) -> pd.DataFrame:
-    """Some columns under new names; empty ones for a method that could not run."""
-    if table is None:
-        return pd.DataFrame(np.nan, index=pd.RangeIndex(1), columns=list(names.values()))
-    return table.filter(list(names)).rename(columns=names).reset_index(drop=True)
-
-
-def _higher_in(fitted: pd.DataFrame, sides: pd.Categorical) -> pd.Series:
-    """The group or side that the model puts highest."""
-    change = fitted["log2_fold_change"].to_numpy()
-    if sides.categories.empty:
-        return pd.Series(None, fitted.index, dtype=object)
-    each = fitted.filter(regex="^log2_fold_change_").to_numpy()
-    levels = np.column_stack([np.zeros(len(change)), each if each.size else change])
-    return higher_in(list(sides.categories), levels.argmax(axis=1), change)

@@ -9,12 +9,12 @@ from microarray.core.arrays import Floats, Ints
 from microarray.core.labels import Labels, Study
 from microarray.core.matrix import Expression
 from microarray.core.scale import LOG2_PER_UNIT, log_base
-from microarray.differential.findings import per_gene
+from microarray.differential.findings import per_gene, samples_used
 from microarray.differential.gene_tests import GeneTests
 from microarray.differential.layouts import differences
 from microarray.stats.contrasts import Contrast, group_weights, in_words, side_name
 from microarray.stats.design import as_design
-from microarray.stats.moments import group_moments, samples_used
+from microarray.stats.moments import group_moments
 
 
 def fold_change(
@@ -82,7 +82,7 @@ def group_means(
 ) -> GeneTests:
     """The table of `fold_change`, for the groups' `weights` in the effect."""
     means = LOG2_PER_UNIT[base] * group_moments(study.matrix.values, study.codes, n_jobs).mean
-    used = samples_used(study.matrix.values)
+    used = samples_used(study.matrix)
     if weights is None:
         change, sides = np.ptp(means, axis=0), list(study.labels)
         higher = means.argmax(axis=0)

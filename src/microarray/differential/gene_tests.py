@@ -11,9 +11,9 @@ import pandas as pd
 from microarray.core.arrays import Floats
 from microarray.core.errors import InputError
 from microarray.core.scale import LOG2_PER_UNIT, log_base
-from microarray.differential.findings import Criterion, GeneResult, per_gene
+from microarray.differential.findings import Criterion, GeneResult, per_gene, samples_used
 from microarray.differential.layouts import Layout
-from microarray.stats.moments import effect_and_error, f_ratio, pooled_t, samples_used
+from microarray.stats.moments import effect_and_error, f_ratio, pooled_t
 from microarray.stats.multiple_testing import benjamini_hochberg
 
 Test = Callable[[Layout], pd.DataFrame]
@@ -78,10 +78,11 @@ def usual_table(layout: Layout, statistic: Floats, p: Floats, **further: Floats)
 
 def layout_table(layout: Layout, columns: dict[str, Any]) -> pd.DataFrame:
     """Any columns, between the genes' symbols and the number of samples used."""
-    paired = layout.codes is None and len(layout.study.labels) == 2
-    n, n_genes = layout.values.shape
-    used = samples_used(layout.values) if layout.study.matrix.has_gaps else np.full(n_genes, n)
-    table = per_gene(layout.study.matrix, columns | {"n_samples": used * (2 if paired else 1)})
+    matrix = layout.study.matrix
+    used = samples_used(matrix)
+    if layout.codes is None and len(layout.study.labels) == 2:
+        used = 2 * (~np.isnan(layout.values)).sum(axis=0)  # only complete pairs
+    table = per_gene(matrix, columns | {"n_samples": used})
     table.attrs.update(direction=layout.direction, n_unlabelled=layout.study.n_unlabelled)
     return table
 

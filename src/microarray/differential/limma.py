@@ -1,150 +1,43 @@
 """limma: linear models with moderated variances (Smyth 2004)."""
 
-import math
 from collections.abc import Hashable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from microarray.core.arrays import ArrayLike, Bools, Floats
-from microarray.core.errors import InputError, counted
+from microarray.core.errors import InputError
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
 from microarray.core.options import check_count, check_fraction
 from microarray.core.parallel import Progress
-from microarray.core.results import Result
 from microarray.core.scale import LOG2_PER_UNIT, log_base
 from microarray.differential.contrasts import Contrasts
 from microarray.differential.findings import (
     USUAL_LEVEL,
     Criterion,
-    GeneResult,
     check_ratio,
     per_gene,
+    samples_used,
 )
 from microarray.differential.limma_log_odds import log_odds
-from microarray.differential.limma_permutations import PermutedModel, Run, permuted
+from microarray.differential.limma_permutations import Run, permuted
+from microarray.differential.limma_result import Limma, for_all_genes, treat
 from microarray.differential.method_choice import PERMUTABLE_P, is_even, least_p_of
 from microarray.differential.voom import counts_in, voom
 from microarray.stats.contrasts import Contrast, SeveralContrasts
 from microarray.stats.covariates import Covariates
 from microarray.stats.design import Response, as_design
-from microarray.stats.distributions import LEAST_P, f_upper, f_with_upper, t_two_sided
+from microarray.stats.distributions import f_upper, f_with_upper, t_two_sided
 from microarray.stats.linear_model import Model
-from microarray.stats.moments import samples_used
 from microarray.stats.multiple_testing import benjamini_hochberg
 from microarray.stats.permutation_fdr import enough_permutations
 from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed
 from microarray.stats.subjects import moderated_by_stratum
 from microarray.stats.variance_prior import Prior, fit_prior
 from microcore.least_squares import Between, Fits
-
-_PREVIEWED = ["symbol", "log2_fold_change", "statistic", "p_value", "q_value"]
-_HOW_ADJUSTED = {
-    "BH": "",
-    "checked BH": "The design is uneven, so the list had to outdo those of permuted labels.",
-    "permutations": "The design is uneven, so the q-values come from permutations.",
-}
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Limma(GeneResult, Result):
-    """The result of `limma`.
-
-    Attributes
-    ----------
-    table : DataFrame
-        One row per gene: ``log2_fold_change``, ``ci_low``, ``ci_high``, ``statistic``,
-        ``p_value``, ``q_value``, ``log_odds``, ``df``, ``average`` and the ``n_samples`` used.
-        An F test has no interval and no log-odds, and has a column ``log2_fold_change_<name>``
-        for each effect.
-    prior_df, prior_variance : float or Series
-        The prior of the variances, in log2 units: per gene with ``robust`` and ``trend``.
-    test : {"t", "F"}
-    direction : str
-        What ``log2_fold_change`` is, such as "AML minus ALL".
-    adjusted_for : tuple of str
-        The covariates, and how each was taken.
-    scale : str
-        The base that the values were taken to have, or "counts".
-    n_unlabelled : int
-        Samples that were left out for want of a label.
-    adjustment : {"BH", "permutations", "checked BH"}
-        What gives the q-values. An even design gets Benjamini and Hochberg's, as in R, and an
-        uneven one gets permutations. If there are too few of those, they only check the list.
-    least_fold_change : float or None
-        The ratio that the table's tests are against.
-    """
-
-    table: pd.DataFrame
-    prior_df: Any
-    prior_variance: Any
-    test: str
-    direction: str
-    adjusted_for: tuple[str, ...]
-    scale: str
-    n_unlabelled: int
-    adjustment: str
-    least_fold_change: float | None
-    model: Model
-    null: PermutedModel | None
-    standard_errors: Floats | None
-
-    @property
-    def correlation(self) -> float | None:
-        """The genes' consensus correlation between the samples of a subject, if there are any."""
-        return None if self.model.subjects is None else self.model.correlation
-
-    def _own_criterion(self) -> Criterion:
-        return Criterion(fold_change=self.least_fold_change)
-
-    def _tested(self, criterion: Criterion) -> pd.DataFrame:
-        table, ratio = self.table, criterion.fold_change
-        fdr = criterion.level if criterion.error_rate == "FDR" else USUAL_LEVEL
-        if ratio is not None and ratio != self.least_fold_change:
-            table = _treat(table, self.standard_errors, ratio)
-        is_current = self.null is None or (
-            self.adjustment == "permutations" and self.null.suffices(fdr)
-        )
-        if table is not self.table or not is_current:
-            table = table.assign(q_value=self._adjusted(table, Criterion(level=fdr)))
-        if criterion.error_rate == "FWER":
-            table = table.assign(fwer=self._adjusted(table, criterion))
-        return table
-
-    def _adjusted(self, table: pd.DataFrame, criterion: Criterion) -> Floats:
-        p, by_fdr = table["p_value"].to_numpy(), criterion.error_rate == "FDR"
-        if self.null is None or self.adjustment == "BH":
-            return criterion.adjusted(p)
-        if self.adjustment == "checked BH":
-            return self.null.checked(criterion.adjusted(p), criterion.level)
-        tested = ~np.isnan(p)
-        sizes = table["statistic"].abs().to_numpy()[tested] ** (1 if self.test == "t" else 0.5)
-        permuted = self.null.q_values if by_fdr else self.null.fwer
-        return _spread(permuted(sizes, criterion.level), tested)
-
-    def _headline(self) -> str:
-        adjusted = f", adjusted for {', '.join(self.adjusted_for)}" if self.adjusted_for else ""
-        if self.correlation is not None:
-            adjusted += f", with a correlation of {self.correlation:.2f} within subjects"
-        left_out = f"\nLeft out: {counted(self.n_unlabelled, 'sample')} without a label."
-        scale = "counts, through TMM and voom" if self.scale == "counts" else self.scale
-        how = _HOW_ADJUSTED[self.adjustment]
-        uneven = f"\n{how} permutations=0 gives R's." if how else ""
-        return (
-            f"limma's moderated {self.test}: {len(self.genes()):,} of "
-            f"{counted(int(self.table['p_value'].count()), 'tested gene')} at "
-            f"{self._own_criterion()}.\n"
-            f"Effects are {self.direction}{adjusted}; values were taken as {scale}."
-            f"{uneven}{left_out if self.n_unlabelled else ''}"
-        )
-
-    def _preview(self) -> pd.DataFrame:
-        return self.genes().head(5).filter(_PREVIEWED)
 
 
 def limma(
@@ -322,7 +215,7 @@ def moderate(
     if model.n_tested == 1:
         unscaled = fits.last_variance[tested] * model.to_effects[0, 0] ** 2
         error = np.sqrt(unscaled * variance)
-        errors, sizes = _spread(error, tested), {"log2_fold_change": effects[:, 0]}
+        errors, sizes = for_all_genes(error, tested), {"log2_fold_change": effects[:, 0]}
         # The prior can't hold more information than all genes together.
         df = np.minimum(df, fits.residual_df[informative].sum())
         tests = _t_tests(effects[tested, 0], error, unscaled, df, prior, confidence, n_jobs)
@@ -331,18 +224,18 @@ def moderate(
         f = unit**2 * fits.tested_squares[tested] / model.n_tested / variance
         p = f_upper(f, model.n_tested, df)
         tests = {"statistic": f, "p_value": p, "q_value": benjamini_hochberg(p), "df": df}
-    columns = sizes | {name: _spread(values, tested) for name, values in tests.items()}
+    columns = sizes | {name: for_all_genes(values, tested) for name, values in tests.items()}
     prior_df, prior_variance = (
-        pd.Series(_spread(field, tested), genes) if np.ndim(field) else float(field)
+        pd.Series(for_all_genes(field, tested), genes) if np.ndim(field) else float(field)
         for field in prior
     )
     columns |= {
         "average": average,
-        "n_samples": samples_used(model.study.matrix.values, model.weights),
+        "n_samples": samples_used(model.study.matrix, model.weights),
     }
     table = per_gene(model.study.matrix, columns)
     if least_fold_change is not None:
-        table = _treat(table, errors, least_fold_change)
+        table = treat(table, errors, least_fold_change)
 
     adjustment, null = "BH", None
     uneven, usable = permutations and not is_even(model), ~np.isnan(columns["p_value"])
@@ -423,21 +316,6 @@ def _t_tests(
     }
 
 
-def _treat(table: pd.DataFrame, errors: Floats | None, ratio: float) -> pd.DataFrame:
-    """The table of McCarthy and Smyth's (2009) test that the fold change exceeds `ratio`."""
-    if errors is None:
-        raise InputError(
-            "An F test has no single effect, so it has no fold change to test. Give a contrast, "
-            'or contrast="pairwise".'
-        )
-    effect, df = table["log2_fold_change"].to_numpy(), table["df"].to_numpy()
-    near, far = ((np.abs(effect) + sign * math.log2(ratio)) / errors for sign in (-1, 1))
-    p = np.clip(special.stdtr(df, -near) + special.stdtr(df, -far), LEAST_P, 1)
-    return table.drop(columns="log_odds", errors="ignore").assign(
-        statistic=np.sign(effect) * np.maximum(near, 0), p_value=p, q_value=benjamini_hochberg(p)
-    )
-
-
 def _effect_columns(model: Model, effects: Floats) -> dict[str, Floats]:
     each = {f"log2_fold_change_{name}": e for name, e in zip(model.effects, effects.T, strict=True)}
     if not model.study.labels[1:]:
@@ -449,9 +327,3 @@ def _effect_columns(model: Model, effects: Floats) -> dict[str, Floats]:
         } | each
     widest = np.maximum(effects.max(axis=1), 0) - np.minimum(effects.min(axis=1), 0)
     return {"log2_fold_change": widest} | each
-
-
-def _spread(values: Floats, tested: Bools) -> Floats:
-    column = np.full(len(tested), np.nan)
-    column[tested] = values
-    return column

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from microarray.differential.compare import MethodComparison
+from microarray.differential.compare_result import MethodComparison
 from microarray.differential.findings import Criterion
 from microarray.report.content import annotated
 from microarray.report.setting import Setting

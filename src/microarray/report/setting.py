@@ -14,13 +14,8 @@ from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError
 from microarray.core.labels import Labels, Study, as_study, per_sample
 from microarray.core.matrix import Expression, as_matrix
-from microarray.differential.compare import (
-    MethodComparison,
-    beyond_in_any,
-    compare,
-    compare_each,
-    protected,
-)
+from microarray.differential.compare import compare, compare_each
+from microarray.differential.compare_result import MethodComparison, beyond_in_any, protected
 from microarray.differential.contrasts import Contrasts
 from microarray.differential.findings import Criterion
 from microarray.differential.overabundance import overabundance

@@ -19,7 +19,7 @@ from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_choice, check_count
 from microarray.core.parallel import Progress
 from microarray.core.results import Result
-from microarray.differential.compare import MethodComparison
+from microarray.differential.compare_result import MethodComparison
 from microarray.differential.contrasts import Contrasts
 from microarray.differential.findings import Criterion
 from microarray.io.dye_swaps import for_comparison

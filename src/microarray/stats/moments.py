@@ -62,12 +62,6 @@ def _summary(values: Floats) -> Floats:
     return np.stack([count, origin + shift, np.einsum("sg,sg->g", offsets, offsets)])
 
 
-def samples_used(values: Floats, weights: Floats | None = None) -> Ints:
-    """How many samples each gene has a value for, and a weight if there are weights."""
-    unused = np.isnan(values) if weights is None else np.isnan(values) | ~(weights > 0)
-    return len(values) - unused.sum(axis=0) if unused.any() else np.full(len(unused.T), len(values))
-
-
 def quotient(above: Floats, below: Floats | Ints | float) -> Floats:
     """Division without warnings: 0/0 is NaN, and anything else over 0 is infinite."""
     with np.errstate(divide="ignore", invalid="ignore"):

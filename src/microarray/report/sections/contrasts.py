@@ -9,7 +9,7 @@ import pandas as pd
 
 from microarray import plot
 from microarray.core.errors import counted
-from microarray.differential.compare import MethodComparison
+from microarray.differential.compare_result import MethodComparison
 from microarray.differential.contrasts import Contrasts
 from microarray.report.content import HALF, WIDE, Picture, Section
 from microarray.report.gene_lists import (

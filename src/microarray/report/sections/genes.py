@@ -11,7 +11,7 @@ import pandas as pd
 from microarray import plot
 from microarray.core.arrays import Ints
 from microarray.core.errors import counted
-from microarray.differential.compare import MethodComparison
+from microarray.differential.compare_result import MethodComparison
 from microarray.plot.genes import gene_grid_size
 from microarray.plot.heat_map import heatmap_size
 from microarray.report.content import HALF, NO_GROUPS, WIDE, GeneTable, Picture, Section
