@@ -146,3 +146,10 @@ def annotated(table: pd.DataFrame, genes: pd.DataFrame) -> pd.DataFrame:
     if "description" in genes:
         table["description"] = genes["description"].array
     return table
+
+
+def by_symbol(table: pd.DataFrame) -> pd.DataFrame:
+    """An `annotated` table for the page: its symbols, if it has any, come before its names."""
+    if "symbol" not in table:
+        return table
+    return table.reset_index().fillna({"symbol": ""}).set_index("symbol")

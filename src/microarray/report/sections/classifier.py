@@ -7,11 +7,19 @@ from microarray.classification.centroids import ShrunkenCentroidsCV
 from microarray.classification.evaluate import Evaluation, evaluate
 from microarray.core.errors import InputError, counted, listed
 from microarray.plot.classification import centroids_size, confusion_size
-from microarray.report.content import HALF, NO_GROUPS, Picture, Section, annotated, not_applicable
+from microarray.report.content import (
+    HALF,
+    NO_GROUPS,
+    Picture,
+    Section,
+    annotated,
+    by_symbol,
+    not_applicable,
+)
 from microarray.report.setting import Setting
 
 _PERMUTATIONS = 99
-_GENES_SHOWN = 25
+_GENES_SHOWN, _GENES_LISTED = 25, 10
 _LEVEL = 0.05
 
 
@@ -20,8 +28,9 @@ def build(setting: Setting) -> Section:
         return NO_GROUPS
     assert setting.design is not None
     dataset, sides, pair = setting.explored, setting.sides, setting.subject_column or setting.pair
-    units = setting.design.units
-    subjects = None if units is None else setting.design.study.for_all(units)
+    design = setting.design
+    units = design.pairs if design.subjects is None else design.subjects
+    subjects = None if units is None else design.study.for_all(units)
     model = ShrunkenCentroidsCV(random_state=setting.run["rng"] % 2**32)
     test: dict[str, Any] = {"permutations": _PERMUTATIONS, "nested": False}
     try:
@@ -69,7 +78,14 @@ def build(setting: Setting) -> Section:
             lambda ax: plot.class_probabilities(result, ax=ax),
         ),
     ]
-    if _beats_chance(result) and len(model.genes_):
+    genes, shown = annotated(model.genes_.add_prefix("score_"), dataset.genes), []
+    if _beats_chance(result) and len(genes):
+        caption = (
+            f"The model's signature: {min(len(genes), _GENES_LISTED)} of its "
+            f"{counted(len(genes), 'gene')}, strongest first. A score above 0 means higher in that "
+            "class. All are in classifier_genes.tsv."
+        )
+        shown.append((by_symbol(genes.head(_GENES_LISTED)), caption))
         pictures.append(
             Picture(
                 "centroids",
@@ -87,8 +103,9 @@ def build(setting: Setting) -> Section:
         tables={
             "predictions": result.table.rename_axis("sample"),
             "confusion": result.confusion,
-            "classifier_genes": annotated(model.genes_.add_prefix("score_"), dataset.genes),
+            "classifier_genes": genes,
         },
+        shown=shown,
         summary={
             "error": result.error,
             "balanced_error": result.balanced_error,
