@@ -173,5 +173,6 @@ LAYOUTS = {
     "binary 2": lambda: binary_cdf(2),
     "binary 3": lambda: binary_cdf(3),
     "table": probe_table,
+    "titled": lambda: b"Probes of Tiny\r\r" + probe_table().replace(b"\n", b"\r"),
     "csv": lambda: b"\xef\xbb\xbf" + probe_table().replace(b"\t", b",").replace(b"\n", b"\r\n"),
 }

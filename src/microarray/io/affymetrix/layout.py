@@ -116,16 +116,19 @@ def _binary(data: bytes, file: str) -> Layout:
     return _by_set(file, "", (cols, rows), names, *cells.T)
 
 
-def _table_columns(start: bytes) -> tuple[str, list[int]] | None:
-    """The separator, and the columns of the probe set, x and y."""
-    header = start.decode("latin-1").splitlines()[0] if start else ""
-    separator = max("\t,;", key=header.count)
-    titles = [_plain(title) for title in header.split(separator)]
-    found = [[i for i, t in enumerate(titles) if re.fullmatch(c, t)] for c in _TABLE_COLUMNS]
-    return (separator, [places[0] for places in found]) if all(found) else None
+def _table_columns(start: bytes) -> tuple[int, str, list[int]] | None:
+    """Where the header starts, its separator, and the columns of the probe set, x and y."""
+    for line in re.finditer(r"[^\r\n]+", start.decode("latin-1")):
+        separator = max("\t,;", key=line[0].count)
+        titles = [_plain(title) for title in line[0].split(separator)]
+        found = [[i for i, t in enumerate(titles) if re.fullmatch(c, t)] for c in _TABLE_COLUMNS]
+        if all(found):
+            return line.start(), separator, [places[0] for places in found]
+    return None
 
 
-def _table(data: bytes, file: str, separator: str, columns: list[int]) -> Layout:
+def _table(data: bytes, file: str, start: int, separator: str, columns: list[int]) -> Layout:
+    data = data[start:]
     table = pd.read_csv(
         io.BytesIO(data),
         sep=separator,
@@ -141,7 +144,7 @@ def _table(data: bytes, file: str, separator: str, columns: list[int]) -> Layout
     if sets.isna().any() or not all(((c >= 0) & (c < 2**16) & (c % 1 == 0)).all() for c in (x, y)):
         raise ValueError("a row lacks its probe set, its x or its y")
     # Its last line may end anywhere, but a vendor's table has the sequence after x and y.
-    first, last = data.partition(b"\n")[0], data[-4096:].strip(b"\r\n").rpartition(b"\n")[2]
+    first, last = data[:4096].splitlines()[0], data.rstrip(b"\r\n")[-4096:].splitlines()[-1]
     if last.count(separator.encode()) < first.rstrip().count(separator.encode()):
         raise ValueError("its last row is short")
     blocks, names = pd.factorize(sets)
