@@ -36,6 +36,9 @@ from .differential.t_and_f import anova as anova
 from .differential.t_and_f import t_test as t_test
 from .differential.tnom import tnom as tnom
 from .discovery.discover import discover as discover
+from .enrichment.gene_set_test import GeneSetTest as GeneSetTest
+from .enrichment.gene_set_test import gene_set_test as gene_set_test
+from .enrichment.over_representation import over_representation as over_representation
 from .io.gmt import read_gene_sets as read_gene_sets
 from .io.read import read as read
 from .io.read import rma as rma

@@ -1,11 +1,11 @@
 """Lists of genes, and GMT and GMX files of gene sets."""
 
+from collections import defaultdict
 from itertools import zip_longest
 from pathlib import Path
 
 from microarray.core.errors import InputError
-from microarray.io import excel as workbook
-from microarray.io import limits
+from microarray.io import excel, limits
 from microarray.io.table import titles
 from microarray.io.table.rows import Rows
 from microarray.io.text import PathLike, opened
@@ -25,10 +25,11 @@ def read_gene_sets(path: PathLike) -> dict[str, list[str]]:
     Returns
     -------
     dict
-        Each set's genes, in order and each once. A list is one set, named after the file.
+        Each set's genes, in order and each once. A list is one set, named after the file. Sets
+        that share a name get their descriptions added, in brackets.
     """
     with opened(path) as content:
-        text = workbook.text_of(content)
+        text = excel.text_of(content)
         limits.check_limit(text.size, 10 * limits.MOST_SHEET_CELLS, "bytes")
         endings = [ending.lower() for ending in Path(path).suffixes]
         named_gmt = ".gmt" in endings
@@ -56,11 +57,19 @@ def read_gene_sets(path: PathLike) -> dict[str, list[str]]:
 
 
 def _sets(table: list[tuple[str, list[str]]]) -> dict[str, list[str]]:
-    sets: dict[str, list[str]] = {}
+    """Sets that share a name are told apart by their descriptions, such as WikiPathways' ids."""
+    described: dict[str, dict[str, list[str]]] = defaultdict(dict)
     for place, (name, *rest) in table:
-        if name in sets:
-            raise InputError(f"{place} repeats the set {name!r}.")
-        sets[name] = _each_once(rest[1:])
+        if not name:
+            raise InputError(f"{place} has genes but no name for their set.")
+        genes = _each_once(rest[1:])
+        if described[name].setdefault("".join(rest[:1]), genes) != genes:
+            raise InputError(f"{place} repeats the set {name!r}, with other genes. Rename one.")
+    sets = {
+        name if len(kinds) == 1 else f"{name} ({description})": genes
+        for name, kinds in described.items()
+        for description, genes in kinds.items()
+    }
     if not any(sets.values()):
         raise InputError("Each line should hold a name, a description and genes, between tabs.")
     return sets

@@ -66,7 +66,7 @@ class Collapse(Step):
                 f"There are {counted(len(self.symbols), 'gene name')} for "
                 f"{counted(values.shape[1], 'probe')}."
             )
-        codes, names = pd.factorize(pd.Series([*map(_one_symbol, self.symbols)], dtype=object))
+        codes, names = pd.factorize(pd.Series([*map(one_symbol, self.symbols)], dtype=object))
         if names.empty:
             raise InputError("No probe has a gene symbol, so there is nothing to collapse to.")
         named = np.flatnonzero(codes >= 0)
@@ -144,6 +144,6 @@ def symbols_of(X: Any, by: Any = None) -> list[Any]:
     return [by.get(probe) for probe in probes] if hasattr(by, "get") else list(by)
 
 
-def _one_symbol(text: Any) -> str | None:
+def one_symbol(text: Any) -> str | None:
     symbols = set() if pd.isna(text) else {s.strip() for s in str(text).split("///")} - {"", "---"}
     return symbols.pop() if len(symbols) == 1 else None

@@ -33,7 +33,8 @@ class Row(NamedTuple):
 
     def cells(self) -> list[str]:
         """The cells as text, without the empty ones at the end."""
-        cells = [clean(cell) for cell in self.raw_cells()]
+        is_plain = self.text.isascii() and "'" not in self.text
+        cells = list(map(str.strip if is_plain else clean, self.raw_cells()))
         while cells and not cells[-1]:
             cells.pop()
         return cells

@@ -1,0 +1,1 @@
+"""Gene sets: which pathways change, and which ones a list of genes falls into."""

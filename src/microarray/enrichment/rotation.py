@@ -1,0 +1,107 @@
+"""The rotation test of gene sets (Wu et al. 2010), over all rotations at once.
+
+With the nuisance terms removed, a gene is a vector: its tested coordinates and its residuals.
+Under the null, turning all genes' vectors together changes nothing, and keeps their correlation.
+A weighted sum of a set's vectors turns with them, if the weights depend only on their lengths.
+So the share of rotations that beat the observed sum is exactly the tail of its t or F.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from microarray.core.arrays import Floats, Ints
+from microarray.stats.distributions import f_upper
+from microarray.stats.linear_model import Model
+from microarray.stats.variance_prior import fit_prior
+from microcore.least_squares import fit_rows
+
+_CELLS_AT_ONCE = 1 << 22
+_RIDGE = 1e-12  # lets a coefficient that missing values leave undetermined be 0
+
+
+class Vectors(NamedTuple):
+    """Each gene's values without the nuisance terms."""
+
+    tested: Floats  # genes × tested terms
+    residuals: Floats  # genes × samples, scaled so that their squares add up to the variance
+    df: Floats  # of the residuals
+
+
+def gene_vectors(model: Model, genes: Ints) -> Vectors:
+    """The vectors of some genes. A gene that can't be fitted gets zeros."""
+    model = model.independent
+    values, basis = model.study.matrix.values.T[genes], model.basis
+    weights = None if model.weights is None else model.weights.T[genes]
+    coordinates = values @ basis.T
+    tested, residuals = coordinates[:, -model.n_tested :], values - coordinates @ basis
+    full_df = basis.shape[1] - len(basis)
+    df = np.full(len(genes), float(full_df))
+
+    # Genes with weights or missing values each have their own geometry.
+    own = np.flatnonzero(np.isnan(tested[:, 0]) | (weights is not None))
+    for rows in (
+        np.array_split(own, 1 + len(own) * basis.size // _CELLS_AT_ONCE) if own.size else ()
+    ):
+        some = np.ones((len(rows), basis.shape[1])) if weights is None else weights[rows]
+        fits = fit_rows(values[rows], basis, model.n_tested, some)
+        usable = ((fits.residual_df > 0) & (fits.tested_squares >= 0))[:, None]
+        lengths = np.sqrt(np.where(usable, fits.tested_squares[:, None], 0))
+        tested[rows] = lengths * _unit(np.nan_to_num(fits.coefficients))
+        df[rows] = np.maximum(fits.residual_df, 1)
+        stretch = usable * np.sqrt(full_df / df[rows, None])
+        residuals[rows] = stretch * _weighted_residuals(values[rows], basis, some)
+    return Vectors(tested, residuals * np.sqrt(1 / full_df), df)
+
+
+def rotation_test(vectors: Vectors, members: sparse.csr_array) -> tuple[Floats, Floats]:
+    """Each set's t, or F for several terms, and its p-value.
+
+    The plain sum of a set's genes sees a few large changes best, and the standardised sum many
+    small ones among noisy genes. Simes' rule pays for taking the better of the two.
+    """
+    tested, residuals, df = vectors
+    n_terms = tested.shape[1]
+    total_df = df + n_terms
+    variance = (_squares(tested) + df * _squares(residuals)) / total_df
+    varies = variance > 0
+    prior = fit_prior(variance[varies], total_df[varies])
+    set_df = (members @ df) / np.diff(members.indptr)
+
+    statistics, p_values = [], []
+    for weights in np.ones_like(df), prior.posterior(variance, total_df) ** -0.5:
+        weighted = members * weights
+        sums, noise = weighted @ tested, _squares(weighted @ residuals)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            f = _squares(sums) / n_terms / noise
+        statistics.append(np.copysign(np.sqrt(f), sums[:, 0]) if n_terms == 1 else f)
+        p_values.append(f_upper(f, n_terms, set_df))
+    statistic = np.where(p_values[0] <= p_values[1], *statistics)
+    return statistic, np.minimum(2 * np.minimum(*p_values), np.maximum(*p_values))
+
+
+def mean_correlation(vectors: Vectors, members: sparse.csr_array) -> Floats:
+    """The mean correlation between the residuals of each set's genes (Wu and Smyth 2012)."""
+    sizes = np.diff(members.indptr)
+    inflation = _squares(members @ _unit(vectors.residuals)) / sizes
+    return (inflation - 1) / np.maximum(sizes - 1, 1)
+
+
+def _weighted_residuals(values: Floats, basis: Floats, weights: Floats) -> Floats:
+    weights = np.where(np.isnan(values), 0, np.nan_to_num(weights))
+    values = np.nan_to_num(values)
+    weighted = basis * weights[:, None, :]
+    ridge = (_RIDGE * weights.max(axis=1) + np.finfo(float).tiny)[:, None, None]
+    gram = weighted @ basis.T + ridge * np.eye(len(basis))
+    coefficients = np.linalg.solve(gram, weighted @ values[:, :, None])[:, :, 0]
+    return np.sqrt(weights) * (values - coefficients @ basis)
+
+
+def _squares(rows: Floats) -> Floats:
+    return np.einsum("ij,ij->i", rows, rows)
+
+
+def _unit(rows: Floats) -> Floats:
+    lengths = np.sqrt(_squares(rows))[:, None]
+    return rows / np.where(lengths > 0, lengths, 1)

@@ -1,0 +1,100 @@
+"""Figures of a gene-set test."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from microarray.core.errors import InputError
+from microarray.enrichment.gene_set_test import GeneSetTest
+from microarray.plot.fonts import any_script
+from microarray.plot.style import HIGHLIGHT, INK, MUTED, axes, wrapped
+
+_NAME_WIDTH = 48
+
+
+def sets_size(n_sets: int) -> tuple[float, float]:
+    """In inches, for either figure."""
+    return 10.0, 1.3 + 0.42 * n_sets
+
+
+@any_script
+def gene_sets(
+    result: GeneSetTest, *, fdr: float = 0.05, top: int = 15, ax: Axes | None = None
+) -> Figure:
+    """A dot for each of the best sets: its genes' mean change, and how many they are.
+
+    Near copies of a better set are left out. Where no set is significant, the best are hollow.
+    """
+    rows, is_found = _best(result, fdr, top)
+    ax = axes(ax, sets_size(len(rows)))
+    has_effect = "log2_fold_change" in rows
+    x, y = rows["log2_fold_change" if has_effect else "standout"], np.arange(len(rows))
+    color = HIGHLIGHT if is_found else MUTED
+    ax.hlines(y, 0, x, color=MUTED, linewidth=0.8, zorder=1)
+    ax.axvline(0, color=INK, linewidth=0.8)
+    ax.scatter(x, y, _area(rows["n_genes"]), color if is_found else "white", edgecolors=color)
+    ax.margins(x=0.08)
+    _name_rows(ax, rows)
+    effect = f"Mean log2 fold change, {wrapped(result.direction, 50)}"
+    ax.set_xlabel(effect if has_effect else "Standout from the other genes")
+    sizes = sorted({int(rows["n_genes"].min()), int(rows["n_genes"].max())})
+    dots = [Line2D([], [], ls="", marker="o", ms=_area(n) ** 0.5, color=MUTED) for n in sizes]
+    labels = [f"{n} genes" for n in sizes]
+    ax.legend(dots, labels, frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1, 1))
+    return ax.figure.figure
+
+
+@any_script
+def barcode(
+    result: GeneSetTest,
+    names: str | Sequence[str] | None = None,
+    *,
+    fdr: float = 0.05,
+    ax: Axes | None = None,
+) -> Figure:
+    """Where each set's genes stand when all genes are ranked; by default, the best five sets'.
+
+    The genes that drive a set are coloured.
+    """
+    if names is None:
+        names = list(_best(result, fdr, 5)[0].index)
+    if not (names := [names] if isinstance(names, str) else list(names)):
+        raise InputError("Name at least one set.")
+    z = np.sort(result.scores["z"])
+    ax = axes(ax, sets_size(len(names)))
+    for row, name in enumerate(names):
+        genes = result.genes(name)
+        colors = np.where(genes["drives"], HIGHLIGHT, MUTED).tolist()
+        ax.axhspan(row - 0.38, row + 0.38, color=MUTED, alpha=0.12, linewidth=0)
+        ax.vlines(np.searchsorted(z, genes["z"]) + 1, row - 0.38, row + 0.38, colors, linewidth=1)
+    _name_rows(ax, result.table.loc[names])
+    ax.set_xlim(-0.005 * len(z), 1.005 * len(z))
+    ends = (
+        "least to most different" if "differs" in set(result.table["direction"]) else "down to up"
+    )
+    ax.set_xlabel(f"All genes, from {ends} ({wrapped(result.direction, 40)})")
+    return ax.figure.figure
+
+
+def _best(result: GeneSetTest, fdr: float, most: int) -> tuple[pd.DataFrame, bool]:
+    found = result.sets(fdr)
+    rows = result.table if found.empty else found[found["similar_to"].isna()]
+    return rows.head(most), not found.empty
+
+
+def _name_rows(ax: Axes, rows: pd.DataFrame) -> None:
+    places = np.arange(len(rows))
+    ax.set_yticks(places, [wrapped(name, _NAME_WIDTH) for name in rows.index], fontsize="small")
+    ax.set_ylim(len(rows) - 0.4, -0.6)
+    right = ax.secondary_yaxis("right")
+    right.set_yticks(places, [f"q = {q:.2g}" for q in rows["q_value"]], fontsize="small")
+    right.spines["right"].set_visible(False)
+    right.tick_params(length=0)
+
+
+def _area(n_genes: pd.Series | int) -> pd.Series | float:
+    return 14 * n_genes**0.5
