@@ -1,6 +1,6 @@
 """Which gene sets change, in any design that limma takes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +20,8 @@ from microarray.enrichment.gene_sets import (
     MIN_SIZE,
     GeneSets,
     Membership,
-    as_gene_sets,
+    Collection,
+    as_collection,
     membership,
     names_in_sets,
 )
@@ -81,6 +82,18 @@ class GeneSetTest(Result):
         along = genes["z"] * _sign(self.table.loc[[name]])[0]
         return genes.assign(drives=along > _DRIVING_Z).iloc[np.argsort(-along, kind="stable")]
 
+    def drivers(self, most: int = 10) -> pd.Series:
+        """For each set, the symbols of the first genes that drive it, as one text."""
+        z, matrix = self.scores["z"].to_numpy(), self.membership.matrix
+        order = np.argsort(z, kind="stable")
+        ranked = matrix[:, order].sorted_indices()
+        symbols, z = self.scores["symbol"].to_numpy()[order], z[order]
+        signs, texts = _sign(self.table.loc[self.membership.sets]), []
+        for sign, genes in zip(signs, np.split(ranked.indices, ranked.indptr[1:-1]), strict=True):
+            first = (genes if sign < 0 else genes[::-1])[:most]
+            texts.append(", ".join(symbols[first[sign * z[first] > _DRIVING_Z]]))
+        return pd.Series(texts, self.membership.sets).loc[self.table.index]
+
     def _headline(self) -> str:
         n_found = np.count_nonzero(self.table["q_value"] <= _FDR)
         return (
@@ -136,10 +149,11 @@ def gene_set_test(
     >>> result = gene_set_test(ma.datasets.chiaretti(), "class", "reactome")
     >>> name = result.table.index[0]
     >>> name, result.genes(name)["symbol"].head(2).tolist()
+    ?
     """
     if refused := [name for name in design if "fold_change" in name]:
         raise InputError(f"A gene set is tested against no change, so it takes no {refused[0]}.")
-    collection = as_gene_sets(sets)
+    collection = as_collection(sets)
     fitted: Any = limma(X, y, **design | {"permutations": 0})
     options = collection, min_size, max_size, ignore_case
     if isinstance(fitted, Mapping):
@@ -149,7 +163,7 @@ def gene_set_test(
 
 def sets_in_fit(
     fitted: Limma,
-    sets: Mapping[str, Sequence[str]],
+    sets: Collection,
     min_size: int,
     max_size: int,
     ignore_case: bool,

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-from itertools import chain, repeat
+from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +21,30 @@ GeneSets = str | os.PathLike[str] | Mapping[str, Iterable[str]]
 
 BUNDLED = {"reactome": "Reactome (August 2025)", "wikipathways": "WikiPathways (June 2026)"}
 MIN_SIZE, MAX_SIZE = 10, 500
-# Of the measured genes or of the collection's, whichever are fewer. A mouse meets 1 in 300 of ours.
+# Of the measured genes or of the collection's, whichever are fewer.
 _LEAST_SHARE_MATCHED = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Collection:
+    """Gene sets as they are given."""
+
+    sets: pd.Index
+    genes: pd.Index  # each once
+    matrix: sparse.csr_array  # sets × genes, of ones
+
+    @classmethod
+    def of(cls, sets: Mapping[str, Sequence[str]]) -> "Collection":
+        columns, genes = pd.factorize(np.array([*chain.from_iterable(sets.values())], object))
+        if not len(genes):
+            raise InputError("The gene sets hold no genes.")
+        starts = np.cumsum([0, *map(len, sets.values())])
+        matrix = sparse.csr_array((np.ones(len(columns)), columns, starts))
+        return cls(pd.Index(list(sets), name="set"), pd.Index(genes), matrix)
+
+    @cached_property
+    def by_capitals(self) -> dict[str, str]:
+        return {name.upper(): name for name in self.genes[::-1]}
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,12 +80,12 @@ class Membership:
         )
 
 
-def as_gene_sets(sets: GeneSets) -> Mapping[str, Sequence[str]]:
+def as_collection(sets: GeneSets) -> Collection:
     """The sets of a mapping, of a bundled collection or of a file."""
     if isinstance(sets, Mapping):
         if wrong := [n for n, g in sets.items() if isinstance(g, str) or not np.iterable(g)]:
             raise InputError(f"A set is a list of genes, and {listed(wrong)} is not.")
-        return {name: list(map(str, genes)) for name, genes in sets.items()}
+        return Collection.of({name: [*dict.fromkeys(gene_names(g))] for name, g in sets.items()})
     if not isinstance(sets, str | os.PathLike):
         raise InputError(f"Gene sets are a mapping, a path or a name, not {type(sets).__name__}.")
     if is_bundled(sets):
@@ -72,50 +94,46 @@ def as_gene_sets(sets: GeneSets) -> Mapping[str, Sequence[str]]:
         raise InputError(
             f"There is no file {str(sets)!r}, and the bundled gene sets are {listed(BUNDLED)}."
         )
-    return read_gene_sets(sets)
+    return Collection.of(read_gene_sets(sets))
 
 
 def is_bundled(sets: GeneSets) -> bool:
-    return isinstance(sets, str) and sets.lower() in BUNDLED
+    return (
+        not isinstance(sets, Mapping) and str(sets).lower() in BUNDLED and not Path(sets).is_file()
+    )
+
+
+def gene_names(genes: Iterable[Any]) -> list[str]:
+    return [str(name).strip() for name in genes if not pd.isna(name)]
 
 
 def names_in_sets(
-    probes: pd.Index,
-    symbols: Iterable[Any] | None,
-    sets: Mapping[str, Sequence[str]],
-    ignore_case: bool,
+    probes: pd.Index, symbols: Iterable[Any] | None, sets: Collection, ignore_case: bool
 ) -> pd.Series:
     """What the sets call each probe: its symbol, or its own name if they know more of those."""
-    known = set(chain.from_iterable(sets.values()))
-    upper = set(map(str.upper, known))
-    choices = [[*map(one_symbol, names)] for names in (symbols, probes) if names is not None]
-    names = max(choices, key=lambda names: len(upper & {name.upper() for name in names if name}))
+    known = sets.by_capitals
+
+    def n_known(names: list[Any]) -> int:
+        return len(known.keys() & map(str.upper, map(str, names)))
+
+    choices = [list(names) for names in (symbols, probes) if names is not None]
+    names = list(map(one_symbol, max(choices, key=n_known)))
     if ignore_case:
-        spelling = {name.upper(): name for name in sorted(known, reverse=True)}
-        names = [name and spelling.get(name.upper(), name) for name in names]
+        names = [name and known.get(name.upper(), name) for name in names]
     return pd.Series(names, dtype=object)
 
 
-def membership(
-    sets: Mapping[str, Sequence[str]], genes: pd.Index, min_size: int, max_size: int
-) -> Membership:
+def membership(sets: Collection, genes: pd.Index, min_size: int, max_size: int) -> Membership:
     """Match the sets to distinct gene names, and refuse a match too poor to test."""
     limits = check_count(min_size, "min_size"), check_count(max_size, "max_size", least=min_size)
-    if not any(sets.values()):
-        raise InputError("The gene sets hold no genes.")
-    place = {name: index for index, name in enumerate(genes)}
-    members = list(chain.from_iterable(sets.values()))
-    columns = np.fromiter(map(place.get, members, repeat(-1)), np.intp, len(members))
-    rows = np.repeat(np.arange(len(sets)), [len(members) for members in sets.values()])
-    found = columns >= 0
-    cells = np.ones(found.sum()), (rows[found], columns[found])
-    matrix = sparse.csr_array(cells, shape=(len(sets), len(genes)))
-    matrix.data[:] = 1  # a gene that a set lists twice counts once
-    n_matched = np.count_nonzero(np.bincount(matrix.indices))
-    if n_matched <= _LEAST_SHARE_MATCHED * len(genes):
-        _check_match(int(n_matched), genes, set(members))
+    places = genes.get_indexer(sets.genes)
+    matched = np.flatnonzero(places >= 0)
+    _check_match(len(matched), genes, sets)
+    found = sets.matrix[:, matched]
+    cells = found.data, places[matched][found.indices], found.indptr
+    matrix = sparse.csr_array(cells, shape=(len(sets.sets), len(genes)))
 
-    sizes = pd.Series(np.diff(matrix.indptr), pd.Index(list(sets), name="set"), name="n_genes")
+    sizes = pd.Series(np.diff(matrix.indptr), sets.sets, name="n_genes")
     usable = sizes.between(*limits).to_numpy()
     if not usable.any():
         raise InputError(
@@ -124,14 +142,15 @@ def membership(
             "max_size=)."
         )
     kept = matrix[np.flatnonzero(usable)]
-    return Membership(sizes.index[usable], genes, kept, int(n_matched), sizes[~usable], limits)
+    return Membership(sizes.index[usable], genes, kept, len(matched), sizes[~usable], limits)
 
 
-def _check_match(n_matched: int, genes: pd.Index, known: set[str]) -> None:
+def _check_match(n_matched: int, genes: pd.Index, sets: Collection) -> None:
+    known = sets.genes
     least = _LEAST_SHARE_MATCHED * min(len(genes), len(known))
     if n_matched > least:
         return
-    if len(set(map(str.upper, genes)) & set(map(str.upper, known))) > least:
+    if len(sets.by_capitals.keys() & map(str.upper, genes)) > least:
         advice = (
             "They differ in letter case, as mouse or rat symbols do from human ones. To take the "
             "same letters for the same gene, pass --ignore-case (in Python, ignore_case=True)."
@@ -143,10 +162,10 @@ def _check_match(n_matched: int, genes: pd.Index, known: set[str]) -> None:
         )
     raise InputError(
         f"Only {n_matched:,} of the {counted(len(genes), 'gene')} ({listed(genes[:2])}) are among "
-        f"the sets' {len(known):,} ({listed(sorted(known)[:2])}), so nothing was tested. {advice}"
+        f"the sets' {len(known):,} ({listed(known[:2])}), so nothing was tested. {advice}"
     )
 
 
 @cache
-def _bundled(name: str) -> Mapping[str, Sequence[str]]:
-    return read_gene_sets(Path(__file__).parent / "collections" / f"{name}.gmt.gz")
+def _bundled(name: str) -> Collection:
+    return Collection.of(read_gene_sets(Path(__file__).parent / "collections" / f"{name}.gmt.gz"))

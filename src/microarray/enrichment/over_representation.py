@@ -15,7 +15,8 @@ from microarray.enrichment.gene_sets import (
     MIN_SIZE,
     GeneSets,
     Membership,
-    as_gene_sets,
+    as_collection,
+    gene_names,
     membership,
     names_in_sets,
 )
@@ -63,7 +64,7 @@ def over_representation(
     >>> table["overlap"].to_dict(), round(float(table["p_value"].iloc[0]), 4)
     ({'vowels': 3, 'last': 1}, 0.0144)
     """
-    collection = as_gene_sets(sets)
+    collection = as_collection(sets)
     if isinstance(universe, Dataset | pd.DataFrame) or is_anndata(universe):
         matrix = as_matrix(universe)
         probes, symbols = matrix.genes, matrix.symbols
@@ -105,4 +106,4 @@ def overlaps(members: Membership, genes: Iterable[str]) -> pd.DataFrame:
 def _names(genes: Any, what: str) -> list[str]:
     if isinstance(genes, str) or not np.iterable(genes):
         raise InputError(f"`{what}` must be a list of gene names, not {type(genes).__name__}.")
-    return [str(name).strip() for name in genes if not pd.isna(name)]
+    return gene_names(genes)

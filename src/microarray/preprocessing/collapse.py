@@ -145,5 +145,8 @@ def symbols_of(X: Any, by: Any = None) -> list[Any]:
 
 
 def one_symbol(text: Any) -> str | None:
+    """A probe's gene; None if it has none, or several."""
+    if isinstance(text, str) and text.isalnum():
+        return text
     symbols = set() if pd.isna(text) else {s.strip() for s in str(text).split("///")} - {"", "---"}
     return symbols.pop() if len(symbols) == 1 else None
