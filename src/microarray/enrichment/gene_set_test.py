@@ -149,7 +149,7 @@ def gene_set_test(
     >>> result = gene_set_test(ma.datasets.chiaretti(), "class", "reactome")
     >>> name = result.table.index[0]
     >>> name, result.genes(name)["symbol"].head(2).tolist()
-    ?
+    ('CD22 mediated BCR regulation', ['IGHM', 'CD79A'])
     """
     if refused := [name for name in design if "fold_change" in name]:
         raise InputError(f"A gene set is tested against no change, so it takes no {refused[0]}.")

@@ -1,0 +1,78 @@
+"""Speed of the gene-set test."""
+
+import tempfile
+
+from harness import (
+    PUBLIC_DATA,
+    SPEED_COLUMNS,
+    best_time,
+    duration,
+    print_table,
+    print_title,
+    r_time,
+    speed_row,
+)
+
+import microarray as ma
+
+FOLDER = PUBLIC_DATA / "data" / "chiaretti"
+REACTOME = PUBLIC_DATA / "gene_sets" / "reactome_2025.symbols.gmt.gz"
+GO = PUBLIC_DATA / "gene_sets" / "go_bp_10to500.symbols.gmt.gz"
+
+R_SETUP = f"""
+suppressMessages(library(limma)); set <- load_set("chiaretti")
+platform <- read.delim("{(FOLDER / "platform.tsv").as_posix()}", row.names = 1)
+x <- set$x[order(-rowMeans(set$x)), ]; symbols <- platform[rownames(x), "symbol"]
+kept <- !is.na(symbols) & symbols != "" & !duplicated(symbols); x <- x[kept, ]
+lines <- strsplit(readLines("{REACTOME.as_posix()}"), "\\t")
+index <- ids2indices(setNames(lapply(lines, `[`, -(1:2)), sapply(lines, `[`, 1)), symbols[kept])
+index <- index[lengths(index) >= 10 & lengths(index) <= 500]
+design <- model.matrix(~ set$samples$class)
+"""
+
+
+def report_time(data, **options):
+    with tempfile.TemporaryDirectory() as folder:
+        return best_time(lambda: ma.analyze(data, "class", out=folder, **options), repeats=1)
+
+
+def main():
+    data = ma.read(
+        FOLDER / "expression.tsv.gz",
+        samples=FOLDER / "samples.tsv",
+        platform=FOLDER / "platform.tsv",
+    )
+    n_sets = len(ma.gene_set_test(data, "class", "reactome").table)
+    ours = best_time(lambda: ma.gene_set_test(data, "class", "reactome"))
+    job = f"{n_sets:,} Reactome sets"
+    print_title("Gene sets")
+    print_table(
+        "The test",
+        SPEED_COLUMNS,
+        [
+            speed_row(job, ours, name, r_time(R_SETUP, call, repeats=1))
+            for name, call in [
+                ("limma's romer, 999 rotations", "romer(x, index, design, nrot = 999)"),
+                ("limma's fry", "fry(x, index, design)"),
+            ]
+        ],
+        "B against T in chiaretti, 12,625 probes × 128 samples, with the sets already in memory. "
+        "Our time includes limma's fit, choosing each gene's probe and matching the sets; R is "
+        "given those.",
+    )
+    pathways = {"only": ["genes", "pathways"], "gene_sets": GO}
+    report_time(data, **pathways)  # loads the libraries and the fonts
+    added = min(report_time(data, **pathways) for _ in range(2))
+    added -= min(report_time(data, only="genes") for _ in range(2))
+    whole = report_time(data, skip="pathways")
+    print_table(
+        "In the report",
+        ("The report without pathways", "Added by 6,482 GO sets", "Share"),
+        [(duration(whole), duration(added), f"{added / whole:.0%}")],
+        "The same study, saved with its page, figures and workbook. What the sets add, from reading "
+        "their file on, is the difference between reports of `genes` with and without `pathways`.",
+    )
+
+
+if __name__ == "__main__":
+    main()
