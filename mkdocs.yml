@@ -45,6 +45,7 @@ nav:
       - overabundance.md
       - differential.md
       - designs.md
+      - gene-sets.md
       - discovery.md
       - clustering.md
       - classification.md
@@ -63,6 +64,8 @@ nav:
       - benchmarks/designs_calibration.md
       - benchmarks/survival.md
       - benchmarks/survival_calibration.md
+      - benchmarks/gene_sets.md
+      - benchmarks/gene_sets_calibration.md
       - benchmarks/discovery.md
       - benchmarks/discovery_calibration.md
       - benchmarks/clustering.md

@@ -4,6 +4,7 @@ import tempfile
 
 from harness import (
     PUBLIC_DATA,
+    ROOT,
     SPEED_COLUMNS,
     best_time,
     duration,
@@ -16,7 +17,7 @@ from harness import (
 import microarray as ma
 
 FOLDER = PUBLIC_DATA / "data" / "chiaretti"
-REACTOME = PUBLIC_DATA / "gene_sets" / "reactome_2025.symbols.gmt.gz"
+REACTOME = ROOT / "src/microarray/enrichment/collections/reactome.gmt.gz"
 GO = PUBLIC_DATA / "gene_sets" / "go_bp_10to500.symbols.gmt.gz"
 
 R_SETUP = f"""
@@ -69,8 +70,8 @@ def main():
         "In the report",
         ("The report without pathways", "Added by 6,482 GO sets", "Share"),
         [(duration(whole), duration(added), f"{added / whole:.0%}")],
-        "The same study, saved with its page, figures and workbook. What the sets add, from reading "
-        "their file on, is the difference between reports of `genes` with and without `pathways`.",
+        "The same study, saved with its page, figures and workbook. The sets' time, from reading "
+        "their file on, is what `pathways` adds to a report of `genes`.",
     )
 
 

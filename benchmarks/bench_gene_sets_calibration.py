@@ -82,7 +82,7 @@ def main():
             *(null_row("GSE14520, tumours", n, of_tumours, modules) for n in even),
             *(null_row("Simulated counts", n, counts, blocks, scale="counts") for n in even),
         ],
-        f"The share of {RUNS} random splits with any set at q ≤ 0.05 ({RUNS // 4} for the counting, "
+        f"The share of {RUNS} random splits with any set at q ≤ 0.05 ({RUNS // 4} for counting, "
         "which is `over_representation` put to a use that it is not for). chiaretti has Reactome's "
         "sets. GSE14520's file has no symbols, so its sets are 300 modules of 50 probes that are "
         f"correlated in its other samples. The counts: {counts.__doc__[0].lower()}"

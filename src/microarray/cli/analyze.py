@@ -108,6 +108,22 @@ def _ends_contrast(word: str, flags: set[str]) -> bool:
     show_default=True,
     help="For the test of overabundance.",
 )
+@click.option(
+    "--gene-sets",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="NAME|FILE",
+    help="The pathways to test: reactome, wikipathways, or a GMT or GMX file.  [default: reactome]",
+)
+@click.option(
+    "--set-sizes",
+    type=click.IntRange(1),
+    nargs=2,
+    metavar="MIN MAX",
+    help="Test the sets with so many measured genes.  [default: 10 500]",
+)
+@click.option(
+    "--ignore-case", is_flag=True, help="Let mouse or rat symbols (Cd19) meet human sets (CD19)."
+)
 @show_option
 @section_options
 @source_options

@@ -18,9 +18,9 @@ from microarray.differential.limma import Limma, limma
 from microarray.enrichment.gene_sets import (
     MAX_SIZE,
     MIN_SIZE,
+    Collection,
     GeneSets,
     Membership,
-    Collection,
     as_collection,
     membership,
     names_in_sets,

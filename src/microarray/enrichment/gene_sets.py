@@ -123,9 +123,13 @@ def names_in_sets(
     return pd.Series(names, dtype=object)
 
 
+def check_sizes(min_size: int, max_size: int) -> tuple[int, int]:
+    return check_count(min_size, "min_size"), check_count(max_size, "max_size", least=min_size)
+
+
 def membership(sets: Collection, genes: pd.Index, min_size: int, max_size: int) -> Membership:
     """Match the sets to distinct gene names, and refuse a match too poor to test."""
-    limits = check_count(min_size, "min_size"), check_count(max_size, "max_size", least=min_size)
+    limits = check_sizes(min_size, max_size)
     places = genes.get_indexer(sets.genes)
     matched = np.flatnonzero(places >= 0)
     _check_match(len(matched), genes, sets)

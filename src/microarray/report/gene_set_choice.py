@@ -4,8 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from microarray.enrichment.gene_sets import BUNDLED, Collection, GeneSets, as_collection, is_bundled
+from microarray.enrichment.gene_sets import (
+    BUNDLED,
+    MAX_SIZE,
+    MIN_SIZE,
+    Collection,
+    GeneSets,
+    as_collection,
+    check_sizes,
+    is_bundled,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,6 +23,21 @@ class GeneSetChoice:
     source: GeneSets | None  # None for the default
     sizes: tuple[int, int]
     ignore_case: bool
+
+    def check(self) -> None:
+        """Refuse a faulty file or size before the work."""
+        check_sizes(*self.sizes)
+        if self.source is not None:
+            _ = self.collection
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """Those of `analyze` that repeat the choice."""
+        return {
+            "gene_sets": None if self.source is None else self.name,
+            "set_sizes": None if self.sizes == (MIN_SIZE, MAX_SIZE) else self.sizes,
+            "ignore_case": self.ignore_case or None,
+        }
 
     @cached_property
     def collection(self) -> Collection:

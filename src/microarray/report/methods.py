@@ -56,6 +56,11 @@ _REFERENCES = {
     "microarrays applied to the ionizing radiation response. PNAS 98:5116–5121.",
     "Westfall and Young 1993": "Westfall PH, Young SS (1993). Resampling-Based Multiple Testing. "
     "Wiley, New York.",
+    "Wu and Smyth 2012": "Wu D, Smyth GK (2012). Camera: a competitive gene set test accounting "
+    "for inter-gene correlation. Nucleic Acids Res 40:e133.",
+    "Wu et al. 2010": "Wu D, Lim E, Vaillant F, Asselin-Labat ML, Visvader JE, Smyth GK (2010). "
+    "ROAST: rotation gene set tests for complex microarray experiments. Bioinformatics "
+    "26:2176–2182.",
     "Winkler et al. 2014": "Winkler AM, Ridgway GR, Webster MA, Smith SM, Nichols TE (2014). "
     "Permutation inference for the general linear model. NeuroImage 92:381–397.",
 }

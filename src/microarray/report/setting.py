@@ -26,6 +26,7 @@ from microarray.preprocessing.batch import remove_batch
 from microarray.preprocessing.pipeline import Prepared
 from microarray.report.confounding import confounders, halves, unnamed_subjects
 from microarray.report.content import Caution, Run
+from microarray.report.gene_set_choice import GeneSetChoice
 from microarray.stats.contrasts import Contrast, SeveralContrasts, sides_of
 from microarray.stats.covariates import combined
 from microarray.stats.design import Design, as_design
@@ -52,6 +53,7 @@ class Setting:
     permutations: int
     run: Run
     copies: dict[str, str]  # the arrays that were left out, and what each is a copy of
+    gene_sets: GeneSetChoice
 
     def check(self) -> None:
         """Refuse a faulty design now, rather than let each section find that it can't apply."""

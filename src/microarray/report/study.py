@@ -22,10 +22,12 @@ from microarray.core.results import Result
 from microarray.differential.compare_result import MethodComparison
 from microarray.differential.contrasts import Contrasts
 from microarray.differential.findings import Criterion
+from microarray.enrichment.gene_sets import MAX_SIZE, MIN_SIZE, GeneSets
 from microarray.io.dye_swaps import for_comparison
 from microarray.preprocessing.pipeline import Preparation, prepare
 from microarray.report.content import Caution, Output, Page, Run, Section
 from microarray.report.folder import FIGURES, PAGE, WORKBOOK, as_json, check_folder, file_patterns
+from microarray.report.gene_set_choice import GeneSetChoice
 from microarray.report.methods import methods_paragraph, versions
 from microarray.report.saving import save
 from microarray.report.sections import SECTIONS
@@ -221,6 +223,9 @@ def analyze(
     fwer: float | None = None,
     fold_change: float | None = None,
     permutations: int = 10_000,
+    gene_sets: GeneSets | None = None,
+    set_sizes: tuple[int, int] | None = None,
+    ignore_case: bool = False,
     preparation: Preparation | None = None,
     only: str | Iterable[str] | None = None,
     skip: str | Iterable[str] = (),
@@ -255,10 +260,15 @@ def analyze(
         List the genes that change by significantly more than this ratio, such as 1.5.
     permutations : int
         For the test of overabundance.
+    gene_sets : str, path or mapping, optional
+        For the section on pathways, as in `gene_set_test`; by default Reactome's.
+    set_sizes, ignore_case
+        As `gene_set_test`'s ``(min_size, max_size)`` and ``ignore_case``.
     preparation : Preparation, optional
         The scale, normalisation, filters and imputation.
     only, skip : str or list of str
-        Sections, of "data", "overabundance", "genes", "clusters", "discovery" and "classifier".
+        Sections, of "data", "overabundance", "genes", "pathways", "clusters",
+        "discovery" and "classifier".
     out : path, optional
         A folder to save the report in.
     rng : int or Generator
@@ -280,6 +290,8 @@ def analyze(
         names = [name for name in names if name != "survival"]
     if out is not None:
         check_out(Path(out), names)
+    choice = GeneSetChoice(gene_sets, set_sizes or (MIN_SIZE, MAX_SIZE), ignore_case)
+    choice.check()
     given_data = as_dataset(dataset)
     column = group if isinstance(group, str) else None
     raw, copies = counted_once(for_comparison(given_data, column), column)
@@ -300,17 +312,21 @@ def analyze(
     seed = check_count(rng, "rng", least=0) if isinstance(rng, Integral) else root_seed(rng)
     run = Run(rng=seed, n_jobs=n_jobs, progress=progress)
     prepared = prepare(raw, preparation, y=rough_groups(raw, group, formula))
-    setting = Setting(prepared, **design, criterion=criterion, run=run, copies=copies)
+    setting = Setting(
+        prepared, **design, criterion=criterion, run=run, copies=copies, gene_sets=choice
+    )
     setting.check()
     sections = {
         name: import_module(f"microarray.report.sections.{SECTIONS[name].module}").build(setting)
         for name in names
     }
+    if "pathways" in sections:
+        import_module("microarray.report.sections.pathways").describe_lists(setting, sections)
     columns = [caution.column for caution in setting.cautions if caution.kind == "confounding"]
     if columns and "genes" in sections:
         answer = f"{sections['genes'].answer} Mind that the groups follow {listed(columns)}."
         sections["genes"] = replace(sections["genes"], answer=answer)
-    given = design | {"fdr": fdr, "fwer": fwer, "fold_change": fold_change}
+    given = design | {"fdr": fdr, "fwer": fwer, "fold_change": fold_change} | choice.arguments
     given |= {"preparation": preparation, "only": names, "rng": seed}
     arguments = ", ".join(f"{key}={value!r}" for key, value in given.items() if value is not None)
     checksum = hashlib.sha256(as_matrix(given_data).by_gene.data).hexdigest()

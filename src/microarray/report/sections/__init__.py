@@ -14,6 +14,9 @@ SECTIONS = {
         "genes listed_genes genes_*_vs_* agreement",
         "volcano volcano_*_vs_* overlap ma p_values sam listed_heatmap top_genes",
     ),
+    "pathways": Heading(
+        "pathways", "Pathways", "Which pathways change?", "pathways", "pathways pathway_barcodes"
+    ),
     "survival": Heading(
         "survival",
         "Survival",
@@ -21,12 +24,15 @@ SECTIONS = {
         "survival_genes listed_genes",
         "survival survival_top_genes survival_groups",
     ),
-    "clusters": Heading("clusters", "Clusters", "", "gene_clusters", "heatmap gene_clusters"),
+    "clusters": Heading(
+        "clusters", "Clusters", "", "gene_clusters cluster_pathways", "heatmap gene_clusters"
+    ),
     "discovery": Heading(
         "partitions",
         "Discovered partitions",
         "Are there other classes?",
-        "partitions partition_samples partition_columns partition_genes partition_survival",
+        "partitions partition_samples partition_columns partition_genes partition_survival "
+        "partition_pathways",
         "partition_[0-9]* partition_survival",
     ),
     "classifier": Heading(

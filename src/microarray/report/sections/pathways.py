@@ -24,13 +24,11 @@ _NO_SYMBOLS = "Not asked, since the genes have no symbols. A platform's annotati
 
 
 def build(setting: Setting) -> Section:
-    if setting.design is None:
+    if setting.model is None:
         return NO_GROUPS
     choice, fdr = setting.gene_sets, setting.fdr
     try:
-        result = _test(
-            setting, moderate(setting.design.model(), setting.run["n_jobs"], permutations=0)
-        )
+        result = _test(setting, moderate(setting.model, setting.run["n_jobs"], permutations=0))
     except InputError as error:
         is_asked = choice.source is not None or setting.symbols is not None
         names_are_symbols = "--ignore-case" in str(error)
@@ -53,7 +51,7 @@ def build(setting: Setting) -> Section:
         shown=[
             (
                 shown,
-                f"The first {len(shown):,} sets; pathways.tsv has all. A set that shares about half "
+                f"The first {len(shown):,} sets; pathways.tsv has all. A set that shares half "
                 "of its genes with a better one is folded under it, and a search finds it there.",
             )
         ],

@@ -29,6 +29,16 @@ function svg(tag, attributes, parent) {
     const plots = menu.closest("figure").querySelectorAll(".plot");
     menu.addEventListener("change", () => plots.forEach((plot, k) => (plot.hidden = k !== menu.selectedIndex)));
   }
+  for (const search of document.querySelectorAll(".find-rows")) {
+    search.addEventListener("input", () => {
+      const wanted = search.value.trim().toLowerCase();
+      const has = (element) => element.textContent.toLowerCase().includes(wanted);
+      for (const row of search.closest("figure").querySelectorAll("tbody tr")) {
+        row.hidden = !has(row);
+        for (const fold of row.querySelectorAll("details")) fold.open = wanted !== "" && has(fold);
+      }
+    });
+  }
   const grid = Number(byId("page-data").dataset.grid);
   const genePlots = [];
   for (const plot of document.querySelectorAll(".plot")) {

@@ -1,0 +1,93 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from matplotlib.figure import Figure
+
+import microarray as ma
+from microarray.cli import main
+
+SYMBOLS = [f"GENE{i}" for i in range(300)]
+SETS = {f"set {s}": SYMBOLS[15 * s : 15 * s + 15] for s in range(20)}
+SETS["<b>copy</b>"] = SYMBOLS[3:18]
+
+
+def study(shift=2.0, symbols=SYMBOLS):
+    X = pd.DataFrame(np.random.default_rng(0).normal(8, 0.5, (8, 300)), list("abcdefgh"))
+    X.iloc[4:, :15] += shift
+    X.iloc[4:, 150:165] -= shift
+    X = X.add_prefix("probe")
+    genes = None if symbols is None else pd.DataFrame({"symbol": symbols}, X.columns)
+    return ma.Dataset(X, pd.DataFrame({"group": list("xxxxyyyy")}, X.index), genes)
+
+
+def test_the_command_writes_what_the_function_gives(tmp_path):
+    ma.write(study(), tmp_path / "values.tsv")
+    lines = ("\t".join([name, "na", *genes]) for name, genes in SETS.items())
+    (tmp_path / "mine.gmt").write_text("\n".join(lines))
+    options = [
+        "--group",
+        "group",
+        "--normalize",
+        "none",
+        "--only",
+        "pathways",
+        "--gene-sets",
+        tmp_path / "mine.gmt",
+    ]
+    words = ["analyze", tmp_path / "values.tsv", *options, "--out", tmp_path / "out"]
+    done = CliRunner().invoke(main, list(map(str, words)))
+    assert "3 of the 21 sets of mine.gmt change" in done.output
+
+    table = pd.read_csv(tmp_path / "out/pathways.tsv", sep="\t", index_col=0)
+    expected = ma.gene_set_test(study(), "group", SETS).table
+    pd.testing.assert_frame_equal(table[expected.columns], expected, check_dtype=False)
+    assert table["similar_to"].dropna().to_dict() == {"<b>copy</b>": "set 0"}
+    summary = json.loads((tmp_path / "out/summary.json").read_text())["pathways"]
+    assert (summary["n_matched"], summary["n_significant"], summary["n_distinct"]) == (300, 3, 2)
+    page = (tmp_path / "out/report.html").read_text("utf-8")
+    assert "<summary>1</summary><div>&lt;b&gt;copy" in page
+    assert str(tmp_path) not in page
+
+
+@pytest.mark.parametrize(
+    ("data", "sets", "answer"),
+    [
+        (study(shift=0), SETS, "None of the 21 sets"),
+        (study(symbols=None), None, "the genes have no symbols"),
+        (study(symbols=None), SETS, "Only 0 of the 300 genes"),
+        (study(symbols=[name.capitalize() for name in SYMBOLS]), SETS, "--ignore-case"),
+    ],
+)
+def test_an_answer_without_findings_says_why(data, sets, answer):
+    section = ma.analyze(data, "group", only="pathways", gene_sets=sets).sections["pathways"]
+    assert answer in section.answer
+    assert not section.pictures
+
+
+def test_a_faulty_file_is_refused_before_the_work():
+    with pytest.raises(ma.InputError, match="no file 'kegg'"):
+        ma.analyze(study(), "group", only="data", gene_sets="kegg")
+
+
+def test_clusters_are_described_without_p_values():
+    data = study(shift=0)
+    data.X.iloc[:, :30] += 3 * np.tile([1.0, -1], 4)[:, None]
+    analysis = ma.analyze(data, only=["pathways", "clusters"], gene_sets=SETS)
+    described = analysis.tables["cluster_pathways"]
+    assert {"set 0", "set 1"} <= set(described["set"])
+    assert not {"p_value", "q_value"} & set(described)
+
+
+def test_the_figures_show_the_findings_without_their_copies():
+    result = ma.gene_set_test(study(), "group", SETS)
+    dots, bars = Figure().add_subplot(), Figure().add_subplot()
+    ma.plot.gene_sets(result, ax=dots)
+    names = [label.get_text() for label in dots.get_yticklabels()]
+    assert sorted(names) == ["set 0", "set 10"]
+    x = dots.collections[-1].get_offsets()[:, 0]
+    np.testing.assert_allclose(x, result.table.loc[names, "log2_fold_change"])
+    ma.plot.barcode(result, "set 0", ax=bars)
+    assert sorted(line[0, 0] for line in bars.collections[0].get_segments()) == [*range(286, 301)]
