@@ -91,3 +91,12 @@ def test_the_figures_show_the_findings_without_their_copies():
     np.testing.assert_allclose(x, result.table.loc[names, "log2_fold_change"])
     ma.plot.barcode(result, "set 0", ax=bars)
     assert sorted(line[0, 0] for line in bars.collections[0].get_segments()) == [*range(286, 301)]
+
+
+def test_each_of_several_contrasts_has_its_sets():
+    data = study()
+    data.samples["group"] = list("wwxxyyyy")
+    analysis = ma.analyze(data, "group", only="pathways", gene_sets=SETS)
+    assert set(analysis.tables["pathways"]["direction"]) == {"differs"}
+    assert analysis.summary["pathways"]["n_by_contrast"] == {"x - w": 0, "y - w": 3, "y - x": 3}
+    assert analysis.tables["pathways_by_contrast"].loc[("y - w", "set 10"), "direction"] == "down"

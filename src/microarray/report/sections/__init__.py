@@ -15,7 +15,11 @@ SECTIONS = {
         "volcano volcano_*_vs_* overlap ma p_values sam listed_heatmap top_genes",
     ),
     "pathways": Heading(
-        "pathways", "Pathways", "Which pathways change?", "pathways", "pathways pathway_barcodes"
+        "pathways",
+        "Pathways",
+        "Which pathways change?",
+        "pathways pathways_by_contrast",
+        "pathways pathway_barcodes",
     ),
     "survival": Heading(
         "survival",

@@ -8,7 +8,7 @@ import pandas as pd
 
 from microarray import plot
 from microarray.core.errors import InputError, counted
-from microarray.differential.limma import Limma, moderate
+from microarray.differential.limma import moderate
 from microarray.enrichment.gene_set_test import GeneSetTest, sets_in_fit
 from microarray.enrichment.gene_sets import membership, names_in_sets
 from microarray.enrichment.near_copies import leaders
@@ -16,6 +16,7 @@ from microarray.enrichment.over_representation import overlaps
 from microarray.plot.enrichment import sets_size
 from microarray.report.content import NO_GROUPS, Picture, Section, not_applicable
 from microarray.report.setting import Setting
+from microarray.stats.linear_model import Model
 
 _MOST_DOTS, _MOST_BARCODES, _MOST_ROWS, _MOST_DRIVERS = 15, 5, 300, 10
 _MOST_PER_LIST = 3
@@ -28,16 +29,16 @@ def build(setting: Setting) -> Section:
         return NO_GROUPS
     choice, fdr = setting.gene_sets, setting.fdr
     try:
-        result = _test(setting, moderate(setting.model, setting.run["n_jobs"], permutations=0))
+        result = _test(setting, setting.model)
     except InputError as error:
         is_asked = choice.source is not None or setting.symbols is not None
         names_are_symbols = "--ignore-case" in str(error)
         return not_applicable(str(error) if is_asked or names_are_symbols else _NO_SYMBOLS)
-    table, shown = _tables(result, fdr)
-    best = table[table["significant"] & table["similar_to"].isna()]
+    table = _table(result, fdr)
+    best, shown = _distinct(table), _folded(table)
     n_found = int(table["significant"].sum())
     positions = result.scores["position"].to_numpy()
-    return Section(
+    section = Section(
         answer=_answer(result, best, n_found, choice.title, fdr),
         paragraphs=[
             f"The sets are those of {choice.title}. {result.membership.describe()}",
@@ -77,6 +78,7 @@ def build(setting: Setting) -> Section:
         ),
         result=result,
     )
+    return _with_contrasts(section, setting)
 
 
 def describe_lists(setting: Setting, sections: dict[str, Section]) -> None:
@@ -103,41 +105,70 @@ def describe_lists(setting: Setting, sections: dict[str, Section]) -> None:
                 )
 
 
-def _test(setting: Setting, fitted: Limma) -> GeneSetTest:
-    choice = setting.gene_sets
+def _test(setting: Setting, model: Model) -> GeneSetTest:
+    choice, fitted = setting.gene_sets, moderate(model, setting.run["n_jobs"], permutations=0)
     return sets_in_fit(fitted, choice.collection, *choice.sizes, choice.ignore_case)
 
 
-def _tables(result: GeneSetTest, fdr: float) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Every set, best first, and for the page the first of those that are no near copies."""
+def _with_contrasts(section: Section, setting: Setting) -> Section:
+    """The overall test has no direction, so add the sets of each contrast."""
+    overall, tables, rows = section.tables["pathways"], {}, {}
+    for name, model in setting.contrast_models.items():
+        table = tables[name] = _table(_test(setting, model), setting.fdr)
+        if setting.contrast is None:  # pairs that nobody asked for follow the overall test
+            table["significant"] &= overall["significant"]
+        rows[name] = {"sets": table["significant"].sum(), "standing_out": _first(_distinct(table))}
+    if not tables:
+        return section
+    overview = pd.DataFrame.from_dict(rows, orient="index").rename_axis("contrast")
+    caption = "The sets that change in each contrast; pathways_by_contrast.tsv has them all."
+    return replace(
+        section,
+        tables=section.tables | {"pathways_by_contrast": pd.concat(tables, names=["contrast"])},
+        shown=[(overview, caption), *section.shown],
+        summary=section.summary | {"n_by_contrast": overview["sets"].to_dict()},
+    )
+
+
+def _table(result: GeneSetTest, fdr: float) -> pd.DataFrame:
+    """Every set, best first."""
     found = result.sets(fdr)
     rest = result.table.drop(found.index).sort_values("p_value", kind="stable")
-    table = result.table.loc[found.index.append(rest.index)].assign(
+    return result.table.loc[found.index.append(rest.index)].assign(
         significant=lambda rows: rows.index.isin(found.index),
         similar_to=found["similar_to"],
         driving_genes=result.drivers(_MOST_DRIVERS),
     )
-    copies = found.groupby("similar_to").groups
+
+
+def _distinct(table: pd.DataFrame) -> pd.DataFrame:
+    return table[table["significant"] & table["similar_to"].isna()]
+
+
+def _folded(table: pd.DataFrame) -> pd.DataFrame:
+    """For the page: the first sets that are no near copies, each with those that are."""
+    copies = table.groupby("similar_to").groups
     shown = table[table["similar_to"].isna()].head(_MOST_ROWS)
     columns = ["n_genes", "direction", "log2_fold_change", "q_value", "standout", "significant"]
     shown = shown.filter([*columns, "driving_genes"])
-    return table, shown.assign(near_copies=[list(copies.get(name, ())) for name in shown.index])
+    return shown.assign(near_copies=[list(copies.get(name, ())) for name in shown.index])
 
 
 def _answer(result: GeneSetTest, best: pd.DataFrame, n_found: int, title: str, fdr: float) -> str:
     tested = f"{counted(len(result.table), 'set')} of {title}"
     if not n_found:
         return f"None of the {tested} changes at a false discovery rate of {100 * fdr:g}%."
-    first = "; ".join(
-        f"{name} ({way})" if way != "differs" else str(name)
-        for name, way in best["direction"].head(3).items()
-    )
     distinct = f" ({len(best):,} without near copies)" if len(best) < n_found else ""
     ways = "" if "differs" in set(best["direction"]) else f", as {result.direction}"
     return (
         f"{n_found:,} of the {tested} {'changes' if n_found == 1 else 'change'} at a false "
-        f"discovery rate of {100 * fdr:g}%{distinct}. Standing out most{ways}: {first}."
+        f"discovery rate of {100 * fdr:g}%{distinct}. Standing out most{ways}: {_first(best)}."
     )
+
+
+def _first(best: pd.DataFrame) -> str:
+    ways = best["direction"].head(3).items()
+    return "; ".join(str(name) if way == "differs" else f"{name} ({way})" for name, way in ways)
 
 
 def _pictures(result: GeneSetTest, n_best: int, fdr: float) -> list[Picture]:
