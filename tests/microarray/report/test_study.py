@@ -29,12 +29,19 @@ def save_nothing(_figure, target, **_):
 def test_sections_are_the_functions_own_results():
     data = made_study()
     analysis = ma.analyze(data, group="group", rng=3)
-    assert list(analysis.sections) == ["data", *TESTS, "clusters", "discovery", "classifier"]
+    assert list(analysis.sections) == [
+        "data",
+        *TESTS,
+        "pathways",
+        "clusters",
+        "discovery",
+        "classifier",
+    ]
     assert_frame_equal(
         analysis["overabundance"].table, ma.overabundance(data, "group", rng=3).table
     )
     assert_frame_equal(analysis["genes"].limma.table, ma.limma(data, "group").table)
-    signal, genes, classes, classifier = analysis.answers.values()
+    signal, genes, _, classes, classifier = analysis.answers.values()
     assert signal.startswith("There is signal")
     found = analysis["genes"].genes()["higher_in"].value_counts()
     assert f"{found['case']} higher in case, {found['ctrl']} higher in ctrl" in genes
@@ -46,7 +53,7 @@ def test_sections_are_the_functions_own_results():
 
 def test_three_against_three_is_too_small_but_may_list_genes(tmp_path):
     analysis = ma.analyze(made_study((3, 3), effect=6), "group", out=tmp_path)
-    signal, genes, classes, classifier = analysis.answers.values()
+    signal, genes, _, classes, classifier = analysis.answers.values()
     assert all(text.startswith("Too few samples") for text in (signal, classes, classifier))
     assert "genes differ" in genes
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
