@@ -110,7 +110,8 @@ class GeneResult:
 
     def _best_first(self, table: pd.DataFrame, criterion: Criterion) -> Ints:
         p = table.filter(["log10_p", "p_value", criterion.column]).iloc[:, 0]
-        return np.lexsort((*(-key for key in self._strength(table)), p, table[criterion.column]))
+        keys = [-key for key in self._strength(table)]
+        return np.lexsort([*keys, p.to_numpy(), table[criterion.column].to_numpy()])
 
     def _strength(self, table: pd.DataFrame) -> list[Floats]:
         """What orders genes whose p-values tie, as where they underflow. The last key leads."""

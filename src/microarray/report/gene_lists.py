@@ -22,7 +22,7 @@ _LISTED_BY = {
 def table_of(result: MethodComparison, setting: Setting) -> pd.DataFrame:
     """The table for a file. Programs rely on its order, so newer columns follow the description."""
     table = annotated(result.table, setting.dataset.genes)
-    for name in table.filter(["n_samples", "fwer"]):
+    for name in table.filter(["n_samples", "fwer"]).columns:
         table[name] = table.pop(name).array
     return table
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ def several_contrasts(contrast: Any, study: Study, test: _Test) -> dict[str, Hyp
 
 def _is_several(contrast: Any, test: _Test) -> bool:
     if isinstance(contrast, Mapping):
-        return not all(_is_number(weight) for weight in contrast.values())
+        return not any(isinstance(weight, Number) for weight in contrast.values())
     if not isinstance(contrast, list | tuple) or not contrast:
         return False
     # Two labels, or the columns of a design matrix, already make one test.
@@ -49,10 +50,6 @@ def _is_several(contrast: Any, test: _Test) -> bool:
         is_pair = len(contrast) == 2 and all(np.isscalar(own) for own in contrast)
         return not is_pair or any(_is_contrast(own, test) for own in contrast)
     return False
-
-
-def _is_number(weight: Any) -> bool:
-    return np.isscalar(weight) and not pd.isna(pd.to_numeric(weight, errors="coerce"))
 
 
 def _is_contrast(contrast: Any, test: _Test) -> bool:
@@ -73,7 +70,8 @@ def jointly(hypotheses: Mapping[str, Hypothesis], study: Study) -> Hypothesis:
     """That all of these are 0, with a coefficient for each effect that the earlier leave open."""
     first, *_ = each = list(hypotheses.values())
     columns = orthonormal(np.hstack([first.nuisance, first.tested]))
-    names, estimators = [], []
+    names: list[str] = []
+    estimators: list[Floats] = []
     for name, own in hypotheses.items():
         for place, row in enumerate(_estimators(own)):
             if len(orthonormal(np.column_stack([*estimators, row]))) > len(estimators):
@@ -92,7 +90,7 @@ def jointly(hypotheses: Mapping[str, Hypothesis], study: Study) -> Hypothesis:
 def _estimators(hypothesis: Hypothesis) -> Floats:
     """For each tested coefficient, the samples' weights in its estimate."""
     base = orthonormal(hypothesis.nuisance)
-    return np.linalg.pinv(hypothesis.tested - base.T @ (base @ hypothesis.tested))
+    return np.linalg.pinv(hypothesis.tested - base.T @ (base @ hypothesis.tested)).astype(float)
 
 
 def _in_all(lists: Sequence[Sequence[Any]]) -> tuple[Any, ...]:

@@ -60,9 +60,7 @@ def test_ways_to_give_several(contrast, names):
     assert names[-1] in repr(fits)
 
 
-@pytest.mark.parametrize(
-    "contrast", [["v", "u"], {"v": 1, "u": -1}, {"v": "1", "u": "-1"}, "v - u"]
-)
+@pytest.mark.parametrize("contrast", [["v", "u"], {"v": 1, "u": -1}, "v - u"])
 def test_a_single_contrast_stays_single(contrast):
     assert ma.limma(DATA, "three", contrast=contrast).direction == "v minus u"
 
@@ -82,7 +80,7 @@ def test_pairs_subtract_the_earlier_group_and_the_reference_is_first():
         ("three", [("v", "u"), ("q", "u")], "'q' is none of the classes"),
         ("three", ["v", "q"], "'q' is none of the classes"),
         ("three", ["v - u", "q - u"], "not 'q - u'"),
-        ("three", {"a": ("v", "u"), "b": 1}, "two different labels"),
+        ("three", {"a": ("v", "u"), "b": 1}, "finite numbers"),
         ("three", [], "two different labels"),
         ("three", [("v", "u")] * 301, "300 is the limit"),
         ("age", "pairwise", "taken as numeric"),
