@@ -34,6 +34,22 @@ class Contrasts(Mapping[str, Each], Result):
     def __len__(self) -> int:
         return len(self._results)
 
+    def genes(
+        self,
+        fdr: float | None = None,
+        *,
+        fwer: float | None = None,
+        fold_change: float | None = None,
+    ) -> pd.DataFrame:
+        """Each contrast's ``genes``, one list below the other, with its name in the index."""
+        lists = {n: own.genes(fdr, fwer=fwer, fold_change=fold_change) for n, own in self.items()}
+        return _stacked(lists)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Each contrast's ``table``, one below the other, with its name in the index."""
+        return _stacked({name: own.table for name, own in self.items()})
+
     def overlap(
         self,
         fdr: float | None = None,
@@ -54,6 +70,10 @@ class Contrasts(Mapping[str, Each], Result):
     def _preview(self) -> pd.DataFrame:
         counts = {name: int(result.listed().sum()) for name, result in self.items()}
         return pd.Series(counts, dtype=int).to_frame("genes")
+
+
+def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables, names=["contrast"]) if tables else pd.DataFrame()
 
 
 def overlaps(

@@ -16,6 +16,7 @@ from microarray.core.parallel import Progress, map_chunks
 from microarray.differential.layouts import just_below
 from microarray.stats.distributions import f_upper, f_with_upper
 from microarray.stats.linear_model import Model
+from microarray.stats.multiple_testing import benjamini_hochberg
 from microarray.stats.permutation_fdr import (
     count_reaching,
     enough_permutations,
@@ -33,6 +34,8 @@ _LEAST_PER_CHUNK, _MOST_PER_CHUNK = 4, 250
 _ALIASED = 1e-10
 # A list's strength counts the genes up to this q-value, among those up to about this p-value.
 _STRONG_Q, _STRONG_P = 0.05, 0.01
+# What an on/off gene adds to a list's strength, against any other gene.
+_ON_OFF_SHARE = 0.1
 
 
 class Check(NamedTuple):
@@ -55,6 +58,7 @@ class PermutedModel:
 
     residuals: Floats  # genes × samples: free of the nuisance, and multiplied by the weights
     squares: Floats  # their weighted sums of squares
+    is_on_off: Bools
     weighted: Ints  # the genes that have weights or missing values
     weights: Floats  # theirs, with 0 where a value is missing
     whitening: Floats  # for each of those, what makes the nuisance orthonormal again
@@ -117,8 +121,8 @@ class PermutedModel:
     def strengths(self, permutations: Ints) -> Floats:
         """Σ ln(0.05 / q) over each permutation's list; for an empty list, the best gene's term.
 
-        The least q-value alone would not do: a gene that is off in most samples has a tiny one
-        whenever a permutation happens to match it, and would outdo any number of true findings.
+        An on/off gene has a tiny q-value whenever a permutation happens to match its pattern. So
+        the least q-value alone would not do, and such genes count for less.
         """
         k, (moderated, prior_df) = self.rows.shape[1], self.moderated_f(permutations)
         prior_df = np.broadcast_to(prior_df, moderated.shape)
@@ -127,10 +131,10 @@ class PermutedModel:
         for row, f in enumerate(moderated.T):
             if (leading := np.flatnonzero(f >= min(least_f, np.fmax.reduce(f)))).size:
                 df = self.residual_df[leading] + prior_df[leading, row]
-                p = np.sort(f_upper(f[leading], k, df))
-                q = np.minimum.accumulate((p * len(f) / np.arange(1, len(p) + 1))[::-1])
-                terms = np.log(_STRONG_Q / q)
-                strengths[row] = terms[-1] + np.maximum(terms[:-1], 0).sum()
+                p = f_upper(f[leading], k, df)
+                terms = np.log(_STRONG_Q / (benjamini_hochberg(p) * len(f) / len(p)))
+                shares = np.where(self.is_on_off[leading], _ON_OFF_SHARE, 1)
+                strengths[row] = terms.clip(0) @ shares or terms.max()
         return strengths
 
     def moderated_f(self, permutations: Ints) -> tuple[Floats, Floats]:
@@ -196,7 +200,7 @@ def permuted(
     """Fit the nuisance to the chosen `genes`, whose values are multiplied by `unit`."""
     nuisance, values = model.basis[: -model.n_tested], model.study.matrix.values.T[genes]
     values *= unit
-    missing = np.isnan(values)
+    missing, is_on_off = np.isnan(values), _is_on_off(values)
     values[missing] = 0
     if model.weights is None:
         weighted = np.flatnonzero(missing.any(axis=1))
@@ -219,8 +223,15 @@ def permuted(
     rows, codes = distinct_rows(model)
     df = fits.residual_df[genes]
     floor = variance_floor(unit**2 * fits.residual_squares[genes][df > 0] / df[df > 0])
-    by_gene = values, squares, weighted, weights, whitening
+    by_gene = values, squares, is_on_off, weighted, weights, whitening
     return PermutedModel(*by_gene, nuisance, rows, codes, model.blocks, df, fixed_prior, floor, run)
+
+
+def _is_on_off(values: Floats) -> Bools:
+    """Whether several samples share a gene's least value, and all others have over twice that."""
+    above = values - np.nanmin(values, axis=1, keepdims=True)
+    n_off = np.count_nonzero(above == 0, axis=1)
+    return (n_off > 1) & (np.count_nonzero(above <= 1, axis=1) == n_off)
 
 
 def distinct_rows(model: Model) -> tuple[Floats, Ints]:

@@ -1,5 +1,6 @@
 """Figures of differential expression."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -185,6 +186,8 @@ def sam(result: Sam, *, ax: Axes | None = None) -> Axes:
 
 
 def _table(result: Any, *columns: str) -> pd.DataFrame:
+    if isinstance(result, Mapping):
+        raise InputError(f"This figure shows one contrast. Choose among {listed(result)}.")
     table = result if isinstance(result, pd.DataFrame) else getattr(result, "table", pd.DataFrame())
     if "limma_p_value" in table:
         table = table.assign(p_value=table["limma_p_value"].array)

@@ -117,6 +117,10 @@ def test_overlap_counts_each_combination_of_lists():
     fits = ma.limma(values, y, contrast="pairwise")
     expected = [[False, True, True, 7], [True, False, True, 3], [True, True, False, 2]]
     assert fits.overlap(fold_change=2).to_numpy().tolist() == expected
+    assert fits.genes(fold_change=2).groupby("contrast").size().tolist() == [5, 9, 10]
+    assert_frame_equal(fits.table.loc["c - a"], fits["c - a"].table, check_index_type=False)
+    with pytest.raises(ma.InputError, match="Choose among 'b - a'"):
+        ma.plot.volcano(fits)
     bars, dots = ma.plot.overlap(fits, fold_change=2).axes
     assert [bar.get_height() for bar in bars.patches] == [7, 3, 2]
     assert [t.get_text() for t in dots.get_yticklabels()] == [
