@@ -17,7 +17,7 @@ from microarray.core.matrix import as_matrix
 from microarray.core.options import check_choice
 from microarray.core.scans import RmaFit
 from microarray.io import excel as workbook
-from microarray.io import h5ad, magetab, pcl
+from microarray.io import h5ad, magetab, treeview
 from microarray.io.affymetrix import files, layout
 from microarray.io.affymetrix.rma import summarized
 from microarray.io.annotations import gene_table, sample_table
@@ -36,8 +36,8 @@ _TEXT_FORMATS: dict[str, ModuleType] = {
     "soft": soft,
     "gct": gct,
     "res": res,
-    "pcl": pcl,
-    "cdt": pcl,
+    "pcl": treeview,
+    "cdt": treeview,
     "magetab": magetab,
 }
 FORMATS = ("table", "tsv", "csv", "xlsx", *_TEXT_FORMATS, "h5ad")
