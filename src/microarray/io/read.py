@@ -12,22 +12,22 @@ import numpy as np
 import pandas as pd
 
 from microarray.core.dataset import Dataset
-from microarray.core.errors import InputError, counted, listed
+from microarray.core.errors import InputError, listed
 from microarray.core.matrix import as_matrix
 from microarray.core.options import check_choice
 from microarray.core.scans import RmaFit
-from microarray.io import excel as workbook
-from microarray.io import h5ad, magetab, treeview
+from microarray.io import excel, h5ad, magetab, treeview
 from microarray.io.affymetrix import files, layout
 from microarray.io.affymetrix.rma import summarized
 from microarray.io.annotations import gene_table, sample_table
 from microarray.io.dye_swaps import STATEMENTS
 from microarray.io.genepattern import cls, gct, res
 from microarray.io.geo import series_matrix, soft
+from microarray.io.oddities import genes_only, report_oddities
 from microarray.io.options import Found, NoTableError, Options
 from microarray.io.platforms import read_table
 from microarray.io.sheets import Sheet, read_sheet
-from microarray.io.table import delimited, titles
+from microarray.io.table import delimited
 from microarray.io.table.rows import first_lines
 from microarray.io.text import Content, PathLike, Text, named, opened
 
@@ -41,14 +41,6 @@ _TEXT_FORMATS: dict[str, ModuleType] = {
     "magetab": magetab,
 }
 FORMATS = ("table", "tsv", "csv", "xlsx", *_TEXT_FORMATS, "h5ad")
-
-_CONTROL_CLASSES = ("positive", "negative", "ligation", "spikein", "binding", "purification")
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|sept|oct|nov|dec)"
-_DATE = re.compile(
-    rf"\d\d?[-./ ]+{_MONTH}([-./ ]+\d+)?|{_MONTH}[- ]\d\d|\d{{4}}-\d\d-\d\d([T ].*)?|"
-    r"\d\d?/\d\d?/\d\d(\d\d)?|\d\d\.\d\d\.\d{4}",
-    re.IGNORECASE,
-)
 
 
 def read(
@@ -149,14 +141,14 @@ def read(
             found = Found(values, [*map(str, stored.X.columns)], [*map(str, stored.X.index)])
         else:
             stored, found = None, _found(content, format, worksheet, options)
-            found = _genes_only(_turned(found) if transposed else found)
+            found = genes_only(_turned(found) if transposed else found)
     for annotation in platform_files:
         found = _with_platform(found, annotation)
     if sheet is not None:
         found = _with_labels(found, sheet, is_own=sheet is own)
     if dye_swaps is not None:
         found = replace(found, processing=f"{found.processing}\n{STATEMENTS[dye_swaps]}")
-    _report_oddities(found, transposed)
+    report_oddities(found, transposed)
     return _as_dataset(found, stored)
 
 
@@ -240,10 +232,10 @@ def _as_tuple(given: str | Iterable[str]) -> tuple[str, ...]:
 
 
 def _found(content: Content, format: str | None, worksheet: str | None, options: Options) -> Found:
-    if format != "xlsx" and not workbook.recognises(content.start()):
+    if format != "xlsx" and not excel.recognises(content.start()):
         return _from_text(Text.of(content), format, options)
     refusals = []
-    for name, text, others in workbook.worksheets(content, worksheet):
+    for name, text, others in excel.worksheets(content, worksheet):
         try:
             with named(f"Sheet {name!r}"):
                 found = _from_text(text, None if format == "xlsx" else format, options)
@@ -281,25 +273,6 @@ def _from_text(text: Text, format: str | None, options: Options) -> Found:
     return found
 
 
-def _genes_only(found: Found) -> Found:
-    """Rows that are no genes would be tested, and would count towards library sizes."""
-    summaries = {row for row, name in enumerate(found.genes) if titles.is_summary_row(name)}
-    controls = {
-        row
-        for title, cells in found.gene_columns
-        if titles.is_code_class(title)
-        for row, cell in enumerate(cells)
-        if cell.casefold() in _CONTROL_CLASSES
-    }
-    for rows, kind in (summaries, "the read counter's summary"), (controls, "control probes"):
-        if rows:
-            names = listed(found.genes[row] for row in sorted(rows))
-            warnings.warn(f"Left out {counted(len(rows), 'row')} of {kind}: {names}.", stacklevel=3)
-    if len(summaries | controls) == len(found.genes):
-        raise InputError("None of its rows is a gene.")
-    return found.without_genes(summaries | controls) if summaries or controls else found
-
-
 def _turned(found: Found) -> Found:
     values = np.ascontiguousarray(found.values.T)
     return Found(values, found.samples, found.genes, found.sample_columns, found.gene_columns)
@@ -311,7 +284,7 @@ def _with_platform(found: Found, path: PathLike) -> Found:
             raise InputError(
                 "It is a chip's layout, which has no symbols. Only CEL files need one."
             )
-        text = workbook.text_of(content)
+        text = excel.text_of(content)
         is_soft = soft.recognises(first_lines(text))
         platform = soft.read_platform(text, found.platform_id) if is_soft else read_table(text)
         platform.check_fits(found)
@@ -340,36 +313,3 @@ def _as_dataset(found: Found, stored: Dataset | None) -> Dataset:
         stored.samples.set_axis(samples).assign(**tables[0]),
         stored.genes.set_axis(genes).assign(**tables[1]),
     )
-
-
-def _report_oddities(found: Found, transposed: bool) -> None:
-    samples = pd.Index(found.samples)
-    symbols = [
-        cell for title, cells in found.gene_columns if "symbol" in title.lower() for cell in cells
-    ]
-    notes = []
-    if dates := [name for name in (*found.genes, *symbols) if _DATE.fullmatch(name)]:
-        notes.append(
-            f"A spreadsheet seems to have turned {counted(len(dates), 'gene name')} into dates, as "
-            f"it does to SEPT2 and MARCH1: {listed(dates)}. They were left as they are."
-        )
-    if "" in found.genes:
-        notes.append(f"There is no gene name in {counted(found.genes.count(''), 'row')}.")
-    if samples.has_duplicates and "class" not in dict(found.sample_columns):
-        notes.append(
-            f"Several samples share a name: {listed(samples[samples.duplicated()].unique())}."
-        )
-    if len(empty := samples[np.isnan(np.fmax.reduce(found.values, axis=0))]):
-        notes.append(f"There are no values at all for {listed(empty)}.")
-    has_accessions = all(re.match(r"GSM\d", name) for name in found.genes)
-    is_wide = len(samples) > max(500, 5 * len(found.genes)) and not found.sample_columns
-    has_labels = any(titles.is_label(title) for title, _ in found.gene_columns)
-    is_labelled = has_labels and len(samples) > len(found.genes)
-    if not transposed and (has_accessions or is_wide or is_labelled):
-        notes.append(
-            f"The file was read as {counted(len(found.genes), 'gene')} in rows and "
-            f"{counted(len(samples), 'sample')} in columns, but looks transposed. If it is, pass "
-            "--transposed (in Python, transposed=True)."
-        )
-    for note in notes:
-        warnings.warn(note, stacklevel=3)

@@ -11,11 +11,9 @@ from pathlib import Path
 import pandas as pd
 
 from microarray.core.errors import InputError, counted, listed
-from microarray.io import excel as workbook
-from microarray.io import limits, magetab
+from microarray.io import excel, limits, magetab
 from microarray.io.genepattern import cls
-from microarray.io.geo import records as geo
-from microarray.io.geo import series_matrix, soft
+from microarray.io.geo import records, series_matrix, soft
 from microarray.io.options import Columns, Found
 from microarray.io.table import titles
 from microarray.io.table.columns import ANNOTATION_OPTION
@@ -101,8 +99,8 @@ def read_sheet(source: PathLike | pd.DataFrame, separator: str | None = None) ->
         return Sheet("The sample sheet", [Grid.of(rows)])
     name = Path(source).name
     with opened(source) as content:
-        if workbook.recognises(content.start()):
-            return Sheet(name, [_grid(text, "\t") for _, text, _ in workbook.worksheets(content)])
+        if excel.recognises(content.start()):
+            return Sheet(name, [_grid(text, "\t") for _, text, _ in excel.worksheets(content)])
         text = Text.of(content)
         start = first_lines(text)
         if cls.recognises(start):
@@ -110,7 +108,7 @@ def read_sheet(source: PathLike | pd.DataFrame, separator: str | None = None) ->
             return Sheet(name, [], cls.read([line for line in text.lines() if line.strip()]))
         if series_matrix.recognises(start):
             about = series_matrix.describe(Rows(text))
-            samples, columns = about.header[1:], geo.sample_columns(about.samples)
+            samples, columns = about.header[1:], records.sample_columns(about.samples)
         elif soft.recognises(start):
             samples, columns = soft.describe(text)
         else:
