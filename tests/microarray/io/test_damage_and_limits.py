@@ -81,11 +81,13 @@ def test_a_misread_would_be_noticed(tmp_path):
             assert_no_misread(wrong, whole, is_cut=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ex.MATRICES)
 def test_damaged_matrices(tmp_path, name):
     check_matrix(tmp_path, ex.MATRICES[name]())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ex.LABELS)
 def test_no_damage_to_labels_moves_samples_to_another_class(tmp_path, name):
     matrix = saved(tmp_path, ex.gct())
@@ -95,6 +97,7 @@ def test_no_damage_to_labels_moves_samples_to_another_class(tmp_path, name):
         assert sum(str(a) == b for a, b in zip(labels, other, strict=True)) <= (name == "cls")
 
 
+@pytest.mark.slow
 def test_damaged_platforms_and_gene_sets(tmp_path):
     matrix = saved(tmp_path, "gene\tS1\np1\t1.5\n")
     for _, data in survivors(tmp_path, ex.platform(), lambda path: ma.read(matrix, platform=path)):
@@ -112,6 +115,7 @@ def repacked(data, change):
     return stream.getvalue()
 
 
+@pytest.mark.slow
 def test_damage_inside_a_workbook(tmp_path):
     def change(data, rng):
         return repacked(data, lambda part: mutated(part.replace(b"><", b">\n<"), rng))
@@ -119,6 +123,7 @@ def test_damage_inside_a_workbook(tmp_path):
     check_matrix(tmp_path, ex.MATRICES["xlsx"](), change)
 
 
+@pytest.mark.slow
 def test_damaged_h5ad(tmp_path):
     pytest.importorskip("anndata")
     (path,) = ma.write(ma.read(saved(tmp_path, ex.family())), tmp_path / "whole.h5ad")
@@ -126,8 +131,8 @@ def test_damaged_h5ad(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["gzip", "gct", "res", "series_matrix", "gds", "family"])
-@pytest.mark.filterwarnings("error:.*it is truncated")  # a cut between two samples is only noted
 def test_formats_that_state_their_end_notice_every_lost_line(tmp_path, name):
+    warnings.filterwarnings("error", ".*it is truncated")  # a cut between samples is only noted
     lines = as_bytes(ex.MATRICES[name]()).splitlines(keepends=True)
     for count in range(len(lines)):
         with pytest.raises((ma.InputError, UserWarning)):
@@ -152,6 +157,7 @@ PAST_LIMITS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PAST_LIMITS)
 def test_refusal_past_a_limit_takes_little_memory(tmp_path, name):
     path = saved(tmp_path, PAST_LIMITS[name]())
@@ -164,6 +170,7 @@ def test_refusal_past_a_limit_takes_little_memory(tmp_path, name):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 def test_ten_thousand_samples_are_within_the_limits(tmp_path):
     names = [f"S{i}" for i in range(10_000)]
     rows = [["gene", *names], *([f"g{i}", *[f"{i}.5"] * len(names)] for i in range(3))]

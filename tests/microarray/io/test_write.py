@@ -50,6 +50,7 @@ NAMES = st.text("ab1 0.,;\t\"'=-#γ", min_size=1, max_size=5).filter(lambda s: s
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.slow
 @given(st.lists(NAMES, min_size=1, max_size=4), st.lists(NAMES, min_size=1, max_size=4))
 def test_any_names_read_back(tmp_path_factory, samples, genes):
     X = pd.DataFrame(1.5, index=samples, columns=genes)
