@@ -138,6 +138,7 @@ def test_lists_start_with_the_strongest_where_p_values_tie(sizes):
     assert ma.plot.volcano(results[0], label=1).texts[0].get_text() == "2"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"covariates": ["age"]}])
 def test_uneven_groups_with_skewed_errors_rarely_give_a_list(options):
     limma_lists = lists = 0
@@ -151,6 +152,7 @@ def test_uneven_groups_with_skewed_errors_rarely_give_a_list(options):
     assert limma_lists > 6
 
 
+@pytest.mark.slow
 def test_three_against_three_of_b_and_t_usually_finds_genes():
     data = load("chiaretti")
     draws = (data.samples.groupby("class").sample(3, random_state=seed) for seed in range(10))

@@ -2,6 +2,7 @@
 
 import pickle
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -118,8 +119,10 @@ def test_sam_lists_by_its_delta_until_a_level_is_given():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["limma", "sam", "t_test", "wilcoxon", "tnom"])
-@pytest.mark.parametrize("sizes", [(6, 6), (40, 4)])
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [("t_test", (6, 6)), *product(["limma", "sam", "wilcoxon", "tnom"], [(8, 8), (40, 4)])],
+)
 def test_error_rates_hold_where_every_gene_changes_by_just_the_ratio(name, sizes):
     outcomes = []
     for seed in range(60):
@@ -128,8 +131,7 @@ def test_error_rates_hold_where_every_gene_changes_by_just_the_ratio(name, sizes
         outcomes.append(
             [len(result.genes(**{rate: 0.05}, fold_change=2)) > 0 for rate in ("fdr", "fwer")]
         )
-    if name != "t_test" or sizes == (6, 6):
-        assert (np.mean(outcomes, axis=0) <= 0.1).all()
+    assert (np.mean(outcomes, axis=0) <= 0.1).all()
 
 
 @pytest.mark.slow

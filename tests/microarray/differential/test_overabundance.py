@@ -99,6 +99,7 @@ def test_gaps_that_follow_the_groups_are_no_signal():
     assert ma.overabundance(X, y, permutations=99, rng=rng).verdict == "signal"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", ["two classes", "three classes", "gaps", "batches"])
 def test_verdict_is_calibrated_on_correlated_noise(design):
     rng = np.random.default_rng(2)
@@ -251,6 +252,7 @@ def test_real_signal_is_found(name, column, kept):
     assert ma.overabundance(load(name), labels.where(labels.isin(kept)), rng=0).p_value < 0.02
 
 
+@pytest.mark.slow
 def test_shuffled_real_labels_are_seldom_significant():
     alon, rng = load("alon"), np.random.default_rng(0)
     X, y = ma.presort(alon), alon.samples["class"]

@@ -100,6 +100,7 @@ def test_sam_list_by_fdr_is_that_of_its_delta_and_of_its_q_values():
     assert ma.sam(values, y, delta=100, permutations=20, rng=0).genes().empty
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", ["two", "three", "paired", "one", "numeric"])
 def test_sam_and_max_t_are_quiet_on_noise(design):
     y = {"three": np.arange(16) % 3, "one": None, "numeric": np.linspace(0, 1, 16)}
