@@ -57,7 +57,7 @@ def permutation_rows():
     for name, scan in SCANS.items():
         assert (scan(order, rises, labels) == ma.tnom(golub, "class")["tnom"]).all()
         peer = best_time(lambda f=scan: [np.bincount(f(order, rises, y)) for y in shuffles])
-        job = "`ma.overabundance`, golub, per labelling of 50,000"
+        job = "`ma.overabundance`, golub, per permutation of 50,000"
         yield speed_row(job, ours / 50_000, name, peer / len(shuffles))
 
 

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from reference.differential.frozen import GAPPY, SAMPLES, answers
+from reference.differential.frozen import INCOMPLETE, SAMPLES, answers
 from scipy import stats
 
 import microarray as ma
 from microarray.differential import rank_tests, scores
 
-VALUES = GAPPY.iloc[:, :40]
+VALUES = INCOMPLETE.iloc[:, :40]
 A, B = (VALUES[SAMPLES["two"] == label].to_numpy() for label in "ab")
 LEFT, RIGHT = np.split(VALUES.to_numpy(), 2)
 THREE = [VALUES[SAMPLES["three"] == label].round(1).to_numpy() for label in "uvw"]
@@ -43,7 +43,7 @@ OMIT = {"nan_policy": "omit", "axis": 0}
         ),
     ],
 )
-def test_equals_scipy_with_gaps(ours, scipy):
+def test_equals_scipy_with_missing_values(ours, scipy):
     table, expected = ours(), scipy()
     assert_allclose(table["statistic"], expected.statistic, rtol=1e-9, atol=1e-12)
     assert_allclose(table["p_value"], expected.pvalue, rtol=1e-7)
@@ -58,7 +58,7 @@ def tied(n_samples):
 
 
 @pytest.mark.parametrize(("n", "size"), [(7, 3), (11, 8), (12, 6)])
-def test_rank_sum_is_exact_with_ties_and_gaps(n, size):
+def test_rank_sum_is_exact_with_ties_and_missing_values(n, size):
     values, y = tied(n), np.arange(n) < size
     for gene, p in zip(values.T, ma.wilcoxon(values, y)["p_value"], strict=True):
         present = ~np.isnan(gene)
@@ -67,7 +67,7 @@ def test_rank_sum_is_exact_with_ties_and_gaps(n, size):
         assert p == pytest.approx(np.mean(np.abs(sums) >= abs(ranks[y[present]].sum())))
 
 
-def test_signed_rank_is_exact_with_ties_zeros_and_gaps():
+def test_signed_rank_is_exact_with_ties_zeros_and_missing_values():
     values = tied(10)
     for gene, p in zip(values.T, ma.wilcoxon(values)["p_value"], strict=True):
         gene = gene[np.abs(gene) > 0]
@@ -111,7 +111,7 @@ def test_linear_values_are_refused(reports_changes):
 
 @pytest.mark.parametrize("column", ["two", "three"])
 def test_scores_are_the_tests_statistics(column):
-    values, codes = GAPPY.to_numpy(), pd.factorize(SAMPLES[column], sort=True)[0]
+    values, codes = INCOMPLETE.to_numpy(), pd.factorize(SAMPLES[column], sort=True)[0]
     classical = ma.t_test if column == "two" else ma.anova
     for score, table in [
         (scores.t_score, classical(values, codes)),

@@ -7,14 +7,16 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
-from reference.differential.frozen import GAPPY, SAMPLES, X, assert_equals_r
+from reference.differential.frozen import INCOMPLETE, SAMPLES, X, assert_equals_r
 
 import microarray as ma
 from microarray.differential.limma import moderate
 from microarray.stats.design import as_design
 
 DATA = ma.Dataset(X, SAMPLES)
-HOLES = ma.Dataset(GAPPY.assign(g002=GAPPY["g002"].where(SAMPLES["three"] != "u")), SAMPLES)
+LACKING = ma.Dataset(
+    INCOMPLETE.assign(g002=INCOMPLETE["g002"].where(SAMPLES["three"] != "u")), SAMPLES
+)
 PAIRS = ["v - u", "w - u", "w - v"]
 
 
@@ -24,7 +26,7 @@ PAIRS = ["v - u", "w - u", "w - v"]
         ("batch", DATA, {"covariates": "batch", "contrast": [*PAIRS, "(v + w)/2 - u"]}),
         ("batch", DATA, {"formula": "~ three + batch", "contrast": "pairwise"}),
         ("trend", DATA, {"trend": True, "contrast": "pairwise"}),
-        ("holes", HOLES, {"contrast": "pairwise"}),
+        ("lacking", LACKING, {"contrast": "pairwise"}),
     ],
 )
 def test_contrasts_treat_and_holm_equal_r(case, data, options):
@@ -53,10 +55,10 @@ def test_contrasts_treat_and_holm_equal_r(case, data, options):
     ],
 )
 def test_ways_to_give_several(contrast, names):
-    fits = ma.limma(HOLES, "three", contrast=contrast)
+    fits = ma.limma(LACKING, "three", contrast=contrast)
     assert isinstance(fits, Mapping)
     assert list(fits) == names
-    assert_frame_equal(fits[names[0]].table, ma.limma(HOLES, "three", contrast=("v", "u")).table)
+    assert_frame_equal(fits[names[0]].table, ma.limma(LACKING, "three", contrast=("v", "u")).table)
     assert names[-1] in repr(fits)
 
 

@@ -4,7 +4,7 @@ import pytest
 from reference.differential.frozen import (
     CELL_WEIGHTS,
     EVEN,
-    GAPPY,
+    INCOMPLETE,
     SAMPLES,
     X,
     answers,
@@ -18,24 +18,24 @@ OUTLYING = pd.concat([9 * X.iloc[:, :3], EVEN.iloc[:, 3:]], axis=1)
 CASES = {
     "plain": (X, "two", {}),
     "small": (SMALL, "two", {}),
-    "gaps": (GAPPY, "two", {}),
+    "missing": (INCOMPLETE, "two", {}),
     "batch": (X, "two", {"covariates": ["batch", "age"]}),
-    "batch_gaps": (GAPPY, "two", {"covariates": "batch"}),
-    "paired": (GAPPY, "side", {"pair": "patient"}),
-    "slope": (GAPPY, "age", {"covariates": SAMPLES[["batch"]]}),
+    "batch_missing": (INCOMPLETE, "two", {"covariates": "batch"}),
+    "paired": (INCOMPLETE, "side", {"pair": "patient"}),
+    "slope": (INCOMPLETE, "age", {"covariates": SAMPLES[["batch"]]}),
     "mean": (X - 8, None, {}),
     "infinite": (EVEN, "two", {}),
     "sample_weights": (X, "two", {"weights": "weight"}),
-    "cell_weights": (GAPPY, "two", {"covariates": ["batch"], "weights": CELL_WEIGHTS}),
+    "cell_weights": (INCOMPLETE, "two", {"covariates": ["batch"], "weights": CELL_WEIGHTS}),
     "contrast": (X, "three", {"covariates": "batch", "contrast": {"u": -1, "v": 0.5, "w": 0.5}}),
-    "trend": (GAPPY, "two", {"trend": True}),
+    "trend": (INCOMPLETE, "two", {"trend": True}),
     "robust": (X, "two", {"robust": True}),
     "robust_small": (SMALL, "two", {"robust": True}),
-    "robust_trend": (GAPPY, "two", {"robust": True, "trend": True}),
+    "robust_trend": (INCOMPLETE, "two", {"robust": True, "trend": True}),
     "robust_infinite": (OUTLYING, "two", {"robust": True}),
     "f": (X, "three", {"covariates": "batch"}),
     "f_infinite": (EVEN, "three", {"covariates": "two"}),
-    "f_gaps": (GAPPY, "three", {}),
+    "f_missing": (INCOMPLETE, "three", {}),
     "treat": (X, "two", {"least_fold_change": 1.5}),
 }
 
@@ -60,7 +60,7 @@ def test_own_design_by_column_contrast_and_list():
     assert_equals_r("contrast", ma.limma(X, design=shuffled, contrast=weights, permutations=0))
     assert_equals_r("f", ma.limma(X, design=shuffled.assign(u=1), contrast=["v", "w"]))
     bare = np.column_stack([np.ones(12), SAMPLES["two"] == "b"])
-    assert_equals_r("gaps", ma.limma(GAPPY, design=bare, contrast=1))
+    assert_equals_r("missing", ma.limma(INCOMPLETE, design=bare, contrast=1))
 
 
 def test_golub_equals_r():

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
-from reference.differential.frozen import CELL_WEIGHTS, GAPPY, SAMPLES, X
+from reference.differential.frozen import CELL_WEIGHTS, INCOMPLETE, SAMPLES, X
 
 import microarray as ma
 from microarray.stats.distributions import log_f_upper
@@ -17,10 +17,10 @@ SHEET = SAMPLES.assign(
     rest=SAMPLES["age"] + (SAMPLES["two"] == "b"),
     unknown=[None, *"xyxyxyxyxyx"],
 )
-DATA = ma.Dataset(GAPPY, SHEET)
+DATA = ma.Dataset(INCOMPLETE, SHEET)
 
 
-def test_a_contrast_is_exact_with_gaps_and_a_covariate():
+def test_a_contrast_is_exact_with_missing_values_and_a_covariate():
     result = ma.limma(DATA, "three", contrast=("w", "v"), covariates="batch")
     by_reference = ma.limma(DATA, "three", reference="v", contrast=("w", "v"), covariates="batch")
     design = pd.get_dummies(SAMPLES["three"]).assign(v=1).join(pd.get_dummies(SAMPLES["batch"]))
@@ -38,7 +38,7 @@ def test_a_contrast_needs_only_its_own_groups():
 
 
 def test_f_test_gives_each_groups_change():
-    means = GAPPY.groupby(SAMPLES["three"]).mean()
+    means = INCOMPLETE.groupby(SAMPLES["three"]).mean()
     table = ma.limma(DATA, "three").table
     assert_allclose(table["log2_fold_change_w"], means.loc["w"] - means.loc["u"], atol=1e-12)
     assert_allclose(table["log2_fold_change"], means.max() - means.min(), atol=1e-12)
@@ -72,19 +72,19 @@ def test_ways_to_give_a_covariate(covariates):
 def test_weights_go_by_name_and_zero_is_missing():
     weights = pd.DataFrame(CELL_WEIGHTS, X.index, X.columns)
     expected = ma.limma(DATA, "two", weights=CELL_WEIGHTS).table.drop(columns="average")
-    zeroed = weights.where(GAPPY.notna(), 0).iloc[::-1, ::-1]
+    zeroed = weights.where(INCOMPLETE.notna(), 0).iloc[::-1, ::-1]
     table = ma.limma(X, SAMPLES["two"], weights=zeroed).table
     assert_frame_equal(table.drop(columns="average"), expected)
 
 
 def test_another_base_gives_the_same_table():
-    natural = ma.limma(GAPPY * np.log(2), SAMPLES["two"], scale="ln")
+    natural = ma.limma(INCOMPLETE * np.log(2), SAMPLES["two"], scale="ln")
     assert_frame_equal(natural.table, ma.limma(DATA, "two").table, rtol=1e-9)
 
 
 def test_unlabelled_samples_are_left_out_and_counted():
     result = ma.limma(DATA, "unknown")
-    assert_frame_equal(result.table, ma.limma(GAPPY.iloc[1:], SHEET["unknown"]).table)
+    assert_frame_equal(result.table, ma.limma(INCOMPLETE.iloc[1:], SHEET["unknown"]).table)
     assert "1 sample without a label" in repr(result)
 
 

@@ -27,7 +27,7 @@ def test_binomial_surprise_broadcasts_and_never_underflows():
             ma.binomial_surprise(*arguments)
 
 
-def test_table_equals_enumeration_with_gaps():
+def test_table_equals_enumeration_with_missing_values():
     rng = np.random.default_rng(0)
     y = np.arange(9) < 4
     values = rng.normal(size=(25, 9)) + np.outer(np.arange(25) % 3, y)
@@ -74,7 +74,7 @@ def test_exact_p_value_equals_enumeration(n_ones, n_zeros):
     assert result.p_value == pytest.approx(np.mean(statistic[1:] >= statistic[0]))
 
 
-def test_exact_p_values_are_valid_whatever_the_gaps():
+def test_exact_p_values_are_valid_whatever_the_missing_values():
     rng = np.random.default_rng(1)
     X = correlated_noise(rng, 8).round(1)
     X[rng.random(X.shape) < rng.random(300) * 0.4] = np.nan
@@ -100,7 +100,7 @@ def test_gaps_that_follow_the_groups_are_no_signal():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("design", ["two classes", "three classes", "gaps", "batches"])
+@pytest.mark.parametrize("design", ["two classes", "three classes", "missing", "batches"])
 def test_verdict_is_calibrated_on_correlated_noise(design):
     rng = np.random.default_rng(2)
     y = np.arange(36) // (12 if design == "three classes" else 18)
@@ -109,7 +109,7 @@ def test_verdict_is_calibrated_on_correlated_noise(design):
     p = []
     for _ in range(200):
         X = correlated_noise(rng, 36)
-        if design == "gaps":
+        if design == "missing":
             X[rng.random(X.shape) < rng.random(300) * 0.3] = np.nan
         if design == "batches":
             X += 3 * batch[:, None]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
-from reference.differential.frozen import GAPPY, SAMPLES, UNTIED, X, assert_equals_r
+from reference.differential.frozen import INCOMPLETE, SAMPLES, UNTIED, X, assert_equals_r
 from scipy import stats
 
 import microarray as ma
@@ -41,7 +41,7 @@ def test_sam_statistic_and_s0_equal_samr(case, values, y, pair):
     [
         ("max_t_welch", DATA, "two", {}),
         ("max_t_pooled", UNTIED, SAMPLES["side"], {"equal_var": True}),
-        ("max_t_gaps", GAPPY, SAMPLES["two"], {}),
+        ("max_t_missing", INCOMPLETE, SAMPLES["two"], {}),
         ("max_t_paired", DATA, "side", {"pair": "patient"}),
         ("max_t_f", X.iloc[3:], list("aabbbcccc"), {}),
     ],
@@ -52,15 +52,15 @@ def test_max_t_equals_multtest_under_complete_enumeration(case, values, y, optio
     assert_equals_r(case, table)
 
 
-def test_max_t_counts_tied_labellings():
+def test_max_t_counts_tied_permutations():
     rng = np.random.default_rng(0)
     whole = rng.integers(3, size=(8, 60))
     whole[:, 0] = [0, 0, 0, 0, 1, 1, 1, 1]
     splits = [np.isin(range(8), chosen) for chosen in itertools.combinations(range(8), 4)]
-    # With equal groups, t rises with the gap between the sums, which integers give exactly.
-    gaps = np.abs([whole[split].sum(axis=0) - whole[~split].sum(axis=0) for split in splits])
+    # With equal groups, t rises with the distance between the sums, which integers give exactly.
+    distances = np.abs([whole[split].sum(axis=0) - whole[~split].sum(axis=0) for split in splits])
     table = ma.max_t(7.3 + 0.1 * whole, splits[0])
-    assert_allclose(table["p_value"], (gaps >= gaps[0]).mean(axis=0))
+    assert_allclose(table["p_value"], (distances >= distances[0]).mean(axis=0))
 
 
 @pytest.mark.parametrize("least", [None, 3])

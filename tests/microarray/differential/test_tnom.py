@@ -76,7 +76,7 @@ def test_best_class_pays_for_the_choice(three_classes):
         assert level / 4 < np.mean(table["p_value"][2:] <= level) <= level * 1.2
 
 
-def test_p_values_are_calibrated_with_ties_and_gaps():
+def test_p_values_are_calibrated_with_ties_and_missing_values():
     rng = np.random.default_rng(3)
     X = rng.integers(12, size=(80, 20_000)).astype(float)
     X[rng.random(X.shape) < 0.15] = np.nan
@@ -100,7 +100,7 @@ def test_a_presorted_matrix_gives_the_same_and_owns_its_values(three_classes):
     assert_frame_equal(ma.tnom(presorted, unlabelled), expected[1])
 
 
-def test_presorted_scores_match_labellings_by_name():
+def test_presorted_scores_match_labels_by_name():
     golub = ma.datasets.golub()
     aml = (golub.samples["class"] == "AML")[::-1].to_frame("aml").T
     scores = ma.presort(golub).scores(aml)

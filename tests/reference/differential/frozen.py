@@ -11,7 +11,7 @@ X = pd.read_csv(HERE / "expression.csv", index_col=0).T
 
 _sample, _gene = np.indices(X.shape) + 1
 _within = X - X.groupby(SAMPLES["two"]).transform("mean")
-GAPPY = X.mask((_gene * 7 + _sample * 3) % 17 == 0)
+INCOMPLETE = X.mask((_gene * 7 + _sample * 3) % 17 == 0)
 EVEN = X - _within * (1 - (1 + 0.1 * np.sin(_gene[0])) / _within.std())
 UNTIED = X + np.sin(_gene * _sample**2) / 100
 CELL_WEIGHTS = 1 + (_gene + _sample**2) % 5

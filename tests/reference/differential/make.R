@@ -20,7 +20,7 @@ write.csv(samples, "samples.csv", row.names = FALSE, quote = FALSE)
 write.csv(x, "expression.csv", quote = FALSE)
 
 # The tests derive the same variants.
-gappy <- replace(x, (row(x) * 7 + col(x) * 3) %% 17 == 0, NA)
+incomplete <- replace(x, (row(x) * 7 + col(x) * 3) %% 17 == 0, NA)
 within <- resid(lm(t(x) ~ samples$two))
 even <- x - t(within) * (1 - (1 + 0.1 * sin(1:n_genes)) / apply(within, 2, sd))
 cell_weights <- 1 + (row(x) + col(x)^2) %% 5
@@ -45,20 +45,20 @@ t_case <- function(case, fit, ...) {
 }
 t_case("plain", lmFit(x, model(~two)))
 t_case("small", lmFit(x[, small], model(~two, small)))
-t_case("gaps", lmFit(gappy, model(~two)))
+t_case("missing", lmFit(incomplete, model(~two)))
 t_case("batch", lmFit(x, model(~batch + age + two)))
-t_case("batch_gaps", lmFit(gappy, model(~batch + two)))
-t_case("paired", lmFit(gappy, model(~patient + side)))
-t_case("slope", lmFit(gappy, model(~batch + age)))
+t_case("batch_missing", lmFit(incomplete, model(~batch + two)))
+t_case("paired", lmFit(incomplete, model(~patient + side)))
+t_case("slope", lmFit(incomplete, model(~batch + age)))
 t_case("mean", lmFit(x - 8, model(~1)))
 t_case("infinite", lmFit(even, model(~two)))
 t_case("sample_weights", lmFit(x, model(~two), weights = samples$weight))
-t_case("cell_weights", lmFit(gappy, model(~batch + two), weights = cell_weights))
+t_case("cell_weights", lmFit(incomplete, model(~batch + two), weights = cell_weights))
 t_case("contrast", contrasts.fit(lmFit(x, model(~0 + three + batch)), c(-1, 0.5, 0.5, 0, 0)))
-t_case("trend", lmFit(gappy, model(~two)), trend = TRUE)
+t_case("trend", lmFit(incomplete, model(~two)), trend = TRUE)
 t_case("robust", lmFit(x, model(~two)), robust = TRUE)
 t_case("robust_small", lmFit(x[, small], model(~two, small)), robust = TRUE)
-t_case("robust_trend", lmFit(gappy, model(~two)), trend = TRUE, robust = TRUE)
+t_case("robust_trend", lmFit(incomplete, model(~two)), trend = TRUE, robust = TRUE)
 t_case("robust_infinite", lmFit(rbind(x[1:3, ] * 9, even[-(1:3), ]), model(~two)), robust = TRUE)
 
 f_case <- function(case, values, formula, tested) {
@@ -67,9 +67,9 @@ f_case <- function(case, values, formula, tested) {
 }
 f_case("f", x, ~batch + three, 4:5)
 f_case("f_infinite", even, ~two + three, 3:4)
-# With gaps limma's own F is approximate, so the mean square comes from lm.
-squares <- apply(gappy, 1, function(gene) anova(lm(gene ~ samples$three))[1, "Mean Sq"])
-freeze("f_gaps", statistic = squares / eBayes(lmFit(gappy, model(~three)))$s2.post)
+# With missing values limma's own F is approximate, so the mean square comes from lm.
+squares <- apply(incomplete, 1, function(gene) anova(lm(gene ~ samples$three))[1, "Mean Sq"])
+freeze("f_missing", statistic = squares / eBayes(lmFit(incomplete, model(~three)))$s2.post)
 fit <- treat(lmFit(x, model(~two)), fc = 1.5)
 freeze("treat", statistic = fit$t[, 2], p_value = fit$p.value[, 2])
 
@@ -92,7 +92,7 @@ max_t_case <- function(case, values, labels, test) {
 max_t_case("max_t_welch", x, 0 + (samples$two == "b"), "t")
 # In three decimals sums tie, and mt.maxT loses some such ties to rounding.
 max_t_case("max_t_pooled", x + sin(row(x) * col(x)^2) / 100, 0 + (samples$side == "right"), "t.equalvar")
-max_t_case("max_t_gaps", gappy, 0 + (samples$two == "b"), "t")
+max_t_case("max_t_missing", incomplete, 0 + (samples$two == "b"), "t")
 max_t_case("max_t_paired", x[, c(rbind(1:6, 7:12))], rep(0:1, 6), "pairt")
 max_t_case("max_t_f", x[, 4:12], rep(0:2, c(2, 3, 4)), "f")
 

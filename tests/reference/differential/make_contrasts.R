@@ -4,8 +4,8 @@ suppressMessages(library(limma))
 x <- as.matrix(read.csv("expression.csv", row.names = 1))
 samples <- read.csv("samples.csv")
 # The tests derive the same variant: with missing values, and gene 2 without any in group u.
-holes <- replace(x, (row(x) * 7 + col(x) * 3) %% 17 == 0, NA)
-holes[2, samples$three == "u"] <- NA
+lacking <- replace(x, (row(x) * 7 + col(x) * 3) %% 17 == 0, NA)
+lacking[2, samples$three == "u"] <- NA
 
 frozen <- NULL
 freeze <- function(case, ...) {
@@ -34,5 +34,5 @@ freeze_contrasts <- function(case, values, formula, contrasts, ...) {
 }
 freeze_contrasts("batch", x, ~0 + three + batch, c(pairs, "(v + w)/2 - u"))
 freeze_contrasts("trend", x, ~0 + three, pairs, trend = TRUE)
-freeze_contrasts("holes", holes, ~0 + three, pairs)
+freeze_contrasts("lacking", lacking, ~0 + three, pairs)
 write.table(frozen, "contrasts.tsv", sep = "\t", quote = FALSE, row.names = FALSE, col.names = FALSE)
