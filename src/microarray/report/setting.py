@@ -157,7 +157,9 @@ class Setting:
         """Those that were named, if several were; or else all pairs of a few groups."""
         if self.design is None or self.model is None:
             return {}
-        has_groups = self.contrast is None and self.model.sides is not None
+        has_groups = (
+            self.contrast is None and self.model.sides is not None and self.model.n_tested > 1
+        )
         is_few = has_groups and len(self.model.study.labels) in _GROUPS_FOR_ALL_PAIRS
         return self.design.models(PAIRWISE if is_few else None)
 
@@ -212,10 +214,7 @@ class Setting:
             return self.labels
         if self.amount is None:
             return pd.Series("all", samples, dtype="category", name=name)
-        words = f"lower {self.amount.name}", f"higher {self.amount.name}"
-        known = self.amount.notna().to_numpy()
-        halved = pd.Series(halves(self.amount, words), samples, name=name).where(known)
-        return halved.astype(pd.CategoricalDtype(list(words)))
+        return _halved(self.amount).rename(name)
 
     @property
     def adjusted_for(self) -> list[str]:
@@ -262,7 +261,12 @@ class Setting:
         found = unnamed_subjects(self.design, others)
         others = others.drop(columns=[caution.column for caution in found])
         modelled = [*self._tested_variables, *self.block_columns]
-        return confounders(self.sides, others, [self.dataset.samples[n] for n in modelled]) + found
+        groups = (
+            self.sides
+            if self.amount is None or self._tested_variables[1:]
+            else _halved(self.amount)
+        )
+        return confounders(groups, others, [self.dataset.samples[n] for n in modelled]) + found
 
     @cached_property
     def comparison(self) -> MethodComparison:
@@ -307,8 +311,10 @@ def rough_groups(dataset: Dataset, group: object, formula: str | None) -> Labels
     if not isinstance(group, str):
         return None
     column = per_sample(group, as_matrix(dataset))
-    return (
-        pd.Series(halves(column), column.index).where(column.notna())
-        if is_amount(column)
-        else group
-    )
+    return _halved(column) if is_amount(column) else group
+
+
+def _halved(amount: pd.Series) -> pd.Series:
+    words = f"lower {amount.name}", f"higher {amount.name}"
+    halved = pd.Series(halves(amount, words), amount.index).where(amount.notna().to_numpy())
+    return halved.astype(pd.CategoricalDtype(list(words)))

@@ -86,6 +86,12 @@ def test_permutations_and_folds_keep_subjects_whole():
     assert not [own for own in analysis.cautions if own.kind == "subject"]
 
 
+def test_a_main_effect_beside_an_interaction_is_one_comparison():
+    analysis = ma.analyze(mice(), "genotype", formula="~ genotype * treatment", only="genes")
+    assert analysis["genes"].direction == "WT minus KO, where treatment is drug"
+    assert "All pairs" not in analysis.methods
+
+
 def test_a_subject_without_a_telling_title_is_known_by_its_correlation():
     data = mice()
     sheet = data.samples[["genotype"]].assign(tag=data.samples["mouse"], seat=np.arange(24) % 12)
