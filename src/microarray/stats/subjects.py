@@ -13,6 +13,9 @@ from microcore.least_squares import Between, subject_correlations
 
 _TRIM = 0.15
 _LEAST_DF = 0.25
+# With two subjects in a group, a gene's variance is nearly all the prior's, whose shape is only
+# assumed. So the prior is widened: this is added to 1 over its degrees of freedom.
+_FEW_DF, _DOUBT = 3, 0.05
 _MARGIN = 0.01  # kept from the correlations at which the samples' covariance is singular
 
 
@@ -50,6 +53,8 @@ def moderated_by_stratum(
             # A posterior takes fewer than one degree of freedom for one.
             own_squares = own_squares / np.where(own_df > 0, np.minimum(own_df, 1), 1)
             prior = fit_prior(own_squares, own_df)
+            if np.median(own_df) < _FEW_DF:
+                prior = prior._replace(df=1 / (_DOUBT + 1 / np.maximum(prior.df, 1e-9)))
             total_df = np.clip(own_df + prior.df, _LEAST_DF, own_df.sum())
             strata.append(
                 (share.clip(1e-15), prior.posterior(own_squares, own_df), total_df, prior)
