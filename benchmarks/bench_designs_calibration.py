@@ -1,12 +1,14 @@
 """How often each design lists genes where nothing differs."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from harness import load, print_table, print_title
 
 import microarray as ma
 
-N_GENES = 2000
+N_GENES = 1000
 
 
 def shares(run, runs, *args):
@@ -24,6 +26,11 @@ def made_noise(rng, subjects):
     return 8 + own + rng.normal(size=own.shape) * spread[1]
 
 
+def made_counts(rng, subjects):
+    means = 2 ** (0.6 * made_noise(rng, subjects) + rng.normal(2, 2, N_GENES))
+    return rng.poisson(means * rng.uniform(0.4, 3, (len(subjects), 1)))
+
+
 def real_noise(arrays):
     """A patient's array is the subject's, and half of another array is each sample's own."""
 
@@ -37,11 +44,11 @@ def real_noise(arrays):
 def with_subjects(rng, noise, sizes, groups):
     subjects = np.repeat(np.arange(len(sizes)), sizes)
     values, groups = noise(rng, subjects), list(groups)
-    fit = ma.limma(values, groups, subject=subjects, rng=rng, n_jobs=1)
-    as_r = ma.limma(
-        values, groups, subject=subjects, correlation=fit.correlation, permutations=0, n_jobs=1
-    )
-    return fit, as_r, ma.limma(values, groups, permutations=0, n_jobs=1)
+    scale = "counts" if noise is made_counts else "log2"
+    limma = partial(ma.limma, values, groups, scale=scale, n_jobs=1)
+    fit = limma(subject=subjects, rng=rng)
+    as_r = limma(subject=subjects, correlation=fit.correlation, permutations=0)
+    return fit, as_r, limma(permutations=0)
 
 
 def with_formula(rng, arrays, sizes, formula, contrast):
@@ -64,16 +71,18 @@ def print_subjects(arrays, runs=200):
         "4 against 20 subjects, 2 samples each": ([2] * 24, "a" * 8 + "b" * 40),
         "5 subjects in both groups, 4 in one": ([2] * 5 + [1] * 4, "ab" * 7),
     }
+    noises = {"made": made_noise, "counts": made_counts, "real": real_noise(arrays)}
     print_table(
         "Subjects",
         ("Design", "Noise", "`subject=`", "One correlation, as in R", "Subjects ignored"),
         [
             (name, kind, *shares(with_subjects, runs, noise, *design))
             for name, design in designs.items()
-            for kind, noise in (("made", made_noise), ("real", real_noise(arrays)))
+            for kind, noise in noises.items()
         ],
         f"Of {runs} runs on {N_GENES:,} genes, those with a list at FDR 0.05. Made noise is "
-        "normal, with each gene's own variances between and within subjects. Real noise takes a "
+        "normal, with each gene's own variances between and within subjects; the counts are Poisson "
+        "around it, at depths that differ up to 7.5-fold. Real noise takes a "
         "subject from one of chiaretti's B samples, and adds half of another to each sample.",
     )
 

@@ -38,7 +38,7 @@ def voom(design: Design, counts: Floats, library_sizes: Floats | None = None) ->
     depths = np.log2((sizes + 1) / 1e6)
     logs = np.log2(reads + 0.5) - depths
     given = None if design.weights is None else design.weights.T[kept]
-    weights = _precisions(logs, depths, basis, given)
+    weights = design.shared_by_replicates(_precisions(logs, depths, basis, given).T).T
 
     def for_all_genes(rows: Floats, fill: float) -> Floats:
         table = np.full((len(kept), len(sizes)), fill, dtype=float)

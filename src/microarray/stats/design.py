@@ -139,6 +139,17 @@ class Design:
         """The same design for other values of its samples and genes, such as voom's."""
         return replace(self, study=self.study.with_values(values), weights=weights)
 
+    def shared_by_replicates(self, weights: Floats) -> Floats:
+        """Estimated weights, made equal among a subject's samples of one group.
+
+        A subject's own effect does not shrink with its samples' depth, as weights would have it.
+        """
+        if self.subjects is None or self.given_correlation is not None:
+            return weights
+        cells = combined(self.subjects, *self.predictors.T)
+        assert cells is not None
+        return means_by(weights, cells)[cells]
+
     def averaged(self) -> "Design":
         """One sample for each subject and group, for the tests that permute or rank samples.
 

@@ -113,3 +113,17 @@ def test_p_values_are_uniform_under_the_null(sizes, crossed):
     p = ma.limma(values, groups, subject=subjects, permutations=0).table["p_value"]
     assert stats.kstest(p, "uniform").statistic < 0.025
     assert np.sum(p < 0.001) < 22
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scale", ["log2", "counts"])
+def test_two_subjects_in_a_group_rarely_give_a_list(scale):
+    def lists_genes(seed):
+        values, groups, subjects = study(seed, [3] * 4, 500)
+        if scale == "counts":
+            rng = np.random.default_rng(seed + 1000)
+            depths = rng.uniform(0.4, 3, (12, 1))
+            values = rng.poisson(2 ** (0.6 * values + rng.normal(2, 2, 500)) * depths)
+        return len(ma.limma(values, groups, subject=subjects, scale=scale).genes()) > 0
+
+    assert sum(map(lists_genes, range(100))) <= 10
