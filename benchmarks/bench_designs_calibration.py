@@ -81,8 +81,8 @@ def print_subjects(arrays, runs=200):
             for kind, noise in noises.items()
         ],
         f"Of {runs} runs on {N_GENES:,} genes, those with a list at FDR 0.05. Made noise is "
-        "normal, with each gene's own variances between and within subjects; the counts are Poisson "
-        "around it, at depths that differ up to 7.5-fold. Real noise takes a "
+        "normal, with each gene's own variances between and within subjects; the counts are "
+        "Poisson around it, at depths that differ up to 7.5-fold. Real noise takes a "
         "subject from one of chiaretti's B samples, and adds half of another to each sample.",
     )
 

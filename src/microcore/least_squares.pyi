@@ -27,7 +27,7 @@ class Between(NamedTuple):
 def subject_correlations(
     values: NDArray[np.float64],
     basis: NDArray[np.float64],
-    subjects: NDArray[np.intp],
+    subjects: NDArray[np.integer],
     least: float,
     most: float,
     weights: NDArray[np.float64] | None = None,
@@ -36,7 +36,7 @@ def fit_correlated_rows(
     values: NDArray[np.float64],
     basis: NDArray[np.float64],
     tested: int,
-    subjects: NDArray[np.intp],
+    subjects: NDArray[np.integer],
     correlation: float,
     weights: NDArray[np.float64] | None = None,
 ) -> tuple[Fits, Between]: ...

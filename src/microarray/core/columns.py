@@ -97,7 +97,8 @@ def amounts(column: pd.Series) -> pd.Series | None:
     unit = r"\s*([^\W\d_]+\.?|%)?" if _names_an_amount(column.name) else "()"
     parts = text.str.extract(f"^({_NUMBER}){unit}$").set_axis(["number", "unit"], axis=1)
     is_number = parts["number"].notna().to_numpy()
-    numbers = parts["number"].str.replace(",", ".").astype(float).rename(column.name)
+    numbers = parts["number"].str.replace(",", ".").astype(float)
+    numbers.name = column.name
     if is_number.mean() <= 0.5 or not is_amount(numbers):
         return None
     units = parts["unit"].fillna("").str.casefold().str.rstrip("s.")

@@ -137,7 +137,7 @@ def _restates(crossed: pd.DataFrame) -> bool:
 
 def _repeats(levels: np.ndarray, variable: pd.Series, name: str) -> bool:
     crossed = pd.crosstab(levels, variable.astype(str).to_numpy(), rownames=[name], colnames=[None])
-    return not is_amount(variable) and (((crossed > 0).sum() == 1).all() or _restates(crossed))
+    return not is_amount(variable) and bool(((crossed > 0).sum() == 1).all() or _restates(crossed))
 
 
 def _stems(label: str) -> set[str]:
@@ -145,7 +145,7 @@ def _stems(label: str) -> set[str]:
 
 
 def _caution(crossed: pd.DataFrame) -> Caution:
-    name = crossed.index.name
+    name = str(crossed.index.name)
     option = "--batch" if head_word(name) in BATCH_WORDS else "--covariate"
     if ((crossed > 0).sum(axis=1) == 1).all():
         text = (

@@ -213,7 +213,7 @@ def as_design(
 
         warn_if_labels_leaked(matrix)
         parsed, study = as_formula(formula, matrix, y, reference)
-        made = Design(study, parsed.hypothesis, parsed.columns, variables=tuple(parsed.variables))
+        made = Design(study, parsed.hypothesis, parsed.columns, variables=tuple(parsed.names))
     elif y is None:
         refuse_options("There are no groups without y", reference=reference)
         made = _of_columns(ungrouped(matrix), design, contrast)

@@ -31,9 +31,9 @@ def as_formula(
     formula: str, matrix: Matrix, y: Labels | None, reference: Any
 ) -> tuple[FormulaModel, Study]:
     """The model, and the samples with their groups. `y` names the variable of interest."""
-    parsed = _parsed(formula)
     if matrix.sheet is None:
         raise InputError("A formula names sample columns, so X must be a Dataset or an AnnData.")
+    parsed = _parsed(formula, matrix.sheet.columns)
     uses = {
         factor.expr: _columns_in(factor, matrix)
         for term in parsed
@@ -67,13 +67,17 @@ def as_formula(
     return model, model.main_groups(study)
 
 
-def _parsed(formula: Any) -> SimpleFormula:
+def _parsed(formula: Any, titles: pd.Index) -> SimpleFormula:
     if not isinstance(formula, str):
         raise InputError(f"A formula is text, {_EXAMPLE}, not {formula!r}.")
     if re.search(r"\(\s*1\s*\|", formula):
         raise InputError("A formula has no random terms: give --subject (in Python, subject=).")
+    # Python would take R's age.years for an attribute.
+    quoted = _NAME.sub(
+        lambda m: f"`{m[2]}`" if "." in (m[2] or "") and m[2] in titles else m[0], formula
+    )
     try:
-        parsed = Formula(formula)
+        parsed = Formula(quoted)
     except Exception as error:
         raise InputError(
             f"The formula {formula!r} can't be read. {_first(error)} Put `backticks` around a "
@@ -140,7 +144,7 @@ def _with_references(variables: pd.DataFrame, reference: Any) -> pd.DataFrame:
     return variables
 
 
-@stateful_transform
+@stateful_transform  # type: ignore[untyped-decorator]
 def _natural_spline(x: Any, df: int = 3, _state: Any = None) -> dict[str, Floats]:
     """The curves of R's ns(). A coefficient is the change from the first knot to its own."""
     x = np.asarray(x, dtype=float)

@@ -61,7 +61,7 @@ class FormulaModel:
             )
         if (term := self.terms[0] if contrast is None else self._term_called(contrast)) is not None:
             return self._of_term(study, term)
-        names = self._names
+        names = self._meanings
         weights = named_weights(contrast, [*names, *map(str, self.terms)])
         keys = [".".join(map(str, k)) if isinstance(k, tuple) else str(k) for k in weights]
         if unknown := [key for key in keys if key not in names]:
@@ -140,7 +140,7 @@ class FormulaModel:
         return self._with_sides(made, cells, weights)._replace(has_sides=not is_interaction)
 
     def _with_sides(self, made: Hypothesis, cells: list[Cell], weights: Floats) -> Hypothesis:
-        about = [name for name in self.variables if any(name in cell for cell in cells)]
+        about = [name for name in self.names if any(name in cell for cell in cells)]
         grouped, groups = self._grouped(made.study, about)
         inside = np.array([[cell.items() <= own.items() for own in groups] for cell in cells])
         if not inside.any(axis=1).all():
@@ -191,6 +191,11 @@ class FormulaModel:
             "values can tell apart. Give it fewer, such as a spline with a smaller df."
         )
 
+    @property
+    def names(self) -> list[str]:
+        """Of the variables."""
+        return self.variables.columns.tolist()
+
     @cached_property
     def terms(self) -> list[Any]:
         return [term for term in self.spec.formula if self._variables_of(term)]
@@ -228,7 +233,7 @@ class FormulaModel:
         """Where a term's coefficients hold: at the base of each factor that it interacts with."""
         own = set(term.factors)
         factors = (f for wider in self.terms if own < set(wider.factors) for f in wider.factors)
-        held = {}
+        held: Cell = {}
         for factor in dict.fromkeys(f for f in factors if f not in own):
             name, parts = self.uses[factor.expr][0], self._factor_parts(factor)
             if self._are_categories([name]):
@@ -291,7 +296,7 @@ class FormulaModel:
         return found
 
     @cached_property
-    def _names(self) -> dict[str, Cell | int]:
+    def _meanings(self) -> dict[str, Cell | int]:
         """Every way to name a group or a coefficient. A name that could mean two things is none."""
         factors = [str(name) for name in self.variables.select_dtypes("category")]
         cells = [

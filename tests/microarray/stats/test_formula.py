@@ -89,6 +89,12 @@ def test_numbered_batches_are_categories_unless_a_function_says_otherwise():
         assert ma.limma(data, formula=f"~ {term}").test == test
 
 
+def test_a_title_may_have_dots_as_in_r():
+    data = ma.Dataset(X, SHEET.rename(columns={"age": "age.years"}))
+    fit = ma.limma(data, formula="~ log(age.years)")
+    assert_allclose(fit.table["statistic"], ma.limma(X, np.log(SHEET["age"])).table["statistic"])
+
+
 def test_nothing_in_the_sheet_is_evaluated(tmp_path):
     code = f"open({str(tmp_path / 'ran')!r}, 'w')"
     labels = [code, "{1/0}:`x`"] * 12
