@@ -9,7 +9,7 @@ import click
 from microarray.cli.help import Grouped
 from microarray.cli.reporting import deliver
 from microarray.cli.running import out_option, run_options
-from microarray.cli.source import Source, check_group, source_options
+from microarray.cli.source import Source, batch_option, check_group, source_options
 from microarray.clustering.distances import METRICS
 from microarray.clustering.hierarchical import check_method
 from microarray.core.errors import InputError
@@ -94,10 +94,17 @@ def _grid(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int,
 )
 @click.option("--som", callback=_grid, metavar="RxC", help="A self-organising map of the genes.")
 @click.option("--hexagonal", is_flag=True, help="Give the map a hexagonal grid.")
+@batch_option
 @out_option
 @run_options
 def command(
-    source: Source, genes: Path | None, set_name: str | None, out: Path, run: Run, **options: Any
+    source: Source,
+    genes: Path | None,
+    set_name: str | None,
+    batch: str | None,
+    out: Path,
+    run: Run,
+    **options: Any,
 ) -> None:
     """Cluster samples and genes, and draw the heat map.
 
@@ -119,5 +126,10 @@ def command(
             raise InputError(problem)
     check_folder(out, "cluster", cluster.FILES)
     groups = list(dict.fromkeys(check_group(source.read(), group) for group in groups))
-    deliver(cluster.run(source.load(), groups, genes, set_name, settings, run), out, source, run)
+    deliver(
+        cluster.run(source.load(batch=batch), groups, genes, set_name, settings, run),
+        out,
+        source,
+        run,
+    )
     click.echo(f"The heat map and all other results are in {out}.")

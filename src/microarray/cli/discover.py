@@ -8,7 +8,7 @@ import click
 from microarray.cli.help import Grouped
 from microarray.cli.reporting import deliver
 from microarray.cli.running import out_option, run_options
-from microarray.cli.source import Source, check_group, show_option, source_options
+from microarray.cli.source import Source, batch_option, check_group, show_option, source_options
 from microarray.discovery.discover import MOST_PARTITIONS, MOST_REPLICATES, RANKINGS
 from microarray.discovery.score import SCORES
 from microarray.discovery.search import SEARCHES
@@ -63,16 +63,19 @@ from microarray.report.folder import check_folder
     show_default=True,
     help="Rotations of the data for the p-values; 0 for none.",
 )
+@batch_option
 @show_option
 @out_option
 @run_options
-def command(source: Source, show: tuple[str, ...], out: Path, run: Run, **options: Any) -> None:
+def command(
+    source: Source, batch: str | None, show: tuple[str, ...], out: Path, run: Run, **options: Any
+) -> None:
     """Search for classes among the samples, and say whether there are any.
 
     It needs no labels. With a sample sheet, it says which column each partition follows.
     """
     check_folder(out, "discover", discover.FILES)
-    prepared = source.load(source.distinct())
+    prepared = source.load(source.distinct(), batch)
     named = [check_group(prepared.dataset, name, "--show") for name in show]
     if options["starts"] not in ("data", "random"):
         options["starts"] = check_group(prepared.dataset, options["starts"], "--starts")

@@ -160,9 +160,11 @@ class Source:
             click.echo(describe_copies(copies))
         return dataset
 
-    def load(self, dataset: Dataset | None = None) -> Prepared:
+    def load(self, dataset: Dataset | None = None, batch: str | None = None) -> Prepared:
         """The prepared values, of the whole file by default. Says what was done."""
         prepared = prepare(dataset or self.read(), self.preparation)
+        if batch is not None:
+            prepared = prepared.without_batches(check_group(prepared.dataset, batch, "--batch"))
         for note in prepared.notes:
             click.echo(note)
         return prepared
@@ -204,6 +206,12 @@ def source_options(command: Command) -> Command:
     """As `reading_options`, with the options of preparation too."""
     names = [f.name for f in fields(Preparation)]
     return _passing_source(command, _READING_OPTIONS + _PREPARATION_OPTIONS, names)
+
+
+def batch_option(command: Command) -> Command:
+    """Add --batch, for a command that has no model to put it in."""
+    help = "The batch of each sample. Each gene's differences between batches are removed first."
+    return click.option("--batch", metavar="COLUMN", help=help)(command)
 
 
 def show_option(command: Command) -> Command:

@@ -25,6 +25,8 @@ LEAST_GENES = 100
 
 _MOST_GENES = 3000  # evenly spaced, they show an array's level as well as all do
 _MOST_KNOTS = 8
+_ROUNDS = 5  # of choosing the steady genes and fitting them
+_WIDE = 1.0  # in log2: genes whose medians have a greater SD can show a bend
 _MAD_TO_SD = 1.4826
 # As multiples of a gene's noise. Normalised studies stay below them.
 _BETWEEN_ARRAYS = {"brightness": 1 / 3, "spread": 1 / 2}
@@ -73,7 +75,7 @@ class Level(Step):
         usable = usable[:: math.ceil(usable.size / _MOST_GENES)]
         residuals = np.where(measured[:, usable], values[:, usable], np.nan)
         residuals -= self.reference_[usable]
-        steady, self.knots_ = _steady_genes(residuals, self.reference_[usable])
+        steady, self.knots_ = _steady_spline(residuals, self.reference_[usable])
         self.steady_ = usable[steady]
         # What a dim array could not measure must count as unmeasured in the bright ones too.
         offsets = self._offsets(values, at_floor | at_ceiling)
@@ -171,7 +173,7 @@ def unevenness(values: Floats, groups: Ints | None = None) -> str | None:
     def line() -> tuple[Floats, Floats]:
         """Each array's offset at the middle gene, and how that grows with one SD of the genes."""
         middle = reference[usable]
-        steady, _ = _steady_genes(residuals, middle)
+        steady, _ = _steady_line(residuals, middle)
         z = (middle[steady] - middle[steady].mean()) / max(middle[steady].std(), 1e-12)
         fitted = _least_squares(residuals[:, steady], np.column_stack([np.ones_like(z), z]))
         return fitted[:, 0], fitted[:, 1]
@@ -218,28 +220,49 @@ def _p_value(measure: Floats, groups: Ints) -> float:
     return float(fdtrc(tested, left, between * left / max(within * tested, 1e-300)))
 
 
-def _steady_genes(residuals: Floats, reference: Floats) -> tuple[Ints, Floats]:
-    """The half of the genes, at every brightness, that the arrays' splines fit best; the knots."""
-    strata = np.array_split(
-        np.argsort(reference, kind="stable"), np.clip(len(reference) // 30, 1, 10)
-    )
-    rest = residuals.copy()
-    for genes in strata:
-        rest[:, genes] -= _medians(residuals[:, genes], axis=1)[:, None]
-    n_knots = int(np.clip(len(reference) // 250 + 1, 2, _MOST_KNOTS))
-    # Closer in the tails, where background and saturation bend the trend.
-    knots = np.unique(np.quantile(reference, np.sin(np.linspace(0, np.pi / 2, n_knots)) ** 2))
-    if reference.std() < _levels_and_noise(residuals)[1] / 2:  # as of centred ratios
-        knots = knots[:1]
-    basis = _spline_basis(reference, knots)
-    for _ in range(4):
-        spreads = pd.DataFrame(rest, copy=False).var().fillna(np.inf).to_numpy()
-        halves = [
-            genes[np.argsort(spreads[genes])[: math.ceil(len(genes) / 2)]] for genes in strata
-        ]
-        steady = np.sort(np.concatenate(halves))
-        rest = residuals - _least_squares(residuals[:, steady], basis[steady]) @ basis.T
+def _steady_line(residuals: Floats, reference: Floats) -> tuple[Ints, Floats]:
+    """The half of the genes that each array's straight line fits best, and the line's ends."""
+    levels, noise = _levels_and_noise(residuals)
+    is_flat = _width(reference) <= noise / 2  # as centred ratios are
+    knots = np.unique([reference.min(), reference.min() if is_flat else reference.max()])
+    rest = residuals - levels[:, None]
+    for _ in range(_ROUNDS):
+        steady = np.sort(np.argsort(_variances(rest))[: math.ceil(len(reference) / 2)])
+        rest = _misfit(residuals, reference, steady, knots)
     return steady, knots
+
+
+def _steady_spline(residuals: Floats, reference: Floats) -> tuple[Ints, Floats]:
+    """As `_steady_line`, with bends and so with genes of every brightness, if there is room."""
+    steady, knots = _steady_line(residuals, reference)
+    n_knots = min(len(reference) // 250 + 1, _MOST_KNOTS)
+    if n_knots < 3 or _width(reference) < _WIDE:
+        return steady, knots
+    # Closer in the tails, where background and saturation bend the trend.
+    shares = np.sin(np.linspace(0, np.pi / 2, n_knots)) ** 2
+    strata = np.array_split(np.argsort(reference, kind="stable"), 10)
+    for _ in range(_ROUNDS):
+        variances, chosen = _variances(_misfit(residuals, reference, steady, knots)), []
+        for genes in strata:
+            # Under half, where most genes of a brightness are there because they change.
+            few, half = np.quantile(variances[genes], [0.1, 0.5], method="lower")
+            chosen.append(genes[variances[genes] <= min(4 * few, half)])
+        steady = np.sort(np.concatenate(chosen))
+        knots = np.unique(np.quantile(reference[steady], shares))
+    return steady, knots
+
+
+def _misfit(residuals: Floats, reference: Floats, steady: Ints, knots: Floats) -> Floats:
+    basis = _spline_basis(reference, knots)
+    return residuals - _least_squares(residuals[:, steady], basis[steady]) @ basis.T
+
+
+def _variances(values: Floats) -> Floats:
+    return pd.DataFrame(values, copy=False).var().fillna(np.inf).to_numpy()
+
+
+def _width(reference: Floats) -> float:
+    return float(_MAD_TO_SD * np.median(abs(reference - np.median(reference))))
 
 
 def _spline_basis(points: Floats, knots: Floats) -> Floats:

@@ -27,6 +27,7 @@ from microarray.core.scale import (
 )
 from microarray.core.scans import RmaFit
 from microarray.io.affymetrix.rma import as_fitted
+from microarray.preprocessing.batch import remove_batch
 from microarray.preprocessing.collapse import COLLAPSE_METHODS, Collapse, symbols_of
 from microarray.preprocessing.filter import Filter
 from microarray.preprocessing.impute import Impute
@@ -304,6 +305,15 @@ class Prepared(Result):
     @property
     def levelled(self) -> bool:
         return any(isinstance(step, Level) for step in self.recipe.steps)
+
+    def without_batches(self, column: str) -> "Prepared":
+        """With each gene's batch means removed from `dataset`, for what has no model."""
+        return replace(
+            self,
+            dataset=remove_batch(self.dataset, column),
+            steps=[*self.steps, {"step": "remove_batch", "batch": column, "method": "linear"}],
+            notes=[*self.notes, f"The differences between the batches of {column!r} were removed."],
+        )
 
     def _headline(self) -> str:
         n_samples, n_genes = self.dataset.X.shape

@@ -1,11 +1,15 @@
+import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
+from made_studies import write_study
 from numpy.testing import assert_allclose, assert_array_equal
 
 import microarray as ma
+from microarray.cli import main
 
 REFERENCE = Path(__file__).parents[2] / "reference" / "counts_and_batches"
 SAMPLES = pd.read_csv(REFERENCE / "samples.tsv", sep="\t").set_axis(
@@ -111,6 +115,27 @@ def test_batches_are_removed_without_any_group():
     data = confounded(2)
     first = ma.analyze(data, batch="run", only="data").tables["arrays"]["PC1"]
     assert_allclose(first.groupby(data.samples["run"]).mean(), 0, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "command", [["cluster"], ["discover", "--replicates", "0", "--partitions", "1"]]
+)
+def test_the_commands_without_a_model_remove_batches(command, tmp_path):
+    data = confounded(3)
+    named = ma.Dataset(
+        data.X.rename(index="s{}".format, columns="g{}".format), data.samples.rename("s{}".format)
+    )
+    arguments = [
+        *command,
+        *write_study(tmp_path, named),
+        "--batch",
+        "run",
+        "--out",
+        str(tmp_path / "out"),
+    ]
+    assert CliRunner().invoke(main, arguments).exit_code == 0
+    summary = json.loads((tmp_path / "out" / "summary.json").read_text())
+    assert summary["preparation"][-1]["step"] == "remove_batch"
 
 
 @pytest.mark.slow

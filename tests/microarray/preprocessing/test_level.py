@@ -66,6 +66,21 @@ def test_many_genes_that_rise_are_not_taken_for_brightness(shift):
     assert_allclose([change[:600].mean(), change[600:].mean()], [1.5, 0], atol=0.02)
 
 
+@pytest.mark.parametrize("n_genes", [120, 2000])
+@pytest.mark.parametrize("shift", [0, 0.6])
+@pytest.mark.parametrize("width", [0, 0.4, 0.8, 1.2])
+def test_genes_that_are_brightest_because_they_change_keep_their_change(width, shift, n_genes):
+    rng, second = np.random.default_rng(1), np.arange(40) % 2 == 1
+    values = (
+        rng.normal(8, 0.5, (40, n_genes)) + rng.normal(0, width, n_genes) + shift * second[:, None]
+    )
+    values[second, : n_genes // 8] += 4
+    prepared = ma.prepare(values, y=second)
+    assert prepared.levelled == bool(shift)
+    change = prepared.dataset.X[second].mean() - prepared.dataset.X[~second].mean()
+    assert change[: n_genes // 8].min() > 3
+
+
 @pytest.mark.parametrize("floor_moves", [False, True])
 def test_genes_at_a_floor_do_not_come_to_differ(floor_moves):
     values, second = study()
