@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -31,7 +32,7 @@ PREPARED = "Brought to log2 by microarray."  # as a Dataset's `processing`
 Form = Literal["linear", "ratios", "log", "unknown"]
 
 # So many genes and arrays, evenly spaced, show a scale as well as all do.
-_MOST_GENES, _MOST_ARRAYS = 2000, 200
+_MOST_GENES, _MOST_ARRAYS = 1500, 24
 _LEAST_GENES = 20  # for noise to say anything
 _GREATEST_LOG = 25  # 2 ** 25 is past any scanner and any gene's reads
 
@@ -66,14 +67,15 @@ class Verdict:
 
 def judge_scale(values: Floats, processing: str = "", samples: pd.Index | None = None) -> Verdict:
     """What `values` are. `processing` is what their record says, which counts where it fits."""
-    span, said = value_range(values), processing.casefold()
+    least, greatest = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    span, said = value_range(np.array([least, greatest])), processing.casefold()
     if PREPARED in processing and apparent_scale(values) != "linear":
         return Verdict("log2", f"The values are in log2 already ({span}).")
     if (logged := _logged_among_unlogged(values)).any():
         return _mixed(logged, pd.RangeIndex(1, len(values) + 1) if samples is None else samples)
     cells = _excerpt(values)
     present = cells[~np.isnan(cells)]
-    is_share = present.size > 0 and np.nanmin(values) >= 0 and np.nanmax(values) <= 1
+    is_share = present.size > 0 and least >= 0 and greatest <= 1
     if is_share and (_piles_at_both_ends(present) or re.search(_SAYS_BETA, said)):
         return Verdict("beta", f"The values look like {SCALES['beta']} ({span}).")
     form = apparent_scale(cells)
@@ -86,7 +88,7 @@ def judge_scale(values: Floats, processing: str = "", samples: pd.Index | None =
         return _ask(doubt, "linear", "counts", *LOG2_PER_UNIT)
     if form == "log":
         return _kind_of_logarithms(cells, said, span)
-    reads = np.nanmin(values) >= 0 and form == "linear" and _are_reads(cells, said)
+    reads = bool(least >= 0) and form == "linear" and _are_reads(cells, said)
     if reads is None:
         doubt = f"These whole numbers ({span}) could be read counts or rounded intensities"
         return _ask(doubt, "counts", "linear")
@@ -101,14 +103,14 @@ def apparent_scale(values: Floats) -> Form:
     present = cells[~np.isnan(cells)]
     if present.size == 0:
         return "unknown"
-    low, middle, high = np.quantile(present, [0.01, 0.5, 0.99])
+    low, middle, high = np.sort(present)[(np.array([0.01, 0.5, 0.99]) * present.size).astype(int)]
     if high > _GREATEST_LOG:
         if high > 100 or high > 3 * middle:
             return "linear" if np.mean(present < 0) < 0.4 else "unknown"
         return "log" if high < 45 and low > 5 else "unknown"  # as of mass spectrometry
     if low < 0:
         return "log" if low > -2 * _GREATEST_LOG else "unknown"
-    if not (present % 1).any():
+    if _are_whole(present):
         # Few reads are small whole numbers too, but they reach 0 and their noise is Poisson's.
         noise = _Noise.of(cells) if middle >= 3 and low > 0 else None
         return "log" if noise and (_has_floor(present) or not noise.could_be_poisson) else "unknown"
@@ -127,14 +129,18 @@ def apparent_scale(values: Floats) -> Form:
     return "log" if is_short and growth < 1.5 else "unknown"
 
 
-def log_base(X: Expression, scale: str | None) -> str:
-    """The base to assume for fold changes: `scale`, or log2 unless the evidence is against it."""
+def log_base(X: Expression, scale: str | None, *, or_counts: bool = False) -> str:
+    """The base to assume for fold changes: `scale`, or log2 unless the evidence is against it.
+
+    With `or_counts`, it may be one of `COUNTS` too.
+    """
+    usable = [*LOG2_PER_UNIT, *(COUNTS if or_counts else ())]
     if scale is not None:
-        return check_choice(scale, "scale", LOG2_PER_UNIT)
+        return check_choice(scale, "scale", usable)
     matrix = as_matrix(X)
     verdict = judge_scale(matrix.values, matrix.processing, matrix.samples)
-    if verdict.scale in LOG2_PER_UNIT:
-        return verdict.scale
+    if verdict.scale in usable:
+        return verdict.settled()
     if verdict.scale is None and apparent_scale(matrix.values) in ("log", "unknown"):
         return "log2"
     raise InputError(
@@ -151,7 +157,8 @@ def value_range(values: Floats) -> str:
 
 def _excerpt(values: Floats) -> Floats:
     n_samples, n_genes = values.shape
-    return values[:: math.ceil(n_samples / _MOST_ARRAYS), :: math.ceil(n_genes / _MOST_GENES)]
+    rows, genes = math.ceil(n_samples / _MOST_ARRAYS), math.ceil(n_genes / _MOST_GENES)
+    return np.ascontiguousarray(values[::rows, ::genes])
 
 
 def _ask(doubt: str, *scales: str) -> Verdict:
@@ -162,13 +169,13 @@ def _ask(doubt: str, *scales: str) -> Verdict:
 
 def _logged_among_unlogged(values: Floats) -> Bools:
     """The arrays that are logarithms, if others plainly are not."""
-    cells = values[:, :: math.ceil(values.shape[1] / 500)]
+    cells = np.ascontiguousarray(values[:, :: math.ceil(values.shape[1] / 250)])
     n_present = np.count_nonzero(~np.isnan(cells), axis=1)
     told = n_present >= _LEAST_GENES // 2
     ascending, rows = np.sort(cells, axis=1), np.arange(len(cells))
     low, middle, high = (ascending[rows, (n_present * q).astype(int)] for q in (0.1, 0.5, 0.95))
     # A failed library has small numbers too, but whole ones.
-    small = told & (high < _GREATEST_LOG) & (cells % 1 > 0).any(axis=1) & (high > low)
+    small = told & (high < _GREATEST_LOG) & (cells > np.floor(cells)).any(axis=1) & (high > low)
     if small.any() and (high[told] > max(_GREATEST_LOG, 6 * high[small].max())).any():
         return small
     centred = small & (low < 0) & (abs(middle) < 0.3)
@@ -197,9 +204,8 @@ def _piles_at_both_ends(shares: Floats) -> bool:
 
 
 def _kind_of_logarithms(cells: Floats, said: str, span: str) -> Verdict:
-    for scale, unit in LOGGED_COUNTS.items():
-        counts = _unlogged_counts(cells, unit)
-        if counts is not None and _are_reads(counts, said):
+    for scale, counts in _unlogged_counts(cells):
+        if _are_reads(counts, said):
             return Verdict(scale, f"The values look like {SCALES[scale]} ({span}).")
     named = [base for base, words in _BASES.items() if re.search(words, said)]
     last = [base for base in named if re.search(rf"\b(?:in)?to (?:{_BASES[base]})", said)]
@@ -210,20 +216,23 @@ def _kind_of_logarithms(cells: Floats, said: str, span: str) -> Verdict:
     return Verdict("log2", f"The values look like logarithms ({span}) and were taken as log2.")
 
 
-def _unlogged_counts(logs: Floats, unit: float) -> Floats | None:
-    """The numbers of which `logs` are log(x + 1), if far more are whole than rounding explains."""
-    if np.nanmin(logs) < 0 or np.nanmax(logs) * unit > 30:
-        return None
-    tried = logs[logs > np.nanmin(logs)][:: max(1, logs.size // 5000)]
-    decimals = next((d for d in range(5) if np.allclose(tried, tried.round(d), 0, 1e-7)), 5)
-    plain = np.exp2(tried * unit)
-    slack = plain * unit * math.log(2) * 0.51 * 10.0**-decimals
-    telling = slack < 0.05
-    whole = (abs(plain - plain.round()) < slack)[telling]
-    if whole.size < _LEAST_GENES or whole.mean() < 0.3 or np.unique(tried[telling][whole]).size < 5:
-        return None
-    counts = np.exp2(logs * unit) - 1
-    return counts.round() if whole.mean() > 0.99 else counts.round(2)
+def _unlogged_counts(logs: Floats) -> Iterator[tuple[str, Floats]]:
+    """Each base in which far more values are log(whole + 1) than rounding explains, and those."""
+    least, greatest = np.nanmin(logs), np.nanmax(logs)
+    if least < 0:
+        return
+    tried = logs[logs > least][:: max(1, logs.size // 3000)]
+    decimals = next((d for d in range(5) if (abs(tried - tried.round(d)) < 1e-7).all()), 5)
+    for scale, unit in LOGGED_COUNTS.items():
+        if greatest * unit > 30:
+            return
+        plain = np.exp2(tried * unit)
+        slack = plain * unit * math.log(2) * 0.51 * 10.0**-decimals
+        telling = slack < 0.05
+        whole = telling & (abs(plain - plain.round()) < slack)
+        share = whole.sum() / max(telling.sum(), _LEAST_GENES)
+        if share >= 0.3 and np.unique(tried[whole]).size >= 5:
+            yield scale, (np.exp2(logs * unit) - 1).round(0 if share > 0.99 else 2)
 
 
 def _are_reads(cells: Floats, said: str) -> bool | None:
@@ -233,7 +242,7 @@ def _are_reads(cells: Floats, said: str) -> bool | None:
     if above.size == 0 or _has_floor(present) or present.size < 0.99 * cells.size:
         return False  # a gene without reads is 0, not missing and not at a floor
     has_zeros = np.mean(present == 0) > 0.001
-    is_whole = not (present % 1).any()
+    is_whole = _are_whole(present)
     # Expected counts are whole wherever no read is shared between genes.
     often_whole = np.mean(above[above <= np.median(above)] % 1 == 0) > 0.25
     says_reads, says_array = (bool(re.search(words, said)) for words in (_SAYS_READS, _SAYS_ARRAY))
@@ -257,6 +266,10 @@ def _are_reads(cells: Floats, said: str) -> bool | None:
     if has_zeros and np.sum(expressed == 1) > 0.03 * np.sum(expressed == 0) and noise.depth > 0.05:
         return True
     return None if noise.depth > 0.15 else False
+
+
+def _are_whole(present: Floats) -> bool:
+    return bool((present == np.rint(present)).all())
 
 
 def _has_floor(present: Floats) -> bool:
@@ -305,7 +318,7 @@ class _Noise:
             depth=float(np.std(levels)) if follows else 0.0,
             is_scaled=bool(np.std(levels) < 0.015 and np.std(totals) > 0.1),
             could_be_poisson=bool(at_faint > 0.65),
-            is_poisson=bool(at_faint < 4 and counting > 0.3),
+            is_poisson=bool(at_faint < 4 and counting > 0.5),
         )
 
 

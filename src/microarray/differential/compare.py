@@ -11,6 +11,7 @@ from microarray.core.errors import InputError, listed
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.parallel import Progress
+from microarray.core.scale import COUNTS, judge_scale
 from microarray.differential.compare_result import (
     MethodComparison,
     presented,
@@ -29,8 +30,9 @@ from microarray.differential.method_choice import (
 )
 from microarray.differential.sam import Sam, sam
 from microarray.differential.tnom import tnom
-from microarray.differential.voom import counts_in, voom
+from microarray.differential.voom import voom
 from microarray.stats.contrasts import Contrast, SeveralContrasts
+from microarray.stats.counts import as_counts
 from microarray.stats.covariates import Covariates
 from microarray.stats.design import as_design
 from microarray.stats.linear_model import Model
@@ -114,8 +116,9 @@ def compare_methods(
         batch=batch,
         n_jobs=n_jobs,
     )
-    if (counts := counts_in(design.study.whole, None)) is not None:
-        design, unfloored = voom(design, counts), None
+    whole = design.study.whole
+    if (scale := judge_scale(whole.values, whole.processing).scale) in COUNTS:
+        design, unfloored = voom(design, as_counts(whole.values, scale)), None
     run: dict[str, Any] = {"rng": rng, "n_jobs": n_jobs, "progress": progress}
     if models := design.models():
         return compare_each(models, unfloored, criterion, **run)

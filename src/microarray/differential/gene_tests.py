@@ -100,7 +100,7 @@ def beyond_fold_change(
             "A fold change can be tested only between two groups. Keep the samples of two, or use "
             'ma.limma with contrast="pairwise".'
         )
-    unit = LOG2_PER_UNIT[log_base(layout.study.matrix.values, scale)]
+    unit = LOG2_PER_UNIT[log_base(layout.study.matrix, scale)]
     effect, least = effect_and_error(layout.moments(None))[0], math.log2(ratio) / unit
     table = test(_without(layout, np.nan_to_num(effect.clip(-least, least))))
 

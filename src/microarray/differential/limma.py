@@ -13,7 +13,7 @@ from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
 from microarray.core.options import check_count, check_fraction
 from microarray.core.parallel import Progress
-from microarray.core.scale import LOG2_PER_UNIT, log_base
+from microarray.core.scale import COUNTS, LOG2_PER_UNIT, log_base
 from microarray.differential.contrasts import Contrasts
 from microarray.differential.findings import (
     USUAL_LEVEL,
@@ -26,8 +26,9 @@ from microarray.differential.limma_log_odds import log_odds
 from microarray.differential.limma_permutations import Run, permuted
 from microarray.differential.limma_result import Limma, for_all_genes, treat
 from microarray.differential.method_choice import PERMUTABLE_P, is_even, least_p_of
-from microarray.differential.voom import counts_in, voom
+from microarray.differential.voom import voom
 from microarray.stats.contrasts import Contrast, SeveralContrasts
+from microarray.stats.counts import as_counts
 from microarray.stats.covariates import Covariates
 from microarray.stats.design import Response, as_design
 from microarray.stats.distributions import f_upper, f_with_upper, t_two_sided
@@ -156,10 +157,9 @@ def limma(
     )
     if check_fraction(confidence, "confidence") == 1:
         raise InputError("confidence must be below 1.")
-    if (counts := counts_in(made.study.whole, scale)) is None:
-        base = log_base(made.study.matrix, scale)
-    else:
-        made, base = voom(made, counts), "counts"
+    base = log_base(made.study.matrix, scale, or_counts=True)
+    if base in COUNTS:
+        made, base = voom(made, as_counts(made.study.whole.values, base)), "counts"
     if least_fold_change is not None:
         least_fold_change = check_ratio(least_fold_change, "least_fold_change")
     fit = partial(

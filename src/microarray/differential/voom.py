@@ -5,22 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from microarray.core.arrays import Floats
-from microarray.core.matrix import Matrix
-from microarray.core.scale import COUNTS, PREPARED, judge_scale
-from microarray.stats.counts import TMM, as_counts, expressed
+from microarray.core.scale import PREPARED
+from microarray.stats.counts import TMM, expressed
 from microarray.stats.design import Design
 from microarray.stats.smoothing import lowess_points
 from microcore.least_squares import fit_rows
 
 _SPAN = 0.5
 _LEAST_TREND = 0.01  # where many genes have no noise at all, the trend may touch 0
-
-
-def counts_in(matrix: Matrix, scale: str | None) -> Floats | None:
-    """The read counts that `matrix` holds, by `scale` or else by its looks; None if it has none."""
-    if scale is None:
-        scale = judge_scale(matrix.values, matrix.processing, matrix.samples).scale
-    return as_counts(matrix.values, scale) if scale in COUNTS else None
 
 
 def voom(design: Design, counts: Floats, library_sizes: Floats | None = None) -> Design:

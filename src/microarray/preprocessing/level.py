@@ -266,7 +266,12 @@ def _width(reference: Floats) -> float:
 
 
 def _spline_basis(points: Floats, knots: Floats) -> Floats:
-    return np.column_stack([np.interp(points, knots, peak) for peak in np.eye(len(knots))])
+    """Points × knots: straight between the knots, and on beyond the outer ones."""
+    if len(knots) == 1:
+        return np.ones((len(points), 1))
+    left = np.searchsorted(knots[1:-1], points)
+    along = ((points - knots[left]) / np.diff(knots)[left])[:, None]
+    return np.eye(len(knots))[left] * (1 - along) + np.eye(len(knots))[left + 1] * along
 
 
 def _least_squares(rows: Floats, basis: Floats) -> Floats:
