@@ -104,9 +104,60 @@ def print_formulas(arrays, runs=200):
     )
 
 
+def with_batches(rng, arrays, size):
+    groups, most = np.repeat([0, 1], size), round(0.8 * size)
+    batches = np.repeat([0, 1, 0, 1], [most, size - most, size - most, most])
+    values = arrays[rng.permutation(len(arrays))[: 2 * size]]
+    values = values[:, rng.permutation(arrays.shape[1])[:N_GENES]]
+    values += rng.normal(0, 0.3, (2, N_GENES))[batches]
+    corrected = ma.remove_batch(values, batches, keep=groups, method="combat")
+    return [
+        ma.limma(values, groups, batch=batches, rng=rng, n_jobs=1),
+        *(ma.limma(X, groups, n_jobs=1) for X in (corrected, values)),
+    ]
+
+
+def with_counts(rng, sizes):
+    groups = np.repeat([0, 1], sizes)
+    depths = np.where(groups, 4, 1) * rng.uniform(0.6, 1.6, len(groups))
+    means = np.outer(depths, 2 ** rng.normal(3.5, 3, N_GENES))
+    shapes = rng.chisquare(10, N_GENES) * 1.5
+    counts = rng.poisson(means * rng.gamma(shapes, 1 / shapes, means.shape))
+    logs = np.log2(1 + counts / (depths / depths.mean())[:, None])
+    return [
+        ma.limma(X, groups, scale=scale, rng=rng, n_jobs=1)
+        for X, scale in ((counts, "counts"), (logs, "log2"))
+    ]
+
+
+def print_batches(arrays, runs=200):
+    print_table(
+        "Batches",
+        ("Groups", "`batch=`", "Tested after ComBat with the groups", "Batches ignored"),
+        [(f"{n} against {n}", *shares(with_batches, runs, arrays, n)) for n in (5, 15, 45)],
+        f"{runs} runs on {N_GENES:,} genes of random B samples of chiaretti. Four fifths of each "
+        "group are in a batch of its own, which moves each gene by a normal amount (SD 0.3).",
+    )
+
+
+def print_counts(runs=100):
+    print_table(
+        "Counts",
+        ("Groups", "Filter, TMM and voom", "Logarithms of scaled counts"),
+        [
+            ("{} against {}".format(*n), *shares(with_counts, runs, n))
+            for n in ((3, 3), (8, 8), (24, 24), (4, 20))
+        ],
+        f"{runs} runs on {N_GENES:,} genes with negative binomial counts. The second group is "
+        "sequenced four times as deep.",
+    )
+
+
 if __name__ == "__main__":
     chiaretti = load("chiaretti")
     b_samples = chiaretti.X[chiaretti.samples["class"] == "B"].to_numpy()
     print_title("Calibration of the designs")
     print_subjects(b_samples)
     print_formulas(b_samples)
+    print_batches(b_samples)
+    print_counts()

@@ -314,11 +314,12 @@ class _Noise:
         at_faint = np.median(dispersion[faint])
         biological = np.median(dispersion[bright] / means[bright])
         counting = at_faint - biological * np.median(means[faint])
+        least = max(0, 1 - 2.33 * math.sqrt(2 / (9 * degrees))) ** 3  # about Poisson's lowest 1%
         return cls(
             depth=float(np.std(levels)) if follows else 0.0,
             is_scaled=bool(np.std(levels) < 0.015 and np.std(totals) > 0.1),
-            could_be_poisson=bool(at_faint > 0.65),
-            is_poisson=bool(at_faint < 4 and counting > 0.5),
+            could_be_poisson=bool(at_faint > 0.65 and np.mean(dispersion[faint] < least) < 0.15),
+            is_poisson=bool(at_faint < 4 and counting > 0.3),
         )
 
 

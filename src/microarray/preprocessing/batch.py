@@ -8,7 +8,7 @@ import numpy as np
 from microarray.core.arrays import Floats, Ints
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, listed
-from microarray.core.kinds import Kind, like
+from microarray.core.kinds import Kind, like, take_genes
 from microarray.core.labels import Labels, ungrouped
 from microarray.core.matrix import SAW_LABELS, as_matrix
 from microarray.core.options import check_choice
@@ -18,7 +18,7 @@ from microarray.stats.hypotheses import is_estimable, orthonormal
 
 METHODS = ("linear", "combat")
 
-_CELLS_AT_ONCE = 2_000_000
+_CELLS_AT_ONCE, _CELLS_IN_CACHE = 2_000_000, 30_000
 # ComBat's iteration stops where sva's does, so that the values are the same.
 _CONVERGED, _MOST_ITERATIONS = 1e-4, 1000
 
@@ -92,13 +92,18 @@ def _linear(values: Floats, batches: Ints, protected: Floats) -> Floats:
 
 def _combat(values: Floats, batches: Ints, protected: Floats) -> Floats:
     rows = [np.flatnonzero(batches == code) for code in range(batches.max() + 1)]
-    counts = np.array([np.count_nonzero(~np.isnan(values[own]), axis=0) for own in rows])
     sizes = np.array([[len(own)] for own in rows])
+    counts = np.repeat(sizes, values.shape[1], axis=1)
+    incomplete = np.flatnonzero(np.isnan(np.ones(len(values)) @ values))
+    missing = np.isnan(values[:, incomplete])
+    counts[:, incomplete] -= np.array([missing[own].sum(axis=0) for own in rows])
     scarce = (counts < np.minimum(sizes, 2)).any(axis=0)
     # A gene that is constant in a batch has no variance to adjust, and stays as it is, as in sva.
-    constant = np.logical_or.reduce(
-        [np.fmin.reduce(values[own]) == np.fmax.reduce(values[own]) for own in rows if len(own) > 1]
-    )
+    constant = np.zeros(values.shape[1], dtype=bool)
+    for own in (own for own in rows if len(own) > 1):
+        alike = np.flatnonzero(~(abs(values[own[0]] - values[own[1]]) > 0))
+        cells = values[np.ix_(own, alike)]
+        constant[alike] |= np.fmin.reduce(cells) == np.fmax.reduce(cells)
     usable = ~(scarce | constant)
     if usable.sum() < 2 or len(rows) + protected.shape[1] - 1 >= len(values):
         raise InputError(
@@ -108,9 +113,8 @@ def _combat(values: Floats, batches: Ints, protected: Floats) -> Floats:
     if usable.all():
         return _empirical_bayes(values, batches, protected, counts)
     corrected = values.copy(order="K")
-    corrected[:, usable] = _empirical_bayes(
-        values[:, usable], batches, protected, counts[:, usable]
-    )
+    own = take_genes(values, np.flatnonzero(usable))
+    corrected.T[usable] = _empirical_bayes(own, batches, protected, counts[:, usable]).T
     corrected[:, scarce] = _linear(values[:, scarce], batches, protected)
     return corrected
 
@@ -120,10 +124,14 @@ def _empirical_bayes(values: Floats, batches: Ints, protected: Floats, counts: I
     members = np.eye(len(counts))[batches]
     design = np.hstack([members, protected[:, 1:]])
     coefficients = _coefficients(values, design)
-    # Genes × samples from here on, as the values lie in memory.
-    residuals = values.T - coefficients.T @ design.T
     is_complete = counts.sum() == values.size
-    squares = ((residuals if is_complete else np.nan_to_num(residuals)) ** 2 @ members).T
+    # Genes × samples, as the values lie in memory, and in blocks that stay in the cache.
+    step = 1 + _CELLS_IN_CACHE // len(values)
+    blocks = [slice(start, start + step) for start in range(0, values.shape[1], step)]
+    residuals, squares = np.empty(values.T.shape), np.empty(counts.shape)
+    for genes in blocks:
+        own = np.subtract(values.T[genes], coefficients.T[genes] @ design.T, out=residuals[genes])
+        squares[:, genes] = (np.square(own if is_complete else np.nan_to_num(own)) @ members).T
     # sva divides by n, but by n − 1 if any value is missing.
     sd = np.sqrt(squares.sum(axis=0) / (counts.sum(axis=0) - (0 if is_complete else 1)))
     levels = coefficients[: len(counts)]
@@ -136,9 +144,11 @@ def _empirical_bayes(values: Floats, batches: Ints, protected: Floats, counts: I
         means, variances = np.stack(list(map(_posterior, shifts, squares / sd**2, counts)), axis=1)
     stretch = 1 / np.sqrt(variances)
     moved = sd * ((shifts - means) * stretch - shifts)
-    residuals *= (stretch - 1).T[:, batches]
-    residuals += moved.T[:, batches]
-    residuals += values.T
+    for genes in blocks:
+        own = residuals[genes]
+        own *= (stretch.T[genes] - 1) @ members.T
+        own += moved.T[genes] @ members.T
+        own += values.T[genes]
     return residuals.T
 
 
