@@ -24,6 +24,11 @@ design <- cbind(1, y)
 """
 # Both languages blank the same cells: those whose squared position hashes to 0.
 R_MISSING = "x[(seq_along(x) - 1) ^ 2 %% 1000003 %% 50 == 0] <- NA"
+R_STAGES = """
+kept <- set$samples$stage %in% c("B1", "B2", "B3", "B4"); x <- x[, kept]
+design <- model.matrix(~0 + factor(set$samples$stage[kept]))
+pairs <- combn(4, 2, function(two) (1:4 == two[2]) - (1:4 == two[1]))
+"""
 
 
 def with_missing(X):
@@ -54,6 +59,31 @@ def speed_rows(X, y):
     yield speed_row("maxT, 1,000 permutations", ours, "mt.maxT", peer)
 
 
+def contrast_rows(data):
+    staged = data.take_samples(data.samples["stage"].isin(["B1", "B2", "B3", "B4"]))
+
+    def all_pairs():
+        fits = ma.limma(staged, "stage", contrast="pairwise", permutations=0)
+        return [fit.genes() for fit in fits.values()]
+
+    statement = """fit <- eBayes(contrasts.fit(lmFit(x, design), pairs))
+for (k in 1:6) topTable(fit, k, Inf, p.value = 0.05)"""
+    peer = r_time(R_SETUP + R_STAGES, statement, repeats=7)
+    yield speed_row("limma, all pairs of 4 stages", best_time(all_pairs, 10), "R's limma", peer)
+    ours = best_time(lambda: ma.limma(data, "class", least_fold_change=1.5), 30)
+    peer = r_time(
+        R_SETUP, "topTreat(treat(lmFit(x, design), fc = 1.5), 2, number = Inf)", repeats=7
+    )
+    yield speed_row("limma, beyond 1.5-fold", ours, "R's lmFit, treat, topTreat", peer)
+
+
+def uneven_row(title, X):
+    y = np.arange(len(X)) < 5
+    return title, *(
+        duration(best_time(lambda n=n: ma.limma(X, y, permutations=n), 3)) for n in (0, 1000)
+    )
+
+
 def memory_row(name):
     call = f"ma.{name}(data, 'class', permutations=100_000, rng=0)"
     seconds, _, peak = in_new_process("data = load('chiaretti')", call)
@@ -66,9 +96,15 @@ if __name__ == "__main__":
     print_table(
         "Speed",
         SPEED_COLUMNS,
-        list(speed_rows(data.X, data.samples["class"])),
+        [*speed_rows(data.X, data.samples["class"]), *contrast_rows(data)],
         "chiaretti: 12,625 genes, 95 B against 33 T. The best of several runs; samr, mt.maxT "
         "and pylimma with missing values run once.",
+    )
+    print_table(
+        "limma on uneven groups",
+        ("Values", "R's q-values", "q-values from 1,000 permutations"),
+        [uneven_row("Complete", data.X), uneven_row("2% missing", with_missing(data.X))],
+        "5 against 123 of chiaretti's samples. R's limma has no permutations to compare with.",
     )
     print_table(
         "100,000 permutations",

@@ -99,7 +99,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     data = load("chiaretti")
     print_title("Calibration of the report's gene list")
-    designs = ((8, 8), 100), ((64, 64), 100), ((5, 123), 100)
+    designs = ((8, 8), 200), ((64, 64), 100), ((5, 123), 100)
     print_table(
         "Shuffled labels",
         ("Design", "Shift", "Runs", "The report", "`ma.limma`", "limma with `permutations=0`"),
