@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from microarray.core.arrays import Ints
+from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import counted
 from microarray.core.results import Result
 from microarray.differential.contrasts import Contrasts
@@ -70,9 +70,14 @@ class MethodComparison(GeneResult, Result):
         """The level of the presented list."""
         return self.criterion.level
 
+    @property
+    def order(self) -> Ints:
+        """The rows' positions, best first by the presented method."""
+        return np.lexsort(self._sort_keys(self.table, self.criterion)[::-1])
+
     def ranked(self) -> pd.DataFrame:
-        """All rows, best first by the presented method."""
-        return self.table.iloc[self._best_first(self.table, self.criterion)]
+        """All rows, in that order."""
+        return self.table.iloc[self.order]
 
     def _own_criterion(self) -> Criterion:
         return self.criterion
@@ -84,11 +89,10 @@ class MethodComparison(GeneResult, Result):
         table = side_by_side(self.fold_change, listing, self.sam, self.tnom, self.sides.array)
         return self.table.drop(columns="fwer", errors="ignore").assign(**table)
 
-    def _best_first(self, table: pd.DataFrame, criterion: Criterion) -> Ints:
-        keys = [-table[f"limma_{self.limma.test.lower()}"].abs(), table["limma_p_value"]]
-        if self._sam_serves and _is_plain(criterion):
-            keys.append(-table["sam_d"].abs())
-        return np.lexsort((*keys, table[criterion.column]))
+    def _sort_keys(self, table: pd.DataFrame, criterion: Criterion) -> list[Floats]:
+        by_sam = [-table["sam_d"].abs()] if self._sam_serves and _is_plain(criterion) else []
+        by_limma = [table["limma_p_value"], -table[f"limma_{self.limma.test.lower()}"].abs()]
+        return [key.to_numpy() for key in (table[criterion.column], *by_sam, *by_limma)]
 
     def _headline(self) -> str:
         found = counted(int(self.table["significant"].sum()), "gene")

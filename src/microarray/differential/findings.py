@@ -82,8 +82,8 @@ class GeneResult:
             statistics and p-values are then those of that test, so the error rate holds.
         """
         table, criterion, chosen = self.selection(fdr, fwer, fold_change)
-        order = self._best_first(table, criterion)
-        return table.iloc[order[chosen[order]]]
+        keys = [key[chosen] for key in self._sort_keys(table, criterion)]
+        return table.iloc[np.flatnonzero(chosen)[np.lexsort(keys[::-1])]]
 
     def listed(
         self,
@@ -108,14 +108,10 @@ class GeneResult:
         """Every gene's row in the test that `criterion` asks for, with its column."""
         raise NotImplementedError
 
-    def _best_first(self, table: pd.DataFrame, criterion: Criterion) -> Ints:
-        p = table.filter(["log10_p", "p_value", criterion.column]).iloc[:, 0]
-        keys = [-key for key in self._strength(table)]
-        return np.lexsort([*keys, p.to_numpy(), table[criterion.column].to_numpy()])
-
-    def _strength(self, table: pd.DataFrame) -> list[Floats]:
-        """What orders genes whose p-values tie, as where they underflow. The last key leads."""
-        return [table["statistic"].abs().to_numpy()] if "statistic" in table else []
+    def _sort_keys(self, table: pd.DataFrame, criterion: Criterion) -> list[Floats]:
+        """What puts the best genes first. In a large study p-values underflow, and so tie."""
+        p = table.filter([criterion.column, "log10_p", "p_value"])
+        return [*p.to_numpy().T, *-table.filter(["statistic"]).abs().to_numpy().T]
 
 
 def per_gene(matrix: Matrix, columns: dict[str, Any]) -> pd.DataFrame:

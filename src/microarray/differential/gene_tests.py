@@ -49,14 +49,14 @@ class GeneTests(GeneResult, pd.DataFrame):
             return table
         return table.assign(**{criterion.column: criterion.adjusted(table["p_value"].to_numpy())})
 
-    def _strength(self, table: pd.DataFrame) -> list[Floats]:
-        keys = super()._strength(table)
+    def _sort_keys(self, table: pd.DataFrame, criterion: Criterion) -> list[Floats]:
+        keys = super()._sort_keys(table, criterion)
         if self._source is None or not table.index.equals(self._source[0].study.matrix.genes):
             return keys
         # Ranks tie for all genes that split the groups perfectly, so their means have a say.
         layout = self._source[0]
         moments = layout.moments(None)
-        return [pooled_t(moments)[0] ** 2 if layout.codes is None else f_ratio(moments), *keys]
+        return [*keys, -(pooled_t(moments)[0] ** 2 if layout.codes is None else f_ratio(moments))]
 
 
 def gene_tests(

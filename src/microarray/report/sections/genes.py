@@ -48,9 +48,7 @@ def build(setting: Setting) -> Section:
     paragraphs += [f"On {method}: {note}" for method, note in result.notes.items()]
     if result.limma.correlation is not None:
         paragraphs.append(_subjects(setting, result))
-    # By position, since names may repeat.
-    order = replace(result, table=table.reset_index(drop=True)).ranked().index.to_numpy()
-    is_listed = table["significant"].to_numpy()
+    order, is_listed = result.order, result.listed()
     agreeing = (
         f"How far the methods agree: the genes that both list at FDR {result.fdr:g}, with each "
         "method's own count on the diagonal."
