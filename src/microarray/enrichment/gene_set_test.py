@@ -14,7 +14,8 @@ from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
 from microarray.core.options import check_fraction
 from microarray.core.results import Result
-from microarray.differential.limma import Limma, limma
+from microarray.differential.limma import limma
+from microarray.differential.limma_result import Limma
 from microarray.enrichment.gene_sets import (
     MAX_SIZE,
     MIN_SIZE,
@@ -154,7 +155,8 @@ def gene_set_test(
     if refused := [name for name in design if "fold_change" in name]:
         raise InputError(f"A gene set is tested against no change, so it takes no {refused[0]}.")
     collection = as_collection(sets)
-    fitted: Any = limma(X, y, **design | {"permutations": 0})
+    design["permutations"] = 0
+    fitted = limma(X, y, **design)
     options = collection, min_size, max_size, ignore_case
     if isinstance(fitted, Mapping):
         return {name: sets_in_fit(result, *options) for name, result in fitted.items()}
@@ -172,7 +174,7 @@ def sets_in_fit(
     names = names_in_sets(fitted.table.index, fitted.table.get("symbol"), sets, ignore_case)
     scores = _gene_scores(fitted, names)
     members = membership(sets, pd.Index(scores["symbol"]), min_size, max_size)
-    vectors = gene_vectors(fitted.model, scores["position"].to_numpy())
+    vectors = gene_vectors(fitted.model, scores["position"].to_numpy(), members.matrix)
     statistic, p = rotation_test(vectors, members.matrix)
     effects = scores.filter(regex="^log2_fold_change")
     means = members.matrix @ effects.fillna(0).to_numpy() / members.sizes[:, None]

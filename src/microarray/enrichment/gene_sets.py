@@ -68,7 +68,7 @@ class Membership:
             size = self.left_out.get(name)
             why = "There is no such set" if size is None else f"It has {size} measured genes"
             raise InputError(f"The set {name!r} was not tested. {why}.")
-        row = self.sets.get_indexer([name])[0]
+        row = self.sets.get_indexer(pd.Index([name]))[0]
         return self.matrix.indices[self.matrix.indptr[row] : self.matrix.indptr[row + 1]]
 
     def describe(self) -> str:
@@ -150,6 +150,8 @@ def membership(sets: Collection, genes: pd.Index, min_size: int, max_size: int) 
 
 
 def _check_match(n_matched: int, genes: pd.Index, sets: Collection) -> None:
+    if genes.empty:
+        raise InputError("No gene has both a name and values that vary, so no set can be tested.")
     known = sets.genes
     least = _LEAST_SHARE_MATCHED * min(len(genes), len(known))
     if n_matched > least:

@@ -27,7 +27,7 @@ def over_representation(
     genes: Iterable[str] | pd.DataFrame,
     sets: GeneSets = "reactome",
     *,
-    universe: Iterable[str] | Dataset | pd.DataFrame,
+    universe: Any,
     min_size: int = MIN_SIZE,
     max_size: int = MAX_SIZE,
     ignore_case: bool = False,

@@ -6,6 +6,7 @@ A weighted sum of a set's vectors turns with them, if the weights depend only on
 So the share of rotations that beat the observed sum is exactly the tail of its t or F.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,9 @@ from scipy import sparse
 
 from microarray.core.arrays import Floats, Ints
 from microarray.stats.distributions import f_upper
+from microarray.stats.hypotheses import orthonormal
 from microarray.stats.linear_model import Model
+from microarray.stats.subjects import consensus_correlation
 from microarray.stats.variance_prior import fit_prior
 from microcore.least_squares import fit_rows
 
@@ -29,8 +32,10 @@ class Vectors(NamedTuple):
     df: Floats  # of the residuals
 
 
-def gene_vectors(model: Model, genes: Ints) -> Vectors:
+def gene_vectors(model: Model, genes: Ints, members: sparse.csr_array) -> Vectors:
     """The vectors of some genes. A gene that can't be fitted gets zeros."""
+    if model.subjects is not None:
+        model = replace(model, correlation=_correlation_of_sets(model, genes, members))
     model = model.independent
     values, basis = model.study.matrix.values.T[genes], model.basis
     weights = None if model.weights is None else model.weights.T[genes]
@@ -86,6 +91,15 @@ def mean_correlation(vectors: Vectors, members: sparse.csr_array) -> Floats:
     sizes = np.diff(members.indptr)
     inflation = _squares(members @ _unit(vectors.residuals)) / sizes
     return (inflation - 1) / np.maximum(sizes - 1, 1)
+
+
+def _correlation_of_sets(model: Model, genes: Ints, members: sparse.csr_array) -> float:
+    """Between a subject's samples. A sum sheds its genes' own noise, so it has more than they."""
+    assert model.subjects is not None
+    values = model.study.matrix.values[:, genes]
+    sums = members @ np.nan_to_num(values - np.nanmean(values, axis=0)).T
+    basis = orthonormal(np.ones((len(values), 1)), model.basis)
+    return max(model.correlation, consensus_correlation(sums.T, basis, model.subjects, None, 1))
 
 
 def _weighted_residuals(values: Floats, basis: Floats, weights: Floats) -> Floats:

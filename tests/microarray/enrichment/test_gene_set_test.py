@@ -86,6 +86,10 @@ def null_design(kind, rng):
         # A subject moves a whole set, so a set's sum is more correlated than any of its genes.
         values += 0.3 * np.repeat(rng.normal(size=(6, n_sets)), 15, axis=1)[subjects]
         options, columns = {"subject": "patient"}, {"patient": [f"p{s}" for s in subjects]}
+    elif kind == "subjects in one group or both":
+        subjects, groups = np.arange(n) // 2, list("aaababbbbbaa")
+        values += 0.3 * np.repeat(rng.normal(size=(6, n_sets)), 15, axis=1)[subjects]
+        options, columns = {"subject": "patient"}, {"patient": [f"p{s}" for s in subjects]}
     elif kind == "counts":
         depth = np.array([1, 1, 2, 3, 4, 5])[:, None]
         means = depth * rng.lognormal(4, 1, values.shape[1]) * 2 ** (0.5 * (values - 8))
@@ -97,7 +101,7 @@ def null_design(kind, rng):
     "kind",
     [
         *("3 v 3", "three groups", "missing values", "weights"),
-        *("nested subjects", "crossed subjects", "counts"),
+        *("nested subjects", "crossed subjects", "subjects in one group or both", "counts"),
     ],
 )
 def test_p_values_are_calibrated_where_genes_are_correlated(kind):

@@ -151,7 +151,7 @@ def _folded(table: pd.DataFrame) -> pd.DataFrame:
     shown = table[table["similar_to"].isna()].head(_MOST_ROWS)
     columns = ["n_genes", "direction", "log2_fold_change", "q_value", "standout", "significant"]
     shown = shown.filter([*columns, "driving_genes"])
-    return shown.assign(near_copies=[list(copies.get(name, ())) for name in shown.index])
+    return shown.assign(near_copies=shown.index.to_series().map(lambda n: [*copies.get(n, ())]))
 
 
 def _answer(result: GeneSetTest, best: pd.DataFrame, n_found: int, title: str, fdr: float) -> str:
