@@ -15,7 +15,7 @@ CHIARETTI = 'library(limma); set <- load_set("chiaretti"); s <- set$samples\n'
 def subjects_row(data):
     few = data.take_genes(np.arange(1000))
     subjects = np.arange(len(few.X)) // 2
-    ours = best_time(lambda: ma.limma(few, "class", subject=subjects, permutations=0))
+    ours = best_time(lambda: ma.limma(few, "class", subject=subjects))
     peer = r_time(
         f"{CHIARETTI}design <- model.matrix(~class, s); block <- (seq_len(nrow(s)) - 1) %/% 2",
         "duplicateCorrelation(set$x[1:1000, ], design, block = block)",
@@ -73,6 +73,6 @@ if __name__ == "__main__":
         "Formulas and subjects",
         SPEED_COLUMNS,
         [formula_row(chiaretti), subjects_row(chiaretti)],
-        "On chiaretti, with Benjamini and Hochberg's q-values on both sides (`permutations=0`).",
+        "On chiaretti. The formula's cells are uneven, so it is given `permutations=0`, as R has.",
     )
     print_table("Batches and counts", SPEED_COLUMNS, [*batch_rows(chiaretti), counts_row()])

@@ -94,6 +94,8 @@ def amounts(column: pd.Series) -> pd.Series | None:
     if isinstance(column.dtype, pd.CategoricalDtype) or not column.notna().any():
         return None
     text = column.dropna().astype(str)
+    if not any(re.match(_NUMBER, cell) for cell in text.unique()):
+        return None
     unit = r"\s*([^\W\d_]+\.?|%)?" if _names_an_amount(column.name) else "()"
     parts = text.str.extract(f"^({_NUMBER}){unit}$").set_axis(["number", "unit"], axis=1)
     is_number = parts["number"].notna().to_numpy()
