@@ -1,7 +1,7 @@
 """A weighted least-squares fit of one design to each gene, on the samples that it has.
 
 The design comes as orthonormal columns, so the normal equations are well conditioned, and
-for a gene without gaps or weights they are the identity. Residuals are formed, not inferred
+with no missing values or weights they are the identity. Residuals are formed, not inferred
 from sums of squares, which would cancel.
 """
 
@@ -26,7 +26,7 @@ cdef double ROUNDING = 1e-26
 cdef double GOLDEN = 0.6180339887498949
 
 
-cdef void gram_of_gaps(
+cdef void gram_of_present(
     const double* basis, Py_ssize_t p, Py_ssize_t n, const double* w, double* gram, double* floor
 ) noexcept nogil:
     """The identity, less each missing sample's share."""
@@ -105,7 +105,7 @@ cdef double* times(const double* w, const double* y, Py_ssize_t n, double* out) 
     return out
 
 
-cdef Py_ssize_t close_gaps(double* y, double* w, Py_ssize_t n) noexcept nogil:
+cdef Py_ssize_t zero_missing(double* y, double* w, Py_ssize_t n) noexcept nogil:
     """Give missing values the value and the weight 0, and return how many are present."""
     cdef Py_ssize_t i, present = n
     for i in range(n):
@@ -172,7 +172,7 @@ def fit_rows(
                     w[i] = 1
             total, present = dot(y, w, n), n
             if isnan(total):
-                present = close_gaps(y, w, n)
+                present = zero_missing(y, w, n)
                 total = dot(y, w, n)
             mean[g] = total / present if present else NAN
 
@@ -184,7 +184,7 @@ def fit_rows(
                     used += w[i] > 0
                 gram_of_weights(q, p, n, w, gram, floor, scratch)
             elif not plain:
-                gram_of_gaps(q, p, n, w, gram, floor)
+                gram_of_present(q, p, n, w, gram, floor)
             constant[g] = is_constant(y, w, n)
             weighed = times(w, y, n, scratch) if weighted else y
             for j in range(p):
@@ -254,7 +254,7 @@ cdef class Subjects:
         cdef double product
         for i in range(n):
             y[i], root[i] = self.values[g, i], 1
-        m = close_gaps(y, root, n)
+        m = zero_missing(y, root, n)
         self.mean = dot(y, root, n) / m if m else NAN
         self.size[:], self.how_many[:], self.sums[:, :] = 0, 0, 0
         for i in range(n):

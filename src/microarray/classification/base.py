@@ -48,13 +48,13 @@ class GeneEstimator(BaseEstimator):
         self._set_genes(matrix.genes)
         genes = np.arange(0, len(matrix.genes), math.ceil(len(matrix.genes) / MOST_GENES))
         self._training_part = genes, study.matrix.values[:, genes], study.codes
-        vars(self).pop("_profile", None)
+        self.__dict__.pop("_profile", None)
         return _in_sorted_order(study)
 
     @cached_property
     def _profile(self) -> Profile | None:
         """Learned on demand: it takes longer than a fit, and a fold's model never needs it."""
-        part = vars(self).pop("_training_part", None)
+        part = self.__dict__.pop("_training_part", None)
         return part and Profile.learn(*part)
 
     def __getstate__(self) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +32,7 @@ from microarray.core.arrays import Floats, Ints
 from microarray.core.copies import originals
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.labels import Labels, Study, as_study
-from microarray.core.matrix import Expression
+from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.options import check_count, refuse_options
 from microarray.core.parallel import Progress, map_chunks, progress_reporter
 from microarray.core.results import Result
@@ -154,6 +154,10 @@ class _Job:
     repeats: int
     root: int
     null: PermutedLabels | None
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        return as_matrix(self.values)
 
     def splits(self, codes: Ints) -> list[Split]:
         """One seed serves all permutations, so that an error depends on the labels alone."""
@@ -373,7 +377,7 @@ def _null_error(error: Callable[[_Job, Ints], float], job: _Job, chunk: range) -
 
 def _least_path_error(job: _Job, codes: Ints) -> float:
     """Too hopeful to quote, but equally so under every permutation, which is all a test needs."""
-    model = clone(job.estimator).fit(job.values, job.classes[codes], job.groups)
+    model = clone(job.estimator).fit(job.matrix, job.classes[codes], job.groups)
     return float(model.path_["balanced_error"].min())
 
 

@@ -77,8 +77,8 @@ def test_labels_and_genes_keep_their_type(planted, path, labels, genes):
 
 
 def test_models_of_every_version_still_open():
-    assert (KEPT / "models_v1").is_dir()
-    for folder in KEPT.glob("models_v*"):
+    for version in range(1, VERSION + 1):
+        folder = KEPT / f"models_v{version}"
         new = pd.read_csv(folder / "new_samples.tsv", sep="\t", index_col=0)
         files = list(folder.glob("*.zip"))
         assert len(files) >= 6
@@ -86,6 +86,15 @@ def test_models_of_every_version_still_open():
             expected = pd.read_csv(file.with_suffix(".tsv"), sep="\t", index_col=0)
             found = ma.load_model(file).table(new)
             pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize("version", range(2, VERSION + 1))
+def test_models_of_raw_scans_still_open(version):
+    folder = KEPT / f"models_v{version}/rma"
+    model = ma.load_model(folder / "model.zip")
+    found = model.table(ma.rma(folder / "new.CEL", model.recipe.rma))
+    expected = pd.read_csv(folder / "model.tsv", sep="\t", index_col=0)
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-9, atol=1e-12)
 
 
 def test_one_new_sample_is_prepared_as_the_training_samples_were(planted, path):
