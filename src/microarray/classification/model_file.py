@@ -206,7 +206,7 @@ def _describe(step: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         arrays["profile"] = np.array(
             [profile.genes, profile.centre, profile.spread, profile.steady]
         )
-        arrays["limits"] = np.array(limits)
+        arrays["limits"] = np.array([*limits, profile.linear])
     if isinstance(step, SelectGenes):
         return fields, arrays | {"scores": step.scores_}
     fields["classes"] = _names(step.classes_.tolist(), "classes")
@@ -241,7 +241,8 @@ def _rebuild(fields: dict[str, Any], read: ReadArray) -> Any:
     if "profile" in fields["arrays"]:
         genes, centre, spread, steady = _finite(read("profile", (4, None)))
         _require(np.isin(genes, range(n_genes)).all() and genes.size, "its profile has other genes")
-        limits = _finite(read("limits", (3,))).tolist()
+        level, distance, correlation, linear = _finite(read("limits", (4,))).tolist()
+        limits = level, distance, correlation, linear != 0
         step._profile = Profile(
             genes.astype(np.intp), centre, _positive(spread), steady != 0, *limits
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
+from microarray.core.scale import apparent_scale
 
 MOST_GENES = 500
 # With fewer genes, a sample's class can't be told from its level.
@@ -27,10 +28,13 @@ class Profile:
     most_level: float
     most_distance: float
     least_correlation: float
+    linear: bool  # if the estimator takes unlogged values, all of this is of their logarithms
 
     @classmethod
     def learn(cls, genes: Ints, values: Floats, codes: Ints) -> "Profile | None":
         """Set the limits from the training `values` of `genes`, each sample against the others."""
+        linear = apparent_scale(values) == "linear"
+        values = _logarithms(values) if linear else values
         counts = np.count_nonzero(~np.isnan(values), axis=0)
         usable = counts >= 4
         genes, values, counts = genes[usable], values[:, usable], counts[usable]
@@ -62,21 +66,31 @@ class Profile:
             most_distance=(1.75 + chance) * far[1],
             # Centred genes have no mean profile to resemble.
             least_correlation=-far[2] / 3 if -far[2] > max(0.4, chance) else -1.0,
+            linear=linear,
         )
 
     def excess_level(self, values: Floats) -> Floats:
         """The level of each sample whose level is past the limit, and 0 for the others."""
-        level, _, _ = _measures(values, self.centre, self.spread, self.steady)
+        level, _, _ = self._measured(values)
         return np.where(np.abs(level) > self.most_level, level, 0.0)
 
     def unlike(self, values: Floats) -> Bools:
         """Which samples are past a limit. One that lacks most of `genes` is not judged."""
-        level, distance, correlation = _measures(values, self.centre, self.spread, self.steady)
+        level, distance, correlation = self._measured(values)
         return (
             (np.abs(level) > self.most_level)
             | (distance > self.most_distance)
             | (correlation < self.least_correlation)
         )
+
+    def _measured(self, values: Floats) -> Floats:
+        logs = _logarithms(values) if self.linear else values
+        return _measures(logs, self.centre, self.spread, self.steady)
+
+
+def _logarithms(values: Floats) -> Floats:
+    """log2 for all but the values near 0, and defined below it."""
+    return np.arcsinh(values / 2) / np.log(2)
 
 
 def _steady(centred: Floats, centre: Floats, codes: Ints) -> Bools:

@@ -80,6 +80,12 @@ def test_logarithms_on_another_level(tmp_path):
         saved(MODELS["svm"], X, y, tmp_path).predict(X - 2)
 
 
+def test_a_model_of_unlogged_values_tells_another_level(tmp_path):
+    X, y = logs(24, 0, n_genes=40, noise=1)
+    table = saved(MODELS["centroids"], 2**X, y, tmp_path).table(pd.concat([2**X, 2**X / 8]))
+    assert table["unlike_training"].tolist() == [False] * 24 + [True] * 24
+
+
 def test_a_pickle_holds_no_training_values():
     X, y = logs(12, 0)
     assert X.to_numpy()[3, 7].tobytes() not in pickle.dumps(ma.ShrunkenCentroids().fit(X, y))
