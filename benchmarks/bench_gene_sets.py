@@ -63,13 +63,19 @@ def main():
     )
     pathways = {"only": ["genes", "pathways"], "gene_sets": GO}
     report_time(data, **pathways)  # loads the libraries and the fonts
-    added = min(report_time(data, **pathways) for _ in range(2))
-    added -= min(report_time(data, only="genes") for _ in range(2))
+    without = report_time(data, only="genes")
+    added = {
+        name: report_time(data, **pathways | {"gene_sets": sets}) - without
+        for name, sets in [("Reactome, the default", None), ("6,482 GO sets", GO)]
+    }
     whole = report_time(data, skip="pathways")
     print_table(
         "In the report",
-        ("The report without pathways", "Added by 6,482 GO sets", "Share"),
-        [(duration(whole), duration(added), f"{added / whole:.0%}")],
+        ("Sets", "Time that they add", "Of the report without pathways"),
+        [
+            (name, duration(time), f"{time / whole:.0%} of {duration(whole)}")
+            for name, time in added.items()
+        ],
         "The same study, saved with its page, figures and workbook. The sets' time, from reading "
         "their file on, is what `pathways` adds to a report of `genes`.",
     )

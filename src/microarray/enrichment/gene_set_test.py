@@ -69,13 +69,15 @@ class GeneSetTest(Result):
         """The sets that were too small or too large to test, with their numbers of genes."""
         return self.membership.left_out
 
-    def sets(self, fdr: float = _FDR) -> pd.DataFrame:
+    def sets(self, fdr: float = _FDR, *, top: int | None = None) -> pd.DataFrame:
         """The sets with a q-value of at most `fdr`, best first.
 
         ``similar_to`` names the better set of which one is a near copy; it is missing in the rest.
+        With `top`, only so many of those others are given.
         """
         found = _ranked(self.table, check_fraction(fdr, "fdr")).query("q_value <= @fdr")
-        return found.assign(similar_to=leaders(self.membership, found["direction"]))
+        found = found.assign(similar_to=leaders(self.membership, found["direction"], top))
+        return found if top is None else found[found["similar_to"].isna()].head(top)
 
     def genes(self, name: str) -> pd.DataFrame:
         """A set's genes, the strongest in its direction first. Those past z = √2 drive it."""

@@ -9,16 +9,23 @@ from microarray.enrichment.gene_sets import Membership
 _LEAST_SIMILARITY = 0.5
 
 
-def leaders(members: Membership, directions: pd.Series) -> pd.Series:
-    """For sets that come best first, the first earlier one that each is a near copy of, if any."""
+def leaders(members: Membership, directions: pd.Series, most: int | None = None) -> pd.Series:
+    """For sets that come best first, the first earlier one that each is a near copy of, if any.
+
+    The search ends once it has `most` that are no copies.
+    """
     rows = members.sets.get_indexer(directions.index)
     matrix, sizes = members.matrix[rows], members.sizes[rows]
     sides = pd.factorize(directions)[0]
     leader = np.full(len(rows), -1)
-    for row, name in enumerate(directions.index):
-        if leader[row] < 0:
-            genes = np.bincount(members.of(name), minlength=len(members.genes))
-            is_like = matrix @ genes >= _LEAST_SIMILARITY * np.sqrt(sizes * sizes[row])
-            leader[is_like & (sides == sides[row]) & (leader < 0)] = row
+    by_gene = matrix.T.tocsr()
+    for _ in range(len(rows) if most is None else most):
+        if not len(free := np.flatnonzero(leader < 0)):
+            break
+        row = free[0]
+        genes = matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]]
+        shared = np.bincount(by_gene[genes].indices, minlength=len(rows))[free]
+        is_like = shared >= _LEAST_SIMILARITY * np.sqrt(sizes[free] * sizes[row])
+        leader[free[is_like & (sides[free] == sides[row])]] = row
     names = pd.Series(directions.index[leader], directions.index, dtype=object)
-    return names.where(leader != np.arange(len(rows)))
+    return names.where((leader >= 0) & (leader != np.arange(len(rows))))

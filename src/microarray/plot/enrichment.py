@@ -23,7 +23,7 @@ def sets_size(n_sets: int) -> tuple[float, float]:
 
 @any_script
 def gene_sets(
-    result: GeneSetTest, *, fdr: float = 0.05, top: int = 15, ax: Axes | None = None
+    result: GeneSetTest, *, fdr: float = 0.05, top: int = 10, ax: Axes | None = None
 ) -> Figure:
     """A dot for each of the best sets: its genes' mean change, and how many they are.
 
@@ -81,19 +81,17 @@ def barcode(
 
 
 def _best(result: GeneSetTest, fdr: float, most: int) -> tuple[pd.DataFrame, bool]:
-    found = result.sets(fdr)
-    rows = result.table if found.empty else found[found["similar_to"].isna()]
-    return rows.head(most), not found.empty
+    found = result.sets(fdr, top=most)
+    return (result.table.head(most), False) if found.empty else (found, True)
 
 
 def _name_rows(ax: Axes, rows: pd.DataFrame) -> None:
     places = np.arange(len(rows))
     ax.set_yticks(places, [wrapped(name, _NAME_WIDTH) for name in rows.index], fontsize="small")
     ax.set_ylim(len(rows) - 0.4, -0.6)
-    right = ax.secondary_yaxis("right")
-    right.set_yticks(places, [f"q = {q:.2g}" for q in rows["q_value"]], fontsize="small")
-    right.spines["right"].set_visible(False)
-    right.tick_params(length=0)
+    for place, q in enumerate(rows["q_value"]):
+        beside = ax.get_yaxis_transform()
+        ax.text(1.01, place, f"q = {q:.2g}", transform=beside, va="center", fontsize="small")
 
 
 def _area(n_genes: pd.Series | int) -> pd.Series | float:

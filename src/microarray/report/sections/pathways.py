@@ -18,7 +18,7 @@ from microarray.report.content import NO_GROUPS, Picture, Section, not_applicabl
 from microarray.report.setting import Setting
 from microarray.stats.linear_model import Model
 
-_MOST_DOTS, _MOST_BARCODES, _MOST_ROWS, _MOST_DRIVERS = 15, 5, 300, 10
+_MOST_DOTS, _MOST_BARCODES, _MOST_ROWS, _MOST_DRIVERS = 10, 5, 300, 10
 _MOST_PER_LIST = 3
 _LISTS = ("clusters", "gene_clusters", "cluster"), ("discovery", "partition_genes", "partition")
 _NO_SYMBOLS = "Not asked, since the genes have no symbols. A platform's annotation adds them."
@@ -203,6 +203,6 @@ def _overlaps(
     parts = {}
     for number, probes in genes.groupby(column).groups.items():
         found = overlaps(members, names[universe.index.isin(probes)]).query("q_value <= 0.05")
-        is_leader = leaders(members, pd.Series("", found.index)).isna()
+        is_leader = leaders(members, pd.Series("", found.index), _MOST_PER_LIST).isna()
         parts[number] = found[is_leader].head(_MOST_PER_LIST).drop(columns=["p_value", "q_value"])
     return pd.concat(parts, names=[column]).reset_index("set")
