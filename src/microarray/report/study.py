@@ -323,9 +323,10 @@ def analyze(
     if "pathways" in sections:
         import_module("microarray.report.sections.pathways").describe_lists(setting, sections)
     columns = [caution.column for caution in setting.cautions if caution.kind == "confounding"]
-    if columns and "genes" in sections:
-        answer = f"{sections['genes'].answer} Mind that the groups follow {listed(columns)}."
-        sections["genes"] = replace(sections["genes"], answer=answer)
+    for name in {"genes", "pathways"} & set(sections) if columns else ():
+        if sections[name].applies:
+            answer = f"{sections[name].answer} Mind that the groups follow {listed(columns)}."
+            sections[name] = replace(sections[name], answer=answer)
     given = design | {"fdr": fdr, "fwer": fwer, "fold_change": fold_change} | choice.arguments
     given |= {"preparation": preparation, "only": names, "rng": seed}
     arguments = ", ".join(f"{key}={value!r}" for key, value in given.items() if value is not None)
