@@ -8,7 +8,7 @@ BENCHMARKS ?= $(patsubst benchmarks/bench_%.py,%,$(wildcard benchmarks/bench_*.p
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --dist worksteal
 TESTING := $(VENV)/.built $(VENV)/.extras $(VENV)/.group-test
 
-.PHONY: demo test test-slow coverage lint docs bench wheels
+.PHONY: demo test test-slow test-windows coverage lint docs bench wheels
 
 demo: $(VENV)/.built
 	$(BIN)/microarray demo --out demo-results
@@ -40,7 +40,12 @@ bench: $(VENV)/.built $(VENV)/.group-bench
 	done
 
 wheels: $(VENV)/.group-wheels
-	$(BIN)/python wheels/build_linux.py
+	$(BIN)/python wheels/build_wheels.py $(PLATFORMS)
+	$(BIN)/python wheels/check_contents.py $(PLATFORMS)
+
+test-windows: $(VENV)/.built $(VENV)/.group-wheels
+	$(MAKE) wheels PLATFORMS=win-64
+	VENV=$(abspath $(VENV)) .ci/check-windows
 
 $(VENV)/.created:
 	$(PYTHON) -m venv $(VENV)
