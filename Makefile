@@ -8,10 +8,12 @@ BENCHMARKS ?= $(patsubst benchmarks/bench_%.py,%,$(wildcard benchmarks/bench_*.p
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --dist worksteal
 TESTING := $(VENV)/.built $(VENV)/.extras $(VENV)/.group-test
 
-.PHONY: demo test test-slow test-windows coverage lint docs bench wheels
+.PHONY: setup demo test test-slow test-windows coverage lint docs bench wheels
 
 demo: $(VENV)/.built
 	$(BIN)/microarray demo --out demo-results
+
+setup: $(TESTING) $(VENV)/.group-lint $(VENV)/.group-docs $(VENV)/.group-wheels
 
 test: $(TESTING)
 	$(PYTEST) -m "not slow"
