@@ -17,7 +17,7 @@ FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-err
 
 
 # Cython's own support code, compiled once for all kernels.
-PUBLIC_DATA = "microcore._cython_utility"
+UTILITY = "microcore._cython_utility"
 
 
 def extension(name, source):
@@ -36,7 +36,7 @@ def extension(name, source):
 def extensions(sources):
     BUILD.mkdir(parents=True, exist_ok=True)
     modules = [extension(f"microcore.{source.stem}", source) for source in sources]
-    modules.append(extension(PUBLIC_DATA, BUILD / "_cython_utility.c"))
+    modules.append(extension(UTILITY, BUILD / "_cython_utility.c"))
     directives = {
         "language_level": 3,
         "boundscheck": False,
@@ -50,7 +50,7 @@ def extensions(sources):
         build_dir=BUILD.as_posix(),
         include_path=["src"],
         compiler_directives=directives,
-        shared_utility_qualified_name=PUBLIC_DATA,
+        shared_utility_qualified_name=UTILITY,
     )
 
 
