@@ -9,7 +9,7 @@ from public_data import public_file
 import microarray as ma
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # The worked study starts from files that its readers download.
 DOWNLOADS = {"tutorial.md": ["GDS507.soft.gz", "GPL97.annot.gz"]}
@@ -27,6 +27,9 @@ def test_examples(page, tmp_path, monkeypatch):
         # Blank lines in front make a traceback give the page's own line numbers.
         lines_before = "\n" * text.count("\n", 0, block.start(1))
         exec(compile(lines_before + block[1], str(page), "exec"), namespace)
+    for name, shown_test in namespace.items():
+        if name.startswith("test_"):
+            shown_test()
 
 
 def test_the_reference_lists_every_public_name():
