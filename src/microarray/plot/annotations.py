@@ -13,7 +13,7 @@ from typing_extensions import TypeAliasType
 from microarray.core.columns import is_amount
 from microarray.core.labels import Labels, per_sample
 from microarray.core.matrix import Matrix
-from microarray.plot.style import MISSING, colors_of, group_colors, plain
+from microarray.plot.style import MISSING, colors_of, group_colors, plain, told_apart
 
 Annotations = TypeAliasType("Annotations", Labels | pd.DataFrame | list[str])
 
@@ -74,7 +74,10 @@ def coloring(column: pd.Series) -> Coloring:
         entries = [(f"{value:.3g}", colors[value]) for value in shown]
     else:
         colors = group_colors(known.tolist())
-        entries = [(plain(label, 24), color) for label, color in colors.items()]
+        entries = [
+            (plain(name, 24), color)
+            for name, color in zip(told_apart(colors, 24), colors.values(), strict=True)
+        ]
     if len(entries) > _MOST_ENTRIES:
         entries[_MOST_ENTRIES - 1 :] = [(f"and {len(entries) - _MOST_ENTRIES + 1} more", "none")]
     if len(known) < len(column):

@@ -98,9 +98,11 @@ def profiles(found: "KMeans | SOM", y: Labels | None = None, *, ax: Axes | None 
 
 def profiles_size(found: "KMeans | SOM") -> tuple[float, float]:
     """The inches that suit `profiles`."""
-    rows, columns = _profiles_of(found).shape
+    shown = _profiles_of(found)
+    rows, columns = shown.shape
     width = min(3.0, max(1.15, 10 / columns))
-    return max(5.0, width * columns + 0.4), max(0.9, 0.62 * width) * rows + 0.9
+    below = 1.7 if 0.12 * len(shown.columns) < width else 0.9  # with room for the names
+    return max(5.0, width * columns + 0.4), max(0.9, 0.62 * width) * rows + below
 
 
 def _profiles_of(found: "KMeans | SOM") -> _Profiles:

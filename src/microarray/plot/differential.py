@@ -26,6 +26,7 @@ from microarray.plot.style import (
     legend_above,
     plain,
     symbols_of,
+    told_apart,
     wrapped,
 )
 
@@ -71,7 +72,7 @@ def volcano(
     ax, rule = axes(ax), str(criterion)
     _mark(ax, x, y, found & (x < 0), found & (x >= 0), result)
     ax.set(xlabel=_change_label(result), ylabel="−log10 p")
-    ax.margins(x=0.1, y=0.08)
+    ax.margins(x=0.12, y=0.1)
     if isinstance(result, MethodComparison):
         ax.set_ylabel("−log10 p (limma)")
     if found.any():
@@ -227,7 +228,7 @@ def _has_sign(result: Any) -> bool:
 def _mark(ax: Axes, x: Floats, y: Floats, down: Bools, up: Bools, result: Tested) -> None:
     sides = ["Down", "Up"]
     if isinstance(result, MethodComparison) and len(groups := result.sides.cat.categories) == 2:
-        sides = [f"Higher in {plain(group, 24)}" for group in groups]
+        sides = [f"Higher in {plain(group, 24)}" for group in told_apart(groups, 24)]
     marked = [(down, DOWN, sides[0]), (up, UP, sides[1])]
     _scatter(ax, x, y, marked if _has_sign(result) else [(down | up, HIGHLIGHT, "Findings")])
     locate(ax, "genes", x, y)

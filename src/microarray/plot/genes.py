@@ -31,6 +31,7 @@ from microarray.plot.style import (
     panels,
     plain,
     symbols_of,
+    told_apart,
     wrapped,
 )
 
@@ -126,7 +127,7 @@ def gene_grid(
         panel.yaxis.set_major_locator(MaxNLocator(4))
         panel.tick_params(labelsize=8)
         is_lowest = number + columns >= len(places)
-        ticks = [wrapped(label, 18) if is_lowest else "" for label in study.labels]
+        ticks = [wrapped(label, 18) if is_lowest else "" for label in told_apart(study.labels, 18)]
         _name_groups(panel, ticks, letters)
         if number % columns == 0:
             panel.set_ylabel("log2 expression", fontsize=8)
@@ -179,7 +180,7 @@ def gene_heatmap(
 
 def gene_grid_size(n_genes: int, labels: Iterable[Hashable]) -> tuple[float, float]:
     """The inches that suit `gene_grid`."""
-    lengths = [min(len(str(label)), 30) for label in labels]
+    lengths = [min(len(label), 30) for label in told_apart(labels, 18)]
     rows, columns = _grid_shape(n_genes, len(lengths))
     return min(10.0, max(2.5, 0.5 * len(lengths)) * columns), 1.7 * rows + 0.045 * max(
         lengths

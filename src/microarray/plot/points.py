@@ -14,7 +14,8 @@ from microarray.core.arrays import Bools, Floats
 from microarray.plot.style import MUTED, plain
 
 _ANGLES = np.radians([0, 180, 35, 145, -35, -145, 90, -90, 65, 115, -65, -115])
-_RINGS = (5, 13, 24, 38, 54)  # in points; past the first, a line leads to the name
+_RINGS = (5, 13, 24, 38, 54, 72)  # in points; past the first, a line leads to the name
+_ALWAYS_NAMED = 5  # Later names are left out rather than cover a point.
 _DISTANCES = np.repeat(_RINGS, len(_ANGLES))
 _WAYS = np.tile(np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]), (len(_RINGS), 1))
 
@@ -47,7 +48,7 @@ def points_of(figure: Figure) -> Points | None:
 def name_points(ax: Axes, named: Floats, names: Iterable[object], others: Floats) -> None:
     """Write names beside the `named` points, the first first, as far as there is room.
 
-    No name meets another, leaves the axes, or covers more of the `others` than it must.
+    No name meets another, leaves the axes, or, but for the first few, covers one of the `others`.
     """
     line = {"arrowstyle": "-", "color": MUTED, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 2}
     style: dict[str, Any] = {"ha": "center", "va": "center", "size": 8, "in_layout": False}
@@ -73,7 +74,7 @@ class _Placer(Artist):
         point, to_pixels = renderer.points_to_pixels(1), self.axes.transData.transform
         spots = to_pixels(np.reshape([label.xy for label in self._labels], (-1, 2)))
         others, taken = to_pixels(self._others), np.empty((0, 2, 2))
-        for label, spot in zip(self._labels, spots, strict=True):
+        for rank, (label, spot) in enumerate(zip(self._labels, spots, strict=True)):
             label.set_visible(True)
             half = np.array(Text.get_window_extent(label, renderer).size) / 2 + 0.7 * point
             # Each place that the label could take, and some points of the line to it.
@@ -81,15 +82,16 @@ class _Placer(Artist):
             centres = ends + half * _WAYS / np.abs(_WAYS).max(axis=1, keepdims=True)
             lines = np.linspace(spot, ends, 12, axis=1)[:, 1:]
             near = others[(np.abs(others - spot) < 2 * half + _DISTANCES.max() * point).all(axis=1)]
-            cost = _DISTANCES + 25 * _meets(centres, half + point, near, 0).sum(axis=1).clip(0, 3)
+            covered = _meets(centres, half + point, near, 0).sum(axis=1)
             blocked = (
                 (centres - half < self.axes.bbox.min).any(axis=1)
                 | (centres + half > self.axes.bbox.max).any(axis=1)
+                | ((covered > 0) & (rank >= _ALWAYS_NAMED))
                 | _meets(centres, half, spots, 2 * point).any(axis=1)
                 | _meets(centres, half, taken[:, 0], taken[:, 1]).any(axis=1)
             )
             crossed = _meets(lines, 0, taken[:, 0], taken[:, 1]).any(axis=(1, 2))
-            best = np.argmin(np.where(blocked, np.inf, cost + 100 * crossed))
+            best = np.argmin(np.where(blocked, np.inf, _DISTANCES + 60 * (covered + crossed)))
             label.set_visible(not blocked[best])
             if not blocked[best]:
                 assert label.arrow_patch is not None

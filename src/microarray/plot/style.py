@@ -38,6 +38,23 @@ def plain(text: object, most: int = 40) -> str:
     return ("\u200b" if label.startswith("_") else "") + label.replace("$", r"\$")
 
 
+def told_apart(labels: Iterable[object], most: int) -> list[str]:
+    """Groups' names; if one is longer than `most`, without the words that all begin or end with.
+
+    >>> told_apart(["A375 cells 24h control", "A375 cells 24h drug"], most=16)
+    ['control', 'drug']
+    """
+    names = [str(label) for label in labels]
+    if max(map(len, names), default=0) <= most:
+        return names
+    words = [name.split() for name in names]
+    for end in 0, -1:
+        while len(words) > 1 and min(map(len, words)) > 1 and len({w[end] for w in words}) == 1:
+            for own in words:
+                del own[end]
+    return [" ".join(own) for own in words]
+
+
 def wrapped(text: object, width: int) -> str:
     """As `plain`, on two lines of about `width` letters where one would lose words."""
     words = " ".join(str(text).split())
@@ -97,8 +114,10 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6.0, 4.2)) -> Axes:
     return ax
 
 
-def legend_above(ax: Axes, columns: int = 2) -> None:
-    """Above the axes, where it hides no point."""
+def legend_above(ax: Axes) -> None:
+    """Above the axes, where it hides no point; in two columns if they fit."""
+    longest = sorted(map(len, ax.get_legend_handles_labels()[1]))[-2:]
+    columns = 2 if 0.07 * sum(longest) + 0.8 < ax.bbox.width / ax.figure.dpi else 1
     style: dict[str, Any] = {"frameon": False, "fontsize": 9, "borderpad": 0, "handletextpad": 0.4}
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, columnspacing=1, **style)
 

@@ -72,6 +72,11 @@ class Section:
     result: Any = None
     applies: bool = True
 
+    @property
+    def has_details(self) -> bool:
+        """False for a section that can say no more than its answer."""
+        return bool(self.paragraphs or self.pictures or self.shown)
+
 
 class Heading(NamedTuple):
     """What is known of a section before it runs."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Floats
-from microarray.plot.style import MISSING, MUTED, group_colors
+from microarray.plot.style import MISSING, MUTED, group_colors, told_apart
 from microarray.report.cells import cells
 from microarray.report.content import GeneTable, Page
 from microarray.report.drawing import Image
@@ -100,10 +100,11 @@ def _places(shares: Floats, **more: Any) -> dict[str, Any]:
 def _groups(groups: pd.Series | None, n_samples: int) -> list[dict[str, Any]]:
     if groups is None:
         return [{"name": "All samples", "color": MUTED, "samples": list(range(n_samples))}]
-    colors, codes = group_colors(groups.cat.categories), groups.cat.codes.to_numpy()
-    named = [(code, label, colors[label]) for code, label in enumerate(groups.cat.categories)]
+    labels, codes = groups.cat.categories, groups.cat.codes.to_numpy()
+    colors = group_colors(labels)
+    named = zip(range(len(labels)), told_apart(labels, 16), map(colors.get, labels), strict=True)
     return [
-        {"name": str(label), "color": color, "samples": np.flatnonzero(codes == code).tolist()}
+        {"name": label, "color": color, "samples": np.flatnonzero(codes == code).tolist()}
         for code, label, color in [*named, (-1, "No group", MISSING)]
         if code in codes
     ]

@@ -19,7 +19,7 @@ from microarray.report.terms import new_terms
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _SCRIPTS = ("gene_table.js", "figures.js", "gene_values.js", "explore.js")
-_NUMBER = re.compile(r"[<>]?[-+\d.,e% ]*")
+_NUMBER = re.compile(r"[<>]?([-+\d.,e%]| \+ )*")
 
 
 def render_page(page: Page, images: Mapping[str, list[Image]]) -> str:
@@ -37,7 +37,7 @@ def render_page(page: Page, images: Mapping[str, list[Image]]) -> str:
     body = {
         name: section
         for name, section in page.sections.items()
-        if _has_details(section) or not page.headings[name].question
+        if section.has_details or not page.headings[name].question
     }
     home = next((name for name, part in body.items() if part.gene_table is not None), None)
     genes = None if home is None else body[home].gene_table
@@ -67,17 +67,13 @@ def render_page(page: Page, images: Mapping[str, list[Image]]) -> str:
     )
 
 
-def _has_details(section: Section) -> bool:
-    return bool(section.paragraphs or section.pictures or section.shown)
-
-
 def _answers(page: Page) -> list[tuple[list[str], Section]]:
     """The sections that give each answer, and the first of them. Those with no details go last."""
     rows: dict[str, tuple[list[str], Section]] = {}
     for name, section in page.sections.items():
         if page.headings[name].question:
             rows.setdefault(section.answer, ([], section))[0].append(name)
-    return sorted(rows.values(), key=lambda row: not _has_details(row[1]))
+    return sorted(rows.values(), key=lambda row: not row[1].has_details)
 
 
 def _texts(section: Section) -> Iterator[object]:

@@ -16,10 +16,10 @@ def sample_sizes(setting: Setting, has_findings: bool) -> list[tuple[pd.DataFram
     """A table with its caption, if the study is small or found nothing, and can be a pilot."""
     if setting.model is None or setting.model.sides is None or setting.subject_column:
         return []
-    smallest = int(setting.sides.value_counts().min())
-    if has_findings and smallest >= _SMALL_GROUP:
+    usual = max(2, int(setting.sides.value_counts().quantile(0.5, "lower")))
+    if has_findings and usual >= _SMALL_GROUP:
         return []
-    sizes = [max(2, smallest), *(n for n in _SIZES if n > max(2, smallest))][:5]
+    sizes = [usual, *(n for n in _SIZES if n > usual)][:5]
     pilot = setting.dataset, setting.sides
     given: dict[str, Any] = {"pair": setting.pair, "fdr": setting.fdr, "scale": "log2"}
     try:

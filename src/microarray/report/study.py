@@ -116,7 +116,7 @@ class Analysis(Result):
     def methods(self) -> str:
         """A paragraph for a paper."""
         setting = self.setting
-        done = [section.methods for section in self.sections.values()]
+        done = [section.methods for section in self.sections.values() if section.has_details]
         sentences = [self.description, *self.preparation_notes, *done]
         return methods_paragraph(sentences, setting.run["rng"])
 

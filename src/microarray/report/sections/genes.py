@@ -192,7 +192,7 @@ def _pictures(setting: Setting, result: MethodComparison, listed: Ints) -> list[
         Picture(
             "ma",
             "The same genes by their average expression (an MA plot). The grey cloud should lie "
-            "level around 0.",
+            "level.",
             HALF,
             partial(plot.ma, result),
         ),

@@ -44,7 +44,11 @@ function svg(tag, attributes, parent) {
   for (const plot of document.querySelectorAll(".plot")) {
     const dots = figures[plot.dataset.figure];
     if (dots?.names) pointable(plot, dots, grid, (sample) => dots.names[sample]);
-    else if (dots) genePlots.push(pointable(plot, dots, grid, (gene) => `${nameOf(gene)}\n${factsOf(gene)}`, choose));
+    else if (dots) {
+      // The table's numbers are not those of another contrast's plot.
+      const describe = plot.closest("#explorer") ? (gene) => `${nameOf(gene)}\n${factsOf(gene)}` : nameOf;
+      genePlots.push(pointable(plot, dots, grid, describe, choose));
+    }
   }
   if (!columns.length) return;
 

@@ -16,7 +16,7 @@ function pointable(plot, { x, y }, grid, describe, onChoose) {
 
   function point(dot) {
     current = dot;
-    ring(pointed, [dot], 5);
+    ring(pointed, [dot], 4);
     tip.hidden = !isDrawn(dot);
     if (tip.hidden) return;
     tip.textContent = describe(dot);
@@ -60,5 +60,5 @@ function pointable(plot, { x, y }, grid, describe, onChoose) {
     event.preventDefault();
   });
 
-  return { choose: (dot) => ring(chosen, [dot], 7), mark: (dots) => ring(members, dots, 2.6) };
+  return { choose: (dot) => ring(chosen, [dot], 5.5), mark: (dots) => ring(members, dots, 2.6) };
 }
