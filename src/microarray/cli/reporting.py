@@ -61,8 +61,10 @@ def finish(analysis: "Analysis", out: Path, title: str, inputs: dict[str, Any]) 
         click.secho("\nRead this first", bold=True)
     for caution in analysis.cautions:
         _say(caution.text, indent="  ")
-    for question, answer in analysis.answers.items():
-        click.secho(f"\n{question}", bold=True)
+    answers = analysis.answers
+    for answer in dict.fromkeys(answers.values()):
+        questions = [question for question, own in answers.items() if own == answer]
+        click.secho("\n".join(["", *questions]), bold=True)
         _say(answer, indent="  ")
     if not (top := analysis.top_genes).empty:
         click.secho("\nThe first genes", bold=True)

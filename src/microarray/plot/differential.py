@@ -52,7 +52,7 @@ def volcano(
 
     Parameters
     ----------
-    result : Limma, MethodComparison or DataFrame
+    result : Limma, MethodComparison, the result of `cox`, or DataFrame
         A table needs ``log2_fold_change``, ``p_value`` and ``q_value``.
     fdr, fwer, fold_change : float, optional
         The findings are those of ``result.genes`` with these.
@@ -67,7 +67,7 @@ def volcano(
     Axes
     """
     table, criterion, found = _listed(result, "p_value", fdr, fwer, fold_change)
-    x = table["log2_fold_change"].to_numpy(float)
+    x = table[_effect(result)].to_numpy(float)
     y = -np.log10(np.maximum(table["p_value"].to_numpy(float), np.finfo(float).tiny))
     ax, rule = axes(ax), str(criterion)
     _mark(ax, x, y, found & (x < 0), found & (x >= 0), result)
@@ -84,7 +84,7 @@ def volcano(
             ax.axvline(side * np.log2(criterion.fold_change), linestyle="--", **GUIDE)
     legend_above(ax)
     # Where p-values underflow, the statistic or else the fold change tells the best apart.
-    size = np.abs(table.filter(["statistic", "limma_t", "limma_f", "log2_fold_change"]).iloc[:, 0])
+    size = np.abs(table.filter(["statistic", "limma_t", "limma_f", _effect(result)]).iloc[:, 0])
     best = np.flatnonzero(found)[np.lexsort((-size.to_numpy(float)[found], -y[found]))]
     best = best[: check_count(label, "label", least=0)]
     titles = called(table.index, symbols_of(table) if names is None else names)
@@ -207,14 +207,20 @@ def _listed(
         criterion = Criterion().given(*given)
         if criterion.fold_change is not None:
             raise InputError("A table can't be tested for a fold change. Give the result itself.")
-        table = _table(result, "log2_fold_change", criterion.column)
+        table = _table(result, _effect(result), criterion.column)
         found = criterion.is_met(table)
     if isinstance(result, MethodComparison):
         table = table.assign(average=result.limma.table["average"].array)
-    return _table(table, "log2_fold_change", needed), criterion, found
+    return _table(table, _effect(result), needed), criterion, found
+
+
+def _effect(result: Any) -> str:
+    return "log_hazard_ratio" if "log_hazard_ratio" in _table(result) else "log2_fold_change"
 
 
 def _change_label(result: Any) -> str:
+    if _effect(result) == "log_hazard_ratio":
+        return "log hazard ratio\n(above 0: more of the gene, earlier events)"
     is_table = isinstance(result, pd.DataFrame)
     direction = result.attrs.get("direction") if is_table else getattr(result, "direction", None)
     return "log2 fold change" + (f"\n({wrapped(direction, 48)})" if direction else "")
@@ -226,7 +232,7 @@ def _has_sign(result: Any) -> bool:
 
 
 def _mark(ax: Axes, x: Floats, y: Floats, down: Bools, up: Bools, result: Tested) -> None:
-    sides = ["Down", "Up"]
+    sides = ["Later", "Earlier"] if _effect(result) == "log_hazard_ratio" else ["Down", "Up"]
     if isinstance(result, MethodComparison) and len(groups := result.sides.cat.categories) == 2:
         sides = [f"Higher in {plain(group, 24)}" for group in told_apart(groups, 24)]
     marked = [(down, DOWN, sides[0]), (up, UP, sides[1])]

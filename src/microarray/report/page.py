@@ -87,13 +87,11 @@ def _columns(table: pd.DataFrame) -> list[dict[str, Any]]:
     columns = []
     for title, column in table.items():
         if len(column) and isinstance(column.iloc[0], list):
-            columns.append(
-                {"title": title, "cells": column.tolist(), "numeric": False, "folded": True}
-            )
-            continue
-        texts = cells(column)
-        numeric = all(map(_NUMBER.fullmatch, texts))
-        columns.append({"title": title, "cells": texts, "numeric": numeric})
+            shown = {"cells": column.tolist(), "numeric": False, "folded": True}
+        else:
+            texts = cells(column)
+            shown = {"cells": texts, "numeric": all(map(_NUMBER.fullmatch, texts))}
+        columns.append({"title": title, **shown})
     return columns
 
 

@@ -10,7 +10,7 @@ _TERMS = {
         "The share of the listed genes that is expected to be there by chance.",
     ),
     "Family-wise error rate (FWER)": (
-        r"[Ff]amily-wise|\bFWER\b",
+        r"[Ff]amily-wise|\b(FWER|fwer)\b",
         "The chance that any gene in the list is there by chance.",
     ),
     "Contrast": (r"[Cc]ontrast", "One comparison among several groups, such as B minus A."),
@@ -71,6 +71,11 @@ _TERMS = {
         "Principal component analysis: the directions in which the samples differ most.",
     ),
     "z-score": (r"z-score", "A value less the gene's mean, in the gene's standard deviations."),
+    "Gene set, pathway": (
+        r"[Gg]ene set|\bsets of\b",
+        "Genes known to work together. Its driving genes are those that move most with it, and its "
+        "near copies are sets of mostly the same genes.",
+    ),
     "k-means": (r"k-means", "A way to sort genes into a given number of clusters of like ones."),
     "Silhouette": (r"[Ss]ilhouette", "How far apart clusters lie: 0 is not at all, 1 is wholly."),
     "Partition": (r"[Pp]artition", "A division of the samples into classes, found without labels."),

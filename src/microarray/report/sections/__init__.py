@@ -26,7 +26,7 @@ SECTIONS = {
         "Survival",
         "Which genes go with survival?",
         "survival_genes listed_genes",
-        "survival survival_top_genes survival_groups",
+        "survival survival_top_genes survival_volcano survival_groups",
     ),
     "clusters": Heading(
         "clusters", "Clusters", "", "gene_clusters cluster_pathways", "heatmap gene_clusters"

@@ -24,6 +24,10 @@ _GENES_DRAWN = 3
 _PERMUTATIONS = 9_999
 _ADJUSTED_BY = {"FDR": "(Benjamini and Hochberg 1995)", "FWER": "(Holm 1979)"}
 _LOG_RANK = f"the log-rank test (Mantel 1966), against {_PERMUTATIONS:,} permutations"
+_VOLCANO = (
+    "Each dot is a gene. Further out is a stronger tie with survival, and higher is stronger "
+    "evidence. Findings are in colour."
+)
 
 
 def build(setting: Setting) -> Section:
@@ -63,10 +67,11 @@ def build(setting: Setting) -> Section:
         paragraphs.append(f"Left out: {counted(left_out, 'sample')} without a time or an outcome.")
     found = genes.findings
     first = found.head(10).filter(["symbol", "log_hazard_ratio", "ci_low", "ci_high", "q_value"])
+    volcano = partial(plot.volcano, result, **{criterion.error_rate.lower(): level})
     section = Section(
         answer=_answer(found, criterion),
         paragraphs=paragraphs,
-        pictures=_pictures(setting, genes),
+        pictures=[Picture("survival_volcano", _VOLCANO, HALF, volcano), *_pictures(setting, genes)],
         # The page's searchable table is that of the groups, if there are any.
         shown=[] if setting.model is None or found.empty else [(first, "The first genes.")],
         tables={"survival_genes": genes.table},
