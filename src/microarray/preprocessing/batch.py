@@ -113,8 +113,8 @@ def _combat(values: Floats, batches: Ints, protected: Floats) -> Floats:
     if usable.all():
         return _empirical_bayes(values, batches, protected, counts)
     corrected = values.copy(order="K")
-    own = take_genes(values, np.flatnonzero(usable))
-    corrected.T[usable] = _empirical_bayes(own, batches, protected, counts[:, usable]).T
+    some = take_genes(values, np.flatnonzero(usable))
+    corrected.T[usable] = _empirical_bayes(some, batches, protected, counts[:, usable]).T
     corrected[:, scarce] = _linear(values[:, scarce], batches, protected)
     return corrected
 

@@ -1,13 +1,13 @@
 """Nearest-neighbour imputation (Troyanskaya et al. 2001)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
 from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError
-from microarray.core.kinds import Kind, like
+from microarray.core.kinds import Kind
 from microarray.core.matrix import as_matrix
 from microarray.core.options import check_count
 from microarray.core.parallel import Progress, progress_reporter
@@ -40,8 +40,9 @@ def impute(X: Kind, *, k: int = 10, progress: Progress = None) -> Kind:
     >>> float(impute([[1, 1, 9], [2, 2, 9], [np.nan, 3, 9]], k=1)[2, 0])
     3.0
     """
-    values = as_matrix(X).values  # type: ignore[arg-type]
-    return like(X, Impute(k).fit(values).transform(values, progress))
+    step = Impute(k)
+    step.progress = progress
+    return step.fit(as_matrix(X).values).apply(X)  # type: ignore[arg-type]
 
 
 @dataclass(eq=False, repr=False)
@@ -51,6 +52,7 @@ class Impute(Step):
     key = "neighbours"
 
     k: int = 10
+    progress: Progress = field(default=None, init=False)
 
     def fit(self, values: Floats) -> Self:
         check_count(self.k, "k")
@@ -64,8 +66,8 @@ class Impute(Step):
         self.training_ = values.T - centre  # centred, the squares of the search cancel less
         return self
 
-    def transform(self, values: Floats, progress: Progress = None) -> Floats:
-        nearest = self._nearest(np.flatnonzero(np.isnan(values).any(axis=0)), progress)
+    def transform(self, values: Floats) -> Floats:
+        nearest = self._nearest(np.flatnonzero(np.isnan(values).any(axis=0)))
         filled = np.array(values, order="F")
         for sample, out in zip(values, filled, strict=True):
             missing = np.flatnonzero(np.isnan(sample))
@@ -91,14 +93,14 @@ class Impute(Step):
         step.nearest_, step.means_ = nearest, stored_numbers(stored["means"], n_genes)
         return step
 
-    def _nearest(self, wanted: Ints, progress: Progress = None) -> Ints:
+    def _nearest(self, wanted: Ints) -> Ints:
         """Genes × k, right for the genes at `wanted`. A gene stands in for neighbours it lacks."""
         if self.nearest_ is not None:
             return self.nearest_
         n_genes = len(self.means_)
         nearest = np.repeat(np.arange(n_genes)[:, None], min(self.k, n_genes), axis=1)
         if wanted.size:
-            _search(self.training_, wanted, nearest, progress)
+            _search(self.training_, wanted, nearest, self.progress)
         return nearest
 
 

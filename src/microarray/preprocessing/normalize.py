@@ -1,12 +1,12 @@
 """Quantile normalisation (Bolstad et al. 2003)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
 from microarray.core.arrays import Floats
-from microarray.core.kinds import Kind, like
+from microarray.core.kinds import Kind
 from microarray.core.matrix import as_matrix
 from microarray.core.parallel import map_slices
 from microarray.preprocessing.step import Description, Step, stored_numbers
@@ -34,8 +34,9 @@ def quantile_normalize(X: Kind, *, n_jobs: int | None = None) -> Kind:
     >>> quantile_normalize([[1, 2, 3], [30, 10, 20]]).tolist()
     [[5.5, 11.0, 16.5], [16.5, 5.5, 11.0]]
     """
-    values = as_matrix(X).values  # type: ignore[arg-type]
-    return like(X, Quantiles().fit(values, n_jobs).transform(values, n_jobs))
+    step = Quantiles()
+    step.n_jobs = n_jobs
+    return step.fit(as_matrix(X).values).apply(X)  # type: ignore[arg-type]
 
 
 @dataclass(eq=False, repr=False)
@@ -44,12 +45,14 @@ class Quantiles(Step):
 
     key = "target"
 
-    def fit(self, values: Floats, n_jobs: int | None = 1) -> Self:
-        self.target_ = _mean_quantiles(values, n_jobs)
+    n_jobs: int | None = field(default=None, init=False)
+
+    def fit(self, values: Floats) -> Self:
+        self.target_ = _mean_quantiles(values, self.n_jobs)
         return self
 
-    def transform(self, values: Floats, n_jobs: int | None = 1) -> Floats:
-        return _to_quantiles(values, self.target_, n_jobs)
+    def transform(self, values: Floats) -> Floats:
+        return _to_quantiles(values, self.target_, self.n_jobs)
 
     def describe(self, values: Floats) -> Description:
         return "The samples were quantile-normalised.", {"step": "normalize", "method": "quantile"}

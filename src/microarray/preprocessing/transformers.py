@@ -82,6 +82,8 @@ class QuantileNormalizer(_Transformer, Quantiles):
     target_ : ndarray of shape (n_genes,)
     """
 
+    n_jobs = 1  # the folds run side by side
+
 
 class ProbeCollapser(_Transformer, Collapse):
     """`collapse` as a transformer.
@@ -123,4 +125,4 @@ class Imputer(_Transformer, Impute):
 def as_transformer(step: Step) -> Any:
     """An unfitted transformer with the options of `step`."""
     kind = next(kind for kind in _Transformer.__subclasses__() if issubclass(kind, type(step)))
-    return kind(**{field.name: getattr(step, field.name) for field in fields(step)})
+    return kind(**{field.name: getattr(step, field.name) for field in fields(step) if field.init})

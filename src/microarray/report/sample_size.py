@@ -20,7 +20,7 @@ def sample_sizes(setting: Setting, has_findings: bool) -> list[tuple[pd.DataFram
     if has_findings and usual >= _SMALL_GROUP:
         return []
     sizes = [usual, *(n for n in _SIZES if n > usual)][:5]
-    pilot = setting.dataset, setting.sides
+    pilot = setting.explored, setting.sides
     given: dict[str, Any] = {"pair": setting.pair, "fdr": setting.fdr, "scale": "log2"}
     try:
         shares = {

@@ -127,7 +127,7 @@ class Setting:
         """The genes with enough reads to be tested; None unless voom models counts."""
         if self.design is None or self.prepared.counts is None:
             return None
-        return ~np.isnan(self.design.study.matrix.values).all(axis=0)
+        return ~np.isnan(np.fmax.reduce(self.design.study.matrix.values))
 
     @property
     def unfloored(self) -> Expression:

@@ -15,7 +15,7 @@ def from_r(name):
     return pd.read_csv(REFERENCE / f"{name}.tsv", sep="\t", header=None).to_numpy(float).T
 
 
-@pytest.mark.parametrize("name", ["tied", "gaps"])
+@pytest.mark.parametrize("name", ["tied", "missing"])
 def test_quantile_normalisation_equals_limma(name):
     assert_allclose(ma.quantile_normalize(from_r(name)), from_r(f"{name}_normalized"), rtol=1e-12)
 
@@ -82,7 +82,7 @@ TABLE = pd.DataFrame(
         "flat": [0.1, 0.1, 0.1],
         "narrow": [100, 200, 500],
         "wide": [100, 601, 300],
-        "gappy": [np.nan, 1000, 3000],
+        "incomplete": [np.nan, 1000, 3000],
         "empty": np.nan,
     }
 )
@@ -92,12 +92,12 @@ TABLE = pd.DataFrame(
     ("options", "kept"),
     [
         ({}, list(TABLE)),
-        ({"min_sd": 0}, ["narrow", "wide", "gappy"]),
-        ({"min_sd": 250}, ["wide", "gappy"]),
-        ({"min_range": 400}, ["wide", "gappy"]),
+        ({"min_sd": 0}, ["narrow", "wide", "incomplete"]),
+        ({"min_sd": 250}, ["wide", "incomplete"]),
+        ({"min_range": 400}, ["wide", "incomplete"]),
         ({"min_fold": 5}, ["wide"]),
-        ({"max_missing": 1 / 3}, ["flat", "narrow", "wide", "gappy"]),
-        ({"top": 2}, ["wide", "gappy"]),
+        ({"max_missing": 1 / 3}, ["flat", "narrow", "wide", "incomplete"]),
+        ({"top": 2}, ["wide", "incomplete"]),
         ({"top": 2, "max_missing": 0}, ["narrow", "wide"]),
     ],
 )

@@ -9,10 +9,10 @@ tied[1:15, 2] <- 4
 save(tied, "tied.tsv")
 save(limma::normalizeQuantiles(tied), "tied_normalized.tsv")
 
-gaps <- tied
-gaps[, 1:5][sample(300, 45)] <- NA
-save(gaps, "gaps.tsv")
-save(limma::normalizeQuantiles(gaps), "gaps_normalized.tsv")
+missing <- tied
+missing[, 1:5][sample(300, 45)] <- NA
+save(missing, "missing.tsv")
+save(limma::normalizeQuantiles(missing), "missing_normalized.tsv")
 
 smooth <- round(matrix(rnorm(80 * 3), 80) %*% matrix(rnorm(3 * 10), 3) + rnorm(800, sd = 0.3), 4)
 smooth[sample(800, 40)] <- NA
