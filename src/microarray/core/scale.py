@@ -253,17 +253,17 @@ def _are_reads(cells: Floats, said: str) -> bool | None:
         return bool(is_whole and has_zeros)
     if not noise.could_be_poisson:
         return False
+    # Where reads run out, ones lie beside the zeros. Intensities cut off at 0 have hardly any.
+    expressed = cells[:, (cells > 0).any(axis=0)]
+    runs_out = has_zeros and np.sum(expressed.round() == 1) >= 0.03 * np.sum(expressed == 0)
+    follows_depth = noise.is_poisson and noise.depth > 0.05
     if not often_whole:
-        return noise.depth > 0.05 and noise.is_poisson
+        return bool(follows_depth and runs_out)
     if says_reads:
         return True
     if noise.is_scaled or _has_background(present):
         return False
-    if noise.is_poisson and (has_zeros or noise.depth > 0.05):
-        return True
-    # Where reads run out, ones lie beside the zeros. Intensities cut off at 0 have hardly any.
-    expressed = cells[:, (cells > 0).any(axis=0)]
-    if has_zeros and np.sum(expressed == 1) > 0.03 * np.sum(expressed == 0) and noise.depth > 0.05:
+    if runs_out or follows_depth:
         return True
     return None if noise.depth > 0.15 else False
 
@@ -342,4 +342,4 @@ def _growth_of_noise(cells: Floats) -> float:
         math.log(np.quantile(measure[upper], 0.25) / np.quantile(measure[lower], 0.25))
         for measure in (means, spreads)
     )
-    return growth / rise if rise else math.nan
+    return growth / rise if rise > 0.25 else math.nan  # else the genes are too alike to tell
