@@ -43,7 +43,8 @@ def moderated_by_stratum(
 
     Genes depart from the consensus, so a gene's pooled variance would be too small for one kind
     of effect. Its variances between and within subjects are moderated apart, and added in the
-    shares that the effect has of them, on Satterthwaite's (1946) degrees of freedom.
+    shares that the effect has of them. The degrees of freedom are the harmonic mean in those
+    shares: Satterthwaite's are more, and too many for the far tail that a gene list is cut in.
     """
     rest = np.maximum(squares - between.squares, 0), df - between.df, 1 - between.share
     strata = []
@@ -60,11 +61,9 @@ def moderated_by_stratum(
                 (share.clip(1e-15), prior.posterior(own_squares, own_df), total_df, prior)
             )
     shares = sum(share for share, *_ in strata)
-    parts = [(share / shares * variance, total_df) for share, variance, total_df, _ in strata]
-    variance = np.sum([part for part, _ in parts], axis=0)
-    spread = np.sum([part**2 / total_df for part, total_df in parts], axis=0)
-    main = max(strata, key=lambda stratum: stratum[0].sum())[-1]
-    return variance, quotient(variance**2, spread), main
+    variance = np.sum([share * own for share, own, _, _ in strata], axis=0) / shares
+    total_df = shares / np.sum([share / own_df for share, _, own_df, _ in strata], axis=0)
+    return variance, total_df, max(strata, key=lambda stratum: stratum[0].sum())[-1]
 
 
 def means_by(table: Floats, codes: Ints) -> Floats:
