@@ -70,6 +70,7 @@ def print_subjects(arrays, runs=200):
         "3 against 3 subjects, 1 to 5 samples": ([1, 2, 5, 3, 2, 4], "a" * 8 + "b" * 9),
         "4 against 20 subjects, 2 samples each": ([2] * 24, "a" * 8 + "b" * 40),
         "5 subjects in both groups, 4 in one": ([2] * 5 + [1] * 4, "ab" * 7),
+        "3 subjects in both groups, 6 twice in one": ([2] * 9, "ab" * 3 + "aabb" * 3),
     }
     noises = {"made": made_noise, "counts": made_counts, "real": real_noise(arrays)}
     print_table(

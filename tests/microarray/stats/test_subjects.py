@@ -115,6 +115,12 @@ def test_p_values_are_uniform_under_the_null(sizes, crossed):
     assert np.sum(p < 0.001) < 22
 
 
+def test_the_far_tail_holds_where_only_some_subjects_are_in_both_groups():
+    values, _, subjects = study(9, [2] * 5 + [1] * 4, 100_000)
+    p = ma.limma(values, list("ab" * 7), subject=subjects, permutations=0).table["p_value"]
+    assert 40 < np.sum(p < 0.001) < 120
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("scale", ["log2", "counts"])
 def test_two_subjects_in_a_group_rarely_give_a_list(scale):
