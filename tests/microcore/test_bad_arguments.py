@@ -22,6 +22,7 @@ from microcore import (
     rma,
     sorting,
     subset_sums,
+    text_table,
     tnom,
     tnom_null,
 )
@@ -37,6 +38,7 @@ MOMENTS = centroids.fold_moments(VALUES, LABELS, 2, LABELS, 2)
 ONES = np.ones(5, np.int32)
 INTENSITIES = np.sort(np.exp(VALUES.ravel())).astype(np.float32)
 UNIT = b"NumberBlocks=1\n[Unit1_Block1]\nNumCells=0\nCellHeader=X\tY\tPBASE\tTBASE\n"
+COLUMNS = np.zeros((99, 1)), 2, [1], [0], ".", {"NA"}
 CALLS = [
     (affymetrix.text_cells, b"0 0 1.5\n", 1, 1),
     (affymetrix.layout_probes, UNIT, 1, 0, 0),
@@ -73,6 +75,9 @@ CALLS = [
     (rma.summarize, INTENSITIES.reshape(5, 6), np.array([0, 2, 6]), None),
     (sorting.sort_rows, VALUES),
     (subset_sums.subset_sum_counts, [1, 2, 3], 2),
+    (text_table.Table, *COLUMNS),
+    (text_table.Table(*COLUMNS).add, "a,1", ","),
+    (text_table.Table(*COLUMNS).add_plain, [(1, "a,1")], ",", True, 0),
     (tnom.SortedGenes, VALUES),
     (GENES.scan, LABELS),
     (GENES.scores, [LABELS]),

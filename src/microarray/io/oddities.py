@@ -9,6 +9,7 @@ import pandas as pd
 from microarray.core.errors import InputError, counted, listed
 from microarray.io.options import Found
 from microarray.io.table import titles
+from microarray.io.table.numbers import matching
 
 _CONTROL_CLASSES = ("positive", "negative", "ligation", "spikein", "binding", "purification")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|sept|oct|nov|dec)"
@@ -21,7 +22,7 @@ _DATE = re.compile(
 
 def genes_only(found: Found) -> Found:
     """Rows that are no genes would be tested, and would count towards library sizes."""
-    summaries = {row for row, name in enumerate(found.genes) if titles.is_summary_row(name)}
+    summaries = set(titles.summary_rows(found.genes))
     controls = {
         row
         for title, cells in found.gene_columns
@@ -44,7 +45,8 @@ def report_oddities(found: Found, transposed: bool) -> None:
         cell for title, cells in found.gene_columns if "symbol" in title.lower() for cell in cells
     ]
     notes = []
-    if dates := [name for name in (*found.genes, *symbols) if _DATE.fullmatch(name)]:
+    names = [*found.genes, *symbols]
+    if dates := [names[place] for place in matching(_DATE, names)]:
         notes.append(
             f"A spreadsheet seems to have turned {counted(len(dates), 'gene name')} into dates, as "
             f"it does to SEPT2 and MARCH1: {listed(dates)}. They were left as they are."

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,6 +24,7 @@ PathLike = str | os.PathLike[str]
 
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": igzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _CHUNK = 1 << 20
+_PIECE = 1 << 16  # Its lines stay in the cache until they are used.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 
@@ -83,10 +85,14 @@ class Text:
         """The lines from the first, without their ends. Only one pass can be under way."""
         self.stream.seek(0)
         decoded = _Decoder(self.stream, self.encoding, "backslashreplace")
-        if first := decoded.readline():
-            yield first.removeprefix("\ufeff").removesuffix("\n")
-        for line in decoded:
-            yield line.removesuffix("\n")
+
+        def pieces() -> Iterator[list[str]]:
+            text = decoded.readline().removeprefix("\ufeff")
+            while text:
+                yield text.removesuffix("\n").split("\n")
+                text = decoded.read(_PIECE) + decoded.readline()
+
+        return chain.from_iterable(pieces())
 
 
 class _Decoder(io.TextIOWrapper):

@@ -44,7 +44,7 @@ def read(text: Text, options: Options) -> Found:
         rows, Layout(about.header, [i + 1 for i in chosen], [0]), options, until=is_end
     )
     if not last or not is_end(last[0]):
-        where = f" at line {last[0].line}" if last else ""
+        where = f" at line {rows.last_line}" if last else ""
         raise InputError(f"The file is truncated: it ends{where} without {_END}.")
     if rows.head(1):
         raise InputError(

@@ -70,7 +70,7 @@ class _Reader:
         if marked and not self._last.first().lower().endswith("_table_end"):
             raise InputError(
                 f"The file is truncated: the table of {self.entities[-1].name} stops at line "
-                f"{self._last.line} without its end mark."
+                f"{self.rows.last_line} without its end mark."
             )
         return marked
 

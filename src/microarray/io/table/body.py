@@ -4,24 +4,17 @@ import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from microarray.core.arrays import Floats
 from microarray.core.errors import InputError, counted
-from microarray.core.parallel import map_slices
 from microarray.io import limits
 from microarray.io.options import Options
-from microarray.io.table.numbers import Notation, is_number
-from microarray.io.table.rows import Row, Rows, cell_name, clean, commonest
-
-# The parser's buffers for a larger block would be mapped anew each time.
-_BLOCK_CHARACTERS = 1 << 20
-_BLOCKS_AT_ONCE = 16
-# Up to here, getting the last bit of 17-digit numbers right takes under a second.
-_MOST_CELLS_ALWAYS_EXACT = 2_000_000
+from microarray.io.table.numbers import MISSING, Notation, is_number
+from microarray.io.table.rows import Row, Rows, cell_name, clean, clean_all, commonest
+from microcore.text_table import Table
 
 
 @dataclass(frozen=True)
@@ -57,117 +50,67 @@ def read_body(
     until: Callable[[Row], bool] | None = None,
     most_rows: int | None = None,
 ) -> Body:
-    """Read rows to the end, or to the one that `until` is true of, which is used up too."""
+    """Read rows to the end, or to the one that `until` is true of, which is used up too.
+
+    `until` may not be asked of a row that starts with a letter or a digit.
+    """
     width, n_numbers = len(layout.header), len(layout.numbers)
     if most_rows is None:
         most_rows = min(rows.text.most_lines, rows.text.size // max(1, width - 1) + 1)
     limits.check_shape(most_rows, n_numbers)
     head = list(_before(rows.head(min(1000, 25 + 10_000 // width)), until))
-    cells = (cell for row in head for cell in _picked(row.raw_cells(), layout.numbers))
+    cells = [cell for row in head for cell in _picked(row.raw_cells(), layout.numbers)]
     has_point = layout.is_standard or rows.text.sheet_column is not None
     notation = Notation.of(cells, rows.separator, options.decimal, has_point)
     usual_width = commonest(row.text.count(row.separator) + 1 for row in head)
-    exact = options.own_samples is not None or most_rows * n_numbers <= _MOST_CELLS_ALWAYS_EXACT
 
     values = np.empty((most_rows, n_numbers))
-    texts: list[list[str]] = [[] for _ in layout.texts]
+    table = Table(values, width, layout.numbers, layout.texts, notation.decimal, MISSING)
     strays: list[_Stray] = []
-    blocks = _blocks(_before(rows, until), layout, usual_width, texts, strays)
-
-    def parse(which: slice) -> None:
-        for block in batch[which]:
-            values[block.place] = block.values(layout, notation, exact)
-
-    while batch := list(islice(blocks, _BLOCKS_AT_ONCE)):
-        limits.check_limit(len(texts[0]), most_rows, "rows")
-        n_jobs = None if len(batch) > 1 else 1
-        map_slices(parse, len(batch), _BLOCK_CHARACTERS, n_jobs, rows_per_slice=1)
-    _report_strays(strays, layout, len(texts[0]), rows.text.sheet_column or 0)
-    return Body(values[: len(texts[0])], [list(map(clean, column)) for column in texts])
+    for row in _before(rows, until):
+        if _belongs(row, layout, usual_width, strays):
+            limits.check_limit(table.n_rows + 1, most_rows, "rows")
+            for column, cell in table.add(row.text, row.separator):
+                values[table.n_rows - 1, column] = _number(cell, row, column, layout, notation)
+        rows.add_plain_to(table, spare=usual_width - width)
+    _report_strays(strays, layout, table.n_rows, rows.text.sheet_column or 0)
+    return Body(values[: table.n_rows], list(map(clean_all, table.texts)))
 
 
-@dataclass(frozen=True)
-class _Block:
-    place: slice
-    lines: list[int]
-    names: list[str]
-    cells: str  # each ends in a line feed
-
-    def values(self, layout: Layout, notation: Notation, exact: bool) -> Floats:
-        shape = len(self.lines), len(layout.numbers)
-        values = notation.numbers(self.cells, exact)
-        if values is None or values.size != math.prod(shape) or np.isinf(values).any():
-            values = np.fromiter(self._one_by_one(layout, notation), np.float64)
-        return values.reshape(shape)
-
-    def _one_by_one(self, layout: Layout, notation: Notation) -> Iterator[float]:
-        for index, cell in enumerate(self.cells.split("\n")[:-1]):
-            value = notation.number(cell)
-            if value is not None and not math.isinf(value):
-                yield value
-                continue
-            if value is not None:
-                problem = "is infinite. If it is the logarithm of 0, set a floor or write NA."
-            elif is_number(cell):
-                problem = (
-                    f"is no number with {notation.decimal!r} as the decimal mark. Correct it, or "
-                    "give the mark with --decimal (in Python, decimal=)."
-                )
-            else:
-                problem = (
-                    f"is not a number. Correct it, or write NA if it is missing.{layout.advice}"
-                )
-            row, column = divmod(index, len(layout.numbers))
-            raise InputError(
-                f"Line {self.lines[row]}, gene {clean(self.names[row])[:60]!r}, column "
-                f"{layout.header[layout.numbers[column]]!r}: {cell.strip()[:60]!r} {problem}"
-            )
+def _number(cell: str, row: Row, column: int, layout: Layout, notation: Notation) -> float:
+    cell = cell.replace("\n", " ")
+    value = notation.number(cell)
+    if value is not None and not math.isinf(value):
+        return value
+    if value is not None:
+        problem = "is infinite. If it is the logarithm of 0, set a floor or write NA."
+    elif is_number(cell):
+        problem = (
+            f"is no number with {notation.decimal!r} as the decimal mark. Correct it, or "
+            "give the mark with --decimal (in Python, decimal=)."
+        )
+    else:
+        problem = f"is not a number. Correct it, or write NA if it is missing.{layout.advice}"
+    gene = clean(row.raw_cells()[layout.texts[0]])
+    raise InputError(
+        f"Line {row.line}, gene {gene[:60]!r}, column "
+        f"{layout.header[layout.numbers[column]]!r}: {cell.strip()[:60]!r} {problem}"
+    )
 
 
-def _blocks(
-    rows: Iterable[Row],
-    layout: Layout,
-    usual_width: int,
-    texts: list[list[str]],
-    strays: list[_Stray],
-) -> Iterator[_Block]:
-    """Add each row's text to `texts`, and yield the rest as one column, for pandas to parse."""
-    width, first = len(layout.header), layout.numbers[0]
-    numbers_come_last = first + len(layout.numbers) == width
-    lines: list[int] = []
-    pieces: list[str] = []
-    size = 0
-
-    def block() -> _Block:
-        place = slice(len(texts[0]) - len(lines), len(texts[0]))
-        return _Block(place, lines, texts[0][place], "\n".join([*pieces, ""]))
-
-    for row in rows:
-        line, text, separator = row
-        found = text.count(separator) + 1
-        if found != width or found != usual_width:
-            text = _fitted(row, found, layout, usual_width, strays)
-        if not text or text[0] == separator:
-            filled = [_Stray(line, i, c) for i, c in enumerate(text.split(separator)) if c.strip()]
-            is_lone = len(filled) == 1 and filled[0].column != layout.texts[0] and width > 3
-            if is_lone or not filled:
-                strays += filled
-                continue
-        if numbers_come_last and "\n" not in text:
-            cells = text.split(separator, first)
-            pieces.append(cells[first].replace(separator, "\n"))
-        else:
-            cells = text.split(separator)
-            pieces.append("\n".join([cells[i].replace("\n", " ") for i in layout.numbers]))
-        for column, index in zip(texts, layout.texts, strict=True):
-            column.append(cells[index])
-        lines.append(line)
-        size += len(text)
-        if size > _BLOCK_CHARACTERS:
-            yield block()
-            lines, pieces, size = [], [], 0
-    if lines:
-        yield block()
+def _belongs(row: Row, layout: Layout, usual_width: int, strays: list[_Stray]) -> bool:
+    """Whether a row is one of the table's. Its cells outside the table are added to `strays`."""
+    line, text, separator = row
+    width, found = len(layout.header), text.count(separator) + 1
+    if found != width or found != usual_width:
+        text = _fitted(row, found, layout, usual_width, strays)
+    if not text or text[0] == separator:
+        filled = [_Stray(line, i, c) for i, c in enumerate(text.split(separator)) if c.strip()]
+        is_lone = len(filled) == 1 and filled[0].column != layout.texts[0] and width > 3
+        if is_lone or not filled:
+            strays += filled
+            return False
+    return True
 
 
 def _fitted(row: Row, found: int, layout: Layout, usual_width: int, strays: list[_Stray]) -> str:

@@ -8,7 +8,7 @@ from microarray.core.errors import InputError, listed
 from microarray.io.options import NoTableError, Options
 from microarray.io.table import titles
 from microarray.io.table.body import Layout
-from microarray.io.table.numbers import MISSING, is_number, is_whole
+from microarray.io.table.numbers import MISSING, are_half_numbers, count_wholes, is_number, is_whole
 from microarray.io.table.quantities import parts
 from microarray.io.table.rows import Row, padded
 
@@ -178,9 +178,7 @@ def _holds_values(title: str, cells: list[str]) -> bool:
     """A typo, or even many, must not make an annotation of a sample."""
     if not cells:
         return bool(title)
-    return sum(map(is_number, cells)) >= len(cells) / 2 or (
-        bool(title) and _has_measurements(cells)
-    )
+    return are_half_numbers(cells) or (bool(title) and _has_measurements(cells))
 
 
 def _has_measurements(cells: Iterable[str]) -> bool:
@@ -200,7 +198,7 @@ def _doubtful(
         return "its title is that of a standard deviation or error", spreads
     long = [i for i in numbers if len(columns[i]) >= _LEAST_ROWS_TO_JUDGE]
     whole = [i for i in long if all(map(is_whole, columns[i]))]
-    decimal = [i for i in long if sum(map(is_whole, columns[i])) < len(columns[i]) / 2]
+    decimal = [i for i in long if count_wholes(columns[i]) < len(columns[i]) / 2]
     if decimal and len(decimal) >= len(whole):
         return "unlike the samples, it holds only whole numbers", whole
     counting = [i for i in whole if len(columns[i]) >= 20 and _is_numbering(columns[i])]

@@ -1,18 +1,12 @@
 """From cells to numbers, in the ways that people and spreadsheets write them."""
 
-import csv
-import io
 import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 
-import numpy as np
-import pandas as pd
-
-from microarray.core.arrays import Floats
 from microarray.core.errors import InputError
 
 MISSING = frozenset(
@@ -28,12 +22,30 @@ _PLAIN = re.compile(rf"[-+]?(?:\d+\.?\d*|\.\d+){_EXPONENT}|[-+]?(?i:inf|infinity
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:[, '\u2019]\d{3})+(?:\.\d*)?")
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _WHOLE = re.compile(r"[-+−]?\d+")
+_ONES = str.maketrans("23456789", "11111111")
 _SWAP_MARKS = str.maketrans(".,", ",.")
 
 
 def is_number(cell: str) -> bool:
     """Whether `cell` is a number in anyone's notation."""
     return _ANY_NUMBER.fullmatch(cell.strip()) is not None
+
+
+def are_half_numbers(cells: list[str]) -> bool:
+    """Whether half of the cells or more are numbers. They have no outer spaces."""
+    half = (len(cells) + 1) // 2
+    return len(list(islice(filter(_ANY_NUMBER.fullmatch, cells), half))) == half
+
+
+def matching(pattern: re.Pattern[str], cells: list[str]) -> list[int]:
+    """The places of the cells that match a pattern, to which all digits are alike."""
+    if not any(map(pattern.fullmatch, _forms(cells))):
+        return []
+    return [place for place, cell in enumerate(cells) if pattern.fullmatch(cell)]
+
+
+def count_wholes(cells: list[str]) -> int:
+    return len(list(filter(_WHOLE.fullmatch, cells)))
 
 
 def is_whole(cell: str) -> bool:
@@ -49,36 +61,38 @@ class Notation:
 
     @classmethod
     def of(
-        cls, cells: Iterable[str], separator: str, decimal: str | None, has_point: bool
+        cls, cells: list[str], separator: str, decimal: str | None, has_point: bool
     ) -> "Notation":
         """Tell it from some of the cells, unless `decimal` says. `has_point` settles 1.234."""
         if decimal is not None:
             return cls(decimal, grouped=True)
         decimals: Counter[str] = Counter()
-        doubtful, wholes, grouped = [], [], False
-        for cell in filter(is_number, cells):
-            marks = [mark for mark in cell if mark in ".,"]
-            if not marks:
-                wholes.append(cell)
-            elif _EITHER_WAY.fullmatch(cell):
-                doubtful.append(cell)
+        doubtful: Counter[str] = Counter()
+        small, grouped = 0, False
+        for form, count in _forms(cells).items():
+            if not is_number(form):
+                continue
+            if not (marks := [mark for mark in form if mark in ".,"]):
+                small += count if 0 < len(form.lstrip("-+0")) <= 3 else 0
+            elif _EITHER_WAY.fullmatch(form):
+                doubtful[marks[0]] += count
             else:
-                grouped |= len(marks) > 1 and (marks[-1] != marks[0] or len(cell) > 8)
-                decimals[marks[-1] if marks.count(marks[-1]) == 1 else _other(marks[-1])] += 1
+                grouped |= len(marks) > 1 and (marks[-1] != marks[0] or len(form) > 8)
+                decimals[marks[-1] if marks.count(marks[-1]) == 1 else _other(marks[-1])] += count
         if decimals:
             mark = decimals.most_common(1)[0][0]
-            return cls(mark, grouped or sum(_other(mark) in cell for cell in doubtful) > 5)
+            return cls(mark, grouped or doubtful[_other(mark)] > 5)
         if not doubtful:
             return cls("," if separator == ";" else ".")
-        mark = Counter(cell[-4] for cell in doubtful).most_common(1)[0][0]
+        mark = doubtful.most_common(1)[0][0]
         if has_point and mark == ".":
             return cls(mark)
         # Whole numbers up to 999 beside 1,234 are what counts with a thousands mark look like.
-        small = sum(0 < len(cell.lstrip("-+0")) <= 3 for cell in wholes)
         is_usual = mark == ("," if separator == ";" else ".")
-        if small > (max(5, len(doubtful) / 10) if is_usual else 0):
+        if small > (max(5, doubtful.total() / 10) if is_usual else 0):
+            example = next(filter(_EITHER_WAY.fullmatch, cells))
             raise InputError(
-                f"In numbers such as {doubtful[0]!r}, {mark!r} could mark decimals or thousands. "
+                f"In numbers such as {example!r}, {mark!r} could mark decimals or thousands. "
                 "Say which mark is the decimal one with --decimal (in Python, decimal=)."
             )
         return cls(mark)
@@ -94,37 +108,10 @@ class Notation:
             text = re.sub("[, '\u2019]", "", text)
         return float(text) if _PLAIN.fullmatch(text) else None
 
-    def numbers(self, cells: str, exact: bool) -> Floats | None:
-        """The values of cells that each end in a line feed; None if any needs `number`.
 
-        Before version 3, pandas may miss the last bit of a long number. `exact` mends that.
-        """
-        data = cells.encode()
-        try:
-            column = pd.read_csv(
-                io.BytesIO(b"0\n" + data),  # with a number among them, TRUE is not read as 1
-                sep="\x1f",
-                header=None,
-                dtype=np.float64,
-                decimal=self.decimal,
-                na_values=list(MISSING),
-                keep_default_na=False,
-                skip_blank_lines=False,
-                quoting=csv.QUOTE_NONE,
-                low_memory=False,
-            )
-            values = np.array(column.to_numpy()[1:, 0])
-            if exact and self.decimal == "." and _has_long_numbers(data):
-                present = ~np.isnan(values)
-                values[present] = np.array(data.split(b"\n")[:-1], object)[present].astype(float)
-        except (ValueError, IndexError):
-            return None
-        return values
-
-
-def _has_long_numbers(data: bytes) -> bool:
-    ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
-    return bool(np.diff(ends, prepend=-1).max() > 16) or b"e" in data or b"E" in data
+def _forms(cells: list[str]) -> Counter[str]:
+    """How often each form of a cell occurs, with 1 for every digit but 0."""
+    return Counter("\0".join(cells).translate(_ONES).split("\0"))
 
 
 def _other(mark: str) -> str:

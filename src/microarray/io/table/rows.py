@@ -12,6 +12,7 @@ from microarray.core.errors import InputError
 from microarray.io import limits
 from microarray.io.table.numbers import is_number
 from microarray.io.text import Text
+from microcore.text_table import Table
 
 # Rows with quotes are split once and joined by this, so that no later step meets a quote.
 _UNIT_SEPARATOR = "\x1f"
@@ -33,8 +34,7 @@ class Row(NamedTuple):
 
     def cells(self) -> list[str]:
         """The cells as text, without the empty ones at the end."""
-        is_plain = self.text.isascii() and "'" not in self.text
-        cells = list(map(str.strip if is_plain else clean, self.raw_cells()))
+        cells = clean_all(self.raw_cells())
         while cells and not cells[-1]:
             cells.pop()
         return cells
@@ -49,14 +49,16 @@ class Rows:
     def __init__(self, text: Text, separator: str | None = None, quoted: bool = True) -> None:
         self.text = text
         self.separator = separator or _separator(text)
-        self._rest = _rows(text.lines(), self.separator, quoted)
+        self.last_line = 0  # of the row that was given out last
+        self._quoted = quoted
+        self._lines = enumerate(text.lines(), start=1)
+        self._lines_ahead: deque[tuple[int, str]] = deque()
+        self._rest = _rows_of(self._lines, self._lines_ahead, self.separator, quoted)
         self._ahead: deque[Row] = deque()
 
     def __iter__(self) -> Iterator[Row]:
-        while self._ahead:
-            yield self._ahead.popleft()
-        # Not `yield from`, which would close the source when a loop over it is left.
-        for row in self._rest:  # noqa: UP028
+        while row := self._ahead.popleft() if self._ahead else next(self._rest, None):
+            self.last_line = row.line
             yield row
 
     def take(self, what: str) -> Row:
@@ -70,6 +72,14 @@ class Rows:
         head = list(_first(self, most))
         self._ahead.extendleft(reversed(head))
         return head
+
+    def add_plain_to(self, table: Table, spare: int) -> None:
+        """Let `table` use up the coming lines, for as long as they need nothing done to them."""
+        if self._ahead or self._lines_ahead or self.separator == " ":
+            return
+        if line := table.add_plain(self._lines, self.separator, self._quoted, spare):
+            self._lines_ahead.append(line)
+        self.last_line = max(self.last_line, table.last_line)
 
 
 def first_lines(text: Text) -> list[str]:
@@ -86,6 +96,11 @@ def clean(cell: str) -> str:
     if cell.startswith("'") and _FORMULA.match(cell):
         cell = cell[1:]
     return cell if cell.isascii() else unicodedata.normalize("NFC", cell).replace("\xa0", " ")
+
+
+def clean_all(cells: list[str]) -> list[str]:
+    whole = "".join(cells)
+    return list(map(str.strip if whole.isascii() and "'" not in whole else clean, cells))
 
 
 def guarded(cell: str) -> str:
@@ -144,8 +159,12 @@ def _separator(text: Text) -> str:
 
 
 def _rows(lines: Iterator[str], separator: str, quoted: bool) -> Iterator[Row]:
-    numbered = enumerate(lines, start=1)
-    ahead: deque[tuple[int, str]] = deque()
+    return _rows_of(enumerate(lines, start=1), deque(), separator, quoted)
+
+
+def _rows_of(
+    numbered: Iterator[tuple[int, str]], ahead: deque[tuple[int, str]], separator: str, quoted: bool
+) -> Iterator[Row]:
     while item := ahead.popleft() if ahead else next(numbered, None):
         number, line = item
         if "\0" in line:

@@ -1,6 +1,9 @@
 """What the usual titles of columns and rows mean."""
 
 import re
+from functools import lru_cache
+
+from microarray.io.table.numbers import matching
 
 _NAME = (
     r"(gene|probe|probeset|feature|reporter|clone|transcript|affy|ilmn|target|spot|ensembl|"
@@ -56,6 +59,7 @@ def is_description(title: str) -> bool:
     return _is(_DESCRIPTION, title)
 
 
+@lru_cache(maxsize=4096)
 def is_annotation(title: str) -> bool:
     """Of any column about the genes."""
     return is_name(title) or is_description(title) or _is(_ANNOTATION, title)
@@ -85,9 +89,9 @@ def is_total(name: str) -> bool:
     return _is(r"(grand)?totals?|sum|mean|average", name)
 
 
-def is_summary_row(name: str) -> bool:
-    """Of a read counter's tally of the reads that it gave to no gene."""
-    return _SUMMARY_ROW.fullmatch(name) is not None
+def summary_rows(names: list[str]) -> list[int]:
+    """The places of a read counter's tallies of the reads that it gave to no gene."""
+    return matching(_SUMMARY_ROW, names)
 
 
 def is_code_class(title: str) -> bool:

@@ -3,6 +3,8 @@
 import bz2
 import datetime
 import lzma
+import warnings
+from itertools import islice
 
 import format_examples as ex
 import numpy as np
@@ -11,7 +13,7 @@ from format_examples import grid, joined, saved
 from numpy.testing import assert_array_equal
 
 import microarray as ma
-from microarray.io.table import body
+from microarray.io.table.rows import Rows
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -180,8 +182,7 @@ def test_transposed(tmp_path):
     assert data.samples["class"].tolist() == ex.CLASSES
 
 
-def test_many_blocks_keep_their_order_and_their_line_numbers(tmp_path, monkeypatch):
-    monkeypatch.setattr(body, "_BLOCK_CHARACTERS", 50_000)
+def test_many_rows_keep_their_order_and_their_line_numbers(tmp_path):
     values = np.random.default_rng(0).normal(size=(3000, 10))
     rows = [[f"g{i}", *map(repr, row)] for i, row in enumerate(values.tolist())]
     header = ["gene", *"ABCDEFGHIJ"]
@@ -189,6 +190,35 @@ def test_many_blocks_keep_their_order_and_their_line_numbers(tmp_path, monkeypat
     rows[2900][3] = "x"
     with pytest.raises(ma.InputError, match="Line 2902, gene 'g2900', column 'C'"):
         ma.read(saved(tmp_path, joined([header, *rows])))
+
+
+@pytest.mark.parametrize("separator", ["\t", ",", ";"])
+def test_plain_lines_in_bulk_give_what_each_on_its_own_does(tmp_path, monkeypatch, separator):
+    def outcome(path):
+        with warnings.catch_warnings(record=True) as notes:
+            warnings.simplefilter("always")
+            try:
+                data = ma.read(path)
+            except ma.InputError as error:
+                return str(error)
+        return data.X.to_csv(), data.genes.to_csv(), [str(note.message) for note in notes]
+
+    rng = np.random.default_rng(ord(separator))
+    slips = [*'"" \t,;.-e!\n\x1f\xa0é', "NA", "```", ""]
+    lines = [["gene", "description", "A", "B"]]
+    lines += [[f"g{i}", '"x y"', f"{i}.25", "-1e-2"] for i in range(16)]
+    start = "".join(separator.join(cells) + "\n" for cells in lines[:12])
+    rest = "".join(separator.join(cells) + "\n" for cells in lines[12:])
+    monkeypatch.setattr("microarray.io.table.rows._first", lambda rows, _: islice(rows, 10))
+    for _ in range(40):
+        text = rest
+        for place in rng.integers(len(rest), size=2):
+            text = text[:place] + rng.choice(slips) + text[place + rng.integers(2) :]
+        path = saved(tmp_path, start + text)
+        in_bulk = outcome(path)
+        with monkeypatch.context() as patch:
+            patch.setattr(Rows, "add_plain_to", lambda *_, spare: None)
+            assert outcome(path) == in_bulk, text
 
 
 @pytest.mark.parametrize("name", ["BM1", "MZ1", "ID3", "PAR1", "OTTO", "RIFF", "FLV1"])
