@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from microcore import simd_levels
 from microcore.kmeans import hartigan
 
 
@@ -37,3 +38,17 @@ def test_equal_rows_leave_a_cluster_empty():
     labels, inertia = hartigan([[1.0], [1.0], [5.0], [5.0]], 3, np.random.default_rng(0))
     assert labels[0] == labels[1] != labels[2] == labels[3]
     assert inertia == 0
+
+
+@pytest.mark.parametrize("n_rows", [15, 16, 17, 1001])
+def test_every_level_of_vector_instructions_gives_one_result(n_rows):
+    rows = np.random.default_rng(0).normal(size=(n_rows, 7))
+    fits = [hartigan(rows, 6, np.random.default_rng(1), simd=level) for level in simd_levels()]
+    assert len({(labels.tobytes(), inertia) for labels, inertia in fits}) == 1
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1, 1e90])
+def test_groups_too_close_for_single_precision_are_still_parted(unit):
+    rows = unit * np.array([[0], [1e12], [1e12 + 1], [1e12 + 50], [1e12 + 51]])
+    labels, _ = hartigan(rows, 3, np.random.default_rng(0))
+    assert labels[0] != labels[1] == labels[2] != labels[3] == labels[4] != labels[0]

@@ -78,16 +78,30 @@ class Distances:
                 stacklevel=stacklevel + 1,
             )
 
-    def later_rows(self) -> Iterator[Floats]:
-        """For i = n − 2, ..., 0, the distances from row i to the rows after it.
-
-        Each is overwritten by later ones.
+    def strips(self) -> Iterator[tuple[int, Floats]]:
+        """From the last rows back: a row's number, and the distances from it and the next few
+        to all from it on. With 0 below the diagonal. Each is overwritten by the next.
         """
         space = np.empty(min(self.n, _STRIP_HEIGHT) * self.n)
         for first in reversed(range(0, self.n - 1, _STRIP_HEIGHT)):
             strip = self._strip(slice(first, first + _STRIP_HEIGHT), slice(first, None), space)
+            strip[:, : len(strip)] = np.triu(strip[:, : len(strip)], 1)
+            yield first, strip
+
+    def later_rows(self) -> Iterator[Floats]:
+        """For i = n − 2, ..., 0, the distances from row i to the rows after it, as in `strips`."""
+        for first, strip in self.strips():
             for row in reversed(range(min(len(strip), self.n - 1 - first))):
                 yield strip[row, row + 1 :]
+
+    def times(self, weights: Floats) -> Floats:
+        """``square() @ weights``, without room for the square."""
+        product = np.zeros(weights.shape)
+        for first, strip in self.strips():
+            height = len(strip)
+            product[first : first + height] += strip @ weights[first:]
+            product[first:] += strip.T @ weights[first : first + height]
+        return product
 
     def reordered(self, order: Ints) -> "Distances":
         """The distances between the same rows in another order."""
@@ -96,9 +110,10 @@ class Distances:
     def square(self) -> Floats:
         """The whole symmetric matrix."""
         matrix = np.zeros((self.n, self.n))
-        for later in self.later_rows():
-            row = self.n - 1 - len(later)
-            matrix[row, row + 1 :] = matrix[row + 1 :, row] = later
+        for first, strip in self.strips():
+            height = len(strip)
+            matrix[first : first + height, first:] = strip
+            matrix[first:, first : first + height] += strip.T
         return matrix
 
     def _placed(self) -> Floats:

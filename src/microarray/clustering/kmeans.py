@@ -248,17 +248,18 @@ def _silhouettes(
 ) -> Floats:
     chosen = np.sort(stream(root, 0).permutation(len(items.names))[:MOST_ROWS_FOR_SILHOUETTES])
     distances = Distances(items.take(chosen), metric, n_jobs)
-    matrix = distances.square()
+    members = [labels[chosen, None] == np.unique(labels[chosen]) for labels in partitions]
+    totals = distances.times(np.hstack(members, dtype=float))
     distances.warn_of_undefined(stacklevel=3)
-    return np.array([_mean_silhouette(matrix, labels[chosen]) for labels in partitions])
+    ends = np.cumsum([is_own.shape[1] for is_own in members])
+    return np.array(list(map(_mean_silhouette, np.hsplit(totals, ends[:-1]), members)))
 
 
-def _mean_silhouette(distances: Floats, labels: Ints) -> float:
-    _, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    if not 1 < len(sizes) < len(labels):
+def _mean_silhouette(totals: Floats, is_own: Bools) -> float:
+    """From each row's total distance to each cluster, and which of them is its own."""
+    codes, sizes = is_own.argmax(axis=1), is_own.sum(axis=0)
+    if not 1 < len(sizes) < len(codes):
         return np.nan
-    is_own = codes[:, None] == np.arange(len(sizes))
-    totals = distances @ is_own.astype(float)
     within = totals[is_own] / (sizes[codes] - 1).clip(1)
     between = np.where(is_own, np.inf, totals / sizes).min(axis=1)
     scores = (between - within) / np.maximum(within, between).clip(np.finfo(float).tiny)
