@@ -1,8 +1,10 @@
 """The ``microarray`` command. Each subcommand is the `command` of the module of its name."""
 
+import gc
 import io
 import sys
 import warnings
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
@@ -10,14 +12,41 @@ import click
 
 from microarray.core.errors import InputError
 
-COMMANDS = ("analyze", "demo", "info", "convert", "discover", "cluster", "classify", "predict")
+# Said here, so that --help need not load every command's libraries.
+COMMANDS = {
+    "analyze": "Do the whole study of a file, and write a report.",
+    "demo": "Run `analyze` on the bundled leukemia data.",
+    "info": "Show a file's shape, scale, missing cells and groups.",
+    "convert": "Write a file as TSV, CSV, GCT or h5ad.",
+    "discover": "Search for classes among the samples.",
+    "cluster": "Cluster samples and genes, and draw the heat map.",
+    "classify": "Test a classifier, and save it as a model.",
+    "predict": "Classify new samples with a saved model.",
+}
+OWN_PROCESS = "own process"  # the context's `obj`, where the command is the whole program
 
 
 class _Commands(click.Group):
     """Imports a subcommand only when it is used, and turns errors into one message."""
 
+    def main(self, args: Sequence[str] | None = None, *more: Any, **options: Any) -> Any:
+        """A program that calls a command gives `args`, and its process is left as it is."""
+        if args is not None:
+            return super().main(args, *more, **options)
+        # Imports and figures make millions of objects, which the collector need not go through
+        # every 700, nor at the exit.
+        gc.set_threshold(100_000, 2)
+        try:
+            return super().main(args, *more, obj=OWN_PROCESS, **options)
+        finally:
+            gc.freeze()
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
@@ -28,7 +57,7 @@ class _Commands(click.Group):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
             with warnings.catch_warnings():
-                warnings.showwarning = lambda note, *_, **__: click.echo(f"Note: {note}", err=True)
+                warnings.showwarning = _show_note
                 return super().invoke(ctx)
         except InputError as error:
             raise click.ClickException(str(error)) from error
@@ -39,6 +68,12 @@ class _Commands(click.Group):
             raise click.ClickException(f"{error.strerror or error}{place}") from error
         except MemoryError as error:
             raise click.ClickException(f"Out of memory. {error}") from error
+
+
+def _show_note(note: object, *_: object, **__: object) -> None:
+    from tqdm import tqdm
+
+    tqdm.write(f"Note: {note}", sys.stderr)  # above any bar
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

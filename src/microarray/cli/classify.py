@@ -11,7 +11,7 @@ from microarray.classification.selection import CRITERIA
 from microarray.classification.svm import KERNELS
 from microarray.cli.help import Grouped
 from microarray.cli.reporting import deliver
-from microarray.cli.running import out_option, run_options
+from microarray.cli.running import out_option, run_options, stage
 from microarray.cli.source import Source, check_group, source_options
 from microarray.core.errors import InputError
 from microarray.report.commands import classify
@@ -80,8 +80,8 @@ def command(
         "repeats": repeats,
         "permutations": permutations,
     }
-    output = classify.run(
-        source.distinct(group), source.preparation, group, blocks, options, scheme, run
-    )
+    dataset = source.distinct(group)
+    with stage("Classifying"):
+        output = classify.run(dataset, source.preparation, group, blocks, options, scheme, run)
     deliver(output, out, source, run)
     click.echo(f"It is saved as {out / MODEL_FILE}.")

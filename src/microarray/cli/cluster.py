@@ -8,7 +8,7 @@ import click
 
 from microarray.cli.help import Grouped
 from microarray.cli.reporting import deliver
-from microarray.cli.running import out_option, run_options
+from microarray.cli.running import out_option, run_options, stage
 from microarray.cli.source import Source, batch_option, check_group, source_options
 from microarray.clustering.distances import METRICS
 from microarray.clustering.hierarchical import check_method
@@ -126,10 +126,8 @@ def command(
             raise InputError(problem)
     check_folder(out, "cluster", cluster.FILES)
     groups = list(dict.fromkeys(check_group(source.read(), group) for group in groups))
-    deliver(
-        cluster.run(source.load(batch=batch), groups, genes, set_name, settings, run),
-        out,
-        source,
-        run,
-    )
+    prepared = source.load(batch=batch)
+    with stage("Clustering"):
+        output = cluster.run(prepared, groups, genes, set_name, settings, run)
+    deliver(output, out, source, run)
     click.echo(f"The heat map and all other results are in {out}.")

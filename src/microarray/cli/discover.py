@@ -7,7 +7,7 @@ import click
 
 from microarray.cli.help import Grouped
 from microarray.cli.reporting import deliver
-from microarray.cli.running import out_option, run_options
+from microarray.cli.running import out_option, run_options, stage
 from microarray.cli.source import Source, batch_option, check_group, show_option, source_options
 from microarray.discovery.discover import MOST_PARTITIONS, MOST_REPLICATES, RANKINGS
 from microarray.discovery.score import SCORES
@@ -80,5 +80,7 @@ def command(
     if options["starts"] not in ("data", "random"):
         options["starts"] = check_group(prepared.dataset, options["starts"], "--starts")
         named.append(options["starts"])
-    deliver(discover.run(prepared, options, named, run), out, source, run)
+    with stage("Discovering"):
+        output = discover.run(prepared, options, named, run)
+    deliver(output, out, source, run)
     click.echo(f"The tables and figures are in {out}.")

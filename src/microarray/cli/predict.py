@@ -8,7 +8,7 @@ import click
 from microarray.classification.model_file import MODEL_FILE, load_model
 from microarray.cli.help import Grouped
 from microarray.cli.reporting import deliver
-from microarray.cli.running import out_option
+from microarray.cli.running import out_option, stage
 from microarray.cli.source import Source, check_group, reading_options
 from microarray.report.commands import predict
 from microarray.report.folder import check_folder
@@ -39,5 +39,7 @@ def command(
         source = replace(source, platform=(*source.platform, model.recipe.rma))
     dataset = source.read()
     group = None if group is None else check_group(dataset, group)
-    deliver(predict.run(model, dataset, group, allowed), out, source)
+    with stage("Predicting"):
+        output = predict.run(model, dataset, group, allowed)
+    deliver(output, out, source)
     click.echo(f"The predictions are in {out / 'predictions.tsv'}, and in report.html.")

@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+import sys
 import textwrap
 from collections.abc import Callable
 from dataclasses import replace
@@ -46,7 +47,7 @@ def deliver(output: Output, out: Path, source: Source, run: Run | None = None) -
     if output.page is not None:
         record = {"invocation": _invocation(), "files": output.summary["input"]["files"]}
         output.page = replace(output.page, subject=source.file.name, **record)
-    save(output, out, run is not None and run["progress"])
+    save(output, out, sys.stderr.isatty())
     for line in output.lines:
         click.echo("\n".join(map(_printable, line.splitlines())))
 

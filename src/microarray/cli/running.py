@@ -10,8 +10,10 @@ from typing import Any
 
 import click
 
-from microarray.core.parallel import one_blas_thread
+from microarray.cli import OWN_PROCESS
+from microarray.core.parallel import one_blas_thread, waiting, worker_count
 from microarray.report.content import Run
+from microarray.report.drawing_process import drawing_process
 
 out_option = click.option(
     "--out",
@@ -35,10 +37,20 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--scheduler", metavar="ADDRESS", help="Send long work to this Dask cluster.")
     @wraps(command)
     def with_run(*, seed: int, jobs: int | None, scheduler: str | None, **options: Any) -> None:
-        with one_blas_thread(), nullcontext() if scheduler is None else _cluster(scheduler):
+        draws_aside = click.get_current_context().obj == OWN_PROCESS and worker_count(jobs) > 1
+        with (
+            one_blas_thread(),
+            drawing_process() if draws_aside else nullcontext(),
+            nullcontext() if scheduler is None else _cluster(scheduler),
+        ):
             command(run=Run(rng=seed, n_jobs=jobs, progress=sys.stderr.isatty()), **options)
 
     return with_run
+
+
+def stage(description: str) -> AbstractContextManager[None]:
+    """On a terminal, show what goes on and for how long. Print nothing meanwhile."""
+    return waiting(sys.stderr.isatty(), description)
 
 
 def _cluster(address: str) -> AbstractContextManager[None]:

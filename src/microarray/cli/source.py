@@ -12,6 +12,7 @@ import click
 import numpy as np
 import pandas as pd
 
+from microarray.cli.running import stage
 from microarray.core.arrays import Bools
 from microarray.core.copies import counted_once, describe_copies
 from microarray.core.dataset import Dataset
@@ -162,9 +163,11 @@ class Source:
 
     def load(self, dataset: Dataset | None = None, batch: str | None = None) -> Prepared:
         """The prepared values, of the whole file by default. Says what was done."""
-        prepared = prepare(dataset or self.read(), self.preparation)
-        if batch is not None:
-            prepared = prepared.without_batches(check_group(prepared.dataset, batch, "--batch"))
+        dataset = dataset or self.read()
+        with stage("Preparing"):
+            prepared = prepare(dataset, self.preparation)
+            if batch is not None:
+                prepared = prepared.without_batches(check_group(prepared.dataset, batch, "--batch"))
         for note in prepared.notes:
             click.echo(note)
         return prepared
@@ -193,7 +196,10 @@ class Source:
 
     @cached_property
     def _dataset(self) -> Dataset:
-        dataset = read(self.file, samples=self.samples, platform=self.platform, **self._layout())
+        with stage("Reading"):
+            dataset = read(
+                self.file, samples=self.samples, platform=self.platform, **self._layout()
+            )
         return dataset.take_samples(_picked(dataset, self.where)) if self.where else dataset
 
 

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from itertools import islice, takewhile
+from threading import Event, Thread
 from typing import Any, TypeVar
 
 from typing_extensions import TypeAliasType
@@ -152,6 +153,28 @@ def progress_reporter(
             yield lambda done: bar.update(done - bar.n)
     else:
         yield lambda done: None
+
+
+@contextmanager
+def waiting(progress: Progress, description: str) -> Iterator[None]:
+    """For work of unknown length: where there would be a bar, show its name and a running clock."""
+    if callable(progress) or not progress:
+        yield
+        return
+    from tqdm.auto import tqdm
+
+    def tick() -> None:
+        while not ended.wait(0.5):
+            line.refresh()
+
+    ended, clock = Event(), Thread(target=tick, daemon=True)
+    with tqdm(desc=description, bar_format="{desc}: {elapsed}", leave=False) as line:
+        clock.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            clock.join()
 
 
 def _usable_cores() -> int:

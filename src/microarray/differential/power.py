@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
-from scipy.stats import nct
 
 from microarray.core.arrays import Floats
 from microarray.core.errors import InputError, counted
@@ -168,6 +167,8 @@ def _spreads(layout: Layout) -> tuple[Floats, int]:
 
 
 def _share_found(shifts: Floats, df: int, alpha: float) -> float:
+    from scipy.stats import nct
+
     bar = -special.stdtrit(df, alpha / 2)
     # From a shift of 6 the wrong tail holds less than 1e-9, and is hard to compute.
     wrong_tail = np.sum(nct.sf(bar, df, -shifts[shifts < 6]))

@@ -32,6 +32,13 @@ class Picture(NamedTuple):
     variants: Mapping[str, Callable[..., object]] = {}  # for the page's menu; the first is `draw`
 
 
+class Colored(NamedTuple):
+    """The groups that keep their colours in all of a command's figures."""
+
+    groups: Sequence[Hashable] = ()
+    columns: Sequence[pd.Series] = ()  # of the sheet, whose groups come next
+
+
 class GeneTable(NamedTuple):
     """A result for every gene, which the page lets one search and links with its figures."""
 
@@ -121,8 +128,7 @@ class Output:
     files: dict[str, Callable[[Path], object]] = field(default_factory=dict)  # and what writes each
     lines: list[str] = field(default_factory=list)  # for the terminal
     page: Page | None = None
-    groups: Sequence[Hashable] = ()  # which keep their colours in all figures
-    columns: Sequence[pd.Series] = ()  # of the sheet; and so do their groups
+    colored: Colored = field(default_factory=Colored)
 
     def draw(
         self, name: str, size: tuple[float, float], plot: Callable[..., Any], *what: Any, **how: Any

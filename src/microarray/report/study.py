@@ -17,7 +17,7 @@ from microarray.core.errors import InputError, listed
 from microarray.core.kinds import as_dataset
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_choice, check_count
-from microarray.core.parallel import Progress
+from microarray.core.parallel import Progress, waiting
 from microarray.core.results import Result
 from microarray.differential.compare_result import MethodComparison
 from microarray.differential.contrasts import Contrasts
@@ -25,7 +25,8 @@ from microarray.differential.findings import Criterion
 from microarray.enrichment.gene_sets import MAX_SIZE, MIN_SIZE, GeneSets
 from microarray.io.dye_swaps import for_comparison
 from microarray.preprocessing.pipeline import Preparation, prepare
-from microarray.report.content import Caution, Output, Page, Run, Section
+from microarray.report.content import Caution, Colored, Output, Page, Run, Section
+from microarray.report.drawing_process import draw_ahead
 from microarray.report.folder import FIGURES, PAGE, WORKBOOK, as_json, check_folder, file_patterns
 from microarray.report.gene_set_choice import GeneSetChoice
 from microarray.report.methods import methods_paragraph, versions
@@ -192,8 +193,7 @@ class Analysis(Result):
             pictures=[picture for part in self.sections.values() for picture in part.pictures],
             files={WORKBOOK: lambda path: path.write_bytes(workbook(tables | abridged))},
             page=page,
-            columns=[setting.dataset.samples[name] for name in setting.named_columns],
-            groups=() if setting.study is None else setting.study.labels,
+            colored=_colored(setting),
         )
         save(output, Path(out), setting.run["progress"])
         return Path(out, PAGE)
@@ -316,10 +316,12 @@ def analyze(
         prepared, **design, criterion=criterion, run=run, copies=copies, gene_sets=choice
     )
     setting.check()
-    sections = {
-        name: import_module(f"microarray.report.sections.{SECTIONS[name].module}").build(setting)
-        for name in names
-    }
+    sections = {}
+    for name in names:
+        with waiting(progress, SECTIONS[name].title):
+            module = import_module(f"microarray.report.sections.{SECTIONS[name].module}")
+            sections[name] = module.build(setting)
+        draw_ahead(sections[name].pictures, _colored(setting))
     if "pathways" in sections:
         import_module("microarray.report.sections.pathways").describe_lists(setting, sections)
     columns = [caution.column for caution in setting.cautions if caution.kind == "confounding"]
@@ -348,6 +350,11 @@ def check_out(out: Path, only: Iterable[str] | None, skip: Iterable[str] = ()) -
         name for part in headings for name in file_patterns(part.tables, part.figures, FIGURES)
     ]
     check_folder(out, COMMAND, [PAGE, WORKBOOK, FIGURES, *files])
+
+
+def _colored(setting: Setting) -> Colored:
+    columns = [setting.dataset.samples[name] for name in setting.named_columns]
+    return Colored(() if setting.study is None else setting.study.labels, columns)
 
 
 def _as_tuple(names: str | Iterable[str] | None) -> tuple[str, ...]:

@@ -1,74 +1,113 @@
-"""All tables in one xlsx workbook, in which text stays text."""
+"""All tables in one xlsx workbook, in which text stays text.
+
+XlsxWriter makes the workbook with its headers. It takes a few microseconds for a cell, or seconds
+for a table of all genes, so the rows are written here, a column at a time (ECMA-376, 18.3.1).
+"""
 
 import io
 import math
-import tempfile
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from datetime import datetime
+from html import escape
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import pandas as pd
 from xlsxwriter import Workbook
-from xlsxwriter.exceptions import FileCreateError
+from xlsxwriter.utility import xl_col_to_name, xl_range
 
 _ROWS_PER_SHEET = 1_048_576 - 1  # Excel's limit, less the header
+_ROWS_AT_ONCE = 2000
 _SMALLEST_PLAIN = 0.001
 _LONGEST_NAME = 31
 _LONGEST_CELL = 32_767
 _CUT = " … [cut at Excel's limit; the TSV file has it all]"
+# What XML can't hold is written as _x0001_, and so is the start of a text that looks like that.
+_UNFIT = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9a-fA-F]{4}_)")
+_FORMATS = {"text": "@", "small": "0.00E+00"}
 
 
 def workbook(tables: Mapping[str, pd.DataFrame]) -> bytes:
     """A sheet for each table, or several for one that is too long. The bytes are repeatable."""
-    content = io.BytesIO()
-    with tempfile.TemporaryDirectory() as spill:
-        book = Workbook(content, {"constant_memory": True, "tmpdir": spill})
+    outline, content, sheets = io.BytesIO(), io.BytesIO(), {}
+    with Workbook(outline, {"in_memory": True}) as book:
         book.set_properties({"created": datetime(2000, 1, 1)})
-        formats = {
-            "header": book.add_format({"bold": True, "bottom": 1, "num_format": "@"}),
-            "text": book.add_format({"num_format": "@"}),
-            "small": book.add_format({"num_format": "0.00E+00"}),
-        }
+        header = book.add_format({"bold": True, "bottom": 1, "num_format": "@"})
+        formats = {kind: book.add_format({"num_format": code}) for kind, code in _FORMATS.items()}
         for name, table in tables.items():
             flat = table.reset_index(allow_duplicates=True)
             for part, start in enumerate(range(0, max(1, len(flat)), _ROWS_PER_SHEET), start=1):
-                sheet = book.add_worksheet(
-                    _sheet_name(book, name if part == 1 else f"{name} {part}")
-                )
-                _fill(sheet, flat.iloc[start : start + _ROWS_PER_SHEET], formats)
-        try:
-            book.close()
-        except FileCreateError as error:
-            raise error.args[0] from None  # the OSError of a full disk
+                rows = flat.iloc[start : start + _ROWS_PER_SHEET]
+                sheets[f"xl/worksheets/sheet{len(sheets) + 1}.xml"] = rows
+                title = _sheet_name(name if part == 1 else f"{name} {part}", len(sheets))
+                _outline(sheet := book.add_worksheet(title), rows, header)
+                # A format is kept only if it is in use. These rows are replaced below.
+                for row, own in enumerate(formats.values(), start=1):
+                    sheet.write_blank(row, 0, None, own)
+    styles = {kind: own.xf_index for kind, own in formats.items()}
+    with ZipFile(outline) as source, ZipFile(content, "w", ZIP_DEFLATED, compresslevel=1) as target:
+        for path in source.namelist():
+            xml = source.read(path).decode()
+            with target.open(path, "w") as stream:
+                for piece in _filled(xml, sheets[path], styles) if path in sheets else [xml]:
+                    stream.write(piece.encode())
     return content.getvalue()
 
 
-def _sheet_name(book: Any, name: str) -> str:
+def _sheet_name(name: str, number: int) -> str:
     """Excel's limit on length must not make two names alike."""
-    if len(name) <= _LONGEST_NAME:
-        return name
-    return f"{name[: _LONGEST_NAME - 5]}…{len(book.worksheets()) + 1}"
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 5]}…{number}"
 
 
-def _fill(sheet: Any, table: pd.DataFrame, formats: dict[str, Any]) -> None:
+def _outline(sheet: Any, table: pd.DataFrame, header: Any) -> None:
     sheet.freeze_panes(1, 1)
     sheet.autofilter(0, 0, len(table), table.shape[1] - 1)
     for column, title in enumerate(table.columns):
         sheet.set_column(
             column, column, 20 if column == 0 else min(40, max(12, len(str(title)) + 4))
         )
-        sheet.write_string(0, column, str(title), formats["header"])
-    columns = [column.astype(object).where(column.notna(), None) for _, column in table.items()]
-    for row, cells in enumerate(zip(*columns, strict=True), start=1):
-        for column, cell in enumerate(cells):
-            if isinstance(cell, bool):
-                sheet.write_boolean(row, column, cell)
-            elif isinstance(cell, int | float) and math.isfinite(cell):
-                small = 0 < abs(cell) < _SMALLEST_PLAIN
-                sheet.write_number(row, column, cell, formats["small"] if small else None)
-            elif cell is not None:
-                sheet.write_string(row, column, _fitting(str(cell)), formats["text"])
+        sheet.write_string(0, column, str(title), header)
+
+
+def _filled(xml: str, table: pd.DataFrame, styles: dict[str, int]) -> Iterator[str]:
+    """A sheet's XML in pieces, with the table's rows under its header."""
+    top, end_of_header, _ = xml.partition("</row>")
+    extent = xl_range(0, 0, len(table), table.shape[1] - 1)
+    yield re.sub(r'(?<=<dimension ref=")[^"]*', extent, top) + end_of_header
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        part = table.iloc[start : start + _ROWS_AT_ONCE]
+        rows = [str(start + row + 2) for row in range(len(part))]
+        columns = [
+            _cells(column, xl_col_to_name(number), rows, **styles)
+            for number, (_, column) in enumerate(part.items())
+        ]
+        yield "".join(
+            f'<row r="{row}">{"".join(cells)}</row>'
+            for row, *cells in zip(rows, *columns, strict=True)
+        )
+    yield xml[xml.index("</sheetData>") :]
+
+
+def _cells(column: pd.Series, letter: str, rows: list[str], text: int, small: int) -> list[str]:
+    cells = []
+    for row, value, is_missing in zip(rows, column.tolist(), column.isna().tolist(), strict=True):
+        if is_missing:
+            cells.append("")
+        elif isinstance(value, bool):
+            cells.append(f'<c r="{letter}{row}" t="b"><v>{value:d}</v></c>')
+        elif isinstance(value, (float, int)) and math.isfinite(value):
+            style = f' s="{small}"' if 0 < abs(value) < _SMALLEST_PLAIN else ""
+            cells.append(f'<c r="{letter}{row}"{style}><v>{value:.16G}</v></c>')
+        else:
+            cells.append(
+                f'<c r="{letter}{row}" s="{text}" t="inlineStr">'
+                f'<is><t xml:space="preserve">{_fitting(str(value))}</t></is></c>'
+            )
+    return cells
 
 
 def _fitting(text: str) -> str:
-    return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - len(_CUT)] + _CUT
+    if len(text) > _LONGEST_CELL:
+        text = text[: _LONGEST_CELL - len(_CUT)] + _CUT
+    return escape(_UNFIT.sub(lambda found: f"_x{ord(found[0]):04X}_", text), quote=False)

@@ -1,0 +1,116 @@
+"""A second process that draws a command's pictures while the command goes on.
+
+Matplotlib holds the GIL, so a thread would gain nothing. The process is a new interpreter that
+runs this module: nothing is forked, and the user's script is not imported again. It writes no
+file, and ends when its pipe closes. A picture that it fails at, or warns about, is drawn again by
+the command, so errors and warnings come the usual way.
+"""
+
+import gc
+import os
+import pickle
+import subprocess
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from typing import IO, TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from microarray.report.content import Colored, Picture
+    from microarray.report.drawing import Drawing
+
+
+class _Process:
+    def __init__(self) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        )
+        self._queue = ThreadPoolExecutor(1)
+        # By the picture's id, which is its own as long as the picture is held here.
+        self._orders: dict[int, tuple[Picture, Future[Drawing | None]]] = {}
+
+    def order(self, picture: "Picture", colored: "Colored") -> "Future[Drawing | None]":
+        if id(picture) not in self._orders:
+            self._orders[id(picture)] = picture, self._queue.submit(self._ask, picture, colored)
+        return self._orders[id(picture)][1]
+
+    def end(self) -> None:
+        self._process.kill()
+        self._queue.shutdown(cancel_futures=True)
+        self._process.communicate()
+
+    def _ask(self, picture: "Picture", colored: "Colored") -> "Drawing | None":
+        import cloudpickle
+
+        assert self._process.stdin is not None and self._process.stdout is not None
+        with suppress(Exception):
+            # Pickled twice, so that a failure on either side leaves the pipe in step.
+            _send(cloudpickle.dumps((picture, colored)), self._process.stdin)
+            return pickle.load(self._process.stdout)
+        return None
+
+
+_current: ContextVar[_Process | None] = ContextVar("drawing_process", default=None)
+
+
+@contextmanager
+def drawing_process() -> Iterator[None]:
+    """Start the process, which loads Matplotlib meanwhile. Without it, `drawings` works alone."""
+    try:
+        process = _Process()
+    except OSError:
+        process = None
+    token = _current.set(process)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+        if process is not None:
+            process.end()
+
+
+def draw_ahead(pictures: Iterable["Picture"], colored: "Colored") -> "list[Future[Drawing | None]]":
+    """Have the second process, if there is one, start on these pictures."""
+    process = _current.get()
+    return [] if process is None else [process.order(picture, colored) for picture in pictures]
+
+
+def drawings(pictures: "list[Picture]", colored: "Colored") -> "Iterator[tuple[Picture, Drawing]]":
+    """Each picture, drawn. This process works from the end, until it meets the other."""
+    from microarray.report.drawing import draw
+
+    orders = draw_ahead(pictures, colored)
+    for number, picture in reversed(list(enumerate(pictures))):
+        drawn = orders[number].result() if orders and not orders[number].cancel() else None
+        yield picture, drawn or draw(picture, colored)
+
+
+def _send(message: object, pipe: IO[bytes]) -> None:
+    pickle.dump(message, pipe)
+    pipe.flush()
+
+
+def _serve() -> None:
+    answers, sys.stdout = sys.stdout.buffer, sys.stderr
+    gc.disable()
+    from microarray.report.drawing import draw
+
+    while True:
+        gc.collect()  # the last figure, whose parts refer to each other
+        gc.freeze()
+        request, drawn = pickle.load(sys.stdin.buffer), None
+        with suppress(Exception), warnings.catch_warnings(record=True) as warned:
+            drawn = draw(*pickle.loads(request))
+        _send(None if warned else drawn, answers)
+        del request
+
+
+if __name__ == "__main__":
+    _serve()
