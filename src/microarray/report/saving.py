@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from microarray.core.parallel import Progress, progress_reporter
+from microarray.core.parallel import Progress, progress_reporter, waiting
 from microarray.io.table.rows import guarded
 from microarray.report.content import Output
 from microarray.report.drawing_process import draw_ahead, drawings
@@ -20,7 +20,8 @@ def save(output: Output, out: Path, progress: Progress = None) -> None:
     total = len(output.tables) + len(output.files) + len(output.pictures) + 1
     with (
         results_folder(out, output.command, output.summary) as folder,
-        progress_reporter(progress, total, "Writing") as report,
+        waiting(progress, "Writing"),
+        progress_reporter(progress, total, "Files") as report,
     ):
         for name, table in output.tables.items():
             _write_table(table, folder / f"{name}.tsv")

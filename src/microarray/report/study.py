@@ -294,7 +294,6 @@ def analyze(
     choice.check()
     given_data = as_dataset(dataset)
     column = group if isinstance(group, str) else None
-    raw, copies = counted_once(for_comparison(given_data, column), column)
     design: dict[str, Any] = {
         "group": group,
         "formula": formula,
@@ -311,11 +310,13 @@ def analyze(
     criterion = Criterion().given(fdr, fwer, fold_change)
     seed = check_count(rng, "rng", least=0) if isinstance(rng, Integral) else root_seed(rng)
     run = Run(rng=seed, n_jobs=n_jobs, progress=progress)
-    prepared = prepare(raw, preparation, y=rough_groups(raw, group, formula))
-    setting = Setting(
-        prepared, **design, criterion=criterion, run=run, copies=copies, gene_sets=choice
-    )
-    setting.check()
+    with waiting(progress, "Preparing"):
+        raw, copies = counted_once(for_comparison(given_data, column), column)
+        prepared = prepare(raw, preparation, y=rough_groups(raw, group, formula))
+        setting = Setting(
+            prepared, **design, criterion=criterion, run=run, copies=copies, gene_sets=choice
+        )
+        setting.check()
     sections = {}
     for name in names:
         with waiting(progress, SECTIONS[name].title):

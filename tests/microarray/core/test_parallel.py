@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +13,7 @@ import numpy as np
 import pytest
 
 import microarray as ma
-from microarray.core.parallel import map_chunks, map_slices, worker_count
+from microarray.core.parallel import map_chunks, map_slices, waiting, worker_count
 
 
 def test_slices_cover_the_rows_in_order():
@@ -100,10 +101,24 @@ def test_backends_that_return_only_lists(backend):
 def test_a_blas_that_loads_late_is_limited_too():
     code = """
 import numpy, threadpoolctl
-from microarray.core.parallel import one_blas_thread
+from microarray.core.parallel import waiting, one_blas_thread
 with one_blas_thread():
     import scipy.linalg
     assert {pool["num_threads"] for pool in threadpoolctl.threadpool_info()} <= {1}
 """
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
     subprocess.run([sys.executable, "-c", code], env=environment, check=True)
+
+
+def test_a_wait_shows_a_running_clock_only_where_a_bar_would_be(capsys):
+    for silent in None, False, print:
+        with waiting(silent, "Reading"):
+            pass
+    assert capsys.readouterr() == ("", "")
+    shown = ""
+    with waiting(True, "Reading"):
+        for _ in range(200):
+            if (shown := shown + capsys.readouterr().err).count("Reading: 00:") > 1:
+                break
+            time.sleep(0.05)
+    assert shown.count("Reading: 00:") > 1
