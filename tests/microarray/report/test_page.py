@@ -164,6 +164,21 @@ def test_a_gene_set_marks_its_genes(open_page, study):
     assert plot_of(page, "ma").locator(".members").get_attribute("d") == ""
 
 
+def test_a_search_finds_a_set_under_the_one_that_it_copies(open_page, tmp_path):
+    data = made_study()
+    genes = data.X.columns.tolist()
+    data.X.iloc[10:, :12] += 5
+    sets = {"first": genes[:12], "twin": genes[2:16], "other": genes[100:120]}
+    analysis = ma.analyze(data, "group", only=["genes", "pathways"], gene_sets=sets)
+    (copy,) = analysis["pathways"].sets()["similar_to"].dropna().index
+    page = open_page(analysis.save(tmp_path))
+    rows = page.locator("#pathways tbody tr:visible")
+    assert rows.count() == 2
+    page.fill("#pathways .find-rows", copy.upper())
+    assert rows.count() == 1
+    assert rows.locator("details[open] div").text_content() == copy
+
+
 def test_the_pca_names_samples_and_takes_any_named_columns_colours(open_page, study):
     page = open_page(study[1])
     before = plot_of(page, "pca").locator("img").get_attribute("src")

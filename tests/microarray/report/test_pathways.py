@@ -100,3 +100,12 @@ def test_each_of_several_contrasts_has_its_sets():
     assert set(analysis.tables["pathways"]["direction"]) == {"differs"}
     assert analysis.summary["pathways"]["n_by_contrast"] == {"x - w": 0, "y - w": 3, "y - x": 3}
     assert analysis.tables["pathways_by_contrast"].loc[("y - w", "set 10"), "direction"] == "down"
+
+
+@pytest.mark.slow
+def test_a_significant_partition_is_described():
+    X = pd.DataFrame(np.random.default_rng(0).normal(8, 0.5, (24, 300)), columns=SYMBOLS)
+    X += np.random.default_rng(1).normal(0, 2, 300)
+    X.iloc[12:, :30] += 3
+    analysis = ma.analyze(X, only=["pathways", "discovery"], gene_sets=SETS)
+    assert set(analysis.tables["partition_pathways"].loc[[0], "set"]) == {"set 0", "set 1"}
