@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from fontTools import subset
 from matplotlib import rc_context
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from microarray.plot.annotations import colors_kept
@@ -49,6 +50,7 @@ def draw(picture: Picture, colored: Colored) -> Drawing:
 
 def _laid_out(plot: Callable[..., object], size: tuple[float, float]) -> Figure:
     figure = Figure(size, dpi=150, layout="constrained")
+    FigureCanvasAgg(figure)  # so that the layout and the PNG measure each text once
     plot(ax=figure.add_subplot())
     if engine := figure.get_layout_engine():
         engine.execute(figure)

@@ -188,7 +188,7 @@ def _matching_df(spread: float, df1: float, least: float) -> float | None:
     return 1 / _bisect(lambda r: _winsorised_moments(df1, 1 / r)[1] - spread, 1e-9, 1 / least)
 
 
-_NODES, _WEIGHTS = special.roots_legendre(64)
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(64)
 
 
 def _winsorised_moments(df1: float, df2: float) -> tuple[float, float]:
