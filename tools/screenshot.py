@@ -13,6 +13,7 @@ HIDDEN = """
 main > :not(#genes), #genes > :not(#explorer), #explorer > .hint, figcaption,
 #gene-table tr:nth-child(n + 6) { display: none }
 body { padding-bottom: 1rem }
+.plot { outline: none }
 """
 
 with sync_playwright() as playwright:
@@ -20,7 +21,5 @@ with sync_playwright() as playwright:
     page = browser.new_page(viewport={"width": 1080, "height": 600})
     page.goto(Path(sys.argv[1]).resolve().as_uri())
     page.add_style_tag(content=HIDDEN)
-    volcano = page.locator("#figure-volcano .plot[role]")
-    for key in "ArrowRight", "Enter":
-        volcano.press(key)
+    page.locator("#figure-ma .plot[role]").press("ArrowRight")
     page.screenshot(path=sys.argv[2], full_page=True)

@@ -193,7 +193,7 @@ def test_the_pca_names_samples_and_takes_any_named_columns_colours(open_page, st
     assert plot.locator(".tip:visible").text_content().startswith(MARKUP)
 
 
-def test_it_reads_without_scripts_and_on_a_phone(browser, study):
+def test_it_reads_without_scripts_on_a_phone_and_in_print(browser, study):
     page = browser.new_page(java_script_enabled=False, viewport={"width": 375, "height": 700})
     page.goto(study[1].as_uri())
     assert column(page, "Gene") == study[0]["genes"].ranked().index[:15].tolist()
@@ -202,6 +202,9 @@ def test_it_reads_without_scripts_and_on_a_phone(browser, study):
     terms = page.locator("main .terms dt").all_text_contents()
     assert {"limma", "PCA", "q"} < set(terms) and len(set(terms)) == len(terms)
     assert page.evaluate("document.documentElement.scrollWidth") == 375
+    page.emulate_media(media="print")
+    assert page.locator("#gene-table tbody tr:visible").count() == 15
+    assert page.locator("nav:visible").count() == 0
     page.close()
 
 
