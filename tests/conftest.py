@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import matplotlib
 import pytest
 from hypothesis import settings
@@ -16,3 +18,18 @@ def close_figures():
     from matplotlib import pyplot
 
     pyplot.close("all")
+
+
+@pytest.fixture(autouse=True)
+def empty_figure_files(request, monkeypatch):
+    """In tests of commands and reports, figures are built but not rendered, which takes long."""
+    marks = {mark.name for mark in request.node.iter_markers()}
+    if request.path.parent.name not in ("cli", "report") or marks & {"slow", "renders"}:
+        return
+
+    def touch(_figure, target, **_):
+        if isinstance(target, Path):
+            target.touch()
+
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", touch)
+    monkeypatch.setattr("matplotlib.layout_engine.ConstrainedLayoutEngine.execute", lambda *_: None)

@@ -25,7 +25,7 @@ def _counts(_: click.Context, __: click.Parameter, text: str | None) -> tuple[in
         return ()
     found = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", text.strip())
     if not found or not 2 <= int(found[1]) <= int(found[2] or found[1]) <= MOST_CLUSTERS:
-        raise click.BadParameter(f"give a number from 2 to {MOST_CLUSTERS}, or a range, as 2-8.")
+        raise click.BadParameter(f"give 2 to {MOST_CLUSTERS}, or a range such as 2-8.")
     return tuple(range(int(found[1]), int(found[2] or found[1]) + 1))
 
 

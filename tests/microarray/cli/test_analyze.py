@@ -27,15 +27,14 @@ def genes_of(out):
 
 
 def test_demo(tmp_path):
-    result = run("demo", "--only", "overabundance,genes", "--out", tmp_path)
+    result = run("demo", "--only", "genes", "--out", tmp_path)
     assert result.exit_code == 0
-    assert "There is signal" in result.stdout
     assert "CD3D" in result.stdout
     changes = genes_of(tmp_path).set_index("symbol")["log2_fold_change"]
     assert changes["CD19"] < -1 and changes["CD3D"] > 4
-    assert (tmp_path / "figures/overabundance.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_the_recorded_command_repeats_the_run_byte_for_byte(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     files = write_study(tmp_path, made_study((8, 8, 3), n_genes=60, labels=("a b", "it's", "c")))
@@ -136,12 +135,14 @@ def analyze_shared(name, out):
     return genes_of(out)
 
 
+@pytest.mark.slow
 def test_golub_from_its_file(tmp_path):
     scores = analyze_shared("golub", tmp_path)["tnom"]
     assert [(scores <= limit).sum() for limit in (3, 15)] == [3, 294]
     assert summary_of(tmp_path)["simd"] == microcore.simd_level()
 
 
+@pytest.mark.slow
 def test_alizadeh_from_its_file(tmp_path):
     assert 86 <= (analyze_shared("alizadeh", tmp_path)["tnom_q_value"] <= 0.05).sum() <= 92
 

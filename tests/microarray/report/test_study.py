@@ -1,7 +1,6 @@
 import json
 import re
 from fnmatch import fnmatch
-from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -19,11 +18,6 @@ from microarray.report.folder import file_patterns
 from microarray.report.sections import SECTIONS
 
 TESTS = ["overabundance", "genes"]
-
-
-def save_nothing(_figure, target, **_):
-    if isinstance(target, Path):
-        target.touch()
 
 
 def test_sections_are_the_functions_own_results():
@@ -72,7 +66,13 @@ def test_the_folder_has_the_list_first_and_the_figures_apart(tmp_path):
     first = pd.read_excel(tmp_path / "tables.xlsx")
     assert first["gene"].tolist() == found
     assert {path.suffix for path in tmp_path.iterdir()} == {"", ".tsv", ".xlsx", ".json", ".html"}
-    assert b"/CIDFontType2" in (tmp_path / "figures" / "volcano.pdf").read_bytes()
+
+
+@pytest.mark.renders
+def test_text_in_a_pdf_is_text(tmp_path):
+    ma.analyze(made_study(), "group", only="overabundance", permutations=99, out=tmp_path)
+    assert b"/CIDFontType2" in (tmp_path / "figures/overabundance.pdf").read_bytes()
+    assert (tmp_path / "figures/overabundance.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_pairs_show_what_differences_between_patients_hide():
@@ -87,6 +87,7 @@ def test_pairs_show_what_differences_between_patients_hide():
     assert "No evidence" not in repr(paired)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sizes", "options"),
     [
@@ -98,8 +99,7 @@ def test_pairs_show_what_differences_between_patients_hide():
         ((1,), {}),
     ],
 )
-def test_every_design_gets_a_report(tmp_path, monkeypatch, sizes, options):
-    monkeypatch.setattr(Figure, "savefig", save_nothing)
+def test_every_design_gets_a_report(tmp_path, sizes, options):
     data = made_study(sizes, n_genes=60)
     data.X.iloc[::3, 5::7] = np.nan
     data.X["g1"], data.X["g2"] = 8.0, np.nan

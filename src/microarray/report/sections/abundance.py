@@ -18,7 +18,7 @@ def build(setting: Setting) -> Section:
     count = f"{'all ' if result.exact else ''}{result.permutations:,}"
     blocks = f" inside each {' and '.join(setting.block_columns)}" if setting.block_columns else ""
     if (subject := setting.subject_column) is not None:
-        blocks += f", on the mean of each {subject}'s samples in a group, keeping a {subject} whole"
+        blocks += f", on the mean of each {subject}'s samples in a group, keeping each whole"
     answer = _answer(setting)
     peak = result.table.iloc[result.threshold]
     paragraphs = [
