@@ -35,6 +35,7 @@ def study(tmp_path):
     return ["analyze", str(tmp_path / "x.tsv"), "--samples", str(tmp_path / "s.tsv")]
 
 
+@pytest.mark.renders
 def test_the_second_process_draws_the_same_and_leaves_trouble_to_the_first():
     first, lock = os.getpid(), threading.Lock()
     plain = picture(lambda ax: (print("stray output"), ax.set_title("plain")))
