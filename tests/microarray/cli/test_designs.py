@@ -95,5 +95,6 @@ def test_a_main_effect_beside_an_interaction_is_one_comparison():
 def test_a_subject_without_a_telling_title_is_known_by_its_correlation():
     data = mice()
     sheet = data.samples[["genotype"]].assign(tag=data.samples["mouse"], seat=np.arange(24) % 12)
-    (caution,) = ma.analyze(ma.Dataset(data.X, sheet), "genotype", only="data").cautions
+    cautions = ma.analyze(ma.Dataset(data.X, sheet), "genotype", only="data").cautions
+    (caution,) = [own for own in cautions if own.kind == "subject"]
     assert "--subject tag" in caution.text
