@@ -35,7 +35,7 @@ class _Commands(click.Group):
             return super().main(args, *more, **options)
         # Imports and figures make millions of objects, which the collector need not go through
         # every 700, nor at the exit.
-        gc.set_threshold(100_000, 2)
+        gc.set_threshold(100_000)
         try:
             return super().main(args, *more, obj=OWN_PROCESS, **options)
         finally:

@@ -37,10 +37,12 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--scheduler", metavar="ADDRESS", help="Send long work to this Dask cluster.")
     @wraps(command)
     def with_run(*, seed: int, jobs: int | None, scheduler: str | None, **options: Any) -> None:
-        draws_aside = click.get_current_context().obj == OWN_PROCESS and worker_count(jobs) > 1
+        context = click.get_current_context()
+        # The second process would hand all of a classifier's pictures back.
+        is_worth_it = context.info_name != "classify" and worker_count(jobs) > 1
         with (
             one_blas_thread(),
-            drawing_process() if draws_aside else nullcontext(),
+            drawing_process() if is_worth_it and context.obj == OWN_PROCESS else nullcontext(),
             nullcontext() if scheduler is None else _cluster(scheduler),
         ):
             command(run=Run(rng=seed, n_jobs=jobs, progress=sys.stderr.isatty()), **options)

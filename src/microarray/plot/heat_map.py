@@ -174,6 +174,7 @@ def _draw_cells(ax: Axes, cells: Floats, shape: tuple[int, ...], limit: float | 
         vmax=limit,
         aspect="auto",
         interpolation="none",
+        interpolation_stage="data",  # As colours, the pixels take several times the memory.
         extent=(-0.5, shape[1] - 0.5, shape[0] - 0.5, -0.5),
     )
 

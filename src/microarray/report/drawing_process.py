@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from microarray.report.content import Colored, Picture
     from microarray.report.drawing import Drawing
 
+# Otherwise glibc keeps the freed pixels of the largest figures, some 50 MiB.
+_GIVING_MEMORY_BACK = {"MALLOC_MMAP_THRESHOLD_": str(4 << 20)}
+
 
 class _Process:
     def __init__(self) -> None:
@@ -30,7 +33,7 @@ class _Process:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), **_GIVING_MEMORY_BACK},
         )
         self._queue = ThreadPoolExecutor(1)
         # By the picture's id, which is its own as long as the picture is held here.
@@ -52,7 +55,9 @@ class _Process:
         assert self._process.stdin is not None and self._process.stdout is not None
         with suppress(Exception):
             # Pickled twice, so that a failure on either side leaves the pipe in step.
-            _send(cloudpickle.dumps((picture, colored)), self._process.stdin)
+            arrays: list[pickle.PickleBuffer] = []  # which are not copied for it
+            request = cloudpickle.dumps((picture, colored), 5, arrays.append)
+            _send((request, arrays), self._process.stdin)
             return pickle.load(self._process.stdout)
         return None
 
@@ -89,27 +94,31 @@ def drawings(pictures: "list[Picture]", colored: "Colored") -> "Iterator[tuple[P
     orders = draw_ahead(pictures, colored)
     for number, picture in reversed(list(enumerate(pictures))):
         drawn = orders[number].result() if orders and not orders[number].cancel() else None
-        yield picture, drawn or draw(picture, colored)
+        if drawn is None:
+            drawn = draw(picture, colored)
+            gc.collect(1)  # A figure's parts refer to each other, and hold megabytes of pixels.
+        yield picture, drawn
 
 
 def _send(message: object, pipe: IO[bytes]) -> None:
-    pickle.dump(message, pipe)
+    pickle.dump(message, pipe, protocol=5)
     pipe.flush()
 
 
 def _serve() -> None:
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
     gc.disable()
+    # Loading it takes longer than the command needs for the classifier's pictures, and 70 MiB.
+    sys.modules["sklearn"] = None  # type: ignore[assignment]
     from microarray.report.drawing import draw
 
     while True:
-        gc.collect()  # the last figure, whose parts refer to each other
-        gc.freeze()
-        request, drawn = pickle.load(sys.stdin.buffer), None
+        gc.collect(1)
+        (request, arrays), drawn = pickle.load(sys.stdin.buffer), None
         with suppress(Exception), warnings.catch_warnings(record=True) as warned:
-            drawn = draw(*pickle.loads(request))
+            drawn = draw(*pickle.loads(request, buffers=arrays))
         _send(None if warned else drawn, answers)
-        del request
+        del arrays
 
 
 if __name__ == "__main__":
