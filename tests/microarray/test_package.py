@@ -56,3 +56,22 @@ assert "matplotlib.pyplot" not in sys.modules
 def test_help_shows_signatures_that_a_person_can_read():
     functions = [getattr(module, name) for module in (ma, ma.plot) for name in module.__all__]
     assert max(len(str(inspect.signature(f))) for f in filter(inspect.isfunction, functions)) < 1200
+
+
+@pytest.mark.parametrize(
+    ("statement", "unwanted"),
+    [
+        ("main(['--help'], standalone_mode=False)", {"numpy"}),
+        ("import microarray.cli.analyze, microarray.cli.convert", {"scipy", "matplotlib"}),
+        (
+            "from microarray.report.sections import clusters, data, genes",
+            {"scipy.stats", "sklearn"},
+        ),
+    ],
+)
+def test_a_command_loads_no_heavy_library_that_it_does_not_use(statement, unwanted):
+    script = f"import sys; from microarray.cli import main; {statement}; print(*sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    assert not unwanted & set(done.stdout.splitlines()[-1].split())

@@ -1,5 +1,6 @@
 """The ``microarray`` command. Each subcommand is the `command` of the module of its name."""
 
+import ctypes
 import gc
 import io
 import sys
@@ -24,6 +25,7 @@ COMMANDS = {
     "predict": "Classify new samples with a saved model.",
 }
 OWN_PROCESS = "own process"  # the context's `obj`, where the command is the whole program
+_M_ARENA_MAX = -8  # in malloc.h
 
 
 class _Commands(click.Group):
@@ -33,13 +35,11 @@ class _Commands(click.Group):
         """A program that calls a command gives `args`, and its process is left as it is."""
         if args is not None:
             return super().main(args, *more, **options)
-        # Imports and figures make millions of objects, which the collector need not go through
-        # every 700, nor at the exit.
-        gc.set_threshold(100_000)
+        _tune_memory()
         try:
             return super().main(args, *more, obj=OWN_PROCESS, **options)
         finally:
-            gc.freeze()
+            gc.freeze()  # The exit need not go through every object.
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -68,6 +68,14 @@ class _Commands(click.Group):
             raise click.ClickException(f"{error.strerror or error}{place}") from error
         except MemoryError as error:
             raise click.ClickException(f"Out of memory. {error}") from error
+
+
+def _tune_memory() -> None:
+    # Imports and figures make millions of objects, and by default each 700 start a collection.
+    gc.set_threshold(100_000)
+    # glibc gives each thread a heap of its own, and each keeps tens of megabytes that are free.
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        libc.mallopt(_M_ARENA_MAX, 1)
 
 
 def _show_note(note: object, *_: object, **__: object) -> None:
