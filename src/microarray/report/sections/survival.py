@@ -67,7 +67,8 @@ def build(setting: Setting) -> Section:
         paragraphs.append(f"Left out: {counted(left_out, 'sample')} without a time or an outcome.")
     found = genes.findings
     first = found.head(10).filter(["symbol", "log_hazard_ratio", "ci_low", "ci_high", "q_value"])
-    volcano = partial(plot.volcano, result, **{criterion.error_rate.lower(): level})
+    fdr, fwer = (level, None) if is_fdr else (None, level)
+    volcano = partial(plot.volcano, result, fdr=fdr, fwer=fwer)
     section = Section(
         answer=_answer(found, criterion),
         paragraphs=paragraphs,
