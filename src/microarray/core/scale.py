@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -81,7 +80,8 @@ def judge_scale(values: Floats, processing: str = "", samples: pd.Index | None =
     form = apparent_scale(cells)
     if is_share and np.quantile(present, 0.99) > 0.6:
         return _ask(f"All values lie between 0 and 1 ({span}), as proportions do", "beta", "linear")
-    if form == "unknown" and re.search(_SAYS_LOG, said) and np.all(abs(present) < _GREATEST_LOG):
+    may_be_logs = form == "unknown" and present.size and np.all(abs(present) < _GREATEST_LOG)
+    if may_be_logs and (re.search(_SAYS_LOG, said) or _base_of_whole_numbers(cells)):
         form = "log"
     if form == "unknown":
         doubt = f"It can't be told whether these values are logarithms ({span})"
@@ -204,9 +204,17 @@ def _piles_at_both_ends(shares: Floats) -> bool:
 
 
 def _kind_of_logarithms(cells: Floats, said: str, span: str) -> Verdict:
-    for scale, counts in _unlogged_counts(cells):
-        if _are_reads(counts, said):
+    seen = _base_of_whole_numbers(cells)
+    if seen or (np.nanmin(cells) == 0 and np.nanmax(cells) < 30):
+        scale = f"{seen or 'log2'}-counts"
+        plain = np.exp2(cells * LOGGED_COUNTS[scale]) - 1
+        if seen:
+            is_whole = abs(plain - plain.round()) < _slack(cells, LOGGED_COUNTS[scale])
+            plain = np.where(is_whole, plain.round(), plain)
+        if _are_reads(plain, said):
             return Verdict(scale, f"The values look like {SCALES[scale]} ({span}).")
+    if seen in ("ln", "log10"):
+        return Verdict(seen, f"The values are {SCALES[seen]} of whole numbers ({span}).")
     named = [base for base, words in _BASES.items() if re.search(words, said)]
     last = [base for base in named if re.search(rf"\b(?:in)?to (?:{_BASES[base]})", said)]
     base = (last or named or ["log2"])[0]
@@ -216,23 +224,27 @@ def _kind_of_logarithms(cells: Floats, said: str, span: str) -> Verdict:
     return Verdict("log2", f"The values look like logarithms ({span}) and were taken as log2.")
 
 
-def _unlogged_counts(logs: Floats) -> Iterator[tuple[str, Floats]]:
-    """Each base in which far more values are log(whole + 1) than rounding explains, and those."""
+def _base_of_whole_numbers(logs: Floats) -> str | None:
+    """The base in which far more values are logarithms of whole numbers than chance explains."""
     least, greatest = np.nanmin(logs), np.nanmax(logs)
-    if least < 0:
-        return
     tried = logs[logs > least][:: max(1, logs.size // 3000)]
-    decimals = next((d for d in range(5) if (abs(tried - tried.round(d)) < 1e-7).all()), 5)
-    for scale, unit in LOGGED_COUNTS.items():
-        if greatest * unit > 30:
-            return
-        plain = np.exp2(tried * unit)
-        slack = plain * unit * math.log(2) * 0.51 * 10.0**-decimals
-        telling = slack < 0.05
+    for base, unit in LOG2_PER_UNIT.items():
+        if least < 0 or greatest * unit > 30:
+            break
+        plain, slack = np.exp2(tried * unit), _slack(tried, unit)
+        telling = slack < 0.15
         whole = telling & (abs(plain - plain.round()) < slack)
-        share = whole.sum() / max(telling.sum(), _LEAST_GENES)
+        by_chance = 2 * slack[telling].sum()
+        share = (whole.sum() - by_chance) / max(telling.sum() - by_chance, _LEAST_GENES)
         if share >= 0.3 and np.unique(tried[whole]).size >= 5:
-            yield scale, (np.exp2(logs * unit) - 1).round(0 if share > 0.99 else 2)
+            return base
+    return None
+
+
+def _slack(logs: Floats, unit: float) -> Floats:
+    """How far the rounding of `logs` can have moved each value, unlogged."""
+    decimals = next((d for d in range(5) if not (abs(logs - logs.round(d)) > 1e-7).any()), 5)
+    return np.exp2(logs * unit) * unit * math.log(2) * 0.51 * 10.0**-decimals
 
 
 def _are_reads(cells: Floats, said: str) -> bool | None:
@@ -246,7 +258,7 @@ def _are_reads(cells: Floats, said: str) -> bool | None:
     # Expected counts are whole wherever no read is shared between genes.
     often_whole = np.mean(above[above <= np.median(above)] % 1 == 0) > 0.25
     says_reads, says_array = (bool(re.search(words, said)) for words in (_SAYS_READS, _SAYS_ARRAY))
-    if (says_array and not says_reads) or not (often_whole or has_zeros):
+    if says_array and not says_reads:
         return False
     noise = _Noise.of(cells)
     if noise is None:
@@ -255,10 +267,11 @@ def _are_reads(cells: Floats, said: str) -> bool | None:
         return False
     # Where reads run out, ones lie beside the zeros. Intensities cut off at 0 have hardly any.
     expressed = cells[:, (cells > 0).any(axis=0)]
-    runs_out = has_zeros and np.sum(expressed.round() == 1) >= 0.03 * np.sum(expressed == 0)
+    runs_out = bool(has_zeros and np.sum(expressed.round() == 1) >= 0.03 * np.sum(expressed == 0))
     follows_depth = noise.is_poisson and noise.depth > 0.05
     if not often_whole:
-        return bool(follows_depth and runs_out)
+        is_uneven = noise.depth > 0.15 and not _has_background(present)
+        return (follows_depth and runs_out) or (is_uneven and (noise.is_poisson or runs_out))
     if says_reads:
         return True
     if noise.is_scaled or _has_background(present):
@@ -302,7 +315,7 @@ class _Noise:
         logs = np.log(seen)
         levels = np.median(logs - logs.mean(axis=0), axis=1)
         totals = np.log(cells.sum(axis=1))
-        follows = np.std(levels - totals) < np.std(levels)
+        follows = np.std(levels - totals) < 0.99 * np.std(levels)  # equal totals follow nothing
         depths = np.exp(levels)[:, None]
         means = cells.sum(axis=0) / depths.sum()
         # Pearson's dispersion, scaled so that its median is 1 for Poisson counts.

@@ -30,8 +30,8 @@ _WIDE = 1.0  # in log2: genes whose medians have a greater SD can show a bend
 _MAD_TO_SD = 1.4826
 # As multiples of a gene's noise. Normalised studies stay below them.
 _BETWEEN_ARRAYS = {"brightness": 1 / 3, "spread": 1 / 2}
-_BETWEEN_GROUPS = 0.2
-_GROUPS_P_VALUE = 0.001
+_BETWEEN_GROUPS = 0.1
+_GROUPS_P_VALUE, _STEADY_P_VALUE = 0.001, 0.05
 
 
 def level(X: Kind) -> Kind:
@@ -165,8 +165,8 @@ def unevenness(values: Floats, groups: Ints | None = None) -> str | None:
         limit = (_BETWEEN_GROUPS + 2 / math.sqrt(usable.size)) * noise
         if groups is not None and _spacing(plain, groups) > limit:
             size = _spacing(steady := of_steady(), groups)
-            p_value = max(_p_value(plain, groups), _p_value(steady, groups) / 10)
-            if size > limit and p_value < _GROUPS_P_VALUE:
+            is_sure = _p_value(plain, groups) < _GROUPS_P_VALUE
+            if size > limit and is_sure and _p_value(steady, groups) < _STEADY_P_VALUE:
                 return f"The groups' arrays differ in {what}, by {size:.2f} in log2."
         return None
 
@@ -182,6 +182,18 @@ def unevenness(values: Floats, groups: Ints | None = None) -> str | None:
     return differs(brightness, "brightness", lambda: line()[0]) or differs(
         spread, "spread", lambda: line()[1]
     )
+
+
+def shifts_as_a_whole(values: Floats, groups: Ints) -> bool:
+    """Whether one group's arrays are brighter than another's in nearly every gene."""
+    brightness = _medians(values - _medians(values, axis=0), axis=1)
+    groups = np.where(np.isnan(brightness), -1, groups)
+    means = pd.DataFrame(values).groupby(groups).mean().drop(-1, errors="ignore")
+    if not 2 <= len(means) < np.sum(groups >= 0) or not _p_value(brightness, groups) < 0.05:
+        return False
+    levels = (means - means.mean()).median(axis=1)
+    shifts = (means.loc[levels.idxmax()] - means.loc[levels.idxmin()]).dropna()
+    return bool((shifts > shifts.median() / 4).mean() >= 0.75)
 
 
 def some_genes(values: Floats) -> Floats:

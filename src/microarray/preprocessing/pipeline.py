@@ -31,7 +31,13 @@ from microarray.preprocessing.batch import remove_batch
 from microarray.preprocessing.collapse import COLLAPSE_METHODS, Collapse, symbols_of
 from microarray.preprocessing.filter import Filter
 from microarray.preprocessing.impute import Impute
-from microarray.preprocessing.level import LEAST_GENES, Level, some_genes, unevenness
+from microarray.preprocessing.level import (
+    LEAST_GENES,
+    Level,
+    shifts_as_a_whole,
+    some_genes,
+    unevenness,
+)
 from microarray.preprocessing.log import Logarithm
 from microarray.preprocessing.new_samples import Levels, check_scale, find_genes
 from microarray.preprocessing.normalize import Quantiles, quantile_normalize
@@ -131,6 +137,13 @@ class Preparation:
             if uneven := unevenness(logs, groups):
                 if len(matrix.genes) >= LEAST_GENES:
                     normalize, advice = "level", ""
+                elif groups is not None and shifts_as_a_whole(logs, groups):
+                    raise InputError(
+                        f"Nearly all {len(matrix.genes)} genes are higher in one group. In so "
+                        "small a panel it can't be told whether they truly change or those arrays "
+                        "are brighter. Use --normalize none if the values are normalised, and else "
+                        "--normalize level, or --scale counts for read counts."
+                    )
                 else:
                     advice = (
                         " They were left so, since most genes of so small a panel may truly "

@@ -15,6 +15,7 @@ DEPTHS = np.repeat([1, 3], 4)[:, None]
 COUNTS = RNG.poisson(DEPTHS * 2 ** (6 + 3 * LEVELS + 0.2 * NOISE)).astype(float)
 BRIGHT_COUNTS = RNG.poisson(DEPTHS * 2 ** (8 + LEVELS + 0.15 * NOISE)).astype(float)
 SHARED_READS = np.where((LEVELS % 0.1 < 0.03) & (COUNTS > 0), RNG.random(COUNTS.shape).round(2), 0)
+ALL_SHARED = (COUNTS * (1 + NOISE[::-1] / 30)).round(2)
 FPKM = np.where(LEVELS < -1, 0, 2 ** (1 + 3 * LEVELS + 0.3 * NOISE))
 M_VALUES = np.where(LEVELS > -0.3, 3, -3) + LEVELS % 1 + 0.3 * NOISE
 BETAS = 1 / (1 + 2**-M_VALUES)
@@ -50,6 +51,13 @@ KINDS = {
     "expected counts": (COUNTS + SHARED_READS, "counts"),
     "logged counts": (np.log2(COUNTS + 1).round(4), "log2-counts"),
     "logged expected counts": (np.log2(COUNTS + SHARED_READS + 1).round(4), "log2-counts"),
+    "logged counts at two decimals": (np.log2(COUNTS + 1).round(2), "log2-counts"),
+    "counts that all have decimals": (ALL_SHARED, "counts"),
+    "those, logged": (np.log2(ALL_SHARED + 1).round(4), "log2-counts"),
+    "bright counts that all have decimals": (BRIGHT_COUNTS * (1 + NOISE[::-1] / 100), "counts"),
+    "log10 of counts": (np.log10(COUNTS + 1).round(4), "log10-counts"),
+    "log10 of whole intensities": (np.log10((2**LOGS).round() + 1).round(5), "log10"),
+    "ln of whole intensities": (np.log((2**LOGS).round() + 1).round(4), "ln"),
     "log1p of counts": (np.log1p(COUNTS), "ln-counts"),
     "betas": (BETAS, "beta"),
     "centred intensities": (1000 * NOISE, None),

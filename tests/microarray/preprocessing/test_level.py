@@ -41,7 +41,9 @@ def test_a_distorted_group_gives_no_false_genes(name):
     assert np.sum(genes >= 20) <= 3
 
 
-@pytest.mark.parametrize(("sizes", "shift"), [((10, 10), 0.2), ((64, 64), 0.1), ((123, 5), 0.3)])
+@pytest.mark.parametrize(
+    ("sizes", "shift"), [((10, 10), 0.2), ((64, 64), 0.1), ((64, 64), 0.07), ((123, 5), 0.3)]
+)
 def test_a_slight_shift_of_a_whole_group_is_noticed(sizes, shift):
     values, second = study(sizes)
     assert ma.prepare(values + shift * second[:, None], y=second).levelled
@@ -105,6 +107,16 @@ def test_a_small_panel_is_levelled_only_when_asked():
     assert_array_equal(prepared.dataset.X, values)
     assert "--normalize level" in prepared.notes[-1]
     assert len(found(values, second, normalize="level")) == 0
+
+
+def test_a_small_panel_that_shifts_as_a_whole_is_asked_about():
+    values, second = study(n_genes=40)
+    values[second, :24] += 3
+    assert_array_equal(ma.prepare(values, y=second).dataset.X, values)
+    values[second] += 1
+    with pytest.raises(ma.InputError, match=r"Nearly all 40 genes .* --normalize level"):
+        ma.prepare(values, y=second)
+    assert len(found(values, second, normalize="none")) == 40
 
 
 def test_a_stored_recipe_and_a_pipeline_repeat_it():
