@@ -68,6 +68,7 @@ nav:
       - benchmarks/gene_sets_calibration.md
       - benchmarks/discovery.md
       - benchmarks/discovery_calibration.md
+      - benchmarks/subtypes.md
       - benchmarks/clustering.md
       - benchmarks/clustering_large.md
       - benchmarks/classification.md

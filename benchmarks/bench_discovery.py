@@ -14,7 +14,6 @@ from harness import (
     print_title,
     samr_time,
     speed_row,
-    verdict,
 )
 from scipy.cluster.hierarchy import linkage, to_tree
 from sklearn.cluster import KMeans
@@ -27,21 +26,21 @@ from microcore.landscape import Landscape
 from microcore.tnom import SortedGenes
 
 N_PARTITIONS = 10
-# Data set, column, and each class with the most samples that may be misplaced, if there is a goal.
+# Data set, column and classes.
 KNOWN = [
-    ("golub", "class", {"AML": 2}),
-    ("golub", "subtype", {"T-ALL": 1}),
-    ("chiaretti", "class", {"T": 1}),
-    ("chiaretti", "molecular", {"E2A/PBX1": 1, "ALL1/AF4": None, "BCR/ABL": None}),
-    ("chiaretti", "sex", {"F": None}),
-    ("khan", "class", {"EWS": 3, "BL": 3, "RMS": 3, "NB": None}),
+    ("golub", "class", ["AML"]),
+    ("golub", "subtype", ["T-ALL"]),
+    ("chiaretti", "class", ["T"]),
+    ("chiaretti", "molecular", ["E2A/PBX1", "ALL1/AF4", "BCR/ABL"]),
+    ("chiaretti", "sex", ["F"]),
+    ("khan", "class", ["EWS", "BL", "RMS", "NB"]),
 ]
-HELD_OUT = [
-    ("alon", "class", {"normal": None}),
-    ("alizadeh", "diagnosis", {"DLBCL": None, "CLL": None, "FL": None}),
-    ("alizadeh", "dlbcl_subtype", {"activated": None}),
-    ("bittner", "class", {"cluster": None}),
-    ("hedenfalk", "class", {"BRCA1": None, "BRCA2": None}),
+OTHERS = [
+    ("alon", "class", ["normal"]),
+    ("alizadeh", "diagnosis", ["DLBCL", "CLL", "FL"]),
+    ("alizadeh", "dlbcl_subtype", ["activated"]),
+    ("bittner", "class", ["cluster"]),
+    ("hedenfalk", "class", ["BRCA1", "BRCA2"]),
 ]
 
 
@@ -85,16 +84,13 @@ def print_speed():
     seconds, _, peak = in_new_process(setup, "ma.discover(data, rng=0)")
     samr = samr_time()
     rows = [
-        speed_row("A step of the ascent", step_time(genes, "sharp", starts), *peer, 1000),
+        speed_row("A step of the ascent", step_time(genes, "sharp", starts), *peer),
         speed_row("The same, plain score, random starts", step_time(genes, "plain", chance), *peer),
-        (
-            *speed_row("Default call, with p-values", seconds, "samr and delta table", samr)[:5],
-            f"at most 3 times as long: {verdict(seconds <= 3 * samr)}",
-        ),
+        speed_row("Default call, with p-values", seconds, "samr and delta table", samr),
     ]
     note = (
         "A step is averaged over whole climbs from the default starts, on one core. The default "
-        f"call's process peaks at {peak:.0f} MiB (goal 1,024: {verdict(peak < 1024)})."
+        f"call's process peaks at {peak:.0f} MiB."
     )
     print_table("Speed on chiaretti (12,625 genes × 128 samples)", SPEED_COLUMNS, rows, note)
 
@@ -140,7 +136,7 @@ def class_rows(cases):
             found = ma.discover(data, n_partitions=N_PARTITIONS, rng=0)
             searched[name] = data, found, clusterings(data.X)
         data, found, peers = searched[name]
-        for label, goal in classes.items():
+        for label in classes:
             truth = data.samples[column]
             ours = misplaced(found.labels.to_numpy().T, truth, label)
             best, size = int(ours.argmin()), int((truth == label).sum())
@@ -150,13 +146,12 @@ def class_rows(cases):
             winners = [who for who, wrong in errors.items() if wrong == min(errors.values()) < near]
             p_value = f"{found.table['p_value'][best]:.2g}"
             place = (best + 1, p_value) if ours[best] < near else ("", "")
-            against = "" if goal is None else f"{goal}: {verdict(ours[best] <= goal)}"
             best_of = ", ".join(winners) or "none"
-            yield name, f"{label} ({size})", *place, *errors.values(), best_of, against
+            yield name, f"{label} ({size})", *place, *errors.values(), best_of
 
 
 def print_classes():
-    columns = "Data", "Class (size)", "Rank", "p", "discover", "k-means", "Tree", "Closest", "Goal"
+    columns = "Data", "Class (size)", "Rank", "p", "discover", "k-means", "Tree", "Closest"
     print_table(
         "Known classes",
         columns,
@@ -171,10 +166,10 @@ def print_classes():
     )
     print_table(
         "Known classes in other data",
-        columns[:-1],
-        [row[:-1] for row in class_rows(HELD_OUT)],
-        "Small subsets of alizadeh helped to choose how far the score counts in the strength; no "
-        "default was chosen to suit the others. alon and hedenfalk are logged; none is normalised.",
+        columns,
+        list(class_rows(OTHERS)),
+        "All but bittner had a part in choosing the defaults. alon and hedenfalk are logged; none "
+        "is normalised. [Ten further studies](subtypes.md) include five that had none.",
     )
 
 

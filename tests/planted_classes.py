@@ -20,3 +20,10 @@ def misplaced(found, truth):
     """By partition: the samples on the wrong side of the two-class `truth`."""
     wrong = (np.asarray(truth) != found.labels.to_numpy().T).sum(axis=1)
     return np.minimum(wrong, len(truth) - wrong)
+
+
+def in_classes(sizes, n_genes=200):
+    """Each class is high in 20 genes of its own."""
+    truth = np.repeat(range(len(sizes)), sizes)
+    X = one_class(np.random.default_rng(0), len(truth), n_genes)
+    return X + 4 * (truth[:, None] == np.arange(n_genes) // 20), truth

@@ -80,3 +80,5 @@ from .differential.power import Power as Power
 from .differential.presort import Presorted as Presorted
 from .differential.sam import Sam as Sam
 from .discovery.result import Discovery as Discovery
+from .discovery.subtypes import Subtypes as Subtypes
+from .discovery.subtypes import subtypes as subtypes

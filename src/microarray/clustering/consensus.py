@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -136,16 +137,9 @@ def consensus(
     step = max(1, _PAIRS_PER_CHUNK // size**2)
     chunks = [range(start, min(start + step, resamples)) for start in range(0, resamples, step)]
     shared = matrix, method, counts, size, root
-    drawn, together = np.zeros((n, n)), np.zeros((len(counts), n, n))
-    for chunk in map_chunks(_resampled, shared, chunks, n_jobs, progress, "Resampling"):
-        for labels in chunk:
-            is_in = labels[0] >= 0
-            both = is_in[:, None] & is_in
-            drawn += both
-            together += (labels[:, :, None] == labels[:, None, :]) & both
-    together /= np.where(drawn > 0, drawn, np.nan)
+    work = map_chunks(_resampled, shared, chunks, n_jobs, progress, "Resampling")
     whole = _clusters(matrix, method, counts)
-    return _summarised(together, whole, pd.Index(counts, name="k"), items.names, resamples)
+    return consensus_of(chain.from_iterable(work), whole, counts, items.names)
 
 
 def _clusters(matrix: Floats, method: str, counts: list[int]) -> list[Ints]:
@@ -162,9 +156,19 @@ def _resampled(shared: tuple[Floats, str, list[int], int, int], numbers: range) 
     return labels
 
 
-def _summarised(
-    shares: Floats, partitions: list[Ints], counts: pd.Index, names: pd.Index, resamples: int
+def consensus_of(
+    resampled: Iterable[Ints], partitions: list[Ints], ks: list[int], names: pd.Index
 ) -> Consensus:
+    """From each resample's labels by k and sample, with −1 for left out, and those of the whole."""
+    n, counts, resamples = len(names), pd.Index(ks, name="k"), 0
+    drawn, shares = np.zeros((n, n)), np.zeros((len(ks), n, n))
+    for labels in resampled:
+        is_in = labels[0] >= 0
+        both = is_in[:, None] & is_in
+        drawn += both
+        shares += (labels[:, :, None] == labels[:, None, :]) & both
+        resamples += 1
+    shares /= np.where(drawn > 0, drawn, np.nan)
     is_known = ~np.isnan(shares[0]) & ~np.eye(len(names), dtype=bool)
     stability, ambiguous = [], []
     for share, labels in zip(shares, partitions, strict=True):

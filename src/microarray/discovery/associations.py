@@ -12,7 +12,7 @@ from microarray.core.errors import counted, listed
 from microarray.discovery.partitions import members
 from microarray.stats.permutations import PermutationPlan, plan_permutations, stream
 
-BRIGHTNESS, SPREAD, MISSING = "array brightness", "array spread", "missing values"
+TRAITS = BRIGHTNESS, SPREAD, MISSING = "array brightness", "array spread", "missing values"
 _COLUMNS: dict[str, Any] = {
     "partition": int,
     "column": object,

@@ -1,39 +1,37 @@
 """Search for classes among samples that have no labels."""
 
+from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from microarray.core.arrays import Floats, Ints
+from microarray.core.arrays import Ints
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.labels import Labels, as_study
 from microarray.core.matrix import Expression, Matrix, as_matrix, warn_if_labels_leaked
 from microarray.core.options import check_choice, check_count
 from microarray.core.parallel import Progress, worker_count
-from microarray.core.scale import apparent_scale
-from microarray.discovery.associations import array_traits, associations
-from microarray.discovery.peeling import Plan, Pool, peel
-from microarray.discovery.result import (
-    LEAST_SAMPLES_TO_TELL,
-    Discovery,
-    evidence,
-    firmness,
-    partition_table,
-)
+from microarray.discovery.arrays import Arrays
+from microarray.discovery.evidence import Partition, summarised
+from microarray.discovery.loose import LooseSearch
+from microarray.discovery.partitions import unlike
+from microarray.discovery.peeling import Finding, Plan, Pool, peel
+from microarray.discovery.result import LEAST_SAMPLES_TO_TELL, LEVEL, Discovery
 from microarray.discovery.score import SCORES, Scoring, normal_scores
 from microarray.discovery.search import SEARCHES
-from microarray.discovery.significance import Rotations, rotation_test
-from microarray.discovery.starts import Modules
+from microarray.discovery.significance import Null, Rotations, rotation_test
+from microarray.discovery.starts import Modules, most_variable
 from microarray.stats.permutations import Seed, root_seed, stream
 from microcore.landscape import MOST_CLASSES
 from microcore.tnom import SortedGenes
 
-MOST_SAMPLES = 5_000
 MOST_PARTITIONS = 100
 MOST_REPLICATES = 100_000
 RANKINGS = ("strength", "score")
-_MOST_MISSING = 0.2
+# The sharp search takes this many variable genes. The others weigh too little to mark a class.
+_MOST_GENES = 3000
+_LEAST_GENES_FOR_LOOSE = 10
 
 
 def discover(
@@ -53,10 +51,11 @@ def discover(
 ) -> Discovery:
     """Find partitions of the samples that have an overabundance of informative genes.
 
-    A search raises the surprise of the genes' TNoM scores from many starts. Of the local optima,
-    the one whose classes stand apart best is taken, its genes are removed, and the search goes on.
-    The p-values come from the same search on rotations of the data, which keep the correlation
-    between genes and can hold no classes.
+    A search raises the surprise of the genes' TNoM scores from many starts, takes the local
+    optimum whose classes stand apart best, removes its genes, and goes on. A second one finds
+    classes that many genes mark loosely. The p-values come from both searches on rotations of the
+    data, which keep the correlation between genes and can hold no classes. Each array's level and
+    spread are taken out first, and odd arrays are named and take no part.
 
     Parameters
     ----------
@@ -74,6 +73,7 @@ def discover(
     score : {"sharp", "plain"}
         "sharp" counts only thresholds up to about 0.15 of the smaller class. "plain" counts all, as
         `overabundance` does, and on real data tends to cut the strongest gradient in half.
+        It takes the values as they are, and looks for no loose classes.
     rank_by : {"strength", "score"}, optional
         What picks a partition among the local optima, and is tested. By default it is the strength
         of the classes' separation, and with the plain score the score itself.
@@ -103,64 +103,128 @@ def discover(
     replicates = check_count(replicates, "replicates", 0, MOST_REPLICATES)
     n_classes = check_count(n_classes, "n_classes", 2, MOST_CLASSES)
     least_size = _least_size(min_size, len(matrix.samples), n_classes)
-    check_choice(search, "search", SEARCHES)
     is_sharp = check_choice(score, "score", SCORES) == "sharp"
     default_ranking = "strength" if is_sharp else "score"
     ranking = check_choice(default_ranking if rank_by is None else rank_by, "rank_by", RANKINGS)
     worker_count(n_jobs)
-    root = root_seed(rng)
-
-    n_samples = len(matrix.samples)
-    searched = _searchable(matrix, with_sparse=not is_sharp)
-    logs = _on_log_scale(matrix.by_gene[searched])
-    genes = SortedGenes(logs)
-    chosen = _starts(starts, matrix, logs, n_classes, least_size)
-    needs_approach = is_sharp and chosen is None
-    variances = np.nanvar(logs, axis=1)
-    plan = Plan(
+    settings = _Settings(
+        n_partitions=n_partitions,
         n_classes=n_classes,
         least_size=least_size,
-        search=search,
+        search=check_choice(search, "search", SEARCHES),
+        score=score,
         by_strength=ranking == "strength",
-        starts=chosen,
-        scoring=Scoring.of(score, n_samples, genes.present),
-        approach=Scoring.of("plain", n_samples, genes.present) if needs_approach else None,
-        normal_scores=normal_scores(genes.cuts, genes.present),
-        variances=variances / np.median(variances),
+        starts=_starts(starts, matrix, n_classes, least_size),
+        replicates=replicates if len(matrix.samples) >= LEAST_SAMPLES_TO_TELL else 0,
+        root=root_seed(rng),
+        n_jobs=n_jobs,
+        progress=progress,
     )
-    findings = list(islice(peel(plan, Pool(plan, genes, stream(root, 0))), n_partitions))
+    arrays = Arrays.of(matrix, as_given=not is_sharp)
+    has_room = np.count_nonzero(~arrays.odd) >= n_classes * least_size
+    if not has_room or not isinstance(settings.starts, str):
+        arrays = replace(arrays, odd=np.zeros_like(arrays.odd))
 
-    p_values, null = np.full(len(findings), np.nan), np.empty((0, len(findings)))
-    if findings and replicates and n_samples >= LEAST_SAMPLES_TO_TELL:
-        rotations = Rotations.of(genes, plan.normal_scores)
-        p_values, null = rotation_test(
-            plan, rotations, findings, replicates, root, n_jobs, progress
-        )
-
-    labels = np.array([finding.labels for finding in findings], np.int64).reshape(-1, n_samples)
-    traits = array_traits(logs, matrix.samples)
-    links = associations(labels, matrix.sheet, traits, root)
-    table = partition_table(findings, p_values, links)
-    shares = np.reshape([firmness(finding, logs) for finding in findings], labels.shape)
+    found, has_clusters = _search(arrays, settings)
+    p_value = min((partition.p_value for partition in found), default=np.nan)
+    if n_classes > 2 and settings.replicates:
+        # Whether there are classes at all is one question, with one answer.
+        origin = settings.starts if isinstance(settings.starts, str) else "data"
+        default = _least_size(min_size, len(matrix.samples), 2)
+        two = settings._replace(n_partitions=1, n_classes=2, least_size=default, starts=origin)
+        p_value = min((partition.p_value for partition in _search(arrays, two)[0]), default=np.nan)
+        least = np.nan_to_num(p_value, nan=1)
+        found = [partition._replace(p_value=max(partition.p_value, least)) for partition in found]
     return Discovery(
-        labels=pd.DataFrame(labels.T, matrix.samples, table.index),
-        table=table,
-        firmness=pd.DataFrame(shares.T, matrix.samples, table.index),
-        associations=links,
-        null=pd.DataFrame(null, columns=table.index),
-        known=traits if matrix.sheet is None else pd.concat([matrix.sheet, traits], axis=1),
-        evidence=tuple(evidence(finding, matrix, searched, logs) for finding in findings),
+        **summarised(found, arrays, settings.root),
+        p_value=p_value,
+        has_clusters=has_clusters,
         search=search,
         replicates=replicates,
     )
 
 
-def _least_size(min_size: int | None, n_samples: int, n_classes: int) -> int:
-    if n_samples > MOST_SAMPLES:
-        raise InputError(
-            f"Class discovery takes {MOST_SAMPLES:,} samples at most, but X has {n_samples:,} "
-            "rows. If those are genes, pass X.T."
+class _Settings(NamedTuple):
+    n_partitions: int
+    n_classes: int
+    least_size: int
+    search: str
+    score: str
+    by_strength: bool
+    starts: str | Ints
+    replicates: int
+    root: int
+    n_jobs: int | None
+    progress: Progress
+
+
+def _search(arrays: Arrays, settings: _Settings) -> tuple[list[Partition], bool]:
+    """Both kinds of class in one list without near-copies; and if a loose one is significant."""
+    values, is_sharp = arrays.values[:, ~arrays.odd], settings.score == "sharp"
+    searched = most_variable(values, _MOST_GENES) if is_sharp else np.arange(len(values))
+    genes = SortedGenes(values[searched])
+    plan = _plan(genes, settings)
+    pool = Pool(plan, genes, stream(settings.root, 0))
+    findings = list(islice(peel(plan, pool), settings.n_partitions))
+    gene_sets = [finding.used for finding in findings if finding.used is not None]
+    # Peeling's order stands, since each round's test rests on the rounds before it.
+    merits = np.minimum.accumulate([finding.merit for finding in findings]).tolist()
+
+    loose, is_default = None, plan.calls_anew and isinstance(plan.starts, Modules)
+    if is_default and len(values) >= _LEAST_GENES_FOR_LOOSE:
+        loose = LooseSearch.of(values, plan.n_classes, plan.least_size)
+        partitions, strengths = loose.partitions()
+        everything = np.ones(len(searched), dtype=bool)
+        for number in unlike(partitions, plan.n_classes, settings.n_partitions):
+            (assessment,) = pool.assessor.assess(partitions[[number]], everything, None)
+            findings.append(Finding(assessment, strengths[number]))
+            merits.append(strengths[number])
+
+    p_values, nulls = np.full(len(findings), np.nan), np.empty((0, len(findings)))
+    if findings and settings.replicates:
+        null = Null(plan, Rotations.of(genes, plan.normal_scores), gene_sets, loose, settings.root)
+        p_values, nulls = rotation_test(
+            null, findings, settings.replicates, settings.n_jobs, settings.progress
         )
+
+    ranked = []
+    for number in np.lexsort((np.negative(merits), np.nan_to_num(p_values))):
+        finding = findings[number]
+        markers = [searched[best] for best in finding.assessment.best_genes]
+        labels = finding.assessment.labels
+        if plan.calls_anew and finding.optimum is not None:
+            labels = pool.assessor.grown(labels, plan.least_size)
+        labels = arrays.with_odd(labels, np.concatenate(markers))
+        kind = "loose" if finding.used is None else settings.score
+        ranked.append(Partition(labels, kind, markers, finding, p_values[number], nulls[:, number]))
+    every = np.array([partition.labels for partition in ranked])
+    kept = [ranked[number] for number in unlike(every, plan.n_classes, settings.n_partitions)]
+    return kept, bool((p_values[len(gene_sets) :] <= LEVEL).any())
+
+
+def _plan(genes: SortedGenes, settings: _Settings) -> Plan:
+    n_samples, variances = genes.order.shape[1], np.nanvar(genes.values, axis=1)
+    starts: Modules | Ints | None
+    if isinstance(settings.starts, str):
+        starts = Modules.of(genes.values) if settings.starts == "data" else None
+    else:
+        starts = settings.starts
+    needs_approach = settings.score == "sharp" and starts is None
+    return Plan(
+        n_classes=settings.n_classes,
+        least_size=settings.least_size,
+        search=settings.search,
+        by_strength=settings.by_strength,
+        calls_anew=settings.by_strength and settings.score == "sharp",
+        starts=starts,
+        scoring=Scoring.of(settings.score, n_samples, genes.present),
+        approach=Scoring.of("plain", n_samples, genes.present) if needs_approach else None,
+        normal_scores=normal_scores(genes.cuts, genes.present),
+        variances=variances / np.median(variances),
+    )
+
+
+def _least_size(min_size: int | None, n_samples: int, n_classes: int) -> int:
     default = 3 if n_samples >= 3 * n_classes else 2
     least_size = default if min_size is None else check_count(min_size, "min_size", 2)
     if n_samples < n_classes * least_size:
@@ -171,40 +235,9 @@ def _least_size(min_size: int | None, n_samples: int, n_classes: int) -> int:
     return least_size
 
 
-def _searchable(matrix: Matrix, with_sparse: bool) -> Ints:
-    """The genes that vary. Sparse ones separate classes by chance, and would drown the others."""
-    values = matrix.by_gene
-    searched = np.flatnonzero(np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1))
-    if searched.size == 0:
-        raise InputError("No gene varies between the samples, so they can't form classes.")
-    missing = np.isnan(values)
-    if not with_sparse:
-        shares = missing.mean(axis=1)[searched]
-        searched = searched[shares <= max(_MOST_MISSING, np.median(shares))]
-    if (empty := np.flatnonzero(missing[searched].all(axis=0))).size:
-        raise InputError(
-            f"No gene that can be searched has a value in {listed(matrix.samples[empty])}. "
-            f"Leave {'that sample' if empty.size == 1 else 'those samples'} out."
-        )
-    return searched
-
-
-def _on_log_scale(values: Floats) -> Floats:
-    """Scores rest on ranks, but starts and weights use variances, which need logarithms."""
-    looks = apparent_scale(values)
-    if looks == "ratios":
-        return np.log(values)
-    if looks == "linear":
-        # Unlike a floor, this makes no ties of faint and negative intensities.
-        return np.arcsinh(values / np.quantile(values[values > 0], 0.25))
-    return values
-
-
-def _starts(
-    starts: Labels, matrix: Matrix, logs: Floats, n_classes: int, least_size: int
-) -> Modules | Ints | None:
+def _starts(starts: Labels, matrix: Matrix, n_classes: int, least_size: int) -> str | Ints:
     if isinstance(starts, str) and starts in ("data", "random"):
-        return Modules.of(logs) if starts == "data" else None
+        return starts
     if isinstance(starts, str) and (matrix.sheet is None or starts not in matrix.sheet):
         raise InputError(
             f"starts must be 'data', 'random', a partition or a sample column, not {starts!r}."

@@ -45,6 +45,15 @@ def is_new(partition: Ints, earlier: list[Ints], n_classes: int) -> bool:
     return all(agreement(known, in_class, 2).max() < _NEAR_COPY for in_class in own)
 
 
+def unlike(partitions: Ints, n_classes: int, most: int) -> list[int]:
+    """The positions of the first `most` rows that are no near-copies of those kept before them."""
+    kept: list[int] = []
+    for number, partition in enumerate(partitions):
+        if len(kept) < most and is_new(partition, list(partitions[kept]), n_classes):
+            kept.append(number)
+    return kept
+
+
 def aligned(partition: Ints, model: Ints, n_classes: int) -> Ints:
     """`partition` with its classes renamed so that most samples have the code that `model` has."""
     from scipy.optimize import linear_sum_assignment

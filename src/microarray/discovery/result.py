@@ -1,35 +1,21 @@
-"""What `discover` returns, and its tables from the rounds of the search."""
+"""What `discover` returns."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Floats, Ints
-from microarray.core.errors import InputError, counted
-from microarray.core.matrix import Matrix
+from microarray.core.errors import InputError, counted, listed
 from microarray.core.options import check_count
 from microarray.core.results import Result
-from microarray.discovery.partitions import comparisons, members
-from microarray.discovery.peeling import Finding
-from microcore.tnom import SortedGenes
 
 LEVEL = 0.05
 # With fewer samples the test has no power to speak of.
 LEAST_SAMPLES_TO_TELL = 10
 # With fewer, it misses even a class as plain as a cell lineage about half the time.
 LEAST_SAMPLES_TO_TRUST = 20
-_COLUMNS: dict[str, Any] = {
-    "sizes": object,
-    "surprise": float,
-    "threshold": int,
-    "n_genes": int,
-    "score": float,
-    "separation": float,
-    "strength": float,
-}
 
 
 class Evidence(NamedTuple):
@@ -44,14 +30,15 @@ class Evidence(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Discovery(Result):
-    """Partitions of the samples, numbered from 0 in the order in which they were found.
+    """Partitions of the samples, numbered from 0 by their p-values, and then by their strength.
 
     Attributes
     ----------
     labels : DataFrame of shape (n_samples, n_partitions)
         Each sample's class. Class 0 is the largest.
     table : DataFrame
-        One row per partition. ``n_genes`` genes make ``threshold`` errors or fewer, which has
+        One row per partition, of the ``kind`` "sharp", "loose" or "plain".
+        ``n_genes`` genes make ``threshold`` errors or fewer, which has
         the binomial ``surprise``. ``score`` is what the search raised. ``separation`` is under 0
         for a cut of a smooth gradient; ``strength`` weighs it by score and variance.
         ``p_value`` allows for the search and never falls down the table; it is NaN without a
@@ -64,6 +51,11 @@ class Discovery(Result):
         ``follows`` and a ``detail`` in words.
     null : DataFrame of shape (replicates run, n_partitions)
         The best strength, or score if partitions are ranked by that, in each replicate.
+    odd_arrays : Index
+        The samples that are unlike all others. They took no part in the search, and were given
+        their classes afterwards.
+    p_value : float
+        Of the test for classes of any number, on which the verdict rests.
     """
 
     labels: pd.DataFrame
@@ -73,6 +65,9 @@ class Discovery(Result):
     null: pd.DataFrame
     known: pd.DataFrame  # the columns that `associations` speaks of
     evidence: tuple[Evidence, ...]
+    odd_arrays: pd.Index
+    p_value: float
+    has_clusters: bool  # a loose class is significant, if only as a near-copy of one listed
     search: str
     replicates: int
 
@@ -98,7 +93,7 @@ class Discovery(Result):
     @property
     def verdict(self) -> str:
         """One of "classes", "no classes", "too few samples" and "not tested"."""
-        if self.n_significant:
+        if self.p_value <= LEVEL:
             return "classes"
         if len(self.labels) < LEAST_SAMPLES_TO_TELL:
             return "too few samples"
@@ -107,22 +102,32 @@ class Discovery(Result):
         return "too few samples" if len(self.labels) < LEAST_SAMPLES_TO_TRUST else "no classes"
 
     @property
+    def verdict_in_words(self) -> str:
+        """The verdict as a sentence."""
+        samples = f"{len(self.labels):,} samples"
+        p_value = "" if np.isnan(self.p_value) else f" (p = {self.p_value:.2g})"
+        return {
+            "classes": f"The {samples} fall into classes{p_value}.",
+            "too few samples": f"{samples} are too few to tell whether they form classes.",
+            "not tested": "There was no test for classes, which takes 19 replicates or more.",
+            "no classes": f"There is no evidence that the {samples} form classes{p_value}.",
+        }[self.verdict]
+
+    @property
     def answer(self) -> str:
-        """The verdict in a sentence or two."""
-        n_samples, n_found = len(self.labels), len(self.table)
-        caution = " The partitions listed are candidates, not findings." if n_found else ""
-        if self.verdict == "classes":
+        """The verdict, and what it makes of the partitions."""
+        if self.n_significant:
             return (
-                f"The {n_samples:,} samples fall into classes: {self.n_significant} of "
-                f"{counted(n_found, 'partition')} stood out from data without classes "
+                f"The {len(self.labels):,} samples fall into classes: {self.n_significant} of "
+                f"{counted(len(self.table), 'partition')} stood out from data without classes "
                 f"(p ≤ {LEVEL}, allowing for the search)."
             )
-        if self.verdict == "too few samples":
-            return f"{n_samples} samples are too few to tell whether they form classes.{caution}"
-        if self.verdict == "not tested":
-            return f"There was no test for classes, which takes 19 replicates or more.{caution}"
-        least = f" (p = {self.table['p_value'].iloc[0]:.2g})" if n_found else ""
-        return f"There is no evidence that the {n_samples:,} samples form classes{least}.{caution}"
+        text = self.verdict_in_words
+        if self.verdict == "classes":
+            text += " But no partition into as many as were asked for stood out."
+        if len(self.table):
+            text += " The partitions listed are candidates, not findings."
+        return text
 
     def describe(self, partition: int) -> str:
         """One partition in a sentence or two."""
@@ -136,81 +141,16 @@ class Discovery(Result):
         return text
 
     def _headline(self) -> str:
-        return self.answer
+        return f"{self.answer} {odd_note(self.odd_arrays)}".strip()
 
     def _preview(self) -> pd.DataFrame:
-        shown = ["sizes", "surprise", "threshold", "n_genes", "separation", "p_value", "follows"]
+        shown = ["sizes", "kind", "surprise", "threshold", "n_genes", "p_value", "follows"]
         return self.table[shown].assign(follows=self.table["follows"].where(pd.notna, ""))
 
 
-def partition_table(
-    findings: Sequence[Finding], p_values: Floats, links: pd.DataFrame
-) -> pd.DataFrame:
-    """One row per partition."""
-    rows = [
-        (
-            " + ".join(map(str, np.bincount(finding.labels))),
-            np.mean([support.surprise for support in finding.supports]),
-            max(support.threshold for support in finding.supports),
-            np.any([support.genes for support in finding.supports], axis=0).sum(),
-            finding.optimum.route.score,
-            finding.optimum.separation,
-            finding.optimum.strength,
-        )
-        for finding in findings
-    ]
-    numbers = pd.RangeIndex(len(rows), name="partition")
-    table = pd.DataFrame(rows, numbers, list(_COLUMNS)).astype(_COLUMNS)
-    closest = links[links["follows"]].drop_duplicates("partition").set_index("partition")
-    return table.assign(p_value=p_values, follows=closest["column"].reindex(numbers))
-
-
-def evidence(finding: Finding, matrix: Matrix, searched: Ints, logs: Floats) -> Evidence:
-    """`searched` are the columns of `matrix` that the rows of `logs` were made from."""
-    markers = pd.unique(np.concatenate(finding.optimum.best_genes))
-    classes = members(finding.labels[None], int(finding.labels.max()) + 1)[0]
-    centred = np.nan_to_num(logs[markers] - np.nanmean(logs[markers], axis=1, keepdims=True))
-    return Evidence(
-        _gene_table(finding, matrix, searched),
-        pd.DataFrame(logs[markers].T, matrix.samples, matrix.genes[searched[markers]]),
-        (centred @ classes.T / classes.sum(axis=1)).argmax(axis=1),
-        finding.optimum.route.trace,
-        finding.rivals,
-    )
-
-
-def firmness(finding: Finding, logs: Floats) -> Floats:
-    """By sample: the share of the best genes, among those that it has, that call it right.
-
-    With more than two classes, these are the genes of the sample's own class against the rest.
-    """
-    labels = finding.optimum.route.labels
-    classes = comparisons(labels[None], int(labels.max()) + 1)[0]
-    shares = np.full(len(labels), np.nan)
-    for in_class, genes in zip(classes, finding.optimum.best_genes, strict=True):
-        values = logs[genes]
-        _, threshold, higher, _ = SortedGenes(values).scan(in_class)
-        votes = ~np.isnan(values - threshold[:, None])
-        right = ((values > threshold[:, None]) == (higher[:, None] == in_class)) & votes
-        judged = votes.any(axis=0) & (in_class | (len(classes) == 1))
-        np.divide(right.sum(axis=0), votes.sum(axis=0), out=shares, where=judged)
-    return shares
-
-
-def _gene_table(finding: Finding, matrix: Matrix, searched: Ints) -> pd.DataFrame:
-    classes = comparisons(finding.labels[None], int(finding.labels.max()) + 1)[0]
-    parts = []
-    for code, (in_class, support) in enumerate(zip(classes, finding.supports, strict=True)):
-        genes = searched[support.genes]
-        scan = SortedGenes(matrix.values[:, genes].T).scan(in_class)
-        sides = [0, 1, None] if len(classes) == 1 else [f"not {code}", code, None]
-        columns = {
-            "tnom": scan.score.astype(np.int64),
-            "threshold": scan.threshold,
-            "higher_in": np.array(sides, dtype=object)[scan.higher],
-            "log_p": scan.log_p,
-        }
-        parts.append(pd.DataFrame(columns | ({"target": code} if len(classes) > 1 else {}), genes))
-    table = pd.concat(parts).sort_values("log_p", kind="stable").drop(columns="log_p")
-    table = table[~table.index.duplicated()]
-    return table.set_axis(matrix.genes[table.index.to_numpy()])
+def odd_note(odd_arrays: pd.Index) -> str:
+    """A sentence that names the odd arrays, or none."""
+    if odd_arrays.empty:
+        return ""
+    which = counted(len(odd_arrays), "odd array was", "odd arrays were")
+    return f"{which} left out of the search for classes: {listed(odd_arrays, 12)}."

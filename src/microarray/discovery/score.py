@@ -17,8 +17,6 @@ SCORES = ("sharp", "plain")
 _ERRORS_PER_SAMPLE, _SAMPLES_WITHOUT_ERRORS = 0.15, 3
 # The null is tabulated for this many different numbers of present values at most.
 _MOST_MISSING_LEVELS = 32
-# A class may have few markers or many, so profiles of several lengths are tried.
-PROFILE_GENES = (5, 10, 20)
 
 
 class Support(NamedTuple):
@@ -39,8 +37,8 @@ class Scoring:
     levels: Ints  # by gene: the row of `log_cdfs` for the number of values that it has
 
     @classmethod
-    def of(cls, score: str, n_samples: int, present: Ints) -> Self:
-        """For genes that have `present` values each, two at least."""
+    def of(cls, score: str, n_samples: int, present: Ints, only: int | None = None) -> Self:
+        """For genes that have `present` values each, two at least; for all sizes, or `only` one."""
         sizes = np.arange(n_samples // 2 + 1)
         caps = sizes.astype(float)
         if score == "sharp":
@@ -49,23 +47,24 @@ class Scoring:
         counts = np.unique(present)
         if len(counts) > _MOST_MISSING_LEVELS:
             # Rounding a gene's values down can only raise what is expected of it.
-            counts = counts[
-                np.linspace(0, len(counts) - 1, _MOST_MISSING_LEVELS).round().astype(int)
-            ]
-        log_cdfs = np.zeros((len(counts), len(sizes), int(np.ceil(caps[-1])) + 1))
+            places = np.linspace(0, len(counts) - 1, _MOST_MISSING_LEVELS)
+            counts = counts[places.round().astype(int)]
+        if only is not None:
+            caps[sizes != only] = 0
+        log_cdfs = np.zeros((len(counts), len(sizes), int(np.ceil(caps.max())) + 1))
         for level, count in enumerate(counts):
-            for size in sizes[1:]:
+            for size in sizes[1:] if only is None else [only]:
                 cdf = log_cdf_with_gaps(size, n_samples - size, count, int(np.ceil(caps[size])))
                 log_cdfs[level, size, : len(cdf)] = cdf - _log_testable(size, n_samples, count)
         levels = np.searchsorted(counts, present, side="right") - 1
         # Any cut of one gene has that gene's support, so a single gene is no evidence.
         return cls(caps, 2 if score == "sharp" else 1, log_cdfs, levels)
 
-    def log_chances(self, used: Bools) -> Floats:
+    def log_chances(self, used: Bools, sizes: int | slice = slice(None)) -> Floats:
         """Sizes × thresholds: ln of the expected share of the `used` genes that do as well."""
         genes = np.bincount(self.levels[used], minlength=len(self.log_cdfs))
-        terms = self.log_cdfs[genes > 0] + np.log(genes[genes > 0] / genes.sum())[:, None, None]
-        return np.minimum(0, np.logaddexp.reduce(terms, axis=0))
+        terms = self.log_cdfs[genes > 0, sizes].T + np.log(genes[genes > 0] / genes.sum())
+        return np.minimum(0, np.logaddexp.reduce(terms, axis=-1)).T
 
     def scores(self, observed: Ints, sizes: Ints) -> Floats:
         """From partitions × thresholds counts of all genes, and the smaller classes' sizes."""
@@ -85,7 +84,7 @@ class Scoring:
             return Support(0, 0.0, testable)
         observed = np.bincount(tnom[testable], minlength=counted).cumsum()
         curve = surprise(
-            observed[:counted], observed[-1], self.log_chances(testable)[size, :counted]
+            observed[:counted], observed[-1], self.log_chances(testable, int(size))[:counted]
         )
         curve[observed[:counted] < self.least_genes] = 0
         threshold = int(curve.argmax())
@@ -124,41 +123,3 @@ def in_sample_order(genes: SortedGenes, by_place: Floats) -> Floats:
     by_sample = np.empty((n_genes, n))
     by_sample.ravel()[genes.order + n * np.arange(n_genes)[:, None]] = by_place
     return by_sample
-
-
-def best_genes(
-    tnom: Ints, used: Bools, missing: Ints, scores: Floats, variances: Floats, in_class: Bools
-) -> Ints:
-    """The used genes of least TNoM, best first; then the closest to the class; then by variance."""
-    share = in_class.mean()
-    # An incomplete gene makes fewer errors for nothing, so it is charged what a guess would make.
-    errors = np.where(used & (tnom >= 0), tnom + missing * min(share, 1 - share), np.inf)
-    wanted = min(PROFILE_GENES[-1], len(errors))
-    limit = np.partition(errors, wanted - 1)[wanted - 1]
-    candidates = np.flatnonzero(errors <= min(limit, len(in_class)))
-    # Rounding keeps the last bits of a sum from deciding between equals.
-    closeness = np.abs(scores[candidates] @ in_class).round(9)
-    return candidates[np.lexsort((-variances[candidates], -closeness, errors[candidates]))[:wanted]]
-
-
-def mean_profiles(scores: Floats, in_class: Bools) -> Floats:
-    """For each profile length, the sum of that many best genes, turned to be high in the class."""
-    signs = np.where((scores @ in_class).round(9) < 0, -1, 1)
-    sums = (scores * signs[:, None]).cumsum(axis=0)
-    return sums[np.minimum(PROFILE_GENES, len(scores)) - 1]
-
-
-def separation(profiles: Floats, first: Bools, second: Bools) -> float:
-    """The log-likelihood ratio, per sample, of two normal classes to one, averaged over profiles.
-
-    Any cut of a normal gradient comes out under 0, and classes with a gap between them above.
-    """
-    in_first = first[first | second]
-    n, share = len(in_first), in_first.mean()
-    own = profiles[:, first | second]
-    own -= own.mean(axis=1, keepdims=True)
-    between = (own @ in_first) ** 2 / (n * share * (1 - share))
-    explained = between / np.maximum((own**2).sum(axis=1), 1e-12)
-    entropy = -share * np.log(share) - (1 - share) * np.log1p(-share)
-    # Genes of two values can leave no variance at all inside the classes.
-    return float(-np.log(np.maximum(1 - explained, 1e-6)).mean() / 2 - entropy)

@@ -9,6 +9,8 @@ import numpy as np
 
 from microarray.core.arrays import Bools, Floats
 from microarray.core.parallel import Progress, map_chunks
+from microarray.discovery.algebra import factor_count, precision, random_frame
+from microarray.discovery.loose import LooseSearch
 from microarray.discovery.peeling import Finding, Plan, Pool
 from microarray.discovery.score import in_sample_order
 from microarray.stats.permutations import stream
@@ -20,41 +22,53 @@ _IMPUTING_SWEEPS = 5
 
 @dataclass(frozen=True, eq=False)
 class Rotations:
-    """Random rotations of the samples that fix the mean (Langsrud 2005)."""
+    """Random rotations of the samples that fix the mean (Langsrud 2005).
 
-    loadings: Floats  # genes × dimensions, with the inner products of the genes' normal scores
-    sorted_values: Floats  # genes × samples, with the missing values last
+    A rotation makes all noise normal. Genes with heavy-tailed noise follow a gradient more closely
+    in most samples than that allows, so each gene then gets its own residuals back.
+    """
+
+    factors: Floats  # genes × the leading axes of the normal scores
+    rest: Floats  # genes × the other axes
+    sorted_residuals: Floats  # genes × samples: what the factors leave; missing values last
+    sorted_values: Floats
     missing: Bools | None
 
     @classmethod
     def of(cls, genes: SortedGenes, normal_scores: Floats) -> Self:
         """`normal_scores` are by place in each gene's sorted values."""
-        from scipy.linalg import helmert
-
         scores, missing = in_sample_order(genes, normal_scores), np.isnan(genes.values)
         if missing.any():
             scores = _imputed(scores, missing)
         n_genes, n = scores.shape
-        if n_genes >= n - 1:
-            loadings = scores @ helmert(n).T
-        else:
-            # With few genes and many samples, only a few directions need turning.
-            squares, axes = np.linalg.eigh(scores @ scores.T)
-            loadings = axes * np.sqrt(squares * (squares > 1e-10)) @ axes.T
-        sorted_values = np.take_along_axis(genes.values, genes.order, axis=1)
-        return cls(loadings, sorted_values, missing if missing.any() else None)
+        vectors, lengths, axes = np.linalg.svd(scores, full_matrices=False)
+        count = factor_count(lengths, n_genes, n)
+        loadings = (vectors * lengths)[:, : n - 1]
+        residuals = scores - loadings[:, :count] @ axes[:count]
+        return cls(
+            loadings[:, :count].copy(),
+            loadings[:, count:].copy(),
+            np.sort(np.where(missing, np.nan, residuals)),
+            np.take_along_axis(genes.values, genes.order, axis=1),
+            missing if missing.any() else None,
+        )
 
     def draw(self, rng: np.random.Generator) -> Floats:
-        """Each gene's own values and missing values, with the values in the order of a rotation."""
-        n_genes, n = self.sorted_values.shape
-        noise = rng.standard_normal((n, self.loadings.shape[1]))
-        frame, triangle = np.linalg.qr(noise - noise.mean(axis=0))
-        rotated = self.loadings @ (frame * np.sign(np.diag(triangle))).T
+        """Each gene's own values, in the order of a rotation, and its own missing ones."""
+        count = self.factors.shape[1]
+        frame = random_frame(self.sorted_values.shape[1], count + self.rest.shape[1], rng).T
+        rotated = self.rest @ frame[count:]
         if self.missing is not None:
             rotated[self.missing] = np.nan
-        order = sort_rows(rotated)[0]
-        rotated.ravel()[order + n * np.arange(n_genes)[:, None]] = self.sorted_values
+        _replace_in_order(rotated, self.sorted_residuals)
+        rotated += self.factors @ frame[:count]
+        _replace_in_order(rotated, self.sorted_values)
         return rotated
+
+
+def _replace_in_order(rows: Floats, sorted_values: Floats) -> None:
+    order = sort_rows(rows)[0]
+    rows.ravel()[order + rows.shape[1] * np.arange(len(rows))[:, None]] = sorted_values
 
 
 def _imputed(scores: Floats, missing: Bools) -> Floats:
@@ -62,47 +76,59 @@ def _imputed(scores: Floats, missing: Bools) -> Floats:
 
     Filling with the mean would weaken the correlations, and so the replicates' best partitions.
     """
-    n_genes, n = scores.shape
     for _ in range(_IMPUTING_SWEEPS):
-        covariance = scores.T @ scores * (n / n_genes)
-        # The constant leaves each gene's mean free.
-        precision = np.linalg.inv(covariance + (0.05 + n / n_genes) * np.eye(n) + 1e3)
+        inverse = precision(scores)
         for sample in np.flatnonzero(missing.any(axis=0)):
             rows = np.flatnonzero(missing[:, sample])
-            scores[rows, sample] -= scores[rows] @ precision[sample] / precision[sample, sample]
+            scores[rows, sample] -= scores[rows] @ inverse[sample] / inverse[sample, sample]
         scores -= scores.mean(axis=1, keepdims=True)
     return scores
 
 
-class _Null(NamedTuple):
+class Null(NamedTuple):
+    """What a replicate's search needs."""
+
     plan: Plan
     rotations: Rotations
-    gene_sets: list[Bools]  # the genes that were left for each partition
+    gene_sets: list[Bools]  # the genes that were left in each round of peeling
+    loose: LooseSearch | None
     root: int
 
 
 def rotation_test(
-    plan: Plan,
-    rotations: Rotations,
-    findings: Sequence[Finding],
-    replicates: int,
-    root: int,
-    n_jobs: int | None,
-    progress: Progress,
+    null: Null, findings: Sequence[Finding], replicates: int, n_jobs: int | None, progress: Progress
 ) -> tuple[Floats, Floats]:
-    """Each finding's p-value, and replicates × findings of the best merit in each replicate."""
-    observed = np.array([plan.merit(finding.optimum) for finding in findings])
-    null = _Null(plan, rotations, [finding.used for finding in findings], root)
-    enough = _enough_to_stop(replicates)
-    drawn, beaten = [], 0
+    """Each finding's p-value, and replicates × findings of the merit that it was compared with.
+
+    The findings are the rounds of peeling, then the loose classes from the best.
+    """
+    observed = np.array([finding.merit for finding in findings])
+    n_rounds = len(null.gene_sets)
+    # Each round has a column of merits, and all loose classes share the last.
+    columns = np.minimum(np.arange(len(findings)), n_rounds)
+    firsts = [0, n_rounds] if 0 < n_rounds < len(findings) else [0]
+    drawn, beaten = [], np.zeros(len(firsts))
     work = map_chunks(_best_merits, null, range(replicates), n_jobs, progress, "Replicates")
     with closing(work):
         for merits in work:
             drawn.append(merits)
-            # No later p-value can be under the first one.
-            if (beaten := beaten + int(_as_good(merits, observed)[0])) == enough:
+            beaten += _as_good(merits[firsts], observed[firsts])
+            # No later p-value can be under the first of its kind.
+            if beaten.min() >= _enough_to_stop(replicates):
                 break
-    return sequential_p_values(_as_good(np.array(drawn), observed), replicates), np.array(drawn)
+    table = np.array(drawn)
+    as_good = _as_good(table[:, columns], observed)
+    if len(firsts) == 2:
+        # A finding must also beat the other kind's best, each on the scale of its own replicates.
+        pooled = np.vstack([observed[: n_rounds + 1], table])
+        pooled = np.maximum(pooled, np.min(pooled, axis=0, where=pooled > -np.inf, initial=0) - 1)
+        middle = np.median(pooled, axis=0)
+        spread = np.abs(pooled - middle).mean(axis=0) + 1e-12
+        rivals = ((pooled[1:] - middle) / spread)[:, np.where(columns < n_rounds, n_rounds, 0)]
+        as_good |= _as_good(rivals, (observed - middle[columns]) / spread[columns])
+    kinds = np.hsplit(as_good, [n_rounds])
+    p_values = np.concatenate([sequential_p_values(kind, replicates) for kind in kinds])
+    return p_values, table[:, columns]
 
 
 def sequential_p_values(as_good: Bools, replicates: int) -> Floats:
@@ -127,8 +153,12 @@ def _as_good(merits: Floats, observed: Floats) -> Bools:
     return merits >= observed - 1e-9 * (1 + np.abs(observed))
 
 
-def _best_merits(null: _Null, replicate: int) -> Floats:
-    rng = stream(null.root, 1, replicate)
-    pool = Pool(null.plan, SortedGenes(null.rotations.draw(rng)), rng)
-    rounds = (pool.optima(used) for used in null.gene_sets)
-    return np.array([null.plan.merit(optima[0]) if optima else -np.inf for optima in rounds])
+def _best_merits(null: Null, replicate: int) -> Floats:
+    rng, merits = stream(null.root, 1, replicate), []
+    if null.gene_sets:
+        pool = Pool(null.plan, SortedGenes(null.rotations.draw(rng)), rng)
+        rounds = (pool.optima(used) for used in null.gene_sets)
+        merits = [null.plan.merit(optima[0]) if optima else -np.inf for optima in rounds]
+    if null.loose:
+        merits.append(null.loose.best_of_replicate(stream(null.root, 3, replicate)))
+    return np.array(merits)

@@ -5,10 +5,13 @@ from itertools import combinations, islice
 from typing import Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from microarray.core.arrays import Floats, Ints
+from microarray.discovery.algebra import centred, unit_length
 from microarray.discovery.partitions import filled
 from microarray.discovery.score import Scoring
+from microcore.sorting import sort_rows
 from microcore.tnom import SortedGenes
 
 N_STARTS = 100
@@ -32,25 +35,26 @@ class Modules:
     """
 
     genes: Ints  # the seeds
-    neighbours: Ints  # seeds × module size: positions in `genes`
-    signs: Floats  # of each neighbour's correlation with the seed
+    signs: csr_array  # seeds × seeds: of each neighbour's correlation with the seed
 
     @classmethod
     def of(cls, values: Floats) -> Self:
         """From genes × samples on a log scale."""
-        centred = _centred(values)
-        genes = _seeds(centred)
-        unit = _unit_length(centred[genes])
+        genes = most_variable(values, _N_SEEDS)
+        unit = unit_length(centred(values[genes]))
         correlations = (unit @ unit.T).round(9)
-        neighbours = np.argsort(-np.abs(correlations), axis=1, kind="stable")[:, :_MODULE_SIZE]
-        return cls(genes, neighbours, np.sign(np.take_along_axis(correlations, neighbours, 1)))
+        neighbours = sort_rows(-np.abs(correlations))[0][:, :_MODULE_SIZE]
+        signs = np.sign(np.take_along_axis(correlations, neighbours, 1))
+        starts = np.arange(0, signs.size + 1, signs.shape[1])
+        return cls(
+            genes, csr_array((signs.ravel(), neighbours.ravel(), starts), correlations.shape)
+        )
 
 
 def data_starts(values: Floats, modules: Modules, least_size: int) -> Ints:
     """Two-class partitions that the data suggest, the cleanest first."""
-    unit = _unit_length(_centred(values[modules.genes]))
-    profiles = np.einsum("gm,gms->gs", modules.signs, unit[modules.neighbours])
-    cuts = _varied(_two_means(profiles, least_size))
+    unit = unit_length(centred(values[modules.genes]))
+    cuts = _varied(_two_means(modules.signs @ unit, least_size))
     return np.concatenate([cuts, _branches(unit.T, least_size)])
 
 
@@ -80,7 +84,7 @@ def combined_starts(
         np.unique(splits[list(chosen)], axis=1, return_inverse=True)[1].ravel()
         for chosen in islice(sets, N_STARTS // 3)
     ]
-    tree = _tree(_unit_length(_centred(values)).T)
+    tree = _tree(unit_length(centred(values)).T)
     cells += list(cut_tree(tree, range(n_classes, min(2 * n_classes, len(tree)) + 1)).T)
     return np.array([filled(_largest(row, n_classes), n_classes, least_size, rng) for row in cells])
 
@@ -91,32 +95,26 @@ def _largest(cells: Ints, n_classes: int) -> Ints:
     return np.where(by_size < n_classes, by_size, 0).astype(np.uint8)
 
 
-def _centred(values: Floats) -> Floats:
-    return np.nan_to_num(values - np.nanmean(values, axis=1, keepdims=True), copy=False)
-
-
-def _unit_length(rows: Floats) -> Floats:
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(np.finfo(float).tiny)
-
-
-def _seeds(centred: Floats) -> Ints:
-    if len(centred) <= _N_SEEDS:
-        return np.arange(len(centred))
-    components = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
-    total = np.einsum("gs,gs->g", centred, centred)
+def most_variable(values: Floats, count: int) -> Ints:
+    """The `count` genes that vary most, with or without the first principal components."""
+    if len(values) <= count:
+        return np.arange(len(values))
+    rows = centred(values)
+    components = np.linalg.eigh(rows.T @ rows)[1][:, ::-1]
+    total = np.einsum("gs,gs->g", rows, rows)
     places = []
     for removed in _COMPONENTS_REMOVED:
-        left = total - ((centred @ components[:, :removed]) ** 2).sum(axis=1)
+        left = total - ((rows @ components[:, :removed]) ** 2).sum(axis=1)
         places.append(np.argsort(-(left / total.max()).round(9), kind="stable").argsort())
-    return np.sort(np.argsort(np.min(places, axis=0), kind="stable")[:_N_SEEDS])
+    return np.sort(np.argsort(np.min(places, axis=0), kind="stable")[:count])
 
 
 def _two_means(profiles: Floats, least_size: int) -> Ints:
     """Each centred profile's best cut, in falling order of the variance that it explains."""
     n = profiles.shape[1]
-    order = np.argsort(profiles.round(9), axis=1, kind="stable")
+    order = sort_rows(profiles.round(9))[0]
     below = np.arange(least_size, n - least_size + 1)
-    sums = np.take_along_axis(_unit_length(profiles), order, axis=1).cumsum(axis=1)[:, below - 1]
+    sums = np.take_along_axis(unit_length(profiles), order, axis=1).cumsum(axis=1)[:, below - 1]
     explained = (sums**2 * n / (below * (n - below))).round(9)
     cuts = np.empty(order.shape, np.uint8)
     np.put_along_axis(cuts, order, np.arange(n) >= below[explained.argmax(axis=1), None], axis=1)
@@ -125,12 +123,14 @@ def _two_means(profiles: Floats, least_size: int) -> Ints:
 
 def _varied(cuts: Ints) -> Ints:
     """The first `N_STARTS` cuts that are unlike those before them."""
-    unit = _unit_length(_centred(cuts.astype(float)))
+    n, sizes = cuts.shape[1], cuts.sum(axis=1, dtype=float)
+    rows, spreads = cuts.astype(np.float32), np.sqrt(sizes * (n - sizes))
     kept: list[np.intp] = []
     left = np.ones(len(cuts), dtype=bool)
     while left.any() and len(kept) < N_STARTS:
-        kept.append(left.argmax())
-        left &= np.abs(unit @ unit[kept[-1]]).round(9) < _ALIKE
+        kept.append(last := left.argmax())
+        covariances = n * (rows @ rows[last]) - sizes * sizes[last]
+        left &= np.abs(covariances) < (_ALIKE - 1e-9) * spreads * spreads[last]
     return cuts[kept]
 
 

@@ -65,7 +65,7 @@ class Level(Step):
     key = "level"
 
     def fit(self, values: Floats) -> Self:
-        self.reference_ = _medians(values, axis=0)
+        self.reference_ = medians(values, axis=0)
         if np.isnan(self.reference_).all():
             raise InputError("All values are missing, so the arrays can't be levelled.")
         self.reference_[np.isnan(self.reference_)] = np.nanmedian(self.reference_)
@@ -149,7 +149,7 @@ def unevenness(values: Floats, groups: Ints | None = None) -> str | None:
     if len(arrays) < 2 or usable.size < 10:
         return None
     cells, groups = cells[arrays], None if groups is None else groups[arrays]
-    reference = _medians(cells, axis=0)
+    reference = medians(cells, axis=0)
     residuals = np.where(measured[arrays], cells - reference, np.nan)[:, usable]
     brightness, noise = _levels_and_noise(residuals)
     if not noise > 0:
@@ -186,7 +186,7 @@ def unevenness(values: Floats, groups: Ints | None = None) -> str | None:
 
 def shifts_as_a_whole(values: Floats, groups: Ints) -> bool:
     """Whether one group's arrays are brighter than another's in nearly every gene."""
-    brightness = _medians(values - _medians(values, axis=0), axis=1)
+    brightness = medians(values - medians(values, axis=0), axis=1)
     groups = np.where(np.isnan(brightness), -1, groups)
     means = pd.DataFrame(values).groupby(groups).mean().drop(-1, errors="ignore")
     if not 2 <= len(means) < np.sum(groups >= 0) or not _p_value(brightness, groups) < 0.05:
@@ -203,13 +203,13 @@ def some_genes(values: Floats) -> Floats:
 
 def _uneven_with_floor(cells: Floats) -> bool:
     """Arrays that were scaled as wholes may differ a little in their bright half alone."""
-    levels, noise = _levels_and_noise(cells - _medians(cells, axis=0))
+    levels, noise = _levels_and_noise(cells - medians(cells, axis=0))
     return bool(levels.std(ddof=1) >= _BETWEEN_ARRAYS["brightness"] * noise)
 
 
 def _levels_and_noise(residuals: Floats) -> tuple[Floats, float]:
     """Each array's relative log expression, and the robust SD of what is left."""
-    levels = _medians(residuals, axis=1)
+    levels = medians(residuals, axis=1)
     rest = abs(residuals - levels[:, None])
     rest = rest[rest > 0]  # but for each gene's own median, and ties
     return levels, _MAD_TO_SD * float(np.median(rest)) if rest.size else 0.0
@@ -308,7 +308,7 @@ def _well_measured(measured: Bools) -> Ints:
     return np.flatnonzero(shares >= min(0.8, np.sort(shares)[-LEAST_GENES:][0]))
 
 
-def _medians(values: Floats, axis: int) -> Floats:
+def medians(values: Floats, axis: int) -> Floats:
     """Without missing values, and NaN where there is none. Sorting beats `np.nanmedian`."""
     ascending = np.sort(values, axis=axis)
     count = np.count_nonzero(~np.isnan(values), axis=axis, keepdims=True)

@@ -8,6 +8,7 @@ from microarray.core.copies import originals
 from microarray.core.dataset import Dataset
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.scans import PERCENTILES
+from microarray.preprocessing.level import medians
 
 LEAST_SAMPLES = 5
 
@@ -47,19 +48,18 @@ def array_quality(X: Expression) -> pd.DataFrame:
     ['', 'brighter', '']
     """
     matrix = as_matrix(X)
-    typical = pd.DataFrame(matrix.values, copy=False).median().to_numpy()
     table = pd.DataFrame(
-        [_measures(array, typical) for array in matrix.values],
+        [_measures(array) for array in matrix.values],
         matrix.samples,
-        [*PERCENTILES, "missing", "distance"],
-    )
-    spread, distance = table["p75"] - table["p25"], table["distance"]
+        [*PERCENTILES, "missing"],
+    ).assign(distance=_distances(matrix.values))
+    spread = table["p75"] - table["p25"]
     flags = {
         "brighter": _far_above(table["median"], spread.median() / 4),
         "dimmer": _far_above(-table["median"], spread.median() / 4),
         "wider spread": _far_above(spread, spread.median() / 3),
         "narrower spread": _far_above(-spread, spread.median() / 4),
-        "unlike the others": _far_above(distance, distance.median() / 2),
+        "unlike the others": _is_distant(table["distance"]),
         "many values missing": _far_above(table["missing"], 0.2),
     }
     if isinstance(X, Dataset) and X.scans is not None:
@@ -80,12 +80,26 @@ def array_quality(X: Expression) -> pd.DataFrame:
     return table
 
 
-def _measures(array: Floats, typical: Floats) -> list[float]:
+def unlike_the_others(values: Floats) -> Bools:
+    """The rows of samples × genes that `array_quality` flags as such."""
+    return _is_distant(pd.Series(_distances(values)))
+
+
+def _is_distant(distances: pd.Series) -> Bools:
+    return _far_above(distances, distances.median() / 2)
+
+
+def _distances(values: Floats) -> Floats:
+    squares = pd.DataFrame((values - medians(values, axis=0)) ** 2, copy=False)
+    return np.sqrt(squares.mean(axis=1).to_numpy())
+
+
+def _measures(array: Floats) -> list[float]:
     present = ~np.isnan(array)
     if not present.any():
-        return [*[np.nan] * len(PERCENTILES), 1.0, np.nan]
+        return [*[np.nan] * len(PERCENTILES), 1.0]
     percentiles = np.percentile(array[present], list(PERCENTILES.values()))
-    return [*percentiles, 1 - present.mean(), np.sqrt(np.mean((array - typical)[present] ** 2))]
+    return [*percentiles, 1 - present.mean()]
 
 
 def _far_above(measure: pd.Series, matters: float) -> Bools:

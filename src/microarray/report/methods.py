@@ -43,6 +43,9 @@ _REFERENCES = {
     "for differential expression analysis of RNA-seq data. Genome Biol 11:R25.",
     "Mantel 1966": "Mantel N (1966). Evaluation of survival data and two new rank order statistics "
     "arising in its consideration. Cancer Chemother Rep 50:163–170.",
+    "Monti et al. 2003": "Monti S, Tamayo P, Mesirov J, Golub T (2003). Consensus clustering: a "
+    "resampling-based method for class discovery and visualization of gene expression microarray "
+    "data. Machine Learning 52:91–118.",
     "Rousseeuw 1987": "Rousseeuw PJ (1987). Silhouettes: a graphical aid to the interpretation and "
     "validation of cluster analysis. J Comput Appl Math 20:53–65.",
     "Smyth et al. 2005": "Smyth GK, Michaud J, Scott HS (2005). Use of within-array replicate "
@@ -63,6 +66,8 @@ _REFERENCES = {
     "26:2176–2182.",
     "Winkler et al. 2014": "Winkler AM, Ridgway GR, Webster MA, Smith SM, Nichols TE (2014). "
     "Permutation inference for the general linear model. NeuroImage 92:381–397.",
+    "Zelnik-Manor and Perona 2004": "Zelnik-Manor L, Perona P (2004). Self-tuning spectral "
+    "clustering. Advances in Neural Information Processing Systems 17:1601–1608.",
 }
 
 

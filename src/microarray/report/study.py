@@ -93,7 +93,10 @@ class Analysis(Result):
     @property
     def cautions(self) -> list[Caution]:
         """What threatens the answers, such as a batch that the groups follow. Each has a `text`."""
-        own = (caution for section in self.sections.values() for caution in section.cautions)
+        own = [caution for section in self.sections.values() for caution in section.cautions]
+        # Odd arrays are named once, by the first section that met any.
+        odd = [caution for caution in own if caution.kind == "outlying"]
+        own = [caution for caution in own if caution.kind != "outlying" or caution is odd[0]]
         return [*self.setting.cautions, *levelling(self.setting.prepared), *own]
 
     @property

@@ -79,6 +79,10 @@ _TERMS = {
     "k-means": (r"k-means", "A way to sort genes into a given number of clusters of like ones."),
     "Silhouette": (r"[Ss]ilhouette", "How far apart clusters lie: 0 is not at all, 1 is wholly."),
     "Partition": (r"[Pp]artition", "A division of the samples into classes, found without labels."),
+    "Subtype": (
+        r"\b[Ss]ubtypes\b",
+        "One of the classes into which all the samples are divided.",
+    ),
     "Cross-validation": (
         r"[Cc]ross-validat|[Hh]eld-out",
         "Holding out some samples in turn (a fold), and testing on them a model made of the rest.",

@@ -110,6 +110,7 @@ def test_a_missing_value_that_hides_an_outlier_costs_no_digits():
     list(pd.read_csv(REFERENCE / "public_summaries.csv").itertuples()),
     ids=lambda case: f"{case.set}-{case.rows}-{case.method}",
 )
+@pytest.mark.slow
 def test_public_data_with_missing_values_as_in_r(case):
     X = load(case.set).X
     X = X.loc[:, X.count() >= 45] if case.rows == "full" else X

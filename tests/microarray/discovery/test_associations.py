@@ -58,6 +58,7 @@ def test_the_simplest_close_column_comes_first_and_useless_ones_are_left_out():
     assert set(links.index[~links["follows"]]) == {"unrelated", "only_in_one"}
 
 
+@pytest.mark.slow
 def test_p_values_are_calibrated():
     rng = np.random.default_rng(0)
     p = [compared(a=rng.integers(5, size=40), b=rng.normal(size=40))["p_value"] for _ in range(100)]
@@ -68,10 +69,12 @@ def test_p_values_are_calibrated():
     ("fault", "trait"),
     [(lambda X: X + 3, "array brightness"), (lambda X: 8 + 2 * (X - 8), "array spread")],
 )
-def test_a_class_of_faulty_arrays_is_shown_up(fault, trait):
+def test_level_and_spread_make_no_class_and_one_that_follows_them_is_shown_up(fault, trait):
     rng = np.random.default_rng(0)
     X = one_class(rng, 40, 201) + 8 + np.linspace(-5, 5, 201)
     X[25:] = fault(X[25:])
+    assert not ma.discover(X, n_partitions=1, replicates=19, rng=0).n_significant
+    X[25:, ::10] += 4  # a fault that levelling does not cure
     assert ma.discover(X, n_partitions=1, replicates=0, rng=0).table["follows"][0] == trait
 
 
@@ -85,7 +88,7 @@ def test_normalised_arrays_have_no_traits():
 def test_a_known_class_on_brighter_arrays_is_reported_as_that_class(levels, mislabelled):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(one_class(rng, 40, 201) + 8 + np.linspace(-5, 5, 201))
-    X.iloc[25:] += 3
+    X.iloc[25:] += 3 + 4 * (np.arange(201) % 10 == 0)
     kinds = np.where(LABELS == 1, levels[-1], np.resize(list(levels[:-1]), 40))
     kinds[:mislabelled] = levels[-1]
     sheet = pd.DataFrame({"age": rng.normal(size=40) + 9 * LABELS, "kind": kinds})

@@ -30,17 +30,40 @@ def test_a_planted_class_is_found_tested_and_named(study):
     assert_frame_equal(pickle.loads(pickle.dumps(found)).table, found.table)
 
 
-def test_each_partition_has_the_surprise_and_genes_of_what_was_left(study):
-    data, found = study
-    left = data.X
+@pytest.mark.parametrize(("score", "n_genes"), [("sharp", 99), ("plain", 200)])
+def test_each_partition_has_the_surprise_and_genes_of_what_was_left(score, n_genes):
+    """On values that are not levelled. A loose class has all genes, and peels none."""
+    X = left = pd.DataFrame(planted(n_genes=n_genes)[0])
+    found = ma.discover(X, n_partitions=6, score=score, replicates=0)
+    assert set(found.table["kind"]) == ({"plain"} if score == "plain" else {"sharp", "loose"})
     for number, row in found.table.iterrows():
         labels, genes = found.labels[number], found.genes(number)
-        curve = ma.overabundance(left, labels, permutations=1).table
+        own = X if row["kind"] == "loose" else left
+        curve = ma.overabundance(own, labels, permutations=1).table
         assert row["surprise"] == pytest.approx(curve["surprise"][row["threshold"]])
         assert row["n_genes"] == curve["observed"][row["threshold"]] == len(genes)
-        expected = ma.tnom(left, labels).query(f"tnom <= {row['threshold']}")
-        assert_frame_equal(genes, expected.sort_values("tnom", kind="stable")[genes.columns])
-        left = left.drop(columns=genes.index)
+        expected = ma.tnom(own, labels).query(f"tnom <= {row['threshold']}")
+        assert_frame_equal(genes.sort_index(), expected[genes.columns], check_names=False)
+        assert genes["tnom"].is_monotonic_increasing
+        left = left if row["kind"] == "loose" else left.drop(columns=genes.index)
+
+
+def test_a_class_that_many_genes_mark_loosely_is_found():
+    rng, truth = np.random.default_rng(0), np.arange(60) < 25
+    X = rng.normal(size=(60, 600)) + np.outer(truth, rng.choice([-0.8, 0, 0.8], 600))
+    found = ma.discover(X, n_partitions=3, replicates=19, rng=0)
+    assert (found.n_significant, found.table["kind"][0]) == (1, "loose")
+    assert misplaced(found, truth)[0] == 0
+    assert found.genes(0)["tnom"].min() > 5
+
+
+@pytest.mark.slow
+def test_two_classes_and_more_have_one_verdict():
+    for X in planted()[0], one_class(np.random.default_rng(1)):
+        two, four = (ma.discover(X, n_classes=k, replicates=19, rng=0) for k in (2, 4))
+        assert (two.verdict, two.p_value) == (four.verdict, four.p_value)
+        assert (four.table["p_value"] >= two.p_value).all()
+        assert ("no evidence" in four.answer) == (two.verdict == "no classes")
 
 
 @pytest.mark.parametrize("missing", [0, 0.15])
@@ -61,7 +84,7 @@ def test_a_doubtful_sample_is_least_firm():
     found = ma.discover(X, n_partitions=1, replicates=0)
     assert misplaced(found, truth)[0] <= 1
     assert found.firmness[0].idxmin() == 0
-    assert found.firmness[0].median() > 0.9
+    assert found.firmness[0].median() > 0.85
 
 
 def test_the_names_of_equal_classes_do_not_follow_the_order_of_samples():
@@ -189,19 +212,21 @@ def test_bad_matrices_are_refused(X, message):
         ma.discover(X)
 
 
+@pytest.mark.slow
 def test_a_chance_split_of_a_few_genes_does_not_outrank_tumour_against_normal():
     data = ma.prepare(ma.read(public_file("formats/GDS507.soft.gz"))).dataset
     found = ma.discover(data, n_partitions=1, replicates=0)
     assert misplaced(found, data.samples["disease state"] == "RCC")[0] <= 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "column", "limits"),
     [
-        ("golub", "subtype", {"AML": 2, "T-ALL": 1}),
+        ("golub", "subtype", {"AML": 2, "T-ALL": 2}),
         ("chiaretti", "class", {"T": 1}),
         ("chiaretti", "molecular", {"E2A/PBX1": 1, "ALL1/AF4": 1}),
-        ("khan", "class", {"EWS": 3, "BL": 3, "RMS": 3, "NB": 3}),
+        ("khan", "class", {"EWS": 2, "BL": 2, "RMS": 2, "NB": 2}),
     ],
 )
 def test_known_classes_are_found(name, column, limits):

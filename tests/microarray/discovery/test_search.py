@@ -80,7 +80,7 @@ def greatest_score(X, score):
 @pytest.mark.parametrize("score", ["sharp", "plain"])
 def test_on_twelve_samples_the_maximum_is_reached(search, starts, score):
     for seed in range(3):
-        X = one_class(np.random.default_rng(seed), 12)
+        X = one_class(np.random.default_rng(seed), 12, 99)  # too few genes to be levelled
         options = {"search": search, "starts": starts, "score": score, "rank_by": "score"}
         found = ma.discover(X, n_partitions=1, replicates=0, rng=seed, **options)
         assert found.table["score"][0] == pytest.approx(greatest_score(X, score))

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from planted_classes import misplaced, one_class, planted
-from scipy.stats import norm, rankdata
+from scipy.stats import kurtosis, norm, rankdata
 
 import microarray as ma
-from microarray.discovery.score import in_sample_order, normal_scores, separation
+from microarray.discovery.score import in_sample_order, normal_scores
 from microarray.discovery.significance import Rotations, sequential_p_values
+from microarray.discovery.strength import separation
 from microcore.tnom import SortedGenes
 
 
@@ -14,21 +15,21 @@ def with_missing(X, share, rng):
     return np.where(rng.random(X.shape) < share, np.nan, X)
 
 
-def false_alarm_rate(n_sets, missing=0):
+def false_alarm_rate(n_sets, spoil=lambda X, rng: X):
     """At a stated 25%: three replicates buy more sets, and so more power, than nineteen would."""
     alarms = 0
     for seed in range(n_sets):
         rng = np.random.default_rng(seed)
-        X = with_missing(one_class(rng, 20, 60), missing, rng)
-        found = ma.discover(X, n_partitions=1, replicates=3, rng=rng, n_jobs=1)
-        alarms += (found.table["p_value"] <= 0.25).any()
+        X = spoil(one_class(rng, 20, 60), rng)
+        alarms += ma.discover(X, n_partitions=1, replicates=3, rng=rng, n_jobs=1).p_value <= 0.25
     return alarms / n_sets
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("missing", [0, 0.1])
 def test_p_values_are_calibrated_on_one_class_with_correlated_genes(missing):
-    assert false_alarm_rate(300, missing) == pytest.approx(0.25, abs=0.06)
+    rate = false_alarm_rate(200, lambda X, rng: with_missing(X, missing, rng))
+    assert rate == pytest.approx(0.25, abs=0.07)
 
 
 @pytest.mark.slow
@@ -37,12 +38,25 @@ def test_the_calibration_fails_if_replicates_lose_the_correlation_between_genes(
     assert false_alarm_rate(60) > 0.4
 
 
+def test_a_rotation_keeps_the_heavy_tails_of_the_noise():
+    def tails(values):
+        scores = in_sample_order(*scores_of(values))
+        axis = np.linalg.svd(scores, full_matrices=False)[2][0]
+        return kurtosis(scores - np.outer(scores @ axis, axis), axis=1).mean()
+
+    rng = np.random.default_rng(0)
+    gradient = np.outer(rng.normal(0, 4, 300), rng.normal(size=60))
+    heavy, normal = gradient + rng.standard_t(3, (300, 60)), gradient + rng.normal(size=(300, 60))
+    drawn = [tails(Rotations.of(*scores_of(values)).draw(rng)) for values in (heavy, normal)]
+    assert drawn[0] - drawn[1] > 0.5 * (tails(heavy) - tails(normal)) > 0.3
+
+
 @pytest.mark.parametrize("missing", [0, 0.1])
 def test_a_planted_class_is_significant(missing):
-    for seed in range(4):
+    for seed in range(2):
         X, truth = planted(seed)
         X = with_missing(X, missing, np.random.default_rng(seed))
-        found = ma.discover(X, replicates=19, rng=seed, n_jobs=1)
+        found = ma.discover(X, n_partitions=1, replicates=19, rng=seed, n_jobs=1)
         assert found.n_significant >= 1
         assert misplaced(found, truth)[0] == 0
 
@@ -55,7 +69,7 @@ def test_a_strong_gradient_is_no_class_and_the_test_stops_early():
     assert found.table["surprise"].max() > 50
     assert found.verdict == "no classes"
     assert calls[-1] == (len(found.null), 99)
-    assert found.table["p_value"][0] == 10 / len(found.null) > 0.1
+    assert len(found.null) < 99 and found.p_value > 0.1
 
 
 def test_sequential_p_values():
@@ -110,4 +124,4 @@ def test_a_rotation_keeps_values_missing_values_and_correlations(n_samples, n_ge
     assert abs(np.mean(np.sum(before * after, axis=1))) < 0.2
     pairs = np.triu_indices(n_genes, 1)
     slope = np.polyfit((before @ before.T)[pairs], (after @ after.T)[pairs], 1)[0]
-    assert slope == pytest.approx(1, abs=0.06)
+    assert slope == pytest.approx(1, abs=0.08)

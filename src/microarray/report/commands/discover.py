@@ -3,6 +3,7 @@
 from typing import Any
 
 from microarray.discovery.discover import discover
+from microarray.discovery.result import odd_note
 from microarray.plot import discovery as plot
 from microarray.preprocessing.pipeline import Prepared
 from microarray.report.content import Output, Run
@@ -25,16 +26,19 @@ def run(prepared: Prepared, options: dict[str, Any], named: list[str], how: Run)
             "options": options,
             "verdict": found.verdict,
             "n_significant": found.n_significant,
+            "odd_arrays": found.odd_arrays.tolist(),
             "replicates_run": len(found.null),
             "partitions": found.table.reset_index().to_dict("records"),
         },
         tables=partition_tables(found, dataset.genes),
         lines=[found.answer, *map(found.describe, found.table.index)],
     )
+    if len(found.odd_arrays):
+        output.lines.insert(0, odd_note(found.odd_arrays))
     public, symbols = shareable(found, dataset, named), dataset.genes.get("symbol")
     for number in found.table.index:
         size = plot.partition_size(public, number)
         output.draw(f"partition_{number}", size, plot.partition, public, number, names=symbols)
-    if len(found.table):
-        output.draw("search", (6, 4.2), plot.search, found)
+    if len(climbed := found.table.index[found.table["kind"] != "loose"]):
+        output.draw("search", (6, 4.2), plot.search, found, climbed[0])
     return output

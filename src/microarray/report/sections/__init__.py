@@ -36,8 +36,8 @@ SECTIONS = {
         "Discovered partitions",
         "Are there other classes?",
         "partitions partition_samples partition_columns partition_genes partition_survival "
-        "partition_pathways",
-        "partition_[0-9]* partition_survival",
+        "partition_pathways subtypes subtype_genes",
+        "partition_[0-9]* partition_survival subtype_consensus subtype_markers",
     ),
     "classifier": Heading(
         "classifier",

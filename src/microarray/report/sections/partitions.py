@@ -1,85 +1,137 @@
 """Are there other classes, and do they follow a known column?"""
 
+from dataclasses import replace
+from functools import partial
+from typing import cast
+
+import numpy as np
 import pandas as pd
 
 from microarray import plot
-from microarray.core.errors import InputError
+from microarray.clustering.consensus import Consensus
+from microarray.core.columns import BATCH_WORDS, head_word
+from microarray.core.errors import InputError, counted
+from microarray.discovery.associations import TRAITS
 from microarray.discovery.discover import discover
-from microarray.discovery.result import LEAST_SAMPLES_TO_TELL, Discovery
+from microarray.discovery.result import LEAST_SAMPLES_TO_TELL, Discovery, odd_note
+from microarray.discovery.subtypes import RESAMPLES, Subtypes, subtypes_from
 from microarray.plot.discovery import partition_size
-from microarray.report.content import Picture, Section, annotated, not_applicable
+from microarray.plot.heat_map import heatmap_size
+from microarray.report.content import WIDE, Caution, Picture, Section, annotated, not_applicable
 from microarray.report.privacy import shareable
 from microarray.report.sections.survival import with_survival
 from microarray.report.setting import Setting
 
 _MOST_DRAWN = 3
+_MARKERS_DRAWN, _MARKERS_NAMED = 48, 5
+_OVERVIEW = ["sizes", "kind", "n_genes", "surprise", "p_value", "follows"]
 
 
 def build(setting: Setting) -> Section:
-    if (n_samples := len(setting.explored.X)) < LEAST_SAMPLES_TO_TELL:
+    dataset = setting.explored
+    if (n_samples := len(dataset.X)) < LEAST_SAMPLES_TO_TELL:
         return not_applicable(
             f"Too few samples to tell: testing for classes takes {LEAST_SAMPLES_TO_TELL}, and "
             f"there are {n_samples}."
         )
     try:
-        found = discover(setting.explored, **setting.run)
+        found = discover(dataset, **setting.run)
     except InputError as error:
         return not_applicable(f"The search can't be made. {error}")
-    overview = found.table[["sizes", "n_genes", "surprise", "p_value", "follows"]]
+    is_technical = [_is_technical(column, setting) for column in found.table["follows"]]
+    significant = found.table.index[: found.n_significant]
+    technical = significant.intersection(found.table.index[is_technical])
+    classes, overview = significant.difference(technical), found.table.drop(technical)[_OVERVIEW]
     caption = (
-        "Each partition was sought without the genes of those before it. Only those with p ≤ 0.05 "
-        "are findings. One that follows a batch, a source or the arrays' brightness is more "
-        "likely an artefact than biology."
+        "Only those with p ≤ 0.05 are findings. A sharp class has genes that mark it nearly "
+        "without error, and a loose one has many that each mark it roughly."
     )
-    drawn = found.table.index[: min(_MOST_DRAWN, max(1, found.n_significant))]
-    public = shareable(found, setting.explored, setting.named_columns)
+    drawn = classes[:_MOST_DRAWN] if len(significant) else found.table.index[:1]
+    public = shareable(found, dataset, setting.named_columns)
+    odd = [Caution("outlying", odd_note(found.odd_arrays))] if len(found.odd_arrays) else []
+    left_out = f" {counted(len(found.odd_arrays), 'odd array')} took no part." if odd else ""
     section = Section(
-        answer=_answer(public),
+        answer=_answer(found, classes, technical),
         paragraphs=[
-            "With the labels hidden, the samples were searched for two classes that many genes "
-            "separate sharply. A search always finds something, so each p-value comes from the "
-            "same search on data with the same correlation between genes and no classes.",
+            "With the labels hidden, the samples were searched for classes that genes separate. A "
+            "search always finds something, so each p-value comes from the same search on data "
+            f"with the same correlation between genes and no classes.{left_out}",
             *map(public.describe, drawn),
         ],
-        pictures=[
-            _picture(public, number, setting.explored.genes.get("symbol")) for number in drawn
-        ],
-        tables=partition_tables(found, setting.explored.genes),
+        pictures=[_picture(public, number, dataset.genes.get("symbol")) for number in drawn],
+        tables=partition_tables(found, dataset.genes),
         shown=[] if overview.empty else [(overview, caption)],
         summary={
             "verdict": found.verdict,
             "n_significant": found.n_significant,
             "partitions": found.table.reset_index().to_dict("records"),
+            "technical": technical.tolist(),
+            "odd_arrays": found.odd_arrays.tolist(),
+            "subtypes": None,
         },
         methods=(
-            "Partitions of the samples were sought by steepest ascent of the binomial surprise of "
-            "TNoM scores (Ben-Dor et al. 2001), and ranked by how far apart the classes lie on "
-            "their best genes and by that surprise. They were tested by repeating the search on "
+            "For class discovery, the arrays were brought to one level and spread, and outlying "
+            "ones were set aside. Partitions of the samples were sought by steepest ascent of the "
+            "binomial surprise of TNoM scores (Ben-Dor et al. 2001), and by spectral clustering "
+            "(Zelnik-Manor and Perona 2004). They were tested by repeating both searches on "
             f"{len(found.null)} random rotations of the samples (Langsrud 2005), with sequential "
             "stopping (Besag and Clifford 1991)."
         ),
+        cautions=[*odd, *_artefacts(found, technical)],
         result=found,
     )
+    if found.verdict == "too few samples":
+        answer = f"{found.verdict_in_words} The candidates are in partitions.tsv."
+        return replace(section, answer=answer, paragraphs=[], pictures=[], shown=[])
+    if len(classes):
+        divided = subtypes_from(dataset, found, classes, **setting.run)
+        section = _with_subtypes(section, divided, setting)
     return with_survival(section, setting, found.labels) if setting.survival else section
 
 
 def partition_tables(found: Discovery, annotations: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """A discovery's tables by name, for the report and for ``microarray discover``."""
     samples = [found.labels.add_prefix("partition_"), found.firmness.add_prefix("firmness_")]
+    is_odd = found.labels.index.isin(found.odd_arrays)
     parts = [found.genes(number).assign(partition=number) for number in found.table.index]
     return {
         "partitions": found.table,
-        "partition_samples": pd.concat(samples, axis=1).rename_axis("sample"),
+        "partition_samples": pd.concat(samples, axis=1).assign(odd=is_odd).rename_axis("sample"),
         "partition_columns": found.associations.set_index("partition"),
         "partition_genes": annotated(pd.concat(parts or [pd.DataFrame()]), annotations),
     }
 
 
-def _answer(found: Discovery) -> str:
-    follows = found.table["follows"].head(found.n_significant)
-    sentences = [found.answer]
-    for column, numbers in follows.groupby(follows, sort=False).groups.items():
-        sentences.append(f"{_subject(numbers)} {column!r}.")
+def _is_technical(column: object, setting: Setting) -> bool:
+    if not isinstance(column, str) or column == setting.group:
+        return False
+    return column in (*TRAITS, setting.batch) or head_word(column) in BATCH_WORDS
+
+
+def _artefacts(found: Discovery, technical: pd.Index) -> list[Caution]:
+    if technical.empty:
+        return []
+    text = f"{_following(found, technical)} That is a matter of quality, and no class of biology."
+    table = found.table.loc[technical, ["sizes", "n_genes", "p_value", "follows"]]
+    return [Caution("technical partitions", text, table, "The partitions that are technical.")]
+
+
+def _answer(found: Discovery, classes: pd.Index, technical: pd.Index) -> str:
+    if technical.empty:
+        return f"{found.answer} {_following(found, classes)}".strip()
+    if classes.empty:
+        return "No classes were found but technical ones, which follow a batch or an array trait."
+    return (
+        f"The {len(found.labels):,} samples fall into classes: beside the technical "
+        f"{'one' if len(technical) == 1 else 'ones'}, {counted(len(classes), 'partition')} stood "
+        f"out from data without classes (p ≤ 0.05). {_following(found, classes)}"
+    )
+
+
+def _following(found: Discovery, numbers: pd.Index) -> str:
+    follows = found.table["follows"][numbers]
+    groups = follows.groupby(follows, sort=False).groups.items()
+    sentences = [f"{_subject(own)} {column!r}." for column, own in groups]
     if follows.isna().any():
         sentences.append(f"{_subject(follows.index[follows.isna()])} no known column.")
     return " ".join(sentences)
@@ -87,11 +139,9 @@ def _answer(found: Discovery) -> str:
 
 def _subject(numbers: pd.Index) -> str:
     *others, last = map(str, numbers)
-    return (
-        f"Partitions {', '.join(others)} and {last} follow"
-        if others
-        else f"Partition {last} follows"
-    )
+    if others:
+        return f"Partitions {', '.join(others)} and {last} follow"
+    return f"Partition {last} follows"
 
 
 def _picture(found: Discovery, number: int, symbols: pd.Series | None) -> Picture:
@@ -102,4 +152,51 @@ def _picture(found: Discovery, number: int, symbols: pd.Series | None) -> Pictur
         "Firmness is the share of those genes that put a sample in its class.",
         partition_size(found, number),
         lambda ax: plot.partition(found, number, names=symbols, ax=ax),
+    )
+
+
+def _with_subtypes(section: Section, divided: Subtypes, setting: Setting) -> Section:
+    if _is_technical(divided.follows, setting):
+        text = f"No subtypes are given, since the samples' clusters follow {divided.follows!r}."
+        return replace(section, cautions=[*section.cautions, Caution("technical subtypes", text)])
+    dataset, numbers = setting.explored, divided.table.index
+    markers = [annotated(divided.genes(label), dataset.genes) for label in numbers]
+    called = (own.get("symbol", own.index.to_series()).dropna() for own in markers)
+    best = [", ".join(map(str, names.unique()[:_MARKERS_NAMED])) for names in called]
+    drawn = pd.unique(pd.concat(own.head(_MARKERS_DRAWN // divided.k) for own in markers).index)
+    once = dataset.take_genes(np.flatnonzero(~dataset.X.columns.duplicated()))
+    values = once.take_genes(once.X.columns.get_indexer(drawn))
+    width, height = heatmap_size(len(drawn), len(dataset.X), 1)
+    pictures = [
+        Picture(
+            "subtype_consensus",
+            "How often each two samples fell in one subtype, when samples and genes were left out "
+            "at random. A sure subtype is a solid block.",
+            (6.5, 5.5),
+            partial(plot.consensus, cast(Consensus, divided.consensus), divided.k),
+        ),
+        Picture(
+            "subtype_markers",
+            "Each subtype's best markers. They were chosen to suit the subtypes, so they are no "
+            "evidence for them.",
+            (min(width, WIDE[0]), height),
+            partial(plot.gene_heatmap, values, divided.labels),
+        ),
+    ]
+    caption = "The subtypes. Confidence is how often a sample kept its subtype when resampled."
+    tables = {
+        "subtypes": pd.concat([divided.labels, divided.confidence], axis=1).rename_axis("sample"),
+        "subtype_genes": pd.concat(own.assign(subtype=label) for label, own in enumerate(markers)),
+    }
+    summary = {"k": divided.k, "sizes": divided.table["size"].tolist(), "follows": divided.follows}
+    return replace(
+        section,
+        answer=f"{section.answer} {divided.answer}",
+        pictures=[*section.pictures, *pictures],
+        tables=section.tables | tables,
+        shown=[*section.shown, (divided.table.assign(markers=best), caption)],
+        summary=section.summary | {"subtypes": summary},
+        methods=f"{section.methods} Subtypes came from spectral clustering, "
+        f"and their confidence from {RESAMPLES} resamples (Monti et al. "
+        "2003).",
     )

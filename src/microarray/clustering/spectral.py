@@ -1,0 +1,64 @@
+"""Spectral clustering with local scales (Ng et al. 2002; Zelnik-Manor and Perona 2004).
+
+Unlike k-means alone, it does not split a large class to make clusters of one size.
+"""
+
+import numpy as np
+
+from microarray.core.arrays import Bools, Floats, Ints
+from microcore.kmeans import hartigan
+
+# A sample's scale is its distance to this neighbour, as in Zelnik-Manor and Perona.
+_NEIGHBOUR = 7
+# Distances over many genes are much alike, so the affinity must fall faster than theirs.
+_SHARPNESS = 4
+_STARTS = 3
+# Past this many samples, iterating for a few eigenvectors beats finding them directly.
+_LARGEST_FOR_DIRECT = 400
+
+
+class Graph:
+    """Samples, each joined most strongly to its nearest, from the inner products of their rows."""
+
+    def __init__(self, products: Floats, most_clusters: int) -> None:
+        n, own = len(products), products.diagonal()
+        squares = (own[:, None] + own - 2 * products).clip(0)
+        neighbour = min(_NEIGHBOUR, n // 2)
+        scales = np.partition(squares, neighbour, axis=1)[:, neighbour]
+        scales = np.sqrt(np.maximum(scales, 1e-9 * squares.mean()) + np.finfo(float).tiny)
+        # The limit leaves no sample without an edge, and no cut at 0.
+        self.affinities = np.exp(-np.minimum(_SHARPNESS * squares / scales / scales[:, None], 25))
+        np.fill_diagonal(self.affinities, 0)
+        self._degrees = self.affinities.sum(axis=1)
+        weights = self._degrees**-0.5
+        normalised = self.affinities * weights * weights[:, None]
+        self.eigenvalues, self._vectors = _leading(normalised, most_clusters)
+        self._order = np.argsort(self._degrees, kind="stable")
+
+    def clusters(self, k: int) -> Ints:
+        """Each sample's cluster, from 0. The order of the samples has no say."""
+        rows = self._vectors[self._order, :k]
+        rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-100)
+        rng = np.random.default_rng(k)
+        labels = min((hartigan(rows, k, rng) for _ in range(_STARTS)), key=lambda fit: fit[1])[0]
+        return labels[self._order.argsort()]
+
+    def cuts(self, sides: Bools) -> Floats:
+        """Each row's normalised cut (Shi and Malik 2000): 0 if it stands apart, 1 by chance."""
+        inside = sides @ self._degrees
+        crossing = (sides @ self.affinities * ~sides).sum(axis=1)
+        return crossing / inside + crossing / (~sides @ self._degrees)
+
+
+def _leading(matrix: Floats, count: int) -> tuple[Floats, Floats]:
+    """The largest eigenvalues in falling order, and their eigenvectors as columns."""
+    from scipy.linalg import eigh
+    from scipy.sparse.linalg import eigsh
+
+    n = len(matrix)
+    if n > max(_LARGEST_FOR_DIRECT, 10 * count):
+        start = np.random.default_rng(0).normal(size=n)
+        values, vectors = eigsh(matrix, count, which="LA", v0=start, tol=1e-6)
+    else:
+        values, vectors = eigh(matrix, subset_by_index=(n - count, n - 1), check_finite=False)
+    return values[::-1], vectors[:, ::-1]

@@ -1,0 +1,154 @@
+"""The arrays as discovery sees them: logged, levelled, and with the odd ones known."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from microarray.clustering.items import row_means
+from microarray.core.arrays import Bools, Floats, Ints
+from microarray.core.errors import InputError, listed
+from microarray.core.matrix import Matrix
+from microarray.core.scale import apparent_scale
+from microarray.discovery.algebra import centred, nearest_class, precision, unit_length
+from microarray.preprocessing.level import LEAST_GENES, medians, some_genes
+from microarray.preprocessing.quality import unlike_the_others
+
+MOST_SAMPLES = 5_000
+_MOST_MISSING = 0.2
+# An outlying array is not odd if it correlates this well with three others, and is not noisy.
+_ALIKE, _LEAST_MATES, _MOST_NOISE = 0.5, 3, 1.5
+# More than this share of the arrays are a kind of their own.
+_MOST_ODD = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Arrays:
+    """The genes of a matrix that can be searched."""
+
+    matrix: Matrix
+    genes: Ints  # their places in the matrix
+    logs: Floats  # genes × samples
+    values: Floats  # the same, levelled
+    odd: Bools  # by sample: it takes no part in the search
+    _unlog: Callable[[Floats], Floats]
+
+    @classmethod
+    def of(cls, matrix: Matrix, *, as_given: bool = False) -> Self:
+        """With `as_given`, all genes that vary are kept, and no array is levelled or odd."""
+        if len(matrix.samples) > MOST_SAMPLES:
+            raise InputError(
+                f"Class discovery takes {MOST_SAMPLES:,} samples at most, but X has "
+                f"{len(matrix.samples):,} rows. If those are genes, pass X.T."
+            )
+        genes = _searchable(matrix, with_sparse=as_given)
+        logs, unlog = _on_log_scale(matrix.by_gene[genes])
+        if as_given or len(genes) < LEAST_GENES:
+            return cls(matrix, genes, logs, logs, np.zeros(logs.shape[1], dtype=bool), unlog)
+        level = _levelled(logs.T)
+        noise = _noise(some_genes(level).T)
+        odd = _odd(some_genes(logs.T), some_genes(level), noise)
+        values = _shrunk(np.ascontiguousarray(level.T), noise)
+        if not (varies := _varies(values[:, ~odd])).any():
+            return cls.of(matrix, as_given=True)
+        return cls(matrix, genes[varies], logs[varies], values[varies], odd, unlog)
+
+    def with_odd(self, labels: Ints, markers: Ints) -> Ints:
+        """The other arrays' `labels`, and for each odd one the class nearest on the `markers`."""
+        every = np.full(len(self.odd), -1)
+        every[~self.odd] = labels
+        classes = every == np.arange(every.max() + 1)[:, None]
+        nearest = nearest_class(unit_length(centred(self.values[markers])), classes)
+        return np.where(self.odd, nearest, every)
+
+    def in_given_units(self, rows: Ints | Bools) -> Floats:
+        """Those rows of `values`, on the scale that the matrix has."""
+        if self.values is self.logs:
+            return self.matrix.by_gene[self.genes[rows]]
+        return self._unlog(self.values[rows])
+
+
+def _levelled(logs: Floats) -> Floats:
+    """Samples × genes, less each array's least-squares line on the median array.
+
+    Unlike `ma.level` this is linear, so it can't bend one normal class out of shape.
+    """
+    typical = medians(logs, axis=0)
+    residuals = logs - typical
+    residuals -= row_means(residuals)
+    low, high = np.quantile(typical, [0.25, 0.75])
+    # Where most genes have one level, as in ratios, the few others may be a class's markers.
+    if high - low > np.median(np.nanstd(some_genes(logs), axis=0)) / 2:
+        line = typical - typical.mean()
+        slopes = row_means(residuals * line) / line.var()
+        residuals -= slopes * line
+    level = typical + residuals
+    # Values at a floor or a ceiling stay tied, lest they rank the arrays by their shifts.
+    for limit, bound in (np.nanmin(logs), np.maximum), (np.nanmax(logs), np.minimum):
+        if np.count_nonzero(at_limit := logs == limit) > len(logs):
+            level = np.where(at_limit, limit, bound(level, limit))
+    return level
+
+
+def _varies(values: Floats) -> Bools:
+    return np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
+
+
+def _searchable(matrix: Matrix, with_sparse: bool) -> Ints:
+    """The genes that vary. Sparse ones separate classes by chance, and would drown the others."""
+    searched = np.flatnonzero(_varies(matrix.by_gene))
+    if searched.size == 0:
+        raise InputError("No gene varies between the samples, so they can't form classes.")
+    missing = np.isnan(matrix.by_gene)
+    if not with_sparse:
+        shares = missing.mean(axis=1)[searched]
+        searched = searched[shares <= max(_MOST_MISSING, np.median(shares))]
+    if (empty := np.flatnonzero(missing[searched].all(axis=0))).size:
+        raise InputError(
+            f"No gene that can be searched has a value in {listed(matrix.samples[empty])}. "
+            f"Leave {'that sample' if empty.size == 1 else 'those samples'} out."
+        )
+    return searched
+
+
+def _on_log_scale(values: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
+    """The logarithms, which variances need, and the way back from them."""
+    looks = apparent_scale(values)
+    if looks == "ratios":
+        return np.log(values), np.exp
+    if looks == "linear":
+        # Unlike a floor, this makes no ties of faint and negative intensities.
+        unit = np.quantile(values[values > 0], 0.25)
+        return np.arcsinh(values / unit), lambda logs: unit * np.sinh(logs)
+    return values, np.asarray
+
+
+def _noise(values: Floats) -> Floats:
+    """What the other arrays can't predict of each, as a multiple of the median array's.
+
+    Its whole spread would not do: dividing by that turns a strong gradient into two classes.
+    """
+    residuals, present = centred(values), ~np.isnan(values)
+    inverse = precision(residuals)
+    errors = np.abs(residuals @ inverse * present).sum(axis=0) / present.sum(axis=0).clip(1)
+    noise = errors / inverse.diagonal() + 1e-100
+    return noise / np.median(noise)
+
+
+def _odd(given: Floats, level: Floats, noise: Floats) -> Bools:
+    """The outlying rows of samples × genes, but for a rare class or the far end of a gradient."""
+    still = unlike_the_others(level)
+    odd = still | unlike_the_others(given)
+    residuals = unit_length(np.nan_to_num(given - medians(given, axis=0)))
+    # One that levelling cures had a fault, whichever sound arrays it is like.
+    mates = ((residuals[odd] @ residuals.T > _ALIKE) & (odd | still[odd, None])).sum(axis=1) - 1
+    odd[odd] = (mates < _LEAST_MATES) | (noise[odd] > _MOST_NOISE)
+    return odd & (odd.mean() <= _MOST_ODD)
+
+
+def _shrunk(values: Floats, noise: Floats) -> Floats:
+    """Genes × samples with no array noisier than the median, lest it be every gene's extreme."""
+    # Values at a common floor or ceiling stay tied.
+    is_free = (values > np.nanmin(values)) & (values < np.nanmax(values))
+    return values - centred(values) * (1 - 1 / noise.clip(1)) * is_free

@@ -1,0 +1,126 @@
+"""Classes that many genes mark loosely: clusters that stand apart in the graph of the samples."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from microarray.clustering.spectral import Graph
+from microarray.core.arrays import Floats, Ints
+from microarray.discovery.algebra import centred, factor_count, random_frame
+from microarray.discovery.partitions import comparisons, members
+from microarray.discovery.score import in_sample_order, normal_scores
+from microcore.tnom import SortedGenes
+
+_MOST_CLUSTERS = 12
+# The graph rests on the most variable quarter of the genes, within these limits.
+_SHARE, _LEAST_GENES, _MOST_GENES = 0.25, 50, 1000
+# Puts a loose class in one order with the sharp ones: a cut of half the chance one counts as 3.
+_STRENGTH_PER_HALVING = 3
+_REFERENCE_ROTATIONS = 4
+# Smaller clusters are mostly repeated arrays. A rare class is for the sharp search to find.
+_LEAST_SIZE = 5
+
+
+def variable_genes(values: Floats, splits: Ints | None = None) -> Ints:
+    """The genes that a graph rests on. With samples × `splits`, those that vary most by them."""
+    rows = centred(values)
+    if splits is not None and splits.size:
+        sides = centred(splits.T.astype(float))
+        rows = rows @ np.linalg.pinv(sides) @ sides
+    count = int(np.clip(_SHARE * len(rows), _LEAST_GENES, _MOST_GENES))
+    return np.argsort(-np.einsum("gs,gs->g", rows, rows), kind="stable")[:count]
+
+
+def most_clusters(n_samples: int) -> int:
+    """The largest number of clusters that is tried."""
+    return max(2, min(_MOST_CLUSTERS, n_samples // 3))
+
+
+def rotated(squares: Floats, n_samples: int, rng: np.random.Generator) -> Floats:
+    """The inner products of samples of one class, with these sums of `squares` along its axes."""
+    frame = random_frame(n_samples, len(squares), rng)
+    return frame * squares @ frame.T
+
+
+def principal_squares(rows: Floats) -> Floats:
+    """The sums of squares along the principal axes of centred genes × samples."""
+    short = rows if len(rows) < rows.shape[1] else rows.T
+    return np.linalg.eigvalsh(short @ short.T)[::-1][: rows.shape[1] - 1].clip(0)
+
+
+def _made_normal(values: Floats) -> Floats:
+    """Each gene's normal scores, at its own spread.
+
+    A rotation makes all genes normal. Skew, heavy tails or a floor would else pass for classes.
+    """
+    genes, rng = SortedGenes(values), np.random.default_rng(0)
+    scores = tied = _scores(genes)
+    # Ties are put in the order that the other genes predict, with the noise that is usual.
+    for _ in range(2 if (genes.cuts.sum(axis=1) < genes.present).any() else 0):
+        _, lengths, axes = np.linalg.svd(scores, full_matrices=False)
+        axes = axes[: factor_count(lengths, *scores.shape)]
+        fitted = scores @ axes.T @ axes
+        guesses = fitted + rng.normal(size=fitted.shape) * (scores - fitted).std(axis=1)[:, None]
+        scores = _scores(SortedGenes(np.where(np.isnan(values), np.nan, tied + 1e-7 * guesses)))
+    return scores * np.linalg.norm(centred(values), axis=1, keepdims=True)
+
+
+def _scores(genes: SortedGenes) -> Floats:
+    return in_sample_order(genes, normal_scores(genes.cuts, genes.present))
+
+
+@dataclass(frozen=True, eq=False)
+class LooseSearch:
+    """The search of the real samples, and of their rotations."""
+
+    products: Floats  # samples × samples
+    squares: Floats
+    n_classes: int
+    least_size: int
+
+    @classmethod
+    def of(cls, values: Floats, n_classes: int, least_size: int) -> Self:
+        """From genes × samples."""
+        if n_classes == 2:
+            least_size = max(least_size, _LEAST_SIZE)
+        rows = _made_normal(values[variable_genes(values)])
+        return cls(rows.T @ rows, principal_squares(rows), n_classes, least_size)
+
+    def partitions(self) -> tuple[Ints, Floats]:
+        """The partitions and their strengths, best first."""
+        partitions, cuts = self._search(self.products)
+        order = np.argsort(cuts, kind="stable")
+        return partitions[order], self._strength(cuts[order])
+
+    def best_of_replicate(self, rng: np.random.Generator) -> float:
+        """The greatest strength in a rotation of the samples."""
+        return float(self._strength(self._least_cut(rng)))
+
+    def _strength(self, cuts: Floats | float) -> Floats:
+        return _STRENGTH_PER_HALVING * np.log2(self._chance_cut / np.asarray(cuts))
+
+    @cached_property
+    def _chance_cut(self) -> float:
+        """A strong gradient can be cut cheaply too. The seed is fixed, so that the ranking is."""
+        rng = np.random.default_rng(0)
+        return float(np.median([self._least_cut(rng) for _ in range(_REFERENCE_ROTATIONS)]))
+
+    def _least_cut(self, rng: np.random.Generator) -> float:
+        cuts = self._search(rotated(self.squares, len(self.products), rng))[1]
+        return float(cuts.min(initial=1))
+
+    def _search(self, products: Floats) -> tuple[Ints, Floats]:
+        """Partitions, each with the normalised cut of its least distinct class."""
+        n, k = len(products), self.n_classes
+        if k == 2:
+            counts = range(2, most_clusters(n) + 1)
+            graph = Graph(products, counts[-1])
+            found = np.concatenate([members(graph.clusters(c)[None], c)[0] for c in counts])
+        else:
+            graph = Graph(products, k)
+            found = graph.clusters(k)[None]
+        found = found[members(found, k).sum(axis=2).min(axis=1) >= self.least_size].astype(np.uint8)
+        classes = comparisons(found, k)
+        return found, graph.cuts(classes.reshape(-1, n)).reshape(classes.shape[:2]).max(axis=1)
