@@ -1,6 +1,6 @@
 """How often discovery's p-values cry wolf, and how often they find a planted class.
 
-It takes about 15 minutes of one core.
+It takes about 10 minutes of one core.
 """
 
 from unittest.mock import patch
@@ -16,7 +16,7 @@ N_SAMPLES, N_GENES, N_FACTORS, LOADING = 40, 400, 3, 0.6
 CLASS_SIZE = 15
 # The genes that a planted class shifts, and by how much.
 SHARP, LOOSE = (30, 3), (400, 1.5)
-NULL_SETS, PLANTED_SETS, REPLICATES = 1000, 25, 19
+NULL_SETS, PLANTED_SETS, REPLICATES = 600, 20, 19
 # The choices behind the defaults were tried on seeds from 0.
 FIRST_SEED = 1_000_000
 
@@ -65,18 +65,26 @@ def one_set(seed, planted, options):
     return found.n_significant, bool((np.minimum(wrong, N_SAMPLES - wrong) <= 2).any())
 
 
-def outcomes(n_sets, *arguments):
-    seeds = range(FIRST_SEED, FIRST_SEED + n_sets)
+def outcomes(first, n_sets, *arguments):
+    seeds = range(first, first + n_sets)
     return np.array(Parallel(-1)(delayed(one_set)(seed, *arguments) for seed in seeds)).T
 
 
-def row(name, options):
-    alarms = binomtest(int(np.count_nonzero(outcomes(NULL_SETS, None, options)[0])), NULL_SETS)
-    low, high = alarms.proportion_ci()
-    planted = [outcomes(PLANTED_SETS, kind, options) for kind in (SHARP, LOOSE)]
-    further = np.mean([significant > 1 for significant, _ in planted])
-    powers = [f"{is_found.mean():.0%}" for _, is_found in planted]
-    return name, f"{alarms.statistic:.1%}", f"{low:.1%} to {high:.1%}", *powers, f"{further:.0%}"
+def rate(alarms):
+    test = binomtest(int(np.count_nonzero(alarms)), len(alarms))
+    low, high = test.proportion_ci()
+    return f"{test.statistic:.1%}", f"{low:.1%} to {high:.1%}"
+
+
+def rows():
+    every = []
+    for number, (name, options) in enumerate(KINDS.items(), 1):
+        every.append(outcomes(number * FIRST_SEED, NULL_SETS, None, options)[0])
+        planted = [outcomes(FIRST_SEED, PLANTED_SETS, kind, options) for kind in (SHARP, LOOSE)]
+        further = np.mean([significant > 1 for significant, _ in planted])
+        powers = [f"{is_found.mean():.0%}" for _, is_found in planted]
+        yield name, *rate(every[-1]), *powers, f"{further:.0%}"
+    yield "All", *rate(np.concatenate(every)), "", "", ""
 
 
 if __name__ == "__main__":
@@ -84,7 +92,7 @@ if __name__ == "__main__":
     print_table(
         "Share of data sets with p ≤ 0.05",
         ("Data", "One class", "95% interval", "Sharp class", "Loose class", "A further partition"),
-        [row(*kind) for kind in KINDS.items()],
+        rows(),
         f"`ma.discover` with {REPLICATES} replicates, on {N_SAMPLES} samples × {N_GENES} genes: "
         f"{N_FACTORS} shared factors with loadings of SD {LOADING}, and noise of SD 1. "
         f"*One class* counts the sets, of {NULL_SETS:,}, in which any partition is significant. "

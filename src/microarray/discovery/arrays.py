@@ -17,6 +17,7 @@ from microarray.preprocessing.quality import unlike_the_others
 
 MOST_SAMPLES = 5_000
 _MOST_MISSING = 0.2
+_STEEPEST = 0.6
 # An outlying array is not odd if it correlates this well with three others, and is not noisy.
 _ALIKE, _LEAST_MATES, _MOST_NOISE = 0.5, 3, 1.5
 # More than this share of the arrays are a kind of their own.
@@ -78,11 +79,13 @@ def _levelled(logs: Floats) -> Floats:
     residuals = logs - typical
     residuals -= row_means(residuals)
     low, high = np.quantile(typical, [0.25, 0.75])
-    # Where most genes have one level, as in ratios, the few others may be a class's markers.
+    # Where genes have much the same level, as in ratios, the median array may be a class's
+    # markers. Then most genes lie close together, or many arrays seem to have absurd spreads.
     if high - low > np.median(np.nanstd(some_genes(logs), axis=0)) / 2:
         line = typical - typical.mean()
         slopes = row_means(residuals * line) / line.var()
-        residuals -= slopes * line
+        if np.quantile(np.abs(slopes), 0.85) < _STEEPEST:
+            residuals -= slopes * line
     level = typical + residuals
     # Values at a floor or a ceiling stay tied, lest they rank the arrays by their shifts.
     for limit, bound in (np.nanmin(logs), np.maximum), (np.nanmax(logs), np.minimum):

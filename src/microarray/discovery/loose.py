@@ -8,9 +8,9 @@ import numpy as np
 
 from microarray.clustering.spectral import Graph
 from microarray.core.arrays import Floats, Ints
-from microarray.discovery.algebra import centred, factor_count, random_frame
+from microarray.discovery.algebra import centred, random_frame
 from microarray.discovery.partitions import comparisons, members
-from microarray.discovery.score import in_sample_order, normal_scores
+from microarray.discovery.score import normal_scores, untied
 from microcore.tnom import SortedGenes
 
 _MOST_CLUSTERS = 12
@@ -55,20 +55,9 @@ def _made_normal(values: Floats) -> Floats:
 
     A rotation makes all genes normal. Skew, heavy tails or a floor would else pass for classes.
     """
-    genes, rng = SortedGenes(values), np.random.default_rng(0)
-    scores = tied = _scores(genes)
-    # Ties are put in the order that the other genes predict, with the noise that is usual.
-    for _ in range(2 if (genes.cuts.sum(axis=1) < genes.present).any() else 0):
-        _, lengths, axes = np.linalg.svd(scores, full_matrices=False)
-        axes = axes[: factor_count(lengths, *scores.shape)]
-        fitted = scores @ axes.T @ axes
-        guesses = fitted + rng.normal(size=fitted.shape) * (scores - fitted).std(axis=1)[:, None]
-        scores = _scores(SortedGenes(np.where(np.isnan(values), np.nan, tied + 1e-7 * guesses)))
+    genes = SortedGenes(values)
+    scores = untied(genes, normal_scores(genes.cuts, genes.present))
     return scores * np.linalg.norm(centred(values), axis=1, keepdims=True)
-
-
-def _scores(genes: SortedGenes) -> Floats:
-    return in_sample_order(genes, normal_scores(genes.cuts, genes.present))
 
 
 @dataclass(frozen=True, eq=False)

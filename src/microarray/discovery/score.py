@@ -7,6 +7,7 @@ import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.differential.surprise import surprise
+from microarray.discovery.algebra import factor_count
 from microcore.tnom import SortedGenes
 from microcore.tnom_null import log_cdf_with_gaps
 
@@ -17,6 +18,7 @@ SCORES = ("sharp", "plain")
 _ERRORS_PER_SAMPLE, _SAMPLES_WITHOUT_ERRORS = 0.15, 3
 # The null is tabulated for this many different numbers of present values at most.
 _MOST_MISSING_LEVELS = 32
+_FEW_TIES, _UNTYING_ROUNDS = 0.05, 3
 
 
 class Support(NamedTuple):
@@ -123,3 +125,22 @@ def in_sample_order(genes: SortedGenes, by_place: Floats) -> Floats:
     by_sample = np.empty((n_genes, n))
     by_sample.ravel()[genes.order + n * np.arange(n_genes)[:, None]] = by_place
     return by_sample
+
+
+def untied(genes: SortedGenes, by_place: Floats) -> Floats:
+    """Genes × samples of normal scores, with ties in the order that the other genes predict.
+
+    Values tied at a floor would else weaken the correlations between genes.
+    """
+    scores = tied = in_sample_order(genes, by_place)
+    if genes.cuts.sum() >= (1 - _FEW_TIES) * genes.present.sum():
+        return scores
+    rng, missing = np.random.default_rng(0), np.isnan(genes.values)
+    for _ in range(_UNTYING_ROUNDS):
+        _, lengths, axes = np.linalg.svd(scores, full_matrices=False)
+        axes = axes[: factor_count(lengths, *scores.shape)]
+        fitted = scores @ axes.T @ axes
+        guesses = fitted + rng.normal(size=fitted.shape) * (scores - fitted).std(axis=1)[:, None]
+        genes = SortedGenes(np.where(missing, np.nan, tied + 1e-7 * guesses))
+        scores = in_sample_order(genes, normal_scores(genes.cuts, genes.present))
+    return scores

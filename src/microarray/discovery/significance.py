@@ -12,7 +12,7 @@ from microarray.core.parallel import Progress, map_chunks
 from microarray.discovery.algebra import factor_count, precision, random_frame
 from microarray.discovery.loose import LooseSearch
 from microarray.discovery.peeling import Finding, Plan, Pool
-from microarray.discovery.score import in_sample_order
+from microarray.discovery.score import untied
 from microarray.stats.permutations import stream
 from microcore.sorting import sort_rows
 from microcore.tnom import SortedGenes
@@ -37,7 +37,7 @@ class Rotations:
     @classmethod
     def of(cls, genes: SortedGenes, normal_scores: Floats) -> Self:
         """`normal_scores` are by place in each gene's sorted values."""
-        scores, missing = in_sample_order(genes, normal_scores), np.isnan(genes.values)
+        scores, missing = untied(genes, normal_scores), np.isnan(genes.values)
         if missing.any():
             scores = _imputed(scores, missing)
         n_genes, n = scores.shape

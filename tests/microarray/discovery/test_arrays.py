@@ -63,3 +63,9 @@ def test_thresholds_are_in_the_given_units():
     found = ma.discover(X, n_partitions=1, replicates=0)
     expected = ma.tnom(X, found.labels[0])["threshold"][found.genes(0).index]
     assert np.median(found.genes(0)["threshold"] / expected) == pytest.approx(1, abs=0.2)
+
+
+def test_a_class_that_shifts_every_ratio_is_not_taken_for_spread():
+    X, truth = one_class(np.random.default_rng(0), 40, 400), np.arange(40) < 15
+    X[truth] += 2 * (-1) ** np.arange(400)
+    assert misplaced(ma.discover(X, n_partitions=1, replicates=0), truth)[0] == 0
