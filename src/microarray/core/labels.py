@@ -94,6 +94,8 @@ def as_study(
     codes, labels = encode(column, "y")
     if len(labels) < 2:
         found = f"only the class {listed(labels)}" if labels else "no labels"
+        if labels and (codes < 0).any():
+            found += f", and no label for {listed(whole.samples[codes < 0])} (NA is no label)"
         raise InputError(f"{title} has {found}; at least two classes are needed.")
     lone = _lone_classes(codes, labels, reference) if least_size == 2 else np.array([], np.intp)
     left_out = tuple((labels[code], whole.samples[codes == code][0]) for code in lone)

@@ -178,6 +178,13 @@ def _logged_among_unlogged(values: Floats) -> Bools:
     small = told & (high < _GREATEST_LOG) & (cells > np.floor(cells)).any(axis=1) & (high > low)
     if small.any() and (high[told] > max(_GREATEST_LOG, 6 * high[small].max())).any():
         return small
+    marks = np.column_stack([middle, ascending[rows, (n_present * 0.75).astype(int)], high])
+    if small.any() and _are_logs_of(marks, lower := small & (high < high[told].max() / 2), told):
+        return lower
+    m_values = small & (low < -1) & (high > 1)
+    shares = told & (ascending[:, 0] >= 0) & (ascending[rows, n_present - 1] <= 1) & (high > 0.6)
+    if m_values.any() and shares.any() and (m_values | shares)[told].all():
+        return m_values
     centred = small & (low < 0) & (abs(middle) < 0.3)
     about_one = told & (ascending[:, 0] >= 0) & (abs(middle - 1) < 0.25) & (high > middle)
     if centred.any() and about_one.any() and (centred | about_one)[told].all():
@@ -186,6 +193,16 @@ def _logged_among_unlogged(values: Floats) -> Bools:
         if skew[about_one].min() > max(0, np.median(skew[centred])) + 0.05:
             return centred
     return np.zeros(len(cells), dtype=bool)
+
+
+def _are_logs_of(quantiles: Floats, lower: Bools, told: Bools) -> bool:
+    """Whether the `lower` arrays' quantiles are log2(1 + x) of the others', not a multiple."""
+    if not lower.any() or not (others := told & ~lower).any() or quantiles[told].min() < 0:
+        return False
+    logs, plain = (np.median(quantiles[arrays], axis=0) for arrays in (lower, others))
+    as_logs = abs(logs - np.log2(1 + plain)).max()
+    as_multiple = abs(logs - plain * logs[-1] / plain[-1]).max()
+    return bool(as_logs < 0.5 and as_multiple > max(0.5, 2 * as_logs))
 
 
 def _mixed(logged: Bools, samples: pd.Index) -> Verdict:

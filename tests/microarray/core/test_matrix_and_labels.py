@@ -108,6 +108,7 @@ def test_unlabelled_samples_are_left_out_of_other_columns_too():
     ("X", "y", "message"),
     [
         (FRAME, ["a"] * 6, "only the class 'a'"),
+        (FRAME, ["a"] * 3 + [None] * 3, "only the class 'a', and no label for"),
         (FRAME, list("aaaaab"), "Class 'b' of y has only 1 sample, 'z'"),
         (FRAME, LABELS.drop("w"), "does not name 1 sample: 'w'"),
         (FRAME.T, LABELS, r"pass X\.T"),

@@ -116,6 +116,19 @@ def test_an_array_on_another_scale_is_named(logs, odd):
         ma.prepare(pd.DataFrame(values, list("abcdefgh")))
 
 
+@pytest.mark.parametrize("pair", [(np.log2(FPKM**0.6 + 1), FPKM**0.6), (M_VALUES, BETAS)])
+@pytest.mark.parametrize("order", [1, -1])
+def test_so_it_is_where_both_scales_have_small_values(pair, order):
+    most, odd = pair[::order]
+    values = np.vstack([most[:1], odd[1:2], most[2:]])
+    with pytest.raises(ma.InputError, match="the values of 'b' look"):
+        ma.prepare(pd.DataFrame(values, list("abcdefgh")))
+
+
+def test_dim_arrays_are_not_on_another_scale():
+    assert judge_scale(FPKM**0.6 / DEPTHS).scale == "linear"
+
+
 def test_a_failed_library_is_not_on_another_scale():
     assert judge_scale(np.vstack([COUNTS, COUNTS[0] // 500])).scale == "counts"
 

@@ -11,7 +11,7 @@ _KNOWN = (
     r"avg.?(?:beta|signal)|intensity|signal.?(?:a|b|red|grn)|(?:un)?methylated.?signal|"
     r"(?:(?:expected|raw|read|normali[sz]ed|norm|est|posterior.?mean).?)?counts?|numreads|"
     r"(?:pme.?)?(?:tpm|fpkm)|fpkm.?uq|rpkm|cpm|scaled.?estimate|eff(?:ective)?.?length|length|"
-    r"abundance|coverage|isopct"
+    r"abundance|coverage|isopct|lfq.?intensity|ibaq|raw|normali[sz]ed"
 )
 # GenomeStudio's own result, beside the signals that it is made from.
 _MAIN = re.compile(r"avg.?(beta|signal)", re.IGNORECASE)

@@ -35,11 +35,12 @@ _SUMMARY_ROW = re.compile(
     r"N_(unmapped|multimapping|noFeature|ambiguous)|Unassigned_\w+|\*",  # STAR, Subread, samtools
     re.IGNORECASE,
 )
-_SIGNIFICANCE = r"(adj|adjusted)?pval(ue)?|padj(ust(ed)?)?|qval(ue)?|fdr|fwer"
+_SIGNIFICANCE = r"(adj|adjusted)?pval(ue)?s?(adj)?|padj(ust(ed)?)?|qval(ue)?s?|fdr|fwer"
 _STATISTIC = re.compile(
     r"mean|(^|[^a-z])(log\d*\W?(fc|fold|cpm|odds|ratio)|lfc|fold|fc|ave?g?expr|avg|stat|score|coef|"
     r"effect|estimate|differen|[pq][-_. ]?val|padj|fdr|fwer|ci[._ ]|rank|tnom|surprise|margin|"
-    r"expected$|threshold|error|value_\d|pct|n_[a-z]|(se|sd|df|lr)$)",
+    r"expected$|threshold|error|value_\d|pct|n_[a-z]|(se|sd|df|lr)$|numerator|denominator|"
+    r"se_b$|var_obs|sigma_sq|tech_var)",
     re.IGNORECASE,
 )
 # A word of its own, as in "S1.Detection Pval" or "ABS_CALL".
@@ -86,7 +87,7 @@ def is_label(title: str) -> bool:
 
 
 def is_total(name: str) -> bool:
-    return _is(r"(grand)?totals?|sum|mean|average", name)
+    return _is(r"(grand)?totals?(reads|counts)?|lib(rary)?size|sum|mean|average", name)
 
 
 def summary_rows(names: list[str]) -> list[int]:
@@ -106,7 +107,11 @@ def statistics(header: list[str]) -> set[str]:
     # limma's F test lists its coefficients first, under the names of the user's groups.
     has_coefficients = {"AveExpr", "F"} <= set(header)
     coefficients = header[1 : header.index("AveExpr")] if has_coefficients else []
-    letters = () if {"A", "C"} & set(header) else ("t", "B", "F", "d", "z", "n", "p", "q", "s")
+    letters = (
+        ()
+        if {"A", "C", "a", "c"} & set(header)
+        else ("t", "B", "F", "d", "z", "n", "p", "q", "s", "b")
+    )
     return {t for t in header if _STATISTIC.search(t) or t in letters or t in coefficients}
 
 

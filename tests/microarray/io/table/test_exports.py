@@ -78,6 +78,27 @@ def test_quantitation_is_never_ignored_in_silence(tmp_path):
         ma.read(saved(tmp_path, ex.gct()), quantitation="TPM")
 
 
+@pytest.mark.parametrize(
+    ("header", "wanted"),
+    [
+        ("id,Intensity a,LFQ intensity a,Intensity b,LFQ intensity b", "LFQ intensity"),
+        ("id,a (raw),a (normalized),b (raw),b (normalized)", "normalized"),
+    ],
+)
+def test_raw_and_normalised_columns_are_not_samples_apiece(tmp_path, header, wanted):
+    path = saved(tmp_path, filled(header))
+    with pytest.raises(ma.InputError, match="several columns"):
+        ma.read(path)
+    assert list(ma.read(path, quantitation=wanted).X.index) == ["a", "b"]
+
+
+@pytest.mark.parametrize("name", ["total_reads", "Library size"])
+def test_a_last_row_of_library_sizes_is_no_gene(tmp_path, name):
+    with pytest.warns(UserWarning, match="is no gene"):
+        data = ma.read(saved(tmp_path, f"id,S1,S2\ng1,1,2\ng2,3,4\n{name},4,6"))
+    assert list(data.X.columns) == ["g1", "g2"]
+
+
 RESULTS = [
     ",logFC,AveExpr,t,P.Value,adj.P.Val,B",
     ",low,mid,high,top,AveExpr,F,P.Value,adj.P.Val",
@@ -86,6 +107,9 @@ RESULTS = [
     ",logFC.a,logFC.b,logCPM,F,PValue,FDR",
     "ID,adj.P.Val,P.Value,t,B,logFC,GI,RANGE_START",
     "gene,value_1,value_2,log2(fold_change),test_stat,p_value,q_value",
+    "target_id,pval,qval,b,se_b,mean_obs,var_obs,tech_var,sigma_sq",
+    "names,scores,logfoldchanges,pvals,pvals_adj",
+    "Gene ID,Score(d),Numerator(r),Denominator(s+s0),Fold Change,q-value(%)",
 ]
 
 
