@@ -173,12 +173,15 @@ def _logged_among_unlogged(values: Floats) -> Bools:
     n_present = np.count_nonzero(~np.isnan(cells), axis=1)
     told = n_present >= _LEAST_GENES // 2
     ascending, rows = np.sort(cells, axis=1), np.arange(len(cells))
-    low, middle, high = (ascending[rows, (n_present * q).astype(int)] for q in (0.1, 0.5, 0.95))
+    places = ((n_present * q).astype(int) for q in (0.1, 0.5, 0.75, 0.95))
+    low, middle, upper, high = (ascending[rows, place] for place in places)
     # A failed library has small numbers too, but whole ones.
     small = told & (high < _GREATEST_LOG) & (cells > np.floor(cells)).any(axis=1) & (high > low)
-    if small.any() and (high[told] > max(_GREATEST_LOG, 6 * high[small].max())).any():
+    # A shallow library keeps the long upper tail that logarithms lose.
+    has_tail = (low >= 0) & (upper >= 2) & (high > 2 * upper)
+    if (small & ~has_tail).any() and high[told].max() > max(_GREATEST_LOG, 6 * high[small].max()):
         return small
-    marks = np.column_stack([middle, ascending[rows, (n_present * 0.75).astype(int)], high])
+    marks = np.column_stack([middle, upper, high])
     if small.any() and _are_logs_of(marks, lower := small & (high < high[told].max() / 2), told):
         return lower
     m_values = small & (low < -1) & (high > 1)

@@ -191,8 +191,8 @@ def shifts_as_a_whole(values: Floats, groups: Ints) -> bool:
     means = pd.DataFrame(values).groupby(groups).mean().drop(-1, errors="ignore")
     if not 2 <= len(means) < np.sum(groups >= 0) or not _p_value(brightness, groups) < 0.05:
         return False
-    levels = (means - means.mean()).median(axis=1)
-    shifts = (means.loc[levels.idxmax()] - means.loc[levels.idxmin()]).dropna()
+    levels = (means - means.mean()).median(axis=1).to_numpy()
+    shifts = (means.iloc[int(levels.argmax())] - means.iloc[int(levels.argmin())]).dropna()
     return bool((shifts > shifts.median() / 4).mean() >= 0.75)
 
 

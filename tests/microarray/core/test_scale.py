@@ -127,6 +127,7 @@ def test_so_it_is_where_both_scales_have_small_values(pair, order):
 
 def test_dim_arrays_are_not_on_another_scale():
     assert judge_scale(FPKM**0.6 / DEPTHS).scale == "linear"
+    assert judge_scale(2 ** (LOGS * 0.7 - 3.5) * DEPTHS**2).scale == "linear"
 
 
 def test_a_failed_library_is_not_on_another_scale():
