@@ -36,6 +36,7 @@ nav:
       - tutorial.md
       - report.md
       - conventions.md
+      - glossary.md
       - from-r.md
   - Data:
       - files.md

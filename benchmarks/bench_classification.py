@@ -124,11 +124,11 @@ def error_rates():
 def shuffled_labels():
     alon = load("alon")
     X, rng = np.log2(alon.X.to_numpy()), np.random.default_rng(0)
-    labellings = [rng.permutation(alon.samples["class"].to_numpy(str)) for _ in range(20)]
+    permutations = [rng.permutation(alon.samples["class"].to_numpy(str)) for _ in range(20)]
     rows = []
     for name, model in classifiers(X.shape[1]).items():
         if not name.startswith("scikit-learn"):
-            errors = [ma.evaluate(model, X, y, cv=5, rng=0).balanced_error for y in labellings]
+            errors = [ma.evaluate(model, X, y, cv=5, rng=0).balanced_error for y in permutations]
             rows.append((name, f"{np.mean(errors):.1%} ± {np.std(errors, ddof=1) / 20**0.5:.1%}"))
     note = "The mean and its standard error over 20 shuffles of alon's labels. Chance is 50%."
     print_table("Shuffled labels", ("Classifier", "Balanced error"), rows, note)

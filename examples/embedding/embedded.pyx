@@ -15,7 +15,7 @@ from microcore.sorting import sort_rows
 
 
 def surprise(values, const uint8_t[::1] labels not None, int limit):
-    """The genes with TNoM <= limit, and the surprise of that count. Values have no gaps."""
+    """The genes with TNoM <= limit, and the surprise of that count. No value may be missing."""
     sorted_order, sorted_cuts, _ = sort_rows(values)
     cdef const int32_t[:, ::1] order = sorted_order
     cdef const uint8_t[:, ::1] cuts = sorted_cuts

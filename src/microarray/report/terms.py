@@ -41,10 +41,6 @@ _TERMS = {
     ),
     "TMM": (r"\bTMM\b", "A library's size, judged from its typical genes and not from its total."),
     "voom": (r"\bvoom\b", "Weights that let limma trust many reads more than few."),
-    "Gene set": (
-        r"\bsets of\b|[Gg]ene set",
-        "Genes that a database lists as working together, such as those of a pathway.",
-    ),
     "SAM": (
         r"\bSAM\b",
         "Significance analysis of microarrays: a score like t, judged against shuffled labels.",
