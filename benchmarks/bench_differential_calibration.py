@@ -71,7 +71,7 @@ def power_row(n, level, method):
 if __name__ == "__main__":
     data = load("chiaretti")
     print_title("Calibration of differential expression")
-    designs = [((64, 64), 100), ((5, 123), 100), ((3, 3), 400), ((2, 6), 200), ((4, 4, 4), 100)]
+    designs = [((3, 3), 300), ((2, 6), 100), ((4, 4, 4), 100)]
     print_table(
         "Shuffled labels",
         ("Design", "Runs", "Method", "Runs with findings", "With R's limma"),
@@ -79,7 +79,8 @@ if __name__ == "__main__":
             *(shuffled_row(data, *design) for design in designs),
             shuffled_row(data, (4, 36), 40, True),
         ],
-        "`compare_methods`, which gives `analyze` its list, on random samples of chiaretti.",
+        "`compare_methods`, which gives `analyze` its list, on random samples of chiaretti. "
+        "Larger designs are on [the report's page](findings_calibration.md).",
     )
     counts = repeated(genes_of_b_and_t, 100, data)
     print_table(
