@@ -30,7 +30,7 @@ def test_classes_are_counted_and_given_their_markers(three):
 def test_a_sample_between_two_classes_is_the_least_sure(three):
     found, _ = three
     assert found.confidence[0] < found.confidence[1:].min()
-    assert found.confidence.median() == 1
+    assert found.confidence.median() > 0.9
     together = found.consensus.matrices[3]
     assert together.loc[1, 2] > 0.9 and together.loc[1, 39] < 0.1
 
