@@ -113,3 +113,24 @@ def sort_rows(values):
         for g in range(n_genes):
             unpack_keys(&x[g, 0], n, counts[g], bits, &keys[g, 0], &rises[g, 0])
     return order, cuts, present
+
+
+def mid_ranks(values):
+    """Ranks from 1 along each row. Equal values share their mean rank, and a missing one gets 0."""
+    order, cuts, present = sort_rows(values)
+    cdef const int32_t[:, ::1] samples = order
+    cdef const uint8_t[:, ::1] rises = cuts
+    cdef const int32_t[::1] counts = present
+    ranks = np.zeros(order.shape)
+    cdef double[:, ::1] out = ranks
+    cdef Py_ssize_t g, i, edge
+    with nogil:
+        for g in range(samples.shape[0]):
+            edge = 0
+            for i in range(counts[g]):  # half of the first place among equals, then of the last
+                out[g, samples[g, i]] = 0.5 * (edge + 1)
+                edge += (i + 1 - edge) * rises[g, i]
+            for i in range(counts[g] - 1, -1, -1):
+                edge += (i + 1 - edge) * rises[g, i]
+                out[g, samples[g, i]] += 0.5 * edge
+    return ranks

@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_array_equal
+from scipy.stats import rankdata
 
-from microcore.sorting import sort_rows
+from microcore.sorting import mid_ranks, sort_rows
 
 
 def check(values):
@@ -38,3 +39,11 @@ def test_values_that_differ_in_the_last_bit():
 def test_bad_shapes_are_refused(values):
     with pytest.raises(ValueError, match="genes × samples"):
         sort_rows(values)
+
+
+@pytest.mark.parametrize("n", [1, 2, 9, 300])
+def test_mid_ranks_match_scipy(n):
+    rng = np.random.default_rng(n)
+    values = rng.choice([np.nan, -np.inf, *range(n // 2)], (40, n))
+    expected = np.nan_to_num(rankdata(values, axis=1, nan_policy="omit"))
+    assert mid_ranks(values).tolist() == expected.tolist()

@@ -45,6 +45,8 @@ def map_slices(
     n_jobs: int | None,
     *,
     rows_per_slice: int | None = None,
+    progress: Progress = None,
+    description: str = "",
 ) -> list[Result]:
     """Fine work: call `work`, which should release the GIL, on consecutive slices of rows.
 
@@ -53,13 +55,17 @@ def map_slices(
     step = rows_per_slice or max(1, _CELLS_PER_SLICE // max(1, cells_per_row))
     slices = [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
     threads = min(worker_count(n_jobs), len(slices))
-    if threads <= 1 or n_rows * cells_per_row < _LEAST_CELLS_FOR_THREADS:
-        return [work(rows) for rows in slices]
-    pool = ThreadPoolExecutor(threads)
+    in_pool = threads > 1 and n_rows * cells_per_row >= _LEAST_CELLS_FOR_THREADS
+    pool, results = ThreadPoolExecutor(threads) if in_pool else None, []
     try:
-        return list(pool.map(work, slices))
+        with progress_reporter(progress, len(slices), description) as report:
+            for result in (pool.map if pool else map)(work, slices):
+                results.append(result)
+                report(len(results))
     finally:
-        pool.shutdown(cancel_futures=True)
+        if pool:
+            pool.shutdown(cancel_futures=True)
+    return results
 
 
 def map_chunks(

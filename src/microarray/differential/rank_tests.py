@@ -1,32 +1,27 @@
 """Wilcoxon's tests, exact also with ties, and the Kruskal–Wallis test."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy import special
-from scipy.stats import rankdata
 
-from microarray.core.arrays import Bools, Floats, Ints
+from microarray.core.arrays import Floats, Ints
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
-from microarray.core.parallel import map_slices
+from microarray.core.parallel import Progress, map_slices
 from microarray.differential.gene_tests import GeneTests, gene_tests, usual_table
 from microarray.differential.layouts import Layout, as_layout
 from microarray.stats.distributions import LEAST_P, f_upper
-from microarray.stats.moments import group_moments, quotient
-from microcore.subset_sums import subset_sum_counts
+from microarray.stats.moments import quotient
+from microcore.sorting import mid_ranks
+from microcore.subset_sums import tail_chances
 
 # Where exact p-values stop: (without ties, with them). Genes without ties share their null
 # distributions, while each pattern of ties needs its own.
 _MOST_PRODUCT_OF_SIZES = (20_000, 5_000)
 _MOST_SIGNED_RANKS = (1_000, 200)
-
-# From the doubled ranks and the smaller group's size: how far each possible doubled statistic
-# lies from its mean, and its weight.
-_Null = Callable[[Ints, int], tuple[Floats, Floats]]
 
 
 def wilcoxon(
@@ -36,6 +31,7 @@ def wilcoxon(
     reference: Hashable | None = None,
     pair: Labels | None = None,
     n_jobs: int | None = None,
+    progress: Progress = None,
 ) -> GeneTests:
     """Wilcoxon's rank-sum test of each gene or, for pairs or one sample, his signed-rank test.
 
@@ -56,6 +52,8 @@ def wilcoxon(
         Each sample's pair. A sample without a partner is left out.
     n_jobs : int, optional
         Cores to use; by default, all.
+    progress : bool or callable, optional
+        Show a bar, or call this with (done, total).
 
     Returns
     -------
@@ -72,19 +70,18 @@ def wilcoxon(
     """
     layout = as_layout(X, y, reference, pair, two_groups=True)
     test = _signed_rank if layout.codes is None else _rank_sum
-    return gene_tests(layout, partial(test, n_jobs=n_jobs))
+    return gene_tests(layout, partial(test, n_jobs=n_jobs, progress=progress))
 
 
-def _rank_sum(layout: Layout, n_jobs: int | None) -> pd.DataFrame:
-    ranks = _ranks(layout.values, n_jobs)
-    (n0, n1), n = (count := group_moments(ranks, layout.codes, n_jobs).count), count.sum(axis=0)
-    u = np.nansum(ranks[layout.codes == 1], axis=0) - n1 * (n1 + 1) / 2
-    squares = np.nansum((ranks - (n + 1) / 2) ** 2, axis=0)
+def _rank_sum(layout: Layout, n_jobs: int | None, progress: Progress) -> pd.DataFrame:
+    (n0, n1), (_, offset), squares = _group_sums(layout, n_jobs)
+    n, u = n0 + n1, offset + n0 * n1 / 2
     tied = squares != n * (n**2 - 1) / 12
     exact = n0 * n1 <= np.take(_MOST_PRODUCT_OF_SIZES, tied.astype(int))
-    spread = np.sqrt(quotient(n0 * n1 * squares, n * (n - 1)))
-    offset, smaller = u - n0 * n1 / 2, np.minimum(n0, n1)
-    z, p = _tests(offset, spread, exact, ranks, smaller, _rank_sum_null, n_jobs)
+    z, p = _normal(offset, np.sqrt(quotient(n0 * n1 * squares, n * (n - 1))))
+    exact &= ~np.isnan(z)
+    size, values = np.minimum(n0, n1)[exact].astype(int), layout.values.T[exact]
+    p[exact] = _exact(values, size, size * (n[exact] + 1), offset[exact], n_jobs, progress)
     return usual_table(layout, z, p, w=np.where(np.isnan(z), np.nan, u))
 
 
@@ -116,78 +113,88 @@ def kruskal(X: Expression, y: Labels, *, n_jobs: int | None = None) -> GeneTests
 
 
 def _kruskal(layout: Layout, n_jobs: int | None) -> pd.DataFrame:
-    moments = group_moments(_ranks(layout.values, n_jobs), layout.codes, n_jobs)
-    between, df = moments.between_squares, layout.n_groups - 1
-    h = quotient((moments.count.sum(axis=0) - 1) * between, between + moments.squares.sum(axis=0))
+    counts, offsets, squares = _group_sums(layout, n_jobs)
+    between, df = quotient(offsets**2, counts).sum(axis=0), layout.n_groups - 1
+    h = quotient((counts.sum(axis=0) - 1) * between, squares)
     return usual_table(layout, h, f_upper(h / df, df, np.inf))
 
 
-def _signed_rank(layout: Layout, n_jobs: int | None) -> pd.DataFrame:
-    values = layout.values
-    ranks = _ranks(np.where(values == 0, np.nan, np.abs(values)), n_jobs)
-    n = np.count_nonzero(~np.isnan(ranks), axis=0)
-    positive = np.nansum(ranks * (values > 0), axis=0)
-    squares = np.nansum(ranks**2, axis=0)
+def _group_sums(layout: Layout, n_jobs: int | None) -> tuple[Floats, Floats, Floats]:
+    """Groups × genes: counts, and rank sums less their means; and each gene's sum of squares."""
+    members = (layout.codes == np.arange(layout.n_groups)[:, None]).astype(float)
+
+    def sums(genes: slice) -> Floats:
+        ranks = mid_ranks(layout.values[:, genes].T)
+        counts = members @ (ranks > 0).astype(float).T
+        n = counts.sum(axis=0)
+        squares = np.einsum("gs,gs->g", ranks, ranks) - n * (n + 1) ** 2 / 4
+        return np.vstack([counts, members @ ranks.T - counts * (n + 1) / 2, squares])
+
+    found = np.hstack(map_slices(sums, layout.values.shape[1], len(layout.values), n_jobs))
+    return found[: len(members)], found[len(members) : -1], found[-1]
+
+
+def _signed_rank(layout: Layout, n_jobs: int | None, progress: Progress) -> pd.DataFrame:
+    values = layout.values.T
+
+    def sums(genes: slice) -> Floats:
+        ranks = mid_ranks(_magnitudes(values[genes]))
+        factors = ranks > 0, ranks * (values[genes] > 0), ranks**2
+        return np.stack([factor.sum(axis=1) for factor in factors])
+
+    n, positive, squares = np.hstack(map_slices(sums, *values.shape, n_jobs))
     tied = squares != n * (n + 1) * (2 * n + 1) / 6
     exact = n <= np.take(_MOST_SIGNED_RANKS, tied.astype(int))
-    spread = np.sqrt(squares) / 2
-    spread[np.isnan(layout.moments(n_jobs).mean[0])] = 0
-    z, p = _tests(positive - n * (n + 1) / 4, spread, exact, ranks, n, _signed_rank_null, n_jobs)
+    spread, mean = np.sqrt(squares) / 2, n * (n + 1) / 4
+    if len(layout.study.labels) == 1:
+        spread[np.isnan(layout.moments(n_jobs).mean[0])] = 0
+    z, p = _normal(offset := positive - mean, spread)
+    exact &= ~np.isnan(z)
+    sizes = _magnitudes(values[exact])
+    p[exact] = _exact(sizes, None, 2 * mean[exact], offset[exact], n_jobs, progress)
     return usual_table(layout, z, p, w=np.where(np.isnan(z), np.nan, positive))
 
 
-def _ranks(values: Floats, n_jobs: int | None) -> Floats:
-    """Mid-ranks down each gene, and NaN where a value is missing."""
-
-    def rank(genes: slice) -> Floats:
-        missing = np.isnan(part := values[:, genes].T)
-        return np.where(missing, np.nan, rankdata(np.where(missing, np.inf, part), axis=1))
-
-    return np.concatenate(map_slices(rank, values.shape[1], len(values), n_jobs)).T
+def _magnitudes(differences: Floats) -> Floats:
+    return np.where(differences == 0, np.nan, np.abs(differences))
 
 
-def _tests(
-    offset: Floats,
-    spread: Floats,
-    exact: Bools,
-    ranks: Floats,
-    sizes: Floats | Ints,
-    null: _Null,
-    n_jobs: int | None,
-) -> tuple[Floats, Floats]:
+def _normal(offset: Floats, spread: Floats) -> tuple[Floats, Floats]:
     """z and p, from each statistic's `offset` from its mean."""
     spread = np.where(spread > 0, spread, np.nan)
-    p = np.clip(2 * special.ndtr((0.5 - np.abs(offset)) / spread), LEAST_P, 1)
-    doubled = np.sort(np.nan_to_num(2 * ranks.T).astype(np.int32), axis=1)
-    alike = defaultdict(list)
-    for gene in np.flatnonzero(exact & (spread > 0)):
-        alike[sizes[gene], doubled[gene].tobytes()].append(gene)
-    patterns = list(alike.values())
-
-    def look_up(some: slice) -> None:
-        for genes in patterns[some]:
-            scores = doubled[genes[0]]
-            distances, weights = null(scores[scores > 0], int(sizes[genes[0]]))
-            order = np.argsort(-distances, kind="stable")
-            as_far = weights[order].cumsum()
-            reached = np.searchsorted(-distances[order], -2 * np.abs(offset[genes]), side="right")
-            p[genes] = as_far[reached - 1] / as_far[-1]
-
-    map_slices(look_up, len(patterns), len(ranks) ** 2, n_jobs, rows_per_slice=8)
-    return offset / spread, p
+    return offset / spread, np.clip(2 * special.ndtr((0.5 - np.abs(offset)) / spread), LEAST_P, 1)
 
 
-def _rank_sum_null(doubled: Ints, size: int) -> tuple[Floats, Floats]:
-    step = int(np.gcd.reduce(doubled))
-    least, counts = subset_sum_counts(doubled // step, size)
-    return np.abs(step * (least + np.arange(len(counts))) - size * (len(doubled) + 1.0)), counts
+def _exact(
+    values: Floats,
+    sizes: Ints | None,
+    doubled_mean: Floats,
+    offset: Floats,
+    n_jobs: int | None,
+    progress: Progress,
+) -> Floats:
+    """The p-values of genes × samples, for subsets of `sizes` or for signs."""
+    if not len(values):
+        return np.empty(0)
 
+    def doubled_ranks(genes: slice) -> Ints:
+        return np.sort((2 * mid_ranks(values[genes])).astype(np.int32), axis=1)
 
-def _signed_rank_null(doubled: Ints, _: int) -> tuple[Floats, Floats]:
-    step = int(np.gcd.reduce(doubled))
-    ways = np.zeros(int(doubled.sum()) // step + 1)
-    ways[0], reach = 1, 1
-    for score in (doubled // step).tolist():
-        ways[score : score + reach] += ways[:reach]
-        reach += score
-    return np.abs(step * np.arange(len(ways)) - doubled.sum() / 2), ways
+    scores = np.vstack(map_slices(doubled_ranks, *values.shape, n_jobs))
+    bounds = (doubled_mean[:, None] + np.outer(np.abs(offset), [-2, 2])).astype(np.int64)
+    # Genes with the same ties and sizes share a null distribution, so a hash brings them together.
+    factors = np.random.default_rng(0).integers(1 << 30, size=scores.shape[1])
+    keys = np.einsum("gs,s->g", scores, factors) + (0 if sizes is None else sizes)
+    order = np.argsort(keys)
+    starts = np.append(np.unique(keys[order], return_index=True)[1], len(order))
+    p = np.empty(len(order))
+
+    def look_up(patterns: slice) -> None:
+        genes = order[starts[patterns.start] : starts[patterns.stop]]
+        p[genes] = tail_chances(
+            scores[genes], None if sizes is None else sizes[genes], bounds[genes]
+        )
+
+    cells = scores.shape[1] ** 2 // 4
+    map_slices(look_up, len(starts) - 1, cells, n_jobs, progress=progress, description="Wilcoxon")
+    return np.minimum(p, 1)
