@@ -12,7 +12,7 @@ from libc.string cimport memcmp, memcpy
 
 from microcore.simd cimport level_code
 
-cdef extern from "add_rows.h" nogil:
+cdef extern from "rows.h" nogil:
     const int LEVEL_PLAIN
     void add_row(int level, double* to, const double* other, Py_ssize_t n)
 

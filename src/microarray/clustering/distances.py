@@ -13,6 +13,7 @@ from microarray.core.errors import InputError, counted, listed
 from microarray.core.options import check_choice
 from microarray.core.parallel import map_slices, worker_count
 from microcore.distances import LEAST_SHARED, Rows, correlations_to_distances
+from microcore.sorting import mid_ranks
 
 CORRELATIONS = ("correlation", "uncentered", "absolute", "spearman")
 METRICS = (*CORRELATIONS, "euclidean", "manhattan")
@@ -45,7 +46,7 @@ class Distances:
         self.points, self._present = zero_filled(self._placed())
         """Rows whose products give the distances: of length 1 or 0 for a correlation."""
         self._squares = np.einsum("ij,ij->i", self.points, self.points)
-        self._counts = np.count_nonzero(self._present, axis=1)
+        self._counts = self._present.sum(axis=1, dtype=np.int32)
         self._blank: Bools = self._counts < self._least
         if metric in CORRELATIONS:
             self._blank |= self._squares == 0
@@ -118,11 +119,8 @@ class Distances:
 
     def _placed(self) -> Floats:
         if self.metric == "spearman":
-            from scipy.stats import rankdata
-
-            missing = np.isnan(self._values)
-            ranks = rankdata(np.where(missing, np.inf, self._values), axis=1)
-            return centered(np.where(missing, np.nan, ranks))
+            ranks = mid_ranks(self._values)
+            return centered(np.where(ranks > 0, ranks, np.nan))
         if self.metric in ("correlation", "absolute"):
             return centered(self._values)
         if self.metric == "euclidean":
@@ -177,14 +175,19 @@ class Distances:
             return np.where(whole[rows, None] & whole[columns], xy, np.nan)
         mask, squared = self._mask_and_squares
         shared = mask[rows] @ mask[columns].T
-        xx, yy = squared[rows] @ mask[columns].T, mask[rows] @ squared[columns].T
+
+        def on_shared(terms: Floats) -> tuple[Floats, Floats]:
+            own = terms[rows] @ mask[columns].T
+            return own, own.T.copy() if len(own) == len(own.T) else mask[rows] @ terms[columns].T
+
+        xx, yy = on_shared(squared)
         sound = shared >= self._least
         if self.metric == "euclidean":
             apart = xx + yy - 2 * xy
             sound &= apart > _CANCELLED * (xx + yy)
             return np.where(sound, apart * (mask.shape[1] / shared), np.nan)
         if self.metric != "uncentered":
-            x, y = self.points[rows] @ mask[columns].T, mask[rows] @ self.points[columns].T
+            x, y = on_shared(self.points)
             xy -= x * y / shared
             for squares, sums in (xx, x), (yy, y):
                 of_mean = sums * sums / shared

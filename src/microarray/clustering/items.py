@@ -10,6 +10,7 @@ from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_choice
+from microcore.moments import moments_by_group
 
 LARGEST_VALUE = 1e100  # sums of squares can't overflow
 
@@ -60,18 +61,13 @@ def binary_unit(values: Floats) -> float:
 
 def row_means(rows: Floats) -> Floats:
     """Each row's mean over the values that it has, as a column; NaN if it has none."""
-    means = rows.mean(axis=1, keepdims=True)
-    incomplete = np.isnan(means[:, 0])
-    with np.errstate(invalid="ignore"):
-        rows = rows[incomplete]
-        means[incomplete, 0] = np.nansum(rows, axis=1) / (~np.isnan(rows)).sum(axis=1)
-    return means
+    return moments_by_group(rows)[1].T
 
 
 def centered(rows: Floats) -> Floats:
-    """Rows less their means. A constant row becomes exactly 0, which its mean might not do."""
-    shifted = rows - np.fmax.reduce(rows, axis=1, keepdims=True)
-    shifted -= row_means(shifted)
+    """Rows less their means. A constant row becomes exactly 0."""
+    shifted = rows - row_means(rows)
+    shifted -= row_means(shifted)  # what rounding took off a mean that is far from 0
     return shifted
 
 

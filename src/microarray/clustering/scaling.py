@@ -8,6 +8,7 @@ from microarray.clustering.items import centered
 from microarray.core.arrays import Floats
 from microarray.core.kinds import Kind, like
 from microarray.core.matrix import as_matrix
+from microcore.moments import moments_by_group
 
 
 def standardize(X: Kind) -> Kind:
@@ -31,10 +32,11 @@ def standardize(X: Kind) -> Kind:
 
 def z_scores(rows: Floats) -> Floats:
     """Rows with mean 0 and standard deviation 1. Constant rows are 0, and NaN stays NaN."""
-    deviations = centered(rows)
-    freedom = np.maximum(np.count_nonzero(~np.isnan(rows), axis=1, keepdims=True) - 1, 1)
-    spread = np.sqrt(np.nansum(deviations**2, axis=1, keepdims=True) / freedom)
-    return deviations / np.where(spread > 0, spread, 1)
+    count, means, squares = moments_by_group(rows).transpose(0, 2, 1)
+    spread = np.sqrt(squares / np.maximum(count - 1, 1))
+    scores = rows - means
+    scores /= np.where(spread > 0, spread, 1)
+    return scores
 
 
 GENE_SCALINGS: dict[str, Callable[[Floats], Floats]] = {

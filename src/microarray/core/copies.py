@@ -116,4 +116,8 @@ def _in_same_order(pair: Floats) -> bool:
     pair = _shared(pair)
     if pair.shape[1] < _LEAST_TO_ORDER:
         return False
+    # Two real arrays disagree already on which of some neighbouring genes is higher.
+    steps = np.sign(np.diff(pair[:, :_LEAST_TO_ORDER]))
+    if (steps[0] * steps[1] < 0).any():
+        return False
     return bool((np.diff(pair[0, np.lexsort(pair)]) >= 0).all()) and _varies(pair)

@@ -104,7 +104,7 @@ def is_bundled(sets: GeneSets) -> bool:
 
 
 def gene_names(genes: Iterable[Any]) -> list[str]:
-    return [str(name).strip() for name in genes if not pd.isna(name)]
+    return [str(name).strip() for name in genes if type(name) is str or not pd.isna(name)]
 
 
 def names_in_sets(

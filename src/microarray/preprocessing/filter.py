@@ -14,6 +14,7 @@ from microarray.core.matrix import as_matrix
 from microarray.core.options import check_choice, check_count
 from microarray.core.scale import LOG2_PER_UNIT, LOGGED_COUNTS, SCALES, judge_scale
 from microarray.preprocessing.step import Description, Step, stored_positions
+from microcore.moments import moments_by_group
 
 # A gene exactly at a limit stays there, though its values went to logarithms and back.
 _SLACK = 1 + 1e-12
@@ -105,14 +106,13 @@ class Filter(Step):
 
     def fit(self, values: Floats) -> Self:
         self.check()
-        missing = np.isnan(values)
-        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-        passes = self._wide_enough(values, low, high)
+        count, _, squares = moments_by_group(values.T)[:, 0]
+        passes = self._wide_enough(values)
         if self.max_missing is not None:
-            passes &= missing.mean(axis=0) <= self.max_missing * _SLACK
+            passes &= (len(values) - count) / len(values) <= self.max_missing * _SLACK
         kept = np.flatnonzero(passes)
         if self.min_sd is not None or self.top is not None:
-            spread = np.where(high > low, _standard_deviations(values, missing), 0)
+            spread = np.sqrt(squares / np.maximum(count - 1, 1))
             if self.min_sd is not None:
                 kept = kept[spread[kept] > self.min_sd]
             kept = np.sort(kept[np.argsort(-spread[kept], kind="stable")[: self.top]])
@@ -153,9 +153,11 @@ class Filter(Step):
         )
         return " and ".join(words.format(limit) for limit, words in wording if limit is not None)
 
-    def _wide_enough(self, values: Floats, low: Floats, high: Floats) -> Bools:
-        passes = np.ones(low.size, dtype=bool)
-        plain_low, plain_high = low, high
+    def _wide_enough(self, values: Floats) -> Bools:
+        passes = np.ones(values.shape[1], dtype=bool)
+        if self.min_fold is None and self.min_range is None:
+            return passes
+        plain_low, plain_high = low, high = np.fmin.reduce(values), np.fmax.reduce(values)
         if self.min_fold is not None or self.unlogged_range:
             unit = (LOG2_PER_UNIT | LOGGED_COUNTS).get(self.scale or judge_scale(values).settled())
             if unit is not None:
@@ -175,13 +177,4 @@ class Filter(Step):
 
 def gene_means(values: Floats) -> Floats:
     """Each gene's mean over the samples that it has; NaN if it has none."""
-    present = ~np.isnan(values)
-    with np.errstate(invalid="ignore"):
-        return values.sum(axis=0, where=present) / present.sum(axis=0)
-
-
-def _standard_deviations(values: Floats, missing: Bools) -> Floats:
-    squares = values - gene_means(values)
-    squares *= squares
-    degrees = np.maximum(len(values) - missing.sum(axis=0) - 1, 1)
-    return np.sqrt(squares.sum(axis=0, where=~missing) / degrees)
+    return moments_by_group(values.T)[1, 0]

@@ -19,6 +19,7 @@ from microarray.preprocessing.step import (
     stored_numbers,
     stored_positions,
 )
+from microcore.moments import moments_by_group
 
 # In a smaller panel, chosen for the study's question, most genes may truly change.
 LEAST_GENES = 100
@@ -270,7 +271,8 @@ def _misfit(residuals: Floats, reference: Floats, steady: Ints, knots: Floats) -
 
 
 def _variances(values: Floats) -> Floats:
-    return pd.DataFrame(values, copy=False).var().fillna(np.inf).to_numpy()
+    count, _, squares = moments_by_group(values.T)[:, 0]
+    return np.where(count > 1, squares / np.maximum(count - 1, 1), np.inf)
 
 
 def _width(reference: Floats) -> float:

@@ -225,7 +225,7 @@ def _noise_floor(values: Floats) -> float:
         raise InputError(f"No value is above 0 ({value_range(values)}), so none has a logarithm.")
     n_others = np.count_nonzero(values <= 0)
     if n_others == 0:
-        return float(np.nanmin(values))
+        return float(np.fmin.reduce(values, axis=None))
     share = min(0.25, n_others / n_positive)
     return float(np.quantile(values[values > 0], share, method="lower", overwrite_input=True))
 

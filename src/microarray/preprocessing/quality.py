@@ -9,6 +9,7 @@ from microarray.core.dataset import Dataset
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.scans import PERCENTILES
 from microarray.preprocessing.level import medians
+from microcore.moments import moments_by_group
 
 LEAST_SAMPLES = 5
 
@@ -48,11 +49,9 @@ def array_quality(X: Expression) -> pd.DataFrame:
     ['', 'brighter', '']
     """
     matrix = as_matrix(X)
-    table = pd.DataFrame(
-        [_measures(array) for array in matrix.values],
-        matrix.samples,
-        [*PERCENTILES, "missing"],
-    ).assign(distance=_distances(matrix.values))
+    table = pd.DataFrame(_percentiles(matrix.values), matrix.samples, list(PERCENTILES))
+    table["missing"] = np.isnan(matrix.values).mean(axis=1)
+    table["distance"] = _distances(matrix.values)
     spread = table["p75"] - table["p25"]
     flags = {
         "brighter": _far_above(table["median"], spread.median() / 4),
@@ -90,16 +89,17 @@ def _is_distant(distances: pd.Series) -> Bools:
 
 
 def _distances(values: Floats) -> Floats:
-    squares = pd.DataFrame((values - medians(values, axis=0)) ** 2, copy=False)
-    return np.sqrt(squares.mean(axis=1).to_numpy())
+    count, mean, squares = moments_by_group(values - medians(values, axis=0))[:, 0]
+    return np.sqrt(mean**2 + squares / np.maximum(count, 1))
 
 
-def _measures(array: Floats) -> list[float]:
-    present = ~np.isnan(array)
-    if not present.any():
-        return [*[np.nan] * len(PERCENTILES), 1.0]
-    percentiles = np.percentile(array[present], list(PERCENTILES.values()))
-    return [*percentiles, 1 - present.mean()]
+def _percentiles(arrays: Floats) -> Floats:
+    """As `np.nanpercentile` of each array, which takes many times as long as a sort."""
+    rising = np.sort(np.ascontiguousarray(arrays), axis=1)
+    last = np.maximum(np.count_nonzero(~np.isnan(rising), axis=1, keepdims=True) - 1, 0)
+    part, place = np.modf(last * np.array(list(PERCENTILES.values())) / 100)
+    low, high = (np.take_along_axis(rising, (place + up).astype(int), 1) for up in (0, part > 0))
+    return low + part * (high - low)
 
 
 def _far_above(measure: pd.Series, matters: float) -> Bools:

@@ -9,6 +9,7 @@ import numpy as np
 
 from microarray.core.arrays import Floats, Ints
 from microarray.core.parallel import map_slices
+from microcore.moments import moments_by_group
 
 
 class Moments(NamedTuple):
@@ -40,26 +41,14 @@ class Moments(NamedTuple):
 
 def group_moments(values: Floats, codes: Ints | None = None, n_jobs: int | None = 1) -> Moments:
     """Summarise samples × genes by `codes` from 0, or as one group. NaN is missing."""
-    groups = [slice(None)] if codes is None else [codes == k for k in range(codes.max() + 1)]
 
     def summarise(genes: slice) -> Floats:
-        return np.stack([_summary(values[members, genes]) for members in groups], axis=1)
+        return moments_by_group(values[:, genes].T, codes)
 
-    parts = map_slices(summarise, values.shape[1], len(values), n_jobs)
+    # The kernel takes genes 16 at a time, and is quick enough to want large slices.
+    step = 16 * (1 + 20_000 // len(values))
+    parts = map_slices(summarise, values.shape[1], len(values), n_jobs, rows_per_slice=step)
     return Moments(*np.concatenate(parts, axis=2))
-
-
-def _summary(values: Floats) -> Floats:
-    # Measured from one of its own values, a constant gene has no rounding error.
-    origin = np.fmax.reduce(values, axis=0)
-    offsets = values - origin
-    missing = np.isnan(offsets)
-    count = len(values) - missing.sum(axis=0)
-    offsets[missing] = 0
-    shift = quotient(offsets.sum(axis=0), count)
-    offsets -= shift
-    offsets[missing] = 0
-    return np.stack([count, origin + shift, np.einsum("sg,sg->g", offsets, offsets)])
 
 
 def quotient(above: Floats, below: Floats | Ints | float) -> Floats:
