@@ -1,6 +1,7 @@
 """Linkage beside SciPy and fastcluster, and the map beside kohonen and MiniSom."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import fastcluster
@@ -17,6 +18,7 @@ from harness import (
 from minisom import MiniSom
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist, pdist, squareform
+from sklearn.cluster import KMeans
 
 import microarray as ma
 
@@ -59,6 +61,23 @@ def sample_trees(samples):
         peer = best_time(lambda job=(method, metric): hierarchy.linkage(samples, *job), 10)
         rows.append(speed_row(f"{method}, {metric}", ours, "SciPy", peer))
     print_table("Its 128 samples", SPEED_COLUMNS, rows)
+
+
+def k_means(genes):
+    """Taller matrices are chiaretti's genes in one dozen of its samples after another."""
+    tall, rows = np.vstack([genes[:, first : first + 12] for first in range(0, 60, 12)]), []
+    for n_genes, k in (22_283, 8), (22_283, 30), (54_675, 8):
+        x = ma.standardize(tall[:n_genes].T).T
+        run = partial(ma.kmeans, x.T, k, of="genes", rng=0)
+        ours, inertia, settings = best_time(run, 3), run().table["inertia"][k], []
+        for algorithm in "lloyd", "elkan":
+            peer = KMeans(k, n_init=10, algorithm=algorithm, random_state=0)
+            settings.append((best_time(partial(peer.fit, x), 2), algorithm, peer.inertia_))
+        seconds, algorithm, theirs = min(settings)
+        row = speed_row(f"{n_genes:,} × 12, k = {k}", ours, f"scikit-learn, {algorithm}", seconds)
+        rows.append((*row, f"{inertia / theirs:.5f}"))
+    note = "Ten starts each, and the faster of the peer's algorithms. Ours includes silhouettes."
+    print_table("k-means of genes", (*SPEED_COLUMNS, "Inertia / peer's"), rows, note)
 
 
 def kohonen_map():
@@ -106,5 +125,6 @@ if __name__ == "__main__":
     chiaretti = load("chiaretti")
     print_title("Clustering")
     gene_trees(np.ascontiguousarray(chiaretti.X.T))
+    k_means(chiaretti.X.to_numpy().T)
     sample_trees(np.ascontiguousarray(chiaretti.X))
     maps(np.ascontiguousarray(ma.standardize(chiaretti).X.T))

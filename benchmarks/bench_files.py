@@ -1,7 +1,10 @@
 """Reading tables and GEO files, and preparing values, beside pandas and R."""
 
 import gzip
+import os
 import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -55,7 +58,7 @@ def table_row(name, path):
         name,
         duration(ours),
         duration(peer),
-        f"{ours / peer:.2f}",
+        f"{peer / ours:.2f}×",
         f"{peak:.0f} MiB",
         f"{peak / size:.2f}",
     )
@@ -98,11 +101,23 @@ def beside_r():
     )
 
 
+def with_newest_pandas():
+    """Run this script again beside the newest pandas, whose parser is far faster than that of 2."""
+    with tempfile.TemporaryDirectory() as folder:
+        install = ["-m", "pip", "install", "--quiet", "--no-deps", "--target", folder, "pandas"]
+        subprocess.run([sys.executable, *install], check=True, stdout=sys.stderr)
+        paths = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
+        again = [sys.executable, __file__, "--installed-pandas"]
+        return subprocess.run(again, env=os.environ | {"PYTHONPATH": paths}).returncode
+
+
 if __name__ == "__main__":
+    if "--installed-pandas" not in sys.argv:
+        sys.exit(with_newest_pandas())
     print_title("Reading and preparing")
     print_table(
         f"A table of {GENES:,} × {SAMPLES}",
-        ("Numbers", "`ma.read`", "`pandas.read_csv`", "Ours / pandas", "Peak", "Peak / matrix"),
+        ("Numbers", "`ma.read`", "`pandas.read_csv`", "Times as fast", "Peak", "Peak / matrix"),
         tables(),
         f"With pandas {pd.__version__}. The peak is the whole process's memory, and its ratio is "
         "to the matrix's size as doubles.",
