@@ -110,7 +110,9 @@ def pylimma_share(d):
 
 
 def pylimma_table(d):
-    fit = pylimma.e_bayes(pylimma.lm_fit(first(d, pylimma_share(d)).T, np.column_stack([np.ones(d.n), d.y])))
+    fit = pylimma.e_bayes(
+        pylimma.lm_fit(first(d, pylimma_share(d)).T, np.column_stack([np.ones(d.n), d.y]))
+    )
     return pylimma.top_table(fit, coef=1, number=d.n_genes)
 
 
@@ -310,7 +312,7 @@ COMMANDS = [
     Row("microarray info", command("info {file}"), PANDAS, script("print(table.describe())")),
     Row("microarray convert", command("convert {file} {folder}/out.csv --force"), PANDAS,
         script("table.to_csv(folder + '/peer.csv')")),
-    Row("microarray cluster", command("cluster {file} --out {folder}/tree")),
+    Row("microarray cluster", command("cluster {file} --resamples 20 --out {folder}/tree")),
     Row("microarray discover",
         command("discover {file} --replicates 0 --partitions 1 --out {folder}/found")),
     Row("microarray classify",

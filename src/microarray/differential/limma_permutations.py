@@ -147,6 +147,7 @@ class PermutedModel:
         explained = np.einsum("gkb,gkb->gb", products, products)
         if self.weighted.size:
             explained[self.weighted] = self._explained_with_weights(tested, products[self.weighted])
+        explained = np.asfortranarray(explained)  # NumPy is slow along a few permutations
         explained[:, aliased] = np.nan
 
         total, df = self.squares[:, None], self.residual_df

@@ -117,7 +117,7 @@ def names_in_sets(
         return len(known.keys() & map(str.upper, map(str, names)))
 
     choices = [list(names) for names in (symbols, probes) if names is not None]
-    names = list(map(one_symbol, max(choices, key=n_known)))
+    names = list(map(one_symbol, max(choices, key=n_known) if choices[1:] else choices[0]))
     if ignore_case:
         names = [name and known.get(name.upper(), name) for name in names]
     return pd.Series(names, dtype=object)

@@ -146,7 +146,7 @@ def symbols_of(X: Any, by: Any = None) -> list[Any]:
 
 def one_symbol(text: Any) -> str | None:
     """A probe's gene; None if it has none, or several."""
-    if isinstance(text, str) and text.isalnum():
-        return text
+    if isinstance(text, str) and "///" not in text:
+        return None if (symbol := text.strip()) in ("", "---") else symbol
     symbols = set() if pd.isna(text) else {s.strip() for s in str(text).split("///")} - {"", "---"}
     return symbols.pop() if len(symbols) == 1 else None
