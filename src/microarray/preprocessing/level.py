@@ -31,7 +31,7 @@ _WIDE = 1.0  # in log2: genes whose medians have a greater SD can show a bend
 _MAD_TO_SD = 1.4826
 # As multiples of a gene's noise. Normalised studies stay below them.
 _BETWEEN_ARRAYS = {"brightness": 1 / 3, "spread": 1 / 2}
-_BETWEEN_GROUPS = 0.1
+_BETWEEN_GROUPS = {"brightness": 0.1, "spread": 0.2}
 _GROUPS_P_VALUE, _STEADY_P_VALUE = 0.001, 0.05
 
 
@@ -163,7 +163,7 @@ def unevenness(values: Floats, groups: Ints | None = None) -> str | None:
             if size > limit and (what == "spread" or size > noise or _uneven_with_floor(cells)):
                 return f"The arrays differ in {what}, with an SD of {size:.2f} in log2."
         # Among few genes, those that truly change can tip the balance by chance.
-        limit = (_BETWEEN_GROUPS + 2 / math.sqrt(usable.size)) * noise
+        limit = (_BETWEEN_GROUPS[what] + 2 / math.sqrt(usable.size)) * noise
         if groups is not None and _spacing(plain, groups) > limit:
             size = _spacing(steady := of_steady(), groups)
             is_sure = _p_value(plain, groups) < _GROUPS_P_VALUE
