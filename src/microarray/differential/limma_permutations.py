@@ -65,6 +65,7 @@ class PermutedModel:
     nuisance: Floats
     rows: Floats  # the distinct rows of the tested columns
     codes: Ints  # each sample's row
+    groups: Ints | None  # each sample's group, if the model names any
     blocks: Ints | None
     residual_df: Floats
     fixed_prior: Prior | None  # one with a trend or outliers, which is too slow to fit again
@@ -113,7 +114,7 @@ class PermutedModel:
         """Whether permuted labels give lists as strong as the real one."""
         plan = self._plan(_CHECK_PERMUTATIONS)
         own = self.strengths(self.codes[None])[0]
-        gains = np.concatenate(list(self._map(_strengths, None, plan))) - own
+        gains = np.concatenate(list(self._map(_strengths, own, plan))) - own
         gains, rounding = gains[~np.isnan(gains)], 1e-6 * (1 + abs(own))
         p = plan.p_value(np.sum(gains >= -rounding)) / plan.p_value(len(gains))
         return Check(float(p), not (gains > rounding).any())
@@ -136,6 +137,16 @@ class PermutedModel:
                 shares = np.where(self.is_on_off[leading], _ON_OFF_SHARE, 1)
                 strengths[row] = terms.clip(0) @ shares or terms.max()
         return strengths
+
+    def keep_groups(self, permutations: Ints) -> Bools:
+        """Which permutations part the samples into the real groups, under whatever names."""
+        if self.groups is None:
+            return np.zeros(len(permutations), dtype=bool)
+        group_of_row = self.groups[np.unique(self.codes, return_index=True)[1]]
+        _, firsts, own = np.unique(self.groups, return_index=True, return_inverse=True)
+        given = group_of_row[permutations]
+        is_told = (group_of_row[self.codes] == self.groups).all()
+        return np.asarray(is_told & (given == given[:, firsts[own]]).all(axis=1))
 
     def moderated_f(self, permutations: Ints) -> tuple[Floats, Floats]:
         """F as genes × permutations, NaN where it can't be estimated; and the prior's df."""
@@ -225,7 +236,9 @@ def permuted(
     df = fits.residual_df[genes]
     floor = variance_floor(unit**2 * fits.residual_squares[genes][df > 0] / df[df > 0])
     by_gene = values, squares, is_on_off, weighted, weights, whitening
-    return PermutedModel(*by_gene, nuisance, rows, codes, model.blocks, df, fixed_prior, floor, run)
+    groups = model.study.codes if len(model.study.labels) > 1 else None
+    design = nuisance, rows, codes, groups, model.blocks
+    return PermutedModel(*by_gene, *design, df, fixed_prior, floor, run)
 
 
 def _is_on_off(values: Floats) -> Bools:
@@ -258,6 +271,9 @@ def _count_maxima(
     return np.append(np.sum(maxima[-1] >= 0), np.sum(maxima >= bars[:, None] ** 2, axis=1))
 
 
-def _strengths(shared: tuple[PermutedModel, PermutationPlan, None], chunk: range) -> Floats:
-    model, plan, _ = shared
-    return model.strengths(plan.draw(chunk))
+def _strengths(shared: tuple[PermutedModel, PermutationPlan, float], chunk: range) -> Floats:
+    """Covariates make a group's rows differ. To reorder those is no way to beat the real list."""
+    model, plan, own = shared
+    permutations = plan.draw(chunk)
+    strengths = model.strengths(permutations)
+    return np.where(model.keep_groups(permutations), np.minimum(strengths, own), strengths)

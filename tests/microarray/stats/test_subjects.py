@@ -133,3 +133,13 @@ def test_two_subjects_in_a_group_rarely_give_a_list(scale):
         return len(ma.limma(values, groups, subject=subjects, scale=scale).genes()) > 0
 
     assert sum(map(lists_genes, range(100))) <= 10
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_three_subjects_a_group_keep_their_list_if_their_samples_are_unequal_in_number(seed):
+    rng, subjects = np.random.default_rng(seed), np.repeat(np.arange(6), [2, 3, 3, 1, 2, 3])
+    values = rng.normal(8, 0.5, (6, 200))[subjects] + rng.normal(0, 0.15, (14, 200))
+    groups = subjects > 2
+    values[groups, :20] += 4
+    found = ma.compare_methods(values, groups, subject=subjects).genes()
+    assert len(found) >= 18
