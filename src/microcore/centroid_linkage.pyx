@@ -23,6 +23,10 @@ from libc.string cimport memcpy
 
 from microcore.distances cimport squared_distance
 from microcore.linkage cimport AVERAGE, COMPLETE, WARD, Method, root_of
+from microcore.simd cimport level_code
+
+cdef extern from "rows.h" nogil:
+    float rounded_product(int level, const float* a, const float* b, Py_ssize_t n)
 
 
 cdef inline void offer(Ranking* best, Py_ssize_t name, double value) noexcept nogil:
@@ -74,7 +78,10 @@ cdef class Forest:
 
     cdef Method method
     cdef Py_ssize_t n, width, count, reviews, searches
+    cdef int level
     # By item:
+    cdef const float[:, ::1] rounded_items  # for complete linkage, padded with zeros
+    cdef const float[::1] item_squares
     cdef const double[:, ::1] items
     cdef const double[::1] item_spreads
     cdef Py_ssize_t[::1] next_item  # a ring through each cluster
@@ -111,6 +118,9 @@ cdef class Forest:
             for i in range(n):
                 self.clusters[i] = Cluster(i, i, 2 * n - 1, -1, 0, 1, self.item_spreads[i])
                 self.settle(i)
+        if method == COMPLETE:
+            self.rounded_items = np.pad(self.rounded, [(0, 0), (0, (16 - self.width % 16) % 16)])
+            self.item_squares, self.level = np.array(self.squares), level_code(None)
 
     cdef void settle(self, Py_ssize_t slot) noexcept nogil:
         """Derive what the screen needs. Squares are lowered by more than all its rounding."""
@@ -132,19 +142,39 @@ cdef class Forest:
             return apart / (0.5 / self.clusters[i].size + 0.5 / self.clusters[j].size)
         return apart + (self.clusters[i].spread + self.clusters[j].spread)
 
+    cdef inline double least_apart(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        cdef const float* x = &self.rounded_items[a, 0]
+        cdef const float* y = &self.rounded_items[b, 0]
+        cdef float product = rounded_product(self.level, x, y, self.rounded_items.shape[1])
+        return lower_bound(False, product, self.item_squares[a], self.item_squares[b], 0, 0)
+
+    cdef inline bint next_pair(
+        self, Py_ssize_t* a, Py_ssize_t* b, Py_ssize_t first_a, Py_ssize_t first_b
+    ) noexcept nogil:
+        b[0] = self.next_item[b[0]]
+        if b[0] == first_b:
+            a[0] = self.next_item[a[0]]
+            return a[0] != first_a
+        return True
+
     cdef double farthest(self, Py_ssize_t first_a, Py_ssize_t first_b, double limit) noexcept nogil:
+        """Single precision rules most clusters out, and of the rest most pairs of items."""
         cdef Py_ssize_t a = first_a, b = first_b
-        cdef double apart, most = 0
-        while most <= limit:
-            apart = squared_distance(&self.items[a, 0], &self.items[b, 0], self.width)
-            most = max(most, apart + (self.item_spreads[a] + self.item_spreads[b]))
+        cdef double apart, slack, least = -INFINITY, most = 0
+        cdef bint more = True
+        while more:
+            least = max(least, self.least_apart(a, b))
             self.pairs_measured[first_a] += 1
-            b = self.next_item[b]
-            if b == first_b:
-                a = self.next_item[a]
-                if a == first_a:
-                    break
-        return most
+            if least > limit:
+                return least
+            more = self.next_pair(&a, &b, first_a, first_b)
+        while True:
+            slack = (self.item_squares[a] + self.item_squares[b]) * (self.width + 16.0)
+            if self.least_apart(a, b) + 4 * FLT_EPSILON * slack + 1e-29 >= least:
+                apart = squared_distance(&self.items[a, 0], &self.items[b, 0], self.width)
+                most = max(most, apart + (self.item_spreads[a] + self.item_spreads[b]))
+            if not self.next_pair(&a, &b, first_a, first_b):
+                return most
 
     cdef void adopt(self, Py_ssize_t own, const Ranking* best) noexcept nogil:
         cdef Cluster* cluster = &self.clusters[own]
@@ -161,7 +191,7 @@ cdef class Forest:
         """Make a cluster's shortlist, from the products of its centre with all."""
         cdef float[LANES] least
         cdef Ranking lanes, best
-        cdef Py_ssize_t k
+        cdef Py_ssize_t k, n_open = 0
         products[own] = -INFINITY
         if self.method == WARD:
             lane_minima(True, products, &self.squares[0], &self.shares[0], self.count, own, least)
@@ -172,25 +202,29 @@ cdef class Forest:
             offer(&lanes, k, least[k])
         # Each promising lane's best comes first, and brings the floor down for the rest.
         for k in range(LISTED + 1):
-            self.measure_lane(own, products, lanes.names[k], lanes.values[k], &best)
+            self.measure(own, products, lanes.names[k], LANES, lanes.values[k], &best)
         for k in range(LANES):
-            if least[k] <= best.floor:
-                self.measure_lane(own, products, k, FLT_MAX, &best)
+            n_open += least[k] <= best.floor
+        if n_open > LANES // 4:  # One sweep reads the memory in order.
+            self.measure(own, products, 0, 1, FLT_MAX, &best)
+        else:
+            for k in range(LANES):
+                if least[k] <= best.floor:
+                    self.measure(own, products, k, LANES, FLT_MAX, &best)
         self.adopt(own, &best)
 
-    cdef inline void measure_lane(
-        self, Py_ssize_t own, float* products, Py_ssize_t lane, double limit, Ranking* best
+    cdef inline void measure(
+        self, Py_ssize_t own, float* products, Py_ssize_t j, int step, double limit, Ranking* best
     ) noexcept nogil:
         cdef const float* squares = &self.squares[0]
         cdef const float* shares = &self.shares[0]
-        cdef Py_ssize_t j = lane
         while j < self.count:
             if min(limit, best.floor) >= lower_bound(
                 self.method == WARD, products[j], squares[own], squares[j], shares[own], shares[j]
             ):
                 offer(best, self.clusters[j].node, self.distance(own, j, best.floor))
                 products[j] = -INFINITY  # It is not measured twice.
-            j += LANES
+            j += step
 
     cdef void review(self, Py_ssize_t own) noexcept nogil:
         """Bring a shortlist up to date with the merges."""
