@@ -137,12 +137,13 @@ def kmeans(
 
     best: dict[int, _Fit] = {}
     tries = [(count, start) for count in counts for start in range(starts)]
-    shared = points, _coordinates(points, metric), metric, root
+    shared = _coordinates(points, metric), metric, root
     fits = map_chunks(_fit, shared, tries, n_jobs, progress, "k-means")
     for fit, (count, _) in zip(fits, tries, strict=True):
         if count not in best or fit.inertia < best[count].inertia * (1 - 1e-12):
             best[count] = fit
 
+    best = {count: _settled(points, fit.labels, count, metric) for count, fit in best.items()}
     partitions = [fit.labels for fit in best.values()]
     silhouettes = _silhouettes(items.take(usable), metric, partitions, root, n_jobs)
     table = pd.DataFrame(
@@ -206,30 +207,31 @@ def _check_distinct(points: Points, k: int, noun: str) -> None:
 
 def _coordinates(points: Points, metric: str) -> Floats:
     """The rows as the kernel takes them, in no more dimensions than there are rows."""
-    rows = points.values
+    rows = points.filled()
     if metric == "correlation":
         rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
     if rows.shape[1] <= len(rows):
         return rows
-    squares, vectors = np.linalg.eigh(rows @ rows.T)
-    return vectors * np.sqrt(squares.clip(0))
+    # The ridge outweighs rounding, and adds the same to all distances, which moves no row.
+    products = rows @ rows.T
+    ridge = max(1e-13 * len(rows) * products.diagonal().max(), 1e-300)
+    return np.linalg.cholesky(products + ridge * np.eye(len(rows)))
 
 
-def _fit(shared: tuple[Points, Floats, str, int], attempt: tuple[int, int]) -> _Fit:
-    (points, coordinates, metric, root), k = shared, attempt[0]
-    is_correlation = metric == "correlation"
-    labels, inertia = hartigan(coordinates, k, stream(root, *attempt), spherical=is_correlation)
-    n_columns = points.values.shape[1]
-    if points.counts.min() < n_columns:
-        return _settled(points, labels, k, metric)
-    return _Fit(inertia * (n_columns - 1) if is_correlation else inertia, labels)
+def _fit(shared: tuple[Floats, str, int], attempt: tuple[int, int]) -> _Fit:
+    (coordinates, metric, root), k = shared, attempt[0]
+    spherical = metric == "correlation"
+    labels, inertia = hartigan(coordinates, k, stream(root, *attempt), spherical=spherical)
+    return _Fit(inertia, labels)
 
 
 def _settled(points: Points, labels: Ints, k: int, metric: str) -> _Fit:
-    """Lloyd's steps on the values that each row has: the kernel took 0 for the missing ones."""
+    """Lloyd's steps on the values that each row has: the kernel was given the row's mean."""
     for _ in range(_MOST_STEPS):
         sums, counts = points.totals(labels, k)
         means = sums / np.maximum(counts, 1)
+        if points.counts.min() == points.values.shape[1]:
+            break
         moved = points.nearest(z_scores(means) if metric == "correlation" else means)
         if np.array_equal(moved, labels) or np.bincount(moved, minlength=k).min() == 0:
             break

@@ -19,6 +19,13 @@ class Points:
         self._mask = None if present.all() else present.astype(np.float64)
         self.counts = np.count_nonzero(present, axis=1)
 
+    def filled(self) -> Floats:
+        """The rows with their own means for their missing values."""
+        if self._mask is None:
+            return self.values
+        means = self.values.sum(axis=1) / np.maximum(self.counts, 1)
+        return np.where(self._mask, self.values, means[:, None])
+
     def nearest(self, prototypes: Floats) -> Ints:
         """Each row's nearest prototype, on the columns that the row has."""
         return np.concatenate([block.argmin(axis=1) for block in self._partial(prototypes)])
