@@ -266,7 +266,7 @@ def moderate(
         errors,
     )
     if adjustment != "BH":
-        table["q_value"] = result._adjusted(table, Criterion())
+        table["q_value"] = result._adjusted(table, Criterion(fold_change=least_fold_change))
     return result
 
 

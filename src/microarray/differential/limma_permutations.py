@@ -5,7 +5,7 @@ The tested columns, freed of the covariates, are permuted (Smith's scheme in Win
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -67,6 +67,7 @@ class PermutedModel:
     codes: Ints  # each sample's row
     groups: Ints | None  # each sample's group, if the model names any
     blocks: Ints | None
+    unit_effect: float  # the effect of a coefficient of 1, where one column is tested
     residual_df: Floats
     fixed_prior: Prior | None  # one with a trend or outliers, which is too slow to fit again
     floor: float  # of the variances
@@ -75,6 +76,21 @@ class PermutedModel:
     def suffices(self, level: float) -> bool:
         """Whether the usual number of permutations can give a list at this level."""
         return enough_permutations(self.run.permutations, level) == self.run.permutations
+
+    def without(self, least: float) -> "PermutedModel":
+        """With up to `least` taken off each gene's effect, as a test of a fold change allows.
+
+        Left in, that effect would stand in for the noise, and hide its tails from the null.
+        """
+        column = self.rows[self.codes, 0]
+        whitened = self.whitening @ ((self.weights * column) @ self.nuisance.T)[:, :, None]
+        fitted = (self.whitening * whitened).sum(axis=1) @ self.nuisance
+        own = np.tile(column, (len(self.residuals), 1))
+        own[self.weighted] = self.weights * (column - fitted)
+        products, lengths = self.residuals @ column, own @ column
+        taken = np.clip(products / lengths, -least / self.unit_effect, least / self.unit_effect)
+        squares = self.squares - taken * (2 * products - taken * lengths)
+        return replace(self, residuals=self.residuals - taken[:, None] * own, squares=squares)
 
     def q_values(self, sizes: Floats, fdr: float) -> Floats:
         """Each gene's least FDR, given its |t| or √F. All genes' false calls are pooled."""
@@ -238,7 +254,9 @@ def permuted(
     by_gene = values, squares, is_on_off, weighted, weights, whitening
     groups = model.study.codes if len(model.study.labels) > 1 else None
     design = nuisance, rows, codes, groups, model.blocks
-    return PermutedModel(*by_gene, *design, df, fixed_prior, floor, run)
+    return PermutedModel(
+        *by_gene, *design, abs(model.to_effects[0, 0]), df, fixed_prior, floor, run
+    )
 
 
 def _is_on_off(values: Floats) -> Bools:

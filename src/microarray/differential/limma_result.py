@@ -89,7 +89,7 @@ class Limma(GeneResult, Result):
             self.adjustment == "permutations" and self.null.suffices(fdr)
         )
         if table is not self.table or not is_current:
-            table = table.assign(q_value=self._adjusted(table, Criterion(level=fdr)))
+            table = table.assign(q_value=self._adjusted(table, Criterion("FDR", fdr, ratio)))
         if criterion.error_rate == "FWER":
             table = table.assign(fwer=self._adjusted(table, criterion))
         return table
@@ -102,7 +102,9 @@ class Limma(GeneResult, Result):
             return self.null.checked(criterion.adjusted(p), criterion.level)
         tested = ~np.isnan(p)
         sizes = table["statistic"].abs().to_numpy()[tested] ** (1 if self.test == "t" else 0.5)
-        permuted = self.null.q_values if by_fdr else self.null.fwer
+        ratio = criterion.fold_change
+        null = self.null if ratio is None else self.null.without(math.log2(ratio))
+        permuted = null.q_values if by_fdr else null.fwer
         return for_all_genes(permuted(sizes, criterion.level), tested)
 
     def _headline(self) -> str:

@@ -59,6 +59,18 @@ def test_permuted_statistics_equal_a_refit(sizes, weighted):
     assert_allclose(f[0], own, rtol=1e-7)
 
 
+def test_a_fold_change_is_taken_off_before_permuting():
+    X, y = skewed((14, 3), n_genes=12)
+    X[y == 1] += np.linspace(-3, 3, 12)
+    X[2, ::2] = np.nan
+    options = {"covariates": {"age": np.sqrt(np.arange(17) % 5)}, "scale": "log2"}
+    fit = ma.limma(X, y, **options)
+    rest = X - np.outer(y, fit.table["log2_fold_change"].clip(-1, 1))
+    ours, expected = fit.null.without(1), ma.limma(rest, y, **options).null
+    assert_allclose(ours.residuals, expected.residuals, atol=1e-9)
+    assert_allclose(ours.squares, expected.squares)
+
+
 def test_adjusted_p_values_equal_a_count_over_all_permutations():
     X, y = skewed((9, 2), n_genes=20)
     X[y == 1, :3] += 5
