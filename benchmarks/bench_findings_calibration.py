@@ -65,20 +65,6 @@ def strict_row(data, sizes, runs):
     return " against ".join(map(str, sizes)), *(f"{r:.1%}" for r in np.mean(outcomes, axis=0))
 
 
-def pairs_row(data, sizes, runs):
-    outcomes = []
-    for seed in range(runs):
-        rng = np.random.default_rng([seed, *sizes])
-        some = data.take_genes(rng.permutation(data.X.shape[1])[: N_GENES // 2])
-        labels = np.repeat(list("abcdef")[: len(sizes)], sizes)
-        study = drawn(some, rng.permutation(len(data.X))[: len(labels)], labels)
-        analysis = ma.analyze(study, "group", only="genes", rng=seed, n_jobs=1)
-        each = analysis.contrasts.values()
-        listed = any(own.listed().any() for own in (analysis["genes"], *each))
-        outcomes.append((listed, np.mean([own.limma.listed().any() for own in each])))
-    return " against ".join(map(str, sizes)), *(f"{r:.1%}" for r in np.mean(outcomes, axis=0))
-
-
 def print_other_lists(data):
     print_table(
         "Family-wise errors and fold changes",
@@ -86,12 +72,6 @@ def print_other_lists(data):
         [strict_row(data, sizes, 200) for sizes in ((8, 8), (5, 123), (4, 30, 30))],
         f"The share of 200 runs of `ma.limma`, on {N_GENES:,} genes of random samples, that list a "
         "false gene. For the last two columns every gene of one group was moved by just 1.5-fold.",
-    )
-    print_table(
-        "All pairs",
-        ("Design", "The report, in any list", "`ma.limma`, for one pair"),
-        [pairs_row(data, sizes, 100) for sizes in ((5, 5, 5), (4, 8, 20))],
-        f"The share of 100 runs, on {N_GENES // 2:,} genes of random samples, that list a gene.",
     )
 
 
