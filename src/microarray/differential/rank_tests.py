@@ -121,7 +121,7 @@ def _kruskal(layout: Layout, n_jobs: int | None) -> pd.DataFrame:
 
 def _group_sums(layout: Layout, n_jobs: int | None) -> tuple[Floats, Floats, Floats]:
     """Groups × genes: counts, and rank sums less their means; and each gene's sum of squares."""
-    members = (layout.codes == np.arange(layout.n_groups)[:, None]).astype(float)
+    members = np.eye(layout.n_groups)[layout.codes].T
 
     def sums(genes: slice) -> Floats:
         ranks = mid_ranks(layout.values[:, genes].T)
@@ -142,7 +142,7 @@ def _signed_rank(layout: Layout, n_jobs: int | None, progress: Progress) -> pd.D
         factors = ranks > 0, ranks * (values[genes] > 0), ranks**2
         return np.stack([factor.sum(axis=1) for factor in factors])
 
-    n, positive, squares = np.hstack(map_slices(sums, *values.shape, n_jobs))
+    n, positive, squares = np.hstack(map_slices(sums, len(values), values.shape[1], n_jobs))
     tied = squares != n * (n + 1) * (2 * n + 1) / 6
     exact = n <= np.take(_MOST_SIGNED_RANKS, tied.astype(int))
     spread, mean = np.sqrt(squares) / 2, n * (n + 1) / 4
@@ -180,7 +180,7 @@ def _exact(
     def doubled_ranks(genes: slice) -> Ints:
         return np.sort((2 * mid_ranks(values[genes])).astype(np.int32), axis=1)
 
-    scores = np.vstack(map_slices(doubled_ranks, *values.shape, n_jobs))
+    scores = np.vstack(map_slices(doubled_ranks, len(values), values.shape[1], n_jobs))
     bounds = (doubled_mean[:, None] + np.outer(np.abs(offset), [-2, 2])).astype(np.int64)
     # Genes with the same ties and sizes share a null distribution, so a hash brings them together.
     factors = np.random.default_rng(0).integers(1 << 30, size=scores.shape[1])
