@@ -78,10 +78,10 @@ def _tune_memory() -> None:
         libc.mallopt(_M_ARENA_MAX, 1)
 
 
-def _show_note(note: object, *_: object, **__: object) -> None:
+def _show_note(message: object, *_: object, **__: object) -> None:
     from tqdm import tqdm
 
-    tqdm.write(f"Note: {note}", sys.stderr)  # above any bar
+    tqdm.write(f"Note: {message}", sys.stderr)  # above any bar
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

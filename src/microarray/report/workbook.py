@@ -30,7 +30,8 @@ _FORMATS = {"text": "@", "small": "0.00E+00"}
 
 def workbook(tables: Mapping[str, pd.DataFrame]) -> bytes:
     """A sheet for each table, or several for one that is too long. The bytes are repeatable."""
-    outline, content, sheets = io.BytesIO(), io.BytesIO(), {}
+    outline, content = io.BytesIO(), io.BytesIO()
+    sheets: dict[str, pd.DataFrame] = {}  # by their paths in the zip file
     with Workbook(outline, {"in_memory": True}) as book:
         book.set_properties({"created": datetime(2000, 1, 1)})
         header = book.add_format({"bold": True, "bottom": 1, "num_format": "@"})
