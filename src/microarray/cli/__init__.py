@@ -1,5 +1,6 @@
 """The ``microarray`` command. Each subcommand is the `command` of the module of its name."""
 
+import codecs
 import ctypes
 import gc
 import io
@@ -25,6 +26,7 @@ COMMANDS = {
     "predict": "Classify new samples with a saved model.",
 }
 OWN_PROCESS = "own process"  # the context's `obj`, where the command is the whole program
+_SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "−": "-", "–": "-", "×": "x", "…": "..."})
 _M_ARENA_MAX = -8  # in malloc.h
 
 
@@ -52,9 +54,10 @@ class _Commands(click.Group):
         return import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            # A pipe on Windows has no ≤, and that must not fail a finished run.
-            sys.stdout.reconfigure(errors="backslashreplace")
+        codecs.register_error(__name__, _spelled_out)
+        for stream in sys.stdout, sys.stderr:
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors=__name__)
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = _show_note
@@ -76,6 +79,13 @@ def _tune_memory() -> None:
     # glibc gives each thread a heap of its own, and each keeps tens of megabytes that are free.
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
         libc.mallopt(_M_ARENA_MAX, 1)
+
+
+def _spelled_out(error: UnicodeError) -> tuple[str, int]:
+    """Windows writes to a file or a pipe in a code page that has no ≤."""
+    assert isinstance(error, UnicodeEncodeError)
+    text = error.object[error.start : error.end].translate(_SIGNS)
+    return text.encode("ascii", "backslashreplace").decode(), error.end
 
 
 def _show_note(message: object, *_: object, **__: object) -> None:

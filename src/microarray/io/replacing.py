@@ -32,9 +32,25 @@ def replaced_whole(paths: list[Path]) -> Iterator[list[Path]]:
         raise InputError(f"{listed(folders)} is a folder. Give the name of a file.")
     if not paths[0].parent.is_dir():
         raise InputError(f"There is no folder {str(paths[0].parent)!r}.")
+    check_closed(paths)
     with drafts_in(paths[0].parent) as drafts:
         yield [drafts / path.name for path in paths]
         put_in_place(drafts, [path.name for path in paths])
+
+
+def check_closed(paths: Iterable[Path]) -> None:
+    """Windows replaces no file that a program has open. It won't rename one to itself either."""
+    held = []
+    for path in filter(os.path.lexists, paths):
+        try:
+            path.rename(path)
+        except PermissionError:
+            held.append(path.name)
+    if held:
+        raise InputError(
+            f"{listed(sorted(held))} can't be replaced. If another program, such as Excel, has it "
+            "open, close it there and run this again."
+        )
 
 
 @contextmanager

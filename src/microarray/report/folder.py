@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from microarray.core.errors import InputError, listed
-from microarray.io.replacing import drafts_in, put_in_place
+from microarray.io.replacing import check_closed, drafts_in, put_in_place
 
 PAGE, WORKBOOK, SUMMARY = "report.html", "tables.xlsx", "summary.json"
 FIGURES = "figures"
@@ -25,8 +25,8 @@ SUMMARY_VERSION = 1
 def check_folder(out: Path, command: str, patterns: Iterable[str] = ()) -> set[str]:
     """The files that an earlier run of `command` left in `out`. Call it before long work.
 
-    A folder is refused if it can't be written, or if a file of the user's matches one of the
-    `patterns` of the files to come.
+    A folder is refused if it can't be written, if one of those files is open, or if a file of the
+    user's matches one of the `patterns` of the files to come.
     """
     nearest = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
     if not nearest.is_dir():
@@ -37,6 +37,7 @@ def check_folder(out: Path, command: str, patterns: Iterable[str] = ()) -> set[s
     others = _files_in(out) - earlier
     if foreign := {name for pattern in patterns for name in others if fnmatch(name, pattern)}:
         raise _not_ours(out, sorted(foreign))
+    check_closed(out / name for name in earlier)
     return earlier
 
 

@@ -4,8 +4,10 @@ import stat
 
 import pytest
 
+import microarray as ma
 from microarray.io import replacing
 from microarray.io.replacing import drafts_in, put_in_place
+from microarray.report.folder import check_folder
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and modes")
 
@@ -42,3 +44,16 @@ def test_results_get_the_permissions_of_any_new_file(tmp_path):
         put_in_place(drafts, ["our file", "our folder"])
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir()}
     assert (modes["our file"], modes["our folder"]) == (modes["plain file"], modes["plain folder"])
+
+
+@pytest.mark.skipif(os.name != "nt", reason="only Windows locks a file that is open")
+def test_a_file_that_is_open_is_named_before_any_work(tmp_path):
+    data = ma.datasets.golub().take_genes(range(50))
+    ma.analyze(data, only="data", out=tmp_path)
+    before = (tmp_path / "summary.json").read_bytes()
+    with (tmp_path / "tables.xlsx").open("rb"), (tmp_path / "arrays.tsv").open("rb"):
+        with pytest.raises(ma.InputError, match=r"'arrays.tsv'.*'tables.xlsx'.*Excel"):
+            check_folder(tmp_path, "analyze")
+        with pytest.raises(ma.InputError, match=r"'arrays.tsv'.*Excel"):
+            ma.write(data, tmp_path / "arrays.tsv")
+    assert (tmp_path / "summary.json").read_bytes() == before
