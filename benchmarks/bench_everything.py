@@ -277,7 +277,7 @@ FUNCTIONS = [
     Row("SOM", lambda d: ma.SOM(tol=1).fit(d.X.T), NUMPY,
         lambda d: plain.batch_map(plain.filled(d.x.T))),
     Row("discover", lambda d: ma.discover(d.X, n_partitions=1, replicates=0, rng=0)),
-    Row("subtypes", lambda d: ma.subtypes(d.X, 3, replicates=0, resamples=10, rng=0)),
+    Row("subtypes", lambda d: ma.subtypes(d.X, 3, replicates=19, resamples=10, rng=0)),
     Row("SelectGenes", lambda d: ma.SelectGenes().fit(d.X, d.y), NUMPY,
         lambda d: np.argsort(plain.tnom_with_p(d.x, d.y))),
     Row("ShrunkenCentroids", lambda d: ma.ShrunkenCentroids(1).fit(d.X, d.y).predict(d.X), LEARN,
