@@ -73,7 +73,7 @@ class GeneEstimator(BaseEstimator):
         """The place of each row of `genes_` among the genes in ``support_``."""
         check_is_fitted(self)
         strengths = np.abs(self._gene_scores().to_numpy()[self.support_]).max(axis=1, initial=0)
-        return np.lexsort((-getattr(self, "_tie_breaks", strengths), -strengths))
+        return np.lexsort((-getattr(self, "_tie_breaks", strengths), -strengths.round(9)))
 
     def _gene_scores(self) -> pd.DataFrame:
         raise NotImplementedError

@@ -178,7 +178,7 @@ def _genes_of(in_class: Bools, genes: Bools, sides: list[Any], arrays: Arrays) -
         "tnom": scan.score.astype(np.int64),
         "threshold": scan.threshold,
         "higher_in": np.array([*sides, None], dtype=object)[scan.higher],
-        "log_p": scan.log_p,
+        "log_p": scan.log_p.round(9),  # Equal p-values differ in their last bits, by system.
         "closeness": np.abs(unit_length(centred(arrays.values[genes])) @ in_class),
     }
     return pd.DataFrame(columns, arrays.genes[genes])

@@ -79,7 +79,7 @@ def jointly(hypotheses: Mapping[str, Hypothesis], study: Study) -> Hypothesis:
                 estimators.append(row)
     if len(estimators) == first.tested.shape[1]:
         return first
-    tested = np.linalg.pinv(estimators)
+    tested = np.linalg.pinv(estimators).astype(float)
     nuisance = orthonormal(columns.T, orthonormal(tested))[len(estimators) :].T
     ungrouped = replace(study, codes=np.zeros_like(study.codes), labels=("all",))
     words = f"any of the {len(hypotheses)} contrasts"
