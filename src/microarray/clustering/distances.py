@@ -137,7 +137,7 @@ class Distances:
         if self._blank.any():
             strip[self._blank[rows]] = strip[:, self._blank[columns]] = np.inf
 
-        if self.items.has_gaps or self.metric not in CORRELATIONS:
+        if self.items.has_missing or self.metric not in CORRELATIONS:
             kernel = self._kernel
 
             def complete(some: slice) -> int:
@@ -157,7 +157,7 @@ class Distances:
         if self.metric == "manhattan":
             return np.full((len(x), len(y)), np.nan)
         strip = np.matmul(x, y.T, out=space[: len(x) * len(y)].reshape(len(x), len(y)))
-        if self.items.has_gaps:
+        if self.items.has_missing:
             with np.errstate(divide="ignore", invalid="ignore"):
                 strip = self._on_shared_columns(strip, rows, columns)
         elif self.metric == "euclidean":

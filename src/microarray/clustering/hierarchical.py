@@ -115,7 +115,7 @@ def agglomerate(distances: Distances | Precomputed, method: str, progress: Progr
 
 def _has_centroids(distances: Distances, method: str) -> bool:
     items = distances.items
-    if items.has_gaps or distances.n <= _ROWS_PER_COLUMN_FOR_MATRIX * len(items.columns):
+    if items.has_missing or distances.n <= _ROWS_PER_COLUMN_FOR_MATRIX * len(items.columns):
         return False
     if distances.metric == "euclidean":
         return method != "average"

@@ -24,7 +24,7 @@ class Items:
     columns: pd.Index
     noun: str
     column_noun: str
-    has_gaps: bool
+    has_missing: bool
 
     def take(self, rows: Ints | Bools) -> "Items":
         """Some of the rows, chosen by position or by mask."""
@@ -40,9 +40,9 @@ def as_items(X: Expression, of: str, *, center: bool = False) -> Items:
         raise InputError(f"Values beyond ±{LARGEST_VALUE:g} can't be clustered. Rescale them.")
     by_gene = centered(values.T) if center else values.T
     if of == "genes":
-        items = Items(by_gene, matrix.genes, matrix.samples, "gene", "sample", matrix.has_gaps)
+        items = Items(by_gene, matrix.genes, matrix.samples, "gene", "sample", matrix.has_missing)
     else:
-        items = Items(by_gene.T, matrix.samples, matrix.genes, "sample", "gene", matrix.has_gaps)
+        items = Items(by_gene.T, matrix.samples, matrix.genes, "sample", "gene", matrix.has_missing)
     if len(items.names) < 2:
         raise InputError(f"There is only one {items.noun}; clustering needs two or more.")
     return items

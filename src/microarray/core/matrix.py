@@ -33,7 +33,7 @@ class Matrix:
     samples: pd.Index
     genes: pd.Index
     sheet: pd.DataFrame | None  # the sample sheet of a Dataset or an AnnData
-    has_gaps: bool
+    has_missing: bool
     named: bool  # False for a bare array, whose samples and genes are merely numbered
     symbols: Any  # the genes' symbols as an array, or None
     processing: str  # what a Dataset's source says of the values
@@ -52,7 +52,7 @@ class Matrix:
             samples=self.samples[positions],
             genes=self.genes,
             sheet=None if self.sheet is None else self.sheet.iloc[positions],
-            has_gaps=self.has_gaps and bool(np.isnan(values).any()),
+            has_missing=self.has_missing and bool(np.isnan(values).any()),
             named=self.named,
             symbols=self.symbols,
             processing=self.processing,
@@ -97,12 +97,14 @@ def as_matrix(X: Expression) -> Matrix:
     else:
         raise InputError(f"X must hold real numbers, not {cells.dtype}.")
 
-    has_gaps = not np.isfinite(values).all()
-    if has_gaps and (infinite := np.isinf(values)).any():
+    has_missing = not np.isfinite(values).all()
+    if has_missing and (infinite := np.isinf(values)).any():
         raise refuse(infinite, "if it is the logarithm of 0, set a floor before taking logs.")
     processing = X.processing if isinstance(X, Dataset) else ""
     symbols = None if symbols is None else symbols.array
-    return Matrix(_read_only(values), samples, genes, sheet, has_gaps, named, symbols, processing)
+    return Matrix(
+        _read_only(values), samples, genes, sheet, has_missing, named, symbols, processing
+    )
 
 
 def warn_if_labels_leaked(matrix: Matrix) -> None:

@@ -125,7 +125,7 @@ def per_gene(matrix: Matrix, columns: dict[str, Any]) -> pd.DataFrame:
 def samples_used(matrix: Matrix, weights: Floats | None = None) -> Ints:
     """How many samples each gene has a value for, and a weight if there are weights."""
     n_samples, n_genes = matrix.values.shape
-    if weights is None and not matrix.has_gaps:
+    if weights is None and not matrix.has_missing:
         return np.full(n_genes, n_samples)
     present = ~np.isnan(matrix.values)
     return (present if weights is None else present & (weights > 0)).sum(axis=0)
