@@ -2,6 +2,7 @@ import inspect
 import pkgutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -75,3 +76,8 @@ def test_a_command_loads_no_heavy_library_that_it_does_not_use(statement, unwant
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
     assert not unwanted & set(done.stdout.splitlines()[-1].split())
+
+
+def test_the_changelog_opens_with_this_version():
+    changelog = (Path(__file__).parents[2] / "CHANGELOG.md").read_text("utf-8")
+    assert changelog.split("\n## ")[1].startswith(ma.__version__)
