@@ -101,7 +101,7 @@ if __name__ == "__main__":
         "found 10 classes (0.636), with adjusted Rand indices of 0.36 and 0.20. The levelling, the "
         "weight of loose classes and the genes of subtypes were then revised with all ten in "
         "view, so "
-        "those figures are the better guide to new data.",
+        "the earlier figures are the better guide to new data.",
     )
     true, chosen = ("subtypes", "discover", "k-means", "Ward"), ("subtypes", "k-means", "Ward")
     print_table(
