@@ -13,10 +13,17 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").g
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # The worked study starts from files that its readers download.
 DOWNLOADS = {"tutorial.md": ["GDS507.soft.gz", "GPL97.annot.gz"]}
+WHOLE_STUDIES = {"tutorial.md", "report.md"}
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.name
+    "page",
+    [
+        pytest.param(page, marks=[pytest.mark.slow] if page.name in WHOLE_STUDIES else [])
+        for page in PAGES
+        if BLOCK.search(page.read_text("utf-8"))
+    ],
+    ids=lambda page: page.name,
 )
 def test_examples(page, tmp_path, monkeypatch):
     for name in DOWNLOADS.get(page.name, []):

@@ -30,6 +30,7 @@ print(*{"sklearn", "matplotlib", "anndata", "distributed"} & set(sys.modules))
     assert (done.stdout, done.stderr) == ("\n", "")
 
 
+@pytest.mark.slow
 def test_the_library_is_silent_and_changes_no_global_state():
     done = python("""
 import os, random, signal, sys, tempfile, warnings

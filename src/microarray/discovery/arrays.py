@@ -17,7 +17,7 @@ from microarray.preprocessing.quality import unlike_the_others
 
 MOST_SAMPLES = 5_000
 _MOST_MISSING = 0.2
-_STEEPEST = 0.6
+_MOST_SPREAD = 2.5  # an array's, as a multiple of the median array's, or the other way round
 # An outlying array is not odd if it correlates this well with three others, and is not noisy.
 _ALIKE, _LEAST_MATES, _MOST_NOISE = 0.5, 3, 1.5
 # More than this share of the arrays are a kind of their own.
@@ -84,7 +84,7 @@ def _levelled(logs: Floats) -> Floats:
     if high - low > np.median(np.nanstd(some_genes(logs), axis=0)) / 2:
         line = typical - typical.mean()
         slopes = row_means(residuals * line) / line.var()
-        if np.quantile(np.abs(slopes), 0.85) < _STEEPEST:
+        if np.mean((1 + slopes > 1 / _MOST_SPREAD) & (1 + slopes < _MOST_SPREAD)) > 0.85:
             residuals -= slopes * line
     level = typical + residuals
     # Values at a floor or a ceiling stay tied, lest they rank the arrays by their shifts.
