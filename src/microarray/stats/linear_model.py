@@ -104,18 +104,18 @@ class Model:
         if share < 1 - _NEARLY_ALL and len(orthonormal(with_means)) + self.n_tested < len(tested):
             hypothesis = self.hypothesis._replace(nuisance=with_means, tested=tested)
             return replace(linear_model(hypothesis), blocks=subjects, weights=weights)
-        tables = [
-            whiten(table, subjects, self.correlation)
-            for table in (study.matrix.values, nuisance, tested)
-        ]
-        rows = np.arange(len(subjects))
+        given = study.matrix.values, nuisance, tested
         if (
             share > _NEARLY_ALL
             and len(orthonormal(means_by(self.basis.T, subjects))) <= subjects.max()
         ):
             _, rows, sizes = np.unique(subjects, return_index=True, return_counts=True)
-            tables = [np.sqrt(sizes)[:, None] * means_by(table, subjects) for table in tables]
+            precisions = sizes / (1 + (sizes - 1) * self.correlation)  # of the subjects' means
+            tables = [np.sqrt(precisions)[:, None] * means_by(table, subjects) for table in given]
             weights = None if weights is None else means_by(weights, subjects)
+        else:
+            rows = np.arange(len(subjects))
+            tables = [whiten(table, subjects, self.correlation) for table in given]
         values, nuisance, tested = tables
         study = study.with_values(values, rows)
         hypothesis = self.hypothesis._replace(study=study, nuisance=nuisance, tested=tested)
