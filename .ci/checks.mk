@@ -6,7 +6,7 @@ KERNEL_CHECKS := sanitizers avx512
 all: wheels lint docs $(WHEEL_CHECKS) $(KERNEL_CHECKS)
 
 wheels lint docs:
-	make $@
+	$(MAKE) --no-print-directory $@
 
 $(WHEEL_CHECKS): wheels
 	.ci/check-wheels $@

@@ -170,9 +170,11 @@ def _share_found(shifts: Floats, df: int, alpha: float) -> float:
     from scipy.stats import nct
 
     bar = -special.stdtrit(df, alpha / 2)
-    # From a shift of 6 the wrong tail holds less than 1e-9, and is hard to compute.
-    wrong_tail = np.sum(nct.sf(bar, df, -shifts[shifts < 6]))
-    return float((np.sum(nct.sf(bar, df, np.minimum(shifts, 1e4))) + wrong_tail) / len(shifts))
+    with np.errstate(divide="ignore", invalid="ignore"):  # SciPy 1.13 flags sound results.
+        # From a shift of 6 the wrong tail holds less than 1e-9, and is hard to compute.
+        wrong_tail = np.sum(nct.sf(bar, df, -shifts[shifts < 6]))
+        right_tail = np.sum(nct.sf(bar, df, np.minimum(shifts, 1e4)))
+    return float((right_tail + wrong_tail) / len(shifts))
 
 
 def _step_up_threshold(

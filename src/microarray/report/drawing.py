@@ -9,6 +9,7 @@ from fontTools import subset
 from matplotlib import rc_context
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 
 from microarray.plot.annotations import colors_kept
 from microarray.plot.fonts import has_fallbacks
@@ -54,6 +55,8 @@ def _laid_out(plot: Callable[..., object], size: tuple[float, float]) -> Figure:
     plot(ax=figure.add_subplot())
     if engine := figure.get_layout_engine():
         engine.execute(figure)
+    for ax in figure.axes:  # The solver's last bits vary from run to run, and would reach the PDF.
+        ax.set_position(Bbox(ax.get_position(original=True).get_points().round(6)))
     with rc_context({"figure.autolayout": False, "figure.constrained_layout.use": False}):
         figure.set_layout_engine(None)  # With any engine, each file is drawn twice.
     return figure
