@@ -150,6 +150,7 @@ class _Job:
     classes: Classes
     codes: Ints
     groups: Ints | None
+    originals: Ints  # by sample: itself, or the first array of which it is a copy
     scheme: Any
     repeats: int
     root: int
@@ -160,11 +161,14 @@ class _Job:
         return as_matrix(self.values)
 
     def splits(self, codes: Ints) -> list[Split]:
-        """One seed serves all permutations, so that an error depends on the labels alone."""
+        """One seed serves all permutations, so that an error depends on the labels alone.
+
+        The caller's own splits may part an array from its copy, which is then not trained on.
+        """
         return [
-            split
+            Split(train[~np.isin(self.originals[train], self.originals[test])], test)
             for repeat in range(self.repeats)
-            for split in make_splits(self.scheme, codes, self.groups, self.root, repeat)
+            for train, test in make_splits(self.scheme, codes, self.groups, self.root, repeat)
         ]
 
     def rows(self, rows: Ints) -> Any:
@@ -293,7 +297,9 @@ def _plan(
     repeats = check_count(repeats, "repeats", most=MOST_REPEATS)
     if repeats > 1 and not (scheme is None or isinstance(scheme, int)):
         raise InputError("repeats needs cv to be a number of folds; other folds would not change.")
-    group_codes = _with_copies(study.block_codes(groups, "groups"), originals(study.matrix))
+    group_codes, first = study.block_codes(groups, "groups"), originals(study.matrix)
+    if isinstance(scheme, int | str | None):
+        group_codes = _with_copies(group_codes, first)
     if group_codes is not None:
         _check_spread(study, group_codes)
     null = None
@@ -313,6 +319,7 @@ def _plan(
         class_array(study),
         study.codes,
         group_codes,
+        first,
         scheme,
         repeats,
         root,

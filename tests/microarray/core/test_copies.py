@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from made_studies import made_study
+from sklearn.model_selection import KFold
 
 import microarray as ma
 from microarray.core.copies import originals
@@ -77,7 +78,7 @@ def test_copies_that_settle_nothing_are_refused(rows, message):
         ma.analyze(data, "group")
 
 
-@pytest.mark.parametrize("cv", [None, "loo"])
+@pytest.mark.parametrize("cv", [None, "loo", 5, KFold(5), [(np.arange(20, 90), np.arange(20))]])
 def test_cross_validation_does_not_leak_through_copies(cv):
     noise = np.random.default_rng(1).normal(size=(30, 300))
     X, y = np.tile(noise, (3, 1)), np.tile(np.arange(30) % 2, 3)
