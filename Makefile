@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --no-compile
 KERNELS := $(wildcard src/microcore/*.pyx src/microcore/*.pxd src/microcore/headers/*.h)
-BENCHMARKS ?= $(patsubst benchmarks/bench_%.py,%,$(wildcard benchmarks/bench_*.py))
+BENCHMARKS ?= $(filter-out index,$(basename $(notdir $(wildcard docs/benchmarks/*.md))))
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --dist worksteal
 TESTING := $(VENV)/.built $(VENV)/.extras $(VENV)/.group-test
 

@@ -115,7 +115,8 @@ def error_rates():
         ("Classifier", "golub's test set", "khan's test set", "alon, cross-validated"),
         pd.DataFrame(columns).T.itertuples(),
         "golub is clipped to 100..16000, filtered on its training set (max / min > 5 and max − min "
-        "> 500) and logged. khan is without its 5 other tumours. alon is logged, in 10 folds drawn "
+        "> 500) and logged. khan is without its 5 other tumours. One of its test arrays is a copy "
+        "of a training array, which only pamr trains on. alon is logged, in 10 folds drawn "
         "twice, the same for all. All tuning is on the training samples. With sets this small, "
         "a difference of two or three errors is noise.",
     )
