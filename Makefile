@@ -5,6 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --no-compile
 KERNELS := $(wildcard src/microcore/*.pyx src/microcore/*.pxd src/microcore/headers/*.h)
 BENCHMARKS ?= $(filter-out index,$(basename $(notdir $(wildcard docs/benchmarks/*.md))))
+TESTS ?= not slow
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --dist worksteal
 TESTING := $(VENV)/.built $(VENV)/.extras $(VENV)/.group-test
 
@@ -47,7 +48,7 @@ wheels: $(VENV)/.group-wheels
 
 test-windows: $(VENV)/.built $(VENV)/.group-wheels
 	$(MAKE) wheels PLATFORMS=win-64
-	VENV=$(abspath $(VENV)) .ci/check-windows
+	VENV=$(abspath $(VENV)) .ci/check-windows -m "$(TESTS)"
 
 $(VENV)/.created:
 	$(PYTHON) -m venv $(VENV)
