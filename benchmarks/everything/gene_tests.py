@@ -1,16 +1,14 @@
-"""What a careful user would write in NumPy, where no Python library does the job.
+"""Gene tests and gene sets."""
 
-Matrices are samples × genes, and NaN is missing. Each does the core of the job and no more.
-"""
+import math
 
 import numpy as np
+import pylimma
 from scipy import special, stats
 
+import microarray as ma
 
-def filled(x):
-    """With each gene's mean for its missing values, for peers that refuse them."""
-    missing = np.isnan(x)
-    return np.where(missing, np.nanmean(x, axis=0), x) if missing.any() else x
+from .study import NUMPY, PANDAS, SCIPY, Row, filled, first
 
 
 def shuffles(labels, count):
@@ -181,79 +179,85 @@ def power(x, members):
             alpha = 0.05 * (0.05 * np.nanmean(found) + 0.95 * alpha)
 
 
-def quantile_normalize(x):
-    if not np.isnan(x).any():
-        return np.interp(ranks(x.T), np.arange(1, x.shape[1] + 1), np.sort(x).mean(axis=0))
-    grid, counts = np.linspace(0, 1, x.shape[1]), (~np.isnan(x)).sum(axis=1)
-    rows = zip(np.sort(x), counts, strict=True)
-    target = np.mean([np.interp(grid, np.linspace(0, 1, n), row[:n]) for row, n in rows], axis=0)
-    return np.interp((ranks(x.T) - 1) / (counts - 1), grid, target)
-
-
-def quality(x):
-    median, percentile = np.median, np.percentile
-    if np.isnan(x).any():
-        median, percentile = np.nanmedian, np.nanpercentile
-    distances = np.nanmean((x - median(x, axis=0)) ** 2, axis=1)
-    return percentile(x, [5, 25, 50, 75, 95], axis=1), distances
-
-
-def neighbours(x, share, k=10):
-    """The nearest genes of a share of those with missing values, on the samples that both have."""
-    has = (~np.isnan(x.T)).astype(float)
-    genes, wanted = np.nan_to_num(x.T), np.flatnonzero(has.min(axis=1) == 0)
-    squares = genes**2
-    for start in range(0, int(len(wanted) * share), 200):
-        rows = wanted[start : min(start + 200, int(len(wanted) * share))]
-        apart = squares[rows] @ has.T + has[rows] @ squares.T - 2 * genes[rows] @ genes.T
-        np.argpartition(apart / (has[rows] @ has.T), k, axis=1)
-
-
-def correlation_distances(rows):
-    """Pairwise complete, from matrix products."""
-    if not np.isnan(rows).any():
-        r = np.corrcoef(rows)
-    else:
-        has = (~np.isnan(rows)).astype(float)
-        x = np.nan_to_num(rows - np.nanmean(rows, axis=1, keepdims=True))
-        n, sums, squares = has @ has.T, x @ has.T, (x * x) @ has.T
-        spread = squares - sums**2 / n
-        r = (x @ x.T - sums * sums.T / n) / np.sqrt(spread * spread.T)
-    return 1 - np.nan_to_num(r, posinf=0, neginf=0).clip(-1, 1)
-
-
-def tree(distances, method="average"):
-    import fastcluster
-    from scipy.spatial.distance import squareform
-
-    return fastcluster.linkage(squareform(distances, checks=False), method, preserve_input=False)
-
-
-def consensus(x, count, ks=range(2, 7)):
-    from scipy.cluster.hierarchy import fcluster
-
-    distances, rng = correlation_distances(x), np.random.default_rng(0)
-    together = np.zeros((len(ks), len(x), len(x)), np.int16)
-    for _ in range(count):
-        chosen = np.sort(rng.permutation(len(x))[: int(0.8 * len(x))])
-        merges, labels = tree(distances[np.ix_(chosen, chosen)]), np.full(len(x), np.nan)
-        for k, counts in zip(ks, together, strict=True):
-            labels[chosen] = fcluster(merges, k, "maxclust")
-            counts += labels[:, None] == labels
-    return together
-
-
-def batch_map(rows, units=16, epochs=20):
-    """A batch self-organising map with a Gaussian neighbourhood."""
-    grid = np.indices((4, units // 4)).reshape(2, -1).T
-    apart, codes = ((grid[:, None] - grid) ** 2).sum(axis=2), rows[:units]
-    for radius in np.linspace(2, 0.5, epochs):
-        nearest = ((codes**2).sum(axis=1) - 2 * rows @ codes.T).argmin(axis=1)
-        weights = np.exp(-apart / (2 * radius**2))[:, nearest]
-        codes = weights @ rows / weights.sum(axis=1, keepdims=True)
-    return codes
-
-
 def set_scores(x, members, sets, count):
     """Each set's mean t under permutations."""
     return np.nan_to_num(welch(x, shuffles(members, count))[0]) @ sets.T
+
+
+def pylimma_share(d):
+    """It fits a gene with missing values on its own."""
+    return min(0.1, 4 / d.n) if np.isnan(d.x[:9]).any() else 1
+
+
+def pylimma_table(d):
+    fit = pylimma.e_bayes(
+        pylimma.lm_fit(first(d, pylimma_share(d)).T, np.column_stack([np.ones(d.n), d.y]))
+    )
+    return pylimma.top_table(fit, coef=1, number=d.n_genes)
+
+
+def tied_share(d):
+    """Genes without ties share their null distributions, and so do those of few samples."""
+    is_tied = len(np.unique(d.x[:, 1::20][:, :9])) < d.n * 4
+    return 10 / d.n_genes if 50 < d.n < 140 and is_tied else 1
+
+
+def methods_by_numpy(d):
+    permuted_fits(d.x, d.uneven, d.age, 1000)
+    sam(d.x, d.uneven, min(1000, math.comb(d.n, d.n // 4)))
+    tnom(presorted(d.x), d.uneven)
+
+
+def scans(d, count):
+    genes = d.once(presorted, d.x)
+    return [np.bincount(tnom(genes, y).clip(0)) for y in shuffles(d.y, count)]
+
+
+def enriched(genes, sets, universe):
+    sets = [universe.intersection(own) for own in sets]
+    overlaps = np.array([len(genes & own) for own in sets])
+    p = stats.hypergeom.sf(overlaps - 1, len(universe), list(map(len, sets)), len(genes))
+    return adjusted(p)
+
+
+# fmt: off
+ROWS = [
+    Row("fold_change", lambda d: ma.fold_change(d.X, d.y, scale="log2"), PANDAS,
+        lambda d: d.X.groupby(d.y).mean().diff()),
+    Row("t_test", lambda d: ma.t_test(d.X, d.y), NUMPY, lambda d: t_test(d.x, d.y)),
+    Row("anova", lambda d: ma.anova(d.X, d.three), NUMPY, lambda d: anova(d.x, d.three)),
+    Row("wilcoxon", lambda d: ma.wilcoxon(d.X, d.y), NUMPY,
+        lambda d: exact_rank_sums(first(d, tied_share(d)), d.y), tied_share),
+    Row("wilcoxon, paired", lambda d: ma.wilcoxon(d.X, d.y, pair=d.pair), NUMPY,
+        lambda d: exact_signed_ranks(d.x[1::2] - d.x[::2])),
+    Row("kruskal", lambda d: ma.kruskal(d.X, d.three), NUMPY,
+        lambda d: anova(ranks(d.x), d.three)),
+    Row("limma", lambda d: ma.limma(d.X, d.y), "pylimma", pylimma_table, pylimma_share),
+    Row("tnom", lambda d: ma.tnom(d.X, d.y), NUMPY, lambda d: tnom_with_p(d.x, d.y)),
+    Row("presort", lambda d: ma.presort(d.X), NUMPY, lambda d: presorted(d.x)),
+    Row("overabundance", lambda d: ma.overabundance(d.X, d.y, permutations=900, rng=0), NUMPY,
+        lambda d: scans(d, 3), 1 / 300, lambda d: scans(d, 0)),
+    Row("max_t", lambda d: ma.max_t(d.X, d.y, permutations=400, rng=0), NUMPY,
+        lambda d: max_t(d.x, d.y, 400)),
+    Row("sam", lambda d: ma.sam(d.X, d.y, permutations=400, rng=0), NUMPY,
+        lambda d: sam(d.x, d.y, 400)),
+    Row("compare_methods, uneven with a covariate",
+        lambda d: ma.compare_methods(d.X, d.uneven, covariates=d.age[:, None], rng=0), NUMPY,
+        methods_by_numpy),
+    Row("cox", lambda d: ma.cox(d.X, time=d.time, event=d.event), NUMPY,
+        lambda d: cox(first(d, 0.2), d.time, d.event), 0.2),
+    Row("log_rank", lambda d: ma.log_rank(d.X, d.y, time=d.time, event=d.event, rng=0), NUMPY,
+        lambda d: log_rank(d.y, d.time, d.event, 9999)),
+    Row("power",
+        lambda d: ma.power(d.X, d.y, scale="log2"), NUMPY, lambda d: power(d.x, d.y)),
+    Row("adjust", lambda d: ma.adjust(d.p), SCIPY, lambda d: stats.false_discovery_control(d.p)),
+    Row("binomial_surprise",
+        lambda d: ma.binomial_surprise(np.arange(999), d.n_genes, d.p[:999] / 50),
+        SCIPY, lambda d: stats.binom.logsf(np.arange(999) - 1, d.n_genes, d.p[:999] / 50)),
+    Row("gene_set_test", lambda d: ma.gene_set_test(d.X, d.y, d.sets), NUMPY,
+        lambda d: set_scores(d.x, d.y, d.membership, 200), 1 / 5, lambda d: d.membership),
+    Row("over_representation",
+        lambda d: ma.over_representation(d.names[:300], d.sets, universe=d.names),
+        SCIPY, lambda d: enriched(set(d.names[:300]), d.sets.values(), set(d.names))),
+]
+# fmt: on

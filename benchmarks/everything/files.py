@@ -1,0 +1,22 @@
+"""Reading and writing."""
+
+from pathlib import Path
+
+import pandas as pd
+
+import microarray as ma
+
+from .study import PANDAS, Row
+
+REACTOME = Path(ma.__file__).parent / "enrichment" / "collections" / "reactome.gmt.gz"
+
+
+# fmt: off
+ROWS = [
+    Row("read", lambda d: ma.read(d.file), PANDAS,
+        lambda d: pd.read_csv(d.file, sep="\t", index_col=0), before=lambda d: d.file),
+    Row("write", lambda d: ma.write(d.data, d.folder / "out.tsv"), PANDAS,
+        lambda d: d.X.T[: d.n_genes // 20].to_csv(d.folder / "peer.tsv", sep="\t"), 1 / 20),
+    Row("read_gene_sets", lambda d: ma.read_gene_sets(REACTOME)),
+]
+# fmt: on
