@@ -254,10 +254,10 @@ def _silhouettes(
     totals = distances.times(np.hstack(members, dtype=float))
     distances.warn_of_undefined(stacklevel=3)
     ends = np.cumsum([is_own.shape[1] for is_own in members])
-    return np.array(list(map(_mean_silhouette, np.hsplit(totals, ends[:-1]), members)))
+    return np.array(list(map(mean_silhouette, np.hsplit(totals, ends[:-1]), members)))
 
 
-def _mean_silhouette(totals: Floats, is_own: Bools) -> float:
+def mean_silhouette(totals: Floats, is_own: Bools) -> float:
     """From each row's total distance to each cluster, and which of them is its own."""
     codes, sizes = is_own.argmax(axis=1), is_own.sum(axis=0)
     if not 1 < len(sizes) < len(codes):
