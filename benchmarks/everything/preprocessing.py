@@ -25,20 +25,51 @@ def quality(x):
     return percentile(x, [5, 25, 50, 75, 95], axis=1), distances
 
 
+def log2(d):
+    return np.log2(d.X.clip(1))
+
+
+def most_variable(d):
+    return d.X[d.X.std().nlargest(1000).index]
+
+
+def brightest_probes(d):
+    return d.X[d.X.mean().groupby(d.symbols).idxmax()]
+
+
+def some_quantiles(d):
+    return quantile_normalize(d.x[: round(d.n * share_of_samples(d))])
+
+
+def share_of_samples(d):
+    return min(1, 200 / d.n)
+
+
+def recipe_of(d):
+    return d.once(ma.prepare, d.data).recipe
+
+
 # fmt: off
 ROWS = [
-    Row("log2", lambda d: ma.log2(d.X, scale="linear"), NUMPY, lambda d: np.log2(d.X.clip(1))),
+    Row("log2", lambda d: ma.log2(d.X, scale="linear"), NUMPY, log2),
     Row("level", lambda d: ma.level(d.X), NUMPY, lambda d: quality(d.x)),
-    Row("quantile_normalize", lambda d: ma.quantile_normalize(d.X), NUMPY,
-        lambda d: quantile_normalize(d.x)),
-    Row("filter_genes", lambda d: ma.filter_genes(d.X, top=1000), PANDAS,
-        lambda d: d.X[d.X.std().nlargest(1000).index]),
-    Row("collapse", lambda d: ma.collapse(d.X, d.symbols), PANDAS,
-        lambda d: d.X[d.X.mean().groupby(d.symbols).idxmax()]),
+    Row("quantile_normalize", lambda d: ma.quantile_normalize(d.X), NUMPY, some_quantiles,
+        share_of_samples),
+    Row("filter_genes", lambda d: ma.filter_genes(d.X, top=1000), PANDAS, most_variable),
+    Row("collapse", lambda d: ma.collapse(d.X, d.symbols), PANDAS, brightest_probes),
     Row("remove_batch", lambda d: ma.remove_batch(d.X, d.batch), PANDAS,
         lambda d: d.X - d.X.groupby(d.batch).transform("mean") + d.X.mean()),
     Row("remove_batch, combat", lambda d: ma.remove_batch(d.X, d.batch, method="combat")),
     Row("array_quality", lambda d: ma.array_quality(d.X), NUMPY, lambda d: quality(d.x)),
     Row("prepare", lambda d: ma.prepare(d.data), NUMPY, lambda d: quality(d.x)),
+    Row("Recipe.apply", lambda d: recipe_of(d).apply(d.X), NUMPY,
+        lambda d: np.nanquantile(abs(d.X[d.names]), 0.95, axis=1), 1, recipe_of),
+    Row("Log2", lambda d: ma.Log2(scale="linear").fit_transform(d.X), NUMPY, log2),
+    Row("Leveller", lambda d: ma.Leveller().fit_transform(d.X), NUMPY, lambda d: quality(d.x)),
+    Row("QuantileNormalizer", lambda d: ma.QuantileNormalizer().fit_transform(d.X), NUMPY,
+        some_quantiles, share_of_samples),
+    Row("GeneFilter", lambda d: ma.GeneFilter(top=1000).fit_transform(d.X), PANDAS, most_variable),
+    Row("ProbeCollapser", lambda d: ma.ProbeCollapser(d.symbols).fit_transform(d.X), PANDAS,
+        brightest_probes),
 ]
 # fmt: on

@@ -8,12 +8,15 @@ from libc.math cimport INFINITY, exp, expm1, fabs, lgamma, log, log1p
 MOST_TRIALS = 10**12
 
 cdef double LOG_2PI = 1.8378770664093454836
+cdef double[30] SMALL_ERRORS
+for small in range(1, 30):
+    SMALL_ERRORS[small] = lgamma(small + 1) - (small + 0.5) * log(small) + small - LOG_2PI / 2
 
 
 cdef double stirling_error(double k) noexcept nogil:
-    """ln k! less Stirling's approximation of it."""
+    """ln k! less Stirling's approximation of it, for a whole k from 1."""
     if k < 30:
-        return lgamma(k + 1) - (k + 0.5) * log(k) + k - LOG_2PI / 2
+        return SMALL_ERRORS[<int>k]
     cdef double r = 1 / (k * k)
     return (1 / 12.0 - r * (1 / 360.0 - r * (1 / 1260.0 - r / 1680.0))) / k
 

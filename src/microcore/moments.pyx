@@ -2,40 +2,49 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN
 
-cdef enum:
-    WIDTH = 16  # genes that are summed side by side
+from microcore.simd cimport level_code
 
-
-cdef void summarise(
-    const double* block, Py_ssize_t n, double* counts, double* means, double* squares
-) noexcept nogil:
-    """Measured from one of its own values, a constant gene has no rounding error."""
-    cdef double[WIDTH] origin, count, shift, total
-    cdef double offset
-    cdef Py_ssize_t i, k
-    for k in range(WIDTH):
-        origin[k], count[k], shift[k], total[k] = -INFINITY, 0, 0, 0
-    for i in range(n):
-        for k in range(WIDTH):
-            origin[k] = block[i * WIDTH + k] if block[i * WIDTH + k] > origin[k] else origin[k]
-    for i in range(n):
-        for k in range(WIDTH):
-            offset = block[i * WIDTH + k] - origin[k]
-            count[k] += 1.0 if offset == offset else 0.0
-            shift[k] += offset if offset == offset else 0.0
-    for k in range(WIDTH):
-        shift[k] /= count[k]
-    for i in range(n):
-        for k in range(WIDTH):
-            offset = (block[i * WIDTH + k] - origin[k]) - shift[k]
-            total[k] += offset * offset if offset == offset else 0.0
-    for k in range(WIDTH):
-        counts[k], means[k], squares[k] = count[k], origin[k] + shift[k], total[k]
+cdef extern from "moments.h" nogil:
+    enum: WIDTH  # genes that are summed side by side
+    void summarise(
+        int level, const double* block, Py_ssize_t n, double* counts, double* means, double* squares
+    )
+    Py_ssize_t find_extremes(
+        int level, const double* x, Py_ssize_t n, double* least, double* greatest
+    )
 
 
-def moments_by_group(values, codes=None):
+def extremes(values, *, simd=None):
+    """The least and the greatest value, both NaN if there is none, and how many are missing."""
+    cdef const double[::1] x = np.asarray(values, np.float64).ravel("K")
+    cdef double least = INFINITY, greatest = -INFINITY
+    cdef Py_ssize_t n_missing = 0
+    cdef int level = level_code(simd)
+    if x.shape[0]:
+        with nogil:
+            n_missing = find_extremes(level, &x[0], x.shape[0], &least, &greatest)
+    if least > greatest:
+        least = greatest = NAN
+    return least, greatest, n_missing
+
+
+def split_missing(values):
+    """1 where a value is present and else 0, and the values with 0 for NaN: for matrix products."""
+    given = np.asarray(values, np.float64)
+    order = "F" if given.flags.f_contiguous else "C"
+    cdef const double[::1] x = given.ravel(order)
+    flat = np.empty((2, x.shape[0]))
+    cdef double[::1] present = flat[0], filled = flat[1]
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(x.shape[0]):
+            present[i], filled[i] = 1.0 if x[i] == x[i] else 0.0, x[i] if x[i] == x[i] else 0.0
+    return flat[0].reshape(given.shape, order=order), flat[1].reshape(given.shape, order=order)
+
+
+def moments_by_group(values, codes=None, *, simd=None):
     """Counts, means and sums of squares about them, as 3 × groups × genes.
 
     Parameters
@@ -47,6 +56,7 @@ def moments_by_group(values, codes=None):
     """
     cdef const double[:, :] x = np.asarray(values, np.float64)
     cdef Py_ssize_t n_genes = x.shape[0], piece, first, group, i, k, sample
+    cdef int level = level_code(simd)
     labels = np.zeros(x.shape[1], np.intp) if codes is None else np.asarray(codes)
     if labels.shape != (x.shape[1],) or labels.dtype.kind not in "iub":
         raise ValueError(f"codes must be {x.shape[1]} whole numbers")
@@ -62,11 +72,15 @@ def moments_by_group(values, codes=None):
             first = piece * WIDTH
             for i in range(order.shape[0]):
                 sample = order[i]
-                for k in range(min(<Py_ssize_t>WIDTH, n_genes - first)):
-                    block[i, k] = x[first + k, sample]
+                if first + WIDTH <= n_genes:  # a fixed count, which compilers unroll
+                    for k in range(WIDTH):
+                        block[i, k] = x[first + k, sample]
+                else:
+                    for k in range(n_genes - first):
+                        block[i, k] = x[first + k, sample]
             for group in range(out.shape[1]):
                 summarise(
-                    &block[starts[group], 0], starts[group + 1] - starts[group],
+                    level, &block[starts[group], 0], starts[group + 1] - starts[group],
                     &out[0, group, first], &out[1, group, first], &out[2, group, first],
                 )
     return result[:, :, :n_genes]

@@ -58,7 +58,7 @@ cdef void unpack_keys(
 ) noexcept nogil:
     cdef Py_ssize_t i, start
     cdef int32_t mask = (1 << bits) - 1
-    cdef uint8_t all_apart = 1
+    cdef uint8_t all_apart = 1, all_tied = 1
     for i in range(present - 1):
         cuts[i] = (keys[i] ^ keys[i + 1]) > mask
         all_apart &= cuts[i]
@@ -66,7 +66,12 @@ cdef void unpack_keys(
         cuts[present - 1] = 1
     for i in range(n):
         keys[i] &= mask
-    i = present if all_apart else 0
+    if all_apart:
+        return
+    # Values that share a place are mostly ties, which are in order as they are.
+    for i in range(present - 1):
+        all_tied &= (x[keys[i]] == x[keys[i + 1]]) | cuts[i]
+    i = present if all_tied else 0
     while i < present:
         start = i
         while not cuts[i]:

@@ -31,6 +31,13 @@ ctypedef struct Table:
     Py_ssize_t width
     double* ways
 
+# The subsets of any size of the first n scores, by their sum in steps.
+ctypedef struct Signs:
+    const int32_t* scores
+    Py_ssize_t n
+    int64_t step, reach, width
+    double* ways
+
 # Genes with the same scores.
 ctypedef struct Run:
     Py_ssize_t n_genes
@@ -182,36 +189,50 @@ cdef inline double overlap(
     return products(a + start, b + start - shift, stop - start) if start < stop else 0
 
 
-cdef bint signed_tails(const int32_t* given, Py_ssize_t n, Run run, int level) noexcept nogil:
-    """The upper tail is the lower one of the scores that are left out."""
-    cdef int64_t step = common_step(given, n, 0), total = 0, reach = 1, width = 1, shift, start, stop
+cdef bint signed_tails(
+    const int32_t* given, Py_ssize_t n, Run run, Signs* table, int level
+) noexcept nogil:
+    """The upper tail is the lower one of the scores that are left out.
+
+    Counting goes on from the last run's table if its scores are the first of these.
+    """
+    cdef int64_t step = common_step(given, n, 0), total = 0, width = 1, shift, start, stop
     cdef Py_ssize_t g, i
     for i in range(n):
         total += given[i]
     for g in range(run.n_genes):
         width = max(width, min(total, max(run.bounds[2 * g], total - run.bounds[2 * g + 1])) + 1)
     width = (width - 1) // step + 1
-    cdef double* ways = NULL
-    if n <= MOST_SIGNED and width <= MOST_CELLS:
-        ways = <double*>calloc(width, sizeof(double))
-    if ways == NULL:
+    if n > MOST_SIGNED or width > MOST_CELLS:
         return False
-    ways[0] = 1
-    for i in range(n):
+    cdef bint continues = 0 < table.n <= n and step == table.step
+    continues = continues and memcmp(given, table.scores, table.n * sizeof(int32_t)) == 0
+    if not continues or width > table.width:
+        # Where one run continues another, more are likely to: leave room for them.
+        width = width + width // 2 if continues else width
+        free(table.ways)
+        table[0] = Signs(given, 0, step, 1, width, <double*>calloc(2 * width, sizeof(double)))
+        if table.ways == NULL:
+            return False
+        table.ways[0] = 1
+    cdef double* ways = table.ways
+    cdef double* below = ways + table.width
+    for i in range(table.n, n):
         shift = given[i] // step
-        stop = reach = min(reach + shift, width)
+        stop = table.reach = min(table.reach + shift, table.width)
         while stop > shift:  # in pieces that do not overlap what they add
             start = max(shift, stop - shift)
             add_row(level, ways + start, ways + start - shift, stop - start)
             stop = start
+    table.scores, table.n = given, n
+    below[0] = ways[0]
     for i in range(1, width):
-        ways[i] += ways[i - 1]
+        below[i] = below[i - 1] + ways[i]
     for g in range(run.n_genes):
         for i in range(2):
             stop = total - run.bounds[2 * g + 1] if i else run.bounds[2 * g]
             if stop >= 0:
-                run.chances[g] += ldexp(ways[min(stop, total) // step], -<int>n)
-    free(ways)
+                run.chances[g] += ldexp(below[min(stop, total) // step], -<int>n)
     return True
 
 
@@ -251,6 +272,7 @@ def tail_chances(scores, sizes, bounds, *, simd=None):
     cdef bint fits = True, is_signed = sizes is None
     cdef const int32_t* own
     cdef Run run
+    cdef Signs signs = Signs(NULL, 0, 0, 0, 0, NULL)
     with nogil:
         while fits and first < x.shape[0]:
             stop = first + 1
@@ -262,10 +284,11 @@ def tail_chances(scores, sizes, bounds, *, simd=None):
                 stop += 1
             own, run = &x[first, width - n[first]], Run(stop - first, &ends[first, 0], &out[first])
             if is_signed:
-                fits = signed_tails(own, n[first], run, level)
+                fits = signed_tails(own, n[first], run, &signs, level)
             else:
                 fits = subset_tails(own, n[first], size[first], run, &before[0], level)
             first = stop
+        free(signs.ways)
     if not fits:
         raise ValueError("there are too many scores to count their subsets")
     return chances

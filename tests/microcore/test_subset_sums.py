@@ -76,3 +76,13 @@ def test_counts_match_enumeration(scores, size):
 def test_counts_refuse(args):
     with pytest.raises(ValueError, match=r"scores|cells"):
         subset_sum_counts(*args)
+
+
+def test_signs_that_continue_the_last_genes_scores_give_what_they_give_alone():
+    rng = np.random.default_rng(0)
+    counts = np.array([3, 3, 4, 9, 10, 11, 30, 31, 12, 40])
+    scores = 2 * (np.arange(1, 41) - (40 - counts[:, None])).clip(0)
+    lows = rng.integers(scores.sum(axis=1) // 2)
+    bounds = np.column_stack([lows, scores.sum(axis=1) - lows])
+    alone = [tail_chances([own], None, [ends])[0] for own, ends in zip(scores, bounds, strict=True)]
+    assert_array_equal(tail_chances(scores, None, bounds), alone)

@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from microarray.core.arrays import Floats, Ints
+from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.matrix import Expression, as_matrix
+from microcore.moments import moments_by_group
 
-_SCREENED_GENES = 500
+_SCREENED_GENES, _ARRAYS_AT_ONCE = 500, 256
 # With fewer distinct values, or fewer genes, two real arrays can agree by chance.
 _LEAST_DISTINCT, _LEAST_TO_ORDER = 10, 100
 # Limits on 1 − r, as such and as a share of what is usual between an array and its nearest.
@@ -32,13 +33,18 @@ def originals(X: Expression) -> Ints:
     first = np.arange(len(values))
     if len(values) < 2:
         return first
-    screened = _compressed(values[:, :: max(1, values.shape[1] // _SCREENED_GENES)])
-    pairs = list(enumerate(_nearest_earlier(screened)))[1:]
-    distances = [_distance(screened[[array, other]]) for array, other in pairs]
+    step = max(1, values.shape[1] // _SCREENED_GENES)
+    screened = _compressed(np.ascontiguousarray(values[:, ::step]))
+    nearest = _nearest_earlier(screened)[1:]
+    pairs = screened[1:], screened[nearest]
+    distances = _distances(*pairs)
     limit = max(_ROUNDING, _SHARE_OF_USUAL * np.quantile(distances, 0.5, method="lower"))
-    for (array, other), distance in zip(pairs, distances, strict=True):
-        both = [array, other]
-        if (distance <= limit and _distance(_compressed(values[both])) <= limit) or (
+    # Two real arrays disagree already on which of some neighbouring genes is higher.
+    swap = (np.sign(np.diff(pairs[0])) * np.sign(np.diff(pairs[1])) < 0).any(axis=1)
+    for place in np.flatnonzero((distances <= limit) | ~swap):
+        array, other = both = [place + 1, nearest[place]]
+        whole = _compressed(values[both])
+        if (distances[place] <= limit and _distances(whole[:1], whole[1:])[0] <= limit) or (
             _in_same_order(screened[both]) and _in_same_order(values[both])
         ):
             first[array] = first[other]
@@ -91,33 +97,39 @@ def _compressed(values: Floats) -> Floats:
 
 
 def _nearest_earlier(values: Floats) -> Ints:
-    table = pd.DataFrame(values.T)
-    table = (table - table.mean()) / table.std()
-    own = table.sub(table.mean(axis=1), axis=0).fillna(0).to_numpy()
-    likeness = (own.T @ own) / np.linalg.norm(own, axis=0).clip(1e-12)
-    return np.where(np.tri(len(likeness), k=-1), likeness, -np.inf).argmax(axis=1)
+    count, mean, squares = moments_by_group(values)[:, 0, :, None]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        own = (values - mean) / np.sqrt(squares / (count - 1))
+    own -= moments_by_group(own.T)[1]
+    own[np.isnan(own)] = 0
+    others, nearest = own / np.linalg.norm(own, axis=1, keepdims=True).clip(1e-12), []
+    for start in range(0, len(own), _ARRAYS_AT_ONCE):
+        stop = min(start + _ARRAYS_AT_ONCE, len(own))
+        likeness = own[start:stop] @ others[:stop].T
+        likeness[:, start:][~np.tri(stop - start, k=-1, dtype=bool)] = -np.inf
+        nearest.append(likeness.argmax(axis=1))
+    return np.concatenate(nearest)
 
 
-def _shared(pair: Floats) -> Floats:
-    return pair[:, ~np.isnan(pair).any(axis=0)]
+def _vary(arrays: Floats) -> Bools:
+    return np.count_nonzero(np.diff(np.sort(arrays)) > 0, axis=1) >= _LEAST_DISTINCT - 1
 
 
-def _varies(pair: Floats) -> bool:
-    return all(len(np.unique(array)) >= _LEAST_DISTINCT for array in pair)
-
-
-def _distance(pair: Floats) -> float:
-    pair = _shared(pair)
-    return 1 - np.asarray(np.corrcoef(pair))[0, 1] if _varies(pair) else 1.0
+def _distances(arrays: Floats, others: Floats) -> Floats:
+    """1 − r of each row and its other, on the genes that both have; 1 if one hardly varies."""
+    # Adding 0 times the other makes a value missing where the other is.
+    pair = arrays + 0 * others, others + 0 * arrays
+    varies = _vary(pair[0]) & _vary(pair[1])
+    (_, mean, squares), (_, other_mean, other_squares) = map(moments_by_group, pair)
+    count, products, _ = moments_by_group((pair[0] - mean.T) * (pair[1] - other_mean.T))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        r = (count * products / np.sqrt(squares * other_squares))[0]
+    return np.where(varies, 1 - r, 1)
 
 
 def _in_same_order(pair: Floats) -> bool:
     """Whether no two genes swap places, as holds after any rounding or change of scale."""
-    pair = _shared(pair)
+    pair = pair[:, ~np.isnan(pair).any(axis=0)]
     if pair.shape[1] < _LEAST_TO_ORDER:
         return False
-    # Two real arrays disagree already on which of some neighbouring genes is higher.
-    steps = np.sign(np.diff(pair[:, :_LEAST_TO_ORDER]))
-    if (steps[0] * steps[1] < 0).any():
-        return False
-    return bool((np.diff(pair[0, np.lexsort(pair)]) >= 0).all()) and _varies(pair)
+    return bool((np.diff(pair[0, np.lexsort(pair)]) >= 0).all() and _vary(pair).all())

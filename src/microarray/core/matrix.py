@@ -13,6 +13,7 @@ from typing_extensions import TypeAliasType
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.dataset import Dataset, anndata_table, is_anndata
 from microarray.core.errors import InputError
+from microcore.moments import extremes
 
 SAW_LABELS = "Batches were removed with the labels."  # in a Dataset's `processing`
 
@@ -52,7 +53,7 @@ class Matrix:
             samples=self.samples[positions],
             genes=self.genes,
             sheet=None if self.sheet is None else self.sheet.iloc[positions],
-            has_missing=self.has_missing and bool(np.isnan(values).any()),
+            has_missing=self.has_missing and extremes(values)[2] > 0,
             named=self.named,
             symbols=self.symbols,
             processing=self.processing,
@@ -97,13 +98,15 @@ def as_matrix(X: Expression) -> Matrix:
     else:
         raise InputError(f"X must hold real numbers, not {cells.dtype}.")
 
-    has_missing = not np.isfinite(values).all()
-    if has_missing and (infinite := np.isinf(values)).any():
-        raise refuse(infinite, "if it is the logarithm of 0, set a floor before taking logs.")
+    least, greatest, n_missing = extremes(values)
+    if least == -np.inf or greatest == np.inf:
+        raise refuse(
+            np.isinf(values), "if it is the logarithm of 0, set a floor before taking logs."
+        )
     processing = X.processing if isinstance(X, Dataset) else ""
     symbols = None if symbols is None else symbols.array
     return Matrix(
-        _read_only(values), samples, genes, sheet, has_missing, named, symbols, processing
+        _read_only(values), samples, genes, sheet, n_missing > 0, named, symbols, processing
     )
 
 

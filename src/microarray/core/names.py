@@ -1,5 +1,7 @@
 """The one rule for matching values to samples or genes by name."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -30,6 +32,11 @@ def by_name(
                 f"{listed(own[own.duplicated()].unique())}."
             )
     return column[needed].iloc[given[needed].get_indexer(wanted)].set_axis(names)
+
+
+def as_list(names: Any) -> list[Any]:
+    """Arrays and indexes make their own lists many times as fast as `list` does."""
+    return names.tolist() if hasattr(names, "tolist") else list(names)
 
 
 def as_text(index: pd.Index) -> pd.Index:

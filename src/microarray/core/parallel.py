@@ -54,9 +54,10 @@ def map_slices(
     """
     step = rows_per_slice or max(1, _CELLS_PER_SLICE // max(1, cells_per_row))
     slices = [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
-    threads = min(worker_count(n_jobs), len(slices))
-    in_pool = threads > 1 and n_rows * cells_per_row >= _LEAST_CELLS_FOR_THREADS
-    pool, results = ThreadPoolExecutor(threads) if in_pool else None, []
+    is_large = len(slices) > 1 and n_rows * cells_per_row >= _LEAST_CELLS_FOR_THREADS
+    # Asking for the cores takes longer than a small job, but a wrong `n_jobs` is always refused.
+    threads = min(worker_count(1 if n_jobs is None and not is_large else n_jobs), len(slices))
+    pool, results = ThreadPoolExecutor(threads) if is_large and threads > 1 else None, []
     try:
         with progress_reporter(progress, len(slices), description) as report:
             for result in (pool.map if pool else map)(work, slices):

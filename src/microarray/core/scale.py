@@ -12,6 +12,7 @@ from microarray.core.arrays import Bools, Floats
 from microarray.core.errors import InputError, listed
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_choice
+from microcore.moments import extremes
 
 LOG2_PER_UNIT = {"log2": 1.0, "ln": math.log2(math.e), "log10": math.log2(10)}
 LOGGED_COUNTS = {f"{base}-counts": unit for base, unit in LOG2_PER_UNIT.items()}
@@ -66,7 +67,7 @@ class Verdict:
 
 def judge_scale(values: Floats, processing: str = "", samples: pd.Index | None = None) -> Verdict:
     """What `values` are. `processing` is what their record says, which counts where it fits."""
-    least, greatest = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    least, greatest, _ = extremes(values)
     span, said = value_range(np.array([least, greatest])), processing.casefold()
     if PREPARED in processing and apparent_scale(values) != "linear":
         return Verdict("log2", f"The values are in log2 already ({span}).")
@@ -150,7 +151,7 @@ def log_base(X: Expression, scale: str | None, *, or_counts: bool = False) -> st
 
 
 def value_range(values: Floats) -> str:
-    low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    low, high, _ = extremes(values)
     ends = [f"{end:,.0f}" if abs(end) >= 100 else f"{end:.3g}" for end in (low, high)]
     return "all are missing" if np.isnan(low) else f"from {ends[0]} to {ends[1]}"
 
@@ -246,7 +247,7 @@ def _kind_of_logarithms(cells: Floats, said: str, span: str) -> Verdict:
 
 def _base_of_whole_numbers(logs: Floats) -> str | None:
     """The base in which far more values are logarithms of whole numbers than chance explains."""
-    least, greatest = np.nanmin(logs), np.nanmax(logs)
+    least, greatest, _ = extremes(logs)
     tried = logs[logs > least][:: max(1, logs.size // 3000)]
     for base, unit in LOG2_PER_UNIT.items():
         if least < 0 or greatest * unit > 30:

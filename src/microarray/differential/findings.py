@@ -12,6 +12,7 @@ from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError
 from microarray.core.matrix import Matrix
 from microarray.core.options import check_fraction
+from microarray.stats.moments import group_moments
 from microarray.stats.multiple_testing import adjust, benjamini_hochberg
 
 USUAL_LEVEL = 0.05
@@ -127,8 +128,9 @@ def samples_used(matrix: Matrix, weights: Floats | None = None) -> Ints:
     n_samples, n_genes = matrix.values.shape
     if weights is None and not matrix.has_missing:
         return np.full(n_genes, n_samples)
-    present = ~np.isnan(matrix.values)
-    return (present if weights is None else present & (weights > 0)).sum(axis=0)
+    if weights is None:
+        return group_moments(matrix.values).n_samples
+    return (~np.isnan(matrix.values) & (weights > 0)).sum(axis=0)
 
 
 def check_ratio(ratio: object, name: str) -> float:

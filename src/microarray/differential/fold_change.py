@@ -9,7 +9,7 @@ from microarray.core.arrays import Floats, Ints
 from microarray.core.labels import Labels, Study
 from microarray.core.matrix import Expression
 from microarray.core.scale import LOG2_PER_UNIT, log_base
-from microarray.differential.findings import per_gene, samples_used
+from microarray.differential.findings import per_gene
 from microarray.differential.gene_tests import GeneTests
 from microarray.differential.layouts import differences
 from microarray.stats.contrasts import Contrast, group_weights, in_words, side_name
@@ -81,20 +81,20 @@ def group_means(
     paired_differences: Floats | None = None,
 ) -> GeneTests:
     """The table of `fold_change`, for the groups' `weights` in the effect."""
-    means = LOG2_PER_UNIT[base] * group_moments(study.matrix.values, study.codes, n_jobs).mean
-    used = samples_used(study.matrix)
+    moments = group_moments(study.matrix.values, study.codes, n_jobs)
+    means, used = LOG2_PER_UNIT[base] * moments.mean, moments.n_samples
     if weights is None:
         change, sides = np.ptp(means, axis=0), list(study.labels)
         higher = means.argmax(axis=0)
     else:
         if paired_differences is None:
-            change = (weights[:, None] * (means - means[weights.argmax()]))[weights != 0].sum(
-                axis=0
-            )
+            # The weights add up to 0. Measured from one group, equal means give exactly 0.
+            first, *others = np.flatnonzero(weights)
+            change = sum(weights[group] * (means[group] - means[first]) for group in others)
         else:
             paired = group_moments(paired_differences, None, n_jobs)
             change = weights[1] * LOG2_PER_UNIT[base] * paired.mean[0]
-            used = 2 * paired.count[0].astype(np.intp)
+            used = 2 * paired.n_samples
         sides = [side_name(study.labels, chosen) for chosen in (weights < 0, weights > 0)]
         higher = (change > 0).astype(np.intp)
     columns = {f"mean_{label}": mean for label, mean in zip(study.labels, means, strict=True)}
@@ -108,5 +108,5 @@ def group_means(
 
 def higher_in(labels: Sequence[Hashable], highest: Ints, change: Floats) -> pd.Series:
     """The label at each position `highest`, and None where nothing changes."""
-    names = pd.Series([*labels, None], dtype=object)
-    return names.take(np.where(np.abs(change) > 0, highest, -1)).reset_index(drop=True)
+    names = pd.Series([*labels, None], dtype=object).to_numpy()
+    return pd.Series(names[np.where(np.abs(change) > 0, highest, -1)], dtype=object, copy=False)

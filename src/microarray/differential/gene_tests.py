@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from microarray.core.arrays import Floats
+from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError
 from microarray.core.scale import LOG2_PER_UNIT, log_base
 from microarray.differential.findings import Criterion, GeneResult, per_gene, samples_used
@@ -70,18 +70,24 @@ def gene_tests(
     return tests
 
 
-def usual_table(layout: Layout, statistic: Floats, p: Floats, **further: Floats) -> pd.DataFrame:
+def usual_table(
+    layout: Layout, statistic: Floats, p: Floats, used: Ints | None, **further: Floats
+) -> pd.DataFrame:
     """The usual columns of a test."""
     columns = {"statistic": statistic, "p_value": p, "q_value": benjamini_hochberg(p)}
-    return layout_table(layout, columns | further)
+    return layout_table(layout, columns | further, used)
 
 
-def layout_table(layout: Layout, columns: dict[str, Any]) -> pd.DataFrame:
-    """Any columns, between the genes' symbols and the number of samples used."""
-    matrix = layout.study.matrix
-    used = samples_used(matrix)
-    if layout.codes is None and len(layout.study.labels) == 2:
-        used = 2 * (~np.isnan(layout.values)).sum(axis=0)  # only complete pairs
+def layout_table(layout: Layout, columns: dict[str, Any], used: Ints | None = None) -> pd.DataFrame:
+    """Any columns, between the genes' symbols and the number of samples used.
+
+    `used` is how many of the layout's values each gene has, where they have been counted.
+    """
+    matrix, is_paired = layout.study.matrix, layout.codes is None and len(layout.study.labels) == 2
+    if used is None:
+        used = layout.moments(1).n_samples if is_paired else samples_used(matrix)
+    if is_paired:
+        used = 2 * used  # only complete pairs
     table = per_gene(matrix, columns | {"n_samples": used})
     table.attrs.update(direction=layout.direction, n_unlabelled=layout.study.n_unlabelled)
     return table

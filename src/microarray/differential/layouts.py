@@ -143,7 +143,10 @@ def differences(design: Design) -> Floats:
     first, second = places[counts.all(axis=1)].T
     if len(first) < 2:
         raise InputError("At least 2 pairs must have a sample in each group.")
-    return study.matrix.values[second] - study.matrix.values[first]
+    by_gene = study.matrix.values.T
+    changes = by_gene.take(second, axis=1)
+    changes -= by_gene.take(first, axis=1)
+    return changes.T
 
 
 def just_below(statistic: Floats) -> Floats:
@@ -153,3 +156,8 @@ def just_below(statistic: Floats) -> Floats:
     """
     size = np.abs(statistic)
     return size * (1 - np.minimum(1e-11 * (1 + size**2), 1e-3))
+
+
+def rising_bars(by_size: Floats) -> Floats:
+    """`just_below` for statistics in order of size, which rounding can't put out of order."""
+    return np.maximum.accumulate(just_below(by_size))

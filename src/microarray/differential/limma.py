@@ -31,7 +31,7 @@ from microarray.stats.contrasts import Contrast, SeveralContrasts
 from microarray.stats.counts import as_counts
 from microarray.stats.covariates import Covariates
 from microarray.stats.design import Response, as_design
-from microarray.stats.distributions import f_upper, f_with_upper, t_two_sided
+from microarray.stats.distributions import distinct_df, f_upper, f_with_upper, t_two_sided
 from microarray.stats.linear_model import Model
 from microarray.stats.multiple_testing import benjamini_hochberg
 from microarray.stats.permutation_fdr import enough_permutations
@@ -301,7 +301,7 @@ def _t_tests(
     confidence: float,
     n_jobs: int | None,
 ) -> dict[str, Floats]:
-    which, distinct = pd.factorize(df, use_na_sentinel=False)
+    which, distinct = distinct_df(df)
     margin = error * np.sqrt(f_with_upper(1 - confidence, 1, distinct))[which]
     t = effect / error
     p = t_two_sided(t, df, n_jobs)

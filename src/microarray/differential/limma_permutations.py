@@ -13,25 +13,27 @@ import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.parallel import Progress, map_chunks
-from microarray.differential.layouts import just_below
+from microarray.differential.layouts import just_below, rising_bars
 from microarray.stats.distributions import f_upper, f_with_upper
 from microarray.stats.linear_model import Model
 from microarray.stats.multiple_testing import benjamini_hochberg
 from microarray.stats.permutation_fdr import (
-    count_reaching,
     enough_permutations,
     expected_false,
     step_down,
 )
 from microarray.stats.permutations import PermutationPlan, plan_permutations
-from microarray.stats.variance_prior import Prior, priors_by_column, variance_floor
+from microarray.stats.variance_prior import Prior, priors_by_row, variance_floor
 from microcore.least_squares import Fits
+from microcore.permutations import count_reaching
 
 _CHECK_PERMUTATIONS = 199
 _NUMBERS_PER_CHUNK = 500_000
 _LEAST_PER_CHUNK, _MOST_PER_CHUNK = 4, 250
 # A direction that keeps less than this share of its squared length is aliased.
 _ALIASED = 1e-10
+# Up to so many nuisance terms, loops along the genes beat a matrix product for each gene.
+_FEW_TERMS = 6
 # A list's strength counts the genes up to this q-value, among those up to about this p-value.
 _STRONG_Q, _STRONG_P = 0.05, 0.01
 # What an on/off gene adds to a list's strength, against any other gene.
@@ -96,8 +98,8 @@ class PermutedModel:
         """Each gene's least FDR, given its |t| or √F. All genes' false calls are pooled."""
         plan = self._plan(enough_permutations(self.run.permutations, fdr))
         rising = np.argsort(sizes)
-        bars = just_below(sizes[rising])
-        reaching = sum(self._map(_count, bars, plan), np.zeros(len(bars) + 1))
+        bars = rising_bars(sizes[rising])
+        reaching = sum(self._map(_count, np.append(0, bars**2), plan), np.zeros(len(bars) + 1))
         called = count_reaching(sizes, bars)
         # All permutations include the real labels, whatever rounding makes of them.
         false = np.maximum(reaching[1:], called) if plan.exact else reaching[1:]
@@ -145,9 +147,9 @@ class PermutedModel:
         prior_df = np.broadcast_to(prior_df, moderated.shape)
         strengths = np.full(len(permutations), np.nan)
         least_f = f_with_upper(_STRONG_P, k, np.inf)
-        for row, f in enumerate(moderated.T):
+        for row, f in enumerate(moderated):
             if (leading := np.flatnonzero(f >= min(least_f, np.fmax.reduce(f)))).size:
-                df = self.residual_df[leading] + prior_df[leading, row]
+                df = self.residual_df[leading] + prior_df[row, leading]
                 p = f_upper(f[leading], k, df)
                 terms = np.log(_STRONG_Q / (benjamini_hochberg(p) * len(f) / len(p)))
                 shares = np.where(self.is_on_off[leading], _ON_OFF_SHARE, 1)
@@ -165,46 +167,52 @@ class PermutedModel:
         return np.asarray(is_told & (given == given[:, firsts[own]]).all(axis=1))
 
     def moderated_f(self, permutations: Ints) -> tuple[Floats, Floats]:
-        """F as genes × permutations, NaN where it can't be estimated; and the prior's df."""
+        """F as permutations × genes, NaN where it can't be estimated; and the prior's df."""
         tested = self.rows[permutations]
         tested, triangle = np.linalg.qr(tested - self.nuisance.T @ (self.nuisance @ tested))
         aliased = (np.diagonal(triangle, axis1=1, axis2=2) ** 2 < _ALIASED).any(axis=1)
-        tested = np.ascontiguousarray(tested.transpose(1, 2, 0))  # samples × columns × permutations
-        products = np.tensordot(self.residuals, tested, 1)
-        explained = np.einsum("gkb,gkb->gb", products, products)
+        # Genes come last in every array, since NumPy is slow along a few permutations.
+        tested = np.ascontiguousarray(tested.transpose(2, 0, 1))  # columns × permutations × samples
+        products = np.tensordot(tested, self.residuals.T, 1)
+        explained = np.einsum("kbg,kbg->bg", products, products)
         if self.weighted.size:
-            explained[self.weighted] = self._explained_with_weights(tested, products[self.weighted])
-        explained = np.asfortranarray(explained)  # NumPy is slow along a few permutations
-        explained[:, aliased] = np.nan
+            own = self._explained_with_weights(tested, products.take(self.weighted, axis=2))
+            for row, values in zip(explained, own, strict=True):
+                row[self.weighted] = values
+        explained[aliased] = np.nan
 
-        total, df = self.squares[:, None], self.residual_df
-        residual = np.fmin(total - explained, total).clip(0)  # fmin drops a NaN
-        if self.fixed_prior is None:
+        residual, df = np.subtract(self.squares, explained, out=products[0]), self.residual_df
+        np.fmin(residual, self.squares, out=residual)  # drops a NaN
+        np.maximum(residual, 0, out=residual)
+        if (prior := self.fixed_prior) is None:
             used = slice(None) if df.all() else df > 0
-            prior = priors_by_column(residual[used], df[used], self.floor)
-        else:
-            prior = Prior(*(np.reshape(field, (-1, 1)) for field in self.fixed_prior))
-        explained /= tested.shape[1]
-        df = df[:, None] if np.ptp(df) else df[:1]
-        return prior.moderated_f(explained, residual, df), prior.df
+            prior = priors_by_row(residual[:, used], df[used], self.floor)
+        explained /= len(tested)
+        return prior.moderated_f(explained, residual, df if np.ptp(df) else df[:1]), prior.df
 
     def _explained_with_weights(self, tested: Floats, products: Floats) -> Floats:
         """Each gene has its own normal equations, which are all eliminated at once."""
-        n, k, count = tested.shape
-        crossed = self.nuisance.T[:, :, None] * tested.reshape(n, 1, -1)
-        shared = self.whitening @ np.tensordot(self.weights, crossed, 1)
-        shared = shared.reshape(len(shared), -1, k, count)
-        gram = np.tensordot(self.weights, tested[:, :, None] * tested[:, None], 1)
-        gram -= np.einsum("gpib,gpjb->gijb", shared, shared)
-        least = 100 * _ALIASED * self.weights.max(axis=1, keepdims=True)
-        explained = np.zeros((len(gram), count))
-        for _ in range(k):
-            pivot = np.where(gram[:, 0, 0] > least, gram[:, 0, 0], np.nan)
-            explained += products[:, 0] ** 2 / pivot
-            factors = gram[:, 1:, 0] / pivot[:, None]
-            products = products[:, 1:] - factors * products[:, :1]
-            gram = gram[:, 1:, 1:] - factors[:, :, None] * gram[:, :1, 1:]
+        shared = np.tensordot(self.nuisance[:, None, None] * tested, self.weights.T, 1)
+        if len(self.nuisance) <= _FEW_TERMS:
+            shared = np.einsum("gqp,pibg->qibg", self.whitening, shared)
+        else:
+            by_gene = shared.reshape(len(shared), -1, len(self.weights)).transpose(2, 0, 1)
+            by_gene = self.whitening @ np.ascontiguousarray(by_gene)
+            shared = np.ascontiguousarray(by_gene.transpose(1, 2, 0)).reshape(shared.shape)
+        gram = np.tensordot(tested[:, None] * tested, self.weights.T, 1)
+        gram -= np.einsum("pibg,pjbg->ijbg", shared, shared)
+        explained = np.zeros(products.shape[1:])
+        while len(products):
+            pivot = np.where(gram[0, 0] > self._least_pivots, gram[0, 0], np.nan)
+            explained += products[0] ** 2 / pivot
+            factors = gram[1:, 0] / pivot
+            products = products[1:] - factors * products[0]
+            gram = gram[1:, 1:] - factors[:, None] * gram[0, 1:]
         return explained
+
+    @cached_property
+    def _least_pivots(self) -> Floats:
+        return 100 * _ALIASED * self.weights.max(axis=1)
 
     def _plan(self, permutations: int) -> PermutationPlan:
         return plan_permutations(self.codes, permutations, self.run.rng, self.blocks)
@@ -240,6 +248,8 @@ def permuted(
     # A term that a gene has no samples for would make its equations singular.
     gram += 1e-13 * weights.max(axis=1)[:, None, None] * np.eye(len(nuisance))
     whitening = np.linalg.inv(np.linalg.cholesky(gram))
+    if len(nuisance) <= _FEW_TERMS:
+        whitening = np.asfortranarray(whitening)
 
     coefficients = values @ nuisance.T
     whitened = np.einsum("gij,gj->gi", whitening, (weights * values[weighted]) @ nuisance.T)
@@ -275,9 +285,9 @@ def distinct_rows(model: Model) -> tuple[Floats, Ints]:
 
 
 def _count(shared: tuple[PermutedModel, PermutationPlan, Floats], chunk: range) -> Ints:
-    """How many statistics are defined, and then how many reach each bar."""
+    """How many statistics reach each bar. A bar of 0 counts those that are defined."""
     model, plan, bars = shared
-    return count_reaching(model.moderated_f(plan.draw(chunk))[0], np.append(0, bars**2))
+    return count_reaching(model.moderated_f(plan.draw(chunk))[0], bars)
 
 
 def _count_maxima(
@@ -285,8 +295,8 @@ def _count_maxima(
 ) -> Ints:
     """How many permutations are defined, then in how many a gene or a weaker one is at its bar."""
     model, plan, (rising, bars) = shared
-    maxima = np.fmax.accumulate(model.moderated_f(plan.draw(chunk))[0][rising])
-    return np.append(np.sum(maxima[-1] >= 0), np.sum(maxima >= bars[:, None] ** 2, axis=1))
+    maxima = np.fmax.accumulate(model.moderated_f(plan.draw(chunk))[0].take(rising, axis=1), axis=1)
+    return np.append(np.sum(maxima[:, -1] >= 0), np.sum(maxima >= bars**2, axis=0))
 
 
 def _strengths(shared: tuple[PermutedModel, PermutationPlan, float], chunk: range) -> Floats:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from microarray.core.arrays import Bools, Floats
 from microarray.core.errors import InputError, counted
@@ -17,7 +16,7 @@ from microarray.differential.findings import (
     GeneResult,
 )
 from microarray.differential.limma_permutations import PermutedModel
-from microarray.stats.distributions import LEAST_P
+from microarray.stats.distributions import t_two_sided
 from microarray.stats.linear_model import Model
 from microarray.stats.multiple_testing import benjamini_hochberg
 
@@ -136,7 +135,8 @@ def treat(table: pd.DataFrame, errors: Floats | None, ratio: float) -> pd.DataFr
         )
     effect, df = table["log2_fold_change"].to_numpy(), table["df"].to_numpy()
     near, far = ((np.abs(effect) + sign * math.log2(ratio)) / errors for sign in (-1, 1))
-    p = np.clip(special.stdtr(df, -near) + special.stdtr(df, -far), LEAST_P, 1)
+    beyond_near, beyond_far = (t_two_sided(t, df, 1) / 2 for t in (near, far))
+    p = np.minimum(np.where(near > 0, beyond_near, 1 - beyond_near) + beyond_far, 1)
     return table.drop(columns="log_odds", errors="ignore").assign(
         statistic=np.sign(effect) * np.maximum(near, 0), p_value=p, q_value=benjamini_hochberg(p)
     )

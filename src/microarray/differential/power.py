@@ -1,10 +1,13 @@
 """Power and sample size for a study of many genes."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from numpy.polynomial import chebyshev
 from scipy import special
 
 from microarray.core.arrays import Floats
@@ -16,10 +19,12 @@ from microarray.core.results import Result
 from microarray.core.scale import LOG2_PER_UNIT, log_base
 from microarray.differential.findings import Criterion, check_ratio
 from microarray.differential.layouts import Layout, as_layout
+from microarray.stats.distributions import distinct_df
 from microarray.stats.variance_prior import fit_prior
 
 _MOST_PER_GROUP = 1_000_000
 _QUANTILES = 200
+_NODES = 32
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -126,19 +131,21 @@ def power(
     tests = n_tested if n_genes is None else check_count(n_genes, "n_genes")
     effects, groups = effect / (LOG2_PER_UNIT[base] * spreads), 2 if pair is None else 1
 
-    def planned(size: int) -> Power:
-        def found(alpha: float) -> float:
-            return _share_found(effects * math.sqrt(size / groups), groups * (size - 1), alpha)
+    def found(size: int, alpha: float) -> float:
+        return _share_found(effects * math.sqrt(size / groups), groups * (size - 1), alpha)
 
-        alpha = level / tests
-        if fwer is None:
-            alpha = _step_up_threshold(found, level, differing, alpha)
-        assumed = float(fold_change), tests, differing, pair is not None, base
-        return Power(size, found(alpha), alpha, error_rate, level, *assumed)
-
-    if n is not None:
-        return planned(check_count(n, "n", least=2, most=_MOST_PER_GROUP))
-    return _least_size(planned, check_fraction(0.8 if power is None else power, "power"))
+    alpha = level / tests
+    if n is None:
+        wanted = check_fraction(0.8 if power is None else power, "power")
+        # With just the wanted power, the step-up rule would stop here.
+        at_wanted = level * differing * wanted / (1 - level * (1 - differing))
+        bar = alpha if fwer is not None else max(alpha, at_wanted)
+        n = _least_size(lambda size: found(size, bar), wanted)
+    n = check_count(n, "n", least=2, most=_MOST_PER_GROUP)
+    if fwer is None:
+        alpha = _step_up_threshold(partial(found, n), level, differing, alpha)
+    assumed = float(fold_change), tests, differing, pair is not None, base
+    return Power(n, found(n, alpha), alpha, error_rate, level, *assumed)
 
 
 def _spreads(layout: Layout) -> tuple[Floats, int]:
@@ -162,8 +169,20 @@ def _spreads(layout: Layout) -> tuple[Floats, int]:
         order = np.repeat(np.argsort(posterior), rounds)
         chances = (0.5 + 0.6180339887498949 * np.arange(len(order))) % 1
         total_df = df[order] + prior.df
-        posterior = posterior[order] * total_df / special.chdtri(total_df, chances)
-    return np.sqrt(np.quantile(posterior, (np.arange(_QUANTILES) + 0.5) / _QUANTILES)), len(df)
+        posterior = posterior[order] * total_df / _chi_squares(total_df, chances)
+    places = (len(posterior) - 1) * (np.arange(_QUANTILES) + 0.5) / _QUANTILES
+    return np.sqrt(np.interp(places, np.arange(len(posterior)), np.sort(posterior))), len(df)
+
+
+def _chi_squares(df: Floats, upper: Floats) -> Floats:
+    """`chdtri` for many genes of few df, to ten digits: its logarithm is smooth in the normal's."""
+    which, distinct = distinct_df(df)
+    z = special.ndtri(upper)
+    reach, nodes = np.abs(z).max(), chebyshev.chebpts1(_NODES)
+    exact = special.chdtri(distinct, special.ndtr(reach * nodes)[:, None])
+    coefficients = chebyshev.chebfit(nodes, np.log(exact), _NODES - 1)
+    own = coefficients[:, which] if len(distinct) > 1 else coefficients[:, 0]
+    return np.exp(chebyshev.chebval(z / reach, own, tensor=False))
 
 
 def _share_found(shifts: Floats, df: int, alpha: float) -> float:
@@ -189,16 +208,14 @@ def _step_up_threshold(
     return alpha
 
 
-def _least_size(planned: Callable[[int], Power], wanted: float) -> Power:
-    too_few, enough = 1, planned(2)
-    while enough.power < wanted:
-        if enough.n == _MOST_PER_GROUP or wanted == 1:
+def _least_size(power_of: Callable[[int], float], wanted: float) -> int:
+    too_few, enough = 1, 2
+    while power_of(enough) < wanted:
+        if enough == _MOST_PER_GROUP or wanted == 1:
             raise InputError(
                 f"No group of up to {_MOST_PER_GROUP:,} samples has a power of {wanted:g}. "
                 "Ask for less power, or for a larger fold change."
             )
-        too_few, enough = enough.n, planned(min(2 * enough.n, _MOST_PER_GROUP))
-    while enough.n - too_few > 1:
-        middle = planned((too_few + enough.n) // 2)
-        too_few, enough = (too_few, middle) if middle.power >= wanted else (middle.n, enough)
-    return enough
+        too_few, enough = enough, min(2 * enough, _MOST_PER_GROUP)
+    sizes = range(too_few + 1, enough)
+    return sizes.start + bisect_left(sizes, wanted, key=power_of)

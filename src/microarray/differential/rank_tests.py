@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from microarray.core.arrays import Floats, Ints
+from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
 from microarray.core.parallel import Progress, map_slices
@@ -80,9 +80,11 @@ def _rank_sum(layout: Layout, n_jobs: int | None, progress: Progress) -> pd.Data
     exact = n0 * n1 <= np.take(_MOST_PRODUCT_OF_SIZES, tied.astype(int))
     z, p = _normal(offset, np.sqrt(quotient(n0 * n1 * squares, n * (n - 1))))
     exact &= ~np.isnan(z)
-    size, values = np.minimum(n0, n1)[exact].astype(int), layout.values.T[exact]
-    p[exact] = _exact(values, size, size * (n[exact] + 1), offset[exact], n_jobs, progress)
-    return usual_table(layout, z, p, w=np.where(np.isnan(z), np.nan, u))
+    size = np.minimum(n0, n1)[exact].astype(int)
+    scores = _doubled_ranks(layout.values.T, n, tied, exact, n_jobs)
+    doubled_mean = size * (n[exact] + 1)
+    p[exact] = _exact(scores, tied[exact], size, doubled_mean, offset[exact], n_jobs, progress)
+    return usual_table(layout, z, p, n.astype(np.intp), w=np.where(np.isnan(z), np.nan, u))
 
 
 def kruskal(X: Expression, y: Labels, *, n_jobs: int | None = None) -> GeneTests:
@@ -115,8 +117,9 @@ def kruskal(X: Expression, y: Labels, *, n_jobs: int | None = None) -> GeneTests
 def _kruskal(layout: Layout, n_jobs: int | None) -> pd.DataFrame:
     counts, offsets, squares = _group_sums(layout, n_jobs)
     between, df = quotient(offsets**2, counts).sum(axis=0), layout.n_groups - 1
-    h = quotient((counts.sum(axis=0) - 1) * between, squares)
-    return usual_table(layout, h, f_upper(h / df, df, np.inf))
+    n = counts.sum(axis=0)
+    h = quotient((n - 1) * between, squares)
+    return usual_table(layout, h, f_upper(h / df, df, np.inf), n.astype(np.intp))
 
 
 def _group_sums(layout: Layout, n_jobs: int | None) -> tuple[Floats, Floats, Floats]:
@@ -136,11 +139,16 @@ def _group_sums(layout: Layout, n_jobs: int | None) -> tuple[Floats, Floats, Flo
 
 def _signed_rank(layout: Layout, n_jobs: int | None, progress: Progress) -> pd.DataFrame:
     values = layout.values.T
+    magnitudes = np.abs(values)
+    magnitudes[magnitudes == 0] = np.nan
 
     def sums(genes: slice) -> Floats:
-        ranks = mid_ranks(_magnitudes(values[genes]))
-        factors = ranks > 0, ranks * (values[genes] > 0), ranks**2
-        return np.stack([factor.sum(axis=1) for factor in factors])
+        ranks = mid_ranks(magnitudes[genes])
+        factors = ranks, values[genes] > 0
+        squares, positive = (np.einsum("gs,gs->g", ranks, factor) for factor in factors)
+        # The ranks add up to n (n + 1) / 2.
+        n = np.floor(np.sqrt(2 * np.einsum("gs->g", ranks)))
+        return np.stack([n, positive, squares])
 
     n, positive, squares = np.hstack(map_slices(sums, len(values), values.shape[1], n_jobs))
     tied = squares != n * (n + 1) * (2 * n + 1) / 6
@@ -150,13 +158,9 @@ def _signed_rank(layout: Layout, n_jobs: int | None, progress: Progress) -> pd.D
         spread[np.isnan(layout.moments(n_jobs).mean[0])] = 0
     z, p = _normal(offset := positive - mean, spread)
     exact &= ~np.isnan(z)
-    sizes = _magnitudes(values[exact])
-    p[exact] = _exact(sizes, None, 2 * mean[exact], offset[exact], n_jobs, progress)
-    return usual_table(layout, z, p, w=np.where(np.isnan(z), np.nan, positive))
-
-
-def _magnitudes(differences: Floats) -> Floats:
-    return np.where(differences == 0, np.nan, np.abs(differences))
+    scores = _doubled_ranks(magnitudes, n, tied, exact, n_jobs)
+    p[exact] = _exact(scores, tied[exact], None, 2 * mean[exact], offset[exact], n_jobs, progress)
+    return usual_table(layout, z, p, None, w=np.where(np.isnan(z), np.nan, positive))
 
 
 def _normal(offset: Floats, spread: Floats) -> tuple[Floats, Floats]:
@@ -165,28 +169,43 @@ def _normal(offset: Floats, spread: Floats) -> tuple[Floats, Floats]:
     return offset / spread, np.clip(2 * special.ndtr((0.5 - np.abs(offset)) / spread), LEAST_P, 1)
 
 
+def _doubled_ranks(
+    values: Floats, n: Floats, tied: Bools, chosen: Bools, n_jobs: int | None
+) -> Ints:
+    """Of the `chosen` genes, in rising order, after a 0 for each missing value."""
+    width, rows = values.shape[1], np.flatnonzero(chosen & tied)
+    scores = np.arange(2, 2 * width + 1, 2, np.int32) - 2 * (width - n[chosen, None]).astype(
+        np.int32
+    )
+    np.maximum(scores, 0, out=scores)
+    places = np.flatnonzero(tied[chosen])
+
+    def rank(some: slice) -> None:
+        scores[places[some]] = np.sort((2 * mid_ranks(values[rows[some]])).astype(np.int32), axis=1)
+
+    map_slices(rank, len(rows), width, n_jobs)
+    return scores
+
+
 def _exact(
-    values: Floats,
+    scores: Ints,
+    tied: Bools,
     sizes: Ints | None,
     doubled_mean: Floats,
     offset: Floats,
     n_jobs: int | None,
     progress: Progress,
 ) -> Floats:
-    """The p-values of genes × samples, for subsets of `sizes` or for signs."""
-    if not len(values):
-        return np.empty(0)
-
-    def doubled_ranks(genes: slice) -> Ints:
-        return np.sort((2 * mid_ranks(values[genes])).astype(np.int32), axis=1)
-
-    scores = np.vstack(map_slices(doubled_ranks, len(values), values.shape[1], n_jobs))
+    """The p-values of genes × doubled ranks, for subsets of `sizes` or for signs."""
     bounds = (doubled_mean[:, None] + np.outer(np.abs(offset), [-2, 2])).astype(np.int64)
     # Genes with the same ties and sizes share a null distribution, so a hash brings them together.
     factors = np.random.default_rng(0).integers(1 << 30, size=scores.shape[1])
     keys = np.einsum("gs,s->g", scores, factors) + (0 if sizes is None else sizes)
+    if sizes is None:
+        # Ranks 1 to n are the first of 1 to n + 1, so these go to the kernel together, by their n.
+        keys = np.where(tied, keys, scores[:, -1] - 2 * scores.shape[1] - 1)
     order = np.argsort(keys)
-    starts = np.append(np.unique(keys[order], return_index=True)[1], len(order))
+    starts = np.append(np.unique(keys[order].clip(-1), return_index=True)[1], len(order))
     p = np.empty(len(order))
 
     def look_up(patterns: slice) -> None:

@@ -1,4 +1,4 @@
-"""What permuted labels make of SAM's statistic. Memory does not grow with their number."""
+"""What permuted labels make of SAM's statistic. Only a number is kept of each."""
 
 from typing import NamedTuple
 
@@ -6,8 +6,9 @@ import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.parallel import Progress, map_chunks
-from microarray.differential.layouts import LayoutPermutations, just_below
-from microarray.stats.permutation_fdr import count_reaching, expected_false
+from microarray.differential.layouts import LayoutPermutations, rising_bars
+from microarray.stats.permutation_fdr import expected_false
+from microcore.permutations import count_reaching
 from microcore.relabelled import Packed, effects_and_variances
 
 _STATISTICS_PER_CHUNK = 320_000
@@ -35,6 +36,15 @@ class _Job(NamedTuple):
     bars: Floats  # rising
 
 
+class _Sums(NamedTuple):
+    """Of a chunk of permutations."""
+
+    ordered: Floats  # the order statistics
+    reaching: Ints  # the scores that reach each bar
+    largest: Floats  # each permutation's greatest size of a score
+    n_defined: int
+
+
 def permutation_null(
     packed: Packed,
     permuted: LayoutPermutations,
@@ -49,20 +59,22 @@ def permutation_null(
     effect, d = (rows[0] for rows in _scores(packed, permuted.observed[None], s0))
     eligible = np.abs(effect) >= least_effect
     by_size = np.argsort(np.abs(d))
-    job = _Job(packed, permuted, s0, least_effect, just_below(d[by_size]))
+    job = _Job(packed, permuted, s0, least_effect, rising_bars(d[by_size]))
 
     size = int(np.clip(_STATISTICS_PER_CHUNK // max(m, 1), _LEAST_PER_CHUNK, _MOST_PER_CHUNK))
-    totals = np.zeros((4, m))
+    ordered, reaching, largest, defined = np.zeros(m), np.zeros(m, np.intp), [], 0
     for sums in map_chunks(_permute, job, plan.chunks(size), n_jobs, progress, "SAM"):
-        totals += sums
-    ordered, reaching, any_reaching, defined = totals
+        ordered += sums.ordered
+        reaching += sums.reaching
+        largest.append(sums.largest)
+        defined += sums.n_defined
     expected, false_calls, fwer = np.empty((3, m))
     called = np.empty(m, dtype=np.intp)
     expected[np.argsort(d, kind="stable")] = ordered / plan.count
     expected = _shared_by_ties(d, expected)
     called[by_size] = count_reaching(d[eligible], job.bars)
-    false_calls[by_size] = expected_false(reaching, defined.sum(), called[by_size], plan)
-    fwer[by_size] = plan.p_value(any_reaching)
+    false_calls[by_size] = expected_false(reaching, defined, called[by_size], plan)
+    fwer[by_size] = plan.p_value(count_reaching(np.concatenate(largest), job.bars))
     pi0 = _pi0(d, ordered / plan.count, packed)
     return Null(d, expected, eligible, called, false_calls, fwer, pi0)
 
@@ -74,16 +86,15 @@ def _scores(packed: Packed, permutations: Ints, s0: float) -> tuple[Floats, Floa
     return effect, np.divide(effect, d, out=d)
 
 
-def _permute(job: _Job, chunk: range) -> Floats:
-    """Sums of the order statistics; scores and permutations that reach a bar; defined scores."""
+def _permute(job: _Job, chunk: range) -> _Sums:
     effect, d = _scores(job.packed, job.permuted.draw(chunk), job.s0)
     large = d[np.abs(effect) >= job.least_effect] if job.least_effect else d
     reaching = count_reaching(large, job.bars)
     undefined = np.isnan(d)
     d[undefined] = 0
     d.sort(axis=1)
-    any_reaching = count_reaching(np.maximum(-d[:, :1], d[:, -1:]), job.bars)
-    return np.stack([d.sum(axis=0), reaching, any_reaching, len(d) - undefined.sum(axis=0)])
+    largest = np.maximum(-d[:, :1], d[:, -1:])
+    return _Sums(d.sum(axis=0), reaching, largest, d.size - int(np.count_nonzero(undefined)))
 
 
 def _shared_by_ties(d: Floats, expected: Floats) -> Floats:

@@ -57,7 +57,7 @@ def t_test(
         moments = layout.moments(n_jobs)
         t, df = pooled_t(moments) if equal_var or layout.codes is None else welch_t(moments)
         p = t_two_sided(t, df, n_jobs)
-        return usual_table(layout, t, p, df=np.where(np.isnan(t), np.nan, df))
+        return usual_table(layout, t, p, moments.n_samples, df=np.where(np.isnan(t), np.nan, df))
 
     return gene_tests(as_layout(X, y, reference, pair, two_groups=True), test)
 
@@ -90,6 +90,6 @@ def anova(X: Expression, y: Labels, *, n_jobs: int | None = None) -> GeneTests:
     def test(layout: Layout) -> pd.DataFrame:
         moments = layout.moments(n_jobs)
         f, df = f_ratio(moments), np.maximum(moments.within_df, 1)
-        return usual_table(layout, f, f_upper(f, layout.n_groups - 1, df))
+        return usual_table(layout, f, f_upper(f, layout.n_groups - 1, df), moments.n_samples)
 
     return gene_tests(as_layout(X, y), test, signed=False)

@@ -12,8 +12,9 @@ from microarray.core.errors import InputError, listed
 from microarray.core.matrix import Matrix
 from microarray.core.scale import apparent_scale
 from microarray.discovery.algebra import centred, nearest_class, precision, unit_length
-from microarray.preprocessing.level import LEAST_GENES, medians, some_genes
+from microarray.preprocessing.level import LEAST_GENES, some_genes
 from microarray.preprocessing.quality import unlike_the_others
+from microarray.stats.moments import medians
 
 MOST_SAMPLES = 5_000
 _MOST_MISSING = 0.2

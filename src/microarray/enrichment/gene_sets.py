@@ -1,7 +1,7 @@
 """Collections of gene sets, and matching them to the genes that were measured."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import chain
@@ -13,9 +13,10 @@ import pandas as pd
 from scipy import sparse
 
 from microarray.core.errors import InputError, counted, listed
+from microarray.core.names import as_list
 from microarray.core.options import check_count
 from microarray.io.gmt import read_gene_sets
-from microarray.preprocessing.collapse import one_symbol
+from microarray.preprocessing.collapse import gene_symbols
 
 GeneSets = str | os.PathLike[str] | Mapping[str, Iterable[str]]
 
@@ -34,13 +35,18 @@ class Collection:
     matrix: sparse.csr_array  # sets × genes, of ones
 
     @classmethod
-    def of(cls, sets: Mapping[str, Sequence[str]]) -> "Collection":
-        columns, genes = pd.factorize(np.array([*chain.from_iterable(sets.values())], object))
+    def of(cls, sets: Mapping[str, Iterable[Any]]) -> "Collection":
+        """A gene that a set repeats counts once, and a missing name not at all."""
+        lists = [gene_names(genes) for genes in sets.values()]
+        columns, genes = pd.factorize(np.array([*chain.from_iterable(lists)], object))
         if not len(genes):
             raise InputError("The gene sets hold no genes.")
-        starts = np.cumsum([0, *map(len, sets.values())])
+        starts = np.cumsum([0, *map(len, lists)])
+        cells = np.repeat(np.arange(len(lists)) * len(genes), np.diff(starts)) + columns
+        if (repeated := pd.Index(cells).duplicated()).any():
+            columns, starts = columns[~repeated], starts - np.append(0, repeated.cumsum())[starts]
         matrix = sparse.csr_array((np.ones(len(columns)), columns, starts))
-        return cls(pd.Index(list(sets), name="set"), pd.Index(genes), matrix)
+        return cls(pd.Index(list(sets), name="set"), pd.Index(genes, object), matrix)
 
     @cached_property
     def by_capitals(self) -> dict[str, str]:
@@ -85,7 +91,7 @@ def as_collection(sets: GeneSets) -> Collection:
     if isinstance(sets, Mapping):
         if wrong := [n for n, g in sets.items() if isinstance(g, str) or not np.iterable(g)]:
             raise InputError(f"A set is a list of genes, and {listed(wrong)} is not.")
-        return Collection.of({name: [*dict.fromkeys(gene_names(g))] for name, g in sets.items()})
+        return Collection.of(sets)
     if not isinstance(sets, str | os.PathLike):
         raise InputError(f"Gene sets are a mapping, a path or a name, not {type(sets).__name__}.")
     if is_bundled(sets):
@@ -104,23 +110,26 @@ def is_bundled(sets: GeneSets) -> bool:
 
 
 def gene_names(genes: Iterable[Any]) -> list[str]:
-    return [str(name).strip() for name in genes if type(name) is str or not pd.isna(name)]
+    names = as_list(genes)
+    try:
+        return list(map(str.strip, names))
+    except TypeError:
+        return [str(name).strip() for name in names if not pd.isna(name)]
 
 
 def names_in_sets(
-    probes: pd.Index, symbols: Iterable[Any] | None, sets: Collection, ignore_case: bool
+    probes: Iterable[Any], symbols: Iterable[Any] | None, sets: Collection, ignore_case: bool
 ) -> pd.Series:
     """What the sets call each probe: its symbol, or its own name if they know more of those."""
-    known = sets.by_capitals
 
     def n_known(names: list[Any]) -> int:
-        return len(known.keys() & map(str.upper, map(str, names)))
+        return len(sets.by_capitals.keys() & map(str.upper, map(str, names)))
 
-    choices = [list(names) for names in (symbols, probes) if names is not None]
-    names = list(map(one_symbol, max(choices, key=n_known) if choices[1:] else choices[0]))
+    choices = [as_list(names) for names in (symbols, probes) if names is not None]
+    names = gene_symbols(max(choices, key=n_known) if choices[1:] else choices[0])
     if ignore_case:
-        names = [name and known.get(name.upper(), name) for name in names]
-    return pd.Series(names, dtype=object)
+        names = [name and sets.by_capitals.get(name.upper(), name) for name in names]
+    return pd.Series(np.array(names, object), dtype=object, copy=False)
 
 
 def check_sizes(min_size: int, max_size: int) -> tuple[int, int]:

@@ -2,14 +2,17 @@
 
 import warnings
 from collections.abc import Iterable
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from microarray.core.arrays import Floats, Ints
 from microarray.core.dataset import Dataset, is_anndata
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.matrix import as_matrix
+from microarray.core.names import as_list
 from microarray.enrichment.gene_sets import (
     MAX_SIZE,
     MIN_SIZE,
@@ -67,18 +70,25 @@ def over_representation(
     collection = as_collection(sets)
     if isinstance(universe, Dataset | pd.DataFrame) or is_anndata(universe):
         matrix = as_matrix(universe)
-        probes, symbols = matrix.genes, matrix.symbols
+        probes = list(map(str, as_list(matrix.genes)))
+        symbols = None if matrix.symbols is None else as_list(matrix.symbols)
     else:
-        probes, symbols = pd.Index(_names(universe, "universe")), None
-    names = names_in_sets(probes, symbols, collection, ignore_case)
-    members = membership(collection, pd.Index(names.dropna().unique()), min_size, max_size)
+        probes, symbols = _names(universe, "universe"), None
+    names = names_in_sets(probes, symbols, collection, ignore_case).tolist()
+    measured = dict.fromkeys(names)
+    measured.pop(None, None)
+    members = membership(collection, pd.Index(list(measured), object), min_size, max_size)
 
     wanted = set(_names(genes.index if isinstance(genes, pd.DataFrame) else genes, "genes"))
-    aliases = [pd.Index(map(str, known)) for known in (probes, symbols, names) if known is not None]
-    chosen = names[np.any([alias.isin(wanted) for alias in aliases], axis=0)]
-    if absent := sorted(wanted.difference(*aliases)):
+    chosen = wanted & measured.keys()
+    lacking = wanted - chosen
+    for aliases in probes, [*map(str, symbols or ())]:
+        if aliases != names:
+            chosen.update(compress(names, map(wanted.__contains__, aliases)))
+            lacking.difference_update(aliases)
+    if absent := sorted(lacking):
         message = f"{counted(len(absent), 'gene')} of the list ({listed(absent, 3)})"
-        if chosen.empty:
+        if not chosen:
             raise InputError(f"The universe has none of the {message}.")
         warnings.warn(f"Left out {message}, which the universe lacks.", stacklevel=2)
     return overlaps(members, chosen)
@@ -86,21 +96,34 @@ def over_representation(
 
 def overlaps(members: Membership, genes: Iterable[str]) -> pd.DataFrame:
     """The table of `over_representation`, for genes that are named as `members` names them."""
-    from scipy.stats import hypergeom
-
     is_listed = members.genes.isin(genes)
     hits, names = members.matrix[:, is_listed], members.genes[is_listed].to_numpy()
     overlap, n_all = np.diff(hits.indptr), len(is_listed)
-    p = hypergeom.sf(overlap - 1, n_all, members.sizes, len(names))
+    p = _hypergeometric_tails(overlap, members.sizes, len(names), n_all)
+    found = names[hits.indices].tolist()
     columns = {
         "n_genes": members.sizes,
         "overlap": overlap,
         "expected": members.sizes * (len(names) / n_all),
         "p_value": p,
         "q_value": benjamini_hochberg(p),
-        "genes": [", ".join(part) for part in np.split(names[hits.indices], hits.indptr[1:-1])],
+        "genes": [", ".join(found[start:stop]) for start, stop in pairwise(hits.indptr.tolist())],
     }
     return pd.DataFrame(columns, members.sets).sort_values("p_value", kind="stable")
+
+
+def _hypergeometric_tails(overlaps: Ints, sizes: Ints, n_listed: int, n_all: int) -> Floats:
+    """P(as great an overlap), from the ratios of neighbouring terms. Sets of a size share them."""
+    distinct, which = np.unique(sizes, return_inverse=True)
+    size, n_others = distinct[:, None].astype(float), n_all - n_listed
+    least = np.maximum(size - n_others, 0)
+    k = least + np.arange(min(distinct[-1], n_listed) + 1)
+    ratios = (size - k).clip(0) * (n_listed - k).clip(0) / ((k + 1) * (n_others - size + k + 1))
+    logs = np.zeros(k.shape)
+    with np.errstate(divide="ignore"):
+        np.log(ratios[:, :-1]).cumsum(axis=1, out=logs[:, 1:])
+    tails = np.exp(logs - logs.max(axis=1, keepdims=True))[:, ::-1].cumsum(axis=1)[:, ::-1]
+    return tails[which, overlaps - least[which, 0].astype(np.intp)] / tails[which, 0]
 
 
 def _names(genes: Any, what: str) -> list[str]:

@@ -15,6 +15,7 @@ from microarray.core.options import check_choice
 from microarray.core.scale import apparent_scale, value_range
 from microarray.stats.covariates import Covariates, as_categories, as_covariates
 from microarray.stats.hypotheses import is_estimable, orthonormal
+from microcore.moments import extremes, moments_by_group, split_missing
 
 METHODS = ("linear", "combat")
 
@@ -87,16 +88,16 @@ def _linear(values: Floats, batches: Ints, protected: Floats) -> Floats:
     members = np.eye(batches.max() + 1)[batches]
     contrasts = members[:, :-1] - members[:, -1:]
     effects = _coefficients(values, np.hstack([protected, contrasts]))[protected.shape[1] :]
-    return values - (effects.T @ contrasts.T).T
+    shifts = (effects.T @ contrasts.T).T
+    return np.subtract(values, shifts, out=shifts)
 
 
 def _combat(values: Floats, batches: Ints, protected: Floats) -> Floats:
     rows = [np.flatnonzero(batches == code) for code in range(batches.max() + 1)]
     sizes = np.array([[len(own)] for own in rows])
     counts = np.repeat(sizes, values.shape[1], axis=1)
-    incomplete = np.flatnonzero(np.isnan(np.ones(len(values)) @ values))
-    missing = np.isnan(values[:, incomplete])
-    counts[:, incomplete] -= np.array([missing[own].sum(axis=0) for own in rows])
+    if extremes(values)[2]:
+        counts = moments_by_group(values.T, batches)[0].astype(np.intp)
     scarce = (counts < np.minimum(sizes, 2)).any(axis=0)
     # A gene that is constant in a batch has no variance to adjust, and stays as it is, as in sva.
     constant = np.zeros(values.shape[1], dtype=bool)
@@ -126,12 +127,11 @@ def _empirical_bayes(values: Floats, batches: Ints, protected: Floats, counts: I
     coefficients = _coefficients(values, design)
     is_complete = counts.sum() == values.size
     # Genes × samples, as the values lie in memory, and in blocks that stay in the cache.
-    step = 1 + _CELLS_IN_CACHE // len(values)
-    blocks = [slice(start, start + step) for start in range(0, values.shape[1], step)]
+    blocks = _blocks(values.shape[1], len(values))
     residuals, squares = np.empty(values.T.shape), np.empty(counts.shape)
     for genes in blocks:
         own = np.subtract(values.T[genes], coefficients.T[genes] @ design.T, out=residuals[genes])
-        squares[:, genes] = (np.square(own if is_complete else np.nan_to_num(own)) @ members).T
+        squares[:, genes] = (np.square(own if is_complete else split_missing(own)[1]) @ members).T
     # sva divides by n, but by n − 1 if any value is missing.
     sd = np.sqrt(squares.sum(axis=0) / (counts.sum(axis=0) - (0 if is_complete else 1)))
     levels = coefficients[: len(counts)]
@@ -175,6 +175,11 @@ def _posterior(shifts: Floats, squares: Floats, counts: Ints) -> tuple[Floats, F
     return means, variances
 
 
+def _blocks(n_genes: int, n_samples: int) -> list[slice]:
+    step = 1 + _CELLS_IN_CACHE // n_samples
+    return [slice(start, start + step) for start in range(0, n_genes, step)]
+
+
 def _coefficients(values: Floats, design: Floats) -> Floats:
     """Columns × genes, by least squares. One that a gene's samples can't tell is 0."""
     coefficients = np.linalg.pinv(design) @ values
@@ -184,9 +189,12 @@ def _coefficients(values: Floats, design: Floats) -> Floats:
     step = 1 + _CELLS_AT_ONCE // width**2
     for start in range(0, incomplete.size, step):
         genes = incomplete[start : start + step]
-        cells = values[:, genes].T
-        grams = (~np.isnan(cells) @ products).reshape(-1, width, width)
-        system = np.concatenate([grams, (np.nan_to_num(cells) @ design)[:, :, None]], axis=2)
+        grams, sums = np.empty((len(genes), width**2)), np.empty((len(genes), width))
+        for some in _blocks(len(genes), len(design)):
+            present, cells = split_missing(values.T[genes[some]])
+            grams[some], sums[some] = present @ products, cells @ design
+        grams = grams.reshape(-1, width, width)
+        system = np.concatenate([grams, sums[:, :, None]], axis=2)
         # Gauss–Jordan elimination for all genes at once, skipping what earlier columns explain.
         for k in range(width):
             told = system[:, k, k] > 1e-10 * grams[:, k, k]

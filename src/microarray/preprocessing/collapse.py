@@ -1,5 +1,6 @@
 """From probes to genes."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from microarray.core.dataset import is_anndata
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.kinds import Kind, take_genes
 from microarray.core.matrix import as_matrix
+from microarray.core.names import as_list
 from microarray.core.options import check_choice
 from microarray.preprocessing.filter import gene_means
 from microarray.preprocessing.step import Description, Step, stored_positions
@@ -45,8 +47,8 @@ def collapse(X: Kind, by: Any = None, *, method: str = "max_mean") -> Kind:
     >>> collapse([[1, 5, 2], [3, 7, 2]], ["TP53", "TP53", "MYC"], method="mean").tolist()
     [[3.0, 2.0], [5.0, 2.0]]
     """
-    values = as_matrix(X).values  # type: ignore[arg-type]
-    return Collapse(symbols_of(X, by), method).fit(values).apply(X)
+    matrix = as_matrix(X)  # type: ignore[arg-type]
+    return Collapse(symbols_of(X, matrix.genes, by), method).fit(matrix.values).apply(X, matrix)
 
 
 @dataclass(eq=False, repr=False)
@@ -66,13 +68,18 @@ class Collapse(Step):
                 f"There are {counted(len(self.symbols), 'gene name')} for "
                 f"{counted(values.shape[1], 'probe')}."
             )
-        codes, names = pd.factorize(pd.Series([*map(one_symbol, self.symbols)], dtype=object))
-        if names.empty:
+        codes, names = pd.factorize(np.array(gene_symbols(as_list(self.symbols)), object))
+        if not len(names):
             raise InputError("No probe has a gene symbol, so there is nothing to collapse to.")
         named = np.flatnonzero(codes >= 0)
-        probes = named[np.lexsort((-gene_means(values)[named], codes[named]))]
+        means = np.nan_to_num(gene_means(values)[named], nan=-np.inf)
         if self.method == "max_mean":
-            probes = probes[np.unique(codes[probes], return_index=True)[1]]
+            highest, probes = np.full(len(names), -np.inf), np.full(len(names), len(codes))
+            np.maximum.at(highest, codes[named], means)
+            best = named[means == highest[codes[named]]]
+            np.minimum.at(probes, codes[best], best)
+        else:
+            probes = named[np.lexsort((-means, codes[named]))]
         self.names_: list[str] = names.tolist()
         self.probes_: Ints = probes  # those that are used, each gene's brightest first
         self.gene_of_: Ints = codes[probes]  # for each of them, a position in `names_`
@@ -121,9 +128,8 @@ class Collapse(Step):
         return step
 
 
-def symbols_of(X: Any, by: Any = None) -> list[Any]:
+def symbols_of(X: Any, probes: pd.Index, by: Any = None) -> list[Any]:
     """Each probe's gene, from the `by` of `collapse`."""
-    probes = as_matrix(X).genes
     known = getattr(X, "var" if is_anndata(X) else "genes", None)
     columns = known.columns if isinstance(known, pd.DataFrame) else pd.Index([])
     if by is None and "symbol" not in columns:
@@ -141,7 +147,16 @@ def symbols_of(X: Any, by: Any = None) -> list[Any]:
         by.index.equals(probes) or isinstance(by.index, pd.RangeIndex)
     ):
         return by.tolist()
-    return [by.get(probe) for probe in probes] if hasattr(by, "get") else list(by)
+    return [by.get(probe) for probe in probes] if hasattr(by, "get") else as_list(by)
+
+
+def gene_symbols(texts: list[Any]) -> list[str | None]:
+    """`one_symbol` of each, which most often only has to strip it."""
+    with suppress(TypeError):  # some are no text
+        symbols: list[Any] = list(map(str.strip, texts))
+        if all(symbols) and not any(mark in "".join(symbols) for mark in ("///", "---")):
+            return symbols
+    return list(map(one_symbol, texts))
 
 
 def one_symbol(text: Any) -> str | None:

@@ -68,7 +68,7 @@ def filter_genes(
         top=top,
         scale=scale,
     )
-    return step.fit(matrix.values).apply(X)
+    return step.fit(matrix.values).apply(X, matrix)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -115,7 +115,9 @@ class Filter(Step):
             spread = np.sqrt(squares / np.maximum(count - 1, 1))
             if self.min_sd is not None:
                 kept = kept[spread[kept] > self.min_sd]
-            kept = np.sort(kept[np.argsort(-spread[kept], kind="stable")[: self.top]])
+            if self.top is not None and self.top < len(kept):
+                kept = kept[spread[kept] >= np.partition(spread[kept], -self.top)[-self.top]]
+                kept = np.sort(kept[np.argsort(-spread[kept], kind="stable")[: self.top]])
         if kept.size == 0:
             raise InputError(f"No gene has {self._conditions()}. Loosen the filters.")
         self.kept_: Ints = kept

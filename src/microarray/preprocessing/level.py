@@ -3,15 +3,16 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError
-from microarray.core.kinds import Kind
+from microarray.core.kinds import Kind, take_genes
 from microarray.core.matrix import as_matrix
+from microarray.core.parallel import map_slices
 from microarray.preprocessing.step import (
     Description,
     Step,
@@ -19,7 +20,8 @@ from microarray.preprocessing.step import (
     stored_numbers,
     stored_positions,
 )
-from microcore.moments import moments_by_group
+from microarray.stats.moments import medians
+from microcore.moments import extremes, moments_by_group, split_missing
 
 # In a smaller panel, chosen for the study's question, most genes may truly change.
 LEAST_GENES = 100
@@ -56,7 +58,8 @@ def level(X: Kind) -> Kind:
     >>> bool(np.allclose(level([genes - 1, genes, 1.1 * genes]), genes))
     True
     """
-    return Level().fit(as_matrix(X).values).apply(X)  # type: ignore[arg-type]
+    matrix = as_matrix(X)  # type: ignore[arg-type]
+    return Level().fit(matrix.values).apply(X, matrix)
 
 
 @dataclass(eq=False, repr=False)
@@ -70,22 +73,16 @@ class Level(Step):
         if np.isnan(self.reference_).all():
             raise InputError("All values are missing, so the arrays can't be levelled.")
         self.reference_[np.isnan(self.reference_)] = np.nanmedian(self.reference_)
-        at_floor, at_ceiling = _at_limits(values)
-        measured = ~(at_floor | at_ceiling | np.isnan(values))
-        usable = _well_measured(measured)
+        limits = _Limits.of(values)
+        usable = _well_measured(limits.measured(values))
         usable = usable[:: math.ceil(usable.size / _MOST_GENES)]
-        residuals = np.where(measured[:, usable], values[:, usable], np.nan)
-        residuals -= self.reference_[usable]
-        steady, self.knots_ = _steady_spline(residuals, self.reference_[usable])
+        residuals = _Residuals(values, usable, self.reference_, limits)
+        steady, self.knots_ = _steady_spline(residuals)
         self.steady_ = usable[steady]
         # What a dim array could not measure must count as unmeasured in the bright ones too.
-        offsets = self._offsets(values, at_floor | at_ceiling)
-        floors = np.min(values, axis=1, where=at_floor, initial=np.inf) - offsets[:, 0]
-        ceilings = np.max(values, axis=1, where=at_ceiling, initial=-np.inf) - offsets[:, -1]
-        floor = np.quantile(np.where(at_floor.any(axis=1), floors, -np.inf), 0.9, method="lower")
-        ceiling = np.quantile(
-            np.where(at_ceiling.any(axis=1), ceilings, np.inf), 0.1, method="higher"
-        )
+        offsets = residuals.fit(_spline_basis(residuals.reference, self.knots_), steady)
+        floor = np.quantile(limits.floors - offsets[:, 0], 0.9, method="lower")
+        ceiling = np.quantile(limits.ceilings - offsets[:, -1], 0.1, method="higher")
         self.floor_, self.ceiling_ = (
             float(limit) if np.isfinite(limit) and floor < ceiling else None
             for limit in (floor, ceiling)
@@ -93,14 +90,19 @@ class Level(Step):
         return self
 
     def transform(self, values: Floats) -> Floats:
-        at_floor, at_ceiling = _at_limits(values)
-        offsets = self._offsets(values, at_floor | at_ceiling)
-        levelled = (_spline_basis(self.reference_, self.knots_) @ offsets.T).T
+        limits = _Limits.of(values)
+        residuals = _Residuals(values, self.steady_, self.reference_, limits)
+        basis = _spline_basis(self.reference_, self.knots_)
+        levelled = (basis @ residuals.fit(basis[self.steady_]).T).T
         np.subtract(values, levelled, out=levelled)
-        if self.floor_ is not None:
-            levelled[at_floor | (levelled < self.floor_)] = self.floor_
-        if self.ceiling_ is not None:
-            levelled[at_ceiling | (levelled > self.ceiling_)] = self.ceiling_
+        for limit, own, within in (
+            (self.floor_, limits.floors, np.maximum),
+            (self.ceiling_, limits.ceilings, np.minimum),
+        ):
+            if limit is not None:
+                np.copyto(
+                    within(levelled, limit, out=levelled), limit, where=values == own[:, None]
+                )
         return levelled
 
     def describe(self, values: Floats) -> Description:
@@ -130,11 +132,69 @@ class Level(Step):
             raise ValueError("its knots are damaged")
         return step
 
-    def _offsets(self, values: Floats, at_limit: Bools) -> Floats:
-        """Samples × knots: how far each array lies above the median array."""
-        reference = self.reference_[self.steady_]
-        residuals = np.where(at_limit[:, self.steady_], np.nan, values[:, self.steady_] - reference)
-        return _least_squares(residuals, _spline_basis(reference, self.knots_))
+
+class _Limits(NamedTuple):
+    """Each array's floor and ceiling: extremes that many genes share. Infinite if it has none."""
+
+    floors: Floats
+    ceilings: Floats
+
+    @classmethod
+    def of(cls, values: Floats) -> "_Limits":
+        found = []
+        for extreme, none in (np.fmin, -np.inf), (np.fmax, np.inf):
+            ends = _along_genes(extreme, values)
+            n_there = _along_genes(np.add, values == ends[:, None], np.int32)
+            found.append(np.where(n_there < max(3, 0.005 * values.shape[1]), none, ends))
+        return cls(*found)
+
+    def measured(self, values: Floats) -> Bools:
+        """The cells that are neither missing nor at a limit."""
+        return (values > self.floors[:, None]) & (values < self.ceilings[:, None])
+
+
+class _Residuals:
+    """How far the arrays' measured values of some genes lie above those genes' `reference`."""
+
+    def __init__(self, values: Floats, genes: Ints, reference: Floats, limits: _Limits) -> None:
+        self.values, self.reference = take_genes(values, genes), reference[genes]
+        if np.isfinite(limits).any():
+            np.copyto(self.values, np.nan, where=~limits.measured(self.values))
+        self.values -= self.reference
+        self.present, self.filled = None, self.values
+        if extremes(self.values)[2]:
+            self.present, self.filled = split_missing(self.values)
+
+    def fit(self, basis: Floats, genes: Ints | slice = slice(None)) -> Floats:
+        """Each array's coefficients, from the values that it has of `genes`."""
+        used, k = np.zeros_like(basis), basis.shape[1]
+        used[genes] = basis[genes]
+        grams = (used.T @ used)[None]
+        if self.present is not None:
+            # Most of a spline's products are 0 for every gene.
+            rows, columns = np.nonzero(np.triu(abs(used).T @ abs(used)))
+            grams = np.zeros((len(self.values), k, k))
+            products = self.present @ (used[:, rows] * used[:, columns])
+            grams[:, rows, columns] = grams[:, columns, rows] = products
+        inverses = np.linalg.pinv(grams, 1e-10, hermitian=True)
+        return (inverses @ (self.filled @ used)[:, :, None])[:, :, 0]
+
+    def variances(self, basis: Floats, coefficients: Floats) -> Floats:
+        """Each gene's, about the arrays' fitted curves."""
+
+        def of_some(genes: slice) -> Floats:
+            misfit = basis[genes] @ coefficients.T
+            return moments_by_group(np.subtract(self.values.T[genes], misfit, out=misfit))[:, 0]
+
+        step = 16 * (1 + 4000 // len(self.values))
+        parts = map_slices(of_some, *self.values.T.shape, 1, rows_per_slice=step)
+        count, _, squares = np.hstack(parts)
+        return np.where(count > 1, squares / np.maximum(count - 1, 1), np.inf)
+
+    def misfit(self, steady: Ints, knots: Floats) -> Floats:
+        """Each gene's variance about the splines that the `steady` genes give."""
+        basis = _spline_basis(self.reference, knots)
+        return self.variances(basis, self.fit(basis, steady))
 
 
 def unevenness(values: Floats, groups: Ints | None = None) -> str | None:
@@ -144,15 +204,17 @@ def unevenness(values: Floats, groups: Ints | None = None) -> str | None:
     arrays still gives false genes if a whole group shares it.
     """
     cells = some_genes(values)
-    measured = ~(np.logical_or(*_at_limits(cells)) | np.isnan(cells))
+    limits = _Limits.of(cells)
+    measured = limits.measured(cells)
     usable = _well_measured(measured)
     arrays = np.flatnonzero(measured[:, usable].mean(axis=1) > 0.25)
     if len(arrays) < 2 or usable.size < 10:
         return None
-    cells, groups = cells[arrays], None if groups is None else groups[arrays]
-    reference = medians(cells, axis=0)
-    residuals = np.where(measured[arrays], cells - reference, np.nan)[:, usable]
-    brightness, noise = _levels_and_noise(residuals)
+    if len(arrays) < len(cells):
+        cells, limits = cells[arrays], _Limits(*(ends[arrays] for ends in limits))
+        groups = None if groups is None else groups[arrays]
+    residuals = _Residuals(cells, usable, medians(cells, axis=0), limits)
+    brightness, noise = _levels_and_noise(residuals.values)
     if not noise > 0:
         return None
 
@@ -173,13 +235,13 @@ def unevenness(values: Floats, groups: Ints | None = None) -> str | None:
 
     def line() -> tuple[Floats, Floats]:
         """Each array's offset at the middle gene, and how that grows with one SD of the genes."""
-        middle = reference[usable]
-        steady, _ = _steady_line(residuals, middle)
-        z = (middle[steady] - middle[steady].mean()) / max(middle[steady].std(), 1e-12)
-        fitted = _least_squares(residuals[:, steady], np.column_stack([np.ones_like(z), z]))
+        middle, (steady, _) = residuals.reference, _steady_line(residuals)
+        z = (middle - middle[steady].mean()) / max(middle[steady].std(), 1e-12)
+        fitted = residuals.fit(np.column_stack([np.ones_like(z), z]), steady)
         return fitted[:, 0], fitted[:, 1]
 
-    spread = np.nanstd(cells[:, usable], axis=1)
+    count, _, squares = moments_by_group(take_genes(cells, usable))[:, 0]
+    spread = np.sqrt(squares / count)
     return differs(brightness, "brightness", lambda: line()[0]) or differs(
         spread, "spread", lambda: line()[1]
     )
@@ -211,9 +273,15 @@ def _uneven_with_floor(cells: Floats) -> bool:
 def _levels_and_noise(residuals: Floats) -> tuple[Floats, float]:
     """Each array's relative log expression, and the robust SD of what is left."""
     levels = medians(residuals, axis=1)
-    rest = abs(residuals - levels[:, None])
-    rest = rest[rest > 0]  # but for each gene's own median, and ties
-    return levels, _MAD_TO_SD * float(np.median(rest)) if rest.size else 0.0
+    rest = (residuals - levels[:, None]).ravel("K")
+    np.abs(rest, out=rest)
+    # Zeros, which are each gene's own median and ties, come first; missing values come last.
+    n_zeros, n_above = np.count_nonzero(rest == 0), np.count_nonzero(rest > 0)
+    if not n_above:
+        return levels, 0.0
+    rest.partition(middle := n_zeros + n_above // 2)
+    below = rest[middle] if n_above % 2 else rest[:middle].max()
+    return levels, _MAD_TO_SD * float(below + rest[middle]) / 2
 
 
 def _spacing(measure: Floats, groups: Ints) -> float:
@@ -233,21 +301,27 @@ def _p_value(measure: Floats, groups: Ints) -> float:
     return float(fdtrc(tested, left, between * left / max(within * tested, 1e-300)))
 
 
-def _steady_line(residuals: Floats, reference: Floats) -> tuple[Ints, Floats]:
+def _steady_line(residuals: _Residuals) -> tuple[Ints, Floats]:
     """The half of the genes that each array's straight line fits best, and the line's ends."""
-    levels, noise = _levels_and_noise(residuals)
+    reference, (levels, noise) = residuals.reference, _levels_and_noise(residuals.values)
     is_flat = _width(reference) <= noise / 2  # as centred ratios are
     knots = np.unique([reference.min(), reference.min() if is_flat else reference.max()])
-    rest = residuals - levels[:, None]
-    for _ in range(_ROUNDS):
-        steady = np.sort(np.argsort(_variances(rest))[: math.ceil(len(reference) / 2)])
-        rest = _misfit(residuals, reference, steady, knots)
+
+    def steadier_half(variances: Floats) -> Ints:
+        return np.sort(np.argsort(variances)[: math.ceil(len(reference) / 2)])
+
+    basis = np.ones((len(reference), 1))
+    steady = steadier_half(residuals.variances(basis, levels[:, None]))
+    for _ in range(_ROUNDS - 1):
+        last, steady = steady, steadier_half(residuals.misfit(steady, knots))
+        if np.array_equal(last, steady):
+            break
     return steady, knots
 
 
-def _steady_spline(residuals: Floats, reference: Floats) -> tuple[Ints, Floats]:
+def _steady_spline(residuals: _Residuals) -> tuple[Ints, Floats]:
     """As `_steady_line`, with bends and so with genes of every brightness, if there is room."""
-    steady, knots = _steady_line(residuals, reference)
+    reference, (steady, knots) = residuals.reference, _steady_line(residuals)
     n_knots = min(len(reference) // 250 + 1, _MOST_KNOTS)
     if n_knots < 3 or _width(reference) < _WIDE:
         return steady, knots
@@ -255,24 +329,18 @@ def _steady_spline(residuals: Floats, reference: Floats) -> tuple[Ints, Floats]:
     shares = np.sin(np.linspace(0, np.pi / 2, n_knots)) ** 2
     strata = np.array_split(np.argsort(reference, kind="stable"), 10)
     for _ in range(_ROUNDS):
-        variances, chosen = _variances(_misfit(residuals, reference, steady, knots)), []
+        variances, chosen = residuals.misfit(steady, knots), []
         for genes in strata:
             # Under half, where most genes of a brightness are there because they change.
-            few, half = np.quantile(variances[genes], [0.1, 0.5], method="lower")
+            rising = np.sort(variances[genes])
+            few, half = (rising[int((len(genes) - 1) * share)] for share in (0.1, 0.5))
             chosen.append(genes[variances[genes] <= min(4 * few, half)])
+        before = steady, knots
         steady = np.sort(np.concatenate(chosen))
         knots = np.unique(np.quantile(reference[steady], shares))
+        if all(map(np.array_equal, before, (steady, knots))):
+            break
     return steady, knots
-
-
-def _misfit(residuals: Floats, reference: Floats, steady: Ints, knots: Floats) -> Floats:
-    basis = _spline_basis(reference, knots)
-    return residuals - _least_squares(residuals[:, steady], basis[steady]) @ basis.T
-
-
-def _variances(values: Floats) -> Floats:
-    count, _, squares = moments_by_group(values.T)[:, 0]
-    return np.where(count > 1, squares / np.maximum(count - 1, 1), np.inf)
 
 
 def _width(reference: Floats) -> float:
@@ -284,35 +352,22 @@ def _spline_basis(points: Floats, knots: Floats) -> Floats:
     if len(knots) == 1:
         return np.ones((len(points), 1))
     left = np.searchsorted(knots[1:-1], points)
-    along = ((points - knots[left]) / np.diff(knots)[left])[:, None]
-    return np.eye(len(knots))[left] * (1 - along) + np.eye(len(knots))[left + 1] * along
+    along, rows = (points - knots[left]) / np.diff(knots)[left], np.arange(len(points))
+    basis = np.zeros((len(points), len(knots)))
+    basis[rows, left], basis[rows, left + 1] = 1 - along, along
+    return basis
 
 
-def _least_squares(rows: Floats, basis: Floats) -> Floats:
-    """Each row's coefficients, from the values that it has."""
-    present, k = ~np.isnan(rows), basis.shape[1]
-    products = (basis[:, :, None] * basis[:, None, :]).reshape(len(basis), -1)
-    inverses = np.linalg.pinv((present @ products).reshape(-1, k, k), 1e-10, hermitian=True)
-    return np.einsum("ijk,ik->ij", inverses, np.where(present, rows, 0) @ basis)
-
-
-def _at_limits(values: Floats) -> tuple[Bools, Bools]:
-    """The cells at an array's floor, and at its ceiling: extremes that many genes share."""
-    low, high = (values == end.reduce(values, axis=1)[:, None] for end in (np.fmin, np.fmax))
-    for cells in low, high:
-        cells[cells.sum(axis=1) < max(3, 0.005 * values.shape[1])] = False
-    return low, high
+def _along_genes(operation: np.ufunc, cells: Any, dtype: Any = None) -> Any:
+    """Reduce each array's cells. NumPy is slow along a few arrays, so genes go 64 at a time."""
+    whole = cells.shape[1] // 64 * 64
+    if not (cells.flags.f_contiguous and whole):
+        return operation.reduce(cells, 1, dtype)
+    folded = operation.reduce(cells.T[:whole].reshape(whole // 64, -1), 0, dtype)
+    return operation.reduce(np.vstack([folded.reshape(64, -1), cells.T[whole:]]), 0, dtype)
 
 
 def _well_measured(measured: Bools) -> Ints:
     """The genes that most arrays measure, or else the best that there are."""
     shares = measured.mean(axis=0)
     return np.flatnonzero(shares >= min(0.8, np.sort(shares)[-LEAST_GENES:][0]))
-
-
-def medians(values: Floats, axis: int) -> Floats:
-    """Without missing values, and NaN where there is none. Sorting beats `np.nanmedian`."""
-    ascending = np.sort(values, axis=axis)
-    count = np.count_nonzero(~np.isnan(values), axis=axis, keepdims=True)
-    low, high = (np.take_along_axis(ascending, at, axis) for at in ((count - 1) // 2, count // 2))
-    return ((low + high) / 2).squeeze(axis)

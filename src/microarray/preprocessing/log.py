@@ -23,6 +23,7 @@ from microarray.core.scale import (
 )
 from microarray.preprocessing.step import Description, Step, stored_number, stored_numbers
 from microarray.stats.counts import TMM, as_counts, totals
+from microcore.moments import extremes
 
 # A proportion of 0 or 1 has no M-value.
 _LEAST_PROPORTION = 0.001
@@ -59,10 +60,12 @@ def log2(
     """
     matrix = as_matrix(X)  # type: ignore[arg-type]
     step = Logarithm(floor, ceiling, scale or _scale_to_log(matrix)).fit(matrix.values)
-    chose_floor = floor is None and step.clipped(matrix.values)[0]
-    if chose_floor or (scale is None and step.scale_ != "linear"):
-        warnings.warn(step.describe(matrix.values)[0], stacklevel=2)
-    return in_log2(step.apply(X))
+    if floor is None or scale is None:
+        said, facts = step.describe(matrix.values)
+        chose_floor = floor is None and facts.get("n_floored")
+        if chose_floor or (scale is None and step.scale_ != "linear"):
+            warnings.warn(said, stacklevel=2)
+    return in_log2(step.apply(X, matrix))
 
 
 @dataclass(eq=False, repr=False)
@@ -220,14 +223,24 @@ def _noise_floor(values: Floats) -> float:
     Noise that takes some readings below zero leaves about as many just above it, where their
     logarithms would be wild. So as many positive values are floored, up to a quarter of them.
     """
-    n_positive = np.count_nonzero(values > 0)
-    if n_positive == 0:
+    least, greatest, n_missing = extremes(values)
+    if least > 0:
+        return least
+    if not greatest > 0:
         raise InputError(f"No value is above 0 ({value_range(values)}), so none has a logarithm.")
-    n_others = np.count_nonzero(values <= 0)
-    if n_others == 0:
-        return float(np.fmin.reduce(values, axis=None))
-    share = min(0.25, n_others / n_positive)
-    return float(np.quantile(values[values > 0], share, method="lower", overwrite_input=True))
+    cells = values.ravel("K")
+    # Only the lowest values matter, so some cells say how far up to look.
+    some = np.sort(cells[:: 1 + cells.size // 10_000])
+    bar = some[min(int(2.2 * np.count_nonzero(some <= 0)) + 20, len(some) - 1)]
+    for limit in bar, np.inf:
+        low = cells[cells <= limit]
+        n_others = np.count_nonzero(low <= 0)
+        n_positive = cells.size - n_missing - n_others
+        place = n_others + int((n_positive - 1) * min(0.25, n_others / n_positive))
+        if n_others and place < len(low):
+            break
+    low.partition(place)
+    return float(low[place])
 
 
 def _limit(value: Any, name: str) -> float | None:

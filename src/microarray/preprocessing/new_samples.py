@@ -9,6 +9,8 @@ import pandas as pd
 from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.scale import LOG2_PER_UNIT, apparent_scale, value_range
+from microarray.stats.moments import quantiles, quotient
+from microcore.moments import extremes
 
 # Past this share of absent genes, a sample's quantiles and library size are no longer its own.
 _MOST_ABSENT = 0.1
@@ -23,13 +25,12 @@ class Levels:
 
     @classmethod
     def of(cls, values: Floats) -> "Levels":
-        marks = np.array([_marks(sample) for sample in values])
+        marks = _marks(values)
         low, high = np.nan_to_num([np.fmin.reduce(marks), np.fmax.reduce(marks)]).tolist()
         return cls((low[0], high[0]), (low[1], high[1]))
 
-    def exclude(self, sample: Floats, scale: str) -> bool:
-        """Whether `sample` is plainly on another scale."""
-        high, negative = _marks(sample)
+    def exclude(self, high: float, negative: float, scale: str) -> bool:
+        """Whether a sample with these marks is plainly on another scale."""
         if scale not in LOG2_PER_UNIT:
             leeway = 20.0  # scanners and sequencing depths differ that much
         elif self.negative[1] < 0.01:
@@ -78,8 +79,8 @@ def check_scale(values: Floats, samples: pd.Index, levels: Levels, scale: str) -
     far = Levels((levels.high[0] / 4, levels.high[1] * 4), (0, 1))
     odd = np.array(
         [
-            (levels if is_whole else far).exclude(sample, scale)
-            for sample, is_whole in zip(values, whole, strict=True)
+            (levels if is_whole else far).exclude(high, negative, scale)
+            for (high, negative), is_whole in zip(_marks(values), whole, strict=True)
         ]
     )
     if scale not in LOG2_PER_UNIT and levels.high[0] > 100:
@@ -93,8 +94,11 @@ def check_scale(values: Floats, samples: pd.Index, levels: Levels, scale: str) -
         )
 
 
-def _marks(sample: Floats) -> tuple[float, float]:
-    present = sample[~np.isnan(sample)]
-    if present.size == 0:
-        return np.nan, np.nan
-    return float(np.quantile(np.abs(present), 0.95)), float(np.mean(present < 0))
+def _marks(values: Floats) -> Floats:
+    """Samples × the two marks of `Levels`."""
+    least, _, n_missing = extremes(values)
+    high = quantiles(np.abs(values) if least < 0 else values, [0.95])[:, 0]
+    if not least < 0:
+        return np.column_stack([high, 0 * high])
+    n_present = values.shape[1] - (np.isnan(values).sum(axis=1) if n_missing else 0)
+    return np.column_stack([high, quotient((values < 0).sum(axis=1), n_present)])

@@ -36,7 +36,8 @@ def quantile_normalize(X: Kind, *, n_jobs: int | None = None) -> Kind:
     """
     step = Quantiles()
     step.n_jobs = n_jobs
-    return step.fit(as_matrix(X).values).apply(X)  # type: ignore[arg-type]
+    matrix = as_matrix(X)  # type: ignore[arg-type]
+    return step.fit(matrix.values).apply(X, matrix)
 
 
 @dataclass(eq=False, repr=False)

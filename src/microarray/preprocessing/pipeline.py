@@ -153,7 +153,9 @@ class Preparation:
         if normalize in ("level", "quantile"):
             steps.append(Level() if normalize == "level" else Quantiles())
         if self.collapse:
-            steps.append(Collapse(np.array(symbols_of(X), dtype=object), self.collapse))
+            steps.append(
+                Collapse(np.array(symbols_of(X, matrix.genes), dtype=object), self.collapse)
+            )
         if {self.max_missing, self.min_range, self.min_fold, self.min_sd, self.top} != {None}:
             steps.append(self._filter(scale))
         if self.impute:
@@ -359,9 +361,9 @@ def prepare(
     for kind in STEPS:
         said.append(found.get(kind, ("", {})))
         if step := planned.get(kind):
-            values = as_matrix(ready).values
-            said.append(step.fit(values).describe(values))
-            ready = in_log2(step.apply(ready) if said[-1][1] else ready)
+            matrix = as_matrix(ready)
+            said.append(step.fit(matrix.values).describe(matrix.values))
+            ready = in_log2(step.apply(ready, matrix) if said[-1][1] else ready)
             if kind is not Impute:
                 measured = ready
     fit = given.scans.fit if given.scans else None

@@ -7,8 +7,9 @@ from microarray.core.arrays import Bools, Floats
 from microarray.core.copies import originals
 from microarray.core.dataset import Dataset
 from microarray.core.matrix import Expression, as_matrix
+from microarray.core.parallel import map_slices
 from microarray.core.scans import PERCENTILES
-from microarray.preprocessing.level import medians
+from microarray.stats.moments import medians, quantiles
 from microcore.moments import moments_by_group
 
 LEAST_SAMPLES = 5
@@ -49,8 +50,9 @@ def array_quality(X: Expression) -> pd.DataFrame:
     ['', 'brighter', '']
     """
     matrix = as_matrix(X)
-    table = pd.DataFrame(_percentiles(matrix.values), matrix.samples, list(PERCENTILES))
-    table["missing"] = np.isnan(matrix.values).mean(axis=1)
+    percentiles = quantiles(matrix.values, np.array([*PERCENTILES.values()]) / 100)
+    table = pd.DataFrame(percentiles, matrix.samples, list(PERCENTILES))
+    table["missing"] = np.isnan(matrix.values).mean(axis=1) if matrix.has_missing else 0.0
     table["distance"] = _distances(matrix.values)
     spread = table["p75"] - table["p25"]
     flags = {
@@ -89,17 +91,13 @@ def _is_distant(distances: pd.Series) -> Bools:
 
 
 def _distances(values: Floats) -> Floats:
-    count, mean, squares = moments_by_group(values - medians(values, axis=0))[:, 0]
+    typical = medians(values, axis=0)
+
+    def of_some(rows: slice) -> Floats:
+        return moments_by_group(values[rows] - typical)[:, 0]
+
+    count, mean, squares = np.hstack(map_slices(of_some, *values.shape, 1, rows_per_slice=32))
     return np.sqrt(mean**2 + squares / np.maximum(count, 1))
-
-
-def _percentiles(arrays: Floats) -> Floats:
-    """As `np.nanpercentile` of each array, which takes many times as long as a sort."""
-    rising = np.sort(np.ascontiguousarray(arrays), axis=1)
-    last = np.maximum(np.count_nonzero(~np.isnan(rising), axis=1, keepdims=True) - 1, 0)
-    part, place = np.modf(last * np.array(list(PERCENTILES.values())) / 100)
-    low, high = (np.take_along_axis(rising, (place + up).astype(int), 1) for up in (0, part > 0))
-    return low + part * (high - low)
 
 
 def _far_above(measure: pd.Series, matters: float) -> Bools:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from microarray.core.arrays import Floats, Ints
 from microarray.core.kinds import like
-from microarray.core.matrix import as_matrix
+from microarray.core.matrix import Matrix, as_matrix
 
 Description = tuple[str, dict[str, Any]]
 """What a step did: in sentences, and as facts in JSON's types. Both are empty if it did nothing."""
@@ -55,9 +55,12 @@ class Step:
         """The genes that come out."""
         return inputs if (kept := self.sources()) is None else inputs[kept]
 
-    def apply(self, X: Any) -> Any:
-        """`transform`, for any kind of thing, with its names and annotations."""
-        matrix = as_matrix(X)
+    def apply(self, X: Any, matrix: Matrix | None = None) -> Any:
+        """`transform`, for any kind of thing, with its names and annotations.
+
+        A caller that has checked `X` already gives its `matrix`.
+        """
+        matrix = matrix or as_matrix(X)
         names = self.names(matrix.genes) if self.selects else None
         return like(X, self.transform(matrix.values), self.sources(), names)
 

@@ -244,9 +244,11 @@ def _response(
     matrix: Matrix, y: Labels, response: Response, naming: tuple[Any, ...]
 ) -> pd.Series | None:
     """`y` as amounts; None for groups, as doses are if they repeat and an option names one."""
+    if response == "groups":
+        return None
     column = per_sample(y, matrix)
-    if response != "auto":
-        return column if response == "numeric" else None
+    if response == "numeric":
+        return column
     repeats = (column.value_counts() == 1).sum() < 2
     if column.dtype.kind not in "iuf":
         return None if repeats else amounts(column)

@@ -3,34 +3,37 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
-from microarray.core.arrays import Floats
+from microarray.core.arrays import Floats, Ints
 from microarray.core.parallel import map_slices
+from microcore.t_tail import two_sided
 
 LEAST_P = float(np.finfo(float).tiny)
 """p-values stop here rather than at 0."""
 
-# A tail probability takes as long as a kernel does for this many cells.
-_CELLS_PER_TAIL = 30
+# A tail probability takes as long as a sort does for this many cells.
+_CELLS_PER_TAIL = 6
+
+
+def distinct_df(df: Floats) -> tuple[Ints, Floats]:
+    """Which of the distinct degrees of freedom each gene has, and those. They are mostly few."""
+    if len(df) and (df == df[0]).all():
+        return np.zeros(len(df), np.intp), df[:1]
+    return pd.factorize(df, use_na_sentinel=False)
 
 
 def t_two_sided(t: Floats, df: Floats, n_jobs: int | None) -> Floats:
     """P(|T| ≥ |t|)."""
-    tail = -np.abs(t)
-    map_slices(
-        lambda some: special.stdtr(df[some], tail[some], out=tail[some]),
-        len(t),
-        _CELLS_PER_TAIL,
-        n_jobs,
-    )
-    return np.maximum(2 * tail, LEAST_P)
+    parts = map_slices(lambda some: two_sided(t[some], df[some]), len(t), _CELLS_PER_TAIL, n_jobs)
+    return np.maximum(np.concatenate([t[:0], *parts]), LEAST_P)
 
 
 def f_upper(f: Any, df1: Any, df2: Any) -> Floats:
     """P(F ≥ f). An infinite `df2` gives the limit, a scaled chi-square."""
     endless = np.isinf(df2)
-    p = special.fdtrc(df1, np.where(endless, 1, df2), f)
+    p = np.nan if np.all(endless) else special.fdtrc(df1, np.where(endless, 1, df2), f)
     if np.any(endless):
         p = np.where(endless, special.chdtrc(df1, f * df1), p)
     return np.maximum(np.where(np.isinf(f), 0, p), LEAST_P)

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from microarray.core.arrays import Floats, Ints
+from microarray.core.arrays import ArrayLike, Floats, Ints
 from microarray.core.parallel import map_slices
 from microcore.moments import moments_by_group
+
+_CELLS_IN_CACHE = 60_000
 
 
 class Moments(NamedTuple):
@@ -18,6 +20,10 @@ class Moments(NamedTuple):
     count: Floats  # type: ignore[assignment]
     mean: Floats
     squares: Floats  # about the mean
+
+    @property
+    def n_samples(self) -> Ints:
+        return self.count.sum(axis=0).astype(np.intp)
 
     @property
     def within_df(self) -> Floats:
@@ -46,9 +52,30 @@ def group_moments(values: Floats, codes: Ints | None = None, n_jobs: int | None 
         return moments_by_group(values[:, genes].T, codes)
 
     # The kernel takes genes 16 at a time, and is quick enough to want large slices.
-    step = 16 * (1 + 20_000 // len(values))
+    step = 16 * (1 + 50_000 // len(values))
     parts = map_slices(summarise, values.shape[1], len(values), n_jobs, rows_per_slice=step)
-    return Moments(*np.concatenate(parts, axis=2))
+    return Moments(*(np.concatenate(parts, axis=2) if parts[1:] else parts[0]))
+
+
+def quantiles(rows: Floats, shares: ArrayLike) -> Floats:
+    """Rows × shares, as `np.nanquantile` gives them, which takes many times as long as a sort."""
+    step, found = 1 + _CELLS_IN_CACHE // max(rows.shape[1], 1), []
+    # A cache line holds 8 rows' values, if the rows lie across memory.
+    for some in np.split(rows, range(max(step, 8), len(rows), max(step, 8))):
+        rising = np.array(some, order="C")
+        rising.sort()
+        last = np.full((len(some), 1), rows.shape[1] - 1)
+        if np.isnan(rising[:, -1]).any():
+            last -= np.isnan(rising).sum(axis=1, keepdims=True, dtype=np.int32).clip(max=last)
+        part, place = np.modf(last * shares)
+        low, high = (np.take_along_axis(rising, place.astype(int) + up, 1) for up in (0, part > 0))
+        found.append(np.where(part == 0.5, (low + high) / 2, low + part * (high - low)))
+    return np.concatenate(found)
+
+
+def medians(values: Floats, axis: int) -> Floats:
+    """Of a matrix's columns or rows, without missing values; NaN where there is none."""
+    return quantiles(values if axis else values.T, [0.5])[:, 0]
 
 
 def quotient(above: Floats, below: Floats | Ints | float) -> Floats:

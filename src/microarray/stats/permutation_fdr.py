@@ -10,13 +10,6 @@ from microarray.stats.permutations import PermutationPlan
 _MOST_FOR_A_LEVEL = 100_000
 
 
-def count_reaching(null: Floats, bars: Floats) -> Ints:
-    """How many of the `null` statistics reach each bar in size. NaN reaches none."""
-    sizes = np.abs(null).ravel("K")
-    sizes.sort()
-    return np.searchsorted(sizes, np.inf, side="right") - np.searchsorted(sizes, bars)
-
-
 def expected_false(
     reaching: Floats | Ints, defined: float, called: Ints, plan: PermutationPlan
 ) -> Floats:

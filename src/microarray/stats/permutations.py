@@ -10,6 +10,7 @@ from typing_extensions import TypeAliasType
 from microarray.core.arrays import Ints
 from microarray.core.errors import InputError
 from microarray.core.options import check_count
+from microcore.permutations import shuffle_rows
 
 Seed = TypeAliasType(
     "Seed", int | np.random.Generator | np.random.SeedSequence | np.random.RandomState | None
@@ -70,7 +71,7 @@ class PermutationPlan:
         rng = stream(self.root, chunk.start)
         for block in self.blocks:
             if len(block) == len(self.codes):
-                rng.permuted(drawn, axis=1, out=drawn)
+                shuffle_rows(drawn, rng)  # as `permuted` would, but quicker
             else:
                 drawn[:, block] = rng.permuted(drawn[:, block], axis=1)
         return drawn
@@ -91,6 +92,7 @@ def plan_permutations(
             "the blocks are confounded with the classes."
         )
     distinct = math.prod(_arrangements(codes[block]) for block in mixed)
+    codes = codes.astype(np.intp)
     return PermutationPlan(codes, mixed, min(permutations, distinct), distinct, root_seed(rng))
 
 
@@ -105,16 +107,15 @@ def _arrangements(codes: Ints) -> int:
 def _unrank(codes: Ints, ranks: Ints) -> Ints:
     """The arrangements of `codes` that have the given ranks in lexicographic order."""
     levels, sizes = np.unique(codes, return_counts=True)
-    rows = np.arange(len(ranks))
-    left = np.tile(sizes, (len(ranks), 1))
+    # The arrangements come last in every array, since NumPy is slow along a few levels.
+    left = np.repeat(sizes[:, None], len(ranks), axis=1)
     ways = np.full(len(ranks), _arrangements(codes))
-    arranged = np.empty((len(ranks), len(codes)), dtype=codes.dtype)
-    for place in range(len(codes)):
-        starting_with = ways[:, None] * left // (len(codes) - place)
-        ends = starting_with.cumsum(axis=1)
-        level = (ranks[:, None] >= ends).sum(axis=1)
-        ways = starting_with[rows, level]
-        ranks = ranks - (ends[rows, level] - ways)
-        left[rows, level] -= 1
-        arranged[:, place] = levels[level]
-    return arranged
+    arranged = np.empty((len(codes), len(ranks)), dtype=np.intp)
+    for place, level in enumerate(arranged):
+        starting_with = ways * left // (len(codes) - place)
+        passed = starting_with.cumsum(axis=0) <= ranks
+        chosen = passed.sum(axis=0, out=level) == np.arange(len(levels))[:, None]
+        ranks = ranks - (starting_with * passed).sum(axis=0)
+        ways = (starting_with * chosen).sum(axis=0)
+        left -= chosen
+    return levels[arranged.T]

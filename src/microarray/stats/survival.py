@@ -1,5 +1,6 @@
 """Censored times: reading them from a sheet, Kaplan–Meier curves and the log-rank test."""
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 
@@ -81,13 +82,14 @@ def as_survival(
 def _events(column: pd.Series) -> Bools:
     """1, yes or a word such as "dead" is an event, as is "1:DECEASED"."""
     title = "event" if column.name is None else f"Column {str(column.name)!r}"
-    cells = (
-        column.astype(str)
-        .str.casefold()
-        .str.replace(r"\.0$|^\d\s*:\s*|(?<=[a-z])\W", "", regex=True)
-    )
-    is_word = cells.isin(_EVENT | _CENSORED | {f"no{word}" for word in _EVENT})
-    if not (clear := is_word | cells.isin(_YES | _NO)).all():
+    which, distinct = pd.factorize(column.astype(str))
+    cells = [re.sub(r"\.0$|^\d\s*:\s*|(?<=[a-z])\W", "", cell.casefold()) for cell in distinct]
+
+    def among(words: frozenset[str]) -> Bools:
+        return np.array([cell in words for cell in cells], bool)[which]
+
+    is_word = among(_EVENT | _CENSORED | {f"no{word}" for word in _EVENT})
+    if not (clear := is_word | among(_YES | _NO)).all():
         raise InputError(
             f"{title} must say who had the event, as 1 or 0, yes or no, dead or alive, but it is "
             f"{str(column[~clear].iloc[0])!r} for {listed(column.index[~clear][:1])}."
@@ -99,7 +101,7 @@ def _events(column: pd.Series) -> Bools:
             f"{title} could mark the censored samples or the events, as studies differ. Give a "
             "column such as 'event', with 1 for an event and 0 for a censored time."
         )
-    return np.where(is_word, cells.isin(_EVENT), cells.isin(_NO if turned else _YES))
+    return np.where(is_word, among(_EVENT), among(_NO if turned else _YES))
 
 
 def _shared(values: pd.Series, subjects: Ints, what: str) -> np.ndarray:
@@ -207,10 +209,12 @@ def log_rank(
     scores = died - np.cumsum(d / n)[moments.searchsorted(times)]
     plan = plan_permutations(codes, permutations, rng)
     bar = ((observed - expected) ** 2 / sizes).sum() * (1 - 1e-9) - 1e-12
-    as_extreme = sum(
-        np.count_nonzero(((scores @ members[plan.draw(chunk)]) ** 2 / sizes).sum(axis=1) >= bar)
-        for chunk in plan.chunks(_PERMUTATIONS_PER_CHUNK)
-    )
+    as_extreme = 0
+    for chunk in plan.chunks(_PERMUTATIONS_PER_CHUNK):
+        drawn = plan.draw(chunk)
+        sums = [np.einsum("bs,s->b", drawn == code, scores) for code in range(1, len(labels))]
+        sums.insert(0, scores.sum() - sum(sums))
+        as_extreme += int(np.count_nonzero((1 / sizes) @ np.square(sums) >= bar))
     counts = {"n": sizes.astype(int), "observed": observed.astype(int), "expected": expected}
     return LogRank(
         pd.DataFrame(counts, pd.Index(labels, name="group")),

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from microarray.core.arrays import Bools, Floats
 from microarray.core.errors import InputError
 from microarray.stats.distributions import (
     LEAST_P,
+    distinct_df,
     f_upper,
     f_with_lower,
     f_with_upper,
@@ -61,16 +61,17 @@ def fit_prior(
     return _moment_prior(variance, df, intensity, informative)
 
 
-def priors_by_column(squares: Floats, df: Floats, floor: float) -> Prior:
-    """`fit_prior` for each column of genes × permutations. Every gene has df > 0."""
-    variance = np.maximum(squares / df[:, None], floor)
+def priors_by_row(squares: Floats, df: Floats, floor: float) -> Prior:
+    """`fit_prior` for each row of permutations × genes, as columns. Every gene has df > 0."""
+    variance = squares / df
+    common = np.maximum(variance, floor, out=variance).mean(axis=1)
     bias, noise = _log_moments(df)
-    logs = np.log(variance)
-    logs -= bias[:, None]
-    centre = logs.mean(axis=0)
-    logs -= centre
-    spread = np.einsum("gb,gb->b", logs, logs) / (len(logs) - 1)
-    return _matching_prior(centre, spread - noise, variance.mean(axis=0))
+    logs = np.log(variance, out=variance)
+    logs -= bias
+    centre = logs.mean(axis=1)
+    logs -= centre[:, None]
+    spread = np.einsum("bg,bg->b", logs, logs) / (len(df) - 1)
+    return Prior(*(field[:, None] for field in _matching_prior(centre, spread - noise, common)))
 
 
 def variance_floor(variance: Floats) -> float:
@@ -90,7 +91,8 @@ def _moment_prior(variance: Floats, df: Floats, intensity: Floats | None, used: 
 
 def _log_moments(df: Floats) -> tuple[Floats, float]:
     """The bias of each log variance, and their mean sampling variance."""
-    which, halves = pd.factorize(df / 2)
+    which, distinct = distinct_df(df)
+    halves = distinct / 2
     return (special.digamma(halves) - np.log(halves))[which], special.zeta(2, halves)[which].mean()
 
 

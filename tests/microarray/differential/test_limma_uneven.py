@@ -51,7 +51,7 @@ def test_permuted_statistics_equal_a_refit(sizes, weighted):
     cells = weights if weighted else np.ones(X.shape)
     drawn = np.array([fit.null.codes, *(rng.permutation(fit.null.codes) for _ in range(5))])
     expected = np.array([f_by_definition(nuisance, fit.null.rows[c], X, cells) for c in drawn])
-    f = fit.null.moderated_f(drawn)[0].T
+    f = fit.null.moderated_f(drawn)[0]
     whole = ~np.isnan(f).any(axis=1)  # Else a gene has lost a group, and with it its df.
     assert whole.sum() > 3
     assert_allclose(f[whole], expected[whole], rtol=1e-7)

@@ -1,0 +1,93 @@
+"""Drawing permutations, and counting the statistics that they give."""
+
+import numpy as np
+
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+cdef enum:
+    WORDS_AT_ONCE = 8192
+    CELLS_PER_BAR = 4
+
+
+def shuffle_rows(Py_ssize_t[:, ::1] rows not None, rng):
+    """Shuffle each row in place (Fisher and Yates), with the random bits of a Generator.
+
+    A place is a 32-bit word under a mask, and one that is too great is skipped without a branch.
+    Words that are left over are lost.
+    """
+    if not isinstance(rng, np.random.Generator) or rows.shape[1] >= 2**31:
+        raise ValueError("rng must be a Generator, and the rows shorter than 2**31")
+    if rows.shape[1] < 2:
+        return
+    cdef const uint64_t[::1] words
+    cdef Py_ssize_t k, held, r = 0, n_words = min(rows.shape[0] * rows.shape[1], WORDS_AT_ONCE)
+    cdef uint32_t last = <uint32_t>rows.shape[1] - 1, i = last, place, fits
+    cdef uint32_t widest = 2 ** int(last).bit_length() - 1, mask = widest
+    cdef Py_ssize_t* row
+    while r < rows.shape[0]:
+        words, row = rng.bit_generator.random_raw(n_words), &rows[r, 0]
+        with nogil:
+            for k in range(2 * n_words):
+                place = <uint32_t>(words[k >> 1] >> (32 * (k & 1))) & mask
+                fits = place <= i
+                place = min(place, i)
+                held = row[place]
+                row[place] = row[i]
+                row[i] = held
+                i -= fits
+                mask >>= i <= mask >> 1
+                if i == 0:
+                    r, i, mask, row = r + 1, last, widest, row + last + 1
+                    if r == rows.shape[0]:
+                        break
+
+
+cdef inline int64_t size_bits(double x) noexcept nogil:
+    """As integers, the bits of doubles without their sign are in order, with NaN last."""
+    cdef int64_t bits
+    memcpy(&bits, &x, sizeof(double))
+    return bits & INT64_MAX
+
+
+def count_reaching(statistics, bars):
+    """How many of the `statistics` are as large in size as each bar. NaN reaches none.
+
+    The `bars` rise in size, with NaN last. A grid on their leading bits says where to look among
+    them, so the usual cost is O(statistics + bars).
+    """
+    limits = np.abs(bars, dtype=np.float64).view(np.int64)
+    if limits.ndim != 1 or len(limits) >= 2**29 or (np.diff(limits) < 0).any():
+        raise ValueError("bars must be a vector that never falls in size")
+    cdef const double[::1] x = np.asarray(statistics, np.float64).ravel("K")
+    cdef Py_ssize_t i, at, stop, middle, m = len(limits), n = x.shape[0]
+    cdef const int64_t[::1] bar = np.append(limits, [INT64_MAX] * 3)
+    # The grid leaves out the few outermost bars, which would stretch it.
+    cdef int64_t low = bar[m // 256], span = bar[max(m - 1 - m // 256, 0)] - low, bits
+    cdef int64_t infinity = size_bits(np.inf)
+    cdef int shift = int(span // (1 + min(n // 2, CELLS_PER_BAR * m))).bit_length()
+    cdef int64_t last = span >> shift
+    cdef int32_t[::1] before = np.zeros(last + 2, np.int32)
+    passed = np.zeros(m + 1, np.int64)
+    cdef int64_t[::1] counts = passed
+    with nogil:
+        for i in range(m):
+            before[min(max(bar[i] - low, 0) >> shift, last) + 1] += 1
+        for i in range(last + 1):
+            before[i + 1] += before[i]
+        for i in range(n):
+            bits = size_bits(x[i])
+            if bits > infinity:
+                continue
+            middle = min(max(bits - low, 0) >> shift, last)
+            at, stop = before[middle], before[middle + 1]
+            if bar[at + 2] > bits:
+                at += (bar[at] <= bits) + (bar[at + 1] <= bits)
+            else:
+                while at < stop:
+                    middle = (at + stop) // 2
+                    at, stop = (middle + 1, stop) if bar[middle] <= bits else (at, middle)
+            counts[at] += 1
+        for i in range(m, 0, -1):
+            counts[i - 1] += counts[i]
+    return passed[1:]
