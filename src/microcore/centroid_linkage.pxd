@@ -1,8 +1,10 @@
 cdef enum:
     LANES = 256
     LISTED = 16
-    SEARCHES_PER_PRODUCT = 256
-    SEARCHES_PER_TASK = 32
+    SEARCHES_PER_PRODUCT = 128
+    MOST_THREADS = 8  # Each has a product of its own in memory.
+    RUN = 16  # bounds that are ruled out at once
+    WAITING = 64  # clusters that are gathered before they are measured
     # Where all clusters have the same nearest, each merge spoils what all know. So a merge pays
     # for only so much work that may be in vain, which keeps the time quadratic.
     SEARCHES_PER_MERGE = 4

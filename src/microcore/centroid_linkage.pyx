@@ -11,6 +11,7 @@ is nearer than both its parts, so a cluster needs no new search while its shortl
 """
 
 from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from microcore.simd cimport level_code
 
 cdef extern from "rows.h" nogil:
     float rounded_product(int level, const float* a, const float* b, Py_ssize_t n)
+    void prefetch(const void* start, Py_ssize_t n_bytes)
 
 
 cdef inline void offer(Ranking* best, Py_ssize_t name, double value) noexcept nogil:
@@ -54,10 +56,10 @@ cdef inline float lower_bound(
 
 
 cdef inline void lane_minima(
-    bint ward, const float* products, const float* squares, const float* shares,
+    bint ward, float* products, const float* squares, const float* shares,
     Py_ssize_t count, Py_ssize_t own, float* out,
 ) noexcept nogil:
-    """The least bound among the clusters k, k + LANES, ..., for each k. This vectorises."""
+    """Turn the products into bounds, and find the least at k, k + LANES, ... for each k."""
     cdef float[LANES] least
     cdef float bound, square = squares[own], share = shares[own]
     cdef Py_ssize_t block, j, k
@@ -67,8 +69,16 @@ cdef inline void lane_minima(
         for k in range(min(<Py_ssize_t>LANES, count - block * LANES)):
             j = block * LANES + k
             bound = lower_bound(ward, products[j], square, squares[j], share, shares[j])
-            least[k] = least[k] if least[k] < bound else bound
+            products[j], least[k] = bound, least[k] if least[k] < bound else bound
     memcpy(out, least, sizeof(least))
+
+
+cdef inline bint all_above(const float* bounds, double floor) noexcept nogil:
+    cdef float limit = <float>floor  # Rounding to nearest passes no other float.
+    cdef int k, n_below = 0
+    for k in range(RUN):
+        n_below += bounds[k] <= limit
+    return n_below == 0
 
 
 @cython.final
@@ -133,9 +143,12 @@ cdef class Forest:
         self.shares[slot] = <float>(0.5 / self.clusters[slot].size)
         self.slot_of[self.clusters[slot].node] = slot
 
+    cdef inline bint goes_by_items(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+        return self.method == COMPLETE and self.clusters[i].size + self.clusters[j].size > 2
+
     cdef inline double distance(self, Py_ssize_t i, Py_ssize_t j, double limit) noexcept nogil:
         """Exact if it is at most `limit`."""
-        if self.method == COMPLETE:
+        if self.goes_by_items(i, j):
             return self.farthest(self.clusters[i].item, self.clusters[j].item, limit)
         cdef double apart = squared_distance(&self.centres[i, 0], &self.centres[j, 0], self.width)
         if self.method == WARD:
@@ -148,31 +161,45 @@ cdef class Forest:
         cdef float product = rounded_product(self.level, x, y, self.rounded_items.shape[1])
         return lower_bound(False, product, self.item_squares[a], self.item_squares[b], 0, 0)
 
+    cdef inline double slack(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        """How far two items' distance may lie above `least_apart`."""
+        cdef double squares = self.item_squares[a] + self.item_squares[b]
+        return 4 * FLT_EPSILON * (self.width + 16.0) * squares + 1e-29
+
+    cdef inline double apart(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        cdef double square = squared_distance(&self.items[a, 0], &self.items[b, 0], self.width)
+        return square + (self.item_spreads[a] + self.item_spreads[b])
+
     cdef inline bint next_pair(
         self, Py_ssize_t* a, Py_ssize_t* b, Py_ssize_t first_a, Py_ssize_t first_b
     ) noexcept nogil:
-        b[0] = self.next_item[b[0]]
-        if b[0] == first_b:
-            a[0] = self.next_item[a[0]]
-            return a[0] != first_a
+        a[0] = self.next_item[a[0]]
+        if a[0] == first_a:
+            b[0] = self.next_item[b[0]]
+            return b[0] != first_b
         return True
 
     cdef double farthest(self, Py_ssize_t first_a, Py_ssize_t first_b, double limit) noexcept nogil:
         """Single precision rules most clusters out, and of the rest most pairs of items."""
-        cdef Py_ssize_t a = first_a, b = first_b
-        cdef double apart, slack, least = -INFINITY, most = 0
+        cdef Py_ssize_t a = first_a, b = first_b, top_a = a, top_b = b, n_pairs = 0
+        cdef double bound, least = -INFINITY, top = -INFINITY, second = -INFINITY, most = 0
         cdef bint more = True
-        while more:
-            least = max(least, self.least_apart(a, b))
-            self.pairs_measured[first_a] += 1
-            if least > limit:
-                return least
+        while more and least <= limit:
+            bound = self.least_apart(a, b)
+            least, n_pairs = max(least, bound), n_pairs + 1
+            bound += self.slack(a, b)
+            second = max(second, min(top, bound))
+            top_a, top_b = a if bound > top else top_a, b if bound > top else top_b
+            top = max(top, bound)
             more = self.next_pair(&a, &b, first_a, first_b)
+        self.pairs_measured[first_a] += n_pairs
+        if least > limit:
+            return least
+        if second < least:
+            return self.apart(top_a, top_b)
         while True:
-            slack = (self.item_squares[a] + self.item_squares[b]) * (self.width + 16.0)
-            if self.least_apart(a, b) + 4 * FLT_EPSILON * slack + 1e-29 >= least:
-                apart = squared_distance(&self.items[a, 0], &self.items[b, 0], self.width)
-                most = max(most, apart + (self.item_spreads[a] + self.item_spreads[b]))
+            if self.least_apart(a, b) + self.slack(a, b) >= least:
+                most = max(most, self.apart(a, b))
             if not self.next_pair(&a, &b, first_a, first_b):
                 return most
 
@@ -191,7 +218,8 @@ cdef class Forest:
         """Make a cluster's shortlist, from the products of its centre with all."""
         cdef float[LANES] least
         cdef Ranking lanes, best
-        cdef Py_ssize_t k, n_open = 0
+        cdef Py_ssize_t[WAITING + RUN] slots
+        cdef Py_ssize_t j, k, run, n_slots = 0
         products[own] = -INFINITY
         if self.method == WARD:
             lane_minima(True, products, &self.squares[0], &self.shares[0], self.count, own, least)
@@ -201,30 +229,39 @@ cdef class Forest:
         for k in range(LANES):
             offer(&lanes, k, least[k])
         # Each promising lane's best comes first, and brings the floor down for the rest.
-        for k in range(LISTED + 1):
-            self.measure(own, products, lanes.names[k], LANES, lanes.values[k], &best)
-        for k in range(LANES):
-            n_open += least[k] <= best.floor
-        if n_open > LANES // 4:  # One sweep reads the memory in order.
-            self.measure(own, products, 0, 1, FLT_MAX, &best)
-        else:
-            for k in range(LANES):
-                if least[k] <= best.floor:
-                    self.measure(own, products, k, LANES, FLT_MAX, &best)
+        for k in range(min(<Py_ssize_t>LISTED + 1, self.count - 1)):
+            j = lanes.names[k]
+            while products[j] != lanes.values[k]:
+                j += LANES
+            slots[n_slots], n_slots = j, n_slots + 1
+        self.measure(own, products, slots, n_slots, &best)
+        n_slots = 0
+        for run in range((self.count + RUN - 1) // RUN):
+            if (run + 1) * RUN <= self.count and all_above(products + run * RUN, best.floor):
+                continue
+            for j in range(run * RUN, min((run + 1) * RUN, self.count)):
+                slots[n_slots] = j
+                n_slots += products[j] <= min(best.floor, FLT_MAX)
+            if n_slots >= WAITING:
+                self.measure(own, products, slots, n_slots, &best)
+                n_slots = 0
+        self.measure(own, products, slots, n_slots, &best)
         self.adopt(own, &best)
 
-    cdef inline void measure(
-        self, Py_ssize_t own, float* products, Py_ssize_t j, int step, double limit, Ranking* best
+    cdef void measure(
+        self, Py_ssize_t own, float* bounds, const Py_ssize_t* slots, Py_ssize_t n, Ranking* best
     ) noexcept nogil:
-        cdef const float* squares = &self.squares[0]
-        cdef const float* shares = &self.shares[0]
-        while j < self.count:
-            if min(limit, best.floor) >= lower_bound(
-                self.method == WARD, products[j], squares[own], squares[j], shares[own], shares[j]
-            ):
+        cdef Py_ssize_t j, k
+        for k in range(n):
+            j = slots[min(k + 2, n - 1)]
+            if self.goes_by_items(own, j):
+                prefetch(&self.rounded_items[self.clusters[j].item, 0], self.width * sizeof(float))
+            else:
+                prefetch(&self.centres[j, 0], self.width * sizeof(double))
+            j = slots[k]
+            if bounds[j] <= best.floor:
                 offer(best, self.clusters[j].node, self.distance(own, j, best.floor))
-                products[j] = -INFINITY  # It is not measured twice.
-            j += step
+            bounds[j] = INFINITY  # It is not measured twice.
 
     cdef void review(self, Py_ssize_t own) noexcept nogil:
         """Bring a shortlist up to date with the merges."""
@@ -332,40 +369,51 @@ cdef class Forest:
                     node = 2 * self.n - self.count
                     self.merge(i, j, self.distance(i, j, INFINITY))
 
-    cdef search_all(self, slots, space, pool):
-        """Search for the clusters in `slots`, with room for their products in `space`."""
+    cdef search_all(self, slots, spaces, pool, report):
+        """Search for the clusters in `slots`, in parts that do not depend on the threads."""
         rounded = np.asarray(self.rounded)[: self.count]
-        out = space[: len(slots) * self.count].reshape(len(slots), self.count)
-        cdef float[:, ::1] products = np.matmul(rounded[slots], rounded.T, out=out)
-        cdef const Py_ssize_t[::1] chosen = slots
 
-        def search_from(Py_ssize_t first):
+        def search_part(part):
+            cdef const Py_ssize_t[::1] chosen = part
+            cdef float[:, ::1] products
             cdef Py_ssize_t k
-            with nogil:
-                for k in range(first, min(first + SEARCHES_PER_TASK, chosen.shape[0])):
-                    self.search(chosen[k], &products[k, 0])
+            space = spaces.get()
+            try:
+                out = space[: len(part) * self.count].reshape(len(part), self.count)
+                products = np.matmul(rounded[part], rounded.T, out=out)
+                with nogil:
+                    for k in range(chosen.shape[0]):
+                        self.search(chosen[k], &products[k, 0])
+            finally:
+                spaces.put(space)
 
-        firsts = range(0, len(slots), SEARCHES_PER_TASK)
-        list((map if pool is None or len(firsts) == 1 else pool.map)(search_from, firsts))
+        n_parts = 1 if len(slots) < 32 else 2 + (len(slots) - 1) // (2 * SEARCHES_PER_PRODUCT) * 2
+        in_turn = map if pool is None or n_parts == 1 else pool.map
+        for _ in in_turn(search_part, np.array_split(slots, n_parts)):
+            self.tell(report)
+
+    cdef tell(self, report):
+        PyErr_CheckSignals()
+        if report is not None:
+            report(self.n - self.count)
 
     cdef bint is_slower_than_a_matrix(self):
         return self.method == COMPLETE and np.sum(self.pairs_measured) > self.n * (self.n / 8 + 1e3)
 
-    cdef grow(self, Py_ssize_t until, report, pool):
-        slots = np.empty(self.n, np.intp)
-        space = np.empty(SEARCHES_PER_PRODUCT * self.n, np.float32)
+    cdef grow(self, Py_ssize_t until, report, int threads):
+        slots, spaces = np.empty(self.n, np.intp), SimpleQueue()
         cdef Py_ssize_t[::1] chosen = slots
-        cdef Py_ssize_t first, n_chosen
+        cdef Py_ssize_t n_chosen
+        for _ in range(threads):
+            spaces.put(np.empty(SEARCHES_PER_PRODUCT * self.n, np.float32))
         self.merge_copies()
-        while self.count > until and not self.is_slower_than_a_matrix():
-            with nogil:
-                n_chosen = 0 if self.merge_mutual() else self.choose(&chosen[0])
-            for first in range(0, n_chosen, SEARCHES_PER_PRODUCT):
-                self.search_all(slots[first:n_chosen][:SEARCHES_PER_PRODUCT], space, pool)
-                PyErr_CheckSignals()
-            PyErr_CheckSignals()
-            if report is not None:
-                report(self.n - self.count)
+        with ThreadPoolExecutor(threads) as pool:
+            while self.count > until and not self.is_slower_than_a_matrix():
+                with nogil:
+                    n_chosen = 0 if self.merge_mutual() else self.choose(&chosen[0])
+                if n_chosen:
+                    self.search_all(slots[:n_chosen], spaces, pool if threads > 1 else None, report)
+                self.tell(report)
 
 
 def centroid_merges(rows, method, metric, Py_ssize_t until=1, report=None, int threads=1):
@@ -384,7 +432,8 @@ def centroid_merges(rows, method, metric, Py_ssize_t until=1, report=None, int t
     report : callable, optional
         Called with the number of merges so far.
     threads : int
-        For the searches. The result does not depend on it.
+        For the searches, which are fastest with BLAS held to one thread. The result does not
+        depend on it.
 
     Returns
     -------
@@ -411,8 +460,7 @@ def centroid_merges(rows, method, metric, Py_ssize_t until=1, report=None, int t
 
     cdef Forest forest = Forest()
     forest.plant(items, ((squares == 0) & is_cosine).astype(np.float64), rule)
-    with ThreadPoolExecutor(threads) as pool:
-        forest.grow(max(1, until), report, pool if threads > 1 else None)
+    forest.grow(max(1, until), report, min(threads, MOST_THREADS))
     made = forest.n - forest.count
     heights = np.asarray(forest.heights)[:made]
     return np.asarray(forest.pairs)[:made], heights / 2 if is_cosine else np.sqrt(heights)

@@ -7,15 +7,8 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memmove
 
-cdef extern from *:
-    """
-    #if defined(__GNUC__) || defined(__clang__)
-    #define PREFETCH(address) __builtin_prefetch(address)
-    #else
-    #define PREFETCH(address) ((void)(address))
-    #endif
-    """
-    void PREFETCH(const void* address) noexcept nogil
+cdef extern from "rows.h" nogil:
+    void prefetch(const void* start, Py_ssize_t n_bytes)
 
 METHODS = ("single", "complete", "average", "ward")  # in the order of Method
 LARGEST_DISTANCE = 1e100  # Ward's squares can't overflow
@@ -71,7 +64,7 @@ cdef Neighbor nearest_cluster(
     cdef double distance
     while alive[k] < a:
         if k + AHEAD < n_alive and alive[k + AHEAD] < a:
-            PREFETCH(&distances[row_start(n, alive[k + AHEAD]) + a])
+            prefetch(&distances[row_start(n, alive[k + AHEAD]) + a], 1)
         distance = distances[row_start(n, alive[k]) + a]
         if distance < best.distance:
             best = Neighbor(alive[k], distance)
@@ -100,9 +93,9 @@ cdef Neighbor merge_clusters(
     for k in range(n_alive):
         if k + AHEAD < n_alive and alive[k + AHEAD] < b:
             other = alive[k + AHEAD]
-            PREFETCH(&distances[row_start(n, other) + b])
+            prefetch(&distances[row_start(n, other) + b], 1)
             if other < a:
-                PREFETCH(&distances[row_start(n, other) + a])
+                prefetch(&distances[row_start(n, other) + a], 1)
         other = alive[k]
         if other == b:
             place_of_b = k

@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial
+from functools import cache, partial
 from itertools import islice, takewhile
-from threading import Event, Thread
+from threading import Event, Lock, Thread
 from typing import Any, TypeVar
 
 from typing_extensions import TypeAliasType
@@ -143,6 +143,38 @@ def one_blas_thread() -> Iterator[None]:
         for name in _BLAS_VARIABLES:
             del os.environ[name]
         os.environ.update(before)
+
+
+class _BlasInOwnThreads:
+    """The limit is the whole process's, so the first user sets it and the last one lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = Lock(), 0
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._limit = _blas().limit(limits=1)
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._limit.restore_original_limits()
+
+
+blas_in_own_threads = _BlasInOwnThreads()
+"""While our threads each take matrix products, BLAS's own would spin on the same cores."""
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager

@@ -11,9 +11,16 @@ from concurrent.futures import ThreadPoolExecutor
 import joblib
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import microarray as ma
-from microarray.core.parallel import map_chunks, map_slices, waiting, worker_count
+from microarray.core.parallel import (
+    blas_in_own_threads,
+    map_chunks,
+    map_slices,
+    waiting,
+    worker_count,
+)
 
 
 def test_slices_cover_the_rows_in_order():
@@ -122,3 +129,18 @@ def test_a_wait_shows_a_running_clock_only_where_a_bar_would_be(capsys):
                 break
             time.sleep(0.05)
     assert shown.count("Reading: 00:") > 1
+
+
+def test_blas_gets_its_threads_back_when_overlapping_users_have_all_left():
+    def blas_threads():
+        return [library["num_threads"] for library in threadpool_info()]
+
+    with threadpool_limits(2):
+        before, first, second = blas_threads(), blas_in_own_threads(), blas_in_own_threads()
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        held = blas_threads()
+        second.__exit__(None, None, None)
+        assert blas_threads() == before
+    assert 1 in held or not held
