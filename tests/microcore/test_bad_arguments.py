@@ -8,6 +8,7 @@ import pytest
 from microcore import (
     affymetrix,
     binomial,
+    centring,
     centroid_linkage,
     centroids,
     cox,
@@ -18,10 +19,13 @@ from microcore import (
     least_squares,
     linkage,
     moments,
+    neighbours,
     permutations,
+    prototypes,
     quantiles,
     relabelled,
     rma,
+    shared_columns,
     sorting,
     subset_sums,
     t_tail,
@@ -38,6 +42,7 @@ PACKED = relabelled.pack(VALUES, "pooled")
 TABLES = RANKED, np.ones(5, bool), np.ones(4, int), np.full((4, 2), -1.0), 2, 1, 1
 SCORER = landscape.Landscape(*TABLES)
 MOMENTS = centroids.fold_moments(VALUES, LABELS, 2, LABELS, 2)
+FILLED = prototypes.ZeroFilled(VALUES, 0)
 ONES = np.ones(5, np.int32)
 INTENSITIES = np.sort(np.exp(VALUES.ravel())).astype(np.float32)
 UNIT = b"NumberBlocks=1\n[Unit1_Block1]\nNumCells=0\nCellHeader=X\tY\tPBASE\tTBASE\n"
@@ -49,6 +54,7 @@ CALLS = [
     (centroid_linkage.centroid_merges, VALUES, "ward", "euclidean", 1, None, 1),
     (centroids.fold_moments, VALUES, LABELS, 2, LABELS, 2),
     (centroids.path_scores, VALUES, LABELS, *MOMENTS[1:], np.ones((2, 5)), [0, 1]),
+    (centring.centre, VALUES, 0, 1, True, True),
     (cox.fit_cox, VALUES, np.arange(6), LABELS, VALUES[:1]),
     (distances.Rows, VALUES, "manhattan"),
     (distances.Rows(VALUES, "manhattan").complete, np.zeros((2, 5)), 0, np.zeros(2)),
@@ -68,6 +74,12 @@ CALLS = [
     (linkage.single_linkage, 3, [[1.0], [2.0, 3.0]]),
     (linkage.farthest_distances, [1, 1, 1], [[1.0], [2.0, 3.0]]),
     (linkage.linkage_matrix, [[0, 1], [1, 2]], [1.0, 2.0]),
+    (neighbours.Neighbours, VALUES, 3, None),
+    (neighbours.Neighbours(VALUES, 3).nearest, [0, 4], 2),
+    (prototypes.ZeroFilled, VALUES, VALUES[0]),
+    (FILLED.nearest, np.zeros((2, 3)), 1, np.ones(3), np.ones((6, 3))),
+    (FILLED.add, [0, 4], [1, 0], 1, np.zeros((2, 6)), np.zeros((2, 6))),
+    (FILLED.residual_squares, VALUES[:2], LABELS[:5]),
     (quantiles.add_quantiles, np.ones(3), np.ones(3)),
     (quantiles.assign_quantiles, np.ones(3), np.arange(3), np.ones(3)),
     (relabelled.pack, VALUES, "slope", [0.0, 1.0], [1, 0]),
@@ -82,6 +94,8 @@ CALLS = [
     (permutations.count_reaching, VALUES, [0.0, 1.0]),
     (permutations.shuffle_rows, np.zeros((2, 3), np.intp), np.random.default_rng(0)),
     (t_tail.two_sided, np.ones(3), np.ones(3)),
+    (shared_columns.SharedColumns, VALUES, VALUES, "cosine", 2, None),
+    (shared_columns.SharedColumns(VALUES, VALUES, "cosine", 2).correct, np.zeros((2, 5)), 0),
     (sorting.mid_ranks, VALUES),
     (sorting.sort_rows, VALUES),
     (subset_sums.subset_sum_counts, [1, 2, 3], 2),

@@ -166,6 +166,8 @@ def checked_matrix(X: Expression) -> Matrix:
         return as_matrix(X.to_frame().T)
     if isinstance(X, pd.DataFrame | Dataset | Matrix | np.ma.MaskedArray) or hasattr(X, "obs"):
         return as_matrix(X)
+    if type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and X.size:
+        return as_matrix(X)
     with _as_input_error():
         matrix = as_matrix(check_array(X, accept_sparse=True, ensure_all_finite=False))
     # A polars frame names its genes, but not its samples.
@@ -184,7 +186,7 @@ def _check_variation(values: Floats) -> None:
 
 def _checked_labels(y: Labels) -> Labels:
     is_pandas = isinstance(y, pd.Series | pd.DataFrame | pd.api.extensions.ExtensionArray)
-    if is_pandas or not hasattr(y, "__array__"):
+    if is_pandas or not hasattr(y, "__array__") or (type(y) is np.ndarray and y.ndim == 1):
         return y
     with _as_input_error():
         return column_or_1d(np.asarray(y), warn=True)

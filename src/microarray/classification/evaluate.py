@@ -188,7 +188,8 @@ class _Job:
             ) from error
 
     def codes_of(self, labels: Any) -> Ints:
-        codes = pd.Index(self.classes).get_indexer(pd.Index(np.ravel(labels)))
+        known = {label: code for code, label in enumerate(self.classes.tolist())}
+        codes = np.array([known.get(label, -1) for label in np.ravel(labels).tolist()])
         if (codes < 0).any():
             unknown = np.ravel(labels)[codes < 0]
             raise InputError(f"The estimator predicted {listed(unknown, 1)}, which is no class.")
@@ -444,7 +445,7 @@ def _summary(
             (times - votes[np.arange(len(codes)), codes]) / times, samples, name="error"
         ),
         probabilities=probabilities,
-        gene_frequency=chosen.mean(axis=1).rename("frequency"),
+        gene_frequency=pd.Series(chosen.to_numpy().mean(axis=1), chosen.index, name="frequency"),
         p_value=p_value,
         tested_error=tested_error,
         null_errors=null,

@@ -19,7 +19,7 @@ from microarray.core.matrix import Expression
 from microarray.core.options import check_choice
 from microarray.core.parallel import map_chunks
 from microarray.stats.permutations import Seed, root_seed
-from microcore.centroids import fold_moments
+from microcore.centring import centre
 
 KERNELS = ("linear", "poly", "rbf")
 MOST_SAMPLES = 20_000  # whose Gram matrix takes 3.2 GB
@@ -175,13 +175,11 @@ class SVM(GeneClassifier):
         return self.weights_ if self.kernel_ == "linear" else pd.DataFrame(index=self.genes_in_)
 
     def _learn_scale(self, values: Floats) -> Floats:
-        one_class = np.zeros(len(values), dtype=np.intp)
-        (counts,), (self.centre_,), _, (deviations,) = fold_moments(
-            values.T, one_class, 1, one_class - 1, 1
-        )
-        self.scale_ = deviations * np.sqrt(1 - 1 / np.maximum(counts, 1))
+        z, counts, self.centre_, squares = centre(values.T, 0)
+        self.scale_ = np.sqrt(squares / np.maximum(counts, 1))
         self.support_ = self.scale_ > 0
-        return self._standardised(values if self.support_.all() else values[:, self.support_])
+        z = z if self.support_.all() else z[self.support_]
+        return np.divide(z.T, self.scale_[self.support_], order="C")
 
     def _standardised(self, values: Floats) -> Floats:
         z = np.subtract(values, self.centre_[self.support_], order="C")

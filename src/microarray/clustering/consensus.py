@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from microarray.clustering.items import as_items
 from microarray.clustering.kmeans import cluster_counts
 from microarray.clustering.memory import check_memory
 from microarray.clustering.tree import cuts
-from microarray.core.arrays import Floats, Ints
+from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError
 from microarray.core.matrix import Expression
 from microarray.core.options import check_choice, check_count, check_fraction
@@ -26,6 +26,7 @@ from microcore.linkage import matrix_linkage
 FRACTION = 0.8
 _AMBIGUOUS = (0.1, 0.9)
 _PAIRS_PER_CHUNK = 500_000
+_RESAMPLES_PER_PRODUCT, _LABELS_PER_PRODUCT = 64, 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -152,8 +153,14 @@ def _resampled(shared: tuple[Floats, str, list[int], int, int], numbers: range) 
     labels = np.full((len(numbers), len(counts), len(matrix)), -1, np.int32)
     for own, number in zip(labels, numbers, strict=True):
         chosen = stream(root, number).permutation(len(matrix))[:size]
-        own[:, chosen] = _clusters(matrix[np.ix_(chosen, chosen)], method, counts)
+        own[:, chosen] = _clusters(matrix[chosen].take(chosen, axis=1), method, counts)
     return labels
+
+
+def _times_together(is_member: Bools) -> Floats:
+    """How many clusters hold each pair of samples. Single precision counts that few exactly."""
+    members = is_member.reshape(len(is_member), -1).astype(np.float32)
+    return members @ members.T
 
 
 def consensus_of(
@@ -161,21 +168,26 @@ def consensus_of(
 ) -> Consensus:
     """From each resample's labels by k and sample, with −1 for left out, and those of the whole."""
     n, counts, resamples = len(names), pd.Index(ks, name="k"), 0
-    drawn, shares = np.zeros((n, n)), np.zeros((len(ks), n, n))
-    for labels in resampled:
-        is_in = labels[0] >= 0
-        both = is_in[:, None] & is_in
-        drawn += both
-        shares += (labels[:, :, None] == labels[:, None, :]) & both
-        resamples += 1
-    shares /= np.where(drawn > 0, drawn, np.nan)
-    is_known = ~np.isnan(shares[0]) & ~np.eye(len(names), dtype=bool)
+    drawn, shares, remaining = np.zeros((n, n)), np.zeros((len(ks), n, n)), iter(resampled)
+    while some := list(islice(remaining, _RESAMPLES_PER_PRODUCT)):
+        by_k = np.transpose(some, (1, 2, 0))
+        drawn += _times_together(by_k[0] >= 0)
+        for share, labels in zip(shares, by_k, strict=True):
+            for label in range(0, labels.max() + 1, _LABELS_PER_PRODUCT):
+                clusters = np.arange(label, label + _LABELS_PER_PRODUCT)
+                share += _times_together(labels[..., None] == clusters)
+        resamples += len(some)
+    is_known = drawn > 0
+    shares /= np.where(is_known, drawn, np.nan)
+    np.fill_diagonal(is_known, False)
     stability, ambiguous = [], []
     for share, labels in zip(shares, partitions, strict=True):
         mates = is_known & (labels[:, None] == labels)
-        n_mates = mates.sum(axis=1)
-        stability.append(share.sum(axis=1, where=mates) / np.where(n_mates > 0, n_mates, np.nan))
-        ambiguous.append(((share > _AMBIGUOUS[0]) & (share < _AMBIGUOUS[1]))[is_known].mean())
+        n_mates = np.count_nonzero(mates, axis=1)
+        totals = np.where(mates, share, 0).sum(axis=1)
+        stability.append(totals / np.where(n_mates > 0, n_mates, np.nan))
+        n_ambiguous = np.count_nonzero((share > _AMBIGUOUS[0]) & (share < _AMBIGUOUS[1]))
+        ambiguous.append(n_ambiguous / np.count_nonzero(is_known))
     smallest = [np.bincount(labels).min() for labels in partitions]
     return Consensus(
         pd.DataFrame({"ambiguous": ambiguous, "smallest": smallest}, counts),

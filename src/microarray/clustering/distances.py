@@ -7,18 +7,21 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from microarray.clustering.items import Items, binary_unit, centered, row_means, zero_filled
+from microarray.clustering.items import Items, centered, row_means
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.options import check_choice
 from microarray.core.parallel import map_slices, worker_count
+from microcore.centring import centre
 from microcore.distances import LEAST_SHARED, Rows, correlations_to_distances
+from microcore.shared_columns import ALIGNMENT, SharedColumns
 from microcore.sorting import mid_ranks
 
 CORRELATIONS = ("correlation", "uncentered", "absolute", "spearman")
 METRICS = (*CORRELATIONS, "euclidean", "manhattan")
 
-_STRIP_HEIGHT = 128
+# Long rows have tall strips, since the product of a matrix with itself takes half the time.
+_STRIP_HEIGHTS = 128, 2048
 # A difference this far below its terms has lost digits, and is measured directly instead.
 _CANCELLED = 2.0**-5
 
@@ -34,23 +37,19 @@ class Distances:
         self.items, self.n = items, len(items.names)
         self.metric = check_choice(metric, "metric", METRICS)
         self.workers = worker_count(n_jobs)
-        scale = binary_unit(items.values)
-        self._values = np.divide(items.values, scale, order="C")
-        self.unit = 1.0 if metric in CORRELATIONS else scale
+        self.unit = 1.0 if metric in CORRELATIONS else items.unit
         self._least = {"euclidean": 1, "manhattan": 1, "uncentered": 2}.get(metric, LEAST_SHARED)
         if len(items.columns) < self._least:
             raise InputError(
                 f"The {metric!r} distance between {items.noun}s needs {self._least} "
                 f"{items.column_noun}s or more, not {len(items.columns)}. Use 'euclidean'."
             )
-        self.points, self._present = zero_filled(self._placed())
+        self.points, self._counts, _, self._squares = self._placed()
         """Rows whose products give the distances: of length 1 or 0 for a correlation."""
-        self._squares = np.einsum("ij,ij->i", self.points, self.points)
-        self._counts = self._present.sum(axis=1, dtype=np.int32)
         self._blank: Bools = self._counts < self._least
         if metric in CORRELATIONS:
             self._blank |= self._squares == 0
-            self.points /= np.sqrt(np.where(self._blank, np.inf, self._squares))[:, None]
+            self.points[self._blank] = 0
         if self._blank.all():
             raise InputError(
                 f"No two {items.noun}s have a {metric!r} distance: each is constant or has too "
@@ -83,11 +82,11 @@ class Distances:
         """From the last rows back: a row's number, and the distances from it and the next few
         to all from it on. With 0 below the diagonal. Each is overwritten by the next.
         """
-        space = np.empty(min(self.n, _STRIP_HEIGHT) * self.n)
-        for first in reversed(range(0, self.n - 1, _STRIP_HEIGHT)):
-            strip = self._strip(slice(first, first + _STRIP_HEIGHT), slice(first, None), space)
-            strip[:, : len(strip)] = np.triu(strip[:, : len(strip)], 1)
-            yield first, strip
+        height = int(np.clip(len(self.items.columns) // 256 * 128, *_STRIP_HEIGHTS))
+        space = np.empty(min(self.n, height) * self.n)
+        for first in reversed(range(0, self.n - 1, height)):
+            shape = min(height, self.n - first), self.n - first
+            yield first, self._filled(space[: shape[0] * shape[1]].reshape(shape), first)
 
     def later_rows(self) -> Iterator[Floats]:
         """For i = n − 2, ..., 0, the distances from row i to the rows after it, as in `strips`."""
@@ -117,83 +116,70 @@ class Distances:
             matrix[first:, first : first + height] += strip.T
         return matrix
 
-    def _placed(self) -> Floats:
+    def _placed(self) -> tuple[Floats, Floats, Floats, Floats]:
+        values, factor = self.items.values, 1 / self.items.unit
         if self.metric == "spearman":
-            ranks = mid_ranks(self._values)
-            return centered(np.where(ranks > 0, ranks, np.nan))
-        if self.metric in ("correlation", "absolute"):
-            return centered(self._values)
-        if self.metric == "euclidean":
+            ranks = mid_ranks(np.ascontiguousarray(values))
+            values, factor = np.where(ranks > 0, ranks, np.nan), 1
+        elif self.metric == "euclidean":
             # A median that is one of the values: outliers don't move it, and integers stay exact.
-            few = np.sort(np.nan_to_num(self._values[:: -(-self.n // 9)]), axis=0)
-            return self._values - few[len(few) // 2]
-        return self._values.copy()
+            few = np.sort(np.nan_to_num(values[:: -(-self.n // 9)]), axis=0)
+            values = values - few[len(few) // 2]
+        is_correlation = self.metric in CORRELATIONS
+        at_mean = is_correlation and self.metric != "uncentered"
+        return centre(values, 0, factor, normalise=is_correlation, at_mean=at_mean)
 
-    def _strip(self, rows: slice, columns: slice, space: Floats) -> Floats:
+    def _filled(self, strip: Floats, first: int) -> Floats:
         """Products give most cells. The kernel measures those that they leave in doubt."""
-        strip = self._from_products(rows, columns, space)
-        is_squared = self.metric == "euclidean"
-        floors = self._squares[rows] * _CANCELLED if is_squared else np.full(len(strip), -1.0)
+        rows, is_squared = slice(first, first + len(strip)), self.metric == "euclidean"
+        self._from_products(strip, rows)
         if self._blank.any():
-            strip[self._blank[rows]] = strip[:, self._blank[columns]] = np.inf
-
+            strip[self._blank[rows]] = strip[:, self._blank[first:]] = np.inf
+        earlier = np.tri(len(strip), dtype=bool)
         if self.items.has_missing or self.metric not in CORRELATIONS:
-            kernel = self._kernel
-
-            def complete(some: slice) -> int:
-                return kernel.complete(strip[some], rows.start + some.start, floors[some])
-
-            cells, workers = strip.shape[1] * len(self.items.columns), self.workers
-            if sum(map_slices(complete, len(strip), cells, workers, rows_per_slice=8)):
-                self._blame(np.argwhere(np.triu(np.isnan(strip), 1)) + rows.start)
+            np.copyto(strip[:, : len(strip)], np.inf, where=earlier)
+            floors = self._squares[rows] * _CANCELLED if is_squared else np.full(len(strip), -1.0)
+            if not (strip.min(axis=1) > floors).all():
+                self._measure(strip, first, floors)
+        np.copyto(strip[:, : len(strip)], 0, where=earlier)
         if is_squared:
-            np.sqrt(np.abs(strip, out=strip), out=strip)
+            np.sqrt(strip, out=strip)
         if self._blamed.any():
             strip[~np.isfinite(strip)] = self._unrelated
         return strip
 
-    def _from_products(self, rows: slice, columns: slice, space: Floats) -> Floats:
-        x, y = self.points[rows], self.points[columns]
+    def _from_products(self, strip: Floats, rows: slice) -> None:
         if self.metric == "manhattan":
-            return np.full((len(x), len(y)), np.nan)
-        strip = np.matmul(x, y.T, out=space[: len(x) * len(y)].reshape(len(x), len(y)))
-        if self.items.has_missing:
-            with np.errstate(divide="ignore", invalid="ignore"):
-                strip = self._on_shared_columns(strip, rows, columns)
+            strip.fill(np.nan)
+            return
+        own, columns = self.points[rows], slice(rows.start, None)
+        np.matmul(own, own.T, out=strip[:, : len(own)])
+        np.matmul(own, self.points[rows.stop :].T, out=strip[:, len(own) :])
+        if self.items.has_missing and self.metric == "spearman":
+            is_short = self._counts < len(self.items.columns)
+            strip[is_short[rows]] = strip[:, is_short[columns]] = np.nan
+        elif self.items.has_missing:
+            shared, step = self._shared, ALIGNMENT * max(8, len(strip) // 64)
+
+            def correct(some: slice) -> None:
+                shared.correct(strip[some], rows.start + some.start)
+
+            map_slices(correct, len(strip), strip.shape[1], self.workers, rows_per_slice=step)
         elif self.metric == "euclidean":
             strip *= -2
             strip += self._squares[rows, None]
             strip += self._squares[columns]
         if self.metric in CORRELATIONS:
             correlations_to_distances(strip, self.metric == "absolute")
-        return strip
 
-    def _on_shared_columns(self, xy: Floats, rows: slice, columns: slice) -> Floats:
-        """Squared distances or correlations from sums over shared columns; NaN where in doubt."""
-        if self.metric == "spearman":
-            whole = self._counts == len(self.items.columns)
-            return np.where(whole[rows, None] & whole[columns], xy, np.nan)
-        mask, squared = self._mask_and_squares
-        shared = mask[rows] @ mask[columns].T
+    def _measure(self, strip: Floats, first: int, floors: Floats) -> None:
+        kernel, cells = self._kernel, strip.shape[1] * len(self.items.columns)
 
-        def on_shared(terms: Floats) -> tuple[Floats, Floats]:
-            own = terms[rows] @ mask[columns].T
-            return own, own.T.copy() if len(own) == len(own.T) else mask[rows] @ terms[columns].T
+        def complete(some: slice) -> int:
+            return kernel.complete(strip[some], first + some.start, floors[some])
 
-        xx, yy = on_shared(squared)
-        sound = shared >= self._least
-        if self.metric == "euclidean":
-            apart = xx + yy - 2 * xy
-            sound &= apart > _CANCELLED * (xx + yy)
-            return np.where(sound, apart * (mask.shape[1] / shared), np.nan)
-        if self.metric != "uncentered":
-            x, y = on_shared(self.points)
-            xy -= x * y / shared
-            for squares, sums in (xx, x), (yy, y):
-                of_mean = sums * sums / shared
-                squares -= of_mean
-                sound &= squares > _CANCELLED * of_mean
-        return np.where(sound, xy / np.sqrt(xx * yy), np.nan)
+        if sum(map_slices(complete, len(strip), cells, self.workers, rows_per_slice=8)):
+            self._blame(np.argwhere(np.isnan(strip)) + first)
 
     def _blame(self, pairs: np.ndarray) -> None:
         first, second = pairs.T
@@ -201,18 +187,22 @@ class Distances:
 
     @cached_property
     def _kernel(self) -> Rows:
-        return Rows(self._values, "sqeuclidean" if self.metric == "euclidean" else self.metric)
+        metric = "sqeuclidean" if self.metric == "euclidean" else self.metric
+        return Rows(self.items.values / self.items.unit, metric)
 
     @cached_property
-    def _mask_and_squares(self) -> tuple[Floats, Floats]:
-        return self._present.astype(np.float64), self.points**2
+    def _shared(self) -> SharedColumns:
+        measures = {"euclidean": "sqeuclidean", "uncentered": "cosine"}
+        measure = measures.get(self.metric, "correlation")
+        return SharedColumns(self.points, self.items.values, measure, self._least)
 
     @cached_property
     def _unrelated(self) -> float:
         """The distance of two rows whose values are drawn at random from each column."""
         if self.metric in CORRELATIONS:
             return 1.0
-        columns = self._values.T[self._present.any(axis=0)]
+        values = self.items.values
+        columns = values.T[~np.isnan(values).all(axis=0)] / self.unit
         width = len(self.items.columns)
         if self.metric == "euclidean":
             return float(np.sqrt(2 * width * row_means(centered(columns) ** 2).mean()))

@@ -10,6 +10,7 @@ from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_choice
+from microcore.centring import centre
 from microcore.moments import moments_by_group
 
 LARGEST_VALUE = 1e100  # sums of squares can't overflow
@@ -25,9 +26,12 @@ class Items:
     noun: str
     column_noun: str
     has_missing: bool
+    unit: float  # A power of two near the largest value. Dividing by it keeps squares in range.
 
     def take(self, rows: Ints | Bools) -> "Items":
         """Some of the rows, chosen by position or by mask."""
+        if np.array_equal(positions := np.arange(len(self.names)), positions[rows]):
+            return self
         return replace(self, values=self.values[rows], names=self.names[rows])
 
 
@@ -35,28 +39,17 @@ def as_items(X: Expression, of: str, *, center: bool = False) -> Items:
     """The samples or the genes of `X` as rows; with `center`, less each gene's mean."""
     check_choice(of, "of", ("samples", "genes"))
     matrix = as_matrix(X)
-    values = matrix.values
-    if magnitude(values) > LARGEST_VALUE:
+    if matrix.magnitude > LARGEST_VALUE:
         raise InputError(f"Values beyond ±{LARGEST_VALUE:g} can't be clustered. Rescale them.")
-    by_gene = centered(values.T) if center else values.T
+    by_gene = centered(matrix.values.T) if center else matrix.values.T
+    rest = matrix.has_missing, math.ldexp(1, max(-1000, math.frexp(matrix.magnitude)[1]))
     if of == "genes":
-        items = Items(by_gene, matrix.genes, matrix.samples, "gene", "sample", matrix.has_missing)
+        items = Items(by_gene, matrix.genes, matrix.samples, "gene", "sample", *rest)
     else:
-        items = Items(by_gene.T, matrix.samples, matrix.genes, "sample", "gene", matrix.has_missing)
+        items = Items(by_gene.T, matrix.samples, matrix.genes, "sample", "gene", *rest)
     if len(items.names) < 2:
         raise InputError(f"There is only one {items.noun}; clustering needs two or more.")
     return items
-
-
-def magnitude(values: Floats) -> float:
-    """The largest absolute value; 0 if all are missing."""
-    low, high = np.fmin.reduce(values, None, initial=0), np.fmax.reduce(values, None, initial=0)
-    return float(max(-low, high))
-
-
-def binary_unit(values: Floats) -> float:
-    """A power of two above all values. Dividing by it is exact, and keeps squares in range."""
-    return math.ldexp(1, math.frexp(magnitude(values))[1])
 
 
 def row_means(rows: Floats) -> Floats:
@@ -66,9 +59,7 @@ def row_means(rows: Floats) -> Floats:
 
 def centered(rows: Floats) -> Floats:
     """Rows less their means. A constant row becomes exactly 0."""
-    shifted = rows - row_means(rows)
-    shifted -= row_means(shifted)  # what rounding took off a mean that is far from 0
-    return shifted
+    return centre(rows)[0]
 
 
 def zero_filled(rows: Floats) -> tuple[Floats, Bools]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from microarray.clustering.distances import Distances
 from microarray.clustering.items import Items, as_items, row_means
-from microarray.clustering.prototypes import Points
+from microarray.clustering.prototypes import Points, Totals, summary
 from microarray.clustering.scaling import z_scores
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError, counted, listed
@@ -131,7 +131,7 @@ def kmeans(
     check_choice(metric, "metric", ("euclidean", "correlation"))
     starts, root = check_count(starts, "starts", most=10_000), root_seed(rng)
     items = as_items(X, of)
-    usable, points, origin = _placed(items, metric)
+    usable, rows, points = _placed(items, metric)
     counts = cluster_counts(k, least=1, most=len(points.values))
     _check_distinct(points, counts[-1], items.noun)
 
@@ -143,21 +143,22 @@ def kmeans(
         if count not in best or fit.inertia < best[count].inertia * (1 - 1e-12):
             best[count] = fit
 
-    best = {count: _settled(points, fit.labels, count, metric) for count, fit in best.items()}
-    partitions = [fit.labels for fit in best.values()]
+    partitions = [_settled(points, fit.labels, count, metric) for count, fit in best.items()]
+    partitions = list(map(by_size, partitions))
+    summaries = [summary(rows, *partition) for partition in zip(partitions, counts, strict=True)]
     silhouettes = _silhouettes(items.take(usable), metric, partitions, root, n_jobs)
     table = pd.DataFrame(
-        {"silhouette": silhouettes, "inertia": [fit.inertia for fit in best.values()]},
+        {"silhouette": silhouettes, "inertia": [inertia for *_, inertia in summaries]},
         pd.Index(counts, name="k"),
     )
-    chosen = counts[int(np.nan_to_num(silhouettes, nan=-1).argmax())]
+    chosen = int(np.nan_to_num(silhouettes, nan=-1).argmax())
     labels = np.full(len(usable), -1)
-    labels[usable] = by_size(best[chosen].labels)
-    means, deviations = points.summary(labels[usable], chosen)
-    clusters = pd.RangeIndex(chosen, name="cluster")
+    labels[usable] = partitions[chosen]
+    means, deviations, _ = summaries[chosen]
+    clusters = pd.RangeIndex(counts[chosen], name="cluster")
     return KMeans(
         pd.Series(labels, items.names, name="cluster"),
-        pd.DataFrame(means + origin, clusters, items.columns),
+        pd.DataFrame(means, clusters, items.columns),
         pd.DataFrame(deviations, clusters, items.columns),
         table,
         of,
@@ -174,16 +175,18 @@ def cluster_counts(k: int | Iterable[int], least: int, most: int) -> list[int]:
     return counts
 
 
-def _placed(items: Items, metric: str) -> tuple[Bools, Points, Floats]:
-    """Which rows can be clustered, those rows, and what was taken off each column."""
-    counts = np.count_nonzero(~np.isnan(items.values), axis=1)
+def _placed(items: Items, metric: str) -> tuple[Bools, Floats, Points]:
+    """Which rows can be clustered, and those rows as they are reported and as they are measured."""
+    counts = np.full(len(items.names), len(items.columns))
+    if items.has_missing:
+        counts -= np.count_nonzero(np.isnan(items.values), axis=1)
     if metric == "correlation":
         rows, origin = z_scores(items.values), np.zeros(len(items.columns))
         usable = (counts >= LEAST_SHARED) & (np.abs(rows) > 0).any(axis=1)
         problem = f"constant values or fewer than {LEAST_SHARED}"
     else:
-        origin = row_means(items.values.T)[:, 0]
-        rows, usable, problem = items.values - origin, counts > 0, "no values"
+        rows, origin = items.values, row_means(items.values.T)[:, 0]
+        usable, problem = counts > 0, "no values"
     if not usable.any():
         raise InputError(f"Each {items.noun} has {problem}, so there is no {metric} distance.")
     if not usable.all():
@@ -193,7 +196,8 @@ def _placed(items: Items, metric: str) -> tuple[Bools, Points, Floats]:
             f"{listed(left_out)}.",
             stacklevel=3,
         )
-    return usable, Points(rows[usable]), origin
+        rows = rows[usable]
+    return usable, rows, Points(rows, origin)
 
 
 def _check_distinct(points: Points, k: int, noun: str) -> None:
@@ -207,7 +211,7 @@ def _check_distinct(points: Points, k: int, noun: str) -> None:
 
 def _coordinates(points: Points, metric: str) -> Floats:
     """The rows as the kernel takes them, in no more dimensions than there are rows."""
-    rows = points.filled()
+    rows = points.rows.filled()
     if metric == "correlation":
         rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
     if rows.shape[1] <= len(rows):
@@ -225,18 +229,17 @@ def _fit(shared: tuple[Floats, str, int], attempt: tuple[int, int]) -> _Fit:
     return _Fit(inertia, labels)
 
 
-def _settled(points: Points, labels: Ints, k: int, metric: str) -> _Fit:
+def _settled(points: Points, labels: Ints, k: int, metric: str) -> Ints:
     """Lloyd's steps on the values that each row has: the kernel was given the row's mean."""
+    if not points.has_missing:
+        return labels
+    clusters = Totals(points, labels, k)
     for _ in range(_MOST_STEPS):
-        sums, counts = points.totals(labels, k)
-        means = sums / np.maximum(counts, 1)
-        if points.counts.min() == points.values.shape[1]:
+        means = clusters.sums / np.maximum(clusters.counts, 1)
+        labels = points.nearest(z_scores(means) if metric == "correlation" else means)
+        if np.bincount(labels, minlength=k).min() == 0 or not clusters.move(labels):
             break
-        moved = points.nearest(z_scores(means) if metric == "correlation" else means)
-        if np.array_equal(moved, labels) or np.bincount(moved, minlength=k).min() == 0:
-            break
-        labels = moved
-    return _Fit(float(points.squared_residuals(means, labels).sum()), labels)
+    return clusters.labels
 
 
 def by_size(labels: Ints) -> Ints:

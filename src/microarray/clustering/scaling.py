@@ -8,7 +8,7 @@ from microarray.clustering.items import centered
 from microarray.core.arrays import Floats
 from microarray.core.kinds import Kind, like
 from microarray.core.matrix import as_matrix
-from microcore.moments import moments_by_group
+from microcore.centring import centre
 
 
 def standardize(X: Kind) -> Kind:
@@ -32,10 +32,8 @@ def standardize(X: Kind) -> Kind:
 
 def z_scores(rows: Floats) -> Floats:
     """Rows with mean 0 and standard deviation 1. Constant rows are 0, and NaN stays NaN."""
-    count, means, squares = moments_by_group(rows).transpose(0, 2, 1)
-    spread = np.sqrt(squares / np.maximum(count - 1, 1))
-    scores = rows - means
-    scores /= np.where(spread > 0, spread, 1)
+    scores, counts, _, squares = centre(rows)
+    scores /= np.where(squares > 0, np.sqrt(squares / np.maximum(counts - 1, 1)), 1)[:, None]
     return scores
 
 

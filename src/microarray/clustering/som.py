@@ -5,16 +5,17 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from microarray.clustering.items import row_means
 from microarray.clustering.pca import principal_axes
-from microarray.clustering.prototypes import Points
+from microarray.clustering.prototypes import Points, Totals, summary
 from microarray.core.arrays import Floats, Ints
 from microarray.core.dataset import Dataset, anndata_table, is_anndata
 from microarray.core.errors import InputError, listed
-from microarray.core.matrix import Expression
+from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_choice, check_count, check_fraction
 
 MOST_UNITS = 10_000
@@ -93,18 +94,17 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if (empty := np.isnan(origin)).any():
             names = getattr(self, "feature_names_in_", np.arange(len(origin)))[empty]
             raise InputError(f"X has no value in the column {listed(names)}: leave it out.")
-        points = Points(rows - origin)
+        points = Points(rows, origin)
         prototypes = _principal_plane(points.values, positions)
         apart = sum((line[:, None] - line) ** 2 for line in positions.T)
-        units = points.nearest(prototypes)
+        units = Totals(points, points.nearest(prototypes), len(positions))
         for epoch, radius in enumerate(np.pad(radii, (0, len(radii)), "edge"), 1):
-            sums, counts = points.totals(units, len(positions))
             pull = np.exp(apart / (-2 * radius**2))
             pull[pull < 1e-100] = 0  # Subnormal numbers are slow, and have lost their digits.
-            weights = pull @ counts
-            np.divide(pull @ sums, weights, out=prototypes, where=weights > 0)
-            before, units = units, points.nearest(prototypes)
-            self.n_iter_, self.converged_ = epoch, bool(np.mean(units != before) <= tol)
+            weights = pull @ units.counts
+            np.divide(pull @ units.sums, weights, out=prototypes, where=weights > 0)
+            n_moved = units.move(points.nearest(prototypes))
+            self.n_iter_, self.converged_ = epoch, n_moved / len(rows) <= tol
             if self.converged_ and epoch >= len(radii):
                 break
 
@@ -113,9 +113,8 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self._n_features_out = len(positions)
         prototypes = self._prototypes
         self.labels_, seconds = points.two_nearest(prototypes)
-        means, self.deviations_ = points.summary(self.labels_, len(positions))
-        self.means_ = means + origin
-        self.quantization_error_ = _mean_distance(points, prototypes, self.labels_)
+        self.means_, self.deviations_, _ = summary(rows, self.labels_, len(positions))
+        self.quantization_error_ = points.mean_distance(prototypes, self.labels_)
         self.topographic_error_ = self._share_apart(self.labels_, seconds)
         return self
 
@@ -133,8 +132,8 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def quantization_error(self, X: Expression) -> float:
         """The mean distance of the rows from their nearest units."""
-        points = self._points(X)
-        return _mean_distance(points, self._prototypes, points.nearest(self._prototypes))
+        points, prototypes = self._points(X), self._prototypes
+        return points.mean_distance(prototypes, points.nearest(prototypes))
 
     def topographic_error(self, X: Expression) -> float:
         """The share of rows whose two nearest units do not touch, at a side or a corner."""
@@ -155,13 +154,15 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _points(self, X: Expression) -> Points:
         check_is_fitted(self, "cluster_centers_")
-        return Points(self._checked(X, reset=False) - self._origin)
+        return Points(self._checked(X, reset=False), self._origin)
 
     def _checked(self, X: Any, reset: bool) -> Floats:
         table = X.X if isinstance(X, Dataset) else anndata_table(X) if is_anndata(X) else X
-        rows = validate_data(
-            self, table, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan"
-        )
+        # scikit-learn would check a DataFrame's values column by column.
+        is_frame = isinstance(table, pd.DataFrame)
+        checks = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
+        rows = validate_data(self, table, reset=reset, skip_check_array=is_frame, **checks)
+        rows = as_matrix(table).values if is_frame else rows
         if (empty := np.isnan(rows).all(axis=1)).any():
             names = table.index[empty] if hasattr(table, "columns") else np.flatnonzero(empty)
             raise InputError(f"X has no value in the row {listed(names)}: leave it out.")
@@ -206,8 +207,3 @@ def _principal_plane(rows: Floats, positions: Floats) -> Floats:
     places = (positions - positions.mean(axis=0)) / np.where(spreads > 0, spreads, 1)
     sides = np.argsort(-spreads.round(9), kind="stable")[: len(axes)]
     return places[:, sides] * np.sqrt(squares / len(rows)) @ axes
-
-
-def _mean_distance(points: Points, prototypes: Floats, labels: Ints) -> float:
-    squares = points.squared_residuals(prototypes, labels).sum(axis=1)
-    return float(np.sqrt(squares * points.scale_up).mean())

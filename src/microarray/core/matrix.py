@@ -35,6 +35,7 @@ class Matrix:
     genes: pd.Index
     sheet: pd.DataFrame | None  # the sample sheet of a Dataset or an AnnData
     has_missing: bool
+    magnitude: float  # the largest absolute value; 0 if all are missing
     named: bool  # False for a bare array, whose samples and genes are merely numbered
     symbols: Any  # the genes' symbols as an array, or None
     processing: str  # what a Dataset's source says of the values
@@ -48,12 +49,14 @@ class Matrix:
         """The matrix of some of the samples, chosen by position or by mask."""
         positions = np.arange(len(self.samples))[rows]
         values = _read_only(self.values.T.take(positions, axis=1)).T
+        least, greatest, n_missing = extremes(values)
         return Matrix(
             values=values,
             samples=self.samples[positions],
             genes=self.genes,
             sheet=None if self.sheet is None else self.sheet.iloc[positions],
-            has_missing=self.has_missing and extremes(values)[2] > 0,
+            has_missing=n_missing > 0,
+            magnitude=max(0, -least, greatest),
             named=self.named,
             symbols=self.symbols,
             processing=self.processing,
@@ -99,14 +102,22 @@ def as_matrix(X: Expression) -> Matrix:
         raise InputError(f"X must hold real numbers, not {cells.dtype}.")
 
     least, greatest, n_missing = extremes(values)
-    if least == -np.inf or greatest == np.inf:
+    if (magnitude := max(0, -least, greatest)) == np.inf:
         raise refuse(
             np.isinf(values), "if it is the logarithm of 0, set a floor before taking logs."
         )
     processing = X.processing if isinstance(X, Dataset) else ""
     symbols = None if symbols is None else symbols.array
     return Matrix(
-        _read_only(values), samples, genes, sheet, n_missing > 0, named, symbols, processing
+        _read_only(values),
+        samples,
+        genes,
+        sheet,
+        n_missing > 0,
+        magnitude,
+        named,
+        symbols,
+        processing,
     )
 
 

@@ -10,14 +10,15 @@ from microarray.core.errors import InputError
 from microarray.core.kinds import Kind
 from microarray.core.matrix import as_matrix
 from microarray.core.options import check_count
-from microarray.core.parallel import Progress, progress_reporter
+from microarray.core.parallel import Progress, map_slices
 from microarray.preprocessing.filter import gene_means
 from microarray.preprocessing.step import Description, Step, stored_numbers, stored_positions
+from microcore.neighbours import Neighbours
 
-_DISTANCES_AT_ONCE = 4_000_000
+_GENES_PER_SEARCH = 128
 
 
-def impute(X: Kind, *, k: int = 10, progress: Progress = None) -> Kind:
+def impute(X: Kind, *, k: int = 10, n_jobs: int | None = None, progress: Progress = None) -> Kind:
     """Fill each missing value with the mean, in that sample, of the gene's `k` nearest genes.
 
     Distance is the mean squared difference over the samples that two genes share. A gene that
@@ -29,6 +30,8 @@ def impute(X: Kind, *, k: int = 10, progress: Progress = None) -> Kind:
     X : array_like, DataFrame, Dataset or AnnData of shape (n_samples, n_genes)
         Best on a log scale.
     k : int, default 10
+    n_jobs : int, optional
+        Cores to use; by default, all.
     progress : bool or callable, optional
 
     Returns
@@ -41,7 +44,7 @@ def impute(X: Kind, *, k: int = 10, progress: Progress = None) -> Kind:
     3.0
     """
     step = Impute(k)
-    step.progress = progress
+    step.n_jobs, step.progress = n_jobs, progress
     return step.fit(as_matrix(X).values).apply(X)  # type: ignore[arg-type]
 
 
@@ -52,6 +55,7 @@ class Impute(Step):
     key = "neighbours"
 
     k: int = 10
+    n_jobs: int | None = field(default=None, init=False)
     progress: Progress = field(default=None, init=False)
 
     def fit(self, values: Floats) -> Self:
@@ -59,11 +63,10 @@ class Impute(Step):
         means = gene_means(values)
         if np.isnan(means).all():
             raise InputError("All values are missing, so there is nothing to impute from.")
-        centre = np.nanmean(means)
-        self.means_ = np.where(np.isnan(means), centre, means)
+        self.means_ = np.where(np.isnan(means), np.nanmean(means), means)
         # Neighbours are dear, so they are sought only for genes that turn out to need them.
         self.nearest_: Ints | None = None
-        self.training_ = values.T - centre  # centred, the squares of the search cancel less
+        self.training_ = values.T.copy()
         return self
 
     def transform(self, values: Floats) -> Floats:
@@ -100,28 +103,19 @@ class Impute(Step):
         n_genes = len(self.means_)
         nearest = np.repeat(np.arange(n_genes)[:, None], min(self.k, n_genes), axis=1)
         if wanted.size:
-            _search(self.training_, wanted, nearest, self.progress)
+            genes = Neighbours(self.training_, least=self.training_.shape[1] / 2)
+            alike = wanted[np.argsort(self.means_[wanted])]
+
+            def search(some: slice) -> None:
+                nearest[alike[some]] = np.sort(genes.nearest(alike[some], nearest.shape[1]))
+
+            map_slices(
+                search,
+                len(alike),
+                self.training_.size,
+                self.n_jobs,
+                rows_per_slice=_GENES_PER_SEARCH,
+                progress=self.progress,
+                description="Imputing",
+            )
         return nearest
-
-
-def _search(by_gene: Floats, wanted: Ints, nearest: Ints, progress: Progress) -> None:
-    """Fill the `wanted` rows of `nearest`. Three matrix products give a block's distances."""
-    present = ~np.isnan(by_gene)
-    by_gene = np.where(present, by_gene, 0)
-    unfit = present.mean(axis=1) < 0.5
-    has, squares, k = present.astype(float), by_gene**2, nearest.shape[1]
-    step = max(1, _DISTANCES_AT_ONCE // len(by_gene))
-    with progress_reporter(progress, wanted.size, "Imputing") as report:
-        for start in range(0, wanted.size, step):
-            rows = wanted[start : start + step]
-            distances = (-2 * by_gene[rows]) @ by_gene.T
-            distances += squares[rows] @ has.T
-            distances += has[rows] @ squares.T
-            with np.errstate(invalid="ignore"):
-                distances /= has[rows] @ has.T
-            distances[:, unfit] = np.inf
-            distances[np.arange(rows.size), rows] = np.inf
-            best = np.sort(np.argpartition(distances, k - 1, axis=1)[:, :k], axis=1)
-            usable = np.isfinite(np.take_along_axis(distances, best, axis=1))
-            nearest[rows] = np.where(usable, best, rows[:, None])
-            report(start + rows.size)

@@ -218,3 +218,13 @@ def test_a_container_limit_counts(monkeypatch, tmp_path):
 def test_refusals(rows, method, metric, message):
     with pytest.raises(ma.InputError, match=message):
         ma.linkage(rows, method, metric)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("shape", [(300, 20), (270, 530)])
+def test_several_strips_with_missing_values_equal_pandas(shape, order):
+    rows = np.array(1e6 + noise(*shape), order=order)
+    rows[np.random.default_rng(0).random(shape) < 0.1] = np.nan
+    square = 1 - pd.DataFrame(rows.T - 1e6).corr().to_numpy()
+    expected = hierarchy.linkage(squareform(square, checks=False), "average")
+    assert_allclose(ma.linkage(rows, n_jobs=2), expected, rtol=0, atol=1e-13)

@@ -43,3 +43,38 @@ def test_there_are_no_more_components_than_dimensions():
 def test_refusals(X):
     with pytest.raises(ma.InputError):
         ma.pca(X)
+
+
+@pytest.mark.parametrize("kind", ["noise", "rank 2", "rank 20", "equal axes", "constant"])
+def test_iteration_on_hard_spectra_equals_the_full_decomposition(kind):
+    rng = np.random.default_rng(0)
+    X = {
+        "noise": lambda: rng.normal(size=(520, 600)),
+        "rank 2": lambda: rng.normal(size=(520, 2)) @ rng.normal(size=(2, 600)),
+        "rank 20": lambda: np.pad(rng.normal(size=(600, 20)), [(0, 0), (0, 500)]),
+        "equal axes": lambda: np.eye(520, 600),
+        "constant": lambda: np.ones((520, 600)),
+    }[kind]()
+    if kind == "constant":
+        with pytest.raises(ma.InputError, match="constant"):
+            ma.pca(X)
+        return
+    calls = []
+    found = ma.pca(X, progress=lambda *call: calls.append(call))
+    centred = X - X.mean(axis=0)
+    squares = np.linalg.svd(centred, compute_uv=False)[: 2 if kind == "rank 2" else 10] ** 2
+    assert_allclose(found.explained, squares / (centred**2).sum(), rtol=1e-11)
+    assert_allclose(centred.T @ found.scores / squares, found.loadings, atol=1e-11)
+    assert calls == sorted(calls) and calls[-1][0] == calls[-1][1]
+
+
+def test_incomplete_samples_are_placed_by_least_squares_axis_by_axis():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30, 50))
+    X[rng.random(X.shape) < np.linspace(0, 0.93, 30)[:, None]] = np.nan
+    found = ma.pca(X, 3)
+    for values, scores in zip(X - np.nanmean(X, axis=0), found.scores.to_numpy(), strict=True):
+        left, axes = values[~np.isnan(values)], found.loadings.to_numpy()[~np.isnan(values)]
+        for axis, score in zip(axes.T, scores, strict=True):
+            assert score == pytest.approx(left @ axis / (axis @ axis), rel=1e-9)
+            left = left - score * axis

@@ -1,0 +1,6 @@
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+class Neighbours:
+    def __init__(self, values: ArrayLike, least: float, simd: str | None = None) -> None: ...
+    def nearest(self, rows: ArrayLike, k: int) -> NDArray[np.intp]: ...
