@@ -196,6 +196,13 @@ def pylimma_table(d):
     return pylimma.top_table(fit, coef=1, number=d.n_genes)
 
 
+def pylimma_pairs(d):
+    fit = pylimma.lm_fit(first(d, pylimma_share(d)).T, np.eye(3)[d.three])
+    pairs = np.array([[-1.0, 1, 0], [-1, 0, 1], [0, -1, 1]]).T
+    fit = pylimma.e_bayes(pylimma.contrasts_fit(fit, pairs))
+    return [pylimma.top_table(fit, coef=k, number=d.n_genes, p_value=0.05) for k in range(3)]
+
+
 def tied_share(d):
     """Genes without ties share their null distributions, and so do those of few samples."""
     is_tied = len(np.unique(d.x[:, 1::20][:, :9])) < d.n * 4
@@ -233,6 +240,9 @@ ROWS = [
     Row("kruskal", lambda d: ma.kruskal(d.X, d.three), NUMPY,
         lambda d: anova(ranks(d.x), d.three)),
     Row("limma", lambda d: ma.limma(d.X, d.y), "pylimma", pylimma_table, pylimma_share),
+    Row("limma, all pairs of 3 groups",
+        lambda d: ma.limma(d.X, d.three, contrast="pairwise").genes(), "pylimma", pylimma_pairs,
+        pylimma_share),
     Row("tnom", lambda d: ma.tnom(d.X, d.y), NUMPY, lambda d: tnom_with_p(d.x, d.y)),
     Row("presort", lambda d: ma.presort(d.X), NUMPY, lambda d: presorted(d.x)),
     Row("overabundance", lambda d: ma.overabundance(d.X, d.y, permutations=900, rng=0), NUMPY,

@@ -55,32 +55,37 @@ def moments_by_group(values, codes=None, *, simd=None):
         A negative code leaves a sample out. By default there is one group.
     """
     cdef const double[:, :] x = np.asarray(values, np.float64)
-    cdef Py_ssize_t n_genes = x.shape[0], piece, first, group, i, k, sample
+    cdef Py_ssize_t n_genes = x.shape[0], piece, first, group, i, k
     cdef int level = level_code(simd)
     labels = np.zeros(x.shape[1], np.intp) if codes is None else np.asarray(codes)
     if labels.shape != (x.shape[1],) or labels.dtype.kind not in "iub":
         raise ValueError(f"codes must be {x.shape[1]} whole numbers")
-    used = np.flatnonzero(labels >= 0)
-    sizes = np.bincount(labels[used].astype(np.intp), minlength=1)
-    cdef const Py_ssize_t[::1] order = used[np.argsort(labels[used], kind="stable")]
-    cdef const Py_ssize_t[::1] starts = np.append(0, sizes.cumsum()).astype(np.intp)
-    cdef double[:, ::1] block = np.zeros((len(used) + 1, WIDTH))
-    result = np.empty((3, len(sizes), n_genes + WIDTH))
+    # Each sample's row in a block: by group, after those that are left out.
+    groups = np.maximum(labels.astype(np.intp) + 1, 0)
+    sizes = np.bincount(groups, minlength=2)
+    places = np.empty(len(groups), np.intp)
+    places[np.argsort(groups, kind="stable")] = np.arange(len(groups))
+    cdef const Py_ssize_t[::1] place = places, starts = sizes.cumsum(dtype=np.intp)
+    spare = np.zeros((len(groups) + 2) * WIDTH)
+    cdef double[::1] aligned = spare[-spare.ctypes.data % 64 // 8 :]  # on a cache line's edge
+    cdef double* block = &aligned[0]
+    cdef double* row
+    result = np.empty((3, len(sizes) - 1, n_genes + WIDTH))
     cdef double[:, :, ::1] out = result
     with nogil:
         for piece in range((n_genes + WIDTH - 1) // WIDTH):
             first = piece * WIDTH
-            for i in range(order.shape[0]):
-                sample = order[i]
+            for i in range(x.shape[1]):
+                row = block + place[i] * WIDTH
                 if first + WIDTH <= n_genes:  # a fixed count, which compilers unroll
                     for k in range(WIDTH):
-                        block[i, k] = x[first + k, sample]
+                        row[k] = x[first + k, i]
                 else:
                     for k in range(n_genes - first):
-                        block[i, k] = x[first + k, sample]
+                        row[k] = x[first + k, i]
             for group in range(out.shape[1]):
                 summarise(
-                    level, &block[starts[group], 0], starts[group + 1] - starts[group],
+                    level, block + starts[group] * WIDTH, starts[group + 1] - starts[group],
                     &out[0, group, first], &out[1, group, first], &out[2, group, first],
                 )
     return result[:, :, :n_genes]

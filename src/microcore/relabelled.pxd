@@ -9,7 +9,8 @@ cdef extern from "relabelled.h" nogil:
         const int32_t* starts
         const double* scores
         ptrdiff_t count, groups
-    void score_genes(int level, const double* values, const double* present, ptrdiff_t samples,
+    void centre_genes(int level, double* values, ptrdiff_t samples)
+    void score_genes(int level, const double* values, ptrdiff_t samples,
                      const Permutations* all, Kind kind, double* effects, double* variances,
                      ptrdiff_t stride)
     double tally(int level, double* effect, const double* variance, const double* bar,

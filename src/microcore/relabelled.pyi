@@ -7,7 +7,6 @@ KINDS: tuple[str, ...]
 
 class Packed(NamedTuple):
     values: NDArray[np.float64]
-    present: NDArray[np.float64] | None
     n_genes: int
     kind: str
     scores: NDArray[np.float64] | None

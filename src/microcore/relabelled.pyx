@@ -8,7 +8,6 @@ from collections import namedtuple
 
 import numpy as np
 
-from libc.math cimport isnan
 from libc.stdint cimport int32_t, int64_t
 
 from microcore.simd cimport level_code
@@ -16,7 +15,7 @@ from microcore.simd cimport level_code
 # In the order of the Kind codes.
 KINDS = ("pooled", "welch", "anova", "multiclass", "signs", "slope", "cox")
 
-Packed = namedtuple("Packed", "values present n_genes kind scores")
+Packed = namedtuple("Packed", "values n_genes kind scores")
 
 # Genes are scored this many blocks at a time, so that their statistics stay in the cache.
 cdef enum: TILE = 4
@@ -47,49 +46,40 @@ def pack(const double[:, :] values not None, kind, scores=None, genes=None):
     except IndexError as error:
         raise ValueError(f"genes must be rows of values: {error}") from None
     cdef const Py_ssize_t[::1] chosen = rows
-    cdef Py_ssize_t g, i, row, count, m = chosen.shape[0], n = values.shape[1]
-    cdef double total, centre
-    cdef bint centred = kind != "signs", incomplete = False
-    blocks, present = aligned_zeros((m + WIDTH - 1) // WIDTH, n), None
+    cdef Py_ssize_t block, i, lane, first, m = chosen.shape[0], n = values.shape[1]
+    cdef int level = level_code(None)
+    cdef bint centred = kind != "signs"
+    blocks = aligned_zeros((m + WIDTH - 1) // WIDTH, n)
     cdef double[:, :, ::1] out = blocks
     with nogil:
-        for g in range(m):
-            total, count, row = 0, 0, chosen[g]
+        for block in range(out.shape[0]):
+            first = block * WIDTH
             for i in range(n):
-                if not isnan(values[row, i]):
-                    total += values[row, i]
-                    count += 1
-            incomplete |= count < n
-            centre = total / count if centred and count else 0
-            for i in range(n):
-                out[g // WIDTH, i, g % WIDTH] = values[row, i] - centre
-    if incomplete:
-        missing = np.isnan(blocks)
-        blocks[missing] = 0
-        present = 1.0 - missing
-    return Packed(blocks, present, m, kind, None if scores is None else np.array(scores, float))
+                for lane in range(min(<Py_ssize_t>WIDTH, m - first)):
+                    out[block, i, lane] = values[chosen[first + lane], i]
+            if centred:
+                centre_genes(level, &out[block, 0, 0], n)
+    return Packed(blocks, m, kind, None if scores is None else np.array(scores, float))
 
 
 cdef class Scorer:
     """Packed genes and labellings, checked against each other."""
 
-    cdef const double[:, :, ::1] values, present
+    cdef const double[:, :, ::1] values
     cdef const int32_t[:, ::1] codes, members, starts
     cdef const double[::1] scores
     cdef Permutations permutations
     cdef Py_ssize_t n_genes
     cdef Kind kind
     cdef int level
-    cdef bint incomplete
 
     def __cinit__(self, packed, labellings, simd):
-        values, present, self.n_genes, kind, scores = packed
+        values, self.n_genes, kind, scores = packed
         self.kind, self.level = <Kind><int>KINDS.index(kind), level_code(simd)
-        self.values, self.incomplete = np.asarray(values), present is not None
-        self.present = np.asarray(present) if self.incomplete else self.values
+        self.values = np.asarray(values)
         n = self.values.shape[1]
         shape = ((self.n_genes + WIDTH - 1) // WIDTH, n, WIDTH)
-        if self.n_genes < 0 or np.shape(self.values) != shape or np.shape(self.present) != shape:
+        if self.n_genes < 0 or np.shape(self.values) != shape:
             raise ValueError("packed must come from pack()")
         given = np.array(labellings)
         if given.shape[1:] != (n,) or given.dtype.kind not in "biu" or not given.size:
@@ -120,10 +110,9 @@ cdef class Scorer:
         cdef Py_ssize_t block
         for block in range(first, stop):
             score_genes(
-                self.level, &self.values[block, 0, 0],
-                &self.present[block, 0, 0] if self.incomplete else NULL, self.values.shape[1],
-                &self.permutations, self.kind, effects + (block - first) * WIDTH,
-                variances + (block - first) * WIDTH, stride,
+                self.level, &self.values[block, 0, 0], self.values.shape[1], &self.permutations,
+                self.kind, effects + (block - first) * WIDTH, variances + (block - first) * WIDTH,
+                stride,
             )
 
 

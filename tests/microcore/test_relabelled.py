@@ -90,7 +90,7 @@ PACKED = pack(np.ones((3, 4)), "pooled")
         lambda: effects_and_variances(PACKED, np.empty((0, 4), dtype=int)),
         lambda: effects_and_variances(PACKED._replace(n_genes=99), [[0, 1, 0, 1]]),
         lambda: effects_and_variances(PACKED._replace(values=None), [[0, 1, 0, 1]]),
-        lambda: effects_and_variances(PACKED._replace(present=np.ones((1, 3, 16))), [[0, 1, 0, 1]]),
+        lambda: effects_and_variances(PACKED._replace(values=np.ones((2, 4, 16))), [[0, 1, 0, 1]]),
         lambda: effects_and_variances(PACKED._replace(kind="slope"), [[0, 1, 0, 1]]),
         lambda: effects_and_variances(pack(np.ones((3, 0)), "pooled"), [[]]),
         lambda: step_down_counts(PACKED, [[0, 1, 0, 1]], np.ones(2)),

@@ -229,7 +229,10 @@ def _tidied(column: pd.Series) -> pd.Series:
             return column
         kept = pd.CategoricalDtype([label for label in dict.fromkeys(order) if label is not None])
         return column.astype(object).map(tidy).astype(kept)
-    return column.map(tidy) if column.dtype.kind in "OUT" else column
+    if column.dtype.kind not in "OUT":
+        return column
+    is_tidy = all(type(label) is str and tidy(label) == label for label in column.tolist())
+    return column if is_tidy else column.map(tidy)
 
 
 def _position(label: Hashable, labels: tuple[Hashable, ...], what: str) -> int:

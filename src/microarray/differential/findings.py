@@ -52,7 +52,7 @@ class Criterion:
 
     def is_met(self, table: pd.DataFrame) -> Bools:
         """Which rows of a table that was tested for this criterion are findings."""
-        return (table[self.column] <= self.level).to_numpy()
+        return table[self.column].to_numpy() <= self.level
 
     def __str__(self) -> str:
         beyond = "" if self.fold_change is None else f", beyond {self.fold_change:g}-fold"
@@ -111,8 +111,9 @@ class GeneResult:
 
     def _sort_keys(self, table: pd.DataFrame, criterion: Criterion) -> list[Floats]:
         """What puts the best genes first. In a large study p-values underflow, and so tie."""
-        p = table.filter([criterion.column, "log10_p", "p_value"])
-        return [*p.to_numpy().T, *-table.filter(["statistic"]).abs().to_numpy().T]
+        names = [name for name in (criterion.column, "log10_p", "p_value") if name in table]
+        keys = [table[name].to_numpy() for name in names]
+        return [*keys, -np.abs(table["statistic"].to_numpy())] if "statistic" in table else keys
 
 
 def per_gene(matrix: Matrix, columns: dict[str, Any]) -> pd.DataFrame:

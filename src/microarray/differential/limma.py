@@ -32,7 +32,7 @@ from microarray.stats.counts import as_counts
 from microarray.stats.covariates import Covariates
 from microarray.stats.design import Response, as_design
 from microarray.stats.distributions import distinct_df, f_upper, f_with_upper, t_two_sided
-from microarray.stats.linear_model import Model
+from microarray.stats.linear_model import Model, fit_each
 from microarray.stats.multiple_testing import benjamini_hochberg
 from microarray.stats.permutation_fdr import enough_permutations
 from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed
@@ -175,7 +175,8 @@ def limma(
         progress=progress,
     )
     if models := made.models():
-        return Contrasts({name: fit(model) for name, model in models.items()})
+        each = zip(models.items(), fit_each([*models.values()], n_jobs), strict=True)
+        return Contrasts({name: fit(model, fitted=fitted) for (name, model), fitted in each})
     return fit(made.model())
 
 
@@ -190,14 +191,16 @@ def moderate(
     *,
     permutations: int = 1000,
     keep_null: bool = False,
+    fitted: tuple[Fits, Between | None] | None = None,
     rng: int = 0,
     progress: Progress = None,
 ) -> Limma:
     """Fit each gene by least squares, and moderate its test.
 
     `keep_null` readies the permutations even where the q-values have no need of them.
+    `fitted` is the model's `fit_by_stratum`, if that is known.
     """
-    fits, between = model.fit_by_stratum(n_jobs)
+    fits, between = fitted or model.fit_by_stratum(n_jobs)
     unit, genes = LOG2_PER_UNIT.get(base, 1.0), model.study.matrix.genes
     effects = unit * np.einsum("gj,ij->gi", fits.coefficients, model.to_effects)
     average = unit * fits.mean

@@ -23,7 +23,7 @@ from microarray.stats.permutation_fdr import (
     step_down,
 )
 from microarray.stats.permutations import PermutationPlan, plan_permutations
-from microarray.stats.variance_prior import Prior, priors_by_row, variance_floor
+from microarray.stats.variance_prior import Prior, log_moments, priors_by_row, variance_floor
 from microcore.least_squares import Fits
 from microcore.permutations import count_reaching
 
@@ -186,7 +186,7 @@ class PermutedModel:
         np.maximum(residual, 0, out=residual)
         if (prior := self.fixed_prior) is None:
             used = slice(None) if df.all() else df > 0
-            prior = priors_by_row(residual[:, used], df[used], self.floor)
+            prior = priors_by_row(residual[:, used], df[used], self._log_moments, self.floor)
         explained /= len(tested)
         return prior.moderated_f(explained, residual, df if np.ptp(df) else df[:1]), prior.df
 
@@ -209,6 +209,10 @@ class PermutedModel:
             products = products[1:] - factors * products[0]
             gram = gram[1:, 1:] - factors[:, None] * gram[0, 1:]
         return explained
+
+    @cached_property
+    def _log_moments(self) -> tuple[Floats, float]:
+        return log_moments(self.residual_df[self.residual_df > 0])
 
     @cached_property
     def _least_pivots(self) -> Floats:

@@ -24,7 +24,7 @@ from microarray.stats.variance_prior import fit_prior
 
 _MOST_PER_GROUP = 1_000_000
 _QUANTILES = 200
-_NODES = 32
+_NODES, _GENES_IN_CACHE = 32, 2000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -181,8 +181,12 @@ def _chi_squares(df: Floats, upper: Floats) -> Floats:
     reach, nodes = np.abs(z).max(), chebyshev.chebpts1(_NODES)
     exact = special.chdtri(distinct, special.ndtr(reach * nodes)[:, None])
     coefficients = chebyshev.chebfit(nodes, np.log(exact), _NODES - 1)
-    own = coefficients[:, which] if len(distinct) > 1 else coefficients[:, 0]
-    return np.exp(chebyshev.chebval(z / reach, own, tensor=False))
+    logs = np.empty(len(z))
+    for start in range(0, len(z), _GENES_IN_CACHE):
+        genes = slice(start, start + _GENES_IN_CACHE)
+        polynomials = chebyshev.chebvander(z[genes] / reach, _NODES - 1).T
+        logs[genes] = np.einsum("kg,kg->g", polynomials, coefficients.take(which[genes], axis=1))
+    return np.exp(logs)
 
 
 def _share_found(shifts: Floats, df: int, alpha: float) -> float:

@@ -88,13 +88,18 @@ def _scores(packed: Packed, permutations: Ints, s0: float) -> tuple[Floats, Floa
 
 def _permute(job: _Job, chunk: range) -> _Sums:
     effect, d = _scores(job.packed, job.permuted.draw(chunk), job.s0)
-    large = d[np.abs(effect) >= job.least_effect] if job.least_effect else d
-    reaching = count_reaching(large, job.bars)
+    large = d[np.abs(effect) >= job.least_effect] if job.least_effect else None
     undefined = np.isnan(d)
+    n_undefined = int(np.count_nonzero(undefined))
     d[undefined] = 0
     d.sort(axis=1)
+    if large is None:  # counting is quicker in order
+        reaching = count_reaching(d, job.bars)
+        reaching[job.bars == 0] -= n_undefined
+    else:
+        reaching = count_reaching(large, job.bars)
     largest = np.maximum(-d[:, :1], d[:, -1:])
-    return _Sums(d.sum(axis=0), reaching, largest, d.size - int(np.count_nonzero(undefined)))
+    return _Sums(d.sum(axis=0), reaching, largest, d.size - n_undefined)
 
 
 def _shared_by_ties(d: Floats, expected: Floats) -> Floats:

@@ -19,8 +19,9 @@ from microarray.stats.linear_model import Model
 from microarray.stats.subjects import consensus_correlation
 from microarray.stats.variance_prior import fit_prior
 from microcore.least_squares import fit_rows
+from microcore.moments import split_missing
 
-_CELLS_AT_ONCE = 1 << 22
+_CELLS_AT_ONCE = 1 << 17
 _RIDGE = 1e-12  # lets a coefficient that missing values leave undetermined be 0
 
 
@@ -40,24 +41,25 @@ def gene_vectors(model: Model, genes: Ints, members: sparse.csr_array) -> Vector
     values, basis = model.study.matrix.values.T[genes], model.basis
     weights = None if model.weights is None else model.weights.T[genes]
     coordinates = values @ basis.T
-    tested, residuals = coordinates[:, -model.n_tested :], values - coordinates @ basis
+    tested, residuals = coordinates[:, -model.n_tested :], coordinates @ basis
+    np.subtract(values, residuals, out=residuals)
     full_df = basis.shape[1] - len(basis)
     df = np.full(len(genes), float(full_df))
 
     # Genes with weights or missing values each have their own geometry.
     own = np.flatnonzero(np.isnan(tested[:, 0]) | (weights is not None))
-    for rows in (
-        np.array_split(own, 1 + len(own) * basis.size // _CELLS_AT_ONCE) if own.size else ()
-    ):
-        some = np.ones((len(rows), basis.shape[1])) if weights is None else weights[rows]
-        fits = fit_rows(values[rows], basis, model.n_tested, some)
+    step = 1 + _CELLS_AT_ONCE // basis.size
+    for rows in (own[start : start + step] for start in range(0, len(own), step)):
+        cells, some = values[rows], None if weights is None else weights[rows]
+        fits = fit_rows(cells, basis, model.n_tested, some)
         usable = ((fits.residual_df > 0) & (fits.tested_squares >= 0))[:, None]
         lengths = np.sqrt(np.where(usable, fits.tested_squares[:, None], 0))
         tested[rows] = lengths * _unit(np.nan_to_num(fits.coefficients))
         df[rows] = np.maximum(fits.residual_df, 1)
         stretch = usable * np.sqrt(full_df / df[rows, None])
-        residuals[rows] = stretch * _weighted_residuals(values[rows], basis, some)
-    return Vectors(tested, residuals * np.sqrt(1 / full_df), df)
+        residuals[rows] = stretch * _weighted_residuals(cells, basis, some)
+    residuals *= np.sqrt(1 / full_df)
+    return Vectors(tested, residuals, df)
 
 
 def rotation_test(vectors: Vectors, members: sparse.csr_array) -> tuple[Floats, Floats]:
@@ -89,8 +91,9 @@ def rotation_test(vectors: Vectors, members: sparse.csr_array) -> tuple[Floats, 
 def mean_correlation(vectors: Vectors, members: sparse.csr_array) -> Floats:
     """The mean correlation between the residuals of each set's genes (Wu and Smyth 2012)."""
     sizes = np.diff(members.indptr)
-    inflation = _squares(members @ _unit(vectors.residuals)) / sizes
-    return (inflation - 1) / np.maximum(sizes - 1, 1)
+    lengths = np.sqrt(_squares(vectors.residuals))
+    inflation = _squares((members * (1 / np.where(lengths > 0, lengths, 1))) @ vectors.residuals)
+    return (inflation / sizes - 1) / np.maximum(sizes - 1, 1)
 
 
 def _correlation_of_sets(model: Model, genes: Ints, members: sparse.csr_array) -> float:
@@ -102,9 +105,9 @@ def _correlation_of_sets(model: Model, genes: Ints, members: sparse.csr_array) -
     return max(model.correlation, consensus_correlation(sums.T, basis, model.subjects, None, 1))
 
 
-def _weighted_residuals(values: Floats, basis: Floats, weights: Floats) -> Floats:
-    weights = np.where(np.isnan(values), 0, np.nan_to_num(weights))
-    values = np.nan_to_num(values)
+def _weighted_residuals(values: Floats, basis: Floats, weights: Floats | None) -> Floats:
+    present, values = split_missing(values)
+    weights = present if weights is None else present * split_missing(weights)[1]
     weighted = basis * weights[:, None, :]
     ridge = (_RIDGE * weights.max(axis=1) + np.finfo(float).tiny)[:, None, None]
     gram = weighted @ basis.T + ridge * np.eye(len(basis))

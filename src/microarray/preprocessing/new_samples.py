@@ -47,6 +47,8 @@ class Levels:
 
 def find_genes(input_genes: list[str], genes: pd.Index, needs_most: bool) -> Ints:
     """Where each input gene is among `genes`, or −1."""
+    if genes.tolist() == input_genes:
+        return np.arange(len(genes))
     wanted, given = pd.Index(input_genes), pd.Index([str(gene) for gene in genes])
     useful = np.flatnonzero(given.isin(wanted))
     if given[useful].equals(wanted):

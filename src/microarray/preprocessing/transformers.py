@@ -5,8 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import assert_all_finite, check_array, check_is_fitted, validate_data
 
 from microarray.core.arrays import Floats
 from microarray.core.dataset import Dataset, anndata_table, is_anndata
@@ -17,6 +18,7 @@ from microarray.preprocessing.level import Level
 from microarray.preprocessing.log import Logarithm
 from microarray.preprocessing.normalize import Quantiles
 from microarray.preprocessing.step import Step
+from microcore.moments import extremes
 
 
 class _Transformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, Step):
@@ -38,11 +40,20 @@ class _Transformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, Step):
 
     def _checked(self, X: Any, reset: bool) -> Floats:
         table = X.X if isinstance(X, Dataset) else anndata_table(X) if is_anndata(X) else X
-        # A wide DataFrame would be checked column by column, which is slow.
+        # scikit-learn would check a wide DataFrame column by column, and its cells several times.
         cells = table.to_numpy() if isinstance(table, pd.DataFrame) else table
-        values = check_array(cells, dtype=np.float64, ensure_all_finite="allow-nan", estimator=self)
-        named = table if isinstance(table, pd.DataFrame) else values
-        validate_data(self, named, reset=reset, skip_check_array=True)
+        values = check_array(cells, dtype=np.float64, ensure_all_finite=False, estimator=self)
+        if np.isinf(extremes(values)[:2]).any():
+            assert_all_finite(values, allow_nan=True)
+        names = table.columns.to_numpy() if isinstance(table, pd.DataFrame) else None
+        if names is None or infer_dtype(names, skipna=False) != "string":
+            validate_data(
+                self, values if names is None else table, reset=reset, skip_check_array=True
+            )
+        elif reset and table.columns.is_unique:
+            self.feature_names_in_, self.n_features_in_ = names.astype(object), len(names)
+        elif reset or not np.array_equal(names, getattr(self, "feature_names_in_", None)):
+            validate_data(self, table, reset=reset, skip_check_array=True)
         return values
 
     def __sklearn_tags__(self) -> Any:

@@ -249,7 +249,8 @@ def _response(
     column = per_sample(y, matrix)
     if response == "numeric":
         return column
-    repeats = (column.value_counts() == 1).sum() < 2
+    codes = pd.factorize(column.array)[0]
+    repeats = np.count_nonzero(np.bincount(codes[codes >= 0]) == 1) < 2
     if column.dtype.kind not in "iuf":
         return None if repeats else amounts(column)
     is_named = any(option is not None for option in naming)

@@ -61,11 +61,16 @@ def fit_prior(
     return _moment_prior(variance, df, intensity, informative)
 
 
-def priors_by_row(squares: Floats, df: Floats, floor: float) -> Prior:
-    """`fit_prior` for each row of permutations × genes, as columns. Every gene has df > 0."""
+def priors_by_row(
+    squares: Floats, df: Floats, moments: tuple[Floats, float], floor: float
+) -> Prior:
+    """`fit_prior` for each row of permutations × genes, as columns.
+
+    Every gene has df > 0, and `moments` are their `log_moments`.
+    """
     variance = squares / df
     common = np.maximum(variance, floor, out=variance).mean(axis=1)
-    bias, noise = _log_moments(df)
+    bias, noise = moments
     logs = np.log(variance, out=variance)
     logs -= bias
     centre = logs.mean(axis=1)
@@ -81,7 +86,7 @@ def variance_floor(variance: Floats) -> float:
 
 def _moment_prior(variance: Floats, df: Floats, intensity: Floats | None, used: Bools) -> Prior:
     own = np.maximum(variance[used], variance_floor(variance[used]))
-    bias, noise = _log_moments(df[used])
+    bias, noise = log_moments(df[used])
     unbiased = np.log(own) - bias
     if intensity is None:
         return _matching_prior(unbiased.mean(), unbiased.var(ddof=1) - noise, own.mean())
@@ -89,7 +94,7 @@ def _moment_prior(variance: Floats, df: Floats, intensity: Floats | None, used: 
     return _matching_prior(centre, spread - noise, np.exp(centre))
 
 
-def _log_moments(df: Floats) -> tuple[Floats, float]:
+def log_moments(df: Floats) -> tuple[Floats, float]:
     """The bias of each log variance, and their mean sampling variance."""
     which, distinct = distinct_df(df)
     halves = distinct / 2

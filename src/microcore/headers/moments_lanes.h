@@ -1,59 +1,64 @@
 /* Genes lie in the lanes, so every level does the same arithmetic in the same order. */
 
 /* Measured from one of its own values, a constant gene has no rounding error. */
-static TARGET void NAMED(summarise)(const double *RESTRICT block, ptrdiff_t n,
-                                    double *RESTRICT counts, double *RESTRICT means,
-                                    double *RESTRICT squares) {
-    double origin[WIDTH], count[WIDTH] = {0}, shift[WIDTH] = {0}, total[WIDTH] = {0};
+static TARGET void NAMED(summarise)(const double *block, ptrdiff_t n, double *counts, double *means,
+                                    double *squares) {
+    enum { PARTS = WIDTH / LANES };
+    const VEC zero = V_SET(0), one = V_SET(1), none = V_SET(-INFINITY);
+    VEC origin[PARTS], count[PARTS], shift[PARTS], total[PARTS];
     const double *row, *end = block + n * WIDTH;
-    EACH_LANE origin[lane] = -INFINITY;
-    for (row = block; row < end; row += WIDTH)
-        EACH_LANE origin[lane] = row[lane] > origin[lane] ? row[lane] : origin[lane];
-    for (row = block; row < end; row += WIDTH) {
-        EACH_LANE {
-            const double offset = row[lane] - origin[lane];
-            count[lane] += offset == offset ? 1.0 : 0.0;
-            shift[lane] += offset == offset ? offset : 0.0;
-        }
+    EACH_PART origin[k] = none, count[k] = shift[k] = total[k] = zero;
+    for (row = block; row < end; row += WIDTH) EACH_PART {
+        const VEC x = V_LOAD(row + k * LANES), known = V_IF_KNOWN(x, x, none);
+        origin[k] = V_MAX(known, origin[k]);
     }
-    EACH_LANE shift[lane] /= count[lane];
-    for (row = block; row < end; row += WIDTH) {
-        EACH_LANE {
-            const double offset = (row[lane] - origin[lane]) - shift[lane];
-            total[lane] += offset == offset ? offset * offset : 0.0;
-        }
+    for (row = block; row < end; row += WIDTH) EACH_PART {
+        const VEC offset = V_SUB(V_LOAD(row + k * LANES), origin[k]);
+        count[k] = V_ADD(count[k], V_IF_KNOWN(offset, one, zero));
+        shift[k] = V_ADD(shift[k], V_IF_KNOWN(offset, offset, zero));
     }
-    EACH_LANE {
-        counts[lane] = count[lane];
-        means[lane] = origin[lane] + shift[lane];
-        squares[lane] = total[lane];
+    EACH_PART shift[k] = V_DIV(shift[k], count[k]);
+    for (row = block; row < end; row += WIDTH) EACH_PART {
+        const VEC offset = V_SUB(V_SUB(V_LOAD(row + k * LANES), origin[k]), shift[k]);
+        total[k] = V_ADD(total[k], V_IF_KNOWN(offset, V_MUL(offset, offset), zero));
+    }
+    EACH_PART {
+        V_STORE(counts + k * LANES, count[k]);
+        V_STORE(means + k * LANES, V_ADD(origin[k], shift[k]));
+        V_STORE(squares + k * LANES, total[k]);
     }
 }
 
 /* Widen the two ends to hold all of x, and return how many of x are NaN. */
-static TARGET ptrdiff_t NAMED(find_extremes)(const double *RESTRICT x, ptrdiff_t n, double *least,
+static TARGET ptrdiff_t NAMED(find_extremes)(const double *x, ptrdiff_t n, double *least,
                                              double *greatest) {
-    double low[WIDTH], high[WIDTH], missing[WIDTH] = {0};
+    enum { PARTS = WIDTH / LANES };
+    const VEC zero = V_SET(0), one = V_SET(1), bottom = V_SET(*least), top = V_SET(*greatest);
+    VEC low[PARTS], high[PARTS], missing[PARTS];
+    double lows[WIDTH], highs[WIDTH], counts[WIDTH];
     ptrdiff_t i, total = 0;
-    EACH_LANE low[lane] = *least;
-    EACH_LANE high[lane] = *greatest;
-    for (i = 0; i + WIDTH <= n; i += WIDTH) {
-        EACH_LANE {
-            const double value = x[i + lane];
-            low[lane] = value < low[lane] ? value : low[lane];
-            high[lane] = value > high[lane] ? value : high[lane];
-            missing[lane] += value == value ? 0.0 : 1.0;
-        }
+    EACH_PART low[k] = bottom, high[k] = top, missing[k] = zero;
+    for (i = 0; i + WIDTH <= n; i += WIDTH) EACH_PART {
+        const VEC value = V_LOAD(x + i + k * LANES);
+        const VEC for_low = V_IF_KNOWN(value, value, bottom), for_high = V_IF_KNOWN(value, value, top);
+        low[k] = V_MIN(for_low, low[k]);
+        high[k] = V_MAX(for_high, high[k]);
+        missing[k] = V_ADD(missing[k], V_IF_KNOWN(value, zero, one));
+    }
+    EACH_PART {
+        V_STORE(lows + k * LANES, low[k]);
+        V_STORE(highs + k * LANES, high[k]);
+        V_STORE(counts + k * LANES, missing[k]);
     }
     for (; i < n; i++) {
-        if (x[i] < low[0]) low[0] = x[i];
-        if (x[i] > high[0]) high[0] = x[i];
+        if (x[i] < *least) *least = x[i];
+        if (x[i] > *greatest) *greatest = x[i];
         total += x[i] != x[i];
     }
     for (i = 0; i < WIDTH; i++) {
-        if (low[i] < *least) *least = low[i];
-        if (high[i] > *greatest) *greatest = high[i];
-        total += (ptrdiff_t)missing[i];
+        if (lows[i] < *least) *least = lows[i];
+        if (highs[i] > *greatest) *greatest = highs[i];
+        total += (ptrdiff_t)counts[i];
     }
     return total;
 }

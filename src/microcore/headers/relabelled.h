@@ -10,9 +10,9 @@
 typedef enum { POOLED, WELCH, ANOVA, MULTICLASS, SIGNS, SLOPE, COX } Kind;
 
 typedef struct {
-    const double *values;  /* samples x WIDTH, 0 where missing */
-    const double *present; /* 1 or 0 likewise; NULL if nothing is missing */
+    const double *values; /* samples x WIDTH, NaN where missing */
     ptrdiff_t samples;
+    int incomplete;
     double n[WIDTH], sum[WIDTH], squares[WIDTH], floor[WIDTH], per_n[WIDTH], per_df[WIDTH];
 } Block;
 
@@ -24,8 +24,6 @@ typedef struct {
     ptrdiff_t count, groups;
 } Permutations;
 
-static const double ALL_PRESENT[WIDTH] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
-
 static inline double reciprocal(double n) { return n > 0 ? 1 / n : NAN; }
 static inline double at_least(double x, double least) { return x < least ? least : x; }
 
@@ -33,21 +31,20 @@ static inline double at_least(double x, double least) { return x < least ? least
 #define LANE_BITS 64
 #include "each_level.h"
 
-static void score_genes(int level, const double *values, const double *present, ptrdiff_t samples,
-                        const Permutations *all, Kind kind, double *effects, double *variances,
-                        ptrdiff_t stride) {
+static void centre_genes(int level, double *values, ptrdiff_t samples) {
+    double n[WIDTH], mean[WIDTH];
+    AT_LEVEL(level, add_known, 64)(values, NULL, samples, n, mean, NULL);
+    EACH_LANE mean[lane] /= n[lane];
+    for (ptrdiff_t i = 0; i < samples; i++) EACH_LANE values[i * WIDTH + lane] -= mean[lane];
+}
+
+static void score_genes(int level, const double *values, ptrdiff_t samples, const Permutations *all,
+                        Kind kind, double *effects, double *variances, ptrdiff_t stride) {
     const double fitted = kind == SIGNS ? 1 : kind == SLOPE ? 2 : (double)all->groups;
-    Block block = {values, NULL, samples, {0}, {0}, {0}, {0}, {0}, {0}};
-    for (ptrdiff_t i = 0; i < samples; i++) {
-        EACH_LANE {
-            const double x = values[i * WIDTH + lane];
-            block.sum[lane] += x;
-            block.squares[lane] += x * x;
-        }
-        EACH_LANE block.n[lane] += present ? present[i * WIDTH + lane] : 1;
-    }
+    Block block = {values, samples, 0, {0}, {0}, {0}, {0}, {0}, {0}};
+    AT_LEVEL(level, add_known, 64)(values, NULL, samples, block.n, block.sum, block.squares);
     EACH_LANE {
-        if (block.n[lane] != (double)samples) block.present = present;
+        block.incomplete |= block.n[lane] != (double)samples;
         block.floor[lane] = CANCELLED * block.squares[lane];
         block.per_n[lane] = reciprocal(block.n[lane]);
         block.per_df[lane] = reciprocal(block.n[lane] - fitted);

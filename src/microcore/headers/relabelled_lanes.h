@@ -1,36 +1,56 @@
 /* One block of genes under many permutations. Genes lie in the lanes, so every level does the same
  * arithmetic in the same order. Compilers do not keep running sums in vectors unless told to. */
 
-/* The sum of the members' rows and, unless `squares` is NULL, that of their squares. */
-static inline TARGET void NAMED(add_rows)(const double *rows, const int32_t *members,
-                                          ptrdiff_t count, double *sum, double *squares) {
+/* Of the members' rows, or of the first rows if `members` is NULL: the number of values that are
+ * not NaN, their sum and, unless `squares` is NULL, that of their squares. */
+static inline TARGET void NAMED(add_known)(const double *rows, const int32_t *members,
+                                           ptrdiff_t count, double *n, double *sum,
+                                           double *squares) {
+    enum { PARTS = WIDTH / LANES };
+    const VEC zero = V_SET(0), one = V_SET(1);
+    VEC c[PARTS], s[PARTS], q[PARTS];
+    EACH_PART c[k] = s[k] = q[k] = zero;
+    for (ptrdiff_t i = 0; i < count; i++) {
+        const double *row = rows + (members ? members[i] : i) * WIDTH;
+        EACH_PART {
+            const VEC cell = V_LOAD(row + k * LANES), x = V_IF_KNOWN(cell, cell, zero);
+            c[k] = V_ADD(c[k], V_IF_KNOWN(cell, one, zero));
+            s[k] = V_ADD(s[k], x);
+            if (squares) q[k] = V_ADD(q[k], V_MUL(x, x));
+        }
+    }
+    EACH_PART V_STORE(n + k * LANES, c[k]);
+    EACH_PART V_STORE(sum + k * LANES, s[k]);
+    if (squares) EACH_PART V_STORE(squares + k * LANES, q[k]);
+}
+
+/* The same for a block's members, in fewer steps if no value is missing. */
+static inline TARGET void NAMED(add_rows)(const Block *block, const int32_t *members,
+                                          ptrdiff_t count, double *n, double *sum, double *squares) {
     enum { PARTS = WIDTH / LANES };
     VEC s[PARTS], q[PARTS];
-    for (int k = 0; k < PARTS; k++) s[k] = q[k] = V_SET(0);
+    if (block->incomplete) {
+        NAMED(add_known)(block->values, members, count, n, sum, squares);
+        return;
+    }
+    EACH_PART s[k] = q[k] = V_SET(0);
     for (ptrdiff_t i = 0; i < count; i++) {
-        const double *row = rows + (ptrdiff_t)members[i] * WIDTH;
-        for (int k = 0; k < PARTS; k++) {
+        const double *row = block->values + (ptrdiff_t)members[i] * WIDTH;
+        EACH_PART {
             const VEC x = V_LOAD(row + k * LANES);
             s[k] = V_ADD(s[k], x);
             if (squares) q[k] = V_ADD(q[k], V_MUL(x, x));
         }
     }
-    for (int k = 0; k < PARTS; k++) V_STORE(sum + k * LANES, s[k]);
-    for (int k = 0; squares && k < PARTS; k++) V_STORE(squares + k * LANES, q[k]);
-}
-
-static inline TARGET void NAMED(count_present)(const Block *block, const int32_t *members,
-                                               ptrdiff_t count, double *n) {
-    if (block->present)
-        NAMED(add_rows)(block->present, members, count, n, NULL);
-    else
-        EACH_LANE n[lane] = (double)count;
+    EACH_PART V_STORE(n + k * LANES, V_SET((double)count));
+    EACH_PART V_STORE(sum + k * LANES, s[k]);
+    if (squares) EACH_PART V_STORE(squares + k * LANES, q[k]);
 }
 
 /* 1 / (n - less), or NaN where that is not positive. With no missing value the lanes are all alike. */
 static inline TARGET void NAMED(invert)(const Block *block, const double *n, double less,
                                         double *RESTRICT out) {
-    if (block->present) {
+    if (block->incomplete) {
         EACH_LANE out[lane] = n[lane] - less;
         EACH_LANE out[lane] = out[lane] > 0 ? out[lane] : NAN;
         EACH_LANE out[lane] = 1 / out[lane];
@@ -50,10 +70,9 @@ static inline TARGET void NAMED(two_groups)(const Block *block, Kind kind, const
     double s[WIDTH], n[WIDTH], rest[WIDTH], r[WIDTH], r_rest[WIDTH], a[WIDTH], b[WIDTH];
     double q[WIDTH], per_df[WIDTH], per_df_rest[WIDTH];
     if (kind == POOLED)
-        NAMED(add_rows)(block->values, members + starts[own], count, s, NULL);
+        NAMED(add_rows)(block, members + starts[own], count, n, s, NULL);
     else
-        NAMED(add_rows)(block->values, members + starts[own], count, s, q);
-    NAMED(count_present)(block, members + starts[own], count, n);
+        NAMED(add_rows)(block, members + starts[own], count, n, s, q);
     EACH_LANE rest[lane] = block->n[lane] - n[lane];
     NAMED(invert)(block, n, 0, r);
     NAMED(invert)(block, rest, 0, r_rest);
@@ -82,8 +101,7 @@ static inline TARGET void NAMED(many_groups)(const Block *block, Kind kind, cons
     double s[WIDTH], n[WIDTH], r[WIDTH], between[WIDTH] = {0}, r_sum[WIDTH] = {0}, factor[WIDTH];
     EACH_LANE factor[lane] = block->n[lane];
     for (ptrdiff_t k = 0; k < groups; k++) {
-        NAMED(add_rows)(block->values, members + starts[k], starts[k + 1] - starts[k], s, NULL);
-        NAMED(count_present)(block, members + starts[k], starts[k + 1] - starts[k], n);
+        NAMED(add_rows)(block, members + starts[k], starts[k + 1] - starts[k], n, s, NULL);
         NAMED(invert)(block, n, 0, r);
         EACH_LANE {
             between[lane] += s[lane] * s[lane] * r[lane];
@@ -103,8 +121,8 @@ static inline TARGET void NAMED(many_groups)(const Block *block, Kind kind, cons
 static inline TARGET void NAMED(signed_mean)(const Block *block, const int32_t *members,
                                              const int32_t *starts, double *RESTRICT effect,
                                              double *RESTRICT variance) {
-    double s[WIDTH];
-    NAMED(add_rows)(block->values, members + starts[1], starts[2] - starts[1], s, NULL);
+    double n[WIDTH], s[WIDTH];
+    NAMED(add_rows)(block, members + starts[1], starts[2] - starts[1], n, s, NULL);
     EACH_LANE {
         const double sum = block->sum[lane] - 2 * s[lane], mean = sum * block->per_n[lane];
         effect[lane] = mean;
@@ -115,15 +133,20 @@ static inline TARGET void NAMED(signed_mean)(const Block *block, const int32_t *
 
 static inline TARGET void NAMED(slope)(const Block *block, const int32_t *codes, const double *scores,
                                        double *RESTRICT effect, double *RESTRICT variance) {
-    double xy[WIDTH] = {0}, y[WIDTH] = {0}, yy[WIDTH] = {0};
-    for (ptrdiff_t i = 0; i < block->samples; i++) {
-        const double score = scores[codes[i]], *x = block->values + i * WIDTH;
-        const double *present = block->present ? block->present + i * WIDTH : ALL_PRESENT;
-        EACH_LANE {
-            xy[lane] += score * x[lane];
-            y[lane] += score * present[lane];
-            yy[lane] += score * score * present[lane];
+    double xy[WIDTH], y[WIDTH], yy[WIDTH];
+    const VEC zero = V_SET(0);
+    EACH_PART {
+        VEC products = zero, sum = zero, squares = zero;
+        for (ptrdiff_t i = 0; i < block->samples; i++) {
+            const VEC x = V_LOAD(block->values + i * WIDTH + k * LANES);
+            const VEC given = V_SET(scores[codes[i]]), score = V_IF_KNOWN(x, given, zero);
+            products = V_ADD(products, V_IF_KNOWN(x, V_MUL(given, x), zero));
+            sum = V_ADD(sum, score);
+            squares = V_ADD(squares, V_MUL(score, score));
         }
+        V_STORE(xy + k * LANES, products);
+        V_STORE(y + k * LANES, sum);
+        V_STORE(yy + k * LANES, squares);
     }
     EACH_LANE {
         const double spread = yy[lane] - y[lane] * y[lane] * block->per_n[lane];
@@ -143,8 +166,7 @@ static inline TARGET void NAMED(cox_score)(const Block *block, const int32_t *me
     double at_risk[WIDTH] = {0}, sum[WIDTH] = {0}, squares[WIDTH] = {0};
     EACH_LANE effect[lane] = variance[lane] = 0;
     for (ptrdiff_t k = 0; k < all->groups; k++) {
-        NAMED(add_rows)(block->values, members + starts[k], starts[k + 1] - starts[k], s, q);
-        NAMED(count_present)(block, members + starts[k], starts[k + 1] - starts[k], n);
+        NAMED(add_rows)(block, members + starts[k], starts[k + 1] - starts[k], n, s, q);
         EACH_LANE {
             at_risk[lane] += n[lane];
             sum[lane] += s[lane];

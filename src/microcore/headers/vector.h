@@ -1,7 +1,8 @@
 /* The one vector layer: the operations of a LEVEL on lanes of LANE_BITS. Included for each pair.
  *
- * 64-bit lanes are doubles, with V_LOAD, V_STORE, V_SET, V_ADD, V_SUB, V_MIN, V_MAX and V_MUL.
- * Narrower ones are integers, with V_COUNT_EQUAL in place of V_MUL: unsigned in 8 bits and else
+ * 64-bit lanes are doubles, with V_LOAD, V_STORE, V_SET, V_ADD, V_SUB, V_MIN, V_MAX, V_MUL, V_DIV
+ * and V_IF_KNOWN(x, a, b), which is b in the lanes where x is NaN, and a elsewhere. Narrower ones
+ * are integers, with V_COUNT_EQUAL in place of the last three: unsigned in 8 bits and else
  * signed, as SSE2 has minima for just those. Their sums wrap. V_COUNT_EQUAL(n, a, b) is n + 1 in
  * the lanes where a == b, and n elsewhere. */
 #undef LANE
@@ -20,6 +21,8 @@
 #undef V_ADD
 #undef V_SUB
 #undef V_MUL
+#undef V_DIV
+#undef V_IF_KNOWN
 #undef V_MIN
 #undef V_MAX
 #undef V_COUNT_EQUAL
@@ -47,6 +50,8 @@
 #define EACH(i, count) for (int i = 0; i < (count); i++)
 #define EACH_LANE for (int lane = 0; lane < WIDTH; lane++)
 #endif
+/* The vectors that hold WIDTH lanes. */
+#define EACH_PART for (int k = 0; k < WIDTH / LANES; k++)
 #define X86(name, suffix) PASTE(PASTE(PREFIX, name), suffix)
 #define APPLY(name, suffix, a, b) AS(VEC, X86(name, suffix)(AS(RAW, a), AS(RAW, b)))
 #endif
@@ -71,6 +76,8 @@
 #define V_ADD(a, b) ((LANE)((a) + (b)))
 #define V_SUB(a, b) ((LANE)((a) - (b)))
 #define V_MUL(a, b) ((a) * (b))
+#define V_DIV(a, b) ((a) / (b))
+#define V_IF_KNOWN(x, a, b) ((x) == (x) ? (a) : (b))
 #define V_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define V_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define V_COUNT_EQUAL(n, a, b) ((LANE)((n) + ((a) == (b))))
@@ -90,6 +97,8 @@
 #define VEC float64x2_t
 #define OP(name) name##_f64
 #define V_MUL(a, b) vmulq_f64(a, b)
+#define V_DIV(a, b) vdivq_f64(a, b)
+#define V_IF_KNOWN(x, a, b) vbslq_f64(vceqq_f64(x, x), a, b)
 #endif
 #define V_LOAD(from) OP(vld1q)(from)
 #define V_STORE(to, a) OP(vst1q)(to, a)
@@ -126,6 +135,15 @@
 #define V_STORE(to, a) X86(storeu, _pd)(to, a)
 #define V_SET(value) X86(set1, _pd)(value)
 #define V_MUL(a, b) APPLY(mul, _pd, a, b)
+#define V_DIV(a, b) APPLY(div, _pd, a, b)
+#if LEVEL == LEVEL_SSE2
+#define V_IF_KNOWN(x, a, b) \
+    _mm_or_pd(_mm_and_pd(_mm_cmpord_pd(x, x), a), _mm_andnot_pd(_mm_cmpord_pd(x, x), b))
+#elif LEVEL == LEVEL_AVX2
+#define V_IF_KNOWN(x, a, b) _mm256_blendv_pd(b, a, _mm256_cmp_pd(x, x, _CMP_ORD_Q))
+#else
+#define V_IF_KNOWN(x, a, b) _mm512_mask_blend_pd(_mm512_cmp_pd_mask(x, x, _CMP_ORD_Q), b, a)
+#endif
 #else
 #define RAW PASTE(PASTE(__m, WHOLE), i)
 #if defined(__GNUC__)
