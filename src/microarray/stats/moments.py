@@ -52,7 +52,7 @@ def group_moments(values: Floats, codes: Ints | None = None, n_jobs: int | None 
         return moments_by_group(values[:, genes].T, codes)
 
     # The kernel takes genes 16 at a time, and is quick enough to want large slices.
-    step = 16 * (1 + 50_000 // len(values))
+    step = 16 * (1 + 125_000 // len(values))
     parts = map_slices(summarise, values.shape[1], len(values), n_jobs, rows_per_slice=step)
     return Moments(*(np.concatenate(parts, axis=2) if parts[1:] else parts[0]))
 
