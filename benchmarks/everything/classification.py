@@ -1,7 +1,9 @@
 """Classifiers and their files."""
 
+import json
+
 import numpy as np
-from sklearn import model_selection, neighbors, svm
+from sklearn import model_selection, neighbors, pipeline, preprocessing, svm
 
 import microarray as ma
 
@@ -31,6 +33,31 @@ def stored(model, path):
     return ma.load_model(path)
 
 
+def stored_as_json(model, path):
+    arrays = {name: getattr(model, name).tolist() for name in ("centre_", "scale_", "scores_")}
+    path.write_text(json.dumps({"genes": model.genes_in_.tolist(), **arrays}))
+    return {name: np.array(own) for name, own in json.loads(path.read_text()).items()}
+
+
+def model_of(d):
+    return d.once(stored, fit_of(d), d.folder / "kept.json")
+
+
+def peer_model(d):
+    model = neighbors.NearestCentroid(shrink_threshold=1)
+    return d.once(neighbors.NearestCentroid.fit, model, filled(d.x), d.y)
+
+
+def scaled_svm(**options):
+    return pipeline.make_pipeline(preprocessing.StandardScaler(), svm.SVC(kernel="linear", **options))
+
+
+def one_of_twenty_fits(d):
+    """A search of four costs in five folds."""
+    train = np.arange(d.n) % 5 > 0
+    return scaled_svm(C=10 / d.n_genes).fit(filled(d.x)[train], d.y[train]).predict(filled(d.x[~train]))
+
+
 # fmt: off
 ROWS = [
     Row("SelectGenes", lambda d: ma.SelectGenes().fit(d.X, d.y), NUMPY,
@@ -41,9 +68,16 @@ ROWS = [
         lambda d: thresholds(d, 1), 1 / 30),
     Row("SVM", lambda d: ma.SVM(C=1).fit(d.X, d.y), LEARN,
         lambda d: svm.SVC(kernel="linear").fit(filled(d.x), d.y)),
+    Row("SVM, standardised", lambda d: ma.SVM(C=1).fit(d.X, d.y), LEARN,
+        lambda d: scaled_svm().fit(filled(d.x), d.y)),
+    Row("SVM, tuned", lambda d: ma.SVM().fit(d.X, d.y)),
     Row("evaluate", lambda d: ma.evaluate(ma.ShrunkenCentroids(1), d.X, d.y, cv=5, rng=0), LEARN,
         lambda d: thresholds(d, 1)),
     Row("save_model, load_model",
-        lambda d: stored(fit_of(d), d.folder / "model.json"), before=fit_of),
+        lambda d: stored(fit_of(d), d.folder / "model.json"), "json",
+        lambda d: stored_as_json(fit_of(d), d.folder / "peer.json"), 1, fit_of),
+    Row("Model.predict", lambda d: model_of(d).predict(d.X, allow_unlike=True), LEARN,
+        lambda d: d.made[neighbors.NearestCentroid.fit].predict(filled(d.x)),
+        1, lambda d: (model_of(d), peer_model(d))),
 ]
 # fmt: on

@@ -1,11 +1,12 @@
 """Clustering and imputation."""
 
 import numpy as np
+from scipy.cluster import hierarchy
 from sklearn import cluster, decomposition
 
 import microarray as ma
 
-from .study import LEARN, NUMPY, PANDAS, Row, filled
+from .study import LEARN, NUMPY, PANDAS, SCIPY, Row, filled
 
 
 def neighbours(x, share, k=10):
@@ -40,15 +41,13 @@ def tree(distances, method="average"):
 
 
 def consensus(x, count, ks=range(2, 7)):
-    from scipy.cluster.hierarchy import fcluster
-
     distances, rng = correlation_distances(x), np.random.default_rng(0)
     together = np.zeros((len(ks), len(x), len(x)), np.int16)
     for _ in range(count):
         chosen = np.sort(rng.permutation(len(x))[: int(0.8 * len(x))])
         merges, labels = tree(distances[np.ix_(chosen, chosen)]), np.full(len(x), np.nan)
         for k, counts in zip(ks, together, strict=True):
-            labels[chosen] = fcluster(merges, k, "maxclust")
+            labels[chosen] = hierarchy.fcluster(merges, k, "maxclust")
             counts += labels[:, None] == labels
     return together
 
@@ -68,6 +67,13 @@ def k_means(rows, k):
     return cluster.KMeans(k, n_init=10, random_state=0).fit(filled(rows))
 
 
+def newick(node, names):
+    if node.is_leaf():
+        return names[node.id]
+    sides = (f"{newick(side, names)}:{node.dist - side.dist}" for side in (node.left, node.right))
+    return f"({','.join(sides)})"
+
+
 def tree_of(d):
     return d.once(ma.cluster, d.X)
 
@@ -77,6 +83,8 @@ ROWS = [
     Row("standardize", lambda d: ma.standardize(d.X), NUMPY,
         lambda d: (d.x - np.nanmean(d.x, axis=0)) / np.nanstd(d.x, axis=0, ddof=1)),
     Row("impute", lambda d: ma.impute(d.X), NUMPY, lambda d: neighbours(d.x, 0.05), 0.05),
+    Row("Imputer", lambda d: ma.Imputer().fit(d.some).transform(d.some), NUMPY,
+        lambda d: neighbours(d.x[:, :3000], 0.2), 0.2),
     Row("pca", lambda d: ma.pca(d.X), LEARN,
         lambda d: decomposition.PCA(10).fit_transform(filled(d.x))),
     Row("cluster, samples", lambda d: ma.cluster(d.X), "NumPy, fastcluster",
@@ -90,7 +98,9 @@ ROWS = [
         lambda d: k_means(d.x.T, 8)),
     Row("SOM", lambda d: ma.SOM(tol=1).fit(d.X.T), NUMPY,
         lambda d: batch_map(filled(d.x.T))),
-    Row("write_newick", lambda d: ma.write_newick(tree_of(d), d.folder / "t.nwk"), before=tree_of),
+    Row("write_newick", lambda d: ma.write_newick(tree_of(d), d.folder / "t.nwk"), SCIPY,
+        lambda d: (d.folder / "peer.nwk").write_text(newick(hierarchy.to_tree(tree_of(d).linkage),
+        d.X.index)), 1, tree_of),
     Row("write_treeview",
         lambda d: ma.write_treeview(d.some, d.folder / "t.cdt", samples=tree_of(d)),
         PANDAS, lambda d: d.some.T[:300].to_csv(d.folder / "peer.tsv", sep="\t"), 0.1, tree_of),
