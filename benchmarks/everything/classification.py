@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 from sklearn import model_selection, neighbors, pipeline, preprocessing, svm
 
 import microarray as ma
@@ -43,19 +44,22 @@ def model_of(d):
     return d.once(stored, fit_of(d), d.folder / "kept.json")
 
 
+def filled_table(d):
+    return pd.DataFrame(filled(d.x), d.X.index, d.X.columns, copy=False)
+
+
 def peer_model(d):
-    model = neighbors.NearestCentroid(shrink_threshold=1)
-    return d.once(neighbors.NearestCentroid.fit, model, filled(d.x), d.y)
+    return neighbors.NearestCentroid(shrink_threshold=1).fit(filled_table(d), d.y)
 
 
-def scaled_svm(**options):
-    return pipeline.make_pipeline(preprocessing.StandardScaler(), svm.SVC(kernel="linear", **options))
+def standardised_svm(cost=1):
+    return pipeline.make_pipeline(preprocessing.StandardScaler(), svm.SVC(C=cost, kernel="linear"))
 
 
-def one_of_twenty_fits(d):
-    """A search of four costs in five folds."""
-    train = np.arange(d.n) % 5 > 0
-    return scaled_svm(C=10 / d.n_genes).fit(filled(d.x)[train], d.y[train]).predict(filled(d.x[~train]))
+def one_fit_of_a_search(d):
+    """A search of four costs in five folds has twenty, and a last one."""
+    x, train = filled(d.x), np.arange(d.n) % 5 > 0
+    return standardised_svm(10 / d.n_genes).fit(x[train], d.y[train]).predict(x[~train])
 
 
 # fmt: off
@@ -67,17 +71,15 @@ ROWS = [
     Row("ShrunkenCentroidsCV", lambda d: ma.ShrunkenCentroidsCV(cv=5).fit(d.X, d.y), LEARN,
         lambda d: thresholds(d, 1), 1 / 30),
     Row("SVM", lambda d: ma.SVM(C=1).fit(d.X, d.y), LEARN,
-        lambda d: svm.SVC(kernel="linear").fit(filled(d.x), d.y)),
-    Row("SVM, standardised", lambda d: ma.SVM(C=1).fit(d.X, d.y), LEARN,
-        lambda d: scaled_svm().fit(filled(d.x), d.y)),
-    Row("SVM, tuned", lambda d: ma.SVM().fit(d.X, d.y)),
+        lambda d: standardised_svm().fit(filled(d.x), d.y)),
+    Row("SVM, tuned", lambda d: ma.SVM().fit(d.X, d.y), LEARN, one_fit_of_a_search, 1 / 21),
     Row("evaluate", lambda d: ma.evaluate(ma.ShrunkenCentroids(1), d.X, d.y, cv=5, rng=0), LEARN,
         lambda d: thresholds(d, 1)),
     Row("save_model, load_model",
         lambda d: stored(fit_of(d), d.folder / "model.json"), "json",
         lambda d: stored_as_json(fit_of(d), d.folder / "peer.json"), 1, fit_of),
     Row("Model.predict", lambda d: model_of(d).predict(d.X, allow_unlike=True), LEARN,
-        lambda d: d.made[neighbors.NearestCentroid.fit].predict(filled(d.x)),
-        1, lambda d: (model_of(d), peer_model(d))),
+        lambda d: d.once(peer_model, d).predict(filled_table(d)),
+        1, lambda d: (model_of(d), d.once(peer_model, d))),
 ]
 # fmt: on

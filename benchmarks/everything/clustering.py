@@ -74,6 +74,19 @@ def newick(node, names):
     return f"({','.join(sides)})"
 
 
+def write_newick(tree, path):
+    path.write_text(newick(hierarchy.to_tree(tree.linkage), tree.names.tolist()) + ";")
+
+
+def gene_tree(d):
+    """Of a dozen samples, which is quick to make."""
+    return d.once(complete_tree, d.some[:12])
+
+
+def complete_tree(X):
+    return ma.cluster(X, of="genes", method="complete", metric="euclidean")
+
+
 def tree_of(d):
     return d.once(ma.cluster, d.X)
 
@@ -83,7 +96,7 @@ ROWS = [
     Row("standardize", lambda d: ma.standardize(d.X), NUMPY,
         lambda d: (d.x - np.nanmean(d.x, axis=0)) / np.nanstd(d.x, axis=0, ddof=1)),
     Row("impute", lambda d: ma.impute(d.X), NUMPY, lambda d: neighbours(d.x, 0.05), 0.05),
-    Row("Imputer", lambda d: ma.Imputer().fit(d.some).transform(d.some), NUMPY,
+    Row("Imputer", lambda d: ma.Imputer().fit_transform(d.x[:, :3000]), NUMPY,
         lambda d: neighbours(d.x[:, :3000], 0.2), 0.2),
     Row("pca", lambda d: ma.pca(d.X), LEARN,
         lambda d: decomposition.PCA(10).fit_transform(filled(d.x))),
@@ -98,9 +111,8 @@ ROWS = [
         lambda d: k_means(d.x.T, 8)),
     Row("SOM", lambda d: ma.SOM(tol=1).fit(d.X.T), NUMPY,
         lambda d: batch_map(filled(d.x.T))),
-    Row("write_newick", lambda d: ma.write_newick(tree_of(d), d.folder / "t.nwk"), SCIPY,
-        lambda d: (d.folder / "peer.nwk").write_text(newick(hierarchy.to_tree(tree_of(d).linkage),
-        d.X.index)), 1, tree_of),
+    Row("write_newick, 3,000 genes", lambda d: ma.write_newick(gene_tree(d), d.folder / "t.nwk"),
+        SCIPY, lambda d: write_newick(gene_tree(d), d.folder / "peer.nwk"), 1, gene_tree),
     Row("write_treeview",
         lambda d: ma.write_treeview(d.some, d.folder / "t.cdt", samples=tree_of(d)),
         PANDAS, lambda d: d.some.T[:300].to_csv(d.folder / "peer.tsv", sep="\t"), 0.1, tree_of),

@@ -20,7 +20,7 @@ from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.labels import Labels, Study, as_study, per_sample
 from microarray.core.matrix import Expression, Matrix, as_matrix
-from microarray.core.names import is_numbering
+from microarray.core.names import as_text, is_numbering
 
 Classes = np.ndarray[Any, Any]
 
@@ -175,7 +175,7 @@ def checked_matrix(X: Expression) -> Matrix:
 
 
 def _check_variation(values: Floats) -> None:
-    if (np.abs(values[0] - values[-1]) > 0).any():
+    if (np.abs(values[0, :100] - values[-1, :100]) > 0).any():
         return
     if not (np.fmax.reduce(values) > np.fmin.reduce(values)).any():
         raise InputError(
@@ -203,7 +203,7 @@ def _in_sorted_order(study: Study) -> Study:
 
 
 def _by_name(known: pd.Index, used: Ints, given: pd.Index) -> Ints:
-    known, given = known.map(str), given.map(str)
+    known, given = as_text(known), as_text(given)
     if given.equals(known):
         return used
     needed = known[used]

@@ -19,6 +19,7 @@ from microarray.core.matrix import Expression
 from microarray.core.options import check_count
 from microarray.stats.permutations import Seed, root_seed
 from microcore.centroids import fold_moments, path_scores
+from microcore.moments import split_missing
 
 Priors = ArrayLike | Mapping[Any, float] | str | None
 MOST_THRESHOLDS = 1_000
@@ -46,9 +47,10 @@ class CentroidClassifier(GeneClassifier):
 
     def _shrink(self, centroids: Centroids, threshold: float) -> None:
         self.threshold_, self.centre_, self.scale_ = threshold, centroids.centre, centroids.scale
-        excess = np.abs(centroids.statistics) - threshold
-        shrunk = np.copysign(excess, centroids.statistics) * centroids.errors
-        self.scores_ = np.where(excess > 0, shrunk, 0)
+        excess = centroids.statistics - centroids.statistics.clip(-threshold, threshold)
+        self.scores_ = excess * np.fmax(
+            centroids.errors, 0
+        )  # Without an error, there is no excess.
         self.support_ = np.any(self.scores_, axis=0)
 
     def _gene_scores(self) -> pd.DataFrame:
@@ -61,9 +63,10 @@ class CentroidClassifier(GeneClassifier):
         return self.centre_ + self.scores_ * np.nan_to_num(self.scale_)
 
     def _class_scores(self, X: Expression) -> Floats:
-        z = (self._used_values(X) - self.centre_[self.support_]) / self.scale_[self.support_]
-        scores, present = self.scores_[:, self.support_].T, ~np.isnan(z)
-        return np.where(present, z, 0) @ scores - present @ scores**2 / 2 + np.log(self.priors_)
+        used = np.flatnonzero(self.support_)
+        z = (self._used_values(X) - self.centre_[used]) / self.scale_[used]
+        scores, (present, z) = self.scores_.take(used, axis=1).T, split_missing(z)
+        return z @ scores - present @ scores**2 / 2 + np.log(self.priors_)
 
     def predict_proba(self, X: Expression) -> Floats:
         """Each sample's probability of each class, in the order of ``classes_``."""

@@ -12,7 +12,7 @@ from microarray.core.arrays import Bools, Floats
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.matrix import Expression, Matrix, as_matrix
-from microarray.core.names import is_numbering
+from microarray.core.names import as_text, is_numbering
 from microarray.core.results import Result
 from microarray.core.scale import LOG2_PER_UNIT, apparent_scale
 from microarray.io.affymetrix.rma import as_fitted
@@ -64,13 +64,13 @@ class Model(Result):
     def absent_genes(self, X: Expression) -> pd.Index:
         """Those of `genes` that `X` does not measure."""
         given = checked_matrix(X).genes
-        if self._is_positional(given):
+        if self._needs_no_matching(given):
             return self.genes[:0]
-        given = given.map(str)
+        given = as_text(given)
         if self.recipe is not None:
             measured = np.where(pd.Index(self.recipe.input_genes).isin(given), 1, np.nan)
             given = self.recipe.genes[~np.isnan(self.recipe.select(measured[None])[0])]
-        return self.genes[~self.genes.map(str).isin(given)]
+        return self.genes[~as_text(self.genes).isin(given)]
 
     def predict(
         self, X: Expression, *, allow_absent: bool = False, allow_unlike: bool = False
@@ -135,6 +135,8 @@ class Model(Result):
 
     def _new_samples(self, X: Expression, allow_absent: bool) -> _NewSamples:
         raw = checked_matrix(as_fitted(X, self.recipe.rma if self.recipe else None))
+        if raw.genes.equals(known := self._first_step.genes_in_):
+            raw = replace(raw, genes=known)  # One object is quick to compare with itself.
         self._check_genes(raw, allow_absent)
         prepared, shifts = self._prepared(raw), np.zeros(len(raw.samples))
         if (profile := self._first_step._profile) is None:
@@ -150,8 +152,10 @@ class Model(Result):
     def _profiled(self, prepared: Matrix) -> Floats:
         """The values of the profile's genes, with NaN for those that can't be found by name."""
         known, genes = self._first_step.genes_in_, self._first_step._profile.genes
-        given, names = prepared.genes.map(str), known.map(str)
-        if given.equals(names) or self._is_positional(prepared.genes):
+        if self._needs_no_matching(prepared.genes):
+            return prepared.values[:, genes]
+        given, names = as_text(prepared.genes), as_text(known)
+        if given.equals(names):
             return prepared.values[:, genes]
         table = pd.DataFrame(prepared.values, columns=given).loc[:, ~given.duplicated(keep=False)]
         return table.reindex(columns=names[genes]).to_numpy()
@@ -173,18 +177,20 @@ class Model(Result):
         table = pd.DataFrame(matrix.values, matrix.samples, matrix.genes, copy=False)
         if self.recipe is not None:
             return as_matrix(self.recipe.apply(Dataset(table)))
-        if not self._is_positional(matrix.genes):
+        if not self._needs_no_matching(matrix.genes):
             wanted = self._first_step.genes_in_[self._first_step.support_]
-            lacking = wanted[~wanted.map(str).isin(matrix.genes.map(str))]
+            lacking = wanted[~as_text(wanted).isin(as_text(matrix.genes))]
             matrix = as_matrix(
                 pd.concat([table, pd.DataFrame(np.nan, table.index, lacking)], axis=1)
             )
         self._check_scale(matrix)
         return matrix
 
-    def _is_positional(self, given: pd.Index) -> bool:
+    def _needs_no_matching(self, given: pd.Index) -> bool:
         known = self._first_step.genes_in_
-        return self.recipe is None and (is_numbering(known) or is_numbering(given))
+        return self.recipe is None and (
+            is_numbering(known) or is_numbering(given) or given.equals(known)
+        )
 
     def _used_values(self, prepared: Expression) -> Floats:
         *selectors, classifier = steps_of(self.estimator)

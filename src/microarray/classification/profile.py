@@ -6,6 +6,7 @@ import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.scale import apparent_scale
+from microarray.stats.moments import medians
 
 MOST_GENES = 500
 # With fewer genes, a sample's class can't be told from its level.
@@ -108,7 +109,7 @@ def _measures(values: Floats, expected: Floats, spread: Floats, steady: Bools) -
     enough = (present.mean(axis=1) >= 0.5) & present[:, steady].any(axis=1)
     expected, spread = (np.broadcast_to(a, values.shape)[enough] for a in (expected, spread))
     given, expected = values[enough], np.where(present[enough], expected, np.nan)
-    level = np.nanmedian((given - expected)[:, steady], axis=1)
+    level = medians((given - expected)[:, steady], axis=1)
     distance = np.nanmean(np.abs(given - expected - level[:, None]) / spread, axis=1)
     a, b = (np.nan_to_num(m - np.nanmean(m, axis=1, keepdims=True)) for m in (given, expected))
     norms = np.sqrt(np.vecdot(a, a) * np.vecdot(b, b))

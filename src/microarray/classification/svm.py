@@ -142,10 +142,11 @@ class SVM(GeneClassifier):
             n_jobs = 1 if self.n_jobs is None else self.n_jobs
             errors = np.sum(list(map_chunks(_fold_errors, problem, splits, n_jobs)), axis=0)
             errors /= sum(weights[study.codes[test]].sum() for _, test in splits)
+        tried = [(cost, kernel.gamma, kernel.degree) for kernel, cost in settings]
+        columns = *zip(*tried, strict=True), errors
         self.tuning_ = pd.DataFrame(
-            [(cost, kernel.gamma, kernel.degree) for kernel, cost in settings],
-            columns=["C", "gamma", "degree"],
-        ).assign(error=errors)
+            dict(zip(("C", "gamma", "degree", "error"), columns, strict=True))
+        )
         kernel, self.C_ = settings[errors.round(12).argmin()]
         _, self.gamma_, self.degree_ = kernel
         rows, self.dual_coef_, self.intercept_ = _solve(

@@ -11,7 +11,7 @@ from microarray.clustering.items import Items, centered, row_means
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.options import check_choice
-from microarray.core.parallel import map_slices, worker_count
+from microarray.core.parallel import blas_in_own_threads, map_slices, worker_count
 from microcore.centring import centre
 from microcore.distances import LEAST_SHARED, Rows, correlations_to_distances
 from microcore.shared_columns import ALIGNMENT, SharedColumns
@@ -22,6 +22,8 @@ METRICS = (*CORRELATIONS, "euclidean", "manhattan")
 
 # Long rows have tall strips, since the product of a matrix with itself takes half the time.
 _STRIP_HEIGHTS = 128, 2048
+# BLAS shares the product of so few rows badly among its threads, so ours take it piece by piece.
+_ROWS_FOR_PIECES, _COLUMNS_PER_PIECE = range(32, 257), 1600
 # A difference this far below its terms has lost digits, and is measured directly instead.
 _CANCELLED = 2.0**-5
 
@@ -44,12 +46,22 @@ class Distances:
                 f"The {metric!r} distance between {items.noun}s needs {self._least} "
                 f"{items.column_noun}s or more, not {len(items.columns)}. Use 'euclidean'."
             )
-        self.points, self._counts, _, self._squares = self._placed()
-        """Rows whose products give the distances: of length 1 or 0 for a correlation."""
+        is_wide = self.n in _ROWS_FOR_PIECES and len(items.columns) > _COLUMNS_PER_PIECE
+        self._in_pieces = (
+            is_wide and metric in ("correlation", "absolute") and not items.has_missing
+        )
+        if self._in_pieces:
+            self._products = _centred_products(items, self.workers)
+            self._counts, self._squares = (
+                np.full(self.n, len(items.columns)),
+                self._products.diagonal(),
+            )
+        else:
+            self.points, self._counts, _, self._squares = self._placed()
+            """Rows whose products give the distances: of length 1 or 0 for a correlation."""
         self._blank: Bools = self._counts < self._least
         if metric in CORRELATIONS:
             self._blank |= self._squares == 0
-            self.points[self._blank] = 0
         if self._blank.all():
             raise InputError(
                 f"No two {items.noun}s have a {metric!r} distance: each is constant or has too "
@@ -152,9 +164,14 @@ class Distances:
         if self.metric == "manhattan":
             strip.fill(np.nan)
             return
-        own, columns = self.points[rows], slice(rows.start, None)
-        np.matmul(own, own.T, out=strip[:, : len(own)])
-        np.matmul(own, self.points[rows.stop :].T, out=strip[:, len(own) :])
+        columns = slice(rows.start, None)
+        if self._in_pieces:
+            lengths = np.sqrt(np.where(self._blank, np.inf, self._squares))
+            strip[:] = self._products[rows, columns] / lengths[rows, None] / lengths[columns]
+        else:
+            own = self.points[rows]
+            np.matmul(own, own.T, out=strip[:, : len(own)])
+            np.matmul(own, self.points[rows.stop :].T, out=strip[:, len(own) :])
         if self.items.has_missing and self.metric == "spearman":
             is_short = self._counts < len(self.items.columns)
             strip[is_short[rows]] = strip[:, is_short[columns]] = np.nan
@@ -210,3 +227,20 @@ class Distances:
         counts = np.count_nonzero(~np.isnan(columns), axis=1)[:, None]
         weights = (2 * np.arange(self.n) + 1 - counts) / counts
         return float(2 * width * row_means(np.sort(centered(columns), axis=1) * weights).mean())
+
+
+def _centred_products(items: Items, workers: int) -> Floats:
+    """The products of the rows less their means: those within pieces, plus those between."""
+
+    def within(columns: slice) -> tuple[Floats, Floats, float]:
+        rows, counts, means, _ = centre(items.values[:, columns], factor=1 / items.unit)
+        return rows @ rows.T, means, counts[0]
+
+    with blas_in_own_threads():
+        pieces = map_slices(
+            within, len(items.columns), len(items.names), workers, rows_per_slice=_COLUMNS_PER_PIECE
+        )
+    products, means, widths = map(np.array, zip(*pieces, strict=True))
+    means = (means - means[0]) / items.unit
+    means -= widths @ means / widths.sum()
+    return products.sum(axis=0) + (means.T * widths) @ means

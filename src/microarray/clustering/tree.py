@@ -19,6 +19,8 @@ from microarray.core.options import check_choice, check_count
 from microarray.core.parallel import Progress
 from microarray.core.results import Result
 
+_PLAIN_LABEL = re.compile(r"[A-Za-z0-9.\-]+")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tree(Result):
@@ -190,5 +192,6 @@ def cuts(merges: Floats, counts: list[int]) -> list[Ints]:
 
 def _newick_label(name: object) -> str:
     """Unquoted, an underscore would be read as a space."""
-    text = re.sub(r"[\r\n]", " ", str(name))
-    return text if re.fullmatch(r"[A-Za-z0-9.\-]+", text) else "'" + text.replace("'", "''") + "'"
+    if _PLAIN_LABEL.fullmatch(text := str(name)):
+        return text
+    return "'" + text.replace("\r", " ").replace("\n", " ").replace("'", "''") + "'"

@@ -75,10 +75,11 @@ def _table(X: Expression, genes: Tree | None, samples: Tree | None) -> Iterator[
         yield ["AID", *blanks, *(f"ARRY{leaf}X" for leaf in samples.order)]
     yield ["EWEIGHT", *blanks, *["1"] * len(columns)]
     ids, names = _texts(matrix.genes), _texts(_descriptions(X, matrix.genes))
+    numbers = "\t".join(["%.7g"] * len(columns))
     for place, gene in enumerate(rows):
-        values = matrix.values[columns, gene].tolist()
+        values = (numbers % tuple(matrix.values[columns, gene].tolist())).replace("nan", "")
         node = [] if genes is None else [f"GENE{genes.order[place]}X"]
-        yield [*node, ids[gene], names[gene], "1", *("" if v != v else f"{v:.7g}" for v in values)]
+        yield [*node, ids[gene], names[gene], "1", values]
 
 
 def _nodes(tree: Tree, prefix: str) -> Iterator[list[str]]:

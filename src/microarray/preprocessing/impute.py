@@ -43,9 +43,9 @@ def impute(X: Kind, *, k: int = 10, n_jobs: int | None = None, progress: Progres
     >>> float(impute([[1, 1, 9], [2, 2, 9], [np.nan, 3, 9]], k=1)[2, 0])
     3.0
     """
-    step = Impute(k)
+    step, matrix = Impute(k), as_matrix(X)  # type: ignore[arg-type]
     step.n_jobs, step.progress = n_jobs, progress
-    return step.fit(as_matrix(X).values).apply(X)  # type: ignore[arg-type]
+    return step.fit(matrix.values).apply(X, matrix)
 
 
 @dataclass(eq=False, repr=False)
@@ -70,12 +70,12 @@ class Impute(Step):
         return self
 
     def transform(self, values: Floats) -> Floats:
-        nearest = self._nearest(np.flatnonzero(np.isnan(values).any(axis=0)))
-        filled = np.array(values, order="F")
-        for sample, out in zip(values, filled, strict=True):
-            missing = np.flatnonzero(np.isnan(sample))
-            found = gene_means(sample[nearest[missing]].T)
-            out[missing] = np.where(np.isnan(found), self.means_[missing], found)
+        filled, missing = np.array(values, order="F"), np.isnan(values, order="C")
+        nearest = self._nearest(np.flatnonzero(missing.any(axis=0)))
+        for sample in np.flatnonzero(missing.any(axis=1)):
+            genes = np.flatnonzero(missing[sample])
+            found = gene_means(values[sample][nearest[genes]].T)
+            filled[sample, genes] = np.where(np.isnan(found), self.means_[genes], found)
         return filled
 
     def describe(self, values: Floats) -> Description:

@@ -132,6 +132,8 @@ class Imputer(_Transformer, Impute):
     k : int, default 10
     """
 
+    n_jobs = 1  # the folds run side by side
+
 
 def as_transformer(step: Step) -> Any:
     """An unfitted transformer with the options of `step`."""

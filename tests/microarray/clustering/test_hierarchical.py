@@ -228,3 +228,18 @@ def test_several_strips_with_missing_values_equal_pandas(shape, order):
     square = 1 - pd.DataFrame(rows.T - 1e6).corr().to_numpy()
     expected = hierarchy.linkage(squareform(square, checks=False), "average")
     assert_allclose(ma.linkage(rows, n_jobs=2), expected, rtol=0, atol=1e-13)
+
+
+@pytest.mark.parametrize("metric", ["correlation", "absolute"])
+def test_few_long_rows_equal_scipy_at_any_thread_count(metric):
+    rows = 100 + noise(40, 9001) + np.linspace(0, 3, 9001) * noise(40, 1)
+    rows[7] = 3 * rows[2]
+    expected = hierarchy.linkage(np.maximum(scipy_distances(rows, metric), 0), "average")
+    ours = ma.linkage(rows, metric=metric, n_jobs=1)
+    assert_allclose(ours, expected, rtol=0, atol=1e-13)
+    assert ours[0, 2] == 0
+    assert_array_equal(ma.linkage(np.asfortranarray(rows), metric=metric, n_jobs=3), ours)
+    assert_allclose(ma.linkage(rows * 1e-200, metric=metric), ours, rtol=0, atol=1e-13)
+    rows[5] = 0.1
+    with pytest.warns(UserWarning, match="for 1 row: '?5"):
+        assert ma.linkage(rows, "single", metric)[-1, 2] == 1
