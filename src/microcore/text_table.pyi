@@ -20,3 +20,7 @@ class Table:
     def add_plain(
         self, numbered_lines: Iterator[tuple[int, str]], separator: str, quoted: bool, spare: int
     ) -> tuple[int, str] | None: ...
+
+def number_lines(
+    values: NDArray[np.float64], separator: str, missing: str, digits: int = 0
+) -> list[str]: ...

@@ -1,7 +1,7 @@
-"""Lines of delimited text to a matrix, with each number rounded correctly to a double.
+"""Lines of delimited text to a matrix and back, with each number rounded correctly.
 
 Short numbers take one exact division (Clinger 1990), and long ones one product of integers
-(Lemire 2021). Python's own parser gets the few that this can't decide.
+(Lemire 2021). Writing takes the same product. Python gets the few that this can't decide.
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY, NAN, fabs, signbit
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy
 
@@ -26,7 +26,7 @@ cdef enum:
 cdef uint64_t[2 * MOST_POWER + 1] LEADING
 cdef int[2 * MOST_POWER + 1] BINARY
 cdef double[MOST_EXACT_POWER + 1] EXACT
-cdef uint64_t[9] TENS = [1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000]
+cdef uint64_t[18] TENS
 
 
 cdef fill_powers():
@@ -37,6 +37,8 @@ cdef fill_powers():
         BINARY[q + MOST_POWER] = scaled.bit_length() - 1101
     for q in range(MOST_EXACT_POWER + 1):
         EXACT[q] = ten**q
+    for q in range(18):
+        TENS[q] = ten**q
 
 
 fill_powers()
@@ -295,3 +297,135 @@ cdef inline bint is_plain_text(const char* at, const char* stop, bint quoted) no
     while at < stop and <uint8_t>at[0] >= 32 and not (quoted and at[0] == b'"'):
         at += 1
     return at == stop
+
+
+cdef inline bint decimal_digits(double size, int count, uint64_t* digits, int* power) noexcept nogil:
+    """Round to digits × 10^power, where `digits` has `count` of them. False if in doubt."""
+    cdef uint64_t bits, high, half, rest
+    memcpy(&bits, &size, 8)
+    cdef int shift, binary = <int>(bits >> 52) - 1023
+    if not -800 < binary < 800:
+        return False
+    # The floor of binary × log10(2) is the decimal exponent, or 1 less.
+    power[0] = ((binary * 78913 + (300 << 18)) >> 18) - 300 - count + 1
+    while True:
+        high = high_half(bits << 11 | 1ULL << 63, LEADING[MOST_POWER - power[0]])
+        shift = 62 - binary - BINARY[MOST_POWER - power[0]]
+        if high >> shift < TENS[count]:
+            break
+        power[0] += 1
+    # The true product is under 2 above `high`.
+    half = 1ULL << (shift - 1)
+    rest = high & (half - 1 + half)
+    digits[0] = (high >> shift) + (rest > half)
+    if digits[0] == TENS[count]:
+        digits[0], power[0] = TENS[count - 1], power[0] + 1
+    return not half - 1 <= rest <= half
+
+
+cdef inline int shortest_digits(double size, uint64_t* digits, int* power) noexcept nogil:
+    """As `decimal_digits`, with the count that gives `size` again, from 15. 0 if in doubt."""
+    cdef uint64_t bits
+    cdef int count
+    cdef double again
+    memcpy(&bits, &size, 8)
+    for count in range(15, 17):
+        if not decimal_digits(size, count, digits, power):
+            return 0
+        again = rounded(digits[0], power[0], False)
+        if again == size:
+            return count
+        # At a power of 2 the spacing changes, so digits that are not the nearest may do.
+        if again < 0 or bits << 12 == 0:
+            return 0
+    return 17 if decimal_digits(size, 17, digits, power) else 0
+
+
+cdef inline char* put_number(char* at, double value, int precision) except NULL:
+    """Write as ``%g`` does or, with a precision of 0, as `repr` does. Returns the end."""
+    cdef uint64_t digits = 0
+    cdef int k, power = 0, count = precision
+    cdef char[17] letters
+    cdef double size = fabs(value)
+    if signbit(value):
+        at[0], at = b"-", at + 1
+    if size == 0:
+        count = 1
+    elif precision == 0:
+        count = shortest_digits(size, &digits, &power)
+    elif not decimal_digits(size, count, &digits, &power):
+        count = 0
+    if count == 0:
+        return put_by_python(at, size, precision)
+    cdef int exponent = power + count - 1
+    while count > 4 and digits % 10000 == 0:
+        digits, count = digits // 10000, count - 4
+    while count > 1 and digits % 10 == 0:
+        digits, count = digits // 10, count - 1
+    for k in range(count - 1, -1, -1):
+        letters[k], digits = <char>(48 + digits % 10), digits // 10
+    cdef bint is_plain = -4 <= exponent < (precision or 16)
+    cdef int n_whole = exponent + 1 if is_plain else 1
+    if n_whole <= 0:
+        memcpy(at, b"0.000", 5)
+        at += 2 - n_whole
+    for k in range(max(count, n_whole)):
+        if k and k == n_whole:
+            at[0], at = b".", at + 1
+        at[0], at = letters[k] if k < count else 48, at + 1
+    if is_plain:
+        return at
+    at[0], at[1], at = b"e", 45 if exponent < 0 else 43, at + 2
+    exponent = abs(exponent)
+    if exponent >= 100:
+        at[0], at = <char>(48 + exponent // 100), at + 1
+    at[0], at[1] = <char>(48 + exponent // 10 % 10), <char>(48 + exponent % 10)
+    return at + 2
+
+
+cdef char* put_by_python(char* at, double size, int precision) except NULL:
+    text = format(size, f".{precision}g") if precision else repr(size).removesuffix(".0")
+    cdef bytes letters = text.encode()
+    memcpy(at, <const char*>letters, len(letters))
+    return at + len(letters)
+
+
+def number_lines(const double[:, :] values not None, str separator, str missing, int digits=0):
+    """Each row of `values` as a line of text, without its end.
+
+    Parameters
+    ----------
+    values : doubles of shape (rows, columns)
+    separator : str
+    missing : str
+        What stands for NaN.
+    digits : int
+        From 1 to 17 significant digits, as ``%g`` gives them. With 0, the shortest text that gives
+        the same double again: `repr`'s, without ``.0``.
+
+    Returns
+    -------
+    list of str
+    """
+    cdef char code = separator_code(separator)
+    if missing is None or not 0 <= digits <= 17:
+        raise ValueError("missing must be text, and digits from 0 to 17")
+    cdef bytes absent = missing.encode()
+    cdef Py_ssize_t row, column, n_absent = len(absent)
+    cdef const char* absent_letters = absent
+    cdef uint8_t[::1] room = np.empty((values.shape[1] + 1) * (32 + n_absent), np.uint8)
+    cdef char* start = <char*>&room[0]
+    cdef char* at
+    lines = []
+    for row in range(values.shape[0]):
+        at = start
+        for column in range(values.shape[1]):
+            if column:
+                at[0], at = code, at + 1
+            if values[row, column] == values[row, column]:
+                at = put_number(at, values[row, column], digits)
+            else:
+                memcpy(at, absent_letters, n_absent)
+                at += n_absent
+        lines.append(PyUnicode_DecodeUTF8(start, at - start, NULL))
+    return lines

@@ -100,6 +100,7 @@ CALLS = [
     (sorting.sort_rows, VALUES),
     (subset_sums.subset_sum_counts, [1, 2, 3], 2),
     (subset_sums.tail_chances, [[1, 2, 3]], [2], [[3, 5]]),
+    (text_table.number_lines, VALUES, ",", "NA", 3),
     (text_table.Table, *COLUMNS),
     (text_table.Table(*COLUMNS).add, "a,1", ","),
     (text_table.Table(*COLUMNS).add_plain, [(1, "a,1")], ",", True, 0),

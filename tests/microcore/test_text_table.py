@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from microcore.text_table import Table
+from microcore.text_table import Table, number_lines
 
 
 def parsed(cells, mark="."):
@@ -78,3 +78,37 @@ def test_plain_lines_are_added_up_to_the_first_other(line):
     assert_array_equal(out[:2, 0], [1.5, np.nan])
     assert table.add_plain(lines, ",", True, 1) is None
     assert table.n_rows == 3
+
+
+def hard_doubles():
+    """Any bits, short decimals, exact halves, and the neighbours of powers of 2 and of 10."""
+    rng = np.random.default_rng(0)
+    powers = np.r_[2.0 ** np.arange(-1074, 1024), [float(f"1e{k}") for k in range(-323, 309)]]
+    values = np.r_[
+        rng.integers(0x7FF << 52, size=10_000).view(float),
+        rng.normal(8, 2, 10_000),
+        *(rng.lognormal(0, 8, 500).round(decimals) for decimals in range(12)),
+        rng.integers(10**6, size=5000) / 2.0 ** rng.integers(12, size=5000),
+        rng.integers(2**52, 2**58, size=2000),
+        powers,
+        np.nextafter(powers, 0),
+        np.nextafter(powers, np.inf),
+        [0, np.inf, 9.5, 99.5, 999.5, 0.00009995],
+    ]
+    return np.r_[values, -values[::7], -0.0]
+
+
+@pytest.mark.parametrize("digits", range(18))
+def test_numbers_are_written_as_python_writes_them(digits):
+    values = hard_doubles()
+    expected = [
+        f"{v:.{digits}g}" if digits else repr(v).removesuffix(".0") for v in values.tolist()
+    ]
+    assert number_lines(values[:, None], "\t", "", digits) == expected
+
+
+def test_lines_have_separators_and_missing_values_in_any_memory_order():
+    values = np.array([[1.5, np.nan, -2], [np.nan, 1e-5, np.nan]])
+    assert number_lines(values, ",", "NA") == ["1.5,NA,-2", "NA,1e-05,NA"]
+    assert number_lines(values.T, "\t", "") == ["1.5\t", "\t1e-05", "-2\t"]
+    assert number_lines(values[:, :0], "\t", "") == ["", ""]

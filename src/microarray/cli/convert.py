@@ -1,12 +1,12 @@
 """``microarray convert``: from any format that is read to one that is written."""
 
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from microarray.cli.help import Grouped
-from microarray.cli.running import stage
 from microarray.cli.source import Source, check_group, source_options
 from microarray.core.errors import InputError, counted, listed
 from microarray.io.write import write
@@ -33,8 +33,7 @@ def command(source: Source, output: Path, group: str | None, log2: bool, force: 
     if log2 or replace(source.preparation, scale=None) != Preparation():
         asked = replace(source.preparation, normalize=source.preparation.normalize or "none")
         dataset = replace(source, preparation=asked).load(dataset).dataset
-    with stage("Writing"):
-        paths = write(dataset, output, group=group)
+    paths = write(dataset, output, group=group, progress=sys.stderr.isatty())
     n_samples, n_genes = dataset.X.shape
     click.echo(
         f"Wrote {counted(n_genes, 'gene')} × {counted(n_samples, 'sample')}: {listed(paths)}"

@@ -1,33 +1,40 @@
 """From a Dataset to files that read back the same."""
 
-import csv
-import gzip
 import io
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 import pandas as pd
+from isal import igzip
 
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, listed
 from microarray.core.labels import per_sample
 from microarray.core.matrix import as_matrix
 from microarray.core.options import check_choice
+from microarray.core.parallel import Progress, progress_reporter, waiting
 from microarray.io import h5ad
 from microarray.io.genepattern import cls
 from microarray.io.read import sheet_beside
 from microarray.io.replacing import replaced_whole
 from microarray.io.table.rows import guarded
 from microarray.io.text import PathLike
+from microcore.text_table import number_lines
 
 WRITTEN_FORMATS = ("tsv", "csv", "gct", "h5ad")
+_CELLS_AT_ONCE = 100_000
 
 
 def write(
-    dataset: Dataset, path: PathLike, *, format: str | None = None, group: str | None = None
+    dataset: Dataset,
+    path: PathLike,
+    *,
+    format: str | None = None,
+    group: str | None = None,
+    progress: Progress = None,
 ) -> list[Path]:
     """Write a data set so that `read` gives it back. Files are replaced whole or not at all.
 
@@ -43,6 +50,8 @@ def write(
         For a path with another ending.
     group : str, optional
         The sample column for the CLS file; by default ``class``, or the only one.
+    progress : bool or callable, optional
+        True for a bar, or a function of (done, total).
 
     Returns
     -------
@@ -52,11 +61,11 @@ def write(
     if not isinstance(dataset, Dataset):
         raise InputError(f"write takes a Dataset and then a path, not a {type(dataset).__name__}.")
     as_matrix(dataset)
-    names = (name for index in dataset.X.axes for name in map(str, index))
+    names = [*map(str, dataset.X.index.tolist()), *map(str, dataset.X.columns.tolist())]
     if broken := [name for name in names if "\n" in name or "\r" in name]:
         raise InputError(f"Names must not hold line breaks, as {listed(broken)} do.")
     path = Path(path)
-    writers = _writers(dataset, path, format, group)
+    writers = _writers(dataset, path, format, group, progress)
     if not path.exists() and (taken := [p.name for p in writers if p.exists()]):
         raise InputError(
             f"Writing {path.name!r} would replace {listed(taken)}. Choose another name."
@@ -68,7 +77,7 @@ def write(
 
 
 def _writers(
-    dataset: Dataset, path: Path, format: str | None, group: str | None
+    dataset: Dataset, path: Path, format: str | None, group: str | None, progress: Progress
 ) -> dict[Path, Callable[[Path], object]]:
     plain = path.with_suffix("") if path.suffix.lower() == ".gz" else path
     ending = plain.suffix.lower().removeprefix(".").replace("txt", "tsv")
@@ -80,11 +89,11 @@ def _writers(
     if format == "h5ad":
         if plain != path:
             raise InputError("An h5ad file can't be gzipped. Leave out .gz.")
-        return {path: lambda target: h5ad.write(dataset, target)}
+        return {path: waiting(progress, "Writing")(partial(h5ad.write, dataset))}
     writers: dict[Path, Callable[[Path], object]] = {
-        path: partial(_write_gct, dataset)
+        path: partial(_write_gct, dataset, progress)
         if format == "gct"
-        else partial(_write_table, dataset, separator="," if format == "csv" else "\t"),
+        else partial(_write_table, dataset, progress, separator="," if format == "csv" else "\t"),
         sheet_beside(path): lambda target: _write_sheet(dataset, target),
     }
     if format == "gct" and (labels := _class_labels(dataset, group)):
@@ -107,48 +116,51 @@ def _class_labels(dataset: Dataset, group: str | None) -> list[str] | None:
     return labels
 
 
-def _write_table(dataset: Dataset, path: Path, separator: str) -> None:
+def _write_table(dataset: Dataset, progress: Progress, path: Path, separator: str) -> None:
     genes = dataset.genes
     header = ["gene", *_texts(genes.columns), *_texts(dataset.X.index)]
     columns = [_texts(genes.index), *(_texts(column) for _, column in genes.items())]
-    _write_rows(dataset, path, [header], columns, separator, missing="NA")
+    _write_rows(dataset, path, [header], columns, separator, "NA", progress)
 
 
-def _write_gct(dataset: Dataset, path: Path) -> None:
+def _write_gct(dataset: Dataset, progress: Progress, path: Path) -> None:
     """Version 1.2, the only one that GSEA takes, wherever its one column of annotation will do."""
     genes, samples = dataset.genes, _gct_texts(dataset.X.index)
     about = [_gct_texts(column, "na") for _, column in genes.items()] or [["na"] * len(genes)]
-    top: list[list[Any]]
+    top: list[list[str]]
     if set(genes.columns) <= {"symbol", "description"} and about[0] == about[-1]:
-        top = [["#1.2"], [len(genes), len(samples)], ["Name", "Description", *samples]]
+        top = [["#1.2"], _texts([len(genes), len(samples)]), ["Name", "Description", *samples]]
         about = about[:1]
     else:
         about = [_gct_texts(column) for _, column in genes.items()]
-        top = [["#1.3"], [len(genes), len(samples), len(about), dataset.samples.shape[1]]]
+        top = [["#1.3"], _texts([len(genes), len(samples), len(about), dataset.samples.shape[1]])]
         top.append(["id", *_gct_texts(genes.columns), *samples])
         top += [
             _gct_texts([title, *[None] * len(about), *column])
             for title, column in dataset.samples.items()
         ]
-    _write_rows(dataset, path, top, [_gct_texts(genes.index), *about], "\t", missing="NaN")
+    _write_rows(dataset, path, top, [_gct_texts(genes.index), *about], "\t", "NaN", progress)
 
 
 def _write_rows(
     dataset: Dataset,
     path: Path,
-    top: list[list[Any]],
+    top: list[list[str]],
     columns: list[list[str]],
     separator: str,
     missing: str,
+    progress: Progress,
 ) -> None:
-    with _created(path) as file:
-        file.writelines(_line(cells, separator) + "\n" for cells in top)
-        rows = zip(zip(*columns, strict=True), as_matrix(dataset).values.T, strict=True)
-        for texts, values in rows:
-            file.write(_line(texts, separator) + separator)
-            # repr is the shortest text that gives the same double again.
-            numbers = f"{separator.join(map(repr, values.tolist()))}\n".replace("nan", missing)
-            file.write(numbers.replace(f".0{separator}", separator).replace(".0\n", "\n"))
+    values = as_matrix(dataset).values.T
+    step = max(1, _CELLS_AT_ONCE // values.shape[1])
+    with _created(path) as file, progress_reporter(progress, len(values), "Writing") as report:
+        file.writelines(separator.join(_quoted(cells, separator)) + "\n" for cells in top)
+        for start in range(0, len(values), step):
+            rows = slice(start, start + step)
+            parts = [_quoted(column[rows], separator) for column in columns]
+            parts.append(number_lines(values[rows], separator, missing))
+            file.write("\n".join(map(separator.join, zip(*parts, strict=True))) + "\n")
+            report(min(rows.stop, len(values)))
 
 
 def _write_sheet(dataset: Dataset, path: Path) -> None:
@@ -156,18 +168,21 @@ def _write_sheet(dataset: Dataset, path: Path) -> None:
     columns = [_texts(table.index), *(_texts(column) for _, column in table.items())]
     with _created(path) as file:
         for cells in (["sample", *_texts(table.columns)], *zip(*columns, strict=True)):
-            file.write(_line(cells, "\t") + "\n")
+            # A line with nothing on it would be passed over.
+            file.write(("\t".join(_quoted(cells, "\t")) or '""') + "\n")
 
 
-def _line(cells: Iterable[Any], separator: str) -> str:
-    line = io.StringIO()
-    csv.writer(line, delimiter=separator).writerow(cells)
-    return line.getvalue().removesuffix("\r\n")
+def _quoted(cells: Sequence[str], separator: str) -> list[str]:
+    """With quotes where they are needed (RFC 4180)."""
+    needs_quotes = re.compile(f'["\r\n{separator}]').search
+    if not needs_quotes("".join(cells)):
+        return list(cells)
+    return ['"{}"'.format(c.replace('"', '""')) if needs_quotes(c) else c for c in cells]
 
 
 def _created(path: Path) -> IO[str]:
     if path.suffix.lower() == ".gz":
-        return io.TextIOWrapper(gzip.GzipFile(path, "wb", 4, mtime=0), "utf-8", newline="")
+        return io.TextIOWrapper(igzip.IGzipFile(path, "wb", 2, mtime=0), "utf-8", newline="")
     return path.open("w", encoding="utf-8", newline="")
 
 
@@ -175,7 +190,7 @@ def _texts(cells: Iterable[Any]) -> list[str]:
     """Text that a spreadsheet won't run. Numbers need no guard."""
     return [
         guarded(cell) if isinstance(cell, str) else "" if pd.isna(cell) is True else str(cell)
-        for cell in cells
+        for cell in (cells.tolist() if isinstance(cells, pd.Index | pd.Series) else cells)
     ]
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from io import BytesIO
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from fontTools import subset
+from fontTools import subset, ttLib
 from matplotlib import rc_context
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -17,7 +18,8 @@ from microarray.plot.points import Points, points_of
 from microarray.plot.style import colors_of
 from microarray.report.content import Colored, Picture
 
-_TYPESETTING_TABLES = ["GDEF", "GPOS", "GSUB", "MATH", "kern"]
+_TYPESETTING_TABLES = {"GDEF", "GPOS", "GSUB", "MATH", "kern"}
+_POST_WITHOUT_NAMES = bytes([0, 3, 0, 0])  # version 3 of that table
 
 
 class Image(NamedTuple):
@@ -64,14 +66,32 @@ def _laid_out(plot: Callable[..., object], size: tuple[float, float]) -> Figure:
 
 @contextmanager
 def _outlines_only() -> Iterator[None]:
-    """Embed fonts without their rules of typesetting, since a PDF places each letter itself.
+    """Embed fonts without their rules of typesetting and their glyphs' names: a PDF needs neither.
 
-    Cutting those down to the letters in use is a quarter of a figure's time. Matplotlib has no
-    setting for it, so this lengthens fontTools' own list for a while, if it has one.
+    Reading those for each file is a quarter of a figure's time. Matplotlib has no setting for it,
+    so this stands in for fontTools' loader for a while.
     """
-    dropped = getattr(subset.Options, "_drop_tables_default", [])
-    dropped += _TYPESETTING_TABLES
+    load_whole = subset.load_font
+
+    def load_outlines(path: str, options: Any, *more: Any, **keywords: Any) -> Any:
+        font = load_whole(path, options, *more, **keywords)
+        if "glyf" in font and "post" in font:
+            font.setGlyphOrder(_glyph_order(str(path), options.font_number).copy())
+            header = font.getTableData("post")[4:32]
+            font["post"] = ttLib.newTable("post")
+            font["post"].decompile(_POST_WITHOUT_NAMES + header, font)
+        for table in _TYPESETTING_TABLES & set(font.keys()):
+            del font[table]
+        return font
+
+    subset.load_font = load_outlines
     try:
         yield
     finally:
-        del dropped[-len(_TYPESETTING_TABLES) :]
+        subset.load_font = load_whole
+
+
+@cache
+def _glyph_order(path: str, number: int) -> list[str]:
+    with ttLib.TTFont(path, fontNumber=number, lazy=True) as font:
+        return font.getGlyphOrder()

@@ -1,9 +1,10 @@
 """The one way from a command's `Output` to its folder."""
 
+import csv
 from itertools import count
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from microarray.core.parallel import Progress, progress_reporter, waiting
@@ -11,6 +12,7 @@ from microarray.io.table.rows import guarded
 from microarray.report.content import Output
 from microarray.report.drawing_process import draw_ahead, drawings
 from microarray.report.folder import FIGURES, PAGE, results_folder
+from microcore.text_table import number_lines
 
 
 def save(output: Output, out: Path, progress: Progress = None) -> None:
@@ -46,25 +48,21 @@ def save(output: Output, out: Path, progress: Progress = None) -> None:
 
 def _write_table(table: pd.DataFrame, path: Path) -> None:
     flat = table.reset_index(allow_duplicates=True)
-    pd.concat([_for_file(column) for _, column in flat.items()], axis=1).to_csv(
-        path,
-        sep="\t",
-        header=[_as_text(title) for title in flat.columns],
-        index=False,
-        na_rep="NA",
-        lineterminator="\n",
-    )
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter="\t", lineterminator="\n")
+        writer.writerow(map(_as_text, flat.columns))
+        writer.writerows(zip(*(_texts(column) for _, column in flat.items()), strict=True))
 
 
-def _for_file(column: pd.Series) -> pd.Series:
+def _texts(column: pd.Series) -> list[str]:
     if column.dtype.kind not in "biuf":
-        column = column.astype(object).map(_as_text)
-    if column.dtype.kind != "f":
-        return column
-    # Several times as fast as to_csv's float_format.
-    texts = [f"{number:.10g}" for number in column.to_numpy(float, na_value=0).tolist()]
-    return pd.Series(texts, dtype=object).mask(column.isna())
+        column = column.astype(object).infer_objects()
+    if column.dtype.kind == "f":
+        return number_lines(column.to_numpy(float, na_value=np.nan)[:, None], "\t", "NA", 10)
+    cells = column.astype(str) if column.dtype.kind in "mM" else column
+    pairs = zip(cells.tolist(), column.isna().tolist(), strict=True)
+    return ["NA" if is_missing else _as_text(cell) for cell, is_missing in pairs]
 
 
-def _as_text(cell: Any) -> Any:
-    return guarded(cell) if isinstance(cell, str) else cell
+def _as_text(cell: object) -> str:
+    return guarded(cell) if isinstance(cell, str) else str(cell)

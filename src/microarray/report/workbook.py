@@ -5,17 +5,21 @@ for a table of all genes, so the rows are written here, a column at a time (ECMA
 """
 
 import io
-import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from datetime import datetime
+from functools import lru_cache, partial
 from html import escape
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
+import numpy as np
 import pandas as pd
 from xlsxwriter import Workbook
 from xlsxwriter.utility import xl_col_to_name, xl_range
+
+from microarray.core.arrays import Floats
+from microcore.text_table import number_lines
 
 _ROWS_PER_SHEET = 1_048_576 - 1  # Excel's limit, less the header
 _ROWS_AT_ONCE = 2000
@@ -83,29 +87,44 @@ def _filled(xml: str, table: pd.DataFrame, styles: dict[str, int]) -> Iterator[s
             _cells(column, xl_col_to_name(number), rows, **styles)
             for number, (_, column) in enumerate(part.items())
         ]
-        yield "".join(
-            f'<row r="{row}">{"".join(cells)}</row>'
-            for row, *cells in zip(rows, *columns, strict=True)
-        )
+        starts, ends = [f'<row r="{row}">' for row in rows], ["</row>"] * len(rows)
+        yield "".join(map("".join, zip(starts, *columns, ends, strict=True)))
     yield xml[xml.index("</sheetData>") :]
 
 
 def _cells(column: pd.Series, letter: str, rows: list[str], text: int, small: int) -> list[str]:
-    cells = []
-    for row, value, is_missing in zip(rows, column.tolist(), column.isna().tolist(), strict=True):
-        if is_missing:
-            cells.append("")
-        elif isinstance(value, bool):
-            cells.append(f'<c r="{letter}{row}" t="b"><v>{value:d}</v></c>')
-        elif isinstance(value, (float, int)) and math.isfinite(value):
-            style = f' s="{small}"' if 0 < abs(value) < _SMALLEST_PLAIN else ""
-            cells.append(f'<c r="{letter}{row}"{style}><v>{value:.16G}</v></c>')
-        else:
-            cells.append(
-                f'<c r="{letter}{row}" s="{text}" t="inlineStr">'
-                f'<is><t xml:space="preserve">{_fitting(str(value))}</t></is></c>'
-            )
-    return cells
+    if column.dtype.kind in "iuf":
+        numbers = column.to_numpy(float, na_value=np.nan)
+        if not np.isinf(numbers).any():
+            pairs = zip(rows, _number_endings(numbers, small), strict=True)
+            return [f'<c r="{letter}{row}"{ending}' if ending else "" for row, ending in pairs]
+    # Typed, since True equals 1.
+    ending_of = lru_cache(None, typed=True)(partial(_ending, text=text, small=small))
+    values = column.tolist()
+    if column.dtype == object:
+        values = [value if isinstance(value, Hashable) else str(value) for value in values]
+    return [
+        "" if is_missing else f'<c r="{letter}{row}"{ending_of(value)}'
+        for row, value, is_missing in zip(rows, values, column.isna().tolist(), strict=True)
+    ]
+
+
+def _number_endings(numbers: Floats, small: int) -> list[str]:
+    """Each cell's XML from its style on; none for NaN."""
+    are_small = ((numbers != 0) & (np.abs(numbers) < _SMALLEST_PLAIN)).tolist()
+    pairs = zip(number_lines(numbers[:, None], ",", "", 16), are_small, strict=True)
+    style = f' s="{small}"'
+    return [n and f"{style if is_small else ''}><v>{n}</v></c>" for n, is_small in pairs]
+
+
+def _ending(value: object, text: int, small: int) -> str:
+    if isinstance(value, bool):
+        return f' t="b"><v>{value:d}</v></c>'
+    if isinstance(value, float | int) and np.isfinite(float(value)):
+        return _number_endings(np.array([value], float), small)[0]
+    return (
+        f' s="{text}" t="inlineStr"><is><t xml:space="preserve">{_fitting(str(value))}</t></is></c>'
+    )
 
 
 def _fitting(text: str) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 import psutil
 import pytest
 from click.testing import CliRunner
-from fontTools.subset import Options
+from fontTools import subset
 
 from microarray.cli import main
 from microarray.report.content import Colored, Picture
@@ -56,7 +56,7 @@ def test_the_second_process_draws_the_same_and_leaves_trouble_to_the_first():
 
 def test_a_command_that_a_program_calls_leaves_its_process_as_it_is(study, tmp_path, monkeypatch):
     def state():
-        return gc.get_threshold(), gc.get_freeze_count(), Options().drop_tables
+        return gc.get_threshold(), gc.get_freeze_count(), subset.load_font
 
     monkeypatch.setattr("microarray.cli.running.drawing_process", None)
     before = state()
