@@ -4,6 +4,7 @@ import codecs
 import ctypes
 import gc
 import io
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from typing import Any
 import click
 
 from microarray.core.errors import InputError
+from microarray.core.parallel import BLAS_VARIABLES, worker_count
 
 # Said here, so that --help need not load every command's libraries.
 COMMANDS = {
@@ -25,7 +27,13 @@ COMMANDS = {
     "classify": "Test a classifier, and save it as a model.",
     "predict": "Classify new samples with a saved model.",
 }
-OWN_PROCESS = "own process"  # the context's `obj`, where the command is the whole program
+_DRAWING_AHEAD = (
+    "analyze",
+    "demo",
+    "discover",
+    "cluster",
+)  # A classifier's pictures need scikit-learn.
+_OWN_PROCESS = "own process"  # the context's `obj`, where the command is the whole program
 _SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "−": "-", "–": "-", "×": "x", "…": "..."})
 _M_ARENA_MAX = -8  # in malloc.h
 
@@ -38,8 +46,10 @@ class _Commands(click.Group):
         if args is not None:
             return super().main(args, *more, **options)
         _tune_memory()
+        # Before NumPy loads: BLAS would start threads, which spin and which no command uses.
+        os.environ.update(dict.fromkeys(BLAS_VARIABLES, "1"))
         try:
-            return super().main(args, *more, obj=OWN_PROCESS, **options)
+            return super().main(args, *more, obj=_OWN_PROCESS, **options)
         finally:
             gc.freeze()  # The exit need not go through every object.
 
@@ -49,6 +59,14 @@ class _Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        """The second process starts here, so that both load their libraries at once."""
+        if ctx.obj == _OWN_PROCESS and args[0] in _DRAWING_AHEAD and _has_second_core(args[1:]):
+            from microarray.report.drawing_process import drawing_process
+
+            ctx.with_resource(drawing_process())
+        return super().resolve_command(ctx, args)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
@@ -71,6 +89,17 @@ class _Commands(click.Group):
             raise click.ClickException(f"{error.strerror or error}{place}") from error
         except MemoryError as error:
             raise click.ClickException(f"Out of memory. {error}") from error
+
+
+def _has_second_core(args: list[str]) -> bool:
+    """Whether a command with these words will work on several cores. It checks them itself."""
+    options: list[click.Parameter] = [
+        click.Option(["--jobs"], type=click.IntRange(1)),
+        click.Option(["--help", "-h"], is_flag=True),
+    ]
+    reader = click.Command(None, params=options, add_help_option=False)
+    given = reader.make_context(None, args, resilient_parsing=True, ignore_unknown_options=True)
+    return not given.params["help"] and worker_count(given.params["jobs"]) > 1
 
 
 def _tune_memory() -> None:

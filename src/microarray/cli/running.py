@@ -10,10 +10,8 @@ from typing import Any
 
 import click
 
-from microarray.cli import OWN_PROCESS
-from microarray.core.parallel import one_blas_thread, waiting, worker_count
+from microarray.core.parallel import one_blas_thread, waiting
 from microarray.report.content import Run
-from microarray.report.drawing_process import drawing_process
 
 out_option = click.option(
     "--out",
@@ -37,14 +35,7 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--scheduler", metavar="ADDRESS", help="Send long work to this Dask cluster.")
     @wraps(command)
     def with_run(*, seed: int, jobs: int | None, scheduler: str | None, **options: Any) -> None:
-        context = click.get_current_context()
-        # The second process would hand all of a classifier's pictures back.
-        is_worth_it = context.info_name != "classify" and worker_count(jobs) > 1
-        with (
-            one_blas_thread(),
-            drawing_process() if is_worth_it and context.obj == OWN_PROCESS else nullcontext(),
-            nullcontext() if scheduler is None else _cluster(scheduler),
-        ):
+        with one_blas_thread(), nullcontext() if scheduler is None else _cluster(scheduler):
             command(run=Run(rng=seed, n_jobs=jobs, progress=sys.stderr.isatty()), **options)
 
     return with_run

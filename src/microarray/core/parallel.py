@@ -26,7 +26,7 @@ _LEAST_CELLS_FOR_THREADS = 100_000
 # A slice's temporary arrays stay in the cache.
 _CELLS_PER_SLICE = 100_000
 _CHUNKS_PER_WORKER = 8
-_BLAS_VARIABLES = "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"
+BLAS_VARIABLES = "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"
 
 
 def worker_count(n_jobs: int | None) -> int:
@@ -134,13 +134,13 @@ def one_blas_thread() -> Iterator[None]:
     """Limit the libraries that are loaded, and through the environment those that load later."""
     from threadpoolctl import threadpool_limits
 
-    before = {name: os.environ[name] for name in _BLAS_VARIABLES if name in os.environ}
-    os.environ.update(dict.fromkeys(_BLAS_VARIABLES, "1"))
+    before = {name: os.environ[name] for name in BLAS_VARIABLES if name in os.environ}
+    os.environ.update(dict.fromkeys(BLAS_VARIABLES, "1"))
     try:
         with threadpool_limits(1):
             yield
     finally:
-        for name in _BLAS_VARIABLES:
+        for name in BLAS_VARIABLES:
             del os.environ[name]
         os.environ.update(before)
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
@@ -49,9 +50,9 @@ def distributions(
     ax, x = axes(ax, (10, 4)), np.arange(len(table))
     colors = MUTED if key is None else key.colors
     ax.vlines(x, table["p5"], table["p95"], colors=colors, linewidth=0.8)
-    boxes = ax.bar(x, table["p75"] - table["p25"], 0.75, table["p25"], color=colors)
-    for box in boxes:
-        box.sticky_edges.y.clear()
+    sides = x[:, None] + [-0.375, 0.375, 0.375, -0.375]
+    corners = np.stack([sides, table[["p25", "p25", "p75", "p75"]].to_numpy(float)], axis=-1)
+    ax.add_collection(PolyCollection(corners, facecolors=colors, linewidths=0, zorder=1))
     ax.hlines(table["median"], x - 0.375, x + 0.375, colors=INK, linewidth=1.4)
     ax.set(xlim=(-0.7, len(table) - 0.3), ylabel=_MEASURES[measure])
     if measure != "expression":

@@ -76,7 +76,7 @@ def profiles(found: "KMeans | SOM", y: Labels | None = None, *, ax: Axes | None 
         panel = axes(grid[1, 0].figure.add_subplot(cells[row, start : start + 2]))
         _draw_profile(panel, shown.means[unit, order], spread[unit, order], key and key.colors)
         panel.set(xlim=(-0.5, n - 0.5), ylim=(low - margin, high + margin), xticks=[])
-        panel.set_title(f"{unit}: n = {size:,}", fontsize=9 if width > 1.5 else 7, pad=2)
+        panel.set_title(f"{unit}: n = {size:,}", fontsize=9 if width > 1.5 else 7, pad=2, y=1)
         panel.yaxis.set_major_locator(MaxNLocator(3))
         panel.tick_params(labelsize=8, labelleft=start == 0, left=start == 0)
         if unit + columns >= len(shown.sizes) and 0.12 * n < width - 0.5:

@@ -16,7 +16,18 @@ from microarray.discovery.result import Discovery
 from microarray.plot.annotations import Coloring, coloring
 from microarray.plot.fonts import any_script
 from microarray.plot.leaf_labels import label_leaves, room_in_inches
-from microarray.plot.style import HIGHLIGHT, INK, MISSING, MUTED, axes, called, panels, plain
+from microarray.plot.style import (
+    HIGHLIGHT,
+    INK,
+    MISSING,
+    MUTED,
+    axes,
+    bare,
+    called,
+    cells_of,
+    color_key,
+    plain,
+)
 
 _MOST_GENES = 40
 _MOST_COLUMNS = 2
@@ -54,8 +65,8 @@ def partition(
     ax = axes(ax, size)
     width, height = room_in_inches(ax)
     heights = [0.65, *[0.2] * len(bars), max(height - 2.2 - 0.2 * len(bars), 1)]
-    figure, grid = panels(ax, len(heights), 2, size, height_ratios=heights, width_ratios=[6, 1])
-    top, *strips, main = grid[:, 0]
+    panel_at = cells_of(ax, len(heights), 2, height_ratios=heights, width_ratios=[6, 1])
+    top, *strips, main = (panel_at(row, 0) for row in range(len(heights)))
     _draw_firmness(top, labels[order], firmness[order])
     top.set_title(_title(result, number), loc="left", fontsize=11, pad=16)
     for strip, bar in zip(strips, bars, strict=True):
@@ -78,14 +89,13 @@ def partition(
         for edge in np.flatnonzero(np.diff(labels[order])):
             panel.axvline(edge + 0.5, color=INK, linewidth=1.2)
 
-    for spare in grid[:, 1]:
-        spare.set_axis_off()
-    scale = grid[-1, 1].inset_axes((0, 0.02, 0.9, 0.03))
-    figure.colorbar(image, cax=scale, orientation="horizontal", ticks=[-2, 0, 2])
+    beside = bare(panel_at(-1, 1))
+    scale = beside.inset_axes((0, 0.02, 0.9, 0.03))
+    color_key(image, scale, orientation="horizontal", ticks=[-2, 0, 2])
     scale.set_xlabel("SD from mean", fontsize=8)
     scale.tick_params(labelsize=8)
-    _draw_legend(grid[-1, 1], bars)
-    return figure
+    _draw_legend(beside, bars)
+    return main.figure.figure
 
 
 @any_script

@@ -1,13 +1,15 @@
 """Fonts for letters that Matplotlib's own lacks, such as Chinese, Japanese and Korean ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 from matplotlib import font_manager, rcParams
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
@@ -22,7 +24,7 @@ def any_script(plot: Callable[Arguments, Drawn]) -> Callable[Arguments, Drawn]:
     @wraps(plot)
     def with_fonts(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Drawn:
         drawn = plot(*args, **kwargs)
-        for text in drawn.findobj(Text):
+        for text in _texts(drawn):
             if not text.get_text().isascii():
                 _add_fallbacks(text)
         return drawn
@@ -32,7 +34,20 @@ def any_script(plot: Callable[Arguments, Drawn]) -> Callable[Arguments, Drawn]:
 
 def has_fallbacks(figure: Figure) -> bool:
     """Whether a text of the figure needed another font."""
-    return any(len(t.get_fontfamily()) > len(rcParams["font.family"]) for t in figure.findobj(Text))
+    return any(len(t.get_fontfamily()) > len(rcParams["font.family"]) for t in _texts(figure))
+
+
+def _texts(artist: Artist) -> Iterator[Text]:
+    """As ``findobj(Text)``, which would make every tick, even of an axis that is hidden."""
+    if isinstance(artist, Text):
+        yield artist
+    elif isinstance(artist, Axis):
+        yield artist.label
+        for tick in artist.majorTicks:
+            yield from (tick.label1, tick.label2)
+    else:
+        for child in artist.get_children():
+            yield from _texts(child)
 
 
 def _add_fallbacks(text: Text) -> None:

@@ -26,9 +26,9 @@ from microarray.plot.style import (
     INK,
     axes,
     called,
+    cells_of,
     group_colors,
     legend_above,
-    panels,
     plain,
     symbols_of,
     told_apart,
@@ -71,7 +71,7 @@ def gene(
     split = tnom(values[:, None], study.codes, target=code).iloc[0]
 
     ax = axes(ax, (max(4.2, 0.6 * len(study.labels)), 4.2))
-    _draw_values(ax, values, study, size=18)
+    _draw_values(ax, values, study, size=4.2)
     if not np.isnan(split["threshold"]):
         apart = f" for {plain(study.labels[split['target']], 16)}" if "target" in split else ""
         text = f"TNoM threshold{apart}: {counted(int(split['tnom']), 'error')}"
@@ -119,11 +119,12 @@ def gene_grid(
     rows, columns = _grid_shape(len(places), len(study.labels))
     ax = axes(ax, gene_grid_size(len(places), study.labels))
     letters = 11 * room_in_inches(ax)[0] / columns - 4
-    figure, grid = panels(ax, rows, columns, (0, 0))
+    panel_at = cells_of(ax, rows, columns)
     titles = _titles(X, study.matrix, places, names)
-    for number, panel in enumerate(grid.flat[: len(places)]):
-        _draw_values(panel, study.matrix.values[:, places[number]], study, size=12)
-        panel.set_title(plain(titles[number], 22), fontsize=10)
+    for number, place in enumerate(places):
+        panel = panel_at(*divmod(number, columns))
+        _draw_values(panel, study.matrix.values[:, place], study, size=3.5)
+        panel.set_title(plain(titles[number], 22), fontsize=10, y=1)
         panel.yaxis.set_major_locator(MaxNLocator(4))
         panel.tick_params(labelsize=8)
         is_lowest = number + columns >= len(places)
@@ -131,9 +132,7 @@ def gene_grid(
         _name_groups(panel, ticks, letters)
         if number % columns == 0:
             panel.set_ylabel("log2 expression", fontsize=8)
-    for spare in grid.flat[len(places) :]:
-        spare.remove()
-    return figure
+    return panel.figure.figure
 
 
 @any_script
@@ -205,7 +204,8 @@ def _first(genes: Any, top: int, matrix: Matrix) -> Ints:
 
 
 def _places(wanted: list[Hashable], matrix: Matrix) -> Ints:
-    places = [np.flatnonzero(matrix.genes.isin([name])) for name in wanted]
+    among = np.flatnonzero(matrix.genes.isin(wanted))
+    places = [among[matrix.genes[among].isin([name])] for name in wanted]
     for name, found in zip(wanted, places, strict=True):
         if len(found) != 1:
             genes = listed(matrix.genes, 3)
@@ -221,14 +221,16 @@ def _titles(X: Expression, matrix: Matrix, places: Ints, names: pd.Series | None
 
 
 def _draw_values(ax: Axes, values: Floats, study: Study, size: float) -> None:
-    colors = group_colors(study.labels)
+    colors, medians = group_colors(study.labels), np.full(len(study.labels), np.nan)
     for place, group in enumerate(study.labels):
         own = np.sort(values[(study.codes == place) & ~np.isnan(values)])
         # Steps of the golden ratio keep neighbours in value apart, with no random numbers.
         offsets = 0.5 * ((0.5 + 0.618034 * np.arange(len(own))) % 1 - 0.5)
-        ax.scatter(place + offsets, own, s=size, color=colors[group], alpha=0.8, linewidths=0)
+        ax.plot(place + offsets, own, "o", ms=size, color=colors[group], alpha=0.8, mew=0)
         if len(own):
-            ax.hlines(np.median(own), place - 0.32, place + 0.32, color=INK, linewidth=1.4)
+            medians[place] = np.median(own)
+    places = np.arange(len(medians))
+    ax.hlines(medians, places - 0.32, places + 0.32, color=INK, linewidth=1.4)
     ax.set_xlim(-0.6, len(study.labels) - 0.4)
 
 

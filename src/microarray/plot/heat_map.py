@@ -21,7 +21,7 @@ from microarray.core.options import check_choice
 from microarray.plot.annotations import Annotations, Coloring, annotation_columns, colorings
 from microarray.plot.fonts import any_script
 from microarray.plot.leaf_labels import label_leaves, names_length, room_in_inches
-from microarray.plot.style import MISSING, axes, panels, symbols_of
+from microarray.plot.style import MISSING, axes, bare, cells_of, color_key, symbols_of
 from microarray.plot.trees import draw_tree
 
 _KEY_TITLES = {"center": "Minus gene mean", "standardize": "z-score", "none": "Value"}
@@ -90,35 +90,32 @@ def heatmap(
     down = max(height - top - strip - names_length(matrix.samples, width), height / 4)
     beside = max(names_length(gene_names, down), names_length([b.title for b in bars], height))
     across = max(width - side - beside - (_LEGEND_INCHES if bars else 0), width / 4)
-    figure, grid = panels(
+    panel_at = cells_of(
         ax,
         3,
         3,
-        (width, height),
         width_ratios=[side, across, _LEGEND_INCHES if bars else 0.01],
         height_ratios=[top, strip or 0.01, down],
         wspace=0,
         hspace=0,
     )
-    for panel in grid.flat:
-        if panel is not grid[2, 1] and not (bars and panel is grid[1, 1]):
-            panel.set_axis_off()
-        panel.spines[:].set_visible(False)
+    main = panel_at(2, 1)
+    main.spines[:].set_visible(False)
 
-    cells = _averaged(_averaged(shown[rows][:, columns], down).T, across).T
-    image = _draw_cells(grid[2, 1], cells, shown.shape, limit)
+    cells = _averaged(_averaged(shown[rows], down)[:, columns].T, across).T
+    image = _draw_cells(main, cells, shown.shape, limit)
     averaged = f", averaged in {len(cells):,} rows" if len(cells) < len(rows) else ""
-    label_leaves(grid[2, 1].yaxis, gene_names[rows], down, "genes" + averaged)
-    label_leaves(grid[2, 1].xaxis, matrix.samples[columns], across, "samples")
+    label_leaves(main.yaxis, gene_names[rows], down, "genes" + averaged)
+    label_leaves(main.xaxis, matrix.samples[columns], across, "samples")
     if gene_tree is not None:
-        draw_tree(grid[2, 0], gene_tree, sideways=True)
+        draw_tree(bare(panel_at(2, 0)), gene_tree, sideways=True)
     if sample_tree is not None:
-        draw_tree(grid[0, 1], sample_tree)
+        draw_tree(bare(panel_at(0, 1)), sample_tree)
     if bars:
-        _draw_bars(grid[1, 1], bars, columns)
-        _draw_legend(grid[2, 2], bars, down)
-    _draw_key(grid[0, 0], image, _KEY_TITLES[values])
-    return figure
+        _draw_bars(panel_at(1, 1), bars, columns)
+        _draw_legend(bare(panel_at(2, 2)), bars, down)
+    _draw_key(bare(panel_at(0, 0)), image, _KEY_TITLES[values])
+    return main.figure.figure
 
 
 def heatmap_size(n_genes: int, n_samples: int, n_bars: int = 0) -> tuple[float, float]:
@@ -181,16 +178,17 @@ def _draw_cells(ax: Axes, cells: Floats, shape: tuple[int, ...], limit: float | 
 
 def _draw_key(ax: Axes, image: AxesImage, title: str) -> None:
     place = ax.inset_axes((0, 0.5, 0.92, 0.16))
-    key = ax.figure.colorbar(image, place, orientation="horizontal", extend="both")
+    key = color_key(image, place, orientation="horizontal", extend="both")
     limit = image.get_clim()[1]
     key.set_ticks([-limit, 0, limit], labels=[f"−{limit:g}", "0", f"{limit:g}"], fontsize=8)
-    place.set_title(title, fontsize=8)
+    place.set_title(title, fontsize=8, y=1)
 
 
 def _draw_bars(ax: Axes, bars: list[Coloring], columns: Ints) -> None:
     colors = np.stack([to_rgba_array(bar.colors)[columns] for bar in bars])
     ax.imshow(colors, aspect="auto", interpolation="none")
     ax.hlines(np.arange(1, len(bars)) - 0.5, -0.5, len(columns) - 0.5, "white", linewidth=1.5)
+    ax.spines[:].set_visible(False)
     ax.set_xticks([])
     ax.set_yticks(range(len(bars)), [bar.title for bar in bars], fontsize=8)
     ax.yaxis.tick_right()

@@ -71,6 +71,7 @@ class _Placer(Artist):
 
     def draw(self, renderer: Any) -> None:
         assert self.axes is not None
+        corner, far_corner = self.axes.bbox.get_points()
         point, to_pixels = renderer.points_to_pixels(1), self.axes.transData.transform
         spots = to_pixels(np.reshape([label.xy for label in self._labels], (-1, 2)))
         others, taken = to_pixels(self._others), np.empty((0, 2, 2))
@@ -81,11 +82,11 @@ class _Placer(Artist):
             ends = spot + _WAYS * _DISTANCES[:, None] * point
             centres = ends + half * _WAYS / np.abs(_WAYS).max(axis=1, keepdims=True)
             lines = np.linspace(spot, ends, 12, axis=1)[:, 1:]
-            near = others[(np.abs(others - spot) < 2 * half + _DISTANCES.max() * point).all(axis=1)]
+            near = others[_meets(spot, 2 * half + _DISTANCES.max() * point, others, 0)]
             covered = _meets(centres, half + point, near, 0).sum(axis=1)
             blocked = (
-                (centres - half < self.axes.bbox.min).any(axis=1)
-                | (centres + half > self.axes.bbox.max).any(axis=1)
+                (centres - half < corner).any(axis=1)
+                | (centres + half > far_corner).any(axis=1)
                 | ((covered > 0) & (rank >= _ALWAYS_NAMED))
                 | _meets(centres, half, spots, 2 * point).any(axis=1)
                 | _meets(centres, half, taken[:, 0], taken[:, 1]).any(axis=1)
@@ -103,4 +104,6 @@ class _Placer(Artist):
 
 def _meets(centres: Floats, half: Any, others: Floats, others_half: Any) -> Bools:
     """Whether each box meets each of the other boxes, given their centres and half sizes."""
-    return (np.abs(centres[..., None, :] - others) < half + others_half).all(axis=-1)
+    reach = np.broadcast_to(half + others_half, others.shape)
+    across, up = (np.abs(centres[..., k, None] - others[:, k]) < reach[:, k] for k in (0, 1))
+    return across & up

@@ -9,7 +9,7 @@ from microarray.clustering.consensus import Consensus
 from microarray.core.errors import InputError
 from microarray.plot.fonts import any_script
 from microarray.plot.leaf_labels import label_leaves, room_in_inches
-from microarray.plot.style import MISSING, PALETTE, axes
+from microarray.plot.style import MISSING, PALETTE, axes, color_key
 
 
 @any_script
@@ -48,5 +48,5 @@ def consensus(found: Consensus, k: int, *, ax: Axes | None = None) -> Axes:
     ax.spines[:].set_visible(False)
     ax.set_title(f"{k} clusters, {found.resamples:,} resamples")
     key = ax.inset_axes((1.03, 0, 0.04, 1))
-    ax.figure.colorbar(image, key, label="Share of resamples in one cluster")
+    color_key(image, key, label="Share of resamples in one cluster")
     return ax

@@ -1,6 +1,6 @@
 """What figures share: their axes, their colours, and users' text as plain text."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colorbar import Colorbar
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError
@@ -114,6 +116,12 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6.0, 4.2)) -> Axes:
     return ax
 
 
+def bare(ax: Axes) -> Axes:
+    """`ax`, with no frame, ticks or ground."""
+    ax.set_axis_off()
+    return ax
+
+
 def legend_above(ax: Axes) -> None:
     """Above the axes, where it hides no point; in two columns if they fit."""
     longest = sorted(map(len, ax.get_legend_handles_labels()[1]))[-2:]
@@ -122,17 +130,31 @@ def legend_above(ax: Axes) -> None:
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, columnspacing=1, **style)
 
 
-def panels(
-    ax: Axes | None, rows: int, columns: int, size: tuple[float, float], **grid: Any
-) -> tuple[Figure, np.ndarray[Any, Any]]:
-    """A rows × columns array of axes in the place of `ax`, or in a new figure."""
-    ax = axes(ax, size)
+def color_key(image: AxesImage, ax: Axes, **options: Any) -> Colorbar:
+    """Draw the scale of an image's colours in `ax`."""
+    key = ax.figure.colorbar(image, ax, **options)
+    if key.solids is not None:
+        # As pixels, it would cost a vector file a canvas of the whole figure's size.
+        key.solids.set(rasterized=False, edgecolor="face", linewidth=0.3)
+    return key
+
+
+def cells_of(ax: Axes, rows: int, columns: int, **grid: Any) -> Callable[[Any, Any], Axes]:
+    """Put a grid in the place of `ax`. Returns what makes the axes at a row and column."""
     place, figure = ax.get_subplotspec(), ax.get_figure()
     if place is None or figure is None:
         raise InputError("A figure with several panels needs an `ax` that is a subplot.")
     ax.remove()
     cells = place.subgridspec(rows, columns, **grid)
+    return lambda row, column: axes(figure.add_subplot(cells[row, column]))
+
+
+def panels(
+    ax: Axes | None, rows: int, columns: int, size: tuple[float, float], **grid: Any
+) -> tuple[Figure, np.ndarray[Any, Any]]:
+    """A rows × columns array of axes in the place of `ax`, or in a new figure."""
+    panel_at = cells_of(axes(ax, size), rows, columns, **grid)
     made = np.empty((rows, columns), dtype=object)
     for row, column in np.ndindex(rows, columns):
-        made[row, column] = axes(figure.add_subplot(cells[row, column]))
-    return figure.figure, made
+        made[row, column] = panel_at(row, column)
+    return made[0, 0].figure.figure, made

@@ -16,6 +16,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from importlib import import_module
 from typing import IO, TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -23,7 +24,15 @@ if TYPE_CHECKING:
     from microarray.report.drawing import Drawing
 
 # Otherwise glibc keeps the freed pixels of the largest figures, some 50 MiB.
-_GIVING_MEMORY_BACK = {"MALLOC_MMAP_THRESHOLD_": str(4 << 20)}
+_GIVING_MEMORY_BACK = {
+    "MALLOC_MMAP_THRESHOLD_": str(4 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(8 << 20),
+}
+_LOADED_AHEAD = (
+    "matplotlib.backends.backend_pdf",
+    "microarray.plot.differential",
+    "microarray.plot.genes",
+)
 
 
 class _Process:
@@ -106,12 +115,15 @@ def _send(message: object, pipe: IO[bytes]) -> None:
 
 
 def _serve() -> None:
-    answers, sys.stdout = sys.stdout.buffer, sys.stderr
+    # With PYTHONUNBUFFERED, stdout's own stream may write a part only, and pickle would not notice.
+    answers, sys.stdout = os.fdopen(os.dup(1), "wb"), sys.stderr
     gc.disable()
     # Loading it takes longer than the command needs for the classifier's pictures, and 70 MiB.
     sys.modules["sklearn"] = None  # type: ignore[assignment]
     from microarray.report.drawing import draw
 
+    for module in _LOADED_AHEAD:
+        import_module(module)
     while True:
         gc.collect(1)
         (request, arrays), drawn = pickle.load(sys.stdin.buffer), None

@@ -58,7 +58,7 @@ def test_a_command_that_a_program_calls_leaves_its_process_as_it_is(study, tmp_p
     def state():
         return gc.get_threshold(), gc.get_freeze_count(), subset.load_font
 
-    monkeypatch.setattr("microarray.cli.running.drawing_process", None)
+    monkeypatch.setattr("microarray.report.drawing_process.drawing_process", None)
     before = state()
     options = ["--only", "data", "--jobs", "2", "--out", str(tmp_path / "out")]
     assert CliRunner().invoke(main, [*study, *options]).exit_code == 0
