@@ -64,6 +64,10 @@ def test_help_shows_signatures_that_a_person_can_read():
     ("statement", "unwanted"),
     [
         ("main(['--help'], standalone_mode=False)", {"numpy"}),
+        (
+            "[main([name, '--help'], standalone_mode=False) for name in main.list_commands(None)]",
+            {"scipy.special", "matplotlib", "sklearn", "chardet"},
+        ),
         ("import microarray.cli.analyze, microarray.cli.convert", {"scipy", "matplotlib"}),
         (
             "from microarray.report.sections import clusters, data, genes",

@@ -13,6 +13,7 @@ from sklearn.base import clone, is_classifier
 
 from microarray.classification.base import Classes, class_array
 from microarray.classification.centroids import ShrunkenCentroidsCV
+from microarray.classification.choices import MOST_REPEATS
 from microarray.classification.folds import (
     PermutedLabels,
     Split,
@@ -37,8 +38,6 @@ from microarray.core.options import check_count, refuse_options
 from microarray.core.parallel import Progress, map_chunks, progress_reporter
 from microarray.core.results import Result
 from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed, stream
-
-MOST_REPEATS = 1_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)

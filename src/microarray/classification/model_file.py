@@ -17,11 +17,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from microarray.classification.centroids import ShrunkenCentroids, ShrunkenCentroidsCV
+from microarray.classification.choices import KERNELS
 from microarray.classification.model import Model
 from microarray.classification.pipelines import steps_of
 from microarray.classification.profile import Profile
 from microarray.classification.selection import SelectGenes
-from microarray.classification.svm import KERNELS, MOST_DEGREE, SVM
+from microarray.classification.svm import MOST_DEGREE, SVM
 from microarray.core.arrays import Floats
 from microarray.core.errors import InputError
 from microarray.core.names import is_numbering
@@ -30,7 +31,6 @@ from microarray.preprocessing.pipeline import Recipe
 
 FORMAT = "microarray-model"
 VERSION = 2
-MODEL_FILE = "model.zip"  # its name in a folder of results
 
 _HEADER = "model.json"
 _NUMBERS = "<f8"

@@ -8,6 +8,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from microarray.classification.base import GeneEstimator, checked_matrix
+from microarray.classification.choices import CRITERIA
 from microarray.core.arrays import Bools, Floats
 from microarray.core.errors import InputError, listed
 from microarray.core.labels import Labels, Study
@@ -19,7 +20,6 @@ from microarray.differential.scores import f_score, moderated_score, sam_score, 
 from microarray.differential.tnom import best_comparison, comparisons
 
 _SCORES = {"t": t_score, "moderated_t": moderated_score, "sam": sam_score, "f": f_score}
-CRITERIA = ("tnom", *_SCORES)
 
 
 class SelectGenes(SelectorMixin, GeneEstimator):

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from microarray.classification.base import GeneClassifier, class_array
 from microarray.classification.centroids import Priors, class_priors
+from microarray.classification.choices import KERNELS
 from microarray.classification.folds import Split, checked_scheme, make_splits
 from microarray.core.arrays import ArrayLike, Floats, Ints
 from microarray.core.errors import InputError
@@ -21,7 +22,6 @@ from microarray.core.parallel import map_chunks
 from microarray.stats.permutations import Seed, root_seed
 from microcore.centring import centre
 
-KERNELS = ("linear", "poly", "rbf")
 MOST_SAMPLES = 20_000  # whose Gram matrix takes 3.2 GB
 MOST_DEGREE = 10
 

@@ -5,16 +5,12 @@ from typing import Any
 
 import click
 
-from microarray.classification.evaluate import MOST_REPEATS
-from microarray.classification.model_file import MODEL_FILE
-from microarray.classification.selection import CRITERIA
-from microarray.classification.svm import KERNELS
+from microarray.classification.choices import CRITERIA, KERNELS, MODEL_FILE, MOST_REPEATS
 from microarray.cli.help import Grouped
 from microarray.cli.reporting import deliver
 from microarray.cli.running import out_option, run_options, stage
 from microarray.cli.source import Source, check_group, source_options
 from microarray.core.errors import InputError
-from microarray.report.commands import classify
 from microarray.report.content import Run
 from microarray.report.folder import check_folder
 
@@ -72,6 +68,9 @@ def command(
     """
     if leave_one_out and (folds or repeats > 1):
         raise InputError("--leave-one-out can't be used with --folds or --repeats.")
+    with stage("Starting"):
+        from microarray.report.commands import classify
+
     check_folder(out, "classify", classify.FILES)
     raw = source.read()
     group, blocks = check_group(raw, group), blocks and check_group(raw, blocks, "--subject")

@@ -13,8 +13,7 @@ from microarray.cli.source import Source, batch_option, check_group, source_opti
 from microarray.clustering.distances import METRICS
 from microarray.clustering.hierarchical import check_method
 from microarray.core.errors import InputError
-from microarray.report.commands import cluster
-from microarray.report.commands.cluster import MOST_CLUSTERS
+from microarray.report.commands import MOST_CLUSTERS
 from microarray.report.content import Run
 from microarray.report.folder import check_folder
 from microcore.linkage import METHODS
@@ -110,6 +109,8 @@ def command(
 
     The trees are also written for Java TreeView and in Newick format.
     """
+    from microarray.report.commands import cluster
+
     options["metric"] = options["metric"] or (
         "euclidean" if options["method"] == "ward" else "correlation"
     )

@@ -9,7 +9,6 @@ from microarray.cli.reporting import finish, section_options
 from microarray.cli.running import run_options
 from microarray.datasets import chiaretti
 from microarray.report.content import Run
-from microarray.report.study import analyze, check_out
 
 
 @click.command("demo", cls=Grouped)
@@ -25,6 +24,8 @@ from microarray.report.study import analyze, check_out
 @run_options
 def command(out: Path, only: list[str], skip: list[str], run: Run) -> None:
     """Run `analyze` on the bundled leukemia data: T-cell against B-cell."""
+    from microarray.report.study import analyze, check_out
+
     check_out(out, only, skip)
     analysis = analyze(
         chiaretti(),

@@ -12,7 +12,6 @@ from microarray.cli.source import Source, batch_option, check_group, show_option
 from microarray.discovery.discover import MOST_PARTITIONS, MOST_REPLICATES, RANKINGS
 from microarray.discovery.score import SCORES
 from microarray.discovery.search import SEARCHES
-from microarray.report.commands import discover
 from microarray.report.content import Run
 from microarray.report.folder import check_folder
 
@@ -74,6 +73,8 @@ def command(
 
     It needs no labels. With a sample sheet, it says which column each partition follows.
     """
+    from microarray.report.commands import discover
+
     check_folder(out, "discover", discover.FILES)
     prepared = source.load(source.distinct(), batch)
     named = [check_group(prepared.dataset, name, "--show") for name in show]

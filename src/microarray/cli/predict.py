@@ -5,12 +5,11 @@ from pathlib import Path
 
 import click
 
-from microarray.classification.model_file import MODEL_FILE, load_model
+from microarray.classification.choices import MODEL_FILE
 from microarray.cli.help import Grouped
 from microarray.cli.reporting import deliver
 from microarray.cli.running import out_option, stage
 from microarray.cli.source import Source, check_group, reading_options
-from microarray.report.commands import predict
 from microarray.report.folder import check_folder
 
 
@@ -33,6 +32,10 @@ def command(
     FILE must be in the units of the training file. Its genes may come in any order. A model
     that was trained from CEL files takes CEL files, and needs no layout.
     """
+    with stage("Starting"):
+        from microarray.classification.model_file import load_model
+        from microarray.report.commands import predict
+
     check_folder(out, "predict", predict.FILES)
     model = load_model(model_path / MODEL_FILE if model_path.is_dir() else model_path)
     if model.recipe is not None and model.recipe.rma is not None:

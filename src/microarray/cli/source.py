@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property, wraps
@@ -196,10 +197,8 @@ class Source:
 
     @cached_property
     def _dataset(self) -> Dataset:
-        with stage("Reading"):
-            dataset = read(
-                self.file, samples=self.samples, platform=self.platform, **self._layout()
-            )
+        given: dict[str, Any] = {"samples": self.samples, "platform": self.platform}
+        dataset = read(self.file, **given, **self._layout(), progress=sys.stderr.isatty())
         return dataset.take_samples(_picked(dataset, self.where)) if self.where else dataset
 
 

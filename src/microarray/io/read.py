@@ -15,6 +15,7 @@ from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, listed
 from microarray.core.matrix import as_matrix
 from microarray.core.options import check_choice
+from microarray.core.parallel import Progress, waiting
 from microarray.core.scans import RmaFit
 from microarray.io import excel, h5ad, magetab, treeview
 from microarray.io.affymetrix import files, layout
@@ -29,7 +30,7 @@ from microarray.io.platforms import read_table
 from microarray.io.sheets import Sheet, read_sheet
 from microarray.io.table import delimited
 from microarray.io.table.rows import first_lines
-from microarray.io.text import Content, PathLike, Text, named, opened
+from microarray.io.text import Content, PathLike, Text, followed, named, opened
 
 _TEXT_FORMATS: dict[str, ModuleType] = {
     "series_matrix": series_matrix,
@@ -56,6 +57,7 @@ def read(
     decimal: str | None = None,
     transposed: bool = False,
     dye_swaps: str | None = None,
+    progress: Progress = None,
 ) -> Dataset:
     """Read expression values, with what is known of their samples and genes.
 
@@ -88,6 +90,8 @@ def read(
         Whether the file has samples in rows.
     dye_swaps : {"turn", "keep"}, optional
         Whether the ratios of dye-swapped arrays have yet to be turned, where that can't be told.
+    progress : bool or callable, optional
+        True for a bar, or a function of (done, total).
 
     Returns
     -------
@@ -133,14 +137,14 @@ def read(
         layouts = [item for item in platform_files if layout.recognises(item)]
         chip = fits[0] if fits else layout.read(layouts[0]) if layouts else None
         others = [item for item in platform_files if item not in layouts[:1]]
-        return _from_scans([path], chip, sheet, others)
-    with opened(path) as content:
+        return _from_scans([path], chip, sheet, others, None, progress)
+    with waiting(progress, "Reading"), opened(path) as content:
         if format == "h5ad" or (format is None and h5ad.recognises(content.start())):
             stored = h5ad.read(content)
             values = as_matrix(stored).values.T
             found = Found(values, [*map(str, stored.X.columns)], [*map(str, stored.X.index)])
         else:
-            stored, found = None, _found(content, format, worksheet, options)
+            stored, found = None, _found(content, format, worksheet, options, progress)
             found = genes_only(_turned(found) if transposed else found)
     for annotation in platform_files:
         found = _with_platform(found, annotation)
@@ -159,6 +163,7 @@ def rma(
     samples: PathLike | pd.DataFrame | None = None,
     platform: PathLike | None = None,
     n_jobs: int | None = None,
+    progress: Progress = None,
 ) -> Dataset:
     """Turn Affymetrix scans into expression by RMA, with the values of R's affy.
 
@@ -175,6 +180,8 @@ def rma(
         An annotation with the probe sets' gene symbols.
     n_jobs : int, optional
         Cores to use; by default all.
+    progress : bool or callable, optional
+        True for a bar, or a function of (done, total).
 
     Returns
     -------
@@ -186,7 +193,7 @@ def rma(
         raise InputError("There are no CEL files in `paths`.")
     chip = cdf if cdf is None or isinstance(cdf, RmaFit) else layout.read(cdf)
     sheet = None if samples is None else read_sheet(samples)
-    return _from_scans(given, chip, sheet, [] if platform is None else [platform], n_jobs)
+    return _from_scans(given, chip, sheet, [] if platform is None else [platform], n_jobs, progress)
 
 
 def _from_scans(
@@ -194,9 +201,12 @@ def _from_scans(
     chip: layout.Layout | RmaFit | None,
     sheet: Sheet | None,
     annotations: list[PathLike],
-    n_jobs: int | None = None,
+    n_jobs: int | None,
+    progress: Progress,
 ) -> Dataset:
-    found, scans, names = summarized(tuple(Path(p).absolute() for p in paths), chip, n_jobs)
+    found, scans, names = summarized(
+        tuple(Path(p).absolute() for p in paths), chip, n_jobs, progress
+    )
     for annotation in annotations:
         found = _with_platform(found, annotation)
     if sheet is not None:
@@ -231,14 +241,21 @@ def _as_tuple(given: str | Iterable[str]) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(map(str, given))
 
 
-def _found(content: Content, format: str | None, worksheet: str | None, options: Options) -> Found:
+def _found(
+    content: Content,
+    format: str | None,
+    worksheet: str | None,
+    options: Options,
+    progress: Progress,
+) -> Found:
     if format != "xlsx" and not excel.recognises(content.start()):
-        return _from_text(Text.of(content), format, options)
+        with followed(Text.of(content), progress) as text:
+            return _from_text(text, format, options)
     refusals = []
     for name, text, others in excel.worksheets(content, worksheet):
         try:
-            with named(f"Sheet {name!r}"):
-                found = _from_text(text, None if format == "xlsx" else format, options)
+            with named(f"Sheet {name!r}"), followed(text, progress) as watched:
+                found = _from_text(watched, None if format == "xlsx" else format, options)
         except NoTableError as refusal:
             refusals.append(refusal)
             continue

@@ -5,19 +5,20 @@ import io
 import lzma
 import os
 import re
+import string
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-import chardet
 from isal import igzip
 from isal.igzip_lib import IsalError
 
 from microarray.core.errors import InputError
+from microarray.core.parallel import Progress, progress_reporter
 from microarray.io import limits
 
 PathLike = str | os.PathLike[str]
@@ -58,6 +59,7 @@ class Text:
     size: int
     most_lines: int
     sheet_column: int | None = None  # of a worksheet: the column that its cells start in
+    on_read: Callable[[int], object] | None = None  # is told how many bytes a pass has gone through
 
     @classmethod
     def of(cls, content: Content) -> "Text":
@@ -76,10 +78,7 @@ class Text:
                 unbroken = len(chunk) - 1 - max(chunk.rfind(b"\n"), chunk.rfind(b"\r"))
             if not sample or (not chunk.isascii() and sample.isascii()):
                 sample += chunk
-        found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)
-        if found["encoding"] is None:
-            raise InputError("It is damaged, or no text in UTF-8, UTF-16 or Windows-1252.")
-        return cls(content.stream, found["encoding"], size, n_lines)
+        return cls(content.stream, _encoding(sample), size, n_lines)
 
     def lines(self) -> Iterator[str]:
         """The lines from the first, without their ends. Only one pass can be under way."""
@@ -90,9 +89,38 @@ class Text:
             text = decoded.readline().removeprefix("\ufeff")
             while text:
                 yield text.removesuffix("\n").split("\n")
+                if self.on_read:
+                    self.on_read(self.stream.tell())
                 text = decoded.read(_PIECE) + decoded.readline()
 
         return chain.from_iterable(pieces())
+
+
+@contextmanager
+def followed(text: Text, progress: Progress) -> Iterator[Text]:
+    """`text`, whose furthest pass is reported."""
+    furthest = 0
+
+    def on_read(place: int) -> None:
+        nonlocal furthest
+        if furthest < min(place, text.size):
+            report(furthest := min(place, text.size))
+
+    with progress_reporter(progress, text.size, "Rows") as report:
+        yield replace(text, on_read=on_read) if progress else text
+        on_read(text.size)
+
+
+def _encoding(sample: bytes) -> str:
+    # chardet would load its models of languages for this too: a tenth of a second and 30 MiB.
+    if not sample.translate(None, string.printable.encode()):
+        return "utf-8"
+    import chardet
+
+    found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)
+    if found["encoding"] is None:
+        raise InputError("It is damaged, or no text in UTF-8, UTF-16 or Windows-1252.")
+    return found["encoding"]
 
 
 class _Decoder(io.TextIOWrapper):

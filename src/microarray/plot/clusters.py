@@ -18,12 +18,11 @@ from microarray.core.matrix import as_matrix
 from microarray.plot.annotations import coloring
 from microarray.plot.fonts import any_script
 from microarray.plot.leaf_labels import label_leaves, room_in_inches
+from microarray.plot.limits import MOST_PANELS
 from microarray.plot.style import INK, MUTED, axes, panels
 
 if TYPE_CHECKING:
     from microarray.clustering.som import SOM
-
-MOST_PANELS = 225
 
 
 class _Profiles(NamedTuple):

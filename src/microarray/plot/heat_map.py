@@ -99,6 +99,9 @@ def heatmap(
         wspace=0,
         hspace=0,
     )
+    if bars:
+        _draw_bars(panel_at(1, 1), bars, columns)
+        _draw_legend(bare(panel_at(2, 2)), bars, down)
     main = panel_at(2, 1)
     main.spines[:].set_visible(False)
 
@@ -111,9 +114,6 @@ def heatmap(
         draw_tree(bare(panel_at(2, 0)), gene_tree, sideways=True)
     if sample_tree is not None:
         draw_tree(bare(panel_at(0, 1)), sample_tree)
-    if bars:
-        _draw_bars(panel_at(1, 1), bars, columns)
-        _draw_legend(bare(panel_at(2, 2)), bars, down)
     _draw_key(bare(panel_at(0, 0)), image, _KEY_TITLES[values])
     return main.figure.figure
 

@@ -71,7 +71,7 @@ def test_sam_plot_marks_the_list():
 
 def test_gene_shows_the_tnom_threshold():
     ax = drawn(ma.plot.gene, GOLUB, "class", "M27891_at")
-    assert ax.lines[0].get_ydata()[0] == ma.tnom(GOLUB, "class").loc["M27891_at", "threshold"]
+    assert ax.lines[-1].get_ydata()[0] == ma.tnom(GOLUB, "class").loc["M27891_at", "threshold"]
     assert ax.get_ylabel() == "M27891_at"
     symbols = pd.Series({"M27891_at": "CST3"})
     assert drawn(ma.plot.gene, GOLUB, "class", "M27891_at", names=symbols).get_ylabel() == "CST3"

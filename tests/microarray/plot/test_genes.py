@@ -18,7 +18,7 @@ def test_the_grid_has_the_first_findings_by_symbol(data):
     panels, first = ma.plot.gene_grid(data, "group", fit, top=7).axes, fit.genes().index[:7]
     assert [panel.get_title() for panel in panels] == first.str.upper().tolist()
     cases = data.X.loc[data.samples["group"] == "case", first[0]]
-    assert_allclose(panels[0].collections[0].get_offsets()[:, 1], np.sort(cases))
+    assert_allclose(panels[0].lines[0].get_ydata(), np.sort(cases))
 
 
 def test_the_heat_map_has_z_scores_by_group(data):

@@ -12,7 +12,7 @@ from microarray.core.arrays import Floats, Ints
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, listed
 from microarray.core.matrix import Expression
-from microarray.core.parallel import map_slices, worker_count
+from microarray.core.parallel import Progress, map_slices, waiting, worker_count
 from microarray.core.scans import PERCENTILES, RmaFit, Scans
 from microarray.io import limits
 from microarray.io.affymetrix import files
@@ -31,13 +31,16 @@ _MOST_READERS = 8
 
 
 def summarized(
-    paths: tuple[Path, ...], chip: Layout | RmaFit | None, n_jobs: int | None = None
+    paths: tuple[Path, ...],
+    chip: Layout | RmaFit | None,
+    n_jobs: int | None = None,
+    progress: Progress = None,
 ) -> tuple[Found, Scans, list[str]]:
     """The expression in the scans, and the files' names.
 
     Given an earlier fit, each scan is treated on its own, as that study's scans were.
     """
-    with closing(files.scans_in(paths)) as members:
+    with waiting(progress, "Reading scans"), closing(files.scans_in(paths)) as members:
         reader = _Reader(members, chip)
         threads = min(worker_count(n_jobs), _MOST_READERS)
         map_slices(reader.read_on, threads, limits.MOST_CELLS, threads, rows_per_slice=1)
@@ -49,15 +52,16 @@ def summarized(
         raise InputError(f"The scans {listed(repeated)} would share a name. Rename or remove one.")
 
     known = chip if isinstance(chip, RmaFit) else None
-    quantiles = known.quantiles if known else _mean_quantiles(arrays)
 
     def normalize(rows: slice) -> None:
         for values in arrays[rows]:
             assign_quantiles(values, np.argsort(values), quantiles)
 
-    map_slices(normalize, len(arrays), len(quantiles), n_jobs, rows_per_slice=1)
+    with waiting(progress, "Normalising"):
+        quantiles = known.quantiles if known else _mean_quantiles(arrays)
+        map_slices(normalize, len(arrays), len(quantiles), n_jobs, rows_per_slice=1)
     levels, effects, errors = _polished(
-        arrays, chip.starts, known.effects if known else None, n_jobs
+        arrays, chip.starts, known.effects if known else None, n_jobs, progress
     )
     fit = known or RmaFit(
         reader.chip, reader.size, chip.probe_sets, chip.starts, reader.cells, quantiles, effects
@@ -162,7 +166,11 @@ def _mean_quantiles(arrays: list[Intensities]) -> Floats:
 
 
 def _polished(
-    arrays: list[Intensities], starts: Ints, known_effects: Floats | None, n_jobs: int | None
+    arrays: list[Intensities],
+    starts: Ints,
+    known_effects: Floats | None,
+    n_jobs: int | None,
+    progress: Progress,
 ) -> tuple[Floats, Floats, Intensities]:
     n_sets = len(starts) - 1
     levels, effects = np.empty((n_sets, len(arrays))), np.empty(starts[-1])
@@ -177,7 +185,15 @@ def _polished(
             None if known_effects is None else known_effects[probes],
         )
 
-    map_slices(polish, n_sets, len(arrays) * len(effects) // n_sets, n_jobs, rows_per_slice=256)
+    map_slices(
+        polish,
+        n_sets,
+        len(arrays) * len(effects) // n_sets,
+        n_jobs,
+        rows_per_slice=256,
+        progress=progress,
+        description="Probe sets",
+    )
     return levels, effects, errors
 
 

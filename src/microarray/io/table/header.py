@@ -62,7 +62,9 @@ def take_header(rows: Rows, options: Options) -> Header:
 
 def _numeric_columns(table: list[list[str]]) -> list[int]:
     """Columns with numbers. The first is taken for names, unless there is no other."""
-    found = {i for cells in table[-30:] for i, cell in enumerate(cells) if is_number(cell)}
+    found: set[int] = set()
+    for cells in table[-30:]:
+        found |= {i for i, cell in enumerate(cells) if i not in found and is_number(cell)}
     return sorted(found - {0} or found)
 
 
@@ -95,11 +97,11 @@ def _is_nearly_number(cell: str) -> bool:
 def _aligned(row: Row, data: list[Row]) -> list[str]:
     """A header row with a cell for each column: R leaves out the one above the row names."""
     cells = row.cells()
-    is_short = commonest(len(r.cells()) for r in data) == len(cells) + 1
-    has_fewer = commonest(len(r.raw_cells()) for r in data) > len(row.raw_cells())
-    if is_short and has_fewer and cells[0] and not titles.is_name(cells[0]):
-        return ["", *cells]
-    return cells
+    if not cells or not cells[0] or titles.is_name(cells[0]):
+        return cells
+    has_fewer = commonest(r.text.count(r.separator) for r in data) > row.text.count(row.separator)
+    is_short = has_fewer and commonest(len(r.cells()) for r in data) == len(cells) + 1
+    return ["", *cells] if is_short else cells
 
 
 def _combined(

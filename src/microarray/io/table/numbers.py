@@ -38,8 +38,8 @@ def are_half_numbers(cells: list[str]) -> bool:
 
 
 def matching(pattern: re.Pattern[str], cells: list[str]) -> list[int]:
-    """The places of the cells that match a pattern, to which all digits are alike."""
-    if not any(map(pattern.fullmatch, _forms(cells))):
+    """The places of the cells that match a pattern. One search tells that none does."""
+    if not re.search(f"\0(?:{pattern.pattern})\0", "\0".join(["", *cells, ""]), pattern.flags):
         return []
     return [place for place, cell in enumerate(cells) if pattern.fullmatch(cell)]
 

@@ -75,11 +75,19 @@ class Rows:
 
     def add_plain_to(self, table: Table, spare: int) -> None:
         """Let `table` use up the coming lines, for as long as they need nothing done to them."""
-        if self._ahead or self._lines_ahead or self.separator == " ":
+        if self.separator == " ":
             return
-        if line := table.add_plain(self._lines, self.separator, self._quoted, spare):
-            self._lines_ahead.append(line)
+        table.add_plain(self._seen_ahead(), self.separator, self._quoted, spare)
+        if not self._ahead and not self._lines_ahead:
+            line = table.add_plain(self._lines, self.separator, self._quoted, spare)
+            self._lines_ahead.extend([line] if line else [])
         self.last_line = max(self.last_line, table.last_line)
+
+    def _seen_ahead(self) -> Iterator[tuple[int, str]]:
+        """The lines of `head` that had no quotes. Each is used up when the next is asked for."""
+        while self._ahead and self._ahead[0].separator == self.separator:
+            yield self._ahead[0].line, self._ahead[0].text
+            self._ahead.popleft()
 
 
 def first_lines(text: Text) -> list[str]:

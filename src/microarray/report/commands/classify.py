@@ -13,8 +13,9 @@ from microarray.classification.centroids import (
     ShrunkenCentroids,
     ShrunkenCentroidsCV,
 )
+from microarray.classification.choices import MODEL_FILE
 from microarray.classification.evaluate import Evaluation, evaluate
-from microarray.classification.model_file import MODEL_FILE, save_model
+from microarray.classification.model_file import save_model
 from microarray.classification.pipelines import chosen_genes, groups_arguments
 from microarray.classification.selection import SelectGenes
 from microarray.classification.svm import SVM

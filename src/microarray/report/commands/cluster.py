@@ -21,7 +21,7 @@ from microarray.core.copies import counted_once
 from microarray.core.dataset import Dataset
 from microarray.core.errors import counted, listed
 from microarray.core.parallel import worker_count
-from microarray.plot.clusters import MOST_PANELS, profiles_size
+from microarray.plot.clusters import profiles_size
 from microarray.plot.heat_map import heatmap_size
 from microarray.plot.trees import dendrogram_size
 from microarray.preprocessing.pipeline import Prepared
@@ -29,7 +29,6 @@ from microarray.report.commands.cluster_genes import chosen_genes
 from microarray.report.content import Output, Run
 from microarray.report.folder import file_patterns
 
-MOST_CLUSTERS = MOST_PANELS  # each is drawn
 FILES = [
     *file_patterns(
         "sample_clusters gene_clusters consensus kmeans_* som_prototypes",
