@@ -147,7 +147,7 @@ def test_a_group_keeps_its_colour_in_a_contrast():
     (picture,) = [p for p in analysis.sections["genes"].pictures if p.name == "top_genes"]
     with colors_of(["ctrl", "case", "other"]):
         ax = picture.draw(ax=Figure().add_subplot()).axes[0]
-    drawn = {to_hex(points.get_facecolor()[0]) for points in ax.collections[::2]}
+    drawn = {to_hex(points.get_color()) for points in ax.lines}
     colors = group_colors(["ctrl", "case", "other"])
     assert drawn == {colors["case"].lower(), colors["other"].lower()}
 
