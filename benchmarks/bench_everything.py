@@ -38,7 +38,13 @@ Each cell has our time, and how many times as long the peer takes. Values are si
 lacks 5% of them, and `ties` has them floored and rounded to quarters. The NumPy peers, in
 `benchmarks/everything/`, do the core of each job and check nothing. A peer that refuses missing
 values gets means in their place, and a slow one is timed on a share of its job. A row without a
-peer has none in Python. `rma` and `analyze` have pages of their own."""
+peer has none in Python. `rma` and `analyze` have pages of their own.
+
+A plot is timed as far as its PNG, beside a Matplotlib script that draws the same marks, titles and
+legend. A dash stands where the kind or the shape does not change what is drawn. A command's peer is
+a script in `benchmarks/everything/scripts.py`, which writes the main tables and figures, but no
+page or record. `cluster` gets the 3,000 most variable genes, as its peer could not hold the
+distances of all, and `classify` a fixed threshold."""
 GROWTH = (40, 2_000), (40, 20_000), (400, 2_000)
 AREAS = files, preprocessing, gene_tests, clustering, discovery, classification, plots
 FUNCTIONS = [row for area in AREAS for row in area.ROWS]
@@ -60,6 +66,8 @@ def seconds(call, study, clock):
 
 
 def cell(row, study, clock):
+    if not row.is_timed(study):
+        return "–"
     if row.before:
         row.before(study)
     ours = seconds(row.ours, study, clock)

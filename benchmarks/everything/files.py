@@ -1,5 +1,6 @@
 """Reading and writing."""
 
+import gzip
 from pathlib import Path
 
 import pandas as pd
@@ -11,12 +12,26 @@ from .study import PANDAS, Row
 REACTOME = Path(ma.__file__).parent / "enrichment" / "collections" / "reactome.gmt.gz"
 
 
+def gene_sets(_):
+    with gzip.open(REACTOME, "rt", encoding="utf-8") as lines:
+        rows = (line.rstrip("\n").split("\t") for line in lines)
+        return {cells[0]: list(dict.fromkeys(cells[2:])) for cells in rows}
+
+
+def golub(_):
+    names = "expression.tsv.gz", "samples.tsv"
+    return [pd.read_csv(ma.datasets.GOLUB_FOLDER / name, sep="\t", index_col=0) for name in names]
+
+
 # fmt: off
 ROWS = [
     Row("read", lambda d: ma.read(d.file), PANDAS,
         lambda d: pd.read_csv(d.file, sep="\t", index_col=0), before=lambda d: d.file),
     Row("write", lambda d: ma.write(d.data, d.folder / "out.tsv"), PANDAS,
         lambda d: d.X.T[: d.n_genes // 20].to_csv(d.folder / "peer.tsv", sep="\t"), 1 / 20),
-    Row("read_gene_sets", lambda d: ma.read_gene_sets(REACTOME)),
+    Row("read_gene_sets", lambda d: ma.read_gene_sets(REACTOME), "Python", gene_sets,
+        is_timed=lambda d: (d.n, d.kind) == (128, "plain")),
+    Row("datasets.golub", lambda d: ma.datasets.golub(), PANDAS, golub,
+        is_timed=lambda d: (d.n, d.kind) == (128, "plain")),
 ]
 # fmt: on

@@ -19,6 +19,7 @@ class Study:
 
     def __init__(self, n, n_genes, kind, folder):
         rng, self.n, self.n_genes = np.random.default_rng(n), n, n_genes
+        self.kind = kind
         self.y, self.uneven, self.three = (
             np.arange(n) % 2 == 1,
             np.arange(n) % 4 == 1,
@@ -70,7 +71,8 @@ class Row(NamedTuple):
     peer_name: str = ""
     peer: Callable | None = None
     share: float | Callable = 1  # of the job that the peer is given; its time is scaled up
-    before: Callable | None = None
+    before: Callable | None = None  # makes the inputs, untimed
+    is_timed: Callable = lambda d: True  # false of a study that would cost the same as another
 
 
 def filled(x):
