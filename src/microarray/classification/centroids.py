@@ -63,8 +63,8 @@ class CentroidClassifier(GeneClassifier):
         return self.centre_ + self.scores_ * np.nan_to_num(self.scale_)
 
     def _class_scores(self, X: Expression) -> Floats:
-        used = np.flatnonzero(self.support_)
-        z = (self._used_values(X) - self.centre_[used]) / self.scale_[used]
+        values, used = self._used_values(X), np.flatnonzero(self.support_)
+        z = (values - self.centre_[used]) / self.scale_[used]
         scores, (present, z) = self.scores_.take(used, axis=1).T, split_missing(z)
         return z @ scores - present @ scores**2 / 2 + np.log(self.priors_)
 
