@@ -268,6 +268,24 @@ def single_linkage(Py_ssize_t n, rows):
     return linkage_matrix(np.column_stack(np.divmod(ends[0, 1:], n)), lengths[0, 1:])
 
 
+def condensed_subset(const double[:, ::1] square not None, items):
+    """The condensed matrix of some of the items of a square one, in the order given."""
+    given = np.asarray(items)
+    if given.ndim != 1 or given.dtype.kind not in "iu" or len(given) < 2:
+        raise ValueError("items must be two positions or more")
+    if given.min() < 0 or given.max() >= min(square.shape[0], square.shape[1]):
+        raise ValueError("items must be positions in square")
+    cdef const Py_ssize_t[::1] chosen = given.astype(np.intp)
+    cdef Py_ssize_t i, j, n = chosen.shape[0]
+    result = np.empty(n * (n - 1) // 2)
+    cdef double[::1] condensed = result
+    with nogil:
+        for i in range(n):
+            for j in range(i + 1, n):
+                condensed[row_start(n, i) + j] = square[chosen[i], chosen[j]]
+    return result
+
+
 def farthest_distances(sizes, rows):
     """The condensed matrix of the greatest distances between clusters of consecutive items.
 

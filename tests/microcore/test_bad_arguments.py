@@ -72,6 +72,7 @@ CALLS = [
     (least_squares.subject_correlations, VALUES, np.eye(6)[:2], np.arange(6) // 2, 0.0, 0.9, None),
     (linkage.matrix_linkage, np.ones(3), "average", None),
     (linkage.single_linkage, 3, [[1.0], [2.0, 3.0]]),
+    (linkage.condensed_subset, np.ones((3, 3)), [2, 0]),
     (linkage.farthest_distances, [1, 1, 1], [[1.0], [2.0, 3.0]]),
     (linkage.linkage_matrix, [[0, 1], [1, 2]], [1.0, 2.0]),
     (neighbours.Neighbours, VALUES, 3, None),

@@ -9,6 +9,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from microcore.linkage import (
     METHODS,
+    condensed_subset,
     farthest_distances,
     linkage_matrix,
     matrix_linkage,
@@ -44,6 +45,11 @@ def test_farthest_distances_follow_the_definition(sizes):
     groups = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
     expected = [square[np.ix_(a, b)].max() for k, a in enumerate(groups) for b in groups[k + 1 :]]
     assert_array_equal(farthest_distances(sizes, later_rows(square)), expected)
+
+
+def test_a_subset_has_the_distances_of_its_items_in_their_order():
+    points, items = np.random.default_rng(0).normal(size=(9, 2)), [7, 0, 8, 3]
+    assert_array_equal(condensed_subset(squareform(pdist(points)), items), pdist(points[items]))
 
 
 def test_an_exception_in_the_report_stops_the_work():

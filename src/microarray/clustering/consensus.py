@@ -21,7 +21,7 @@ from microarray.core.options import check_choice, check_count, check_fraction
 from microarray.core.parallel import Progress, map_chunks
 from microarray.core.results import Result
 from microarray.stats.permutations import Seed, root_seed, stream
-from microcore.linkage import matrix_linkage
+from microcore.linkage import condensed_subset, matrix_linkage
 
 FRACTION = 0.8
 _AMBIGUOUS = (0.1, 0.9)
@@ -139,12 +139,12 @@ def consensus(
     chunks = [range(start, min(start + step, resamples)) for start in range(0, resamples, step)]
     shared = matrix, method, counts, size, root
     work = map_chunks(_resampled, shared, chunks, n_jobs, progress, "Resampling")
-    whole = _clusters(matrix, method, counts)
+    whole = _clusters(matrix, np.arange(n), method, counts)
     return consensus_of(chain.from_iterable(work), whole, counts, items.names)
 
 
-def _clusters(matrix: Floats, method: str, counts: list[int]) -> list[Ints]:
-    return cuts(matrix_linkage(matrix[~np.tri(len(matrix), dtype=bool)], method), counts)
+def _clusters(matrix: Floats, chosen: Ints, method: str, counts: list[int]) -> list[Ints]:
+    return cuts(matrix_linkage(condensed_subset(matrix, chosen), method), counts)
 
 
 def _resampled(shared: tuple[Floats, str, list[int], int, int], numbers: range) -> Ints:
@@ -153,7 +153,7 @@ def _resampled(shared: tuple[Floats, str, list[int], int, int], numbers: range) 
     labels = np.full((len(numbers), len(counts), len(matrix)), -1, np.int32)
     for own, number in zip(labels, numbers, strict=True):
         chosen = stream(root, number).permutation(len(matrix))[:size]
-        own[:, chosen] = _clusters(matrix[chosen].take(chosen, axis=1), method, counts)
+        own[:, chosen] = _clusters(matrix, chosen, method, counts)
     return labels
 
 
@@ -178,16 +178,16 @@ def consensus_of(
                 share += _times_together(labels[..., None] == clusters)
         resamples += len(some)
     is_known = drawn > 0
-    shares /= np.where(is_known, drawn, np.nan)
-    np.fill_diagonal(is_known, False)
+    shares /= np.maximum(drawn, 1, out=drawn)
+    is_pair = is_known & ~np.eye(n, dtype=bool)
     stability, ambiguous = [], []
     for share, labels in zip(shares, partitions, strict=True):
-        mates = is_known & (labels[:, None] == labels)
+        mates = is_pair & (labels[:, None] == labels)
         n_mates = np.count_nonzero(mates, axis=1)
-        totals = np.where(mates, share, 0).sum(axis=1)
-        stability.append(totals / np.where(n_mates > 0, n_mates, np.nan))
+        stability.append(np.einsum("ij,ij->i", share, mates) / np.where(n_mates, n_mates, np.nan))
         n_ambiguous = np.count_nonzero((share > _AMBIGUOUS[0]) & (share < _AMBIGUOUS[1]))
-        ambiguous.append(n_ambiguous / np.count_nonzero(is_known))
+        ambiguous.append(n_ambiguous / np.count_nonzero(is_pair))
+    shares[:, ~is_known] = np.nan
     smallest = [np.bincount(labels).min() for labels in partitions]
     return Consensus(
         pd.DataFrame({"ambiguous": ambiguous, "smallest": smallest}, counts),

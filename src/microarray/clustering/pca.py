@@ -20,7 +20,7 @@ from microcore.centring import centre
 _LARGEST_FOR_DIRECT = 500
 _SPARE_AXES = 6  # They speed the iteration, and cost little.
 _MOST_BLOCKS, _KEPT_BLOCKS, _MOST_STEPS = 10, 4, 300
-_DIGITS = 13
+_DIGITS = 10  # to which each axis must be an eigenvector, as far as rounding allows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -147,10 +147,12 @@ def _block_lanczos(
         images = np.c_[images, block]
         squares, mixes = np.linalg.eigh(basis.T @ images)
         vectors = basis @ mixes[:, -most:]
-        error = np.abs(images @ mixes[:, -most:] - vectors * squares[-most:]).max()
-        if error <= 10.0**-_DIGITS * squares[-1] * np.abs(vectors).max():
-            return squares[-most:], vectors
-        report(digits := max(digits, min(_DIGITS, int(-math.log10(error / squares[-1])))))
+        leading = squares[-most:]
+        errors = np.linalg.norm(images @ mixes[:, -most:] - vectors * leading, axis=0)
+        scales = np.maximum(leading, 1e-4 * leading[-1])
+        if (errors <= 10.0**-_DIGITS * scales).all():
+            return leading, vectors
+        report(digits := max(digits, int(-math.log10((errors / scales).max()))))
         for _ in range(2):  # Once leaves rounding that the next steps would blow up.
             block = np.linalg.qr(block - basis @ (basis.T @ block))[0]
         if len(squares) >= _MOST_BLOCKS * size:
