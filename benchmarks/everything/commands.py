@@ -2,42 +2,40 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
-from .study import PANDAS, Row
+from .study import LEARN, PANDAS, Row
 
 CLASSES = "--samples {folder}/samples.tsv --group class"
+SCRIPTS = Path(__file__).with_name("scripts.py")
 
 
-def command(words):
-    def call(d):
-        given = [word.format(file=d.file, folder=d.folder) for word in words.split()]
-        subprocess.run(
-            [sys.executable, "-m", "microarray", *given], capture_output=True, check=True
-        )
-
-    return call
+def python(*words):
+    subprocess.run([sys.executable, *words], capture_output=True, check=True)
 
 
-def script(last_line):
-    def call(d):
-        text = f"""import pandas as pd
-folder, table = {str(d.folder)!r}, pd.read_csv({str(d.file)!r}, sep="\\t", index_col=0)
-{last_line}"""
-        subprocess.run([sys.executable, "-c", text], capture_output=True, check=True)
+def command(text, peer_name="", **more):
+    """The row of a command, beside the script of its name if there is one."""
+    name = text.split()[0]
 
-    return call
+    def ours(d):
+        python("-m", "microarray", *(w.format(file=d.file, folder=d.folder) for w in text.split()))
+
+    peer = (lambda d: python("-P", SCRIPTS, name, d.folder)) if peer_name else None
+    return Row(f"microarray {name}", ours, peer_name, peer, **more)
 
 
 # fmt: off
 ROWS = [
-    Row("microarray info", command("info {file}"), PANDAS, script("print(table.describe())")),
-    Row("microarray convert", command("convert {file} {folder}/out.csv --force"), PANDAS,
-        script("table.to_csv(folder + '/peer.csv')")),
-    Row("microarray cluster", command("cluster {file} --resamples 20 --out {folder}/tree")),
-    Row("microarray discover",
-        command("discover {file} --replicates 0 --partitions 1 --out {folder}/found")),
-    Row("microarray classify",
-        command(f"classify {{file}} {CLASSES} --permutations 0 --out {{folder}}/model")),
-    Row("microarray predict", command("predict {folder}/model {file} --out {folder}/calls")),
+    command("info {file}", PANDAS),
+    command("convert {file} {folder}/out.csv --force", PANDAS),
+    command(f"analyze {{file}} {CLASSES} --only genes --out {{folder}}/study", "NumPy, Matplotlib"),
+    command("demo --only genes --out {folder}/demo", is_timed=lambda d: d.n == 128),
+    command("cluster {file} --most-variable 3000 --resamples 20 --out {folder}/tree",
+        "SciPy, fastcluster"),
+    command("discover {file} --replicates 0 --partitions 1 --out {folder}/found"),
+    command(f"classify {{file}} {CLASSES} --threshold 1 --permutations 0 --out {{folder}}/model",
+        LEARN),
+    command("predict {folder}/model {file} --out {folder}/calls", LEARN),
 ]
 # fmt: on

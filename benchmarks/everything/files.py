@@ -18,11 +18,6 @@ def gene_sets(_):
         return {cells[0]: list(dict.fromkeys(cells[2:])) for cells in rows}
 
 
-def golub(_):
-    names = "expression.tsv.gz", "samples.tsv"
-    return [pd.read_csv(ma.datasets.GOLUB_FOLDER / name, sep="\t", index_col=0) for name in names]
-
-
 # fmt: off
 ROWS = [
     Row("read", lambda d: ma.read(d.file), PANDAS,
@@ -30,8 +25,6 @@ ROWS = [
     Row("write", lambda d: ma.write(d.data, d.folder / "out.tsv"), PANDAS,
         lambda d: d.X.T[: d.n_genes // 20].to_csv(d.folder / "peer.tsv", sep="\t"), 1 / 20),
     Row("read_gene_sets", lambda d: ma.read_gene_sets(REACTOME), "Python", gene_sets,
-        is_timed=lambda d: (d.n, d.kind) == (128, "plain")),
-    Row("datasets.golub", lambda d: ma.datasets.golub(), PANDAS, golub,
         is_timed=lambda d: (d.n, d.kind) == (128, "plain")),
 ]
 # fmt: on

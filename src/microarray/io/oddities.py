@@ -14,8 +14,9 @@ from microarray.io.table.numbers import matching
 _CONTROL_CLASSES = ("positive", "negative", "ligation", "spikein", "binding", "purification")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|sept|oct|nov|dec)"
 _DATE = re.compile(
+    r"(?=\w{1,4}+[-./ ])("  # This only passes over other names sooner.
     rf"\d\d?[-./ ]+{_MONTH}([-./ ]+\d+)?|{_MONTH}[- ]\d\d|\d{{4}}-\d\d-\d\d([T ].*)?|"
-    r"\d\d?/\d\d?/\d\d(\d\d)?|\d\d\.\d\d\.\d{4}",
+    r"\d\d?/\d\d?/\d\d(\d\d)?|\d\d\.\d\d\.\d{4})",
     re.IGNORECASE,
 )
 
@@ -57,7 +58,8 @@ def report_oddities(found: Found, transposed: bool) -> None:
         notes.append(
             f"Several samples share a name: {listed(samples[samples.duplicated()].unique())}."
         )
-    if len(empty := samples[np.isnan(np.fmax.reduce(found.values, axis=0))]):
+    suspects = np.flatnonzero(np.isnan(found.values[:100]).all(axis=0))
+    if len(empty := samples[[i for i in suspects if np.isnan(found.values[:, i]).all()]]):
         notes.append(f"There are no values at all for {listed(empty)}.")
     has_accessions = all(re.match(r"GSM\d", name) for name in found.genes)
     is_wide = len(samples) > max(500, 5 * len(found.genes)) and not found.sample_columns

@@ -14,6 +14,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 from isal import igzip
 from isal.igzip_lib import IsalError
 
@@ -66,7 +67,7 @@ class Text:
         size, n_lines, unbroken = 0, 1, 0
         sample = b""  # the start, and the first chunk beyond ASCII
         for chunk in content.chunks():
-            ends = len(chunk) - len(chunk.replace(b"\n", b""))  # faster than count()
+            ends = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
             if b"\r" in chunk:
                 ends += chunk.count(b"\r") - chunk.count(b"\r\n") - chunk.count(b"\r\0\n")
             size, n_lines = size + len(chunk), n_lines + ends

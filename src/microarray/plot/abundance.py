@@ -37,7 +37,9 @@ def overabundance(result: Overabundance, *, ax: Axes | None = None) -> Figure:
     counts.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     counts.set_ylim(-0.15, 2 * table["observed"].iloc[-1])
     counts.set_ylabel("Genes with this score or better")
-    counts.set_title(f"{plain(result.target, 24)} against {plain(result.others, 24)}", loc="left")
+    counts.set_title(
+        f"{plain(result.target, 24)} against {plain(result.others, 24)}", loc="left", y=1
+    )
     counts.legend(
         frameon=False, fontsize="small", ncols=2, loc="upper center", bbox_to_anchor=(0.5, -0.16)
     )
@@ -55,7 +57,7 @@ def overabundance(result: Overabundance, *, ax: Axes | None = None) -> Figure:
     top = max(1, result.surprise)
     curve.set_ylim(-0.03 * top, 1.08 * top)
     curve.set_ylabel("Surprise (a score, not a p-value)")
-    curve.set_title(f"Permutation p = {result.p_value:.2g} ({result.verdict})", loc="left")
+    curve.set_title(f"Permutation p = {result.p_value:.2g} ({result.verdict})", loc="left", y=1)
     curve.legend(frameon=False, fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.16))
 
     for panel in counts, curve:

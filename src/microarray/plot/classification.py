@@ -63,7 +63,7 @@ def centroids(
         panel.barh(np.arange(len(shown)), scores, height=0.7, color=colors[label])
         panel.axvline(0, color=MUTED, linewidth=0.8)
         panel.set(xlim=(-reach, reach), ylim=(max(len(shown), 1) - 0.4, -0.6), yticks=[])
-        panel.set_title(wrapped(label, 18), fontsize="medium")
+        panel.set_title(wrapped(label, 18), fontsize="medium", y=1)
         panel.set_xlabel("Score")
         panel.xaxis.set_major_locator(MaxNLocator(3, symmetric=True, prune="both"))
         panel.tick_params(labelsize="small")
@@ -124,9 +124,13 @@ def class_probabilities(
     colors, bottom = group_colors(table.columns), np.zeros(len(table))
     for label, column in table.iloc[order].items():
         top = bottom + column.to_numpy()
-        ax.stairs(
-            top, edges, baseline=bottom, fill=True, color=colors[label], label=wrapped(label, 24)
-        )
+        ends = np.append(bottom, bottom[-1]), np.append(top, top[-1])
+        style: dict[str, Any] = {
+            "color": colors[label],
+            "linewidth": 0,
+            "label": wrapped(label, 24),
+        }
+        ax.fill_between(edges, *ends, step="post", **style)
         bottom = top
     if truth is not None:
         wrong = np.flatnonzero((truth.notna() & (called.astype(str) != sections)).to_numpy()[order])
@@ -242,7 +246,9 @@ def _mark_sections(ax: Axes, sections: np.ndarray[Any, Any]) -> None:
     # About 70 letters fit across the axes.
     letters = np.array([len(title) + 1 for title in titles])
     crowded = (np.diff(middles) / len(sections) * 70 < (letters[1:] + letters[:-1]) / 2).any()
-    above = ax.secondary_xaxis("top")
-    above.set_xticks(middles, titles, rotation=90 if crowded else 0, fontsize="small")
-    above.tick_params(length=0)
-    above.spines["top"].set_visible(False)
+    style: dict[str, Any] = {"ha": "center", "va": "bottom", "size": "small"}
+    for middle, title in zip(middles, titles, strict=True):
+        place, turn = (middle / len(sections), 1), 90 if crowded else 0
+        ax.annotate(
+            title, place, (0, 3.5), "axes fraction", "offset points", rotation=turn, **style
+        )

@@ -22,7 +22,7 @@ from microarray.plot.style import (
     MUTED,
     UP,
     axes,
-    called,
+    called_at,
     legend_above,
     plain,
     symbols_of,
@@ -87,9 +87,9 @@ def volcano(
     size = np.abs(table.filter(["statistic", "limma_t", "limma_f", _effect(result)]).iloc[:, 0])
     best = np.flatnonzero(found)[np.lexsort((-size.to_numpy(float)[found], -y[found]))]
     best = best[: check_count(label, "label", least=0)]
-    titles = called(table.index, symbols_of(table) if names is None else names)
+    names = symbols_of(table) if names is None else names
     points = np.column_stack([x, y])
-    name_points(ax, points[best], [titles[gene] for gene in best], points)
+    name_points(ax, points[best], called_at(best, table.index, names), points)
     return ax
 
 

@@ -68,7 +68,7 @@ def partition(
     panel_at = cells_of(ax, len(heights), 2, height_ratios=heights, width_ratios=[6, 1])
     top, *strips, main = (panel_at(row, 0) for row in range(len(heights)))
     _draw_firmness(top, labels[order], firmness[order])
-    top.set_title(_title(result, number), loc="left", fontsize=11, pad=16)
+    top.set_title(_title(result, number), loc="left", fontsize=11, pad=16, y=1)
     for strip, bar in zip(strips, bars, strict=True):
         strip.imshow([[to_rgb(color) for color in bar.colors]], aspect="auto", interpolation="none")
         strip.set(xticks=[], yticks=[0], yticklabels=[bar.title])
@@ -160,7 +160,8 @@ def _draw_firmness(ax: Axes, labels: Ints, firmness: np.ndarray) -> None:
         places = np.flatnonzero(labels == code)
         edges = np.append(places, places[-1] + 1) - 0.5
         shade = (MUTED, "#555555")[code % 2]
-        ax.stairs(np.nan_to_num(firmness[places]), edges, fill=True, color=shade)
+        heights = np.nan_to_num(firmness[np.append(places, places[-1])])
+        ax.fill_between(edges, heights, step="post", color=shade, linewidth=0)
         name = f"class {code}" if len(places) > len(labels) / 10 else str(code)
         ax.text(places.mean(), 1.03, name, ha="center", va="bottom", fontsize=9)
     ax.set(xlim=(-0.5, len(labels) - 0.5), ylim=(0, 1), xticks=[], yticks=[0, 0.5, 1])

@@ -25,7 +25,7 @@ from microarray.plot.style import (
     GUIDE,
     INK,
     axes,
-    called,
+    called_at,
     cells_of,
     group_colors,
     legend_above,
@@ -214,10 +214,7 @@ def _places(wanted: list[Hashable], matrix: Matrix) -> Ints:
 
 
 def _titles(X: Expression, matrix: Matrix, places: Ints, names: pd.Series | None) -> list[Any]:
-    names = symbols_of(X) if names is None else names
-    if isinstance(names, pd.Series) and names.index.equals(matrix.genes):
-        names = names.iloc[places]
-    return called(matrix.genes[places], names)
+    return called_at(places, matrix.genes, symbols_of(X) if names is None else names)
 
 
 def _draw_values(ax: Axes, values: Floats, study: Study, size: float) -> None:

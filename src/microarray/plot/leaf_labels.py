@@ -24,9 +24,9 @@ def label_leaves(axis: Axis, names: Collection[object], inches: float, noun: str
         axis.set_ticks([])
         axis.set_label_text(f"{len(names):,} {noun}")
         return
-    axis.set_ticks(range(len(names)), [plain(name, _LONGEST_NAME) for name in names])
     turn = 90 if axis is axis.axes.xaxis else 0
-    axis.set_tick_params(length=0, labelsize=size, labelrotation=turn)
+    axis.set_tick_params(length=0, tick1On=False, tick2On=False, labelsize=size, labelrotation=turn)
+    axis.set_ticks(range(len(names)), [plain(name, _LONGEST_NAME) for name in names])
 
 
 def names_length(names: Collection[object], inches: float) -> float:

@@ -7,8 +7,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.text import Annotation, Text
+from matplotlib.transforms import IdentityTransform
 
 from microarray.core.arrays import Bools, Floats
 from microarray.plot.style import MUTED, plain
@@ -50,17 +52,16 @@ def name_points(ax: Axes, named: Floats, names: Iterable[object], others: Floats
 
     No name meets another, leaves the axes, or, but for the first few, covers one of the `others`.
     """
-    line = {"arrowstyle": "-", "color": MUTED, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 2}
     style: dict[str, Any] = {"ha": "center", "va": "center", "size": 8, "in_layout": False}
     labels = [
-        ax.annotate(plain(name, 18), (x, y), (0, 0), "data", "offset points", line, **style)
+        ax.annotate(plain(name, 18), (x, y), (0, 0), "data", "offset points", **style)
         for (x, y), name in zip(named, names, strict=True)
     ]
     ax.add_artist(_Placer(labels, others))
 
 
 class _Placer(Artist):
-    """Places the labels just before they are drawn, when the layout has fixed the room."""
+    """Places the labels, and draws the lines to them, when the layout has fixed the room."""
 
     zorder = Text.zorder - 0.1
 
@@ -75,6 +76,7 @@ class _Placer(Artist):
         point, to_pixels = renderer.points_to_pixels(1), self.axes.transData.transform
         spots = to_pixels(np.reshape([label.xy for label in self._labels], (-1, 2)))
         others, taken = to_pixels(self._others), np.empty((0, 2, 2))
+        leaders = []
         for rank, (label, spot) in enumerate(zip(self._labels, spots, strict=True)):
             label.set_visible(True)
             half = np.array(Text.get_window_extent(label, renderer).size) / 2 + 0.7 * point
@@ -95,11 +97,13 @@ class _Placer(Artist):
             best = np.argmin(np.where(blocked, np.inf, _DISTANCES + 60 * (covered + crossed)))
             label.set_visible(not blocked[best])
             if not blocked[best]:
-                assert label.arrow_patch is not None
                 label.xyann = tuple((centres[best] - spot) / point)
-                label.arrow_patch.set_visible(_DISTANCES[best] > _DISTANCES[0])
+                if _DISTANCES[best] > _DISTANCES[0]:
+                    leaders.append([spot + 2 * point * _WAYS[best], ends[best]])
                 line = np.stack([lines[best], np.zeros_like(lines[best])], axis=1)
                 taken = np.concatenate([taken, [[centres[best], half]], line])
+        style: dict[str, Any] = {"colors": MUTED, "linewidths": 0.5, "figure": self.figure}
+        LineCollection(leaders, transform=IdentityTransform(), **style).draw(renderer)
 
 
 def _meets(centres: Floats, half: Any, others: Floats, others_half: Any) -> Bools:

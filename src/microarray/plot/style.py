@@ -14,6 +14,7 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
+from microarray.core.arrays import Ints
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError
 
@@ -80,6 +81,13 @@ def called(genes: Iterable[Hashable], names: pd.Series | Mapping[Any, Any] | Non
         return [gene if pd.isna(name) else name for gene, name in zip(genes, names, strict=True)]
     known = {} if names is None else pd.Series(names).dropna().to_dict()
     return [known.get(gene, gene) for gene in genes]
+
+
+def called_at(places: Ints, genes: pd.Index, names: pd.Series | None) -> list[Any]:
+    """As `called`, for the genes at these places only."""
+    if isinstance(names, pd.Series) and names.index.equals(genes):
+        names = names.iloc[places]
+    return called(genes[places], names)
 
 
 def group_colors(labels: Iterable[Hashable]) -> dict[Hashable, str]:

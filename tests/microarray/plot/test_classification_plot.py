@@ -55,7 +55,8 @@ def test_threshold_path_marks_the_choice(study):
 def test_probabilities_fill_the_bars_and_cross_the_errors(study):
     result = study[2]
     ax = drawn(ma.plot.class_probabilities, result)
-    heights = [(bar.get_data().values - bar.get_data().baseline).sum() for bar in ax.patches]
+    outlines = [bar.get_paths()[0].vertices.T for bar in ax.collections[:3]]
+    heights = [abs(np.diff(x) @ y[:-1]) for x, y in outlines]  # their areas
     assert_allclose(heights, result.probabilities.sum())
     assert len(ax.lines[0].get_xdata()) == round(24 * result.error) > 0
     assert not drawn(ma.plot.class_probabilities, result.probabilities).lines

@@ -131,12 +131,14 @@ def _check_is_no_result(samples: list[str], statistics: set[str], certain: set[s
 
 
 def _name_column(header: list[str], columns: list[list[str]], options: Options) -> int:
-    titled = [i for i, title in enumerate(header) if titles.is_name(title)]
-    worded = [i for i, cells in enumerate(columns) if cells and not _holds_values("", cells)]
     first = next((i for i, cells in enumerate(columns) if cells or header[i]), 0)
     title, cells = header[first], columns[first]
+    if titles.is_name(title) and title not in options.annotations:
+        return first
+    titled = [i for i, title in enumerate(header) if titles.is_name(title)]
+    worded = [i for i, cells in enumerate(columns) if cells and not _holds_values("", cells)]
     is_category = len(set(cells)) < len(cells) / 2 or titles.is_annotation(title)
-    if (is_category and not titles.is_name(title)) or title in options.annotations:
+    if is_category or title in options.annotations:
         # As NanoString's CodeClass, or a chromosome, before the names.
         for other in titled + worded:
             is_free = other != first and header[other] not in options.annotations
@@ -150,7 +152,7 @@ def _name_column(header: list[str], columns: list[list[str]], options: Options) 
     if titles.is_description(title):
         others = [i for i in titled + worded if i == first + 1]
         return others[0] if others else first
-    if first in worded or titles.is_name(title) or title in options.annotations:
+    if first in worded or title in options.annotations:
         return first
     if _numbers_the_rows(title, cells) and first + 1 in worded + titled:
         return first + 1
@@ -198,6 +200,8 @@ def _doubtful(
         return "its title is that of a standard deviation or error", spreads
     long = [i for i in numbers if len(columns[i]) >= _LEAST_ROWS_TO_JUDGE]
     whole = [i for i in long if all(map(is_whole, columns[i]))]
+    if not whole:
+        return "", []
     decimal = [i for i in long if count_wholes(columns[i]) < len(columns[i]) / 2]
     if decimal and len(decimal) >= len(whole):
         return "unlike the samples, it holds only whole numbers", whole

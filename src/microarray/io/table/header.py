@@ -3,6 +3,7 @@
 import re
 import warnings
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate
 
 from microarray.core.errors import InputError, listed
@@ -25,45 +26,49 @@ class Header:
 def take_header(rows: Rows, options: Options) -> Header:
     """Use up the rows above the data: titles, notes, and one header row or several."""
     head = rows.head()
-    table = [row.cells() for row in head]
-    if not table:
+    if not head:
         raise NoTableError("The file is empty.")
-    lower = table[len(table) // 2 :]
-    width = commonest(map(len, lower))
+
+    @cache
+    def cells_at(place: int) -> list[str]:
+        return head[place].cells() if place < len(head) else []
+
+    last = [cells_at(place) for place in range(len(head) // 2, len(head))[-30:]]
+    width = commonest(map(len, last))
     if not options.transposed and width > 2 * limits.MOST_SAMPLES:
         limits.check_limit(width, limits.MOST_SAMPLES, "columns")
-    numeric = _numeric_columns(lower)
-    start = next((i for i, cells in enumerate(table) if _spans(cells, numeric)), None)
-    if start is None or len(table) == 1:
+    numeric = _numeric_columns(last)
+    start = next((i for i in range(len(head)) if _spans(cells_at(i), numeric)), None)
+    if start is None or len(head) == 1:
         raise NoTableError(
             f"No table of numbers was found. Line {head[0].line} starts with "
-            f"{listed((cell[:40] for cell in table[0][:3]), 3)}; below a header of sample names, "
+            f"{listed((cell[:40] for cell in cells_at(0)[:3]), 3)}; below a header of sample names, "
             "each row should hold a gene's name and its values."
         )
     # A comment is a header only if no other header follows it.
-    plain = next((i for i in range(start, len(table)) if table[i][0][:1] != "#"), start)
-    if _is_header(table[plain : plain + 1], numeric):
+    plain = next((i for i in range(start, len(head)) if cells_at(i)[0][:1] != "#"), start)
+    if _is_header(cells_at(plain), numeric):
         start = plain
     end = start + 1
-    while _is_header(table[end : end + 1], numeric, labels_too=True):
+    while _is_header(cells_at(end), numeric, labels_too=True):
         end += 1
-    if end == len(table):
+    if end == len(head):
         raise NoTableError(f"There are no rows below the header on line {head[end - 1].line}.")
     for _ in range(end):
         rows.take("its first gene")
     is_adjacent = start > 0 and head[start - 1].line == head[start].line - 1
-    above = table[start - 1] if is_adjacent else []
+    above = cells_at(start - 1) if is_adjacent else []
     block = [_aligned(head[i], head[end:]) for i in range(start, end)]
     header = _combined([row.line for row in head[start:end]], block, above, numeric, options)
     if not options.named_in_sheet(header.titles):
-        _check_is_no_gene(header, table[end], numeric)
+        _check_is_no_gene(header, cells_at(end), numeric)
     return header
 
 
 def _numeric_columns(table: list[list[str]]) -> list[int]:
     """Columns with numbers. The first is taken for names, unless there is no other."""
     found: set[int] = set()
-    for cells in table[-30:]:
+    for cells in table:
         found |= {i for i, cell in enumerate(cells) if i not in found and is_number(cell)}
     return sorted(found - {0} or found)
 
@@ -77,10 +82,9 @@ def _spans(cells: list[str], numeric: list[int]) -> bool:
     )
 
 
-def _is_header(one_row: list[list[str]], numeric: list[int], labels_too: bool = False) -> bool:
-    if not one_row:
+def _is_header(cells: list[str], numeric: list[int], labels_too: bool = False) -> bool:
+    if not cells:
         return False
-    cells = one_row[0]
     filled = [cells[i] for i in numeric if i < len(cells) and cells[i] not in MISSING]
     if titles.is_name(cells[0]) and (not cells[0].isupper() or cells[0] in ("ID", "ID_REF")):
         return not any("." in cell and is_number(cell) for cell in filled)

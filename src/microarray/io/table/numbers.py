@@ -19,6 +19,7 @@ _ANY_NUMBER = re.compile(
     rf"[-+−]?(?:\d[\d.,'\u2019\s]*+|[.,]\d+){_EXPONENT}|[-+]?(?i:inf|infinity)"
 )
 _PLAIN = re.compile(rf"[-+]?(?:\d+\.?\d*|\.\d+){_EXPONENT}|[-+]?(?i:inf|infinity)", re.ASCII)
+_ALL_PLAIN = re.compile(r"(?:-?[0-9][0-9.]*+\0)*+")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:[, '\u2019]\d{3})+(?:\.\d*)?")
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _WHOLE = re.compile(r"[-+−]?\d+")
@@ -34,6 +35,8 @@ def is_number(cell: str) -> bool:
 def are_half_numbers(cells: list[str]) -> bool:
     """Whether half of the cells or more are numbers. They have no outer spaces."""
     half = (len(cells) + 1) // 2
+    if _ALL_PLAIN.fullmatch("\0".join([*cells[:half], ""])):  # the usual case, in one match
+        return True
     return len(list(islice(filter(_ANY_NUMBER.fullmatch, cells), half))) == half
 
 

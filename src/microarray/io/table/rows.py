@@ -108,7 +108,9 @@ def clean(cell: str) -> str:
 
 def clean_all(cells: list[str]) -> list[str]:
     whole = "".join(cells)
-    return list(map(str.strip if whole.isascii() and "'" not in whole else clean, cells))
+    if not whole.isascii() or "'" in whole:
+        return list(map(clean, cells))
+    return list(map(str.strip, cells)) if " " in whole or not whole.isprintable() else cells.copy()
 
 
 def guarded(cell: str) -> str:

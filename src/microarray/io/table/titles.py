@@ -31,8 +31,9 @@ _LABEL = (
     r"(in)?(h|hrs?|hours?|mins?|minutes?|sec|days?|weeks?|months?|years?|yrs?|[numμ]m|mg(kg)?|gy)?"
 )
 _SUMMARY_ROW = re.compile(
+    r"(?=[xnatu_*])("  # This only passes over other names sooner.
     r"(X?_{1,2})?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)|"  # HTSeq
-    r"N_(unmapped|multimapping|noFeature|ambiguous)|Unassigned_\w+|\*",  # STAR, Subread, samtools
+    r"N_(unmapped|multimapping|noFeature|ambiguous)|Unassigned_\w+|\*)",  # STAR, Subread, samtools
     re.IGNORECASE,
 )
 _SIGNIFICANCE = r"(adj|adjusted)?pval(ue)?s?(adj)?|padj(ust(ed)?)?|qval(ue)?s?|fdr|fwer"
