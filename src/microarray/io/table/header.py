@@ -42,8 +42,8 @@ def take_header(rows: Rows, options: Options) -> Header:
     if start is None or len(head) == 1:
         raise NoTableError(
             f"No table of numbers was found. Line {head[0].line} starts with "
-            f"{listed((cell[:40] for cell in cells_at(0)[:3]), 3)}; below a header of sample names, "
-            "each row should hold a gene's name and its values."
+            f"{listed((cell[:40] for cell in cells_at(0)[:3]), 3)}; below a header of sample "
+            "names, each row should hold a gene's name and its values."
         )
     # A comment is a header only if no other header follows it.
     plain = next((i for i in range(start, len(head)) if cells_at(i)[0][:1] != "#"), start)
