@@ -118,7 +118,9 @@ def amounts(column: pd.Series) -> pd.Series | None:
 
 def finite_numbers(column: pd.Series, what: str) -> Floats:
     """The column as doubles, or an error that names the first cell that is none."""
-    numbers = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(float)
+    is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
+    parsed = column if is_plain else pd.to_numeric(column.astype(object), errors="coerce")
+    numbers = parsed.to_numpy(float, copy=True)
     if (wrong := np.flatnonzero(~np.isfinite(numbers))).size:
         raise InputError(
             f"{what} must hold finite numbers, but it is {str(column.iloc[wrong[0]])!r} for "

@@ -158,7 +158,7 @@ def per_sample(values: Labels, matrix: Matrix, what: str = "y") -> pd.Series:
         values = values.iloc[:, 0]
     if not isinstance(values, pd.Series | Mapping) and np.asarray(values, object).ndim != 1:
         raise InputError(f"{what} must hold one value per sample, in one dimension.")
-    column = pd.Series(values)
+    column = pd.Series(values, copy=True)
     matched = _by_name(column, matrix, what) if isinstance(values, pd.Series | Mapping) else None
     if matched is not None:
         return _tidied(matched)
@@ -168,7 +168,8 @@ def per_sample(values: Labels, matrix: Matrix, what: str = "y") -> pd.Series:
             f"{what} has {counted(len(column), 'value')}, but X has "
             f"{counted(len(matrix.samples), 'sample')} (rows).{turned}"
         )
-    return _tidied(column.set_axis(matrix.samples))
+    column.index = matrix.samples
+    return _tidied(column)
 
 
 def encode(column: pd.Series, what: str) -> tuple[Ints, tuple[Hashable, ...]]:

@@ -82,7 +82,8 @@ def group_means(
 ) -> GeneTests:
     """The table of `fold_change`, for the groups' `weights` in the effect."""
     moments = group_moments(study.matrix.values, study.codes, n_jobs)
-    means, used = LOG2_PER_UNIT[base] * moments.mean, moments.n_samples
+    means, used = moments.mean, moments.n_samples
+    means *= LOG2_PER_UNIT[base]
     if weights is None:
         change, sides = np.ptp(means, axis=0), list(study.labels)
         higher = means.argmax(axis=0)
@@ -108,5 +109,5 @@ def group_means(
 
 def higher_in(labels: Sequence[Hashable], highest: Ints, change: Floats) -> pd.Series:
     """The label at each position `highest`, and None where nothing changes."""
-    names = pd.Series([*labels, None], dtype=object).to_numpy()
-    return pd.Series(names[np.where(np.abs(change) > 0, highest, -1)], dtype=object, copy=False)
+    names = np.fromiter([None, *labels], object)
+    return pd.Series(names.take((highest + 1) * (np.abs(change) > 0)), dtype=object, copy=False)

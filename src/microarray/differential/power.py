@@ -195,9 +195,8 @@ def _share_found(shifts: Floats, df: int, alpha: float) -> float:
     bar = -special.stdtrit(df, alpha / 2)
     with np.errstate(divide="ignore", invalid="ignore"):  # SciPy 1.13 flags sound results.
         # From a shift of 6 the wrong tail holds less than 1e-9, and is hard to compute.
-        wrong_tail = np.sum(nct.sf(bar, df, -shifts[shifts < 6]))
-        right_tail = np.sum(nct.sf(bar, df, np.minimum(shifts, 1e4)))
-    return float((right_tail + wrong_tail) / len(shifts))
+        tails = nct.sf(bar, df, np.append(np.minimum(shifts, 1e4), -shifts[shifts < 6]))
+    return float(tails.sum() / len(shifts))
 
 
 def _step_up_threshold(

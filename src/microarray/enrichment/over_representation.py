@@ -74,13 +74,14 @@ def over_representation(
         symbols = None if matrix.symbols is None else as_list(matrix.symbols)
     else:
         probes, symbols = _names(universe, "universe"), None
-    names = names_in_sets(probes, symbols, collection, ignore_case).tolist()
-    measured = dict.fromkeys(names)
-    measured.pop(None, None)
-    members = membership(collection, pd.Index(list(measured), object), min_size, max_size)
+    in_sets = names_in_sets(probes, symbols, collection, ignore_case)
+    measured, names = pd.Index(in_sets, object), in_sets.tolist()
+    if not measured.is_unique or None in measured:
+        measured = measured.dropna().unique()
+    members = membership(collection, measured, min_size, max_size)
 
     wanted = set(_names(genes.index if isinstance(genes, pd.DataFrame) else genes, "genes"))
-    chosen = wanted & measured.keys()
+    chosen = {gene for gene in wanted if gene in measured}
     lacking = wanted - chosen
     for aliases in probes, [*map(str, symbols or ())]:
         if aliases != names:
@@ -96,9 +97,10 @@ def over_representation(
 
 def overlaps(members: Membership, genes: Iterable[str]) -> pd.DataFrame:
     """The table of `over_representation`, for genes that are named as `members` names them."""
-    is_listed = members.genes.isin(genes)
-    hits, names = members.matrix[:, is_listed], members.genes[is_listed].to_numpy()
-    overlap, n_all = np.diff(hits.indptr), len(is_listed)
+    places = members.genes.get_indexer(pd.Index(list(genes), object))
+    places = np.unique(places[places >= 0])
+    hits, names = members.matrix[:, places], members.genes[places].to_numpy()
+    overlap, n_all = np.diff(hits.indptr), len(members.genes)
     p = _hypergeometric_tails(overlap, members.sizes, len(names), n_all)
     found = names[hits.indices].tolist()
     columns = {

@@ -154,7 +154,8 @@ def gene_symbols(texts: list[Any]) -> list[str | None]:
     """`one_symbol` of each, which most often only has to strip it."""
     with suppress(TypeError):  # some are no text
         symbols: list[Any] = list(map(str.strip, texts))
-        if all(symbols) and not any(mark in "".join(symbols) for mark in ("///", "---")):
+        joined = "".join(symbols)
+        if all(symbols) and "///" not in joined and "---" not in joined:
             return symbols
     return list(map(one_symbol, texts))
 

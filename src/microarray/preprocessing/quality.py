@@ -50,7 +50,7 @@ def array_quality(X: Expression) -> pd.DataFrame:
     ['', 'brighter', '']
     """
     matrix = as_matrix(X)
-    percentiles = quantiles(matrix.values, np.array([*PERCENTILES.values()]) / 100)
+    percentiles = quantiles(matrix.values, [share / 100 for share in PERCENTILES.values()])
     table = pd.DataFrame(percentiles, matrix.samples, list(PERCENTILES))
     table["missing"] = np.isnan(matrix.values).mean(axis=1) if matrix.has_missing else 0.0
     table["distance"] = _distances(matrix.values)

@@ -33,6 +33,12 @@ class _Transformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, Step):
         check_is_fitted(self)
         return super().transform(self._checked(X, reset=False))
 
+    def fit_transform(self, X: Any, y: Any = None) -> Floats:
+        """`fit` and `transform`, with one check of `X`."""
+        values = self._checked(X, reset=True)
+        super().fit(values)
+        return super().transform(values)
+
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """The names of the genes that come out."""
         inputs = pd.Index(super().get_feature_names_out(input_features))

@@ -3,15 +3,18 @@
 Nothing here checks its input or computes a p-value, so it is cheap inside cross-validation.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from microarray.core.arrays import ArrayLike, Floats, Ints
+from microarray.core.arrays import Floats, Ints
 from microarray.core.parallel import map_slices
-from microcore.moments import moments_by_group
+from microcore.moments import extremes, moments_by_group
 
 _CELLS_IN_CACHE = 60_000
+# In a longer row, selecting one value beats sorting them all.
+_LEAST_TO_SELECT = 1500
 
 
 class Moments(NamedTuple):
@@ -57,18 +60,26 @@ def group_moments(values: Floats, codes: Ints | None = None, n_jobs: int | None 
     return Moments(*(np.concatenate(parts, axis=2) if parts[1:] else parts[0]))
 
 
-def quantiles(rows: Floats, shares: ArrayLike) -> Floats:
-    """Rows × shares, as `np.nanquantile` gives them, which takes many times as long as a sort."""
-    step, found = 1 + _CELLS_IN_CACHE // max(rows.shape[1], 1), []
+def quantiles(rows: Floats, shares: Sequence[float]) -> Floats:
+    """Rows × shares, as `np.nanquantile` gives them, which takes many times as long."""
+    width, found = rows.shape[1], []
     # A cache line holds 8 rows' values, if the rows lie across memory.
-    for some in np.split(rows, range(max(step, 8), len(rows), max(step, 8))):
-        rising = np.array(some, order="C")
-        rising.sort()
-        last = np.full((len(some), 1), rows.shape[1] - 1)
-        if np.isnan(rising[:, -1]).any():
-            last -= np.isnan(rising).sum(axis=1, keepdims=True, dtype=np.int32).clip(max=last)
-        part, place = np.modf(last * shares)
-        low, high = (np.take_along_axis(rising, place.astype(int) + up, 1) for up in (0, part > 0))
+    step = max(8, _CELLS_IN_CACHE // width)
+    for some in np.split(rows, range(step, len(rows), step)):
+        some = np.array(some, order="C")
+        last = np.full((len(some), 1), width - 1)
+        if extremes(some)[2]:
+            last -= np.isnan(some).sum(axis=1, keepdims=True, dtype=np.int32).clip(max=width - 1)
+        part, place = np.modf(last * np.array(shares))
+        below = place.astype(np.intp)
+        if len(shares) > 1 or width < _LEAST_TO_SELECT:
+            some.sort()
+        else:
+            for row, k in zip(some, below[:, 0].tolist(), strict=True):
+                row.partition(k)
+                if k + 1 < width:
+                    row[k + 1] = extremes(row[k + 1 :])[0]
+        low, high = (np.take_along_axis(some, below + up, 1) for up in (0, part > 0))
         found.append(np.where(part == 0.5, (low + high) / 2, low + part * (high - low)))
     return np.concatenate(found)
 

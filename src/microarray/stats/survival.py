@@ -45,6 +45,8 @@ class Survival:
         """Each subject's group as a code, −1 if it has none, and the groups' labels."""
         column = per_sample(y, self.study.whole)[self.study.labelled]
         codes, labels = encode(column, "y")
+        if len(self.time) == len(codes):
+            return codes, labels
         return _shared(pd.Series(codes, column.index), self.subjects, "group"), labels
 
 
@@ -54,22 +56,24 @@ def as_survival(
     """Match times and outcomes to the samples. A sample that lacks either is left out."""
     matrix = as_matrix(X)
     times, outcomes = per_sample(time, matrix, "time"), per_sample(event, matrix, "event")
-    known = (times.notna() & outcomes.notna()).to_numpy()
+    known = ~(times.array.isna() | outcomes.array.isna())
+    if not known.all():
+        times, outcomes = times[known], outcomes[known]
     name = "time" if times.name is None else str(times.name)
-    numbers = finite_numbers(times[known], f"The survival time {name!r}")
+    numbers = finite_numbers(times, f"The survival time {name!r}")
     if (numbers < 0).any():
-        negative = listed(times.index[known][numbers < 0])
+        negative = listed(times.index[numbers < 0])
         raise InputError(f"The survival time {name!r} is negative for {negative}.")
-    died = _events(outcomes[known])
+    died = _events(outcomes)
     if died.sum() < 2:
         raise InputError(
             f"Survival needs at least 2 events, and there are {died.sum()} among the "
             f"{counted(len(died), 'sample')} with a time and an outcome."
         )
     study = ungrouped(matrix, known)
-    given = study.block_codes(subject, "subject")
-    subjects = np.arange(len(died)) if given is None else pd.factorize(given)[0]
-    samples = study.matrix.samples
+    if (given := study.block_codes(subject, "subject")) is None:
+        return Survival(study, np.arange(len(died)), numbers, died, name)
+    subjects, samples = pd.factorize(given)[0], study.matrix.samples
     return Survival(
         study,
         subjects,
@@ -82,7 +86,7 @@ def as_survival(
 def _events(column: pd.Series) -> Bools:
     """1, yes or a word such as "dead" is an event, as is "1:DECEASED"."""
     title = "event" if column.name is None else f"Column {str(column.name)!r}"
-    which, distinct = pd.factorize(column.astype(str))
+    which, distinct = pd.factorize(np.array([*map(str, column.tolist())], object))
     cells = [re.sub(r"\.0$|^\d\s*:\s*|(?<=[a-z])\W", "", cell.casefold()) for cell in distinct]
 
     def among(words: frozenset[str]) -> Bools:
