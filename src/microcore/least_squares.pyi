@@ -17,6 +17,8 @@ def fit_rows(
     basis: NDArray[np.float64],
     tested: int,
     weights: NDArray[np.float64] | None = None,
+    groups: NDArray[np.intp] | None = None,
+    residuals: NDArray[np.float64] | None = None,
 ) -> Fits: ...
 
 class Between(NamedTuple):

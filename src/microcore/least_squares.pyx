@@ -125,11 +125,32 @@ cdef bint is_constant(const double* y, const double* w, Py_ssize_t n) noexcept n
     return True
 
 
+cdef double subtract_means(
+    const Py_ssize_t[::1] groups, const double* w, const double[::1] masses,
+    const double* y, double* means, double* out,
+) noexcept nogil:
+    """Take each group's weighted mean off `y`, and return the sum of squares that this explains."""
+    cdef Py_ssize_t i
+    cdef double explained = 0
+    for i in range(masses.shape[0]):
+        means[i] = 0
+    for i in range(groups.shape[0]):
+        means[groups[i]] += w[i] * y[i]
+    for i in range(masses.shape[0]):
+        means[i] = means[i] / masses[i] if masses[i] else 0
+        explained += masses[i] * means[i] * means[i]
+    for i in range(groups.shape[0]):
+        out[i] = y[i] - means[groups[i]]
+    return explained
+
+
 def fit_rows(
     const double[:, :] values not None,
     const double[:, ::1] basis not None,
     Py_ssize_t tested,
     const double[:, :] weights=None,
+    const Py_ssize_t[::1] groups=None,
+    double[:, ::1] residuals=None,
 ):
     """Regress each row of `values` on the orthonormal rows of `basis`; test the last `tested`.
 
@@ -137,6 +158,10 @@ def fit_rows(
     the tested ``coefficients``, the unscaled variance of the last one, their extra sum of
     squares (all NaN where they can't be estimated), the residual sum of squares and degrees
     of freedom, the plain ``mean``, and whether the values used are ``constant``.
+
+    `groups` numbers the samples' pairs or batches from 0, and gives each a mean of its own, at a
+    cost that does not grow with their number. The rows of `basis` must add up to 0 in each.
+    `residuals` is filled with them, times the roots of their weights.
     """
     cdef Py_ssize_t m = values.shape[0], n = values.shape[1], p = basis.shape[0]
     cdef bint weighted = weights is not None
@@ -144,6 +169,11 @@ def fit_rows(
         raise ValueError(f"basis must have {n} columns and from `tested` >= 1 to {n} rows")
     if weighted and (weights.shape[0] != m or weights.shape[1] != n):
         raise ValueError(f"weights must have the shape ({m}, {n})")
+    cdef bint grouped = groups is not None, keeps_residuals = residuals is not None
+    if grouped and not (groups.shape[0] == n and 0 <= np.min(groups) <= np.max(groups) < n):
+        raise ValueError(f"groups must be {n} numbers from 0 to {n - 1}")
+    if keeps_residuals and (residuals.shape[0] != m or residuals.shape[1] != n):
+        raise ValueError(f"residuals must have the shape ({m}, {n})")
 
     fits = Fits(np.empty((m, tested)), *np.empty((5, m)), np.empty(m, dtype=bool))
     cdef double[:, ::1] coefficients = fits.coefficients
@@ -157,9 +187,11 @@ def fit_rows(
     cdef double* b = &by_column[0, 0]
     cdef double* floor = &by_column[1, 0]
     cdef double* gram = &by_column[2, 0]
-    cdef const double* q = &basis[0, 0]
+    cdef const double* q
+    cdef double[::1] masses = np.empty(np.max(groups) + 1 if grouped else 0), between = np.empty(p)
+    cdef double[:, ::1] within = np.empty((p if grouped else 0, n))
     cdef Py_ssize_t g, i, j, used, present, rank
-    cdef double total, squares
+    cdef double total, squares, of_groups = 0
     cdef const double* weighed
     cdef bint estimable, plain = False
 
@@ -182,11 +214,26 @@ def fit_rows(
                 for i in range(n):
                     w[i] = weights[g, i] if w[i] and weights[g, i] > 0 else 0
                     used += w[i] > 0
+            constant[g], q = is_constant(y, w, n), &basis[0, 0]
+            if grouped:
+                masses[:] = 0
+                for i in range(n):
+                    masses[groups[i]] += w[i]
+                for i in range(masses.shape[0]):
+                    used -= masses[i] > 0
+                of_groups = subtract_means(groups, w, masses, y, scratch, y)
+            if grouped and not plain:
+                for j in range(p):
+                    between[j] = subtract_means(groups, w, masses, q + j * n, scratch, &within[j, 0])
+                q = &within[0, 0]
+                gram_of_weights(q, p, n, w, gram, floor, scratch)
+                for j in range(p):
+                    floor[j] += ALIASED * between[j]
+            elif weighted:
                 gram_of_weights(q, p, n, w, gram, floor, scratch)
             elif not plain:
                 gram_of_present(q, p, n, w, gram, floor)
-            constant[g] = is_constant(y, w, n)
-            weighed = times(w, y, n, scratch) if weighted else y
+            weighed = y if plain else times(w, y, n, scratch)
             for j in range(p):
                 b[j] = dot(weighed, q + j * n, n)
             estimable, last_variance[g] = True, 1
@@ -197,7 +244,7 @@ def fit_rows(
                     estimable &= gram[j * p + j] != 0
                 last_variance[g] = gram[p * p - 1] * gram[p * p - 1] if estimable else NAN
             extra[g] = dot(b + p - tested, b + p - tested, tested) if estimable else NAN
-            total = dot(b, b, p)
+            total = dot(b, b, p) + of_groups
             if not plain:
                 solve_backward(gram, p, b)
             for j in range(tested):
@@ -207,6 +254,9 @@ def fit_rows(
             squares = dot(y if plain else times(w, y, n, scratch), y, n)
             # A fit that is perfect but for rounding leaves 0.
             left[g] = squares if df[g] and squares > ROUNDING * total else 0
+            if keeps_residuals:
+                for i in range(n):
+                    residuals[g, i] = y[i] * (sqrt(w[i]) if weighted else w[i])
     return fits
 
 

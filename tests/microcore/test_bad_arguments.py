@@ -67,7 +67,7 @@ CALLS = [
     (SCORER.moves, LABELS),
     (SCORER.climb, [LABELS]),
     (SCORER.anneal, LABELS, [1.0], np.random.default_rng(0)),
-    (least_squares.fit_rows, VALUES, np.eye(6)[:2], 1, None),
+    (least_squares.fit_rows, VALUES, np.eye(6)[:2], 1, None, np.arange(6) // 2, VALUES.copy()),
     (least_squares.fit_correlated_rows, VALUES, np.eye(6)[:2], 1, np.arange(6) // 2, 0.5, None),
     (least_squares.subject_correlations, VALUES, np.eye(6)[:2], np.arange(6) // 2, 0.0, 0.9, None),
     (linkage.matrix_linkage, np.ones(3), "average", None),

@@ -112,3 +112,21 @@ def test_correlations_maximise_the_restricted_likelihood(weighted):
     best = [minimize_scalar(deviance, bounds=(-0.2, 0.99), args=(g,)).x for g in range(2, 12)]
     found = subject_correlations(values, basis, subjects, -0.2, 0.99, weights)
     assert_allclose(found, [np.nan, np.nan, *best], atol=1e-4)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_groups_give_the_fit_of_a_column_for_each(weighted):
+    rng, groups = np.random.default_rng(0), np.arange(14) % 5
+    design = np.column_stack([np.eye(5)[groups], rng.normal(size=14), np.arange(14) < 4])
+    basis = np.ascontiguousarray(np.linalg.qr(design)[0].T)
+    values = rng.normal(5, 1, (200, 14))
+    values[rng.random(values.shape) < np.arange(200)[:, None] % 5 * 0.2] = np.nan
+    weights = rng.integers(4, size=values.shape) * 1.0 if weighted else None
+    residuals = np.empty(values.shape)
+    fits = fit_rows(values, basis[5:], 1, weights, groups, residuals)
+    for found, expected in zip(fits, fit_rows(values, basis, 1, weights), strict=True):
+        assert_allclose(found, expected, rtol=1e-6, atol=1e-9)
+    roots = ~np.isnan(values) * np.sqrt(weights if weighted else 1)
+    for y, root, left in zip(np.nan_to_num(values) * roots, roots, residuals, strict=True):
+        columns = design * root[:, None]
+        assert_allclose(left, y - columns @ np.linalg.lstsq(columns, y, 1e-9)[0], atol=1e-7)

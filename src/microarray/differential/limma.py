@@ -40,6 +40,8 @@ from microarray.stats.subjects import moderated_by_stratum
 from microarray.stats.variance_prior import Prior, fit_prior
 from microcore.least_squares import Between, Fits
 
+_ROUNDING = 1e-13
+
 
 def limma(
     X: Expression,
@@ -206,7 +208,8 @@ def moderate(
     average = unit * fits.mean
     tested = ~fits.constant & ~np.isnan(fits.tested_squares)
     if model.study.labels[1:]:
-        effects[fits.constant] *= 0  # they are rounding error
+        # Equal means leave rounding error, whose sign would name a group as the higher.
+        effects[fits.constant[:, None] | (abs(effects) <= _ROUNDING * abs(average[:, None]))] *= 0
     # All contrasts among several groups share a prior, even if a gene lacks one of the groups.
     informative = ~fits.constant if model.n_tested == 1 and model.study.labels[2:] else tested
     moderated = partial(_moderated, unit=unit, trend=trend, robust=robust)

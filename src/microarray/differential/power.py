@@ -175,7 +175,7 @@ def _spreads(layout: Layout) -> tuple[Floats, int]:
 
 
 def _chi_squares(df: Floats, upper: Floats) -> Floats:
-    """`chdtri` for many genes of few df, to ten digits: its logarithm is smooth in the normal's."""
+    """`chdtri` for many genes of few df, to 7 digits or more, as a smooth function of z."""
     which, distinct = distinct_df(df)
     z = special.ndtri(upper)
     reach, nodes = np.abs(z).max(), chebyshev.chebpts1(_NODES)
@@ -196,7 +196,7 @@ def _share_found(shifts: Floats, df: int, alpha: float) -> float:
     with np.errstate(divide="ignore", invalid="ignore"):  # SciPy 1.13 flags sound results.
         # From a shift of 6 the wrong tail holds less than 1e-9, and is hard to compute.
         tails = nct.sf(bar, df, np.append(np.minimum(shifts, 1e4), -shifts[shifts < 6]))
-    return float(tails.sum() / len(shifts))
+    return float(np.sum(tails) / len(shifts))
 
 
 def _step_up_threshold(

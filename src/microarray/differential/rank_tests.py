@@ -174,7 +174,7 @@ def _doubled_ranks(
 ) -> Ints:
     """Of the `chosen` genes, in rising order, after a 0 for each missing value."""
     width, rows = values.shape[1], np.flatnonzero(chosen & tied)
-    scores = np.arange(2, 2 * width + 1, 2, np.int32) - 2 * (width - n[chosen, None]).astype(
+    scores = np.arange(2, 2 * width + 1, 2, dtype=np.int32) - 2 * (width - n[chosen, None]).astype(
         np.int32
     )
     np.maximum(scores, 0, out=scores)

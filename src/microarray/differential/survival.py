@@ -6,7 +6,7 @@ from scipy.special import erfc, ndtri
 from microarray.core.errors import InputError, counted
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
-from microarray.core.parallel import map_slices
+from microarray.core.parallel import Progress, map_slices
 from microarray.differential.findings import per_gene
 from microarray.differential.gene_tests import GeneTests
 from microarray.stats.covariates import Covariates, as_categories, as_covariates
@@ -28,6 +28,7 @@ def cox(
     batch: Labels | None = None,
     subject: Labels | None = None,
     n_jobs: int | None = None,
+    progress: Progress = None,
 ) -> GeneTests:
     """Fit a proportional-hazards model to each gene, as R's ``coxph`` does, with Efron's ties.
 
@@ -46,6 +47,8 @@ def cox(
         The samples of one patient are averaged, so that each patient counts once.
     n_jobs : int, optional
         Cores to use; by default, all.
+    progress : bool or callable, optional
+        True for a bar, or a function of (done, total).
 
     Returns
     -------
@@ -83,9 +86,16 @@ def cox(
 
     work = len(values) * (1 + columns.shape[1])
     step = 16 * (1 + _WORK_PER_SLICE // (16 * work))
-    fits = CoxFits(
-        *np.hstack(map_slices(fit_some, values.shape[1], work, n_jobs, rows_per_slice=step))
+    parts = map_slices(
+        fit_some,
+        values.shape[1],
+        work,
+        n_jobs,
+        rows_per_slice=step,
+        progress=progress,
+        description="Cox",
     )
+    fits = CoxFits(*np.hstack(parts))
     root, margin = np.sqrt(fits.likelihood_ratio), ndtri(0.975) * fits.standard_error
     is_few = fits.n_events < FEW_EVENTS
     agreed = np.where(is_few, np.minimum(root, np.abs(fits.score)), root)

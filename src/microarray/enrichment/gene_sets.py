@@ -46,7 +46,7 @@ class Collection:
         if (repeated := pd.Index(cells).duplicated()).any():
             columns, starts = columns[~repeated], starts - np.append(0, repeated.cumsum())[starts]
         matrix = sparse.csr_array((np.ones(len(columns)), columns, starts))
-        return cls(pd.Index(list(sets), name="set"), pd.Index(genes, object), matrix)
+        return cls(pd.Index(list(sets), name="set"), pd.Index(genes, dtype=object), matrix)
 
     @cached_property
     def by_capitals(self) -> dict[str, str]:

@@ -75,7 +75,7 @@ def over_representation(
     else:
         probes, symbols = _names(universe, "universe"), None
     in_sets = names_in_sets(probes, symbols, collection, ignore_case)
-    measured, names = pd.Index(in_sets, object), in_sets.tolist()
+    measured, names = pd.Index(in_sets, dtype=object), in_sets.tolist()
     if not measured.is_unique or None in measured:
         measured = measured.dropna().unique()
     members = membership(collection, measured, min_size, max_size)
@@ -97,7 +97,7 @@ def over_representation(
 
 def overlaps(members: Membership, genes: Iterable[str]) -> pd.DataFrame:
     """The table of `over_representation`, for genes that are named as `members` names them."""
-    places = members.genes.get_indexer(pd.Index(list(genes), object))
+    places = members.genes.get_indexer(pd.Index(list(genes), dtype=object))
     places = np.unique(places[places >= 0])
     hits, names = members.matrix[:, places], members.genes[places].to_numpy()
     overlap, n_all = np.diff(hits.indptr), len(members.genes)

@@ -12,17 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from microarray.core.arrays import Floats, Ints
+from microarray.core.arrays import Bools, Floats, Ints
 from microarray.stats.distributions import f_upper
 from microarray.stats.hypotheses import orthonormal
 from microarray.stats.linear_model import Model
 from microarray.stats.subjects import consensus_correlation
 from microarray.stats.variance_prior import fit_prior
 from microcore.least_squares import fit_rows
-from microcore.moments import split_missing
-
-_CELLS_AT_ONCE = 1 << 17
-_RIDGE = 1e-12  # lets a coefficient that missing values leave undetermined be 0
 
 
 class Vectors(NamedTuple):
@@ -31,6 +27,7 @@ class Vectors(NamedTuple):
     tested: Floats  # genes × tested terms
     residuals: Floats  # genes × samples, scaled so that their squares add up to the variance
     df: Floats  # of the residuals
+    fitted: Bools
 
 
 def gene_vectors(model: Model, genes: Ints, members: sparse.csr_array) -> Vectors:
@@ -38,28 +35,16 @@ def gene_vectors(model: Model, genes: Ints, members: sparse.csr_array) -> Vector
     if model.subjects is not None:
         model = replace(model, correlation=_correlation_of_sets(model, genes, members))
     model = model.independent
-    values, basis = model.study.matrix.values.T[genes], model.basis
+    values, (basis, groups) = model.study.matrix.values.T[genes], model.absorbed
     weights = None if model.weights is None else model.weights.T[genes]
-    coordinates = values @ basis.T
-    tested, residuals = coordinates[:, -model.n_tested :], coordinates @ basis
-    np.subtract(values, residuals, out=residuals)
-    full_df = basis.shape[1] - len(basis)
-    df = np.full(len(genes), float(full_df))
-
-    # Genes with weights or missing values each have their own geometry.
-    own = np.flatnonzero(np.isnan(tested[:, 0]) | (weights is not None))
-    step = 1 + _CELLS_AT_ONCE // basis.size
-    for rows in (own[start : start + step] for start in range(0, len(own), step)):
-        cells, some = values[rows], None if weights is None else weights[rows]
-        fits = fit_rows(cells, basis, model.n_tested, some)
-        usable = ((fits.residual_df > 0) & (fits.tested_squares >= 0))[:, None]
-        lengths = np.sqrt(np.where(usable, fits.tested_squares[:, None], 0))
-        tested[rows] = lengths * _unit(np.nan_to_num(fits.coefficients))
-        df[rows] = np.maximum(fits.residual_df, 1)
-        stretch = usable * np.sqrt(full_df / df[rows, None])
-        residuals[rows] = stretch * _weighted_residuals(cells, basis, some)
-    residuals *= np.sqrt(1 / full_df)
-    return Vectors(tested, residuals, df)
+    residuals = np.empty(values.shape)
+    fits = fit_rows(values, basis, model.n_tested, weights, groups, residuals)
+    usable = ((fits.residual_df > 0) & (fits.tested_squares >= 0))[:, None]
+    lengths = np.sqrt(np.where(usable, fits.tested_squares[:, None], 0))
+    tested, df = lengths * _unit(np.nan_to_num(fits.coefficients)), np.maximum(fits.residual_df, 1)
+    # What a perfect fit leaves is rounding error, which would pass for a correlation.
+    residuals *= usable * ((fits.residual_squares > 0) / np.sqrt(df))[:, None]
+    return Vectors(tested, residuals, df, usable[:, 0])
 
 
 def rotation_test(vectors: Vectors, members: sparse.csr_array) -> tuple[Floats, Floats]:
@@ -68,12 +53,11 @@ def rotation_test(vectors: Vectors, members: sparse.csr_array) -> tuple[Floats, 
     The plain sum of a set's genes sees a few large changes best, and the standardised sum many
     small ones among noisy genes. Simes' rule pays for taking the better of the two.
     """
-    tested, residuals, df = vectors
+    tested, residuals, df, fitted = vectors
     n_terms = tested.shape[1]
     total_df = df + n_terms
     variance = (_squares(tested) + df * _squares(residuals)) / total_df
-    varies = variance > 0
-    prior = fit_prior(variance[varies], total_df[varies])
+    prior = fit_prior(variance[fitted], total_df[fitted])
     set_df = (members @ df) / np.diff(members.indptr)
 
     statistics, p_values = [], []
@@ -103,16 +87,6 @@ def _correlation_of_sets(model: Model, genes: Ints, members: sparse.csr_array) -
     sums = members @ np.nan_to_num(values - np.nanmean(values, axis=0)).T
     basis = orthonormal(np.ones((len(values), 1)), model.basis)
     return max(model.correlation, consensus_correlation(sums.T, basis, model.subjects, None, 1))
-
-
-def _weighted_residuals(values: Floats, basis: Floats, weights: Floats | None) -> Floats:
-    present, values = split_missing(values)
-    weights = present if weights is None else present * split_missing(weights)[1]
-    weighted = basis * weights[:, None, :]
-    ridge = (_RIDGE * weights.max(axis=1) + np.finfo(float).tiny)[:, None, None]
-    gram = weighted @ basis.T + ridge * np.eye(len(basis))
-    coefficients = np.linalg.solve(gram, weighted @ values[:, :, None])[:, :, 0]
-    return np.sqrt(weights) * (values - coefficients @ basis)
 
 
 def _squares(rows: Floats) -> Floats:

@@ -19,7 +19,7 @@ from microcore.moments import extremes, moments_by_group, split_missing
 
 METHODS = ("linear", "combat")
 
-_CELLS_AT_ONCE, _CELLS_IN_CACHE = 2_000_000, 30_000
+_CELLS_AT_ONCE, _CELLS_IN_CACHE = 150_000, 30_000
 # ComBat's iteration stops where sva's does, so that the values are the same.
 _CONVERGED, _MOST_ITERATIONS = 1e-4, 1000
 
@@ -185,21 +185,22 @@ def _coefficients(values: Floats, design: Floats) -> Floats:
     coefficients = np.linalg.pinv(design) @ values
     incomplete = np.flatnonzero(np.isnan(coefficients[0]))
     width = design.shape[1]
-    products = (design[:, :, None] * design[:, None, :]).reshape(len(design), -1)
-    step = 1 + _CELLS_AT_ONCE // width**2
+    # The samples that share a row of the design are summed first.
+    rows, codes = np.unique(design, axis=0, return_inverse=True)
+    products = (rows[:, :, None] * rows[:, None, :]).reshape(len(rows), -1)
+    step = 16 + _CELLS_AT_ONCE // max(width**2, len(design))
     for start in range(0, incomplete.size, step):
         genes = incomplete[start : start + step]
-        grams, sums = np.empty((len(genes), width**2)), np.empty((len(genes), width))
-        for some in _blocks(len(genes), len(design)):
-            present, cells = split_missing(values.T[genes[some]])
-            grams[some], sums[some] = present @ products, cells @ design
-        grams = grams.reshape(-1, width, width)
-        system = np.concatenate([grams, sums[:, :, None]], axis=2)
+        counts, means, _ = moments_by_group(values.T[genes], codes.ravel())
+        system = np.empty((width, width + 1, len(genes)))
+        system[:, :-1] = (products.T @ counts).reshape(width, width, -1)
+        system[:, -1] = rows.T @ (counts * split_missing(means)[1])
+        least = 1e-10 * system.diagonal().T
         # Gauss–Jordan elimination for all genes at once, skipping what earlier columns explain.
         for k in range(width):
-            told = system[:, k, k] > 1e-10 * grams[:, k, k]
-            row = system[:, k] / np.where(told, system[:, k, k], np.inf)[:, None]
-            system -= system[:, :, k, None] * row[:, None]
-            system[:, k] = row
-        coefficients[:, genes] = system[:, :, -1].T
+            pivot = system[k, k]
+            row = system[k, k + 1 :] / np.where(pivot > least[k], pivot, np.inf)
+            system[:, k + 1 :] -= system[:, k, None] * row
+            system[k, k + 1 :] = row
+        coefficients[:, genes] = system[:, -1]
     return coefficients

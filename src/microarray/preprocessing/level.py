@@ -187,7 +187,7 @@ class _Residuals:
             return moments_by_group(np.subtract(self.values.T[genes], misfit, out=misfit))[:, 0]
 
         step = 16 * (1 + 4000 // len(self.values))
-        parts = map_slices(of_some, *self.values.T.shape, 1, rows_per_slice=step)
+        parts = map_slices(of_some, len(basis), len(coefficients), 1, rows_per_slice=step)
         count, _, squares = np.hstack(parts)
         return np.where(count > 1, squares / np.maximum(count - 1, 1), np.inf)
 

@@ -96,7 +96,9 @@ def _distances(values: Floats) -> Floats:
     def of_some(rows: slice) -> Floats:
         return moments_by_group(values[rows] - typical)[:, 0]
 
-    count, mean, squares = np.hstack(map_slices(of_some, *values.shape, 1, rows_per_slice=32))
+    count, mean, squares = np.hstack(
+        map_slices(of_some, len(values), len(typical), 1, rows_per_slice=32)
+    )
     return np.sqrt(mean**2 + squares / np.maximum(count, 1))
 
 

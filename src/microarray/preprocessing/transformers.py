@@ -58,7 +58,7 @@ class _Transformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, Step):
             )
         elif reset and table.columns.is_unique:
             self.feature_names_in_, self.n_features_in_ = names.astype(object), len(names)
-        elif reset or not np.array_equal(names, getattr(self, "feature_names_in_", None)):
+        elif reset or not np.array_equal(names, getattr(self, "feature_names_in_", [])):
             validate_data(self, table, reset=reset, skip_check_array=True)
         return values
 

@@ -19,6 +19,7 @@ from microarray.stats.subjects import between_share, means_by, whiten
 from microcore.least_squares import Between, Fits, fit_correlated_rows, fit_rows
 
 _WORK_PER_SLICE = 600_000
+_MANY_GROUPS = 10
 # With this share of its variance, an effect lies between subjects; with the rest, within them.
 _NEARLY_ALL = 0.9
 
@@ -73,19 +74,43 @@ class Model:
     def fit_by_stratum(self, n_jobs: int | None) -> tuple[Fits, Between | None]:
         """The fits and, where there are subjects, the part of each that lies between them."""
         values, weights, subjects = self.study.matrix.values, self.weights, self.subjects
+        basis, groups = self.absorbed if subjects is None else (self.basis, None)
 
         def fit_some(genes: slice) -> tuple[Any, ...]:
             own = None if weights is None else weights[:, genes].T
-            given = values[:, genes].T, self.basis, self.n_tested
             if subjects is None:
-                return fit_rows(*given, own)
+                return fit_rows(values[:, genes].T, basis, self.n_tested, own, groups)
+            given = values[:, genes].T, basis, self.n_tested
             fits, between = fit_correlated_rows(*given, subjects, self.correlation, own)
             return *fits, *between
 
-        step = 1 + _WORK_PER_SLICE // self.basis.size
+        step = 1 + _WORK_PER_SLICE // basis.size
         parts = map_slices(fit_some, values.shape[1], len(values), n_jobs, rows_per_slice=step)
         fields, cut = list(map(np.concatenate, zip(*parts, strict=True))), len(Fits._fields)
         return Fits(*fields[:cut]), None if subjects is None else Between(*fields[cut:])
+
+    @cached_property
+    def absorbed(self) -> tuple[Floats, Any]:
+        """The basis without the means of many pairs or batches, and their codes or None.
+
+        `fit_rows` takes such means off directly, which is far quicker than to solve for them.
+        """
+        factors = [self.blocks, *(covariate.codes for covariate in self.covariates)]
+        groups = max((codes for codes in factors if codes is not None), key=np.max, default=None)
+        if groups is None or groups.max() < _MANY_GROUPS:
+            return self.basis, None
+        groups = np.unique(groups, return_inverse=True)[1]
+        nuisance = self.basis[: -self.n_tested].T
+        rest = (nuisance - means_by(nuisance, groups)[groups]).T
+        n_others = len(rest) - groups.max() - 1
+        if abs(np.vdot(rest, rest) - n_others) > 1e-9:  # the model lacks some of those means
+            return self.basis, None
+        others = np.empty((n_others, len(groups)))
+        for row in others:
+            longest = rest[np.einsum("ij,ij->i", rest, rest).argmax()]
+            row[:] = longest / np.linalg.norm(longest)
+            rest -= np.outer(rest @ row, row)
+        return np.vstack([others, self.basis[-self.n_tested :]]), groups
 
     @cached_property
     def independent(self) -> "Model":
@@ -131,7 +156,7 @@ def fit_each(models: Sequence[Model], n_jobs: int | None) -> Iterator[tuple[Fits
     first, values = models[0], models[0].study.matrix.values
     fits, between = first.fit_by_stratum(n_jobs)
     yield fits, between
-    is_plain = first.weights is first.subjects is None and not first.study.matrix.has_missing
+    is_plain = first.weights is None and between is None and not first.study.matrix.has_missing
     for model in models[1:]:
         if (
             is_plain

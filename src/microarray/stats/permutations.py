@@ -61,7 +61,7 @@ class PermutationPlan:
 
     def draw(self, chunk: range) -> Ints:
         """The permutations of a chunk, one per row."""
-        drawn = np.tile(self.codes, (len(chunk), 1))
+        drawn = np.tile(self.codes.astype(np.intp), (len(chunk), 1))
         if self.exact:
             ranks = np.arange(chunk.start, chunk.stop)
             for block in self.blocks:
@@ -92,7 +92,6 @@ def plan_permutations(
             "the blocks are confounded with the classes."
         )
     distinct = math.prod(_arrangements(codes[block]) for block in mixed)
-    codes = codes.astype(np.intp)
     return PermutationPlan(codes, mixed, min(permutations, distinct), distinct, root_seed(rng))
 
 

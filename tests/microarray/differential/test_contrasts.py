@@ -131,3 +131,38 @@ def test_overlap_counts_each_combination_of_lists():
         "c - b (10)",
     ]
     assert ma.plot.overlap(fits, fold_change=99).axes[0].texts[0].get_text() == "No list has a gene"
+
+
+@pytest.mark.parametrize("data", [DATA, LACKING])
+def test_each_of_several_contrasts_is_what_it_is_alone(data):
+    for name, result in ma.limma(data, "three", contrast="pairwise", permutations=0).items():
+        alone = ma.limma(data, "three", contrast=name, permutations=0)
+        assert_frame_equal(result.table, alone.table, rtol=1e-9)
+
+
+def test_equal_means_have_an_effect_of_exactly_0():
+    rng = np.random.default_rng(0)
+    half = rng.normal(8, 1, (5, 50))
+    table = ma.limma(np.vstack([half, half[::-1]]), np.arange(10) // 5).table
+    assert (table["log2_fold_change"] == 0).all()
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_many_pairs_give_the_least_squares_of_their_columns(intercept):
+    rng, pairs = np.random.default_rng(0), np.arange(150) // 2
+    values = rng.normal(8, 1, (150, 40))
+    values[:, 20:][rng.random((150, 20)) < 0.2] = np.nan
+    ages, dose = rng.normal(size=(2, 150))
+    design = pd.DataFrame({"one": 1.0, "dose": dose}).iloc[:, 1 - intercept :]
+    fit = ma.limma(
+        values, design=design, contrast="dose", pair=pairs, covariates=ages[:, None], permutations=0
+    )
+    assert (fit.model.absorbed[1] is not None) == intercept
+    columns = np.column_stack([np.eye(75)[pairs, 1:], ages - ages.mean(), design])
+    fits = fit.model.fit(1)
+    for gene, y in enumerate(values.T):
+        known = ~np.isnan(y)
+        b, _, rank, _ = np.linalg.lstsq(columns[known], y[known], 1e-9)
+        assert fit.table["log2_fold_change"][gene] == pytest.approx(b[-1])
+        assert fits.residual_df[gene] == known.sum() - rank
+        assert fits.residual_squares[gene] == pytest.approx(np.nansum((y - columns @ b) ** 2))

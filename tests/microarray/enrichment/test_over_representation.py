@@ -54,3 +54,22 @@ def test_genes_outside_the_universe():
     with pytest.raises(ma.InputError, match="The universe has none"):
         ma.over_representation(["g1"], SETS, universe=UNIVERSE)
     assert (ma.over_representation([], SETS, universe=UNIVERSE)["p_value"] == 1).all()
+
+
+@pytest.mark.parametrize("n_listed", [1, 150, 290, 300])
+def test_tails_are_exact_where_the_list_or_a_set_is_most_of_the_universe(n_listed):
+    sets = {f"{size} at {at}": UNIVERSE[at : at + size] for size in (10, 150, 295) for at in (0, 5)}
+    table = ma.over_representation(UNIVERSE[:n_listed], sets, universe=UNIVERSE)
+    for size, overlap, p in table[["n_genes", "overlap", "p_value"]].itertuples(index=False):
+        draws = range(overlap, min(size, n_listed) + 1)
+        ways = sum(comb(size, k) * comb(300 - size, n_listed - k) for k in draws)
+        assert p == pytest.approx(ways / comb(300, n_listed), rel=1e-11, abs=0)
+
+
+def test_repeated_padded_and_missing_names_change_nothing():
+    untidy = {name: [None, *genes, f" {genes[0]} ", np.nan] for name, genes in SETS.items()}
+    universe = [*UNIVERSE, " G1", "", "---", None]
+    pd.testing.assert_frame_equal(
+        ma.over_representation(UNIVERSE[:40], untidy, universe=universe),
+        ma.over_representation(UNIVERSE[:40], SETS, universe=UNIVERSE),
+    )

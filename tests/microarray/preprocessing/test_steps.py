@@ -175,3 +175,29 @@ def test_steps_return_their_inputs_kind_and_leave_it_alone(step, kind):
 )
 def test_transformers_follow_scikit_learn(step):
     check_estimator(step)
+
+
+@pytest.mark.parametrize("centre", [-1, 0.5, 2, 4])
+@pytest.mark.parametrize("order", ["random", "rising", "periodic"])
+def test_as_many_positive_values_are_floored_as_there_are_others(centre, order):
+    rng = np.random.default_rng(0)
+    values = rng.normal(centre, 1, 200_004)
+    if order != "random":
+        values.sort()
+    if order == "periodic":  # every 21st value is among the lowest
+        values = values.reshape(21, -1).T.ravel()
+    values[rng.random(len(values)) < 0.1] = np.nan
+    positive = values[values > 0]
+    share = min(0.25, np.sum(values <= 0) / len(positive))
+    floor = ma.Log2(scale="linear").fit(values.reshape(4, -1)).floor_
+    assert floor == np.quantile(positive, share, method="lower")
+
+
+def test_transformers_check_names_and_infinite_values():
+    X = pd.DataFrame(np.arange(12.0).reshape(4, 3) ** 2, columns=list("abc"))
+    step = ma.GeneFilter(top=1).set_output(transform="pandas")
+    assert step.fit_transform(X).columns.tolist() == ["c"]
+    with pytest.raises(ValueError, match="feature names"):
+        step.transform(X[["b", "a", "c"]])
+    with pytest.raises(ValueError, match="infinity"):
+        step.transform(X.replace(4.0, -np.inf))
