@@ -49,19 +49,22 @@ cdef void replace_farthest(Found* heap, Py_ssize_t k, Found new) noexcept nogil:
     heap[place] = new
 
 
+cdef inline double square_or_0(double difference) noexcept nogil:
+    cdef double square = difference * difference
+    return square if square > 0 else 0  # NaN is not.
+
+
 cdef double shared_squares(const double* x, const double* y, Py_ssize_t n) noexcept nogil:
     cdef double[WAYS] sums
-    cdef double square, total = 0
+    cdef double total = 0
     cdef Py_ssize_t block, k
     for k in range(WAYS):
         sums[k] = 0
     for block in range(n // WAYS):
         for k in range(WAYS):
-            square = (x[block * WAYS + k] - y[block * WAYS + k]) ** 2
-            sums[k] += square if square > 0 else 0
+            sums[k] += square_or_0(x[block * WAYS + k] - y[block * WAYS + k])
     for k in range(n % WAYS):
-        square = (x[n - 1 - k] - y[n - 1 - k]) ** 2
-        sums[k] += square if square > 0 else 0
+        sums[k] += square_or_0(x[n - 1 - k] - y[n - 1 - k])
     for k in range(WAYS):
         total += sums[k]
     return total

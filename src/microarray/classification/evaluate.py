@@ -12,7 +12,7 @@ from sklearn import config_context
 from sklearn.base import clone, is_classifier
 
 from microarray.classification.base import Classes, class_array
-from microarray.classification.centroids import ShrunkenCentroidsCV
+from microarray.classification.centroids import CentroidClassifier, ShrunkenCentroidsCV
 from microarray.classification.choices import MOST_REPEATS
 from microarray.classification.folds import (
     PermutedLabels,
@@ -369,11 +369,14 @@ def _run(
 
 def _real_fold(job: _Job, split: Split) -> _Fold:
     model, held_out = job.fit(job.codes, split.train), job.rows(split.test)
-    probabilities = None
-    if hasattr(model, "predict_proba"):
-        probabilities = np.zeros((len(split.test), len(job.classes)))
-        probabilities[:, job.codes_of(model.classes_)] = model.predict_proba(held_out)
     genes = chosen_genes(model, job.genes)
+    if not hasattr(model, "predict_proba"):
+        return _Fold(job.codes_of(model.predict(held_out)), None, genes)
+    own, codes = model.predict_proba(held_out), job.codes_of(model.classes_)
+    probabilities = np.zeros((len(split.test), len(job.classes)))
+    probabilities[:, codes] = own
+    if isinstance(model, CentroidClassifier):  # Others may not predict their likeliest class.
+        return _Fold(codes[own.argmax(axis=1)], probabilities, genes)
     return _Fold(job.codes_of(model.predict(held_out)), probabilities, genes)
 
 
@@ -403,6 +406,14 @@ def _balanced_error(confusion: Ints) -> float:
     return float(np.mean((tested - confusion.diagonal())[tested > 0] / tested[tested > 0]))
 
 
+def _frequency(chosen: list[pd.Series]) -> pd.Series:
+    """The share of the folds that use each gene. Folds that collapse probes may differ in genes."""
+    if not all(own.index.is_(chosen[0].index) for own in chosen):
+        chosen = [own for _, own in pd.concat(chosen, axis=1).eq(True).items()]
+    shares = np.mean([own.to_numpy() for own in chosen], axis=0)
+    return pd.Series(shares, chosen[0].index, name="frequency")
+
+
 def _summary(
     study: Study,
     job: _Job,
@@ -430,7 +441,6 @@ def _summary(
     tested_error = balanced if tested_error is None else tested_error
     if job.null is not None:
         p_value = float(job.null.plan.p_value(np.count_nonzero(null <= tested_error + 1e-12)))
-    chosen = pd.concat([fold.genes for fold in folds], axis=1).eq(True)
     return Evaluation(
         error=float((len(rows) - confusion.trace()) / len(rows)),
         balanced_error=balanced,
@@ -444,7 +454,7 @@ def _summary(
             (times - votes[np.arange(len(codes)), codes]) / times, samples, name="error"
         ),
         probabilities=probabilities,
-        gene_frequency=pd.Series(chosen.to_numpy().mean(axis=1), chosen.index, name="frequency"),
+        gene_frequency=_frequency([fold.genes for fold in folds]),
         p_value=p_value,
         tested_error=tested_error,
         null_errors=null,

@@ -18,7 +18,7 @@ from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError
 from microarray.core.matrix import Expression
 from microarray.core.options import check_choice, check_count, check_fraction
-from microarray.core.parallel import Progress, map_chunks
+from microarray.core.parallel import Progress, map_chunks, waiting
 from microarray.core.results import Result
 from microarray.stats.permutations import Seed, root_seed, stream
 from microcore.linkage import condensed_subset, matrix_linkage
@@ -132,7 +132,8 @@ def consensus(
         lambda _: "Try fewer values of k, or fewer samples.",
     )
     distances = Distances(items, metric, n_jobs)
-    matrix = distances.square()
+    with waiting(progress, "Distances"):
+        matrix = distances.square()
     distances.warn_of_undefined(stacklevel=2)
 
     step = max(1, _PAIRS_PER_CHUNK // size**2)
@@ -157,7 +158,7 @@ def _resampled(shared: tuple[Floats, str, list[int], int, int], numbers: range) 
     return labels
 
 
-def _times_together(is_member: Bools) -> Floats:
+def _times_together(is_member: Bools) -> np.ndarray:
     """How many clusters hold each pair of samples. Single precision counts that few exactly."""
     members = is_member.reshape(len(is_member), -1).astype(np.float32)
     return members @ members.T

@@ -20,8 +20,7 @@ from microcore.sorting import mid_ranks
 CORRELATIONS = ("correlation", "uncentered", "absolute", "spearman")
 METRICS = (*CORRELATIONS, "euclidean", "manhattan")
 
-# Long rows have tall strips, since the product of a matrix with itself takes half the time.
-_STRIP_HEIGHTS = 128, 2048
+_STRIP_HEIGHT, _TALLEST_STRIP = 128, 2048
 # BLAS shares the product of so few rows badly among its threads, so ours take it piece by piece.
 _ROWS_FOR_PIECES, _COLUMNS_PER_PIECE = range(32, 257), 1600
 # A difference this far below its terms has lost digits, and is measured directly instead.
@@ -46,16 +45,12 @@ class Distances:
                 f"The {metric!r} distance between {items.noun}s needs {self._least} "
                 f"{items.column_noun}s or more, not {len(items.columns)}. Use 'euclidean'."
             )
-        is_wide = self.n in _ROWS_FOR_PIECES and len(items.columns) > _COLUMNS_PER_PIECE
-        self._in_pieces = (
-            is_wide and metric in ("correlation", "absolute") and not items.has_missing
-        )
+        width, is_pearson = len(items.columns), metric in ("correlation", "absolute")
+        is_wide = self.n in _ROWS_FOR_PIECES and width > _COLUMNS_PER_PIECE
+        self._in_pieces = is_wide and is_pearson and not items.has_missing
         if self._in_pieces:
             self._products = _centred_products(items, self.workers)
-            self._counts, self._squares = (
-                np.full(self.n, len(items.columns)),
-                self._products.diagonal(),
-            )
+            self._counts, self._squares = np.full(self.n, width), self._products.diagonal()
         else:
             self.points, self._counts, _, self._squares = self._placed()
             """Rows whose products give the distances: of length 1 or 0 for a correlation."""
@@ -94,7 +89,10 @@ class Distances:
         """From the last rows back: a row's number, and the distances from it and the next few
         to all from it on. With 0 below the diagonal. Each is overwritten by the next.
         """
-        height = int(np.clip(len(self.items.columns) // 256 * 128, *_STRIP_HEIGHTS))
+        height = _STRIP_HEIGHT
+        # The product of a matrix with itself takes half the time, so long rows get tall strips.
+        if self.metric not in ("manhattan", "spearman"):
+            height *= min(max(1, len(self.items.columns) // (2 * height)), _TALLEST_STRIP // height)
         space = np.empty(min(self.n, height) * self.n)
         for first in reversed(range(0, self.n - 1, height)):
             shape = min(height, self.n - first), self.n - first

@@ -163,8 +163,8 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         checks = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
         rows = validate_data(self, table, reset=reset, skip_check_array=is_frame, **checks)
         rows = as_matrix(table).values if is_frame else rows
-        if (empty := np.isnan(rows).all(axis=1)).any():
-            names = table.index[empty] if hasattr(table, "columns") else np.flatnonzero(empty)
+        if len(empty := np.flatnonzero(np.isnan(rows).all(axis=1))):
+            names = table.index[empty] if hasattr(table, "columns") else empty
             raise InputError(f"X has no value in the row {listed(names)}: leave it out.")
         return rows
 
