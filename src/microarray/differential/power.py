@@ -190,13 +190,12 @@ def _chi_squares(df: Floats, upper: Floats) -> Floats:
 
 
 def _share_found(shifts: Floats, df: int, alpha: float) -> float:
-    from scipy.stats import nct
-
     bar = -special.stdtrit(df, alpha / 2)
-    with np.errstate(divide="ignore", invalid="ignore"):  # SciPy 1.13 flags sound results.
-        # From a shift of 6 the wrong tail holds less than 1e-9, and is hard to compute.
-        tails = nct.sf(bar, df, np.append(np.minimum(shifts, 1e4), -shifts[shifts < 6]))
-    return float(np.sum(tails) / len(shifts))
+    # From a shift of 6 the wrong tail holds less than 1e-9, and is hard to compute.
+    both = np.append(np.minimum(shifts, 1e4), -shifts[shifts < 6])
+    tails = special.nctdtr(df, -both, -bar)  # scipy.stats takes 0.4 s to import
+    # SciPy gives NaN for some tails that are 0 or 1 but for rounding.
+    return float(np.where(np.isnan(tails), both > bar, tails).sum() / len(shifts))
 
 
 def _step_up_threshold(

@@ -63,11 +63,17 @@ def permutation_null(
 
     size = int(np.clip(_STATISTICS_PER_CHUNK // max(m, 1), _LEAST_PER_CHUNK, _MOST_PER_CHUNK))
     ordered, reaching, largest, defined = np.zeros(m), np.zeros(m, np.intp), [], 0
-    for sums in map_chunks(_permute, job, plan.chunks(size), n_jobs, progress, "SAM"):
+    # A permutation's mirror image has the opposite scores, so half of them tell all.
+    is_mirrored = packed.kind in ("pooled", "signs") and plan.is_mirrored
+    chunks = plan.chunks(size, plan.count // 2 if is_mirrored else None)
+    for sums in map_chunks(_permute, job, chunks, n_jobs, progress, "SAM"):
         ordered += sums.ordered
         reaching += sums.reaching
         largest.append(sums.largest)
         defined += sums.n_defined
+    if is_mirrored:
+        ordered, reaching, defined = ordered - ordered[::-1], 2 * reaching, 2 * defined
+        largest *= 2
     expected, false_calls, fwer = np.empty((3, m))
     called = np.empty(m, dtype=np.intp)
     expected[np.argsort(d, kind="stable")] = ordered / plan.count

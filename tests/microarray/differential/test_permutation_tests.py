@@ -64,8 +64,9 @@ def test_max_t_counts_tied_permutations():
 
 
 @pytest.mark.parametrize("least", [None, 3])
-def test_sam_null_matches_its_definition(least):
-    values, y = planted(1, (4, 5), 120, 20)
+@pytest.mark.parametrize("size", [4, 5])  # equal groups need only half of the permutations
+def test_sam_null_matches_its_definition(least, size):
+    values, y = planted(1, (size, 5), 120, 20)
     result = ma.sam(values, y, fdr=0.2, least_fold_change=least, scale="log2")
 
     def score(members):
@@ -73,10 +74,13 @@ def test_sam_null_matches_its_definition(least):
         error = change / stats.ttest_ind(values[members], values[~members]).statistic
         return change / (error + result.s0), np.abs(change) >= np.log2(least or 1)
 
-    splits = [np.isin(range(9), chosen) for chosen in itertools.combinations(range(9), 5)]
+    samples = range(len(y))
+    splits = [np.isin(samples, chosen) for chosen in itertools.combinations(samples, 5)]
     null, large = map(np.array, zip(*map(score, splits), strict=True))
     d, eligible = score(y == 1)
-    assert_allclose(result.table["expected"].iloc[d.argsort()], np.sort(null).mean(axis=0))
+    assert_allclose(
+        result.table["expected"].iloc[d.argsort()], np.sort(null).mean(axis=0), atol=1e-12
+    )
     for row in result.delta_table.itertuples():
         cut = row.cut * (1 - 1e-9)
         assert row.called == np.sum((np.abs(d) >= cut) & eligible)
