@@ -70,6 +70,11 @@ def test_help_shows_signatures_that_a_person_can_read():
         ),
         ("import microarray.cli.analyze, microarray.cli.convert", {"scipy", "matplotlib"}),
         (
+            "import microarray.report.sections.genes, microarray.report.page, "
+            "microarray.report.commands.cluster, microarray.report.commands.predict",
+            {"matplotlib"},
+        ),
+        (
             "from microarray.report.sections import clusters, data, genes",
             {"scipy.stats", "sklearn"},
         ),

@@ -27,12 +27,15 @@ COMMANDS = {
     "classify": "Test a classifier, and save it as a model.",
     "predict": "Classify new samples with a saved model.",
 }
-_DRAWING_AHEAD = (
-    "analyze",
-    "demo",
-    "discover",
-    "cluster",
-)  # A classifier's pictures need scikit-learn.
+# The commands that draw in a second process, and the plots that it loads while it waits.
+_PLOTS = {
+    "analyze": ("volcano", "gene_grid"),
+    "demo": ("volcano", "gene_grid"),
+    "discover": ("partition",),
+    "cluster": ("heatmap",),
+    "classify": ("confusion",),
+    "predict": ("class_probabilities",),
+}
 _OWN_PROCESS = "own process"  # the context's `obj`, where the command is the whole program
 _SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "−": "-", "–": "-", "×": "x", "…": "..."})
 _M_ARENA_MAX = -8  # in malloc.h
@@ -62,10 +65,10 @@ class _Commands(click.Group):
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         """The second process starts here, so that both load their libraries at once."""
-        if ctx.obj == _OWN_PROCESS and args[0] in _DRAWING_AHEAD and _has_second_core(args[1:]):
+        if ctx.obj == _OWN_PROCESS and args[0] in _PLOTS and _has_second_core(args[1:]):
             from microarray.report.drawing_process import drawing_process
 
-            ctx.with_resource(drawing_process())
+            ctx.with_resource(drawing_process(_PLOTS[args[0]]))
         return super().resolve_command(ctx, args)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:

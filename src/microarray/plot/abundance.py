@@ -6,7 +6,8 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from microarray.differential.overabundance_result import Overabundance
 from microarray.plot.fonts import any_script
-from microarray.plot.style import HIGHLIGHT, INK, MUTED, panels, plain
+from microarray.plot.frames import panels
+from microarray.plot.style import HIGHLIGHT, INK, MUTED, plain
 
 
 @any_script

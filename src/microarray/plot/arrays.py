@@ -14,8 +14,9 @@ from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_choice
 from microarray.plot.annotations import coloring
 from microarray.plot.fonts import any_script
+from microarray.plot.frames import axes
 from microarray.plot.leaf_labels import label_leaves, room_in_inches
-from microarray.plot.style import INK, MUTED, axes
+from microarray.plot.style import INK, MUTED
 from microarray.preprocessing.quality import MOST_NUSE, array_quality
 
 _MEASURES = {"expression": "Log expression", "rle": "RLE (log2)", "nuse": "NUSE"}

@@ -18,17 +18,9 @@ from microarray.core.labels import Labels, per_sample
 from microarray.core.matrix import as_matrix
 from microarray.core.options import check_count
 from microarray.plot.fonts import any_script
-from microarray.plot.style import (
-    HIGHLIGHT,
-    INK,
-    MUTED,
-    axes,
-    called,
-    group_colors,
-    panels,
-    plain,
-    wrapped,
-)
+from microarray.plot.frames import axes, panels
+from microarray.plot.sizes import centroids_size, confusion_size
+from microarray.plot.style import HIGHLIGHT, INK, MUTED, called, group_colors, plain, wrapped
 
 _MOST_NAMED_SAMPLES = 40
 
@@ -203,17 +195,6 @@ def roc(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     )
     ax.legend(title="AUC (95% interval)", loc="lower right", frameon=False, fontsize="small")
     return ax
-
-
-def centroids_size(n_classes: int, n_genes: int) -> tuple[float, float]:
-    """The inches that `centroids` needs."""
-    return max(6.0, 2.2 + 1.2 * n_classes), max(2.5, 1.2 + 0.16 * n_genes)
-
-
-def confusion_size(n_classes: int) -> tuple[float, float]:
-    """The inches that `confusion` needs."""
-    side = max(3.6, 1.8 + 0.4 * n_classes)
-    return side + 0.4, side
 
 
 def _last_step(model: Any, kind: type, name: str) -> Any:

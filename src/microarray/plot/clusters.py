@@ -17,9 +17,10 @@ from microarray.core.labels import Labels, per_sample
 from microarray.core.matrix import as_matrix
 from microarray.plot.annotations import coloring
 from microarray.plot.fonts import any_script
+from microarray.plot.frames import axes, panels
 from microarray.plot.leaf_labels import label_leaves, room_in_inches
-from microarray.plot.limits import MOST_PANELS
-from microarray.plot.style import INK, MUTED, axes, panels
+from microarray.plot.sizes import MOST_PANELS
+from microarray.plot.style import INK, MUTED
 
 if TYPE_CHECKING:
     from microarray.clustering.som import SOM

@@ -13,8 +13,9 @@ from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_count
 from microarray.plot.annotations import coloring
 from microarray.plot.fonts import any_script
+from microarray.plot.frames import axes
 from microarray.plot.points import locate, name_points
-from microarray.plot.style import PALETTE, axes
+from microarray.plot.style import PALETTE
 
 
 @any_script

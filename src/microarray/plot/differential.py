@@ -14,6 +14,7 @@ from microarray.differential.compare_result import MethodComparison
 from microarray.differential.findings import Criterion, GeneResult
 from microarray.differential.sam import Sam
 from microarray.plot.fonts import any_script
+from microarray.plot.frames import axes, legend_above
 from microarray.plot.points import locate, name_points
 from microarray.plot.style import (
     DOWN,
@@ -21,9 +22,7 @@ from microarray.plot.style import (
     HIGHLIGHT,
     MUTED,
     UP,
-    axes,
     called_at,
-    legend_above,
     plain,
     symbols_of,
     told_apart,
@@ -190,10 +189,18 @@ def _table(result: Any, *columns: str) -> pd.DataFrame:
     if isinstance(result, Mapping):
         raise InputError(f"This figure shows one contrast. Choose among {listed(result)}.")
     table = result if isinstance(result, pd.DataFrame) else getattr(result, "table", pd.DataFrame())
-    if "limma_p_value" in table:
-        table = table.assign(p_value=table["limma_p_value"].array)
+    if "p_value" in columns and "limma_p_value" in table:
+        table = _with(table, p_value=table["limma_p_value"])
     if lacking := [column for column in columns if column not in table]:
         raise InputError(f"This figure needs a result with {listed(lacking)}.")
+    return table
+
+
+def _with(table: pd.DataFrame, **columns: pd.Series) -> pd.DataFrame:
+    """As ``assign``, which before pandas 3 copies the whole table."""
+    table = table.copy(deep=False)
+    for name, column in columns.items():
+        table[name] = column.array
     return table
 
 
@@ -210,7 +217,7 @@ def _listed(
         table = _table(result, _effect(result), criterion.column)
         found = criterion.is_met(table)
     if isinstance(result, MethodComparison):
-        table = table.assign(average=result.limma.table["average"].array)
+        table = _with(table, average=result.limma.table["average"])
     return _table(table, _effect(result), needed), criterion, found
 
 

@@ -15,19 +15,9 @@ from microarray.core.errors import InputError
 from microarray.discovery.result import Discovery
 from microarray.plot.annotations import Coloring, coloring
 from microarray.plot.fonts import any_script
+from microarray.plot.frames import axes, bare, cells_of, color_key
 from microarray.plot.leaf_labels import label_leaves, room_in_inches
-from microarray.plot.style import (
-    HIGHLIGHT,
-    INK,
-    MISSING,
-    MUTED,
-    axes,
-    bare,
-    called,
-    cells_of,
-    color_key,
-    plain,
-)
+from microarray.plot.style import HIGHLIGHT, INK, MISSING, MUTED, called, plain
 
 _MOST_GENES = 40
 _MOST_COLUMNS = 2

@@ -11,7 +11,8 @@ from matplotlib.lines import Line2D
 from microarray.core.errors import InputError
 from microarray.enrichment.gene_set_test import GeneSetTest
 from microarray.plot.fonts import any_script
-from microarray.plot.style import HIGHLIGHT, INK, MUTED, axes, wrapped
+from microarray.plot.frames import axes
+from microarray.plot.style import HIGHLIGHT, INK, MUTED, wrapped
 
 _NAME_WIDTH = 48
 

@@ -1,7 +1,6 @@
 """The values of chosen genes, by group."""
 
-import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -19,16 +18,15 @@ from microarray.core.options import check_count
 from microarray.differential.tnom import tnom
 from microarray.plot.annotations import Annotations, annotation_columns
 from microarray.plot.fonts import any_script
+from microarray.plot.frames import axes, cells_of, legend_above
 from microarray.plot.heat_map import heatmap
 from microarray.plot.leaf_labels import room_in_inches
+from microarray.plot.sizes import gene_grid_size, grid_shape
 from microarray.plot.style import (
     GUIDE,
     INK,
-    axes,
     called_at,
-    cells_of,
     group_colors,
-    legend_above,
     plain,
     symbols_of,
     told_apart,
@@ -116,7 +114,7 @@ def gene_grid(
     """
     study = _as_study(X, y, least_size=1)
     places = _first(genes, check_count(top, "top", most=100), study.matrix)
-    rows, columns = _grid_shape(len(places), len(study.labels))
+    rows, columns = grid_shape(len(places), len(study.labels))
     ax = axes(ax, gene_grid_size(len(places), study.labels))
     letters = 11 * room_in_inches(ax)[0] / columns - 4
     panel_at = cells_of(ax, rows, columns)
@@ -175,20 +173,6 @@ def gene_heatmap(
         names=_titles(X, study.matrix, places, names),
         ax=ax,
     )
-
-
-def gene_grid_size(n_genes: int, labels: Iterable[Hashable]) -> tuple[float, float]:
-    """The inches that suit `gene_grid`."""
-    lengths = [min(len(label), 30) for label in told_apart(labels, 18)]
-    rows, columns = _grid_shape(n_genes, len(lengths))
-    return min(10.0, max(2.5, 0.5 * len(lengths)) * columns), 1.7 * rows + 0.045 * max(
-        lengths
-    ) + 0.2
-
-
-def _grid_shape(n_genes: int, n_groups: int) -> tuple[int, int]:
-    columns = min(n_genes, 6 if n_groups <= 2 else 4 if n_groups <= 8 else 2)
-    return math.ceil(n_genes / columns), columns
 
 
 def _first(genes: Any, top: int, matrix: Matrix) -> Ints:

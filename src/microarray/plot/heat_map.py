@@ -20,16 +20,16 @@ from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.options import check_choice
 from microarray.plot.annotations import Annotations, Coloring, annotation_columns, colorings
 from microarray.plot.fonts import any_script
+from microarray.plot.frames import axes, bare, cells_of, color_key
 from microarray.plot.leaf_labels import label_leaves, names_length, room_in_inches
-from microarray.plot.style import MISSING, axes, bare, cells_of, color_key, symbols_of
+from microarray.plot.sizes import BAR_INCHES, LEGEND_INCHES, TREE_INCHES, heatmap_size
+from microarray.plot.style import MISSING, symbols_of
 from microarray.plot.trees import draw_tree
 
 _KEY_TITLES = {"center": "Minus gene mean", "standardize": "z-score", "none": "Value"}
 # More rows or columns than a figure has pixels are averaged, so that none is skipped.
 _CELLS_PER_INCH = 150
-_KEY_INCHES = 0.6
-_MOST_NAMED_GENES, _MOST_NAMED_SAMPLES = 100, 130
-_TREE_INCHES, _BAR_INCHES, _LEGEND_INCHES, _NAME_INCHES, _ENTRY_INCHES = 1.2, 0.17, 1.5, 1.9, 0.17
+_KEY_INCHES, _ENTRY_INCHES = 0.6, 0.17
 
 
 @any_script
@@ -83,18 +83,18 @@ def heatmap(
 
     ax = axes(ax, heatmap_size(len(rows), len(columns), len(bars)))
     width, height = room_in_inches(ax)
-    side, top = min(_TREE_INCHES, width / 6), min(_TREE_INCHES, height / 6)
+    side, top = min(TREE_INCHES, width / 6), min(TREE_INCHES, height / 6)
     if sample_tree is None:
         top = min(top, _KEY_INCHES)
-    strip = _BAR_INCHES * len(bars)
+    strip = BAR_INCHES * len(bars)
     down = max(height - top - strip - names_length(matrix.samples, width), height / 4)
     beside = max(names_length(gene_names, down), names_length([b.title for b in bars], height))
-    across = max(width - side - beside - (_LEGEND_INCHES if bars else 0), width / 4)
+    across = max(width - side - beside - (LEGEND_INCHES if bars else 0), width / 4)
     panel_at = cells_of(
         ax,
         3,
         3,
-        width_ratios=[side, across, _LEGEND_INCHES if bars else 0.01],
+        width_ratios=[side, across, LEGEND_INCHES if bars else 0.01],
         height_ratios=[top, strip or 0.01, down],
         wspace=0,
         hspace=0,
@@ -116,14 +116,6 @@ def heatmap(
         draw_tree(bare(panel_at(0, 1)), sample_tree)
     _draw_key(bare(panel_at(0, 0)), image, _KEY_TITLES[values])
     return main.figure.figure
-
-
-def heatmap_size(n_genes: int, n_samples: int, n_bars: int = 0) -> tuple[float, float]:
-    """The inches that suit a heat map with `n_bars` annotations."""
-    across = max(3.0, 0.098 * n_samples) if n_samples <= _MOST_NAMED_SAMPLES else 8.0
-    down = max(2.0, 0.12 * n_genes) if n_genes <= _MOST_NAMED_GENES else 6.0
-    width = across + _TREE_INCHES + _NAME_INCHES + (_LEGEND_INCHES if n_bars else 0)
-    return width, down + _TREE_INCHES + _NAME_INCHES + _BAR_INCHES * n_bars
 
 
 def _gene_names(names: pd.Series | ArrayLike | None, matrix: Matrix) -> np.ndarray:

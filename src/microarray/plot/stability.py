@@ -8,8 +8,9 @@ from matplotlib.patches import Rectangle
 from microarray.clustering.consensus import Consensus
 from microarray.core.errors import InputError
 from microarray.plot.fonts import any_script
+from microarray.plot.frames import axes, color_key
 from microarray.plot.leaf_labels import label_leaves, room_in_inches
-from microarray.plot.style import MISSING, PALETTE, axes, color_key
+from microarray.plot.style import MISSING, PALETTE
 
 
 @any_script

@@ -1,22 +1,15 @@
-"""What figures share: their axes, their colours, and users' text as plain text."""
+"""What figures share: their colours, and users' text as plain text."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
-from matplotlib.axes import Axes
-from matplotlib.colorbar import Colorbar
-from matplotlib.colors import to_hex
-from matplotlib.figure import Figure
-from matplotlib.image import AxesImage
 
 from microarray.core.arrays import Ints
 from microarray.core.dataset import Dataset
-from microarray.core.errors import InputError
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#F0E442", "#000000")
@@ -97,6 +90,9 @@ def group_colors(labels: Iterable[Hashable]) -> dict[Hashable, str]:
     others = [name for name in names if name not in pinned]
     free = [color for color in PALETTE + _MORE_COLORS if color not in pinned.values()]
     if len(others) > len(free):
+        from matplotlib import colormaps
+        from matplotlib.colors import to_hex
+
         free = [
             to_hex(color) for color in colormaps["viridis"](np.linspace(0.05, 0.95, len(others)))
         ]
@@ -112,57 +108,3 @@ def colors_of(labels: Iterable[Hashable]) -> Iterator[None]:
         yield
     finally:
         _pinned.reset(token)
-
-
-def axes(ax: Axes | None, size: tuple[float, float] = (6.0, 4.2)) -> Axes:
-    """`ax`, or the axes of a new pyplot figure of `size` inches."""
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.figure(figsize=size, layout="constrained").add_subplot()
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
-
-
-def bare(ax: Axes) -> Axes:
-    """`ax`, with no frame, ticks or ground."""
-    ax.set_axis_off()
-    return ax
-
-
-def legend_above(ax: Axes) -> None:
-    """Above the axes, where it hides no point; in two columns if they fit."""
-    longest = sorted(map(len, ax.get_legend_handles_labels()[1]))[-2:]
-    columns = 2 if 0.07 * sum(longest) + 0.8 < ax.bbox.width / ax.figure.dpi else 1
-    style: dict[str, Any] = {"frameon": False, "fontsize": 9, "borderpad": 0, "handletextpad": 0.4}
-    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, columnspacing=1, **style)
-
-
-def color_key(image: AxesImage, ax: Axes, **options: Any) -> Colorbar:
-    """Draw the scale of an image's colours in `ax`."""
-    key = ax.figure.colorbar(image, ax, **options)
-    if key.solids is not None:
-        # As pixels, it would cost a vector file a canvas of the whole figure's size.
-        key.solids.set(rasterized=False, edgecolor="face", linewidth=0.3)
-    return key
-
-
-def cells_of(ax: Axes, rows: int, columns: int, **grid: Any) -> Callable[[Any, Any], Axes]:
-    """Put a grid in the place of `ax`. Returns what makes the axes at a row and column."""
-    place, figure = ax.get_subplotspec(), ax.get_figure()
-    if place is None or figure is None:
-        raise InputError("A figure with several panels needs an `ax` that is a subplot.")
-    ax.remove()
-    cells = place.subgridspec(rows, columns, **grid)
-    return lambda row, column: axes(figure.add_subplot(cells[row, column]))
-
-
-def panels(
-    ax: Axes | None, rows: int, columns: int, size: tuple[float, float], **grid: Any
-) -> tuple[Figure, np.ndarray[Any, Any]]:
-    """A rows × columns array of axes in the place of `ax`, or in a new figure."""
-    panel_at = cells_of(axes(ax, size), rows, columns, **grid)
-    made = np.empty((rows, columns), dtype=object)
-    for row, column in np.ndindex(rows, columns):
-        made[row, column] = panel_at(row, column)
-    return made[0, 0].figure.figure, made

@@ -11,7 +11,8 @@ from microarray.core.errors import InputError, counted, listed
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
 from microarray.plot.fonts import any_script
-from microarray.plot.style import INK, MUTED, axes, called, group_colors, plain
+from microarray.plot.frames import axes
+from microarray.plot.style import INK, MUTED, called, group_colors, plain
 from microarray.stats.survival import Survival, as_survival, survival_curve
 
 

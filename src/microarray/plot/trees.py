@@ -8,8 +8,10 @@ from matplotlib.colors import to_rgba_array
 from microarray.clustering.tree import Tree, check_tree, leftmost_places
 from microarray.core.arrays import Floats, Ints
 from microarray.plot.fonts import any_script
+from microarray.plot.frames import axes
 from microarray.plot.leaf_labels import label_leaves, room_in_inches
-from microarray.plot.style import INK, PALETTE, axes
+from microarray.plot.sizes import dendrogram_size
+from microarray.plot.style import INK, PALETTE
 
 # Merges that span less of the width than this would only print as a black band.
 _FINEST_SHARE = 1 / 400
@@ -41,11 +43,6 @@ def dendrogram(
     ax.set_ylabel(f"{tree.method.capitalize()} linkage, {tree.metric} distance")
     label_leaves(ax.xaxis, tree.leaves, room_in_inches(ax)[0] - 0.8, tree.of)
     return ax
-
-
-def dendrogram_size(n_leaves: int) -> tuple[float, float]:
-    """The inches that suit a dendrogram."""
-    return max(6.0, 1.2 + 0.1 * n_leaves) if n_leaves <= 160 else 9.0, 5.0
 
 
 def draw_tree(ax: Axes, tree: Tree, *, sideways: bool = False, labels: Ints | None = None) -> None:

@@ -12,7 +12,8 @@ from microarray.core.options import check_count
 from microarray.differential.contrasts import overlaps
 from microarray.differential.findings import GeneResult
 from microarray.plot.fonts import any_script
-from microarray.plot.style import HIGHLIGHT, INK, panels, plain
+from microarray.plot.frames import panels
+from microarray.plot.style import HIGHLIGHT, INK, plain
 
 
 @any_script

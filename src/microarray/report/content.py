@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, TypedDict
 
 import pandas as pd
 
-from microarray.core.arrays import Bools, Ints
+from microarray import plot as plots
+from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.parallel import Progress
 
 WIDE, HALF = (10.0, 4.2), (5.4, 4.0)
@@ -30,6 +31,32 @@ class Picture(NamedTuple):
     size: tuple[float, float]  # in inches
     draw: Callable[..., object]  # takes `ax`
     variants: Mapping[str, Callable[..., object]] = {}  # for the page's menu; the first is `draw`
+
+
+def later(plot: str, *what: Any, **how: Any) -> Callable[..., object]:
+    """The plot of this name with its arguments. Only the process that draws it loads Matplotlib."""
+    return partial(_draw, plot, *what, **how)
+
+
+def _draw(plot: str, /, *what: Any, **how: Any) -> object:
+    return getattr(plots, plot)(*what, **how)
+
+
+class Image(NamedTuple):
+    """A picture, or one of its variants, as the page needs it."""
+
+    variant: str
+    png: bytes
+    kind: str = ""  # "genes" or "samples", if it has a point for each
+    places: Floats | None = None  # of those points, as shares of the figure from its top left
+    names: Sequence[str] = ()  # of samples
+
+
+class Drawing(NamedTuple):
+    """A picture's images, its own first and then its variants', and its PDF."""
+
+    images: list[Image]
+    pdf: bytes
 
 
 class Colored(NamedTuple):
@@ -130,11 +157,9 @@ class Output:
     page: Page | None = None
     colored: Colored = field(default_factory=Colored)
 
-    def draw(
-        self, name: str, size: tuple[float, float], plot: Callable[..., Any], *what: Any, **how: Any
-    ) -> None:
-        """Add ``plot(*what, **how)`` as a figure of `size` inches."""
-        self.pictures.append(Picture(name, "", size, partial(plot, *what, **how)))
+    def draw(self, name: str, size: tuple[float, float], plot: str, *what: Any, **how: Any) -> None:
+        """Add ``later(plot, *what, **how)`` as a figure of `size` inches."""
+        self.pictures.append(Picture(name, "", size, later(plot, *what, **how)))
 
 
 def not_applicable(why: str) -> Section:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from io import BytesIO
-from typing import Any, NamedTuple
+from typing import Any
 
 from fontTools import subset, ttLib
 from matplotlib import rc_context
@@ -14,27 +14,12 @@ from matplotlib.transforms import Bbox
 
 from microarray.plot.annotations import colors_kept
 from microarray.plot.fonts import has_fallbacks
-from microarray.plot.points import Points, points_of
+from microarray.plot.points import points_of
 from microarray.plot.style import colors_of
-from microarray.report.content import Colored, Picture
+from microarray.report.content import Colored, Drawing, Image, Picture
 
 _TYPESETTING_TABLES = {"GDEF", "GPOS", "GSUB", "MATH", "kern"}
 _POST_WITHOUT_NAMES = bytes([0, 3, 0, 0])  # version 3 of that table
-
-
-class Image(NamedTuple):
-    """A picture, or one of its variants, as the page needs it."""
-
-    variant: str
-    png: bytes
-    points: Points | None
-
-
-class Drawing(NamedTuple):
-    """A picture's images, its own first and then its variants', and its PDF."""
-
-    images: list[Image]
-    pdf: bytes
 
 
 def draw(picture: Picture, colored: Colored) -> Drawing:
@@ -43,7 +28,7 @@ def draw(picture: Picture, colored: Colored) -> Drawing:
         with colors_of(colored.groups), colors_kept(colored.columns):
             figure, png = _laid_out(plot, picture.size), BytesIO()
         figure.savefig(png, format="png")
-        images.append(Image(variant, png.getvalue(), points_of(figure)))
+        images.append(Image(variant, png.getvalue(), *points_of(figure) or ()))
         if len(images) == 1:
             # Type 42 is text that can be edited, but it can't hold most CJK fonts' outlines.
             with rc_context({"pdf.fonttype": 3 if has_fallbacks(figure) else 42}), _outlines_only():

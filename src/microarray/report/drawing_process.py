@@ -12,7 +12,7 @@ import pickle
 import subprocess
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -20,25 +20,21 @@ from importlib import import_module
 from typing import IO, TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from microarray.report.content import Colored, Picture
-    from microarray.report.drawing import Drawing
+    from microarray.report.content import Colored, Drawing, Picture
 
 # Otherwise glibc keeps the freed pixels of the largest figures, some 50 MiB.
 _GIVING_MEMORY_BACK = {
     "MALLOC_MMAP_THRESHOLD_": str(4 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(8 << 20),
 }
-_LOADED_AHEAD = (
-    "matplotlib.backends.backend_pdf",
-    "microarray.plot.differential",
-    "microarray.plot.genes",
-)
+# With fewer pictures to go, the other process ends before this one could load Matplotlib.
+_LEAST_TO_SHARE = 4
 
 
 class _Process:
-    def __init__(self) -> None:
+    def __init__(self, plots: Sequence[str]) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-m", __name__, *plots],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -75,10 +71,10 @@ _current: ContextVar[_Process | None] = ContextVar("drawing_process", default=No
 
 
 @contextmanager
-def drawing_process() -> Iterator[None]:
-    """Start the process, which loads Matplotlib meanwhile. Without it, `drawings` works alone."""
+def drawing_process(plots: Sequence[str] = ()) -> Iterator[None]:
+    """Start the process, which loads these plots meanwhile. Without it, `drawings` works alone."""
     try:
-        process = _Process()
+        process = _Process(plots)
     except OSError:
         process = None
     token = _current.set(process)
@@ -98,12 +94,14 @@ def draw_ahead(pictures: Iterable["Picture"], colored: "Colored") -> "list[Futur
 
 def drawings(pictures: "list[Picture]", colored: "Colored") -> "Iterator[tuple[Picture, Drawing]]":
     """Each picture, drawn. This process works from the end, until it meets the other."""
-    from microarray.report.drawing import draw
-
     orders = draw_ahead(pictures, colored)
     for number, picture in reversed(list(enumerate(pictures))):
-        drawn = orders[number].result() if orders and not orders[number].cancel() else None
-        if drawn is None:
+        to_go = sum(not order.done() for order in orders[: number + 1])
+        can_share = "matplotlib" in sys.modules or to_go >= _LEAST_TO_SHARE
+        is_left = not orders or (can_share and orders[number].cancel())
+        if (drawn := None if is_left else orders[number].result()) is None:
+            from microarray.report.drawing import draw
+
             drawn = draw(picture, colored)
             gc.collect(1)  # A figure's parts refer to each other, and hold megabytes of pixels.
         yield picture, drawn
@@ -118,12 +116,14 @@ def _serve() -> None:
     # With PYTHONUNBUFFERED, stdout's own stream may write a part only, and pickle would not notice.
     answers, sys.stdout = os.fdopen(os.dup(1), "wb"), sys.stderr
     gc.disable()
-    # Loading it takes longer than the command needs for the classifier's pictures, and 70 MiB.
-    sys.modules["sklearn"] = None  # type: ignore[assignment]
+    from microarray import plot
     from microarray.report.drawing import draw
 
-    for module in _LOADED_AHEAD:
-        import_module(module)
+    import_module("matplotlib.backends.backend_pdf")
+    for name in sys.argv[1:]:
+        getattr(plot, name)
+    # Loading it later takes longer than the command needs for a classifier's pictures, and 70 MiB.
+    sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
     while True:
         gc.collect(1)
         (request, arrays), drawn = pickle.load(sys.stdin.buffer), None

@@ -11,8 +11,8 @@ import pandas as pd
 from microarray.core.arrays import Floats
 from microarray.plot.style import MISSING, MUTED, group_colors, told_apart
 from microarray.report.cells import cells
-from microarray.report.content import GeneTable, Page
-from microarray.report.drawing import Image
+from microarray.report.content import GeneTable, Image, Page
+from microcore.text_table import number_lines
 
 ROWS_PER_PAGE = 15
 GRID = 2000  # steps across a figure, and down it
@@ -73,21 +73,23 @@ def packed(
     """All of it as gzipped JSON. A gene is known by its rank."""
     data: dict[str, Any] = {"columns": columns, "figures": {}}
     for name, variants in images.items():
-        for number, (_, _, points) in enumerate(variants):
-            if points is None:
+        for number, (_, _, kind, places, names) in enumerate(variants):
+            if places is None:
                 continue
-            if points.kind == "samples":
-                data["figures"][f"{name}-{number}"] = _places(points.places, names=points.names)
-            elif genes is not None and len(points.places) == len(genes.order):
-                data["figures"][f"{name}-{number}"] = _places(points.places[genes.order])
+            if kind == "samples":
+                data["figures"][f"{name}-{number}"] = _places(places, names=names)
+            elif genes is not None and len(places) == len(genes.order):
+                data["figures"][f"{name}-{number}"] = _places(places[genes.order])
     if genes is not None:
         ranks = np.argsort(genes.order)
         values = page.values.to_numpy(float)[:, genes.order[: n_held(page)]].T.round(2)
-        data["values"] = np.where(np.isnan(values), np.array(None), values).tolist()
+        lines = number_lines(values, ",", "null")  # several times as fast as json
         data["samples"] = page.values.index.map(str).tolist()
         data["groups"] = _groups(page.groups, len(page.values))
         data["sets"] = [np.sort(ranks[rows]).tolist() for rows in page.gene_sets.values()]
     text = json.dumps(data, separators=(",", ":"), allow_nan=False)
+    if genes is not None:
+        text = f'{text[:-1]},"values":[{",".join(f"[{line}]" for line in lines)}]}}'
     return gzip.compress(text.encode(), compresslevel=4, mtime=0)
 
 

@@ -12,8 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from microarray.report import explorer
 from microarray.report.cells import cells
-from microarray.report.content import Page, Section
-from microarray.report.drawing import Image
+from microarray.report.content import Image, Page, Section
 from microarray.report.methods import references, versions
 from microarray.report.terms import new_terms
 

@@ -22,7 +22,7 @@ from microarray.classification.svm import SVM
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted
 from microarray.core.labels import as_study
-from microarray.plot import classification as plot
+from microarray.plot.sizes import centroids_size, confusion_size
 from microarray.preprocessing.pipeline import Preparation, prepare
 from microarray.report.content import Output, Run, annotated
 from microarray.report.folder import file_patterns
@@ -147,14 +147,14 @@ def _gene_table(final: Pipeline, result: Evaluation, prepared: Dataset) -> pd.Da
 
 def _add_figures(output: Output, classifier: Any, result: Evaluation, prepared: Dataset) -> None:
     n_classes = len(result.confusion)
-    output.draw("confusion", plot.confusion_size(n_classes), plot.confusion, result)
+    output.draw("confusion", confusion_size(n_classes), "confusion", result)
     if isinstance(classifier, CentroidClassifier):
-        size = plot.centroids_size(n_classes, min(len(classifier.genes_), 30))
+        size = centroids_size(n_classes, min(len(classifier.genes_), 30))
         symbols = prepared.genes.get("symbol")
-        output.draw("centroids", size, plot.centroids, classifier, top=30, names=symbols)
-        output.draw("class_probabilities", (7.5, 3.8), plot.class_probabilities, result)
+        output.draw("centroids", size, "centroids", classifier, top=30, names=symbols)
+        output.draw("class_probabilities", (7.5, 3.8), "class_probabilities", result)
     if isinstance(classifier, ShrunkenCentroidsCV):
-        output.draw("threshold_path", (6, 4.2), plot.threshold_path, classifier)
+        output.draw("threshold_path", (6, 4.2), "threshold_path", classifier)
         output.tables["threshold_path"] = classifier.path_
 
 

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from microarray import plot
 from microarray.clustering.consensus import FRACTION, consensus
 from microarray.clustering.distances import CORRELATIONS
 from microarray.clustering.kmeans import kmeans
@@ -21,9 +20,7 @@ from microarray.core.copies import counted_once
 from microarray.core.dataset import Dataset
 from microarray.core.errors import counted, listed
 from microarray.core.parallel import worker_count
-from microarray.plot.clusters import profiles_size
-from microarray.plot.heat_map import heatmap_size
-from microarray.plot.trees import dendrogram_size
+from microarray.plot.sizes import dendrogram_size, heatmap_size
 from microarray.preprocessing.pipeline import Prepared
 from microarray.report.commands.cluster_genes import chosen_genes
 from microarray.report.content import Output, Run
@@ -121,7 +118,7 @@ class _Steps:
         self._output.draw(
             "heatmap",
             heatmap_size(*data.X.shape[::-1], self._bars.shape[1]),
-            plot.heatmap,
+            "heatmap",
             data,
             self._bars,
             genes=genes or False,
@@ -150,7 +147,7 @@ class _Steps:
         for k in counts:
             self._samples[f"cluster_k{k}"] = tree.cut(k).to_numpy()
         shown = counts[0] if len(counts) == 1 else None
-        self._output.draw("sample_tree", dendrogram_size(n), plot.dendrogram, tree, k=shown)
+        self._output.draw("sample_tree", dendrogram_size(n), "dendrogram", tree, k=shown)
         if not settings.resamples:
             return
         if not (testable := [k for k in counts if k < int(FRACTION * n)]):
@@ -180,7 +177,7 @@ class _Steps:
         self._output.tables["consensus"] = found.table
         self._output.summary["consensus"] = found.table.to_dict("index")
         clearest = found.table["ambiguous"].idxmin()
-        self._output.draw("consensus", (6.5, 5.5), plot.consensus, found, clearest)
+        self._output.draw("consensus", (6.5, 5.5), "consensus", found, clearest)
 
     def _kmeans(self) -> None:
         metric = "correlation" if self._settings.metric in CORRELATIONS else "euclidean"
@@ -200,7 +197,7 @@ class _Steps:
             "metric": metric,
             "silhouette": found.silhouette,
         }
-        self._output.draw("kmeans", profiles_size(found), plot.profiles, found, self._labels)
+        self._draw_profiles("kmeans", found)
         self._output.lines.append(repr(found).partition("\n")[0])
 
     def _map(self, shape: tuple[int, int]) -> None:
@@ -219,7 +216,7 @@ class _Steps:
             "converged": som.converged_,
             "epochs": som.n_iter_,
         }
-        self._output.draw("som", profiles_size(som), plot.profiles, som, self._labels)
+        self._draw_profiles("som", som)
         self._output.lines.append(
             f"The {shape[0]} × {shape[1]} map of the {varies.sum():,} genes that vary, "
             f"standardised, has a quantisation error of {som.quantization_error_:.3g} and a "
@@ -227,9 +224,14 @@ class _Steps:
             f"{'converged' if som.converged_ else 'did not converge'} in {som.n_iter_} epochs."
         )
 
+    def _draw_profiles(self, name: str, found: Any) -> None:
+        from microarray.plot.clusters import profiles_size
+
+        self._output.draw(name, profiles_size(found), "profiles", found, self._labels)
+
     def _components(self) -> None:
         has_values = self._data.X.notna().any(axis=1).to_numpy()
         found = pca(self._data.X[has_values], 3)
         self._samples.loc[has_values, list(found.scores)] = found.scores.to_numpy()
         self._output.summary["explained_variance"] = found.explained
-        self._output.draw("pca", (6.5, 4.2), plot.pca, found, self._labels)
+        self._output.draw("pca", (6.5, 4.2), "pca", found, self._labels)

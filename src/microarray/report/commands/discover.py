@@ -4,7 +4,7 @@ from typing import Any
 
 from microarray.discovery.discover import discover
 from microarray.discovery.result import odd_note
-from microarray.plot import discovery as plot
+from microarray.plot.discovery import partition_size
 from microarray.preprocessing.pipeline import Prepared
 from microarray.report.content import Output, Run
 from microarray.report.folder import file_patterns
@@ -37,8 +37,8 @@ def run(prepared: Prepared, options: dict[str, Any], named: list[str], how: Run)
         output.lines.insert(0, odd_note(found.odd_arrays))
     public, symbols = shareable(found, dataset, named), dataset.genes.get("symbol")
     for number in found.table.index:
-        size = plot.partition_size(public, number)
-        output.draw(f"partition_{number}", size, plot.partition, public, number, names=symbols)
+        size = partition_size(public, number)
+        output.draw(f"partition_{number}", size, "partition", public, number, names=symbols)
     if len(climbed := found.table.index[found.table["kind"] != "loose"]):
-        output.draw("search", (6, 4.2), plot.search, found, climbed[0])
+        output.draw("search", (6, 4.2), "search", found, climbed[0])
     return output

@@ -1,16 +1,14 @@
 """``microarray predict``: a saved model's calls for new samples."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from microarray import plot
 from microarray.classification.model import Model
 from microarray.core.dataset import Dataset
 from microarray.core.errors import counted, listed
-from microarray.report.content import Caution, Heading, Output, Page, Picture, Section
+from microarray.report.content import Caution, Heading, Output, Page, Picture, Section, later
 from microarray.report.folder import FIGURES, PAGE, file_patterns
 
 FILES = [PAGE, FIGURES, *file_patterns("predictions confusion", "class_probabilities", FIGURES)]
@@ -69,7 +67,7 @@ def _calls(model: Model, table: pd.DataFrame, truth: pd.Series | None) -> Sectio
             "takes genes as independent: the cross-validated error is the better guide."
         )
         known = None if truth is None else _as_text(truth)[is_called].to_numpy()
-        draw = partial(plot.class_probabilities, numbers[is_called].rename(columns=_label), known)
+        draw = later("class_probabilities", numbers[is_called].rename(columns=_label), known)
         if is_called.any():
             about = "Each bar is a sample, divided by the probability that it got for each class."
             pictures = [Picture("class_probabilities", about, (10.0, 3.8), draw)]

@@ -6,7 +6,7 @@ from microarray import plot
 from microarray.classification.centroids import ShrunkenCentroidsCV
 from microarray.classification.evaluate import Evaluation, evaluate
 from microarray.core.errors import InputError, counted, listed
-from microarray.plot.classification import centroids_size, confusion_size
+from microarray.plot.sizes import centroids_size, confusion_size
 from microarray.report.content import (
     HALF,
     NO_GROUPS,

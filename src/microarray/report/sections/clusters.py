@@ -7,7 +7,7 @@ from microarray import plot
 from microarray.clustering.kmeans import WEAK_SILHOUETTE, kmeans
 from microarray.core.errors import InputError, counted
 from microarray.plot.clusters import profiles_size
-from microarray.plot.heat_map import heatmap_size
+from microarray.plot.sizes import heatmap_size
 from microarray.report.content import WIDE, Picture, Section, annotated, not_applicable
 from microarray.report.setting import Setting
 from microcore.distances import LEAST_SHARED

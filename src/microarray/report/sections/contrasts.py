@@ -3,15 +3,13 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 
 import pandas as pd
 
-from microarray import plot
 from microarray.core.errors import counted
 from microarray.differential.compare_result import MethodComparison
 from microarray.differential.contrasts import Contrasts
-from microarray.report.content import HALF, WIDE, Picture, Section
+from microarray.report.content import HALF, WIDE, Picture, Section, later
 from microarray.report.gene_lists import (
     first_genes,
     level_in_words,
@@ -136,7 +134,7 @@ def _overview(results: Contrasts[MethodComparison], stems: dict[str, str]) -> pd
 
 def _pictures(results: Contrasts[MethodComparison], stems: dict[str, str]) -> list[Picture]:
     volcanoes = [
-        Picture(f"volcano_{stems[name]}", f"The contrast {name}.", HALF, partial(plot.volcano, own))
+        Picture(f"volcano_{stems[name]}", f"The contrast {name}.", HALF, later("volcano", own))
         for name, own in results.items()
     ]
     if len(results) < 2 or not any(own.listed().any() for own in results.values()):
@@ -146,4 +144,4 @@ def _pictures(results: Contrasts[MethodComparison], stems: dict[str, str]) -> li
         "the lists dotted below it, and in no other."
     )
     size = WIDE[0], 2.9 + 0.22 * len(results)
-    return [Picture("overlap", caption, size, partial(plot.overlap, results)), *volcanoes]
+    return [Picture("overlap", caption, size, later("overlap", results)), *volcanoes]

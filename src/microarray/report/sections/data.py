@@ -1,18 +1,15 @@
 """What was read and done, and how the arrays compare."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 
-from microarray import plot
 from microarray.clustering.pca import pca
 from microarray.core.copies import describe_copies
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.labels import lone_note
 from microarray.preprocessing.pipeline import Prepared
 from microarray.preprocessing.quality import LEAST_SAMPLES, array_quality
-from microarray.report.content import WIDE, Caution, Picture, Section
+from microarray.report.content import WIDE, Caution, Picture, Section, later
 from microarray.report.setting import Setting
 from microarray.stats.counts import LEAST_READS
 
@@ -42,13 +39,13 @@ def build(setting: Setting) -> Section:
             "Each box is one array: its median, quartiles, and 5th to 95th percentile, in log2. "
             "Comparable arrays line up.",
             WIDE,
-            lambda ax: plot.distributions(dataset, labels, ax=ax),
+            later("distributions", dataset, labels),
         )
     ]
     methods = ""
     if dataset.scans is not None:
         pictures += [
-            Picture(name, text, WIDE, partial(plot.distributions, dataset, labels, measure=name))
+            Picture(name, text, WIDE, later("distributions", dataset, labels, measure=name))
             for name, text in _PROBE_LEVEL_CAPTIONS.items()
         ]
         methods = "The scans were checked by RLE and NUSE (Bolstad et al. 2005)."
@@ -65,8 +62,8 @@ def build(setting: Setting) -> Section:
         columns = {name: dataset.samples[name] for name in setting.named_columns}
         if labels is not None:
             columns[str(labels.name)] = labels
-        variants = {name: partial(plot.pca, components, column) for name, column in columns.items()}
-        draw = next(iter(variants.values()), partial(plot.pca, components))
+        variants = {name: later("pca", components, column) for name, column in columns.items()}
+        draw = next(iter(variants.values()), later("pca", components))
         pictures.append(Picture("pca", caption, (8.0, 5.0), draw, variants))
     reasons = flagged.rename_axis("sample").to_frame("how")
     return Section(

@@ -3,18 +3,15 @@
 import re
 import shlex
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from microarray import plot
 from microarray.core.arrays import Ints
 from microarray.core.errors import counted
 from microarray.differential.compare_result import MethodComparison
-from microarray.plot.genes import gene_grid_size
-from microarray.plot.heat_map import heatmap_size
-from microarray.report.content import HALF, NO_GROUPS, WIDE, GeneTable, Picture, Section
+from microarray.plot.sizes import gene_grid_size, heatmap_size
+from microarray.report.content import HALF, NO_GROUPS, WIDE, GeneTable, Picture, Section, later
 from microarray.report.gene_lists import (
     directions,
     first_genes,
@@ -187,26 +184,26 @@ def _pictures(setting: Setting, result: MethodComparison, listed: Ints) -> list[
             "Each dot is a gene. Further out is a larger change, and higher is stronger evidence. "
             "Findings are in colour, and none lies below the dashed line.",
             HALF,
-            partial(plot.volcano, result),
+            later("volcano", result),
         ),
         Picture(
             "ma",
             "The same genes by their average expression (an MA plot). The grey cloud should lie "
             "level.",
             HALF,
-            partial(plot.ma, result),
+            later("ma", result),
         ),
     ]
     if len(listed):
         pictures += _listed_pictures(setting, listed)
     caption = "limma's p-values. They lie flat if no gene differs, and pile up at 0 if some do."
-    pictures.append(Picture("p_values", caption, HALF, partial(plot.p_values, result)))
+    pictures.append(Picture("p_values", caption, HALF, later("p_values", result)))
     if (sam := result.sam) is not None and (result.method == "SAM" or len(sam.genes())):
         caption = (
             "SAM's score of each gene against what shuffled labels give at the same rank. Genes "
             "that leave the diagonal differ more than chance allows; SAM's own list is purple."
         )
-        pictures.append(Picture("sam", caption, HALF, partial(plot.sam, sam)))
+        pictures.append(Picture("sam", caption, HALF, later("sam", sam)))
     return pictures
 
 
@@ -227,12 +224,12 @@ def _listed_pictures(setting: Setting, listed: Ints) -> list[Picture]:
             "gene's mean, and blue below. They were chosen for separating the groups, so that "
             "they do is no further evidence.",
             (min(width, WIDE[0]), height - 0.8),
-            partial(plot.gene_heatmap, first, sides, annotations=bars or None),
+            later("gene_heatmap", first, sides, annotations=bars or None),
         ),
         Picture(
             "top_genes",
             f"The first {counted(n_in_grid, 'gene')}: each dot is a sample, and each bar a median.",
             gene_grid_size(n_in_grid, sides.cat.categories),
-            partial(plot.gene_grid, first, sides, top=_IN_GRID),
+            later("gene_grid", first, sides, top=_IN_GRID),
         ),
     ]

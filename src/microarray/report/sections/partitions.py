@@ -16,7 +16,7 @@ from microarray.discovery.discover import discover
 from microarray.discovery.result import LEAST_SAMPLES_TO_TELL, Discovery, odd_note
 from microarray.discovery.subtypes import RESAMPLES, Subtypes, subtypes_from
 from microarray.plot.discovery import partition_size
-from microarray.plot.heat_map import heatmap_size
+from microarray.plot.sizes import heatmap_size
 from microarray.report.content import WIDE, Caution, Picture, Section, annotated, not_applicable
 from microarray.report.privacy import shareable
 from microarray.report.sections.survival import with_survival

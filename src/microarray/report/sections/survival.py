@@ -14,7 +14,7 @@ from microarray.core.errors import counted
 from microarray.differential.findings import Criterion
 from microarray.differential.sam import sam
 from microarray.differential.survival import FEW_EVENTS, cox
-from microarray.plot.style import panels
+from microarray.plot.frames import panels
 from microarray.report.content import HALF, WIDE, GeneTable, Picture, Section, annotated
 from microarray.report.setting import Setting
 from microarray.stats.multiple_testing import adjust
