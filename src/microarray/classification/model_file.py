@@ -194,7 +194,7 @@ def _describe(step: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         )
     check_is_fitted(step)
     genes = step.genes_in_
-    names = genes.tolist() if genes.dtype.kind in "iu" else [str(gene) for gene in genes]
+    names = genes.tolist() if genes.dtype.kind in "iu" else list(map(str, genes.tolist()))
     fields = {
         "kind": kind,
         "options": _options(step),
@@ -226,7 +226,9 @@ def _describe(step: Any) -> tuple[dict[str, Any], dict[str, Any]]:
             "tuning": step.tuning_[_TUNING],
         }
     if isinstance(step, ShrunkenCentroidsCV):
-        arrays["path"] = step.path_.reset_index()[_PATH]
+        arrays["path"] = np.column_stack(
+            [step.path_.index, *(step.path_[name] for name in _PATH[1:])]
+        )
     return fields | {"threshold": step.threshold_}, arrays | {"scores": step.scores_}
 
 
@@ -240,7 +242,8 @@ def _rebuild(fields: dict[str, Any], read: ReadArray) -> Any:
     _require(step.n_features_in_ == n_genes > 0, "its genes do not fit its arrays")
     if "profile" in fields["arrays"]:
         genes, centre, spread, steady = _finite(read("profile", (4, None)))
-        _require(np.isin(genes, range(n_genes)).all() and genes.size, "its profile has other genes")
+        is_position = (genes >= 0) & (genes < n_genes) & (genes % 1 == 0)
+        _require(is_position.all() and genes.size, "its profile has other genes")
         level, distance, correlation, linear = _finite(read("limits", (4,))).tolist()
         limits = level, distance, correlation, linear != 0
         step._profile = Profile(
@@ -264,8 +267,9 @@ def _rebuild_centroids(step: Any, fields: dict[str, Any], read: ReadArray) -> No
     step.scores_ = _finite(read("scores", (len(step.classes_), step.n_features_in_)))
     _require((step.scores_.any(axis=0) == step.support_).all(), "its scores do not fit its genes")
     if isinstance(step, ShrunkenCentroidsCV):
-        path = pd.DataFrame(_finite(read("path", (None, len(_PATH)))), columns=_PATH)
-        step.path_ = path.astype({"n_genes": np.intp}).set_index("threshold")
+        path = dict(zip(_PATH, _finite(read("path", (None, len(_PATH)))).T, strict=True))
+        thresholds = pd.Index(path.pop("threshold"), name="threshold")
+        step.path_ = pd.DataFrame(path | {"n_genes": path["n_genes"].astype(np.intp)}, thresholds)
 
 
 def _rebuild_svm(step: Any, fields: dict[str, Any], read: ReadArray) -> None:

@@ -148,11 +148,11 @@ def _block_lanczos(
         squares, mixes = np.linalg.eigh(basis.T @ images)
         vectors = basis @ mixes[:, -most:]
         leading = squares[-most:]
-        errors = np.linalg.norm(images @ mixes[:, -most:] - vectors * leading, axis=0)
-        scales = np.maximum(leading, 1e-4 * leading[-1])
-        if (errors <= 10.0**-_DIGITS * scales).all():
+        scales = np.maximum(leading, max(1e-4 * leading[-1], np.finfo(float).tiny))
+        residuals = (images @ mixes[:, -most:] - vectors * leading) / scales
+        if (error := np.linalg.norm(residuals, axis=0).max()) <= 10.0**-_DIGITS:
             return leading, vectors
-        report(digits := max(digits, int(-math.log10((errors / scales).max()))))
+        report(digits := max(digits, int(-math.log10(error))))
         for _ in range(2):  # Once leaves rounding that the next steps would blow up.
             block = np.linalg.qr(block - basis @ (basis.T @ block))[0]
         if len(squares) >= _MOST_BLOCKS * size:

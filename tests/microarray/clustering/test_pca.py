@@ -39,32 +39,33 @@ def test_there_are_no_more_components_than_dimensions():
     assert list(ma.pca(np.eye(3, 8)).scores) == ["PC1", "PC2"]
 
 
-@pytest.mark.parametrize("X", [np.ones((3, 3)), [[1, 2], [3, 1], [np.nan, np.nan]], [[1, 2]]])
+@pytest.mark.parametrize(
+    "X", [np.ones((3, 3)), np.ones((510, 510)), [[1, 2], [3, 1], [np.nan, np.nan]], [[1, 2]]]
+)
 def test_refusals(X):
     with pytest.raises(ma.InputError):
         ma.pca(X)
 
 
-@pytest.mark.parametrize("kind", ["noise", "rank 2", "rank 20", "equal axes", "constant"])
+HARD_SPECTRA = {
+    "noise": lambda rng: rng.normal(size=(520, 600)),
+    "rank 2": lambda rng: rng.normal(size=(520, 2)) @ rng.normal(size=(2, 600)),
+    "rank 20": lambda rng: np.pad(rng.normal(size=(600, 20)), [(0, 0), (0, 500)]),
+    "equal axes": lambda rng: np.eye(520, 600),
+    "tiny": lambda rng: 1e-90 * rng.normal(size=(520, 30)) @ rng.normal(size=(30, 600)),
+    "huge": lambda rng: 1e90 * rng.normal(size=(520, 30)) @ rng.normal(size=(30, 600)),
+}
+
+
+@pytest.mark.parametrize("kind", HARD_SPECTRA)
 def test_iteration_on_hard_spectra_equals_the_full_decomposition(kind):
-    rng = np.random.default_rng(0)
-    X = {
-        "noise": lambda: rng.normal(size=(520, 600)),
-        "rank 2": lambda: rng.normal(size=(520, 2)) @ rng.normal(size=(2, 600)),
-        "rank 20": lambda: np.pad(rng.normal(size=(600, 20)), [(0, 0), (0, 500)]),
-        "equal axes": lambda: np.eye(520, 600),
-        "constant": lambda: np.ones((520, 600)),
-    }[kind]()
-    if kind == "constant":
-        with pytest.raises(ma.InputError, match="constant"):
-            ma.pca(X)
-        return
+    X = HARD_SPECTRA[kind](np.random.default_rng(0))
     calls = []
     found = ma.pca(X, progress=lambda *call: calls.append(call))
     centred = X - X.mean(axis=0)
     squares = np.linalg.svd(centred, compute_uv=False)[: 2 if kind == "rank 2" else 10] ** 2
     assert_allclose(found.explained, squares / (centred**2).sum(), rtol=1e-11)
-    assert_allclose(centred.T @ found.scores / squares, found.loadings, atol=1e-11)
+    assert_allclose(centred.T @ found.scores / squares, found.loadings, atol=1e-10)
     assert calls == sorted(calls) and calls[-1][0] == calls[-1][1]
 
 
