@@ -14,6 +14,7 @@ from microarray.core.arrays import Ints
 from microarray.core.errors import InputError
 from microarray.discovery.result import Discovery
 from microarray.plot.annotations import Coloring, coloring
+from microarray.plot.cells import draw_cells
 from microarray.plot.fonts import any_script
 from microarray.plot.frames import axes, bare, cells_of, color_key
 from microarray.plot.leaf_labels import label_leaves, room_in_inches
@@ -64,13 +65,9 @@ def partition(
         strip.set(xticks=[], yticks=[0], yticklabels=[bar.title])
         strip.tick_params(length=0, labelsize=9)
 
-    image = main.imshow(
-        ((markers - markers.mean()) / markers.std()).to_numpy().T,
-        cmap=colormaps["RdBu_r"].with_extremes(bad=MISSING),
-        vmin=-2.5,
-        vmax=2.5,
-        aspect="auto",
-        interpolation="none",
+    z = ((markers - markers.mean()) / markers.std()).to_numpy().T
+    image = draw_cells(
+        main, z, colormaps["RdBu_r"].with_extremes(bad=MISSING), (-2.5, 2.5), z.shape
     )
     label_leaves(main.yaxis, called(markers.columns, names), heights[-1], "genes")
     label_leaves(main.xaxis, markers.index, 0.7 * width, "samples")

@@ -19,6 +19,7 @@ from microarray.core.errors import InputError
 from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.options import check_choice
 from microarray.plot.annotations import Annotations, Coloring, annotation_columns, colorings
+from microarray.plot.cells import draw_cells
 from microarray.plot.fonts import any_script
 from microarray.plot.frames import axes, bare, cells_of, color_key
 from microarray.plot.leaf_labels import label_leaves, names_length, room_in_inches
@@ -106,7 +107,7 @@ def heatmap(
     main.spines[:].set_visible(False)
 
     cells = _averaged(_averaged(shown[rows], down)[:, columns].T, across).T
-    image = _draw_cells(main, cells, shown.shape, limit)
+    image = _draw_values(main, cells, shown.shape, limit)
     averaged = f", averaged in {len(cells):,} rows" if len(cells) < len(rows) else ""
     label_leaves(main.yaxis, gene_names[rows], down, "genes" + averaged)
     label_leaves(main.xaxis, matrix.samples[columns], across, "samples")
@@ -150,21 +151,14 @@ def _averaged(rows: Floats, inches: float) -> Floats:
     return np.add.reduceat(values, edges[:-1]) / np.where(enough, counts, np.nan)
 
 
-def _draw_cells(ax: Axes, cells: Floats, shape: tuple[int, ...], limit: float | None) -> AxesImage:
+def _draw_values(ax: Axes, cells: Floats, shape: tuple[int, ...], limit: float | None) -> AxesImage:
     if limit is None:
         sizes = np.abs(cells[np.abs(cells) > 0])
         limit = float(f"{np.quantile(sizes, 0.98):.2g}") if sizes.size else 1.0
     ax.yaxis.tick_right()
     ax.yaxis.set_label_position("right")
-    return ax.imshow(
-        cells,
-        cmap=colormaps["RdBu_r"].with_extremes(bad=MISSING),
-        vmin=-limit,
-        vmax=limit,
-        aspect="auto",
-        interpolation="none",
-        interpolation_stage="data",  # As colours, the pixels take several times the memory.
-        extent=(-0.5, shape[1] - 0.5, shape[0] - 0.5, -0.5),
+    return draw_cells(
+        ax, cells, colormaps["RdBu_r"].with_extremes(bad=MISSING), (-limit, limit), shape
     )
 
 

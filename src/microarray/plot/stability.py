@@ -7,6 +7,7 @@ from matplotlib.patches import Rectangle
 
 from microarray.clustering.consensus import Consensus
 from microarray.core.errors import InputError
+from microarray.plot.cells import draw_cells
 from microarray.plot.fonts import any_script
 from microarray.plot.frames import axes, color_key
 from microarray.plot.leaf_labels import label_leaves, room_in_inches
@@ -35,13 +36,11 @@ def consensus(found: Consensus, k: int, *, ax: Axes | None = None) -> Axes:
     order = np.lexsort((-found.stability[k].to_numpy(), found.labels[k].to_numpy()))
     ax = axes(ax, (6.5, 5.5))
     inches = min(room_in_inches(ax)) - 1.5
-    image = ax.imshow(
-        found.matrices[k].to_numpy()[np.ix_(order, order)],
-        cmap=colormaps["Blues"].with_extremes(bad=MISSING),
-        vmin=0,
-        vmax=1,
-        interpolation="none",
+    shares = found.matrices[k].to_numpy()[np.ix_(order, order)]
+    image = draw_cells(
+        ax, shares, colormaps["Blues"].with_extremes(bad=MISSING), (0, 1), shares.shape
     )
+    ax.set_aspect("equal")
     for stop, size in zip(sizes.cumsum() - 0.5, sizes, strict=True):
         ax.add_patch(Rectangle((stop, stop), -size, -size, fill=False, color=PALETTE[1]))
     for axis in ax.xaxis, ax.yaxis:
