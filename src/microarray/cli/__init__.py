@@ -49,7 +49,7 @@ class _Commands(click.Group):
         if args is not None:
             return super().main(args, *more, **options)
         _tune_memory()
-        # Before NumPy loads: BLAS would start threads, which spin and which no command uses.
+        # Before NumPy loads: BLAS would start threads that spin. Who needs them asks later.
         os.environ.update(dict.fromkeys(BLAS_VARIABLES, "1"))
         try:
             return super().main(args, *more, obj=_OWN_PROCESS, **options)

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -98,3 +100,25 @@ def test_a_strangers_cls_is_not_replaced(tmp_path):
 def test_unknown_ending(tmp_path):
     with pytest.raises(ma.InputError, match=r"with \.tsv, \.csv"):
         ma.write(awkward(), tmp_path / "out.xyz")
+
+
+def several_blocks():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(8, 1, (30, 8000))).add_prefix("G").add_prefix("S", axis=0)
+    return ma.Dataset(X.mask(rng.random(X.shape) < 0.05).rename(columns={"G7000": 'a, "b"'}))
+
+
+def test_pandas_reads_the_same_from_a_file_of_several_blocks(tmp_path):
+    data = several_blocks()
+    ma.write(data, tmp_path / "x.csv.gz")
+    table = pd.read_csv(tmp_path / "x.csv.gz", index_col=0, float_precision="round_trip")
+    assert_frame_equal(table.T, data.X, check_exact=True, check_names=False)
+
+
+@pytest.mark.parametrize("name", ["x.tsv", "x.gct.gz"])
+def test_progress_of_writing_and_reading_rises_to_its_total(tmp_path, name):
+    for call in partial(ma.write, several_blocks()), ma.read:
+        steps = []
+        call(tmp_path / name, progress=lambda *step, steps=steps: steps.append(step))
+        done, totals = np.transpose(steps)
+        assert len(done) > 2 and (np.diff(done) > 0).all() and set(totals) == {done[-1]}
