@@ -6,6 +6,7 @@ Names choose the rows that start with them. --cpu counts CPU time, for a busy ma
 """
 
 import argparse
+import gc
 import os
 import subprocess
 import sys
@@ -142,6 +143,7 @@ def main():
         for rows in (FUNCTIONS, COMMANDS)
     )
     warnings.simplefilter("ignore")
+    gc.freeze()  # Else a collection goes through all these libraries, and doubles some call's time.
     print_title("Every function and command")
     print(METHOD)
     for n, n_genes in SHAPES:

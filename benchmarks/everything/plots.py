@@ -30,12 +30,16 @@ def of_result(name, result, peer, *arguments, peer_name="Matplotlib"):
     """The row of a plot that takes a result, which is made first."""
     ours = partial(as_png, lambda d, ax: getattr(ma.plot, name)(result(d), *arguments, ax=ax))
     theirs = partial(as_png, lambda d, ax: peer(result(d), ax))
-    return Row(f"plot.{name}", ours, peer_name, theirs, 1, result, lambda d: d.kind == "plain")
+    return Row(f"plot.{name}", ours, peer_name, theirs, 1, result, is_plain)
 
 
-def of_values(name, ours, peer, peer_name="Matplotlib", share=1):
+def of_values(name, ours, peer, peer_name="Matplotlib", **more):
     """The row of a plot that takes the values. Both take (study, axes)."""
-    return Row(f"plot.{name}", partial(as_png, ours), peer_name, partial(as_png, peer), share)
+    return Row(f"plot.{name}", partial(as_png, ours), peer_name, partial(as_png, peer), **more)
+
+
+def is_plain(d):
+    return d.kind == "plain"
 
 
 def limma_of(d):
@@ -51,12 +55,11 @@ def abundance_of(d):
 
 
 def lists_of(d):
-    def fits():
-        return {f"list {i}": ma.limma(d.X.iloc[i::3], d.y[i::3]) for i in range(3)}
+    return d.once(thirds_fitted, d)
 
-    if lists_of not in d.made:
-        d.made[lists_of] = fits()
-    return d.made[lists_of]
+
+def thirds_fitted(d):
+    return {f"list {i}": ma.limma(d.X.iloc[i::3], d.y[i::3]) for i in range(3)}
 
 
 def sets_of(d):
@@ -349,8 +352,10 @@ ROWS = [
     of_result("sam", sam_of, sam),
     of_result("overabundance", abundance_of, overabundance),
     of_result("overlap", lists_of, overlap),
-    of_values("gene", lambda d, ax: ma.plot.gene(d.X, d.y, d.names[0], ax=ax), gene),
-    of_values("gene_grid", lambda d, ax: ma.plot.gene_grid(d.X, d.y, ax=ax), gene_grid),
+    of_values("gene", lambda d, ax: ma.plot.gene(d.X, d.y, d.names[0], ax=ax), gene,
+        is_timed=is_plain),
+    of_values("gene_grid", lambda d, ax: ma.plot.gene_grid(d.X, d.y, ax=ax), gene_grid,
+        is_timed=is_plain),
     of_values("gene_heatmap", lambda d, ax: ma.plot.gene_heatmap(d.X, d.y, ax=ax),
         lambda d, ax: heat_map(d.x[:, :50], d.names, d.X.index, ax, d.y), "SciPy, fastcluster"),
     of_values("heatmap, 3,000 genes", lambda d, ax: ma.plot.heatmap(d.some, ax=ax),
@@ -367,7 +372,7 @@ ROWS = [
     of_result("barcode", sets_of, barcode),
     of_values("kaplan_meier",
         lambda d, ax: ma.plot.kaplan_meier(d.X, d.y, time=d.time, event=d.event, ax=ax),
-        kaplan_meier),
+        kaplan_meier, is_timed=is_plain),
     of_result("centroids", fit_of, centroids),
     of_result("threshold_path", fit_of, threshold_path),
     of_result("class_probabilities", evaluation_of, class_probabilities),

@@ -15,6 +15,7 @@ from microarray.core.matrix import Expression, as_matrix
 from microarray.io.replacing import replaced_whole
 from microarray.io.table.rows import guarded
 from microarray.io.text import PathLike
+from microcore.text_table import number_lines
 
 
 def write_newick(tree: Tree, path: PathLike) -> None:
@@ -75,9 +76,8 @@ def _table(X: Expression, genes: Tree | None, samples: Tree | None) -> Iterator[
         yield ["AID", *blanks, *(f"ARRY{leaf}X" for leaf in samples.order)]
     yield ["EWEIGHT", *blanks, *["1"] * len(columns)]
     ids, names = _texts(matrix.genes), _texts(_descriptions(X, matrix.genes))
-    numbers = "\t".join(["%.7g"] * len(columns))
     for place, gene in enumerate(rows):
-        values = (numbers % tuple(matrix.values[columns, gene].tolist())).replace("nan", "")
+        values = number_lines(matrix.values[columns, gene][None], "\t", "", 7)[0]
         node = [] if genes is None else [f"GENE{genes.order[place]}X"]
         yield [*node, ids[gene], names[gene], "1", values]
 

@@ -28,7 +28,7 @@ _GIVING_MEMORY_BACK = {
     "MALLOC_TRIM_THRESHOLD_": str(8 << 20),
 }
 # With fewer pictures to go, the other process ends before this one could load Matplotlib.
-_LEAST_TO_SHARE = 4
+_LEAST_TO_SHARE = 3
 
 
 class _Process:
@@ -96,9 +96,9 @@ def drawings(pictures: "list[Picture]", colored: "Colored") -> "Iterator[tuple[P
     """Each picture, drawn. This process works from the end, until it meets the other."""
     orders = draw_ahead(pictures, colored)
     for number, picture in reversed(list(enumerate(pictures))):
-        to_go = sum(not order.done() for order in orders[: number + 1])
-        can_share = "matplotlib" in sys.modules or to_go >= _LEAST_TO_SHARE
-        is_left = not orders or (can_share and orders[number].cancel())
+        if sum(not order.done() for order in orders[: number + 1]) >= _LEAST_TO_SHARE:
+            import_module("microarray.report.drawing")
+        is_left = not orders or ("matplotlib" in sys.modules and orders[number].cancel())
         if (drawn := None if is_left else orders[number].result()) is None:
             from microarray.report.drawing import draw
 
