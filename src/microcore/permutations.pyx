@@ -62,8 +62,10 @@ def count_reaching(statistics, bars):
     cdef const double[::1] x = np.asarray(statistics, np.float64).ravel("K")
     cdef Py_ssize_t i, at, stop, middle, m = len(limits), n = x.shape[0]
     cdef const int64_t[::1] bar = np.append(limits, [INT64_MAX] * 3)
-    # The grid leaves out the few outermost bars, which would stretch it.
-    cdef int64_t low = bar[m // 256], span = bar[max(m - 1 - m // 256, 0)] - low, bits
+    # The grid leaves out the outermost bars, which would stretch it, as would many of 0.
+    cdef int64_t quartile = bar[3 * m // 4], octave = (<int64_t>1) << 52, bits
+    cdef int64_t low = max(bar[m // 256], quartile - 12 * octave)
+    cdef int64_t span = quartile - low + min(bar[255 * m // 256] - quartile, 8 * octave)
     cdef int64_t infinity = size_bits(np.inf)
     cdef int shift = int(span // (1 + min(n // 2, CELLS_PER_BAR * m))).bit_length()
     cdef int64_t last = span >> shift

@@ -97,7 +97,7 @@ def group_means(
             change = weights[1] * LOG2_PER_UNIT[base] * paired.mean[0]
             used = 2 * paired.n_samples
         sides = [side_name(study.labels, chosen) for chosen in (weights < 0, weights > 0)]
-        higher = (change > 0).astype(np.intp)
+        higher = (change > 0).view(np.int8)
     columns = {f"mean_{label}": mean for label, mean in zip(study.labels, means, strict=True)}
     changes = {"log2_fold_change": change, "higher_in": higher_in(sides, higher, change)}
     table = GeneTests(per_gene(study.matrix, columns | changes | {"n_samples": used}))
@@ -110,4 +110,6 @@ def group_means(
 def higher_in(labels: Sequence[Hashable], highest: Ints, change: Floats) -> pd.Series:
     """The label at each position `highest`, and None where nothing changes."""
     names = np.fromiter([None, *labels], object)
-    return pd.Series(names.take((highest + 1) * (np.abs(change) > 0)), dtype=object, copy=False)
+    return pd.Series(
+        names.take((highest + 1) * ((change > 0) | (change < 0))), dtype=object, copy=False
+    )

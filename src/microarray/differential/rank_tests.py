@@ -146,7 +146,7 @@ def _signed_rank(layout: Layout, n_jobs: int | None, progress: Progress) -> pd.D
         ranks = mid_ranks(magnitudes[genes])
         factors = ranks, values[genes] > 0
         squares, positive = (np.einsum("gs,gs->g", ranks, factor) for factor in factors)
-        # The ranks add up to n (n + 1) / 2.
+        # The ranks add up to n (n + 1) / 2, and n is the whole part of the root of twice that.
         n = np.floor(np.sqrt(2 * np.einsum("gs->g", ranks)))
         return np.stack([n, positive, squares])
 
@@ -174,10 +174,8 @@ def _doubled_ranks(
 ) -> Ints:
     """Of the `chosen` genes, in rising order, after a 0 for each missing value."""
     width, rows = values.shape[1], np.flatnonzero(chosen & tied)
-    scores = np.arange(2, 2 * width + 1, 2, dtype=np.int32) - 2 * (width - n[chosen, None]).astype(
-        np.int32
-    )
-    np.maximum(scores, 0, out=scores)
+    n_missing = (width - n[chosen, None]).astype(np.int32)
+    scores = 2 * np.maximum(np.arange(1, width + 1, dtype=np.int32) - n_missing, 0)
     places = np.flatnonzero(tied[chosen])
 
     def rank(some: slice) -> None:

@@ -20,7 +20,7 @@ from microarray.preprocessing.step import (
     stored_numbers,
     stored_positions,
 )
-from microarray.stats.moments import medians
+from microarray.stats.moments import along_genes, count_by_sample, medians
 from microcore.moments import extremes, moments_by_group, split_missing
 
 # In a smaller panel, chosen for the study's question, most genes may truly change.
@@ -100,9 +100,8 @@ class Level(Step):
             (self.ceiling_, limits.ceilings, np.minimum),
         ):
             if limit is not None:
-                np.copyto(
-                    within(levelled, limit, out=levelled), limit, where=values == own[:, None]
-                )
+                within(levelled, limit, out=levelled)
+                np.copyto(levelled, limit, where=values == own[:, None])
         return levelled
 
     def describe(self, values: Floats) -> Description:
@@ -143,8 +142,8 @@ class _Limits(NamedTuple):
     def of(cls, values: Floats) -> "_Limits":
         found = []
         for extreme, none in (np.fmin, -np.inf), (np.fmax, np.inf):
-            ends = _along_genes(extreme, values)
-            n_there = _along_genes(np.add, values == ends[:, None], np.int32)
+            ends = along_genes(extreme, values)
+            n_there = count_by_sample(values == ends[:, None])
             found.append(np.where(n_there < max(3, 0.005 * values.shape[1]), none, ends))
         return cls(*found)
 
@@ -358,16 +357,7 @@ def _spline_basis(points: Floats, knots: Floats) -> Floats:
     return basis
 
 
-def _along_genes(operation: np.ufunc, cells: Any, dtype: Any = None) -> Any:
-    """Reduce each array's cells. NumPy is slow along a few arrays, so genes go 64 at a time."""
-    whole = cells.shape[1] // 64 * 64
-    if not (cells.flags.f_contiguous and whole):
-        return operation.reduce(cells, 1, dtype)
-    folded = operation.reduce(cells.T[:whole].reshape(whole // 64, -1), 0, dtype)
-    return operation.reduce(np.vstack([folded.reshape(64, -1), cells.T[whole:]]), 0, dtype)
-
-
 def _well_measured(measured: Bools) -> Ints:
     """The genes that most arrays measure, or else the best that there are."""
-    shares = measured.mean(axis=0)
+    shares = np.einsum("sg->g", measured.view(np.uint8), dtype=np.int32) / len(measured)
     return np.flatnonzero(shares >= min(0.8, np.sort(shares)[-LEAST_GENES:][0]))

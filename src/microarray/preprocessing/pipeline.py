@@ -223,8 +223,10 @@ class Recipe:
         matrix = as_matrix(as_fitted(dataset, self.rma))
         needs_most = any(step.needs_most_genes() for step in self.steps)
         positions = find_genes(self.input_genes, matrix.genes, needs_most)
-        values = take_genes(matrix.values, positions)
-        values[:, positions < 0] = np.nan
+        values = matrix.values  # the first step makes a copy
+        if not np.array_equal(positions, np.arange(len(matrix.genes))):
+            values = take_genes(values, positions)
+            values[:, positions < 0] = np.nan
         check_scale(values, matrix.samples, self.levels, self.scale)
         for step in self.steps:
             if impute or not isinstance(step, Impute):

@@ -4,11 +4,11 @@ Nothing here checks its input or computes a p-value, so it is cheap inside cross
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from microarray.core.arrays import Floats, Ints
+from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.parallel import map_slices
 from microcore.moments import extremes, moments_by_group
 
@@ -87,6 +87,20 @@ def quantiles(rows: Floats, shares: Sequence[float]) -> Floats:
 def medians(values: Floats, axis: int) -> Floats:
     """Of a matrix's columns or rows, without missing values; NaN where there is none."""
     return quantiles(values if axis else values.T, [0.5])[:, 0]
+
+
+def along_genes(operation: np.ufunc, cells: Any, dtype: Any = None) -> Any:
+    """Reduce each array's cells. NumPy is slow along a few arrays, so genes go 64 at a time."""
+    whole = cells.shape[1] // 64 * 64
+    if not (cells.flags.f_contiguous and whole):
+        return operation.reduce(cells, 1, dtype)
+    folded = operation.reduce(cells.T[:whole].reshape(whole // 64, -1), 0, dtype)
+    return operation.reduce(np.vstack([folded.reshape(64, -1), cells.T[whole:]]), 0, dtype)
+
+
+def count_by_sample(chosen: Bools) -> Ints:
+    """How many of each sample's cells are chosen."""
+    return along_genes(np.add, chosen.view(np.uint8), np.int32)
 
 
 def quotient(above: Floats, below: Floats | Ints | float) -> Floats:
