@@ -58,7 +58,7 @@ def report_oddities(found: Found, transposed: bool) -> None:
         notes.append(
             f"Several samples share a name: {listed(samples[samples.duplicated()].unique())}."
         )
-    suspects = np.flatnonzero(np.isnan(found.values[:100]).all(axis=0))
+    suspects = np.flatnonzero(np.isnan(found.values[:100]).all(axis=0)).tolist()
     if len(empty := samples[[i for i in suspects if np.isnan(found.values[:, i]).all()]]):
         notes.append(f"There are no values at all for {listed(empty)}.")
     has_accessions = all(re.match(r"GSM\d", name) for name in found.genes)

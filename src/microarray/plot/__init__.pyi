@@ -1,7 +1,6 @@
 from .abundance import overabundance as overabundance
 from .arrays import distributions as distributions
 from .classification import centroids as centroids
-from .classification import class_probabilities as class_probabilities
 from .classification import confusion as confusion
 from .classification import roc as roc
 from .classification import threshold_path as threshold_path
@@ -19,6 +18,7 @@ from .genes import gene as gene
 from .genes import gene_grid as gene_grid
 from .genes import gene_heatmap as gene_heatmap
 from .heat_map import heatmap as heatmap
+from .probabilities import class_probabilities as class_probabilities
 from .stability import consensus as consensus
 from .survival import kaplan_meier as kaplan_meier
 from .trees import dendrogram as dendrogram

@@ -53,7 +53,7 @@ def distributions(
     ax.vlines(x, table["p5"], table["p95"], colors=colors, linewidth=0.8)
     sides = x[:, None] + [-0.375, 0.375, 0.375, -0.375]
     corners = np.stack([sides, table[["p25", "p25", "p75", "p75"]].to_numpy(float)], axis=-1)
-    ax.add_collection(PolyCollection(corners, facecolors=colors, linewidths=0, zorder=1))
+    ax.add_collection(PolyCollection(list(corners), facecolors=colors, linewidths=0, zorder=1))
     ax.hlines(table["median"], x - 0.375, x + 0.375, colors=INK, linewidth=1.4)
     ax.set(xlim=(-0.7, len(table) - 0.3), ylabel=_MEASURES[measure])
     if measure != "expression":
