@@ -6,7 +6,7 @@ for a table of all genes, so the rows are written here, a column at a time (ECMA
 
 import io
 import re
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from functools import lru_cache, partial
 from html import escape
@@ -102,7 +102,7 @@ def _cells(column: pd.Series, letter: str, rows: list[str], text: int, small: in
     ending_of = lru_cache(None, typed=True)(partial(_ending, text=text, small=small))
     values = column.tolist()
     if column.dtype == object:
-        values = [value if isinstance(value, Hashable) else str(value) for value in values]
+        values = [value if isinstance(value, float | int) else str(value) for value in values]
     return [
         "" if is_missing else f'<c r="{letter}{row}"{ending_of(value)}'
         for row, value, is_missing in zip(rows, values, column.isna().tolist(), strict=True)
