@@ -11,9 +11,13 @@ import numpy as np
 
 cimport cython
 from libc.math cimport NAN, fabs, isnan, log, sqrt
+from libc.string cimport memcpy
 
-cdef extern from "least_squares_dot.h" nogil:
+cdef extern from "least_squares.h" nogil:
     double dot(const double* a, const double* b, Py_ssize_t n)
+    void subtract_multiple(double* y, double factor, const double* row, Py_ssize_t n)
+    double* times(const double* w, const double* y, Py_ssize_t n, double* out)
+    Py_ssize_t zero_missing(double* y, double* w, Py_ssize_t n)
 
 Fits = namedtuple(
     "Fits", "coefficients last_variance tested_squares residual_squares residual_df mean constant"
@@ -90,29 +94,9 @@ cdef void solve_backward(const double* factor, Py_ssize_t p, double* b) noexcept
 cdef void subtract_fit(
     const double* basis, Py_ssize_t p, Py_ssize_t n, const double* b, double* y
 ) noexcept nogil:
-    cdef Py_ssize_t i, j
-    cdef double coefficient
+    cdef Py_ssize_t j
     for j in range(p):
-        coefficient = b[j]
-        for i in range(n):
-            y[i] -= coefficient * basis[j * n + i]
-
-
-cdef double* times(const double* w, const double* y, Py_ssize_t n, double* out) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n):
-        out[i] = w[i] * y[i]
-    return out
-
-
-cdef Py_ssize_t zero_missing(double* y, double* w, Py_ssize_t n) noexcept nogil:
-    """Give missing values the value and the weight 0, and return how many are present."""
-    cdef Py_ssize_t i, present = n
-    for i in range(n):
-        if isnan(y[i]):
-            y[i] = w[i] = 0
-            present -= 1
-    return present
+        subtract_multiple(y, b[j], basis + j * n, n)
 
 
 cdef bint is_constant(const double* y, const double* w, Py_ssize_t n) noexcept nogil:
@@ -197,12 +181,13 @@ def fit_rows(
 
     with nogil:
         for g in range(m):
-            for i in range(n):
-                y[i] = values[g, i]
-            if not plain:  # else the last gene has left them at 1
+            if values.strides[1] == sizeof(double):
+                memcpy(y, &values[g, 0], n * sizeof(double))
+            else:
                 for i in range(n):
-                    w[i] = 1
-            total, present = dot(y, w, n), n
+                    y[i] = values[g, i]
+            # The weights are still 1 if the last gene was plain.
+            total, present = dot(y, w, n) if plain else NAN, n
             if isnan(total):
                 present = zero_missing(y, w, n)
                 total = dot(y, w, n)
@@ -224,7 +209,9 @@ def fit_rows(
                 of_groups = subtract_means(groups, w, masses, y, scratch, y)
             if grouped and not plain:
                 for j in range(p):
-                    between[j] = subtract_means(groups, w, masses, q + j * n, scratch, &within[j, 0])
+                    between[j] = subtract_means(
+                        groups, w, masses, q + j * n, scratch, &within[j, 0]
+                    )
                 q = &within[0, 0]
                 gram_of_weights(q, p, n, w, gram, floor, scratch)
                 for j in range(p):
@@ -233,7 +220,7 @@ def fit_rows(
                 gram_of_weights(q, p, n, w, gram, floor, scratch)
             elif not plain:
                 gram_of_present(q, p, n, w, gram, floor)
-            weighed = y if plain else times(w, y, n, scratch)
+            weighed = times(w, y, n, scratch) if weighted or (grouped and not plain) else y
             for j in range(p):
                 b[j] = dot(weighed, q + j * n, n)
             estimable, last_variance[g] = True, 1
@@ -303,7 +290,7 @@ cdef class Subjects:
         cdef double* root = &self.root[0]
         cdef double product
         for i in range(n):
-            y[i], root[i] = self.values[g, i], 1
+            y[i] = self.values[g, i]
         m = zero_missing(y, root, n)
         self.mean = dot(y, root, n) / m if m else NAN
         self.size[:], self.how_many[:], self.sums[:, :] = 0, 0, 0

@@ -103,7 +103,7 @@ def count_by_sample(chosen: Bools) -> Ints:
     return along_genes(np.add, chosen.view(np.uint8), np.int32)
 
 
-def quotient(above: Floats, below: Floats | Ints | float) -> Floats:
+def quotient(above: Floats | Ints, below: Floats | Ints | float) -> Floats:
     """Division without warnings: 0/0 is NaN, and anything else over 0 is infinite."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return above / below
