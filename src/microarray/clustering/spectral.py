@@ -17,12 +17,17 @@ _STARTS = 3
 _LARGEST_FOR_DIRECT = 400
 
 
+def squared_distances(products: Floats) -> Floats:
+    """Between rows, from their inner products."""
+    own = products.diagonal()
+    return (own[:, None] + own - 2 * products).clip(0)
+
+
 class Graph:
     """Samples, each joined most strongly to its nearest, from the inner products of their rows."""
 
     def __init__(self, products: Floats, most_clusters: int) -> None:
-        n, own = len(products), products.diagonal()
-        squares = (own[:, None] + own - 2 * products).clip(0)
+        n, squares = len(products), squared_distances(products)
         neighbour = min(_NEIGHBOUR, n // 2)
         scales = np.partition(squares, neighbour, axis=1)[:, neighbour]
         scales = np.sqrt(np.maximum(scales, 1e-9 * squares.mean()) + np.finfo(float).tiny)

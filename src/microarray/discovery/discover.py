@@ -14,10 +14,12 @@ from microarray.core.options import check_choice, check_count
 from microarray.core.parallel import Progress, worker_count
 from microarray.discovery.arrays import Arrays
 from microarray.discovery.evidence import Partition, summarised
+from microarray.discovery.likeness import LEAST_GENES
 from microarray.discovery.loose import LooseSearch
-from microarray.discovery.partitions import unlike
+from microarray.discovery.markers import Markers
+from microarray.discovery.partitions import is_new, unlike
 from microarray.discovery.peeling import Finding, Plan, Pool, peel
-from microarray.discovery.result import LEAST_SAMPLES_TO_TELL, LEVEL, Discovery
+from microarray.discovery.result import LEAST_SAMPLES_TO_TELL, Discovery
 from microarray.discovery.score import SCORES, Scoring, normal_scores
 from microarray.discovery.search import SEARCHES
 from microarray.discovery.significance import Null, Rotations, rotation_test
@@ -31,7 +33,6 @@ MOST_REPLICATES = 100_000
 RANKINGS = ("strength", "score")
 # The sharp search takes this many variable genes. The others weigh too little to mark a class.
 _MOST_GENES = 3000
-_LEAST_GENES_FOR_LOOSE = 10
 
 
 def discover(
@@ -125,20 +126,19 @@ def discover(
     if not has_room or not isinstance(settings.starts, str):
         arrays = replace(arrays, odd=np.zeros_like(arrays.odd))
 
-    found, has_clusters = _search(arrays, settings)
+    found = _search(arrays, settings)
     p_value = min((partition.p_value for partition in found), default=np.nan)
     if n_classes > 2 and settings.replicates:
         # Whether there are classes at all is one question, with one answer.
         origin = settings.starts if isinstance(settings.starts, str) else "data"
         default = _least_size(min_size, len(matrix.samples), 2)
         two = settings._replace(n_partitions=1, n_classes=2, least_size=default, starts=origin)
-        p_value = min((partition.p_value for partition in _search(arrays, two)[0]), default=np.nan)
+        p_value = min((partition.p_value for partition in _search(arrays, two)), default=np.nan)
         least = np.nan_to_num(p_value, nan=1)
         found = [partition._replace(p_value=max(partition.p_value, least)) for partition in found]
     return Discovery(
         **summarised(found, arrays, settings.root),
         p_value=p_value,
-        has_clusters=has_clusters,
         search=search,
         replicates=replicates,
     )
@@ -158,8 +158,8 @@ class _Settings(NamedTuple):
     progress: Progress
 
 
-def _search(arrays: Arrays, settings: _Settings) -> tuple[list[Partition], bool]:
-    """Both kinds of class in one list without near-copies; and if a loose one is significant."""
+def _search(arrays: Arrays, settings: _Settings) -> list[Partition]:
+    """Both kinds of class in one list without near-copies."""
     values, is_sharp = arrays.values[:, ~arrays.odd], settings.score == "sharp"
     searched = most_variable(values, _MOST_GENES) if is_sharp else np.arange(len(values))
     genes = SortedGenes(values[searched])
@@ -171,11 +171,12 @@ def _search(arrays: Arrays, settings: _Settings) -> tuple[list[Partition], bool]
     merits = np.minimum.accumulate([finding.merit for finding in findings]).tolist()
 
     loose, is_default = None, plan.calls_anew and isinstance(plan.starts, Modules)
-    if is_default and len(values) >= _LEAST_GENES_FOR_LOOSE:
+    if is_default and len(values) >= LEAST_GENES:
         loose = LooseSearch.of(values, plan.n_classes, plan.least_size)
         partitions, strengths = loose.partitions()
         everything = np.ones(len(searched), dtype=bool)
-        for number in unlike(partitions, plan.n_classes, settings.n_partitions):
+        # Some turn out to be near-copies, once their samples have been called anew.
+        for number in unlike(partitions, plan.n_classes, 2 * settings.n_partitions):
             (assessment,) = pool.assessor.assess(partitions[[number]], everything, None)
             findings.append(Finding(assessment, strengths[number]))
             merits.append(strengths[number])
@@ -187,19 +188,22 @@ def _search(arrays: Arrays, settings: _Settings) -> tuple[list[Partition], bool]
             null, findings, settings.replicates, settings.n_jobs, settings.progress
         )
 
-    ranked = []
+    caller, ranked = Markers(values), []
     for number in np.lexsort((np.negative(merits), np.nan_to_num(p_values))):
         finding = findings[number]
         markers = [searched[best] for best in finding.assessment.best_genes]
         labels = finding.assessment.labels
-        if plan.calls_anew and finding.optimum is not None:
-            labels = pool.assessor.grown(labels, plan.least_size)
+        if plan.calls_anew:
+            labels = caller.called_anew(labels, plan.least_size)
         labels = arrays.with_odd(labels, np.concatenate(markers))
-        kind = "loose" if finding.used is None else settings.score
-        ranked.append(Partition(labels, kind, markers, finding, p_values[number], nulls[:, number]))
-    every = np.array([partition.labels for partition in ranked])
-    kept = [ranked[number] for number in unlike(every, plan.n_classes, settings.n_partitions)]
-    return kept, bool((p_values[len(gene_sets) :] <= LEVEL).any())
+        if is_new(labels, [partition.labels for partition in ranked], plan.n_classes):
+            kind = "loose" if finding.used is None else settings.score
+            ranked.append(
+                Partition(labels, kind, markers, finding, p_values[number], nulls[:, number])
+            )
+        if len(ranked) == settings.n_partitions:
+            break
+    return ranked
 
 
 def _plan(genes: SortedGenes, settings: _Settings) -> Plan:

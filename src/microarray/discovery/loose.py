@@ -9,13 +9,11 @@ import numpy as np
 from microarray.clustering.spectral import Graph
 from microarray.core.arrays import Floats, Ints
 from microarray.discovery.algebra import centred, random_frame
+from microarray.discovery.likeness import cosines, most_clusters, variable_genes, weighted
 from microarray.discovery.partitions import comparisons, members
 from microarray.discovery.score import normal_scores, untied
 from microcore.tnom import SortedGenes
 
-_MOST_CLUSTERS = 12
-# The graph rests on the most variable quarter of the genes, within these limits.
-_SHARE, _LEAST_GENES, _MOST_GENES = 0.25, 50, 1000
 # Puts a loose class in one order with the sharp ones: a cut of half the chance one counts as 3.
 _STRENGTH_PER_HALVING = 3
 _REFERENCE_ROTATIONS = 4
@@ -23,28 +21,13 @@ _REFERENCE_ROTATIONS = 4
 _LEAST_SIZE = 5
 
 
-def variable_genes(values: Floats, splits: Ints | None = None) -> Ints:
-    """The genes that a graph rests on. With samples × `splits`, those that vary most by them."""
-    rows = centred(values)
-    if splits is not None and splits.size:
-        sides = centred(splits.T.astype(float))
-        rows = rows @ np.linalg.pinv(sides) @ sides
-    count = int(np.clip(_SHARE * len(rows), _LEAST_GENES, _MOST_GENES))
-    return np.argsort(-np.einsum("gs,gs->g", rows, rows), kind="stable")[:count]
-
-
-def most_clusters(n_samples: int) -> int:
-    """The largest number of clusters that is tried."""
-    return max(2, min(_MOST_CLUSTERS, n_samples // 3))
-
-
-def rotated(squares: Floats, n_samples: int, rng: np.random.Generator) -> Floats:
+def _rotated(squares: Floats, n_samples: int, rng: np.random.Generator) -> Floats:
     """The inner products of samples of one class, with these sums of `squares` along its axes."""
     frame = random_frame(n_samples, len(squares), rng)
     return frame * squares @ frame.T
 
 
-def principal_squares(rows: Floats) -> Floats:
+def _principal_squares(rows: Floats) -> Floats:
     """The sums of squares along the principal axes of centred genes × samples."""
     short = rows if len(rows) < rows.shape[1] else rows.T
     return np.linalg.eigvalsh(short @ short.T)[::-1][: rows.shape[1] - 1].clip(0)
@@ -74,8 +57,8 @@ class LooseSearch:
         """From genes × samples."""
         if n_classes == 2:
             least_size = max(least_size, _LEAST_SIZE)
-        rows = _made_normal(values[variable_genes(values)])
-        return cls(rows.T @ rows, principal_squares(rows), n_classes, least_size)
+        rows = weighted(_made_normal(values[variable_genes(values)]))
+        return cls(rows.T @ rows, _principal_squares(rows), n_classes, least_size)
 
     def partitions(self) -> tuple[Ints, Floats]:
         """The partitions and their strengths, best first."""
@@ -97,12 +80,12 @@ class LooseSearch:
         return float(np.median([self._least_cut(rng) for _ in range(_REFERENCE_ROTATIONS)]))
 
     def _least_cut(self, rng: np.random.Generator) -> float:
-        cuts = self._search(rotated(self.squares, len(self.products), rng))[1]
+        cuts = self._search(_rotated(self.squares, len(self.products), rng))[1]
         return float(cuts.min(initial=1))
 
     def _search(self, products: Floats) -> tuple[Ints, Floats]:
         """Partitions, each with the normalised cut of its least distinct class."""
-        n, k = len(products), self.n_classes
+        n, k, products = len(products), self.n_classes, cosines(products)
         if k == 2:
             counts = range(2, most_clusters(n) + 1)
             graph = Graph(products, counts[-1])

@@ -36,6 +36,16 @@ def agreement(partitions: Ints | Bools, other: Ints | Bools, n_classes: int) -> 
     return np.sqrt(excess.clip(0) / (n_classes - 1)).round(12)
 
 
+def adjusted_rand(first: Ints, second: Ints) -> float:
+    """Hubert and Arabie's (1985) agreement on pairs of samples: 0 by chance, and 1 at most."""
+    table = _overlaps(first[None], second, int(max(first.max(), second.max())) + 1)[0]
+    both, one, other, every = (
+        np.sum(counts * (counts - 1)) for counts in (table, table.sum(0), table.sum(1), table.sum())
+    )
+    chance = one * other / every
+    return float((both - chance) / ((one + other) / 2 - chance))
+
+
 def is_new(partition: Ints, earlier: list[Ints], n_classes: int) -> bool:
     """Whether none of the classes is a near-copy of an earlier class, or of the rest beside it."""
     if not earlier:

@@ -67,7 +67,6 @@ class Discovery(Result):
     evidence: tuple[Evidence, ...]
     odd_arrays: pd.Index
     p_value: float
-    has_clusters: bool  # a loose class is significant, if only as a near-copy of one listed
     search: str
     replicates: int
 

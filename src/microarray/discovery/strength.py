@@ -14,7 +14,6 @@ from microcore.tnom import SortedGenes
 # A class may have few markers or many, so profiles of several lengths are tried.
 _PROFILE_GENES = np.array([5, 10, 20])
 _WEIGHED_GENES = 10
-_GROWING_ROUNDS = 3
 
 
 class Assessment(NamedTuple):
@@ -69,22 +68,6 @@ class Assessor:
                 partitions, closest[each, view], weights[each, view], best, strict=True
             )
         ]
-
-    def grown(self, labels: Ints, least_size: int) -> Ints:
-        """The samples called a few times more, from the genes that correlate best with the classes.
-
-        The sharp score prefers a class's core, on which a few genes make no error, to all of it.
-        """
-        rows, n_classes = unit_length(centred(self._genes.values)), int(labels.max()) + 1
-        for _ in range(_GROWING_ROUNDS):
-            closeness = np.abs(comparisons(labels[None], n_classes)[0] @ rows.T).round(9)
-            best = np.argsort(-closeness, axis=1, kind="stable")[:, : _PROFILE_GENES[-1]]
-            called = nearest_class(rows[best.ravel()], members(labels[None], n_classes)[0])
-            smallest = np.bincount(called, minlength=n_classes).min()
-            if smallest < least_size or (called == labels).all():
-                break
-            labels = called
-        return labels
 
     def _best_genes(self, classes: Bools, used: Bools) -> Ints:
         """The used genes of least TNoM, then the closest to the class, then by variance; or −1."""

@@ -5,28 +5,24 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from microarray.clustering.consensus import FRACTION, Consensus, consensus_of
-from microarray.clustering.kmeans import by_size
-from microarray.clustering.spectral import Graph
-from microarray.core.arrays import Bools, Floats, Ints
+from microarray.clustering.consensus import Consensus, consensus_of
+from microarray.core.arrays import Ints
 from microarray.core.errors import InputError, counted
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_count
 from microarray.core.parallel import Progress, map_chunks
 from microarray.core.results import Result
-from microarray.discovery.algebra import centred, nearest_class
 from microarray.discovery.arrays import Arrays
 from microarray.discovery.associations import array_traits, associations
 from microarray.discovery.discover import MOST_REPLICATES, discover
+from microarray.discovery.division import Division, divided
 from microarray.discovery.evidence import class_markers
-from microarray.discovery.loose import most_clusters, principal_squares, rotated, variable_genes
-from microarray.discovery.partitions import aligned, filled, members
+from microarray.discovery.partitions import aligned
 from microarray.discovery.result import Discovery, odd_note
 from microarray.stats.permutations import Seed, root_seed, stream
 from microcore.landscape import MOST_CLASSES
 
 RESAMPLES = 50
-_REFERENCE_ROTATIONS = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -104,8 +100,8 @@ def subtypes(
 ) -> Subtypes:
     """Give every sample a class, with its confidence and each class's marker genes.
 
-    `discover` says whether there are classes. The samples are then divided by spectral clustering
-    on the most variable genes or, if those show no clusters, on the genes of its partitions.
+    `discover` says whether there are classes. The samples are then clustered by their correlation
+    on the most variable genes, or on the partitions' markers if those give far sharper classes.
 
     Parameters
     ----------
@@ -159,18 +155,15 @@ def subtypes_from(
     """Subtypes, where only the `chosen` of the significant partitions count as classes."""
     matrix, root = as_matrix(X), root_seed(rng)
     arrays, samples = Arrays.of(matrix), matrix.samples
-    splits = found.labels[chosen].to_numpy()[~arrays.odd]
-    takes_all = found.has_clusters and len(chosen) == found.n_significant
-    genes = variable_genes(arrays.values[:, ~arrays.odd], None if takes_all else splits)
-    rows = centred(arrays.values[genes])
-    if k is None:
-        k = _count(centred(rows[:, ~arrays.odd])) if len(chosen) else 1
-
     labels: Ints = np.zeros(len(samples), np.intp)
     confidence, consensus = np.ones(len(samples)), None
-    if k > 1:
-        labels = by_size(_classes(rows, ~arrays.odd, k))
-        shared = rows, arrays.odd, k, root
+    if k == 1 or (k is None and chosen.empty):
+        k = 1
+    else:
+        splits = found.labels[chosen].to_numpy(bool).T
+        division = divided(arrays, splits, k, markers_only=len(chosen) < found.n_significant)
+        labels, k = division.labels, division.k
+        shared = division, root
         work = map_chunks(_resampled, shared, range(resamples), n_jobs, progress, "Resampling")
         drawn = np.array(list(work))
         confidence = np.mean([aligned(own, labels, k) == labels for own in drawn], axis=0)
@@ -196,33 +189,6 @@ def subtypes_from(
     )
 
 
-def _count(rows: Floats) -> int:
-    """Each class adds a large eigenvalue to the graph, but so does each stretch of a gradient.
-
-    So the eigenvalues are taken less those of rotated samples. The count is at the greatest excess
-    or before its steepest fall, whichever comes first.
-    """
-    n, rng = rows.shape[1], np.random.default_rng(0)
-    count, squares = most_clusters(n) + 1, principal_squares(rows)
-    chance = [
-        Graph(rotated(squares, n, rng), count).eigenvalues for _ in range(_REFERENCE_ROTATIONS)
-    ]
-    excess = (Graph(rows.T @ rows, count).eigenvalues - np.mean(chance, axis=0))[1:]
-    return 2 + int(min(excess[:-1].argmax(), np.diff(excess).argmin()))
-
-
-def _classes(rows: Floats, clustered: Bools, k: int) -> Ints:
-    """Each sample's class. Those that are not `clustered` join the nearest."""
-    own = rows[:, clustered]
-    clusters = filled(Graph(own.T @ own, k).clusters(k), k, 1, np.random.default_rng(0))
-    labels = np.full(len(clustered), -1)
-    labels[clustered] = clusters
-    return np.where(clustered, labels, nearest_class(rows, members(labels[None], k)[0]))
-
-
-def _resampled(shared: tuple[Floats, Bools, int, int], number: int) -> Ints:
-    rows, odd, k, root = shared
-    rng = stream(root, 4, number)
-    usable = rng.permutation(np.flatnonzero(~odd))
-    clustered = np.isin(np.arange(len(odd)), usable[: int(FRACTION * len(usable))])
-    return _classes(rows[rng.permutation(len(rows))[::2]], clustered, k)
+def _resampled(shared: tuple[Division, int], number: int) -> Ints:
+    division, root = shared
+    return division.resampled(stream(root, 4, number))
