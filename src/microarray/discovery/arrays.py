@@ -136,7 +136,8 @@ def _noise(values: Floats) -> Floats:
     residuals, present = centred(values), ~np.isnan(values)
     inverse = precision(residuals)
     errors = np.abs(residuals @ inverse * present).sum(axis=0) / present.sum(axis=0).clip(1)
-    noise = errors / inverse.diagonal() + 1e-100
+    # An error also holds the others' noise, and the more of it the further out the array lies.
+    noise = errors / np.linalg.norm(inverse, axis=0) + 1e-100
     return noise / np.median(noise)
 
 

@@ -17,7 +17,7 @@ from microarray.discovery.evidence import Partition, summarised
 from microarray.discovery.likeness import LEAST_GENES
 from microarray.discovery.loose import LooseSearch
 from microarray.discovery.markers import Markers
-from microarray.discovery.partitions import is_new, unlike
+from microarray.discovery.partitions import is_new
 from microarray.discovery.peeling import Finding, Plan, Pool, peel
 from microarray.discovery.result import LEAST_SAMPLES_TO_TELL, Discovery
 from microarray.discovery.score import SCORES, Scoring, normal_scores
@@ -174,12 +174,11 @@ def _search(arrays: Arrays, settings: _Settings) -> list[Partition]:
     if is_default and len(values) >= LEAST_GENES:
         loose = LooseSearch.of(values, plan.n_classes, plan.least_size)
         partitions, strengths = loose.partitions()
-        everything = np.ones(len(searched), dtype=bool)
-        # Some turn out to be near-copies, once their samples have been called anew.
-        for number in unlike(partitions, plan.n_classes, 2 * settings.n_partitions):
-            (assessment,) = pool.assessor.assess(partitions[[number]], everything, None)
-            findings.append(Finding(assessment, strengths[number]))
-            merits.append(strengths[number])
+        if len(partitions):
+            everything = np.ones(len(searched), dtype=bool)
+            assessments = pool.assessor.assess(partitions, everything, None)
+            findings += map(Finding, assessments, strengths)
+            merits += strengths.tolist()
 
     p_values, nulls = np.full(len(findings), np.nan), np.empty((0, len(findings)))
     if findings and settings.replicates:
@@ -188,7 +187,7 @@ def _search(arrays: Arrays, settings: _Settings) -> list[Partition]:
             null, findings, settings.replicates, settings.n_jobs, settings.progress
         )
 
-    caller, ranked = Markers(values), []
+    caller, ranked = Markers(genes.values), []
     for number in np.lexsort((np.negative(merits), np.nan_to_num(p_values))):
         finding = findings[number]
         markers = [searched[best] for best in finding.assessment.best_genes]

@@ -10,7 +10,7 @@ from microarray.clustering.spectral import Graph
 from microarray.core.arrays import Floats, Ints
 from microarray.discovery.algebra import centred, random_frame
 from microarray.discovery.likeness import cosines, most_clusters, variable_genes, weighted
-from microarray.discovery.partitions import comparisons, members
+from microarray.discovery.partitions import comparisons, distinct, members
 from microarray.discovery.score import normal_scores, untied
 from microcore.tnom import SortedGenes
 
@@ -61,9 +61,10 @@ class LooseSearch:
         return cls(rows.T @ rows, _principal_squares(rows), n_classes, least_size)
 
     def partitions(self) -> tuple[Ints, Floats]:
-        """The partitions and their strengths, best first."""
+        """The distinct partitions and their strengths, best first."""
         partitions, cuts = self._search(self.products)
         order = np.argsort(cuts, kind="stable")
+        order = order[distinct(partitions[order], self.n_classes)]
         return partitions[order], self._strength(cuts[order])
 
     def best_of_replicate(self, rng: np.random.Generator) -> float:

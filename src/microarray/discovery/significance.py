@@ -18,6 +18,8 @@ from microcore.sorting import sort_rows
 from microcore.tnom import SortedGenes
 
 _IMPUTING_SWEEPS = 5
+# In median absolute residuals, which makes it the usual 1.345 standard deviations.
+_HUBER_LIMIT, _ROBUST_ROUNDS = 2, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +46,10 @@ class Rotations:
         vectors, lengths, axes = np.linalg.svd(scores, full_matrices=False)
         count = factor_count(lengths, n_genes, n)
         loadings = (vectors * lengths)[:, : n - 1]
-        residuals = scores - loadings[:, :count] @ axes[:count]
+        factors = _robust_loadings(scores, axes[:count])
+        residuals = scores - factors @ axes[:count]
         return cls(
-            loadings[:, :count].copy(),
+            factors,
             loadings[:, count:].copy(),
             np.sort(np.where(missing, np.nan, residuals)),
             np.take_along_axis(genes.values, genes.order, axis=1),
@@ -64,6 +67,19 @@ class Rotations:
         rotated += self.factors @ frame[:count]
         _replace_in_order(rotated, self.sorted_values)
         return rotated
+
+
+def _robust_loadings(scores: Floats, axes: Floats) -> Floats:
+    """Huber's regression of each gene on orthonormal axes.
+
+    Least squares would let a gene's wild values flatten its slope, and so blur its replicates.
+    """
+    loadings = scores @ axes.T
+    for _ in range(_ROBUST_ROUNDS):
+        residuals = scores - loadings @ axes
+        limits = _HUBER_LIMIT * np.median(np.abs(residuals), axis=1, keepdims=True)
+        loadings += residuals.clip(-limits, limits) @ axes.T
+    return loadings
 
 
 def _replace_in_order(rows: Floats, sorted_values: Floats) -> None:
@@ -106,18 +122,20 @@ def rotation_test(
     n_rounds = len(null.gene_sets)
     # Each round has a column of merits, and all loose classes share the last.
     columns = np.minimum(np.arange(len(findings)), n_rounds)
+    # Without a gap there are no classes, however much worse the replicates do.
+    is_gapless = observed <= 0
     firsts = [0, n_rounds] if 0 < n_rounds < len(findings) else [0]
     drawn, beaten = [], np.zeros(len(firsts))
     work = map_chunks(_best_merits, null, range(replicates), n_jobs, progress, "Replicates")
     with closing(work):
         for merits in work:
             drawn.append(merits)
-            beaten += _as_good(merits[firsts], observed[firsts])
+            beaten += _as_good(merits[firsts], observed[firsts]) | is_gapless[firsts]
             # No later p-value can be under the first of its kind.
             if beaten.min() >= _enough_to_stop(replicates):
                 break
     table = np.array(drawn)
-    as_good = _as_good(table[:, columns], observed)
+    as_good = _as_good(table[:, columns], observed) | is_gapless
     if len(firsts) == 2:
         # A finding must also beat the other kind's best, each on the scale of its own replicates.
         pooled = np.vstack([observed[: n_rounds + 1], table])
