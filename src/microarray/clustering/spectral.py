@@ -54,6 +54,29 @@ class Graph:
         crossing = (sides @ self.affinities * ~sides).sum(axis=1)
         return crossing / inside + crossing / (~sides @ self._degrees)
 
+    def ranked_cuts(self, sides: Bools, alike: float) -> tuple[Ints, Floats]:
+        """The rows from the cheapest cut, each with its cut of what those before it leave whole.
+
+        Else half of a class would be cheap to cut off only because all of it is. A row that those
+        before it predict with a correlation of `alike` adds nothing, and keeps its own cut.
+        """
+        degrees, own = self._degrees, self.cuts(sides)
+        rows = sides - np.average(sides, axis=1, weights=degrees)[:, None]
+        # A normalised cut is the ratio of these two quadratic forms, on their diagonals.
+        products = rows * degrees @ rows.T
+        crossings = products - rows @ self.affinities @ rows.T
+        least, left = (1 - alike**2) * products.diagonal(), np.eye(len(sides))
+        order, cuts = np.empty(len(sides), np.intp), np.empty(len(sides))
+        for place in range(len(sides)):
+            volume, crossing = ((left @ form * left).sum(axis=1) for form in (products, crossings))
+            now = np.where(volume > least, np.maximum(own, crossing / volume.clip(least)), own)
+            now[order[:place]] = np.inf
+            best = order[place] = now.round(12).argmin()
+            cuts[place] = now[best]
+            if volume[best] > least[best]:
+                left -= np.outer(left @ products @ left[best] / volume[best], left[best])
+        return order, np.maximum.accumulate(cuts)
+
 
 def _leading(matrix: Floats, count: int) -> tuple[Floats, Floats]:
     """The largest eigenvalues in falling order, and their eigenvectors as columns."""

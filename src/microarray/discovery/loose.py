@@ -10,7 +10,7 @@ from microarray.clustering.spectral import Graph
 from microarray.core.arrays import Floats, Ints
 from microarray.discovery.algebra import centred, random_frame
 from microarray.discovery.likeness import cosines, most_clusters, variable_genes, weighted
-from microarray.discovery.partitions import comparisons, distinct, members
+from microarray.discovery.partitions import NEAR_COPY, comparisons, distinct, members
 from microarray.discovery.score import normal_scores, untied
 from microcore.tnom import SortedGenes
 
@@ -62,10 +62,12 @@ class LooseSearch:
 
     def partitions(self) -> tuple[Ints, Floats]:
         """The distinct partitions and their strengths, best first."""
-        partitions, cuts = self._search(self.products)
-        order = np.argsort(cuts, kind="stable")
-        order = order[distinct(partitions[order], self.n_classes)]
-        return partitions[order], self._strength(cuts[order])
+        graph, partitions = self._search(self.products)
+        partitions = partitions[distinct(partitions, self.n_classes)]
+        if self.n_classes > 2:
+            return partitions, self._strength(self._cuts(graph, partitions))
+        order, cuts = graph.ranked_cuts(partitions == 1, NEAR_COPY)
+        return partitions[order], self._strength(cuts)
 
     def best_of_replicate(self, rng: np.random.Generator) -> float:
         """The greatest strength in a rotation of the samples."""
@@ -81,11 +83,10 @@ class LooseSearch:
         return float(np.median([self._least_cut(rng) for _ in range(_REFERENCE_ROTATIONS)]))
 
     def _least_cut(self, rng: np.random.Generator) -> float:
-        cuts = self._search(_rotated(self.squares, len(self.products), rng))[1]
+        cuts = self._cuts(*self._search(_rotated(self.squares, len(self.products), rng)))
         return float(cuts.min(initial=1))
 
-    def _search(self, products: Floats) -> tuple[Ints, Floats]:
-        """Partitions, each with the normalised cut of its least distinct class."""
+    def _search(self, products: Floats) -> tuple[Graph, Ints]:
         n, k, products = len(products), self.n_classes, cosines(products)
         if k == 2:
             counts = range(2, most_clusters(n) + 1)
@@ -94,6 +95,11 @@ class LooseSearch:
         else:
             graph = Graph(products, k)
             found = graph.clusters(k)[None]
-        found = found[members(found, k).sum(axis=2).min(axis=1) >= self.least_size].astype(np.uint8)
-        classes = comparisons(found, k)
-        return found, graph.cuts(classes.reshape(-1, n)).reshape(classes.shape[:2]).max(axis=1)
+        is_allowed = members(found, k).sum(axis=2).min(axis=1) >= self.least_size
+        return graph, found[is_allowed].astype(np.uint8)
+
+    def _cuts(self, graph: Graph, partitions: Ints) -> Floats:
+        """Of each partition's least distinct class."""
+        classes = comparisons(partitions, self.n_classes)
+        cuts = graph.cuts(classes.reshape(-1, classes.shape[2]))
+        return cuts.reshape(classes.shape[:2]).max(axis=1)

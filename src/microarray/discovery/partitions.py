@@ -5,7 +5,7 @@ import numpy as np
 from microarray.core.arrays import Bools, Floats, Ints
 
 # Classes that are as correlated as this are taken for the same finding.
-_NEAR_COPY = 0.75
+NEAR_COPY = 0.75
 
 
 def members(partitions: Ints | Bools, n_classes: int) -> Bools:
@@ -52,7 +52,7 @@ def is_new(partition: Ints, earlier: list[Ints], n_classes: int) -> bool:
         return True
     known = np.concatenate(comparisons(np.array(earlier), n_classes))
     own = comparisons(partition[None], n_classes)[0]
-    return all(agreement(known, in_class, 2).max() < _NEAR_COPY for in_class in own)
+    return all(agreement(known, in_class, 2).max() < NEAR_COPY for in_class in own)
 
 
 def unlike(partitions: Ints, n_classes: int, most: int) -> list[int]:
