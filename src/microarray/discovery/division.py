@@ -10,7 +10,13 @@ from microarray.clustering.spectral import Graph, squared_distances
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.discovery.algebra import centred, nearest_class, unit_length
 from microarray.discovery.arrays import Arrays
-from microarray.discovery.likeness import LEAST_GENES, most_clusters, variable_genes, weighted
+from microarray.discovery.likeness import (
+    LEAST_GENES,
+    evening,
+    most_clusters,
+    variable_genes,
+    weighted,
+)
 from microarray.discovery.markers import Markers
 from microarray.discovery.partitions import adjusted_rand, filled, members
 from microcore.kmeans import hartigan
@@ -19,6 +25,8 @@ _MARKERS_PER_PARTITION = 20
 # Markers were picked for sharp classes, so their clusters must be this many times as sharp to win.
 _HANDICAP = 2
 _KMEANS_STARTS = 20
+# Silhouettes differ little: at this power, a tenth less about halves a clustering's say.
+_SILHOUETTE_POWER = 8
 
 
 class Division(NamedTuple):
@@ -38,7 +46,7 @@ class Division(NamedTuple):
         """The labels by the same method, from most of the samples and half of the genes."""
         usable = rng.permutation(np.flatnonzero(~self.odd))
         clustered = np.isin(np.arange(len(self.odd)), usable[: int(FRACTION * len(usable))])
-        rows = _comparable(self.rows[rng.permutation(len(self.rows))[::2]])
+        rows = self.rows[rng.permutation(len(self.rows))[::2]]
         own = rows[:, clustered]
         clusters = (
             Graph(own.T @ own, self.k).clusters(self.k)
@@ -51,46 +59,47 @@ class Division(NamedTuple):
 def divided(arrays: Arrays, splits: Bools, k: int | None, *, markers_only: bool) -> Division:
     """On the variable genes, or on the markers of partitions × samples `splits`.
 
-    Gradients can drown classes in the variable genes. But markers show only the classes found.
+    Markers show only the classes that were found. But gradients can drown classes in the variable
+    genes, or pass for further ones, and then the markers' clusters are far sharper.
     """
     values, odd = arrays.values, arrays.odd
     variable = centred(values[variable_genes(values[:, ~odd])])
     if len(variable) >= LEAST_GENES:
-        variable = weighted(variable)
+        variable = unit_length(weighted(variable).T).T
     if len(splits) == 0:
         return _Clusterings(variable, odd, k).division(k)
     markers = Markers(values[:, ~odd])
-    genes = markers.of(splits[:, ~odd], _MARKERS_PER_PARTITION)
-    marked = _Clusterings(centred(values[genes]), odd, k)
+    rows = centred(values[markers.of(splits[:, ~odd], _MARKERS_PER_PARTITION)])
+    marked = _Clusterings(rows * evening((rows**2).sum(axis=0)), odd, k)
     if markers_only:
         return marked.division(k)
-    broad = _Clusterings(variable, odd, k)
-    sharper, rival = (markers.sharpness(own.labels[marked.count][~odd]) for own in (marked, broad))
-    return (marked if sharper > _HANDICAP * rival else broad).division(k)
+    broad, count = _Clusterings(variable, odd, k), max(marked.count, k or 0)
+    rivals = {count} if k else {count, broad.count}
+    to_beat = _HANDICAP * min(markers.sharpness(broad.labels[own][~odd]) for own in rivals)
+    is_sharper = markers.sharpness(marked.labels[count][~odd]) > to_beat
+    return (marked if is_sharper else broad).division(k)
 
 
 class _Clusterings:
     """Spectral clusterings for each count from 2, and for `k`; and the count that they suggest."""
 
-    def __init__(self, genes: Floats, odd: Bools, k: int | None) -> None:
-        self._genes, self._rows, self._odd = genes, _comparable(genes), odd
-        own = self._rows[:, ~odd]
+    def __init__(self, rows: Floats, odd: Bools, k: int | None) -> None:
+        self._rows, self._odd, own = rows, odd, rows[:, ~odd]
         products, counts = own.T @ own, range(2, most_clusters(own.shape[1]) + 1)
         graph = Graph(products, max(counts[-1] + 1, k or 0))
         self.labels = {
-            count: _called(self._rows, ~odd, graph.clusters(count), count)
-            for count in {*counts, k or 2}
+            count: _called(rows, ~odd, graph.clusters(count), count) for count in {*counts, k or 2}
         }
         tried = [self.labels[count][~odd] for count in counts]
         self.count = counts[_likeliest(tried, products, graph.eigenvalues)]
 
     def division(self, k: int | None) -> Division:
         """Asked for fewer clusters than it has, a graph would only give up its tightest ones."""
+        rows, odd = self._rows, self._odd
         if k is None or k >= self.count:
-            labels = self.labels[k or self.count]
-            return Division(by_size(labels), self._genes, self._odd, is_spectral=True)
-        labels = _called(self._rows, ~self._odd, _k_means(self._rows[:, ~self._odd], k), k)
-        return Division(by_size(labels), self._genes, self._odd, is_spectral=False)
+            return Division(by_size(self.labels[k or self.count]), rows, odd, is_spectral=True)
+        labels = _called(rows, ~odd, _k_means(rows[:, ~odd], k), k)
+        return Division(by_size(labels), rows, odd, is_spectral=False)
 
 
 def _likeliest(tried: list[Ints], products: Floats, eigenvalues: Floats) -> int:
@@ -102,14 +111,10 @@ def _likeliest(tried: list[Ints], products: Floats, eigenvalues: Floats) -> int:
     distances = np.sqrt(squared_distances(products))
     classes = [members(labels[None], count)[0].T for count, labels in enumerate(tried, 2)]
     silhouettes = np.array([mean_silhouette(distances @ own, own) for own in classes])
+    relative = silhouettes.clip(1e-9) / silhouettes.max(initial=1e-9)
     gaps = -np.diff(eigenvalues)[1 : len(tried) + 1]
     agreements = np.array([[adjusted_rand(a, b) for b in tried] for a in tried])
-    return int((agreements @ (gaps * silhouettes.clip(0) ** 2)).round(9).argmax())
-
-
-def _comparable(rows: Floats) -> Floats:
-    """Each sample at length 1, unless the genes are too few for a correlation."""
-    return unit_length(rows.T).T if len(rows) >= LEAST_GENES else rows
+    return int((agreements @ (gaps * relative**_SILHOUETTE_POWER)).round(9).argmax())
 
 
 def _k_means(rows: Floats, k: int) -> Ints:

@@ -6,7 +6,7 @@ from microarray.core.arrays import Floats, Ints
 from microarray.discovery.algebra import centred
 
 _MOST_CLUSTERS = 12
-# For a correlation between two samples.
+# With fewer genes, a sample's mean says more of its class than of its array.
 LEAST_GENES = 10
 # Any count of genes between these does about as well, so each doubling gets the same weight.
 _FULLY_WEIGHTED, _MOST_GENES = 100, 800
@@ -28,10 +28,13 @@ def weighted(rows: Floats) -> Floats:
     return (rows - np.average(rows, axis=0, weights=weights)) * np.sqrt(weights)[:, None]
 
 
-def cosines(products: Floats) -> Floats:
-    """The samples' inner products, had each the length 1. How far from the mean it lies is lost."""
-    lengths = np.sqrt(products.diagonal()).clip(1e-100)
-    return products / lengths / lengths[:, None]
+def evening(squares: Floats) -> Floats:
+    """Factors that bring samples with these sums of squares about halfway to one length.
+
+    A class's samples differ more in how far from the mean they lie than in which direction. But
+    all at one length, the two ends of a strong gradient would be two tight clusters.
+    """
+    return (squares + np.median(squares) + 1e-100) ** -0.5
 
 
 def most_clusters(n_samples: int) -> int:

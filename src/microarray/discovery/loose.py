@@ -9,7 +9,7 @@ import numpy as np
 from microarray.clustering.spectral import Graph
 from microarray.core.arrays import Floats, Ints
 from microarray.discovery.algebra import centred, random_frame
-from microarray.discovery.likeness import cosines, most_clusters, variable_genes, weighted
+from microarray.discovery.likeness import evening, most_clusters, variable_genes, weighted
 from microarray.discovery.partitions import NEAR_COPY, comparisons, distinct, members
 from microarray.discovery.score import normal_scores, untied
 from microcore.tnom import SortedGenes
@@ -87,7 +87,8 @@ class LooseSearch:
         return float(cuts.min(initial=1))
 
     def _search(self, products: Floats) -> tuple[Graph, Ints]:
-        n, k, products = len(products), self.n_classes, cosines(products)
+        n, k, factors = len(products), self.n_classes, evening(products.diagonal())
+        products = products * factors * factors[:, None]
         if k == 2:
             counts = range(2, most_clusters(n) + 1)
             graph = Graph(products, counts[-1])

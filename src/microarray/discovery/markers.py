@@ -13,6 +13,8 @@ _RIDGE = 3
 _LEAST_SHARE_OF_T = 0.25
 # Calls that agree less than this with a partition would be another one, which was not tested.
 _LEAST_AGREEMENT = 0.5
+# A sample moves only to a class that is nearer than this share of its distance to its own.
+_STAYING = 0.9
 _PROFILE_GENES = 10
 
 
@@ -52,17 +54,17 @@ class Markers:
         return called
 
     def sharpness(self, labels: Ints) -> float:
-        """Variance between a class and the rest over that within, on the mean of its best genes.
+        """Variance between the classes over that within, on the mean of a class's best genes.
 
-        The classes count by their sizes.
+        It is the geometric mean over the classes, which count by their sizes.
         """
         classes = members(labels[None], int(labels.max()) + 1)[0]
         correlations = self._correlations(classes)
         best = np.argsort(-np.abs(correlations).round(9), kind="stable")[:, :_PROFILE_GENES]
         weights = np.sign(np.take_along_axis(correlations, best, 1)) / self._lengths[best]
         profiles = unit_length(np.einsum("cg,cgs->cs", weights, self._rows[best]))
-        between = classes.mean(axis=1) @ (profiles * _contrasts(classes)).sum(axis=1) ** 2
-        return float(between / (1 + 1e-9 - between))
+        between = (profiles @ classes.T) ** 2 @ (1 / classes.sum(axis=1))
+        return float(np.prod((between / (1 + 1e-9 - between)) ** classes.mean(axis=1)))
 
     def _correlations(self, classes: Bools) -> Floats:
         return _contrasts(classes) @ self._rows.T / self._lengths
@@ -83,6 +85,7 @@ def left_out_calls(rows: Floats, classes: Bools) -> Ints:
     leverages = np.einsum("gs,gs->s", rows, solved) + 1 / n
     residuals = centred(classes.astype(float)) - classes @ rows.T @ solved
     predicted = classes - residuals / (1 - leverages)
-    # Shrinking favours large classes, so each is put on a scale from the rest's mean to its own.
-    inside, outside = (predicted.mean(axis=1, where=s, keepdims=True) for s in (classes, ~classes))
-    return ((predicted - outside) / np.maximum(inside - outside, 1e-12)).round(9).argmax(axis=0)
+    # The greatest prediction would never be that of a small class, or of one between two others.
+    means = classes @ predicted.T / classes.sum(axis=1, keepdims=True)
+    distances = np.linalg.norm(predicted - means[..., None], axis=1)
+    return np.where(classes, _STAYING * distances, distances).round(9).argmin(axis=0)
