@@ -22,7 +22,7 @@ from microarray.discovery.peeling import Finding, Plan, Pool, peel
 from microarray.discovery.result import LEAST_SAMPLES_TO_TELL, Discovery
 from microarray.discovery.score import SCORES, Scoring, normal_scores
 from microarray.discovery.search import SEARCHES
-from microarray.discovery.significance import Null, Rotations, rotation_test
+from microarray.discovery.significance import Null, Rotations, listing_order, rotation_test
 from microarray.discovery.starts import Modules, most_variable
 from microarray.stats.permutations import Seed, root_seed, stream
 from microcore.landscape import MOST_CLASSES
@@ -187,8 +187,11 @@ def _search(arrays: Arrays, settings: _Settings) -> list[Partition]:
             null, findings, settings.replicates, settings.n_jobs, settings.progress
         )
 
+    order = listing_order(p_values, np.array(merits), len(gene_sets))
+    p_values[order] = np.maximum.accumulate(p_values[order])
+
     caller, ranked = Markers(genes.values), []
-    for number in np.lexsort((np.negative(merits), np.nan_to_num(p_values))):
+    for number in order:
         finding = findings[number]
         markers = [searched[best] for best in finding.assessment.best_genes]
         labels = finding.assessment.labels

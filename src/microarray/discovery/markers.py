@@ -3,18 +3,16 @@
 import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
-from microarray.discovery.algebra import centred, unit_length
+from microarray.discovery.algebra import centred, nearest_class, unit_length
 from microarray.discovery.partitions import agreement, comparisons, members
 
-_CALLING_GENES, _CALLING_ROUNDS = 100, 3
-# In units of the mean sample's sum of squares. From 2 to 5 it does equally well.
+_CALLING_GENES, _CALLING_ROUNDS = 200, 3
+# In units of the mean sample's sum of squares. Half or twice that does about as well.
 _RIDGE = 3
 # A gene whose t is under this share of the best gene's would only dilute a few sharp markers.
-_LEAST_SHARE_OF_T = 0.25
+_LEAST_SHARE_OF_T = 0.2
 # Calls that agree less than this with a partition would be another one, which was not tested.
 _LEAST_AGREEMENT = 0.5
-# A sample moves only to a class that is nearer than this share of its distance to its own.
-_STAYING = 0.9
 _PROFILE_GENES = 10
 
 
@@ -86,6 +84,4 @@ def left_out_calls(rows: Floats, classes: Bools) -> Ints:
     residuals = centred(classes.astype(float)) - classes @ rows.T @ solved
     predicted = classes - residuals / (1 - leverages)
     # The greatest prediction would never be that of a small class, or of one between two others.
-    means = classes @ predicted.T / classes.sum(axis=1, keepdims=True)
-    distances = np.linalg.norm(predicted - means[..., None], axis=1)
-    return np.where(classes, _STAYING * distances, distances).round(9).argmin(axis=0)
+    return nearest_class(predicted.round(9), classes)

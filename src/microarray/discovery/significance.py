@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from microarray.core.arrays import Bools, Floats
+from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.parallel import Progress, map_chunks
 from microarray.discovery.algebra import factor_count, precision, random_frame
 from microarray.discovery.loose import LooseSearch
@@ -17,6 +17,8 @@ from microarray.stats.permutations import stream
 from microcore.sorting import sort_rows
 from microcore.tnom import SortedGenes
 
+# The test stops once a p-value is sure to be above this.
+_HOPELESS = 0.1
 _IMPUTING_SWEEPS = 5
 # In median absolute residuals, which makes it the usual 1.345 standard deviations.
 _HUBER_LIMIT, _ROBUST_ROUNDS = 2, 5
@@ -149,6 +151,17 @@ def rotation_test(
     return p_values, table[:, columns]
 
 
+def listing_order(p_values: Floats, merits: Floats, n_rounds: int) -> Ints:
+    """By p-value, then by merit. After the first, the hopeless rounds of peeling come last.
+
+    Far from significance, a cluster is more often a class than the cut of a few genes is.
+    """
+    order = np.lexsort((-merits, np.nan_to_num(p_values)))
+    is_last = (p_values[order] > _HOPELESS) & (order < n_rounds)
+    is_last[:1] = False
+    return order[np.argsort(is_last, kind="stable")]
+
+
 def sequential_p_values(as_good: Bools, replicates: int) -> Floats:
     """Besag and Clifford's (1991) p-value for each column, then their running maximum.
 
@@ -162,8 +175,8 @@ def sequential_p_values(as_good: Bools, replicates: int) -> Floats:
 
 
 def _enough_to_stop(replicates: int) -> int:
-    """With this many replicates as good, p is above 0.1 whatever the others bring."""
-    return max(5, replicates // 10 + 1)
+    """With this many replicates as good, p is above `_HOPELESS` whatever the others bring."""
+    return max(5, int(_HOPELESS * replicates) + 1)
 
 
 def _as_good(merits: Floats, observed: Floats) -> Bools:

@@ -44,7 +44,8 @@ def test_a_candidate_is_not_shown_as_a_finding(found):
     [("ascent", "Moves"), ("annealing", "Accepted moves"), ("genetic", "Generations")],
 )
 def test_search_ends_at_the_partitions_score(search, steps):
-    found = ma.discover(made_study(), n_partitions=2, search=search, replicates=0, rng=0)
+    data = made_study()
+    found = ma.discover(data, n_partitions=2, score="plain", search=search, replicates=0, rng=0)
     for number in 0, 1:
         ax = ma.plot.search(found, number)
         assert ax.lines[-1].get_ydata()[-1] == found.table["score"][number]
