@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from microarray.clustering.items import row_means, zero_filled
 from microarray.core.arrays import Bools, Floats, Ints
+from microcore.centring import centre
 
 
 def centred(values: Floats) -> Floats:
     """Each row less its mean, with 0 for a missing value."""
-    return zero_filled(values - row_means(values))[0]
+    return centre(values, 0)[0] if values.size else values
 
 
 def unit_length(rows: Floats) -> Floats:
@@ -25,9 +25,21 @@ def precision(rows: Floats) -> Floats:
     return np.linalg.inv(covariance + (0.05 + n / n_genes) * np.eye(n) + 1e3)
 
 
-def factor_count(lengths: Floats, n_genes: int, n_samples: int) -> int:
-    """How many singular values of unit rows independent genes can't reach (Marchenko–Pastur)."""
-    return int(np.count_nonzero(lengths > 1 + np.sqrt(n_genes / (n_samples - 1))))
+def components(rows: Floats) -> tuple[Floats, Floats]:
+    """Genes × principal axes of centred rows of length 1; and the axes that are factors, as rows.
+
+    A factor is longer than independent genes could make it (Marchenko and Pastur 1967).
+    """
+    n_genes, n = rows.shape
+    if n_genes < n:
+        squares, vectors = np.linalg.eigh(rows @ rows.T)
+        loadings = vectors * np.sqrt(squares.clip(0))
+    else:
+        squares, vectors = np.linalg.eigh(rows.T @ rows)
+        loadings = rows @ vectors
+    squares, loadings = squares[::-1], loadings[:, ::-1][:, : n - 1]
+    count = np.count_nonzero(squares > (1 + np.sqrt(n_genes / (n - 1))) ** 2)
+    return loadings, loadings[:, :count].T @ rows / squares[:count, None]
 
 
 def random_frame(n_samples: int, n_axes: int, rng: np.random.Generator) -> Floats:

@@ -10,6 +10,7 @@ from microarray.core.arrays import Floats, Ints
 from microarray.core.columns import is_amount
 from microarray.core.errors import counted, listed
 from microarray.discovery.partitions import members
+from microarray.stats.moments import quantiles
 from microarray.stats.permutations import PermutationPlan, plan_permutations, stream
 
 TRAITS = BRIGHTNESS, SPREAD, MISSING = "array brightness", "array spread", "missing values"
@@ -52,12 +53,7 @@ class _Link(NamedTuple):
 def array_traits(values: Floats, samples: pd.Index) -> pd.DataFrame:
     """Each array's median, interquartile range and share of missing values, where they differ."""
     missing = np.isnan(values)
-    low, median, high = np.transpose(
-        [
-            np.quantile(array[~absent], [0.25, 0.5, 0.75]) if not absent.all() else [np.nan] * 3
-            for array, absent in zip(values.T, missing.T, strict=True)
-        ]
-    )
+    low, median, high = quantiles(values.T, [0.25, 0.5, 0.75]).T
     traits = pd.DataFrame(
         {BRIGHTNESS: median, SPREAD: high - low, MISSING: missing.mean(axis=0)}, samples
     )

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from microarray.core.arrays import Ints
+from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.labels import Labels, as_study
 from microarray.core.matrix import Expression, Matrix, as_matrix, warn_if_labels_leaked
 from microarray.core.options import check_choice, check_count
-from microarray.core.parallel import Progress, worker_count
+from microarray.core.parallel import Progress, waiting, worker_count
 from microarray.discovery.arrays import Arrays
 from microarray.discovery.evidence import Partition, summarised
 from microarray.discovery.likeness import LEAST_GENES
@@ -121,7 +121,8 @@ def discover(
         n_jobs=n_jobs,
         progress=progress,
     )
-    arrays = Arrays.of(matrix, as_given=not is_sharp)
+    with waiting(progress, "Levelling"):
+        arrays = Arrays.of(matrix, as_given=not is_sharp)
     has_room = np.count_nonzero(~arrays.odd) >= n_classes * least_size
     if not has_room or not isinstance(settings.starts, str):
         arrays = replace(arrays, odd=np.zeros_like(arrays.odd))
@@ -136,8 +137,10 @@ def discover(
         p_value = min((partition.p_value for partition in _search(arrays, two)), default=np.nan)
         least = np.nan_to_num(p_value, nan=1)
         found = [partition._replace(p_value=max(partition.p_value, least)) for partition in found]
+    with waiting(progress, "Describing"):
+        tables = summarised(found, arrays, settings.root)
     return Discovery(
-        **summarised(found, arrays, settings.root),
+        **tables,
         p_value=p_value,
         search=search,
         replicates=replicates,
@@ -161,36 +164,32 @@ class _Settings(NamedTuple):
 def _search(arrays: Arrays, settings: _Settings) -> list[Partition]:
     """Both kinds of class in one list without near-copies."""
     values, is_sharp = arrays.values[:, ~arrays.odd], settings.score == "sharp"
-    searched = most_variable(values, _MOST_GENES) if is_sharp else np.arange(len(values))
-    genes = SortedGenes(values[searched])
-    plan = _plan(genes, settings)
-    pool = Pool(plan, genes, stream(settings.root, 0))
-    findings = list(islice(peel(plan, pool), settings.n_partitions))
-    gene_sets = [finding.used for finding in findings if finding.used is not None]
-    # Peeling's order stands, since each round's test rests on the rounds before it.
-    merits = np.minimum.accumulate([finding.merit for finding in findings]).tolist()
-
-    loose, is_default = None, plan.calls_anew and isinstance(plan.starts, Modules)
-    if is_default and len(values) >= LEAST_GENES:
-        loose = LooseSearch.of(values, plan.n_classes, plan.least_size)
-        partitions, strengths = loose.partitions()
-        if len(partitions):
-            everything = np.ones(len(searched), dtype=bool)
-            assessments = pool.assessor.assess(partitions, everything, None)
-            findings += map(Finding, assessments, strengths)
-            merits += strengths.tolist()
+    with waiting(settings.progress, "Searching"):
+        searched = most_variable(values, _MOST_GENES) if is_sharp else np.arange(len(values))
+        genes = SortedGenes(values[searched])
+        plan = _plan(genes, settings)
+        pool = Pool(plan, genes, stream(settings.root, 0))
+        rounds = list(islice(peel(plan, pool), settings.n_partitions))
+        loose, clusters = _loose_classes(values, plan, pool)
+        findings = rounds + clusters
+        is_tested = findings and settings.replicates
+        rotations = Rotations.of(genes, plan.normal_scores) if is_tested else None
 
     p_values, nulls = np.full(len(findings), np.nan), np.empty((0, len(findings)))
-    if findings and settings.replicates:
-        null = Null(plan, Rotations.of(genes, plan.normal_scores), gene_sets, loose, settings.root)
+    if rotations:
+        gene_sets = [finding.used for finding in rounds if finding.used is not None]
+        null = Null(plan, rotations, gene_sets, loose, settings.root)
         p_values, nulls = rotation_test(
             null, findings, settings.replicates, settings.n_jobs, settings.progress
         )
-
-    order = listing_order(p_values, np.array(merits), len(gene_sets))
+    merits = np.array([finding.merit for finding in findings])
+    # Peeling's order stands, since each round's test rests on the rounds before it.
+    merits[: len(rounds)] = np.minimum.accumulate(merits[: len(rounds)])
+    order = listing_order(p_values, merits, len(rounds))
     p_values[order] = np.maximum.accumulate(p_values[order])
 
-    caller, ranked = Markers(genes.values), []
+    caller = Markers(genes.values)
+    ranked: list[Partition] = []
     for number in order:
         finding = findings[number]
         markers = [searched[best] for best in finding.assessment.best_genes]
@@ -206,6 +205,20 @@ def _search(arrays: Arrays, settings: _Settings) -> list[Partition]:
         if len(ranked) == settings.n_partitions:
             break
     return ranked
+
+
+def _loose_classes(
+    values: Floats, plan: Plan, pool: Pool
+) -> tuple[LooseSearch | None, list[Finding]]:
+    """They are sought with the default score, ranking and starts."""
+    if not (plan.calls_anew and isinstance(plan.starts, Modules) and len(values) >= LEAST_GENES):
+        return None, []
+    search = LooseSearch.of(values, plan.n_classes, plan.least_size)
+    partitions, strengths = search.partitions()
+    if len(partitions) == 0:
+        return search, []
+    everything = np.ones(len(plan.variances), dtype=bool)
+    return search, list(map(Finding, pool.assessor.assess(partitions, everything, None), strengths))
 
 
 def _plan(genes: SortedGenes, settings: _Settings) -> Plan:

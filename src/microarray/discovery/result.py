@@ -30,7 +30,7 @@ class Evidence(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Discovery(Result):
-    """Partitions of the samples, numbered from 0 by their p-values, and then by their strength.
+    """Partitions of the samples, numbered from 0 in the order of their p-values.
 
     Attributes
     ----------

@@ -7,7 +7,7 @@ import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.differential.surprise import surprise
-from microarray.discovery.algebra import factor_count
+from microarray.discovery.algebra import components
 from microcore.tnom import SortedGenes
 from microcore.tnom_null import log_cdf_with_gaps
 
@@ -137,8 +137,7 @@ def untied(genes: SortedGenes, by_place: Floats) -> Floats:
         return scores
     rng, missing = np.random.default_rng(0), np.isnan(genes.values)
     for _ in range(_UNTYING_ROUNDS):
-        _, lengths, axes = np.linalg.svd(scores, full_matrices=False)
-        axes = axes[: factor_count(lengths, *scores.shape)]
+        axes = components(scores)[1]
         fitted = scores @ axes.T @ axes
         guesses = fitted + rng.normal(size=fitted.shape) * (scores - fitted).std(axis=1)[:, None]
         genes = SortedGenes(np.where(missing, np.nan, tied + 1e-7 * guesses))

@@ -9,10 +9,11 @@ import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.parallel import Progress, map_chunks
-from microarray.discovery.algebra import factor_count, precision, random_frame
+from microarray.discovery.algebra import components, precision, random_frame
 from microarray.discovery.loose import LooseSearch
 from microarray.discovery.peeling import Finding, Plan, Pool
 from microarray.discovery.score import untied
+from microarray.stats.moments import medians
 from microarray.stats.permutations import stream
 from microcore.sorting import sort_rows
 from microcore.tnom import SortedGenes
@@ -44,15 +45,12 @@ class Rotations:
         scores, missing = untied(genes, normal_scores), np.isnan(genes.values)
         if missing.any():
             scores = _imputed(scores, missing)
-        n_genes, n = scores.shape
-        vectors, lengths, axes = np.linalg.svd(scores, full_matrices=False)
-        count = factor_count(lengths, n_genes, n)
-        loadings = (vectors * lengths)[:, : n - 1]
-        factors = _robust_loadings(scores, axes[:count])
-        residuals = scores - factors @ axes[:count]
+        loadings, axes = components(scores)
+        factors = _robust_loadings(scores, axes)
+        residuals = scores - factors @ axes
         return cls(
             factors,
-            loadings[:, count:].copy(),
+            loadings[:, len(axes) :].copy(),
             np.sort(np.where(missing, np.nan, residuals)),
             np.take_along_axis(genes.values, genes.order, axis=1),
             missing if missing.any() else None,
@@ -79,7 +77,7 @@ def _robust_loadings(scores: Floats, axes: Floats) -> Floats:
     loadings = scores @ axes.T
     for _ in range(_ROBUST_ROUNDS):
         residuals = scores - loadings @ axes
-        limits = _HUBER_LIMIT * np.median(np.abs(residuals), axis=1, keepdims=True)
+        limits = _HUBER_LIMIT * medians(np.abs(residuals), axis=1)[:, None]
         loadings += residuals.clip(-limits, limits) @ axes.T
     return loadings
 

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from microarray.clustering.pca import principal_axes
 from microarray.core.arrays import Floats, Ints
 from microarray.discovery.algebra import centred, unit_length
 from microarray.discovery.partitions import filled
@@ -100,7 +101,7 @@ def most_variable(values: Floats, count: int) -> Ints:
     if len(values) <= count:
         return np.arange(len(values))
     rows = centred(values)
-    components = np.linalg.eigh(rows.T @ rows)[1][:, ::-1]
+    components = principal_axes(rows, max(_COMPONENTS_REMOVED))[1].T
     total = np.einsum("gs,gs->g", rows, rows)
     places = []
     for removed in _COMPONENTS_REMOVED:

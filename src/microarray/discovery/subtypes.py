@@ -10,7 +10,7 @@ from microarray.core.arrays import Ints
 from microarray.core.errors import InputError, counted
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_count
-from microarray.core.parallel import Progress, map_chunks
+from microarray.core.parallel import Progress, map_chunks, waiting
 from microarray.core.results import Result
 from microarray.discovery.arrays import Arrays
 from microarray.discovery.associations import array_traits, associations
@@ -154,14 +154,16 @@ def subtypes_from(
 ) -> Subtypes:
     """Subtypes, where only the `chosen` of the significant partitions count as classes."""
     matrix, root = as_matrix(X), root_seed(rng)
-    arrays, samples = Arrays.of(matrix), matrix.samples
+    samples, division = matrix.samples, None
+    with waiting(progress, "Clustering"):
+        arrays = Arrays.of(matrix)
+        if k != 1 and (k or len(chosen)):
+            splits = found.labels[chosen].to_numpy(bool).T
+            division = divided(arrays, splits, k, markers_only=len(chosen) < found.n_significant)
+
     labels: Ints = np.zeros(len(samples), np.intp)
-    confidence, consensus = np.ones(len(samples)), None
-    if k == 1 or (k is None and chosen.empty):
-        k = 1
-    else:
-        splits = found.labels[chosen].to_numpy(bool).T
-        division = divided(arrays, splits, k, markers_only=len(chosen) < found.n_significant)
+    k, confidence, consensus = 1, np.ones(len(samples)), None
+    if division:
         labels, k = division.labels, division.k
         shared = division, root
         work = map_chunks(_resampled, shared, range(resamples), n_jobs, progress, "Resampling")
@@ -169,7 +171,8 @@ def subtypes_from(
         confidence = np.mean([aligned(own, labels, k) == labels for own in drawn], axis=0)
         consensus = consensus_of(drawn[:, None], [labels], [k], samples)
 
-    markers = class_markers(labels, arrays)
+    with waiting(progress, "Markers"):
+        markers = class_markers(labels, arrays)
     sizes = np.bincount(labels)
     columns = {
         "size": sizes,

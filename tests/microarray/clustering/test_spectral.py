@@ -29,3 +29,16 @@ def test_a_large_wide_class_is_kept_whole_as_by_scikit_learn(largest):
     graph = Graph(rows @ rows.T, 3)
     theirs = spectral_clustering(graph.affinities, n_clusters=3, random_state=0)
     assert adjusted_rand_score(graph.clusters(3), truth) == adjusted_rand_score(theirs, truth) == 1
+
+
+def test_a_further_cut_is_of_what_the_earlier_ones_leave_whole():
+    rows = np.random.default_rng(0).normal(size=(40, 10))
+    rows[:20, 0] += 50
+    graph, places = Graph(rows @ rows.T, 2), np.arange(40)
+    half, whole, rest = places < 10, places < 20, places >= 20
+    sides = np.array([half, whole, rest])
+    order, cuts = graph.ranked_cuts(sides, 0.75)
+    within = Graph(rows[:20] @ rows[:20].T, 2).cuts(half[None, :20])[0]
+    assert order.tolist() == [1, 2, 0]
+    assert cuts == pytest.approx([0, 0, within], abs=1e-6)
+    assert graph.cuts(sides)[0] < 0.8 * within

@@ -69,3 +69,12 @@ def test_a_class_that_shifts_every_ratio_is_not_taken_for_spread():
     X, truth = one_class(np.random.default_rng(0), 40, 400), np.arange(40) < 15
     X[truth] += 2 * (-1) ** np.arange(400)
     assert misplaced(ma.discover(X, n_partitions=1, replicates=0), truth)[0] == 0
+
+
+def test_the_ends_of_a_gradient_are_not_shrunk_as_noisy():
+    """That would pile them up, as if they were two classes."""
+    rng, gradient = np.random.default_rng(0), np.linspace(-1, 1, 20) ** 3
+    X = np.outer(gradient, rng.normal(0, 3, 2000)) + rng.normal(size=(20, 2000))
+    arrays = Arrays.of(as_matrix(X))
+    shrinkage = arrays.values.std(axis=0) / arrays.logs.std(axis=0)
+    assert shrinkage[[0, -1]].min() > 0.96

@@ -6,10 +6,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from planted_classes import misplaced, one_class
 from scipy.stats import binom
 from scipy.stats.contingency import association, crosstab
+from sklearn.metrics import adjusted_rand_score
 from tnom_oracle import exact_tail
 
 import microarray as ma
-from microarray.discovery.partitions import agreement, distinct
+from microarray.discovery.partitions import adjusted_rand, agreement, distinct
 from microarray.discovery.search import SEARCHES, crossover, first_temperature
 from microcore.tnom import SortedGenes
 
@@ -126,3 +127,10 @@ def test_partitions_are_compared_without_their_names():
     assert distinct(partitions, 3).tolist() == [0, 1, 3]
     expected = [association(crosstab(row, partitions[0]).count) for row in partitions]
     assert_allclose(agreement(partitions, partitions[0], 3), expected)
+
+
+def test_the_adjusted_rand_index_is_scikit_learns():
+    rng = np.random.default_rng(0)
+    first = rng.integers(3, size=50)
+    second = np.where(rng.random(50) < 0.6, first, rng.integers(5, size=50))
+    assert adjusted_rand(first, second) == pytest.approx(adjusted_rand_score(first, second))

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from planted_classes import misplaced, one_class, planted
+from planted_classes import in_classes, misplaced, one_class, planted
 from scipy.stats import kurtosis, norm, rankdata
 
 import microarray as ma
+from microarray.discovery.algebra import components
 from microarray.discovery.score import in_sample_order, normal_scores
-from microarray.discovery.significance import Rotations, sequential_p_values
+from microarray.discovery.significance import Rotations, listing_order, sequential_p_values
 from microarray.discovery.strength import separation
 from microcore.tnom import SortedGenes
 
@@ -70,6 +71,46 @@ def test_a_strong_gradient_is_no_class_and_the_test_stops_early():
     assert found.verdict == "no classes"
     assert calls[-1] == (len(found.null), 99)
     assert len(found.null) < 99 and found.p_value > 0.1
+
+
+def test_a_cut_without_a_gap_is_never_significant():
+    """Five classes leave many such cuts, which still beat those of one class."""
+    X = in_classes([14] * 5, 300)[0]
+    table = ma.discover(X, n_partitions=20, replicates=19, rng=0).table
+    assert set(table.query("strength <= 0")["p_value"]) == {1}
+    assert table["p_value"].is_monotonic_increasing
+
+
+def test_clusters_are_listed_before_hopeless_rounds_of_peeling():
+    merits = np.array([3, 2, 1, 0.5, 0.2])
+    assert listing_order(np.array([0.01, 0.08, 0.3, 0.01, 0.6]), merits, 3).tolist() == [
+        0,
+        3,
+        1,
+        4,
+        2,
+    ]
+    assert listing_order(np.array([0.2, 0.3, 0.3, 0.5, 0.6]), merits, 3).tolist() == [0, 3, 4, 1, 2]
+    assert listing_order(np.full(5, np.nan), merits[::-1], 3).tolist() == [4, 3, 2, 1, 0]
+
+
+def test_wild_values_do_not_flatten_the_replicates_slopes():
+    rng = np.random.default_rng(0)
+    clean = np.outer(rng.choice([-3, 3], 300), rng.normal(size=60)) + rng.normal(size=(300, 60))
+    wild = np.where(rng.random(clean.shape) < 0.1, rng.normal(0, 3, clean.shape), clean)
+    slopes = [abs(Rotations.of(*scores_of(v)).factors[:, 0]).mean() for v in (clean, wild)]
+    least_squares = abs(components(in_sample_order(*scores_of(wild)))[0][:, 0]).mean()
+    assert slopes[0] - slopes[1] < 0.6 * (slopes[0] - least_squares)
+
+
+@pytest.mark.parametrize("shape", [(200, 30), (20, 60)])
+def test_components_are_those_of_the_singular_value_decomposition(shape):
+    scores = in_sample_order(*scores_of(one_class(np.random.default_rng(0), *shape[::-1]).T))
+    vectors, lengths, axes = np.linalg.svd(scores, full_matrices=False)
+    loadings, factors = components(scores)
+    assert_allclose(abs(loadings), abs(vectors * lengths)[:, : shape[1] - 1], atol=1e-8)
+    assert 1 <= len(factors) <= 3
+    assert_allclose(abs(factors), abs(axes[: len(factors)]), atol=1e-8)
 
 
 def test_sequential_p_values():

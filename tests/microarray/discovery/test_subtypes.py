@@ -42,6 +42,31 @@ def test_other_numbers_of_classes(sizes):
     assert_array_equal(ma.subtypes(X, **QUICK).labels, truth)
 
 
+def test_classes_are_found_under_gradients_that_drown_them():
+    rng, (X, truth) = np.random.default_rng(0), in_classes([16, 14, 12], 600)
+    X[:, 60:] += rng.normal(size=(42, 2)) @ rng.normal(0, 2, (2, 540))
+    assert_array_equal(ma.subtypes(X, **QUICK).labels, truth)
+
+
+def test_three_levels_of_the_same_genes_are_three_classes():
+    truth, X = np.repeat([0, 1, 2], [17, 15, 13]), one_class(np.random.default_rng(0), 45, 300)
+    X[:, :30] += 4 * truth[:, None]
+    assert_array_equal(ma.subtypes(X, **QUICK).labels, truth)
+
+
+def test_asked_for_fewer_classes_than_there_are_it_keeps_the_large_ones_apart():
+    rng, truth = np.random.default_rng(0), np.repeat([0, 1, 2], [50, 40, 10])
+    X = rng.normal(size=(100, 90)) + rng.normal(0, [[0.6], [0.6], [1.5]], (3, 90))[truth]
+    labels = ma.subtypes(X, 2, **QUICK).labels
+    assert labels[:50].nunique() == labels[50:90].nunique() == 1 and labels[0] != labels[50]
+
+
+def test_two_genes_are_enough():
+    truth = np.repeat([0, 1, 2], [20, 15, 10])
+    X = np.random.default_rng(0).normal(size=(45, 2)) + 12 * truth[:, None]
+    assert_array_equal(ma.subtypes(X, 3, **QUICK).labels, truth)
+
+
 def test_a_class_without_raised_genes_is_marked_by_those_that_it_lacks():
     X = one_class(np.random.default_rng(0), 30, 99)
     X[20:, :25] += 4

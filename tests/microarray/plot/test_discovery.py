@@ -44,8 +44,10 @@ def test_a_candidate_is_not_shown_as_a_finding(found):
     [("ascent", "Moves"), ("annealing", "Accepted moves"), ("genetic", "Generations")],
 )
 def test_search_ends_at_the_partitions_score(search, steps):
-    data = made_study()
-    found = ma.discover(data, n_partitions=2, score="plain", search=search, replicates=0, rng=0)
+    X = np.random.default_rng(0).normal(size=(20, 200))
+    X[:10, :20] += 5
+    X[::2, 20:40] += 5
+    found = ma.discover(X, n_partitions=2, search=search, replicates=0, rng=0)
     for number in 0, 1:
         ax = ma.plot.search(found, number)
         assert ax.lines[-1].get_ydata()[-1] == found.table["score"][number]

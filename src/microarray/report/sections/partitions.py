@@ -196,7 +196,7 @@ def _with_subtypes(section: Section, divided: Subtypes, setting: Setting) -> Sec
         tables=section.tables | tables,
         shown=[*section.shown, (divided.table.assign(markers=best), caption)],
         summary=section.summary | {"subtypes": summary},
-        methods=f"{section.methods} Subtypes came from spectral clustering, "
-        f"and their confidence from {RESAMPLES} resamples (Monti et al. "
-        "2003).",
+        methods=f"{section.methods} Subtypes came from spectral clustering, their number from "
+        f"silhouettes and eigenvalues, and their confidence from {RESAMPLES} resamples (Monti et "
+        "al. 2003).",
     )
