@@ -96,12 +96,11 @@ if __name__ == "__main__":
         f"Jaccard index of {FOUND}. `ma.discover` offers {N_PARTITIONS} partitions, k-means its "
         f"clusters for k = 2 to 5, and Ward's tree both branches of its {N_PARTITIONS} highest "
         "merges; the last two get the 1,000 most variable genes. *Trios* counts the partitions "
-        "of `ma.discover` that split off three samples. The method and its defaults were chosen on "
-        "the first five studies and on [other sets](discovery.md). On the second five they then "
-        "found 10 classes (0.636), with adjusted Rand indices of 0.36 and 0.20. The levelling, the "
-        "weight of loose classes and the genes of subtypes were then revised with all ten in "
-        "view, so "
-        "the earlier figures are the better guide to new data.",
+        "of `ma.discover` that split off three samples. The defaults were chosen on the first five "
+        "studies, on [other sets](discovery.md) and on simulations. The second five are no clean "
+        "test: their results were in view, and the levelling and the use of k-means for a small k "
+        "answer to them. That use decides chen. Leaving out a few samples moves the count of "
+        "classes by one or two.",
     )
     true, chosen = ("subtypes", "discover", "k-means", "Ward"), ("subtypes", "k-means", "Ward")
     print_table(

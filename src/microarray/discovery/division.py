@@ -24,6 +24,8 @@ from microcore.kmeans import hartigan
 _MARKERS_PER_PARTITION = 20
 # Markers were picked for sharp classes, so their clusters must be this many times as sharp to win.
 _HANDICAP = 2
+# Clusterings with this adjusted Rand index are the same but for strays.
+_CONFIRMED = 0.9
 _KMEANS_STARTS = 20
 # Silhouettes differ little: at this power, a tenth less about halves a clustering's say.
 _SILHOUETTE_POWER = 8
@@ -74,10 +76,13 @@ def divided(arrays: Arrays, splits: Bools, k: int | None, *, markers_only: bool)
     if markers_only:
         return marked.division(k)
     broad, count = _Clusterings(variable, odd, k), max(marked.count, k or 0)
-    rivals = {count} if k else {count, broad.count}
-    to_beat = _HANDICAP * min(markers.sharpness(broad.labels[own][~odd]) for own in rivals)
-    is_sharper = markers.sharpness(marked.labels[count][~odd]) > to_beat
-    return (marked if is_sharper else broad).division(k)
+    ours, theirs = marked.labels[count], broad.labels[count]
+    # A class with no markers of its own has a poor silhouette among the variable genes.
+    if k is None and count > broad.count and adjusted_rand(ours, theirs) >= _CONFIRMED:
+        return marked.division(count)
+    rivals = [theirs] if k else [theirs, broad.labels[broad.count]]
+    to_beat = _HANDICAP * min(markers.sharpness(rival[~odd]) for rival in rivals)
+    return (marked if markers.sharpness(ours[~odd]) > to_beat else broad).division(k)
 
 
 class _Clusterings:
