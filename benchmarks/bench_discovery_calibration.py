@@ -1,6 +1,6 @@
 """How often discovery's p-values cry wolf, and how often they find a planted class.
 
-It takes about 6 minutes of one core.
+It takes about 12 minutes of one core.
 """
 
 from unittest.mock import patch
@@ -16,7 +16,8 @@ N_SAMPLES, N_GENES, N_FACTORS, LOADING = 40, 400, 3, 0.6
 CLASS_SIZE = 15
 # The genes that a planted class shifts, and by how much.
 SHARP, LOOSE = (30, 3), (400, 1.5)
-NULL_SETS, PLANTED_SETS, REPLICATES = 450, 15, 19
+NULL_SETS, PLANTED_SETS, REPLICATES = 600, 25, 19
+SUBTYPE_SETS = 30
 # The choices behind the defaults were tried on seeds from 0.
 FIRST_SEED = 1_000_000
 
@@ -65,6 +66,11 @@ def one_set(seed, planted, options):
     return found.n_significant, bool((np.minimum(wrong, N_SAMPLES - wrong) <= 2).any())
 
 
+def is_left_whole(seed, options):
+    rng = np.random.default_rng(seed)
+    return ma.subtypes(simulate(rng, None, **options), rng=rng, n_jobs=1).k == 1
+
+
 def outcomes(first, n_sets, *arguments):
     seeds = range(first, first + n_sets)
     return np.array(Parallel(-1)(delayed(one_set)(seed, *arguments) for seed in seeds)).T
@@ -96,7 +102,6 @@ if __name__ == "__main__":
         f"`ma.discover` with {REPLICATES} replicates, on {N_SAMPLES} samples × {N_GENES} genes: "
         f"{N_FACTORS} shared factors with loadings of SD {LOADING}, and noise of SD 1. "
         f"*One class* counts the sets, of {NULL_SETS:,}, in which any partition is significant. "
-        "`ma.subtypes` chooses k = 1 in all the others, since it rests on this test. "
         f"In {PLANTED_SETS} further sets each, {CLASS_SIZE} samples are a *sharp class*, with "
         f"{SHARP[0]} genes raised by {SHARP[1]}, or a *loose class*, with {LOOSE[0]} genes shifted "
         f"by ±{LOOSE[1]}. Those columns count the sets in which a significant partition misplaces "
@@ -104,4 +109,12 @@ if __name__ == "__main__":
         "Heavy tails are Student's t with 3 degrees of freedom; unequal spreads are log-normal "
         "with an SD of 0.25. The odd arrays have twice the spread, are brighter by 1, and have "
         "further noise of SD 1 that they share and as much of their own.",
+    )
+    kinds = enumerate(list(KINDS.values()) * SUBTYPE_SETS, 100 * FIRST_SEED)
+    whole = Parallel(-1)(delayed(is_left_whole)(*kind) for kind in kinds)
+    print_table(
+        "Share of one-class sets that are left whole",
+        ("Call", "k = 1", "95% interval"),
+        [("`ma.subtypes`", *rate(whole))],
+        f"With its defaults, on {SUBTYPE_SETS} further sets of each kind.",
     )
