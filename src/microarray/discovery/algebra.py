@@ -38,6 +38,8 @@ def components(rows: Floats) -> tuple[Floats, Floats]:
         squares, vectors = np.linalg.eigh(rows.T @ rows)
         loadings = rows @ vectors
     squares, loadings = squares[::-1], loadings[:, ::-1][:, : n - 1]
+    # LAPACK's signs differ by system, and a seed is to give the same rotations on all.
+    loadings = loadings * np.where((loadings * abs(loadings)).sum(axis=0) < 0, -1, 1)
     count = np.count_nonzero(squares > (1 + np.sqrt(n_genes / (n - 1))) ** 2)
     return loadings, loadings[:, :count].T @ rows / squares[:count, None]
 

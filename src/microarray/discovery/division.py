@@ -124,7 +124,7 @@ def _likeliest(tried: list[Ints], products: Floats, eigenvalues: Floats) -> int:
 
 def _k_means(rows: Floats, k: int) -> Ints:
     """The samples are sorted first, so that their order has no say."""
-    order, rng = np.argsort(rows[0], kind="stable"), np.random.default_rng(k)
+    order, rng = np.argsort(np.abs(rows).sum(axis=0), kind="stable"), np.random.default_rng(k)
     samples = np.ascontiguousarray(rows.T[order])
     fits = (hartigan(samples, k, rng) for _ in range(_KMEANS_STARTS))
     return min(fits, key=lambda fit: fit[1])[0][order.argsort()]
