@@ -43,13 +43,15 @@ def tree(distances, method="average"):
 def consensus(x, count, ks=range(2, 7)):
     distances, rng = correlation_distances(x), np.random.default_rng(0)
     together = np.zeros((len(ks), len(x), len(x)), np.int16)
+    drawn = np.zeros((len(x), len(x)), np.int16)
     for _ in range(count):
         chosen = np.sort(rng.permutation(len(x))[: int(0.8 * len(x))])
         merges, labels = tree(distances[np.ix_(chosen, chosen)]), np.full(len(x), np.nan)
         for k, counts in zip(ks, together, strict=True):
             labels[chosen] = hierarchy.fcluster(merges, k, "maxclust")
             counts += labels[:, None] == labels
-    return together
+        drawn += ~np.isnan(labels[:, None]) & ~np.isnan(labels)
+    return together / drawn
 
 
 def batch_map(rows, units=16, epochs=20):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from microarray.clustering.items import as_items
 from microarray.clustering.kmeans import cluster_counts
 from microarray.clustering.memory import check_memory
 from microarray.clustering.tree import cuts
-from microarray.core.arrays import Bools, Floats, Ints
+from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError
 from microarray.core.matrix import Expression
 from microarray.core.options import check_choice, check_count, check_fraction
@@ -26,7 +26,7 @@ from microcore.linkage import condensed_subset, matrix_linkage
 FRACTION = 0.8
 _AMBIGUOUS = (0.1, 0.9)
 _PAIRS_PER_CHUNK = 500_000
-_RESAMPLES_PER_PRODUCT, _LABELS_PER_PRODUCT = 64, 8
+_RESAMPLES_PER_PRODUCT, _LABELS_PER_PRODUCT, _ROWS_PER_BLOCK = 64, 8, 128
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,6 +135,7 @@ def consensus(
     with waiting(progress, "Distances"):
         matrix = distances.square()
     distances.warn_of_undefined(stacklevel=2)
+    del distances  # Its copy of the values makes room for the tallies.
 
     step = max(1, _PAIRS_PER_CHUNK // size**2)
     chunks = [range(start, min(start + step, resamples)) for start in range(0, resamples, step)]
@@ -158,10 +159,35 @@ def _resampled(shared: tuple[Floats, str, list[int], int, int], numbers: range) 
     return labels
 
 
-def _times_together(is_member: Bools) -> np.ndarray:
-    """How many clusters hold each pair of samples. Single precision counts that few exactly."""
-    members = is_member.reshape(len(is_member), -1).astype(np.float32)
-    return members @ members.T
+def _add_pairs(counts: np.ndarray, labels: Ints) -> None:
+    """Count the resamples in which two samples have one label, from samples × resamples."""
+    every = np.arange(labels.max() + 1)
+    for clusters in np.array_split(every, 1 + len(every) // _LABELS_PER_PRODUCT):
+        # Single precision counts so few exactly.
+        members = (labels[..., None] == clusters).reshape(len(labels), -1).astype(np.float32)
+        for rows in _blocks(len(labels)):
+            counts[rows] += members[rows] @ members.T
+
+
+def _blocks(n: int) -> list[slice]:
+    return [slice(start, start + _ROWS_PER_BLOCK) for start in range(0, n, _ROWS_PER_BLOCK)]
+
+
+def _to_shares(together: Floats, drawn: np.ndarray, labels: Ints) -> tuple[Floats, float]:
+    """Turn counts into shares. Returns the stabilities, and the share of ambiguous pairs."""
+    stability, n_ambiguous = np.empty(len(labels)), 0
+    for rows in _blocks(len(labels)):
+        shares, is_drawn = together[rows], drawn[rows] > 0
+        shares /= np.maximum(drawn[rows], 1)
+        mates = is_drawn & (labels[rows, None] == labels)
+        np.fill_diagonal(mates[:, rows], False)
+        n_mates = np.count_nonzero(mates, axis=1)
+        stability[rows] = np.vecdot(shares, mates) / np.where(n_mates, n_mates, np.nan)
+        n_ambiguous += np.count_nonzero((shares > _AMBIGUOUS[0]) & (shares < _AMBIGUOUS[1]))
+        shares[~is_drawn] = np.nan
+    return stability, n_ambiguous / (
+        np.count_nonzero(drawn > 0) - np.count_nonzero(drawn.diagonal())
+    )
 
 
 def consensus_of(
@@ -169,26 +195,14 @@ def consensus_of(
 ) -> Consensus:
     """From each resample's labels by k and sample, with −1 for left out, and those of the whole."""
     n, counts, resamples = len(names), pd.Index(ks, name="k"), 0
-    drawn, shares, remaining = np.zeros((n, n)), np.zeros((len(ks), n, n)), iter(resampled)
+    drawn, shares = np.zeros((n, n), np.float32), [np.zeros((n, n)) for _ in ks]
+    remaining = iter(resampled)
     while some := list(islice(remaining, _RESAMPLES_PER_PRODUCT)):
         by_k = np.transpose(some, (1, 2, 0))
-        drawn += _times_together(by_k[0] >= 0)
-        for share, labels in zip(shares, by_k, strict=True):
-            for label in range(0, labels.max() + 1, _LABELS_PER_PRODUCT):
-                clusters = np.arange(label, label + _LABELS_PER_PRODUCT)
-                share += _times_together(labels[..., None] == clusters)
+        for pairs, labels in zip([drawn, *shares], [np.minimum(by_k[0], 0), *by_k], strict=True):
+            _add_pairs(pairs, labels)
         resamples += len(some)
-    is_known = drawn > 0
-    shares /= np.maximum(drawn, 1, out=drawn)
-    is_pair = is_known & ~np.eye(n, dtype=bool)
-    stability, ambiguous = [], []
-    for share, labels in zip(shares, partitions, strict=True):
-        mates = is_pair & (labels[:, None] == labels)
-        n_mates = np.count_nonzero(mates, axis=1)
-        stability.append(np.einsum("ij,ij->i", share, mates) / np.where(n_mates, n_mates, np.nan))
-        n_ambiguous = np.count_nonzero((share > _AMBIGUOUS[0]) & (share < _AMBIGUOUS[1]))
-        ambiguous.append(n_ambiguous / np.count_nonzero(is_pair))
-    shares[:, ~is_known] = np.nan
+    stability, ambiguous = zip(*map(_to_shares, shares, repeat(drawn), partitions), strict=True)
     smallest = [np.bincount(labels).min() for labels in partitions]
     return Consensus(
         pd.DataFrame({"ambiguous": ambiguous, "smallest": smallest}, counts),

@@ -1,11 +1,13 @@
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.cluster import hierarchy
 
 import microarray as ma
+from microarray.clustering.consensus import consensus_of
 
 NOISE = np.random.default_rng(0).normal(size=(30, 50))
 
@@ -46,3 +48,20 @@ def test_a_seed_gives_one_result_at_any_thread_count():
 def test_refusals(n, options):
     with pytest.raises(ma.InputError):
         ma.consensus(NOISE[:n], **options)
+
+
+def test_tallies_of_many_samples_resamples_and_clusters_follow_the_definition():
+    rng = np.random.default_rng(0)
+    labels = np.where(rng.random((70, 140)) < 0.8, -1, rng.integers(11, size=(70, 140)))
+    whole = np.arange(140) % 11
+    found = consensus_of(labels[:, None], [whole], [11], pd.RangeIndex(140))
+    both = (labels[:, :, None] >= 0) & (labels[:, None] >= 0)
+    together = pd.DataFrame((both & (labels[:, :, None] == labels[:, None])).sum(axis=0))
+    expected = together / both.sum(axis=0)
+    assert expected.isna().any(axis=None)
+    pd.testing.assert_frame_equal(found.matrices[11], expected)
+    pairs = expected.mask(np.eye(140, dtype=bool))
+    stability = pairs.where(whole[:, None] == whole).mean(axis=1)
+    np.testing.assert_allclose(found.stability[11], stability)
+    n_ambiguous = ((pairs > 0.1) & (pairs < 0.9)).to_numpy().sum()
+    assert found.table["ambiguous"][11] == pytest.approx(n_ambiguous / pairs.count().sum())
