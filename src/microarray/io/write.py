@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -20,7 +20,7 @@ from microarray.io import h5ad
 from microarray.io.genepattern import cls
 from microarray.io.read import sheet_beside
 from microarray.io.replacing import replaced_whole
-from microarray.io.table.rows import guarded
+from microarray.io.table.rows import guarded, with_quotes
 from microarray.io.text import PathLike
 from microcore.text_table import number_lines
 
@@ -154,10 +154,10 @@ def _write_rows(
     values = as_matrix(dataset).values.T
     step = max(1, _CELLS_AT_ONCE // values.shape[1])
     with _created(path) as file, progress_reporter(progress, len(values), "Writing") as report:
-        file.writelines(separator.join(_quoted(cells, separator)) + "\n" for cells in top)
+        file.writelines(separator.join(with_quotes(cells, separator)) + "\n" for cells in top)
         for start in range(0, len(values), step):
             rows = slice(start, start + step)
-            parts = [_quoted(column[rows], separator) for column in columns]
+            parts = [with_quotes(column[rows], separator) for column in columns]
             parts.append(number_lines(values[rows], separator, missing))
             file.write("\n".join(map(separator.join, zip(*parts, strict=True))) + "\n")
             report(min(rows.stop, len(values)))
@@ -169,15 +169,7 @@ def _write_sheet(dataset: Dataset, path: Path) -> None:
     with _created(path) as file:
         for cells in (["sample", *_texts(table.columns)], *zip(*columns, strict=True)):
             # A line with nothing on it would be passed over.
-            file.write(("\t".join(_quoted(cells, "\t")) or '""') + "\n")
-
-
-def _quoted(cells: Sequence[str], separator: str) -> list[str]:
-    """With quotes where they are needed (RFC 4180)."""
-    needs_quotes = re.compile(f'["\r\n{separator}]').search
-    if not needs_quotes("".join(cells)):
-        return list(cells)
-    return ['"{}"'.format(c.replace('"', '""')) if needs_quotes(c) else c for c in cells]
+            file.write(("\t".join(with_quotes(cells, "\t")) or '""') + "\n")
 
 
 def _created(path: Path) -> IO[str]:

@@ -7,12 +7,13 @@ the command, so errors and warnings come the usual way.
 """
 
 import gc
+import math
 import os
 import pickle
 import subprocess
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -48,6 +49,9 @@ class _Process:
         if id(picture) not in self._orders:
             self._orders[id(picture)] = picture, self._queue.submit(self._ask, picture, colored)
         return self._orders[id(picture)][1]
+
+    def place_of(self, picture: "Picture") -> int:
+        return list(self._orders).index(id(picture))
 
     def end(self) -> None:
         self._process.kill()
@@ -86,14 +90,21 @@ def drawing_process(plots: Sequence[str] = ()) -> Iterator[None]:
             process.end()
 
 
-def draw_ahead(pictures: Iterable["Picture"], colored: "Colored") -> "list[Future[Drawing | None]]":
+def draw_ahead(pictures: Sequence["Picture"], colored: "Colored") -> "list[Future[Drawing | None]]":
     """Have the second process, if there is one, start on these pictures."""
-    process = _current.get()
-    return [] if process is None else [process.order(picture, colored) for picture in pictures]
+    if (process := _current.get()) is None:
+        return []
+    # With the small ones last, both processes end at about the same time.
+    for picture in sorted(pictures, key=lambda picture: -math.prod(picture.size)):
+        process.order(picture, colored)
+    return [process.order(picture, colored) for picture in pictures]
 
 
 def drawings(pictures: "list[Picture]", colored: "Colored") -> "Iterator[tuple[Picture, Drawing]]":
-    """Each picture, drawn. This process works from the end, until it meets the other."""
+    """Each picture, drawn. This process works from the queue's end, until it meets the other."""
+    draw_ahead(pictures, colored)
+    if (process := _current.get()) is not None:
+        pictures = sorted(pictures, key=process.place_of)
     orders = draw_ahead(pictures, colored)
     for number, picture in reversed(list(enumerate(pictures))):
         if sum(not order.done() for order in orders[: number + 1]) >= _LEAST_TO_SHARE:
@@ -117,11 +128,14 @@ def _serve() -> None:
     answers, sys.stdout = os.fdopen(os.dup(1), "wb"), sys.stderr
     gc.disable()
     from microarray import plot
+    from microarray.report.content import Colored, Picture
     from microarray.report.drawing import draw
 
-    import_module("matplotlib.backends.backend_pdf")
     for name in sys.argv[1:]:
         getattr(plot, name)
+    # The first figure loads fonts and more modules.
+    draw(Picture("", "", (1, 1), lambda ax: ax.set(xticks=[0], yticks=[])), Colored())
+    import_module("joblib")  # which counts the cores for a heat map's trees
     # Loading it later takes longer than the command needs for a classifier's pictures, and 70 MiB.
     sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
     while True:

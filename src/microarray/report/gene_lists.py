@@ -1,5 +1,6 @@
 """One comparison's list of genes as a table, as numbers for programs, and in words."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -72,3 +73,11 @@ def level_in_words(criterion: Criterion) -> str:
 def listed_by(result: MethodComparison) -> str:
     """How the error rate was held, for a paragraph of methods."""
     return _LISTED_BY[result.method, result.criterion.error_rate]
+
+
+def for_figures(result: MethodComparison) -> MethodComparison:
+    """Without the copies of the data that other criteria need, which are slow to send on."""
+    dropped: Any = None
+    limma = replace(result.limma, model=dropped, null=None)
+    sam = None if result.sam is None else replace(result.sam, _run=dropped)
+    return replace(result, limma=limma, sam=sam)

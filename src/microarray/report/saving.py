@@ -1,6 +1,5 @@
 """The one way from a command's `Output` to its folder."""
 
-import csv
 from itertools import count
 from pathlib import Path
 
@@ -8,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from microarray.core.parallel import Progress, progress_reporter, waiting
-from microarray.io.table.rows import guarded
-from microarray.report.content import Output
+from microarray.io.table.rows import guarded, with_quotes
+from microarray.report.content import Image, Output
 from microarray.report.drawing_process import draw_ahead, drawings
 from microarray.report.folder import FIGURES, PAGE, results_folder
 from microcore.text_table import number_lines
@@ -18,7 +17,9 @@ from microcore.text_table import number_lines
 def save(output: Output, out: Path, progress: Progress = None) -> None:
     """Write all of `output` to `out`, or nothing."""
     draw_ahead(output.pictures, output.colored)
-    steps, images = count(1), {}
+    # In the pictures' order, whichever is drawn first.
+    images: dict[str, list[Image]] = {picture.name: [] for picture in output.pictures}
+    steps = count(1)
     total = len(output.tables) + len(output.files) + len(output.pictures) + 1
     with (
         results_folder(out, output.command, output.summary) as folder,
@@ -48,10 +49,9 @@ def save(output: Output, out: Path, progress: Progress = None) -> None:
 
 def _write_table(table: pd.DataFrame, path: Path) -> None:
     flat = table.reset_index(allow_duplicates=True)
+    columns = [with_quotes([_as_text(title), *_texts(own)], "\t") for title, own in flat.items()]
     with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, delimiter="\t", lineterminator="\n")
-        writer.writerow(map(_as_text, flat.columns))
-        writer.writerows(zip(*(_texts(column) for _, column in flat.items()), strict=True))
+        file.writelines("\t".join(cells) + "\n" for cells in zip(*columns, strict=True))
 
 
 def _texts(column: pd.Series) -> list[str]:

@@ -1,6 +1,8 @@
 """The whole study in one call."""
 
+import ctypes
 import hashlib
+import sys
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from importlib import import_module
@@ -326,6 +328,7 @@ def analyze(
             module = import_module(f"microarray.report.sections.{SECTIONS[name].module}")
             sections[name] = module.build(setting)
         draw_ahead(sections[name].pictures, _colored(setting))
+        _give_memory_back()
     if "pathways" in sections:
         import_module("microarray.report.sections.pathways").describe_lists(setting, sections)
     columns = [caution.column for caution in setting.cautions if caution.kind == "confounding"]
@@ -354,6 +357,12 @@ def check_out(out: Path, only: Iterable[str] | None, skip: Iterable[str] = ()) -
         name for part in headings for name in file_patterns(part.tables, part.figures, FIGURES)
     ]
     check_folder(out, COMMAND, [PAGE, WORKBOOK, FIGURES, *files])
+
+
+def _give_memory_back() -> None:
+    """glibc keeps what a section has freed, and the next one seldom fits in it."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
 
 
 def _colored(setting: Setting) -> Colored:

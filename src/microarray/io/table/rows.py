@@ -4,7 +4,7 @@ import csv
 import re
 import unicodedata
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -117,6 +117,17 @@ def guarded(cell: str) -> str:
     """`cell` as it is written, so that no spreadsheet takes it for a formula."""
     is_formula = _FORMULA.match(cell.lstrip()) and cell.strip("+-/ ")  # not + or -/-
     return f"'{cell.lstrip()}" if is_formula else cell
+
+
+def with_quotes(cells: Sequence[str], separator: str) -> list[str]:
+    """With quotes where they are needed (RFC 4180)."""
+
+    def needs_quotes(text: str) -> bool:
+        return any(mark in text for mark in ('"', "\r", "\n", separator))
+
+    if not needs_quotes("".join(cells)):
+        return list(cells)
+    return ['"{}"'.format(c.replace('"', '""')) if needs_quotes(c) else c for c in cells]
 
 
 def cell_name(line: int, column: int) -> str:

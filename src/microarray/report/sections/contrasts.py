@@ -12,6 +12,7 @@ from microarray.differential.contrasts import Contrasts
 from microarray.report.content import HALF, WIDE, Picture, Section, later
 from microarray.report.gene_lists import (
     first_genes,
+    for_figures,
     level_in_words,
     listed_by,
     summary_of,
@@ -133,9 +134,10 @@ def _overview(results: Contrasts[MethodComparison], stems: dict[str, str]) -> pd
 
 
 def _pictures(results: Contrasts[MethodComparison], stems: dict[str, str]) -> list[Picture]:
+    light = {name: for_figures(own) for name, own in results.items()}
     volcanoes = [
         Picture(f"volcano_{stems[name]}", f"The contrast {name}.", HALF, later("volcano", own))
-        for name, own in results.items()
+        for name, own in light.items()
     ]
     if len(results) < 2 or not any(own.listed().any() for own in results.values()):
         return volcanoes
@@ -144,4 +146,4 @@ def _pictures(results: Contrasts[MethodComparison], stems: dict[str, str]) -> li
         "the lists dotted below it, and in no other."
     )
     size = WIDE[0], 2.9 + 0.22 * len(results)
-    return [Picture("overlap", caption, size, later("overlap", results)), *volcanoes]
+    return [Picture("overlap", caption, size, later("overlap", light)), *volcanoes]

@@ -15,6 +15,7 @@ from microarray.report.content import HALF, NO_GROUPS, WIDE, GeneTable, Picture,
 from microarray.report.gene_lists import (
     directions,
     first_genes,
+    for_figures,
     level_in_words,
     listed_by,
     lists_by_method,
@@ -53,7 +54,7 @@ def build(setting: Setting) -> Section:
     section = Section(
         answer=_answer(result, found),
         paragraphs=paragraphs,
-        pictures=_pictures(setting, result, order[is_listed[order]]),
+        pictures=_pictures(setting, for_figures(result), order[is_listed[order]]),
         tables={"genes": result.table, "agreement": agreement},
         shown=[
             *sample_sizes(setting, has_findings=not found.empty),
