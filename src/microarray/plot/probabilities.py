@@ -64,7 +64,7 @@ def class_probabilities(
 
 
 def _probabilities(
-    result: "Evaluation | pd.DataFrame", y: Labels | None
+    result: Any, y: Labels | None
 ) -> tuple[pd.DataFrame, pd.Series, pd.Series | None]:
     """The probabilities, the predictions and the true classes."""
     # Naming the class would load scikit-learn, which a table has no need of.
