@@ -183,7 +183,7 @@ def _to_shares(together: Floats, drawn: np.ndarray, labels: Ints) -> tuple[Float
         np.fill_diagonal(mates[:, rows], False)
         n_mates = np.count_nonzero(mates, axis=1)
         stability[rows] = np.vecdot(shares, mates) / np.where(n_mates, n_mates, np.nan)
-        n_ambiguous += np.count_nonzero((shares > _AMBIGUOUS[0]) & (shares < _AMBIGUOUS[1]))
+        n_ambiguous += int(np.count_nonzero((shares > _AMBIGUOUS[0]) & (shares < _AMBIGUOUS[1])))
         shares[~is_drawn] = np.nan
     return stability, n_ambiguous / (
         np.count_nonzero(drawn > 0) - np.count_nonzero(drawn.diagonal())
@@ -199,7 +199,8 @@ def consensus_of(
     remaining = iter(resampled)
     while some := list(islice(remaining, _RESAMPLES_PER_PRODUCT)):
         by_k = np.transpose(some, (1, 2, 0))
-        for pairs, labels in zip([drawn, *shares], [np.minimum(by_k[0], 0), *by_k], strict=True):
+        _add_pairs(drawn, np.minimum(by_k[0], 0))
+        for pairs, labels in zip(shares, by_k, strict=True):
             _add_pairs(pairs, labels)
         resamples += len(some)
     stability, ambiguous = zip(*map(_to_shares, shares, repeat(drawn), partitions), strict=True)
