@@ -1,6 +1,6 @@
 """How often discovery's p-values cry wolf, and how often they find a planted class.
 
-It takes about 12 minutes of one core.
+It takes about 20 minutes of one core.
 """
 
 from unittest.mock import patch
@@ -16,7 +16,7 @@ N_SAMPLES, N_GENES, N_FACTORS, LOADING = 40, 400, 3, 0.6
 CLASS_SIZE = 15
 # The genes that a planted class shifts, and by how much.
 SHARP, LOOSE = (30, 3), (400, 1.5)
-NULL_SETS, PLANTED_SETS, REPLICATES = 600, 25, 19
+NULL_SETS, PLANTED_SETS, REPLICATES = 1200, 25, 19
 SUBTYPE_SETS = 30
 # The choices behind the defaults were tried on seeds from 0.
 FIRST_SEED = 1_000_000
