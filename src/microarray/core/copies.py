@@ -123,7 +123,7 @@ def _distances(arrays: Floats, others: Floats) -> Floats:
     (_, mean, squares), (_, other_mean, other_squares) = map(moments_by_group, pair)
     count, products, _ = moments_by_group((pair[0] - mean.T) * (pair[1] - other_mean.T))
     with np.errstate(divide="ignore", invalid="ignore"):
-        r = (count * products / np.sqrt(squares * other_squares))[0]
+        r = (count * products / np.sqrt(squares) / np.sqrt(other_squares))[0]
     return np.where(varies, 1 - r, 1)
 
 

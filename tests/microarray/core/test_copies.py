@@ -49,6 +49,12 @@ def test_real_replicates_are_no_copies(X):
     assert originals(X).tolist() == list(range(len(X)))
 
 
+def test_tiny_values_make_no_copies():
+    X = 1e-100 * np.random.default_rng(0).normal(8, 1, (6, 200))
+    X[5] = X[2]
+    assert originals(X).tolist() == [0, 1, 2, 3, 4, 2]
+
+
 def test_a_copied_pair_is_named_and_counts_once():
     data = made_study()
     without = data.take_samples(np.arange(20) != 5)
