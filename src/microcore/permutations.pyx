@@ -16,8 +16,11 @@ def shuffle_rows(Py_ssize_t[:, ::1] rows not None, rng):
     A place is a 32-bit word under a mask, and one that is too great is skipped without a branch.
     Words that are left over are lost.
     """
-    if not isinstance(rng, np.random.Generator) or rows.shape[1] >= 2**31:
-        raise ValueError("rng must be a Generator, and the rows shorter than 2**31")
+    # Not all generators fill 64 bits: half of MT19937's are 0.
+    if not isinstance(getattr(rng, "bit_generator", None), np.random.PCG64):
+        raise ValueError("rng must be a Generator of PCG64")
+    if rows.shape[1] >= 2**31:
+        raise ValueError("the rows must be shorter than 2**31")
     if rows.shape[1] < 2:
         return
     cdef const uint64_t[::1] words

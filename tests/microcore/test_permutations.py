@@ -22,6 +22,11 @@ def test_all_orders_are_equally_likely():
     assert stats.chisquare(counts).pvalue > 0.001
 
 
+def test_a_generator_of_fewer_bits_is_refused():
+    with pytest.raises(ValueError, match="PCG64"):
+        shuffle_rows(np.zeros((2, 5), np.intp), np.random.Generator(np.random.MT19937(0)))
+
+
 @pytest.mark.parametrize("n_bars", [0, 1, 2, 5, 700])
 @pytest.mark.parametrize("n_statistics", [0, 3, 3000])
 @pytest.mark.parametrize("decimals", [0, 2, 15])
