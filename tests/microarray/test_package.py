@@ -66,7 +66,7 @@ def test_help_shows_signatures_that_a_person_can_read():
         ("main(['--help'], standalone_mode=False)", {"numpy"}),
         (
             "[main([name, '--help'], standalone_mode=False) for name in main.list_commands(None)]",
-            {"scipy.special", "matplotlib", "sklearn", "chardet"},
+            {"scipy.special", "matplotlib", "sklearn"},
         ),
         ("import microarray.cli.analyze, microarray.cli.convert", {"scipy", "matplotlib"}),
         (

@@ -5,7 +5,6 @@ import io
 import lzma
 import os
 import re
-import string
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
+import chardet
 import numpy as np
 from isal import igzip
 from isal.igzip_lib import IsalError
@@ -79,7 +79,10 @@ class Text:
                 unbroken = len(chunk) - 1 - max(chunk.rfind(b"\n"), chunk.rfind(b"\r"))
             if not sample or (not chunk.isascii() and sample.isascii()):
                 sample += chunk
-        return cls(content.stream, _encoding(sample), size, n_lines)
+        found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)
+        if found["encoding"] is None:
+            raise InputError("It is damaged, or no text in UTF-8, UTF-16 or Windows-1252.")
+        return cls(content.stream, found["encoding"], size, n_lines)
 
     def lines(self) -> Iterator[str]:
         """The lines from the first, without their ends. Only one pass can be under way."""
@@ -110,18 +113,6 @@ def followed(text: Text, progress: Progress) -> Iterator[Text]:
     with progress_reporter(progress, text.size, "Rows") as report:
         yield replace(text, on_read=on_read) if progress else text
         on_read(text.size)
-
-
-def _encoding(sample: bytes) -> str:
-    # chardet would load its models of languages for this too: a tenth of a second and 30 MiB.
-    if not sample.translate(None, string.printable.encode()):
-        return "utf-8"
-    import chardet
-
-    found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)
-    if found["encoding"] is None:
-        raise InputError("It is damaged, or no text in UTF-8, UTF-16 or Windows-1252.")
-    return found["encoding"]
 
 
 class _Decoder(io.TextIOWrapper):
