@@ -71,7 +71,7 @@ def gene_tests(
 
 
 def usual_table(
-    layout: Layout, statistic: Floats, p: Floats, used: Ints | None, **further: Floats
+    layout: Layout, statistic: Floats, p: Floats, used: Ints | None = None, **further: Floats
 ) -> pd.DataFrame:
     """The usual columns of a test."""
     columns = {"statistic": statistic, "p_value": p, "q_value": benjamini_hochberg(p)}
