@@ -77,6 +77,7 @@ nav:
       - benchmarks/rma.md
       - benchmarks/preparation.md
       - benchmarks/report.md
+      - benchmarks/everything.md
   - The project:
       - architecture.md
       - development.md
