@@ -168,8 +168,8 @@ def print_classes():
         "Known classes in other data",
         columns,
         list(class_rows(OTHERS)),
-        "All but bittner had a part in choosing the defaults. alon and hedenfalk are logged; none "
-        "is normalised. [Ten further studies](subtypes.md) include five that had none.",
+        "These too had a part in choosing the defaults. alon and hedenfalk are logged; none is "
+        "normalised. There are [ten further studies](subtypes.md).",
     )
 
 

@@ -89,6 +89,7 @@ def map_chunks(
     with (
         progress_reporter(progress, len(chunks), description) as report,
         _bound(work, shared) as task,
+        blas_in_own_threads() if len(chunks) > 1 else nullcontext(),
     ):
         tasks = (delayed(task)(chunk) for chunk in takewhile(lambda _: not stopped, chunks))
         results = _results(tasks, threads)

@@ -144,3 +144,15 @@ def test_blas_gets_its_threads_back_when_overlapping_users_have_all_left():
         second.__exit__(None, None, None)
         assert blas_threads() == before
     assert 1 in held or not held
+
+
+def test_chunks_get_one_blas_thread_each_and_the_limit_is_lifted():
+    def least_blas_threads(*_):
+        return min(
+            (i["num_threads"] for i in threadpool_info() if i["user_api"] == "blas"), default=1
+        )
+
+    with threadpool_limits(2):
+        before = least_blas_threads()
+        assert set(map_chunks(least_blas_threads, None, range(3), 2)) == {1}
+        assert least_blas_threads() == before
