@@ -8,7 +8,7 @@ import zipfile
 from pathlib import Path
 
 import lief
-from targets import MACOS, TARGETS, WHEELS
+from targets import TARGETS, WHEELS
 
 SOURCE = WHEELS.parent / "src"
 # What macOS's linker defines in every library.
@@ -40,7 +40,7 @@ def check_macos(binary, target, entry):
     machine = {"osx-64": "X86_64", "osx-arm64": "ARM64"}[target.conda]
     expect(f"{entry}, architecture", binary.header.cpu_type.name, machine)
     least = ".".join(map(str, binary.build_version.minos[:2]))
-    expect(f"{entry}, least macOS", least, MACOS)
+    expect(f"{entry}, least macOS", least, target.setuptools.split("-")[1])
     exports = {symbol.name for symbol in binary.exported_symbols} - LINKER_SYMBOLS
     expect(f"{entry}, exports", exports, {f"_{entry}"})
     loaded = [each.name for each in binary.libraries if each.command.name != "ID_DYLIB"]

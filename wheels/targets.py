@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 WHEELS = Path(__file__).resolve().parent
-# The least versions. docs/install.md states them too.
-GLIBC, MACOS = "2.17", "11.0"
+# The least versions. docs/install.md states them too. SciPy's arm64 wheels need macOS 12.
+GLIBC, MACOS_INTEL, MACOS_ARM = "2.17", "11.0", "12.0"
 
 
 class Target(NamedTuple):
@@ -33,7 +33,7 @@ TARGETS = {
         Target(f"x86_64-linux-gnu.{GLIBC}", "linux-64", "linux-x86_64"),
         Target(f"aarch64-linux-gnu.{GLIBC}", "linux-aarch64", "linux-aarch64"),
         Target("x86_64-windows-gnu", "win-64", "win-amd64"),
-        Target(f"x86_64-macos.{MACOS}", "osx-64", f"macosx-{MACOS}-x86_64"),
-        Target(f"aarch64-macos.{MACOS}", "osx-arm64", f"macosx-{MACOS}-arm64"),
+        Target(f"x86_64-macos.{MACOS_INTEL}", "osx-64", f"macosx-{MACOS_INTEL}-x86_64"),
+        Target(f"aarch64-macos.{MACOS_ARM}", "osx-arm64", f"macosx-{MACOS_ARM}-arm64"),
     )
 }
