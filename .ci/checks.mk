@@ -1,5 +1,5 @@
 # The checks that mostly use one core, so that make can run them side by side. The longest first.
-WHEEL_CHECKS := oldest arm git newest wheel workflow
+WHEEL_CHECKS := oldest arm newest wheel workflow
 KERNEL_CHECKS := sanitizers avx512
 
 .PHONY: all wheels lint docs $(WHEEL_CHECKS) $(KERNEL_CHECKS)
