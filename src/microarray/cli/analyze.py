@@ -131,11 +131,8 @@ def _ends_contrast(word: str, flags: set[str]) -> bool:
 def command(
     source: Source,
     group: str | None,
-    formula: str | None,
     references: tuple[str, ...],
     contrasts: tuple[tuple[str, str], ...],
-    covariates: tuple[str, ...],
-    show: tuple[str, ...],
     out: Path,
     run: Run,
     **options: Any,
@@ -153,17 +150,16 @@ def command(
     dataset = source.read()
     for name in "pair", "subject", "batch":
         options[name] = options[name] and check_group(dataset, options[name], f"--{name}")
-    if survival := options["survival"]:
-        options["survival"] = tuple(check_group(dataset, name, "--survival") for name in survival)
+    for name, flag in ("survival", "--survival"), ("covariates", "--covariate"), ("show", "--show"):
+        options[name] = [check_group(dataset, column, flag) for column in options[name] or ()]
     given = [(first, second) if second else first for first, second in contrasts]
     analysis = analyze(
         dataset,
-        None if (formula or survival) and group is None else _group(source, dataset, group),
-        formula=formula,
+        None
+        if group is None and (options["formula"] or options["survival"])
+        else _group(source, dataset, group),
         reference=list(references) if references[1:] else next(iter(references), None),
         contrast=given if given[1:] else next(iter(given), None),
-        covariates=[check_group(dataset, name, "--covariate") for name in covariates],
-        show=[check_group(dataset, name, "--show") for name in show],
         preparation=source.preparation,
         **run,
         **options,

@@ -20,7 +20,6 @@ from microarray.differential.compare_result import (
 from microarray.differential.contrasts import Contrasts
 from microarray.differential.findings import Criterion
 from microarray.differential.fold_change import group_means
-from microarray.differential.layouts import as_layout
 from microarray.differential.limma import moderate
 from microarray.differential.method_choice import (
     PERMUTABLE_P,
@@ -34,10 +33,11 @@ from microarray.differential.voom import voom
 from microarray.stats.contrasts import Contrast, SeveralContrasts
 from microarray.stats.counts import as_counts
 from microarray.stats.covariates import Covariates
-from microarray.stats.design import as_design
+from microarray.stats.design import DesignOptions, as_design
 from microarray.stats.linear_model import Model
 from microarray.stats.permutation_fdr import enough_permutations
 from microarray.stats.permutations import Seed, root_seed
+from microarray.stats.simple_design import simple_design
 
 _SAM_PERMUTATIONS = 1000
 # With fewer samples than this in a group, finding nothing says little.
@@ -104,8 +104,7 @@ def compare_methods(
     criterion = Criterion().given(fdr, fwer, fold_change)
     if y is None and formula is None:
         raise InputError("Give y or a formula, to say what is compared.")
-    design = as_design(
-        X,
+    options = DesignOptions(
         y,
         formula=formula,
         reference=reference,
@@ -114,8 +113,8 @@ def compare_methods(
         pair=pair,
         subject=subject,
         batch=batch,
-        n_jobs=n_jobs,
     )
+    design = as_design(X, options, n_jobs=n_jobs)
     whole = design.study.whole
     if (scale := judge_scale(whole.values, whole.processing).scale) in COUNTS:
         design, unfloored = voom(design, as_counts(whole.values, scale)), None
@@ -225,7 +224,7 @@ def _sam_and_tnom(
         notes["SAM"] = [f"It could not run. {error}"]
     try:
         if subjects is not None:
-            means = as_layout(raw, sides, subject=subjects, unpaired=True).study
+            means = simple_design(raw, DesignOptions(sides, subject=subjects), unpaired=True).study
             raw, sides = means.matrix, pd.Categorical.from_codes(means.codes, dtype=sides.dtype)
         thresholds = tnom(raw, sides, n_jobs=run["n_jobs"])
     except InputError as error:

@@ -11,10 +11,10 @@ from microarray.core.matrix import Expression
 from microarray.core.scale import LOG2_PER_UNIT, log_base
 from microarray.differential.findings import per_gene
 from microarray.differential.gene_tests import GeneTests
-from microarray.differential.layouts import differences
 from microarray.stats.contrasts import Contrast, group_weights, in_words, side_name
-from microarray.stats.design import as_design
+from microarray.stats.design import DesignOptions, as_design
 from microarray.stats.moments import group_moments
+from microarray.stats.simple_design import differences
 
 
 def fold_change(
@@ -59,15 +59,8 @@ def fold_change(
        mean_a  mean_b  log2_fold_change higher_in  n_samples
     0     2.0     5.0               3.0         b          4
     """
-    design = as_design(
-        X,
-        y,
-        reference=reference,
-        contrast=contrast,
-        pair=pair,
-        response="groups",
-        two_groups=pair is not None,
-    ).averaged()
+    options = DesignOptions(y, reference=reference, contrast=contrast, pair=pair, response="groups")
+    design = as_design(X, options, two_groups=pair is not None).averaged()
     study, paired = design.study, None if design.pair is None else differences(design)
     base = log_base(study.matrix, scale)
     return group_means(study, group_weights(study, contrast), base, n_jobs, paired)

@@ -12,11 +12,11 @@ from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError
 from microarray.core.scale import LOG2_PER_UNIT, log_base
 from microarray.differential.findings import Criterion, GeneResult, per_gene, samples_used
-from microarray.differential.layouts import Layout
 from microarray.stats.moments import effect_and_error, f_ratio, pooled_t
 from microarray.stats.multiple_testing import benjamini_hochberg
+from microarray.stats.simple_design import SimpleDesign
 
-Test = Callable[[Layout], pd.DataFrame]
+Test = Callable[[SimpleDesign], pd.DataFrame]
 
 
 class GeneTests(GeneResult, pd.DataFrame):
@@ -26,7 +26,7 @@ class GeneTests(GeneResult, pd.DataFrame):
     `genes` goes back to the values, which must not have been changed since.
     """
 
-    _source: tuple[Layout, Test, bool] | None = None
+    _source: tuple[SimpleDesign, Test, bool] | None = None
 
     @property
     def table(self) -> pd.DataFrame:  # type: ignore[override]
@@ -43,8 +43,8 @@ class GeneTests(GeneResult, pd.DataFrame):
         if criterion.fold_change is not None:
             if self._source is None:
                 raise InputError("This table can't be tested against a fold change. Use ma.limma.")
-            layout, test, signed = self._source
-            table = beyond_fold_change(layout, test, criterion.fold_change, signed=signed)
+            design, test, signed = self._source
+            table = beyond_fold_change(design, test, criterion.fold_change, signed=signed)
         if criterion.column in table:
             return table
         return table.assign(**{criterion.column: criterion.adjusted(table["p_value"].to_numpy())})
@@ -54,68 +54,70 @@ class GeneTests(GeneResult, pd.DataFrame):
         if self._source is None or not table.index.equals(self._source[0].study.matrix.genes):
             return keys
         # Ranks tie for all genes that split the groups perfectly, so their means have a say.
-        layout = self._source[0]
-        moments = layout.moments(None)
-        return [*keys, -(pooled_t(moments)[0] ** 2 if layout.codes is None else f_ratio(moments))]
+        design = self._source[0]
+        moments = design.moments(None)
+        return [*keys, -(pooled_t(moments)[0] ** 2 if design.codes is None else f_ratio(moments))]
 
 
 def gene_tests(
-    layout: Layout, test: Test, table: pd.DataFrame | None = None, *, signed: bool = True
+    design: SimpleDesign, test: Test, table: pd.DataFrame | None = None, *, signed: bool = True
 ) -> GeneTests:
     """Run a test, unless its `table` is given. `signed`: its statistic follows the difference."""
-    table = test(layout) if table is None else table
+    table = test(design) if table is None else table
     tests = GeneTests(table)
     tests.attrs = table.attrs
-    tests._source = layout, test, signed
+    tests._source = design, test, signed
     return tests
 
 
 def usual_table(
-    layout: Layout, statistic: Floats, p: Floats, used: Ints | None = None, **further: Floats
+    design: SimpleDesign, statistic: Floats, p: Floats, used: Ints | None = None, **further: Floats
 ) -> pd.DataFrame:
     """The usual columns of a test."""
     columns = {"statistic": statistic, "p_value": p, "q_value": benjamini_hochberg(p)}
-    return layout_table(layout, columns | further, used)
+    return design_table(design, columns | further, used)
 
 
-def layout_table(layout: Layout, columns: dict[str, Any], used: Ints | None = None) -> pd.DataFrame:
+def design_table(
+    design: SimpleDesign, columns: dict[str, Any], used: Ints | None = None
+) -> pd.DataFrame:
     """Any columns, between the genes' symbols and the number of samples used.
 
-    `used` is how many of the layout's values each gene has, where they have been counted.
+    `used` is how many of the design's values each gene has, where they have been counted.
     """
-    matrix, is_paired = layout.study.matrix, layout.codes is None and len(layout.study.labels) == 2
+    matrix, is_paired = design.study.matrix, design.codes is None and len(design.study.labels) == 2
     if used is None:
-        used = layout.moments(1).n_samples if is_paired else samples_used(matrix)
+        used = design.moments(1).n_samples if is_paired else samples_used(matrix)
     if is_paired:
         used = 2 * used  # only complete pairs
     table = per_gene(matrix, columns | {"n_samples": used})
-    table.attrs.update(direction=layout.direction, n_unlabelled=layout.study.n_unlabelled)
+    table.attrs.update(direction=design.direction, n_unlabelled=design.study.n_unlabelled)
     return table
 
 
 def beyond_fold_change(
-    layout: Layout, test: Test, ratio: float, scale: str | None = None, *, signed: bool = True
+    design: SimpleDesign, test: Test, ratio: float, scale: str | None = None, *, signed: bool = True
 ) -> pd.DataFrame:
     """Test whether each gene changes by more than `ratio`.
 
     That much of each gene's difference is taken off, and what is left is tested as usual. This is
     the idea of McCarthy and Smyth (2009), in a form that suits any test and errs on the safe side.
     """
-    if layout.codes is not None and layout.n_groups != 2:
+    if design.codes is not None and design.n_groups != 2:
         raise InputError(
             "A fold change can be tested only between two groups. Keep the samples of two, or use "
             'ma.limma with contrast="pairwise".'
         )
-    unit = LOG2_PER_UNIT[log_base(layout.study.matrix, scale)]
-    effect, least = effect_and_error(layout.moments(None))[0], math.log2(ratio) / unit
-    table = test(_without(layout, np.nan_to_num(effect.clip(-least, least))))
+    unit = LOG2_PER_UNIT[log_base(design.study.matrix, scale)]
+    effect, least = effect_and_error(design.moments(None))[0], math.log2(ratio) / unit
+    table = test(_without(design, np.nan_to_num(effect.clip(-least, least))))
 
     # A test of ranks may still see a difference where the means have none left.
     short = np.abs(effect) <= least
     if signed and "statistic" in table:
         short |= table["statistic"].to_numpy() * effect < 0
     elif signed:
-        short |= (table["higher_in"] == layout.study.labels[1]).to_numpy() != (effect > 0)
+        short |= (table["higher_in"] == design.study.labels[1]).to_numpy() != (effect > 0)
     for column, nothing in ("p_value", 1), ("log10_p", 0), ("q_value", 1), ("fwer", 1):
         if column in table:
             table[column] = table[column].mask(short & table[column].notna().to_numpy(), nothing)
@@ -125,10 +127,10 @@ def beyond_fold_change(
     return table
 
 
-def _without(layout: Layout, effect: Floats) -> Layout:
-    if layout.codes is None:
-        return replace(layout, values=layout.values - effect)
-    values = layout.values - np.outer(layout.codes, effect)
+def _without(design: SimpleDesign, effect: Floats) -> SimpleDesign:
+    if design.codes is None:
+        return replace(design, values=design.values - effect)
+    values = design.values - np.outer(design.codes, effect)
     # A plain copy, since a presorted matrix would keep the old order.
-    matrix = replace(layout.study.matrix.take_samples(np.arange(len(values))), values=values)
-    return replace(layout, study=replace(layout.study, matrix=matrix), values=values)
+    matrix = replace(design.study.matrix.take_samples(np.arange(len(values))), values=values)
+    return replace(design, study=replace(design.study, matrix=matrix), values=values)

@@ -30,7 +30,7 @@ from microarray.differential.voom import voom
 from microarray.stats.contrasts import Contrast, SeveralContrasts
 from microarray.stats.counts import as_counts
 from microarray.stats.covariates import Covariates
-from microarray.stats.design import Response, as_design
+from microarray.stats.design import DesignOptions, Response, as_design
 from microarray.stats.distributions import distinct_df, f_upper, f_with_upper, t_two_sided
 from microarray.stats.linear_model import Model, fit_each
 from microarray.stats.multiple_testing import benjamini_hochberg
@@ -141,8 +141,7 @@ def limma(
     >>> result.direction, len(result.genes(fdr=0.05)), round(result.prior_df, 4)
     ('AML minus ALL', 691, 5.802)
     """
-    made = as_design(
-        X,
+    options = DesignOptions(
         y,
         formula=formula,
         design=design,
@@ -155,8 +154,8 @@ def limma(
         response=response,
         weights=weights,
         correlation=correlation,
-        n_jobs=n_jobs,
     )
+    made = as_design(X, options, n_jobs=n_jobs)
     if check_fraction(confidence, "confidence") == 1:
         raise InputError("confidence must be below 1.")
     base = log_base(made.study.matrix, scale, or_counts=True)

@@ -13,7 +13,6 @@ import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.parallel import Progress, map_chunks
-from microarray.differential.layouts import just_below, rising_bars
 from microarray.stats.distributions import f_upper, f_with_upper
 from microarray.stats.linear_model import Model
 from microarray.stats.multiple_testing import benjamini_hochberg
@@ -22,7 +21,12 @@ from microarray.stats.permutation_fdr import (
     expected_false,
     step_down,
 )
-from microarray.stats.permutations import PermutationPlan, plan_permutations
+from microarray.stats.permutations import (
+    PermutationPlan,
+    just_below,
+    plan_permutations,
+    rising_bars,
+)
 from microarray.stats.variance_prior import Prior, log_moments, priors_by_row, variance_floor
 from microcore.least_squares import Fits
 from microcore.permutations import count_reaching

@@ -10,11 +10,12 @@ from microarray.core.arrays import Floats, Ints
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
 from microarray.core.parallel import Progress, map_chunks
-from microarray.differential.gene_tests import GeneTests, gene_tests, layout_table
-from microarray.differential.layouts import Layout, LayoutPermutations, as_layout, just_below
+from microarray.differential.gene_tests import GeneTests, design_table, gene_tests
+from microarray.stats.design import DesignOptions
 from microarray.stats.moments import f_ratio, pooled_t, welch_t
 from microarray.stats.permutation_fdr import step_down
-from microarray.stats.permutations import Seed
+from microarray.stats.permutations import Seed, just_below
+from microarray.stats.simple_design import Relabellings, SimpleDesign, simple_design
 from microcore.relabelled import Packed, effects_and_variances, pack, step_down_counts
 
 # A chunk's cells × permutations: well under a second of work.
@@ -77,48 +78,50 @@ def max_t(
     >>> max_t(X, list("aaabbb"))["fwer"].tolist()
     [0.1, 1.0]
     """
-    layout = as_layout(X, y, reference, pair, subject=subject, blocks=blocks)
-    permuted = layout.permutations(permutations, rng)
+    design = simple_design(
+        X, DesignOptions(y, reference=reference, pair=pair, subject=subject, blocks=blocks)
+    )
+    permuted = design.permutations(permutations, rng)
     test = partial(_max_t, permuted=permuted, equal_var=equal_var, n_jobs=n_jobs, progress=progress)
-    return gene_tests(layout, test)
+    return gene_tests(design, test)
 
 
 def _max_t(
-    layout: Layout,
-    permuted: LayoutPermutations,
+    design: SimpleDesign,
+    permuted: Relabellings,
     equal_var: bool,
     n_jobs: int | None,
     progress: Progress,
 ) -> pd.DataFrame:
-    kind, statistic = _statistic(layout, equal_var, n_jobs)
+    kind, statistic = _statistic(design, equal_var, n_jobs)
     tested = np.flatnonzero(~np.isnan(statistic))
     rising = tested[np.argsort(np.abs(statistic[tested]), kind="stable")]
-    packed = pack(layout.values.T, kind, genes=rising)
+    packed = pack(design.values.T, kind, genes=rising)
     effect, variance = effects_and_variances(packed, [permuted.observed])
     bars = np.maximum(just_below(effect[0] / np.sqrt(variance[0])) - 1e-11, 0) ** 2
 
     plan = permuted.plan
-    chunks = plan.chunks(min(_MOST_PER_CHUNK, 1 + _WORK_PER_CHUNK // layout.values.size))
+    chunks = plan.chunks(min(_MOST_PER_CHUNK, 1 + _WORK_PER_CHUNK // design.values.size))
     counts = map_chunks(_count, (packed, permuted, bars), chunks, n_jobs, progress, "maxT")
     own, running, defined = sum(counts, np.zeros((3, len(rising)), dtype=np.int64))
     p, fwer = np.full((2, len(statistic)), np.nan)
     # A permutation that leaves a gene too few values in a group does not count for that gene.
     p[rising] = plan.p_value(own) / plan.p_value(defined)
     fwer[rising] = step_down(np.maximum(plan.p_value(running), p[rising]))
-    table = layout_table(layout, {"statistic": statistic, "p_value": p, "fwer": fwer})
+    table = design_table(design, {"statistic": statistic, "p_value": p, "fwer": fwer})
     table.attrs.update(permutations=plan.count, exact=plan.exact)
     return table
 
 
-def _statistic(layout: Layout, equal_var: bool, n_jobs: int | None) -> tuple[str, Floats]:
-    moments = layout.moments(n_jobs)
-    if layout.n_groups > 2:
+def _statistic(design: SimpleDesign, equal_var: bool, n_jobs: int | None) -> tuple[str, Floats]:
+    moments = design.moments(n_jobs)
+    if design.n_groups > 2:
         return "anova", f_ratio(moments)
-    if layout.n_groups == 1:
+    if design.n_groups == 1:
         return "signs", pooled_t(moments)[0]
     return ("pooled", pooled_t(moments)[0]) if equal_var else ("welch", welch_t(moments)[0])
 
 
-def _count(shared: tuple[Packed, LayoutPermutations, Floats], chunk: range) -> Ints:
+def _count(shared: tuple[Packed, Relabellings, Floats], chunk: range) -> Ints:
     packed, permuted, bars = shared
     return step_down_counts(packed, permuted.draw(chunk), bars)

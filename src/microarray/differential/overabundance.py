@@ -12,7 +12,6 @@ from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
 from microarray.core.parallel import Progress
 from microarray.differential.gene_tests import gene_tests
-from microarray.differential.layouts import as_layout
 from microarray.differential.overabundance_expected import SHARP_P, Expectation
 from microarray.differential.overabundance_null import (
     CriticalCounts,
@@ -23,8 +22,10 @@ from microarray.differential.overabundance_result import LEVEL, Overabundance, V
 from microarray.differential.presort import sorted_genes
 from microarray.differential.surprise import least_counts, surprise
 from microarray.differential.tnom import Comparison, comparisons, probability, tnom_rows, tnom_table
+from microarray.stats.design import DesignOptions
 from microarray.stats.multiple_testing import adjust, benjamini_hochberg
 from microarray.stats.permutations import PermutationPlan, Seed, plan_permutations
+from microarray.stats.simple_design import simple_design
 from microcore.tnom import Scan, SortedGenes
 
 # In a smaller class, TNoM misses differences that a test of means finds with ease.
@@ -90,15 +91,15 @@ def overabundance(
     >>> result.verdict, len(result.genes(fdr=0.05)) > 100
     ('signal', True)
     """
-    layout = as_layout(X, y, subject=subject, blocks=blocks, unpaired=True)
-    study = layout.study
+    design = simple_design(X, DesignOptions(y, subject=subject, blocks=blocks), unpaired=True)
+    study = design.study
     compared = comparisons(study, target)
     codes = study.codes
     if len(compared) == 1:
         # One class against the rest: the other classes' labels are interchangeable.
         compared = [compared[0]._replace(code=1)]
         codes = compared[0].members.astype(np.intp)
-    plan = plan_permutations(codes, permutations, rng, layout.blocks)
+    plan = plan_permutations(codes, permutations, rng, design.blocks)
 
     genes = sorted_genes(study.matrix)
     varying = np.count_nonzero(genes.cuts, axis=1) > 1
@@ -121,13 +122,13 @@ def overabundance(
 
     def adjusted(rows: pd.DataFrame) -> pd.DataFrame:
         p = rows["p_value"].to_numpy()
-        if layout.blocks is not None:
+        if design.blocks is not None:
             p = np.minimum(1, p * _inflation_by_blocks(rows, tables, plan))
             rows["q_value"] = benjamini_hochberg(p)
         rows.insert(rows.shape[1] - 1, "fwer", adjust(p, "bonferroni"))
         return rows
 
-    rows = adjusted(tnom_table(layout, compared, [curve.scan for curve in curves]))
+    rows = adjusted(tnom_table(design, compared, [curve.scan for curve in curves]))
     completeness = np.median(genes.present[varying]) / len(codes)
     return Overabundance(
         p_value=p_value,
@@ -135,7 +136,7 @@ def overabundance(
         tables=tables,
         target=compared[best].label,
         others=compared[best].others,
-        tnom=gene_tests(layout, lambda other: adjusted(tnom_rows(other, target, n_jobs)), rows),
+        tnom=gene_tests(design, lambda other: adjusted(tnom_rows(other, target, n_jobs)), rows),
         permutations=plan.count,
         exact=plan.exact,
         n_lopsided=curves[best].n_lopsided,

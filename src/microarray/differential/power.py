@@ -18,8 +18,9 @@ from microarray.core.options import check_count, check_fraction, refuse_options
 from microarray.core.results import Result
 from microarray.core.scale import LOG2_PER_UNIT, log_base
 from microarray.differential.findings import Criterion, check_ratio
-from microarray.differential.layouts import Layout, as_layout
+from microarray.stats.design import DesignOptions
 from microarray.stats.distributions import distinct_df
+from microarray.stats.simple_design import SimpleDesign, simple_design
 from microarray.stats.variance_prior import fit_prior
 
 _MOST_PER_GROUP = 1_000_000
@@ -125,9 +126,9 @@ def power(
     differing = check_fraction(differing, "differing")
     if not (effect := math.log2(check_ratio(fold_change, "fold_change"))):
         raise InputError("fold_change is a ratio above 1, such as 2 for twofold.")
-    layout = as_layout(X, y, pair=pair)
-    base = log_base(layout.study.matrix, scale)
-    spreads, n_tested = _spreads(layout)
+    design = simple_design(X, DesignOptions(y, pair=pair))
+    base = log_base(design.study.matrix, scale)
+    spreads, n_tested = _spreads(design)
     tests = n_tested if n_genes is None else check_count(n_genes, "n_genes")
     effects, groups = effect / (LOG2_PER_UNIT[base] * spreads), 2 if pair is None else 1
 
@@ -148,13 +149,13 @@ def power(
     return Power(n, found(n, alpha), alpha, error_rate, level, *assumed)
 
 
-def _spreads(layout: Layout) -> tuple[Floats, int]:
+def _spreads(design: SimpleDesign) -> tuple[Floats, int]:
     """Quantiles of the genes' true standard deviations, and the number of genes.
 
     A small pilot's own deviations scatter too widely, so each gene gives a point of its
     posterior under limma's prior instead.
     """
-    moments = layout.moments(None)
+    moments = design.moments(None)
     usable = moments.pooled_variance > 0
     if not usable.any():
         raise InputError(

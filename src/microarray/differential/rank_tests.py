@@ -12,9 +12,10 @@ from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
 from microarray.core.parallel import Progress, map_slices
 from microarray.differential.gene_tests import GeneTests, gene_tests, usual_table
-from microarray.differential.layouts import Layout, as_layout
+from microarray.stats.design import DesignOptions
 from microarray.stats.distributions import LEAST_P, f_upper
 from microarray.stats.moments import quotient
+from microarray.stats.simple_design import SimpleDesign, simple_design
 from microcore.sorting import mid_ranks
 from microcore.subset_sums import tail_chances
 
@@ -68,23 +69,23 @@ def wilcoxon(
        statistic  p_value  q_value    w  n_samples
     0      1.964      0.1      0.1  9.0          6
     """
-    layout = as_layout(X, y, reference, pair, two_groups=True)
-    test = _signed_rank if layout.codes is None else _rank_sum
-    return gene_tests(layout, partial(test, n_jobs=n_jobs, progress=progress))
+    design = simple_design(X, DesignOptions(y, reference=reference, pair=pair), two_groups=True)
+    test = _signed_rank if design.codes is None else _rank_sum
+    return gene_tests(design, partial(test, n_jobs=n_jobs, progress=progress))
 
 
-def _rank_sum(layout: Layout, n_jobs: int | None, progress: Progress) -> pd.DataFrame:
-    (n0, n1), (_, offset), squares = _group_sums(layout, n_jobs)
+def _rank_sum(design: SimpleDesign, n_jobs: int | None, progress: Progress) -> pd.DataFrame:
+    (n0, n1), (_, offset), squares = _group_sums(design, n_jobs)
     n, u = n0 + n1, offset + n0 * n1 / 2
     tied = squares != n * (n**2 - 1) / 12
     exact = n0 * n1 <= np.take(_MOST_PRODUCT_OF_SIZES, tied.astype(int))
     z, p = _normal(offset, np.sqrt(quotient(n0 * n1 * squares, n * (n - 1))))
     exact &= ~np.isnan(z)
     size = np.minimum(n0, n1)[exact].astype(int)
-    scores = _doubled_ranks(layout.values.T, n, tied, exact, n_jobs)
+    scores = _doubled_ranks(design.values.T, n, tied, exact, n_jobs)
     doubled_mean = size * (n[exact] + 1)
     p[exact] = _exact(scores, tied[exact], size, doubled_mean, offset[exact], n_jobs, progress)
-    return usual_table(layout, z, p, n.astype(np.intp), w=np.where(np.isnan(z), np.nan, u))
+    return usual_table(design, z, p, n.astype(np.intp), w=np.where(np.isnan(z), np.nan, u))
 
 
 def kruskal(X: Expression, y: Labels, *, n_jobs: int | None = None) -> GeneTests:
@@ -111,34 +112,36 @@ def kruskal(X: Expression, y: Labels, *, n_jobs: int | None = None) -> GeneTests
        statistic  p_value  q_value  n_samples
     0      4.571    0.102    0.102          6
     """
-    return gene_tests(as_layout(X, y), partial(_kruskal, n_jobs=n_jobs), signed=False)
+    return gene_tests(
+        simple_design(X, DesignOptions(y)), partial(_kruskal, n_jobs=n_jobs), signed=False
+    )
 
 
-def _kruskal(layout: Layout, n_jobs: int | None) -> pd.DataFrame:
-    counts, offsets, squares = _group_sums(layout, n_jobs)
-    between, df = quotient(offsets**2, counts).sum(axis=0), layout.n_groups - 1
+def _kruskal(design: SimpleDesign, n_jobs: int | None) -> pd.DataFrame:
+    counts, offsets, squares = _group_sums(design, n_jobs)
+    between, df = quotient(offsets**2, counts).sum(axis=0), design.n_groups - 1
     n = counts.sum(axis=0)
     h = quotient((n - 1) * between, squares)
-    return usual_table(layout, h, f_upper(h / df, df, np.inf), n.astype(np.intp))
+    return usual_table(design, h, f_upper(h / df, df, np.inf), n.astype(np.intp))
 
 
-def _group_sums(layout: Layout, n_jobs: int | None) -> tuple[Floats, Floats, Floats]:
+def _group_sums(design: SimpleDesign, n_jobs: int | None) -> tuple[Floats, Floats, Floats]:
     """Groups × genes: counts, and rank sums less their means; and each gene's sum of squares."""
-    members = np.eye(layout.n_groups)[layout.codes].T
+    members = np.eye(design.n_groups)[design.codes].T
 
     def sums(genes: slice) -> Floats:
-        ranks = mid_ranks(layout.values[:, genes].T)
+        ranks = mid_ranks(design.values[:, genes].T)
         counts = members @ (ranks > 0).astype(float).T
         n = counts.sum(axis=0)
         squares = np.einsum("gs,gs->g", ranks, ranks) - n * (n + 1) ** 2 / 4
         return np.vstack([counts, members @ ranks.T - counts * (n + 1) / 2, squares])
 
-    found = np.hstack(map_slices(sums, layout.values.shape[1], len(layout.values), n_jobs))
+    found = np.hstack(map_slices(sums, design.values.shape[1], len(design.values), n_jobs))
     return found[: len(members)], found[len(members) : -1], found[-1]
 
 
-def _signed_rank(layout: Layout, n_jobs: int | None, progress: Progress) -> pd.DataFrame:
-    values = layout.values.T
+def _signed_rank(design: SimpleDesign, n_jobs: int | None, progress: Progress) -> pd.DataFrame:
+    values = design.values.T
     magnitudes = np.abs(values)
     magnitudes[magnitudes == 0] = np.nan
 
@@ -154,13 +157,13 @@ def _signed_rank(layout: Layout, n_jobs: int | None, progress: Progress) -> pd.D
     tied = squares != n * (n + 1) * (2 * n + 1) / 6
     exact = n <= np.take(_MOST_SIGNED_RANKS, tied.astype(int))
     spread, mean = np.sqrt(squares) / 2, n * (n + 1) / 4
-    if len(layout.study.labels) == 1:
-        spread[np.isnan(layout.moments(n_jobs).mean[0])] = 0
+    if len(design.study.labels) == 1:
+        spread[np.isnan(design.moments(n_jobs).mean[0])] = 0
     z, p = _normal(offset := positive - mean, spread)
     exact &= ~np.isnan(z)
     scores = _doubled_ranks(magnitudes, n, tied, exact, n_jobs)
     p[exact] = _exact(scores, tied[exact], None, 2 * mean[exact], offset[exact], n_jobs, progress)
-    return usual_table(layout, z, p, None, w=np.where(np.isnan(z), np.nan, positive))
+    return usual_table(design, z, p, None, w=np.where(np.isnan(z), np.nan, positive))
 
 
 def _normal(offset: Floats, spread: Floats) -> tuple[Floats, Floats]:

@@ -17,14 +17,19 @@ from microarray.core.parallel import Progress
 from microarray.core.results import Result
 from microarray.core.scale import LOG2_PER_UNIT, log_base
 from microarray.differential.findings import Criterion, GeneResult, check_ratio
-from microarray.differential.gene_tests import beyond_fold_change, layout_table
-from microarray.differential.layouts import Layout, LayoutPermutations, as_layout, survival_layout
+from microarray.differential.gene_tests import beyond_fold_change, design_table
 from microarray.differential.sam_null import Null, permutation_null
 from microarray.differential.sam_s0 import choose_s0
-from microarray.stats.design import Response
+from microarray.stats.design import DesignOptions, Response
 from microarray.stats.moments import effect_and_error, group_moments, quotient
 from microarray.stats.permutation_fdr import enough_permutations
 from microarray.stats.permutations import Seed
+from microarray.stats.simple_design import (
+    Relabellings,
+    SimpleDesign,
+    simple_design,
+    survival_design,
+)
 from microcore.relabelled import effects_and_variances, pack
 
 _PERMUTATIONS = 1000
@@ -92,15 +97,15 @@ class Sam(GeneResult, Result):
         if needed > max(_PERMUTATIONS, plan.count):
             run = replace(run, permuted=replace(run.permuted, plan=replace(plan, count=needed)))
 
-        def test(layout: Layout) -> pd.DataFrame:
-            is_done = run is self._run and layout is run.layout
-            result = self if is_done else _sam(replace(run, layout=layout), self.s0, self._level)
+        def test(design: SimpleDesign) -> pd.DataFrame:
+            is_done = run is self._run and design is run.design
+            result = self if is_done else _sam(replace(run, design=design), self.s0, self._level)
             family_wise = {"fwer": result._fwer} if criterion.error_rate == "FWER" else {}
             return result.table.assign(**family_wise)
 
         if criterion.fold_change is None:
-            return test(run.layout)
-        return beyond_fold_change(run.layout, test, criterion.fold_change, run.scale)
+            return test(run.design)
+        return beyond_fold_change(run.design, test, criterion.fold_change, run.scale)
 
     def _headline(self) -> str:
         tested = counted(int(self.table["q_value"].count()), "tested gene")
@@ -198,20 +203,23 @@ def sam(
         if size is not None and not (isinstance(size, Real) and float(size) >= 0):
             raise InputError(f"{name} must be a number of at least 0, not {size!r}.")
     if time is None and event is None:
-        layout = as_layout(X, y, reference, pair, subject=subject, blocks=blocks, response=response)
+        options = DesignOptions(
+            y, reference=reference, pair=pair, subject=subject, blocks=blocks, response=response
+        )
+        design = simple_design(X, options, slopes=True)
     elif time is None or event is None:
         raise InputError("Survival needs both `time` and `event`.")
     else:
         refuse_options("The response is survival", y=y, reference=reference, pair=pair)
-        layout = survival_layout(X, time, event, subject, blocks)
-    name = _response_name(layout)
+        design = survival_design(X, time, event, subject, blocks)
+    name = _response_name(design)
     if name in ("multiclass", "quantitative", "survival"):
         refuse_options(f"A {name} response has no fold change", least_fold_change=least_fold_change)
     least = 0.0
     if least_fold_change is not None:
         least = math.log2(check_ratio(least_fold_change, "least_fold_change"))
-        least /= LOG2_PER_UNIT[log_base(layout.study.matrix, scale)]
-    run = _Run(layout, layout.permutations(permutations, rng), name, least, scale, n_jobs)
+        least /= LOG2_PER_UNIT[log_base(design.study.matrix, scale)]
+    run = _Run(design, design.permutations(permutations, rng), name, least, scale, n_jobs)
     return _sam(run, s0, level, delta, progress)
 
 
@@ -219,8 +227,8 @@ def sam(
 class _Run:
     """What it takes to run SAM again for another list."""
 
-    layout: Layout
-    permuted: LayoutPermutations
+    design: SimpleDesign
+    permuted: Relabellings
     response: str
     least_effect: float
     scale: str | None
@@ -230,13 +238,13 @@ class _Run:
 def _sam(
     run: _Run, s0: float | None, level: float, delta: float | None = None, progress: Progress = None
 ) -> Sam:
-    layout, scores, name, n_jobs = run.layout, run.layout.scores, run.response, run.n_jobs
+    design, scores, name, n_jobs = run.design, run.design.scores, run.response, run.n_jobs
     permuted = run.permuted
     kind = _KINDS[name]
-    effect, error = _observed(layout, scores, n_jobs)
+    effect, error = _observed(design, scores, n_jobs)
     tested = np.flatnonzero(np.abs(effect) + error > 0)
     s0 = choose_s0(effect[tested], error[tested]) if s0 is None else float(s0)
-    packed = pack(layout.values.T, kind, scores, tested)
+    packed = pack(design.values.T, kind, scores, tested)
     null = permutation_null(packed, permuted, s0, run.least_effect, n_jobs, progress)
 
     deltas, curve = _lists(null, signed=name != "multiclass")
@@ -253,7 +261,7 @@ def _sam(
     significant[tested] = (deltas >= delta) & null.eligible
     named = {"statistic": d, "expected": expected, "q_value": q_values, "significant": significant}
     return Sam(
-        layout_table(layout, named),
+        design_table(design, named),
         s0,
         float(delta),
         min(chosen["cut"], default=math.inf),
@@ -261,10 +269,10 @@ def _sam(
         _on_a_grid(curve, delta),
         null.pi0,
         name,
-        layout.direction,
+        design.direction,
         permuted.plan.count,
         permuted.plan.exact,
-        layout.study.n_unlabelled,
+        design.study.n_unlabelled,
         level,
         fwer,
         run,
@@ -281,21 +289,23 @@ _KINDS = {
 }
 
 
-def _response_name(layout: Layout) -> str:
-    if layout.scores is not None:
-        return "survival" if layout.censored else "quantitative"
-    if layout.codes is None:
-        return "one-class" if len(layout.study.labels) == 1 else "paired"
-    return "two-class" if layout.n_groups == 2 else "multiclass"
+def _response_name(design: SimpleDesign) -> str:
+    if design.scores is not None:
+        return "survival" if design.censored else "quantitative"
+    if design.codes is None:
+        return "one-class" if len(design.study.labels) == 1 else "paired"
+    return "two-class" if design.n_groups == 2 else "multiclass"
 
 
-def _observed(layout: Layout, scores: Floats | None, n_jobs: int | None) -> tuple[Floats, Floats]:
+def _observed(
+    design: SimpleDesign, scores: Floats | None, n_jobs: int | None
+) -> tuple[Floats, Floats]:
     """r and s of each gene: NaN if it has too few values, and both 0 if it is constant."""
-    if scores is None or layout.codes is None:
-        return effect_and_error(layout.moments(n_jobs))
-    varies = group_moments(layout.values, None, n_jobs).squares[0] > 0
-    packed = pack(layout.values.T, _KINDS[_response_name(layout)], scores)
-    effect, variance = effects_and_variances(packed, [layout.codes])
+    if scores is None or design.codes is None:
+        return effect_and_error(design.moments(n_jobs))
+    varies = group_moments(design.values, None, n_jobs).squares[0] > 0
+    packed = pack(design.values.T, _KINDS[_response_name(design)], scores)
+    effect, variance = effects_and_variances(packed, [design.codes])
     return effect[0] * varies, np.sqrt(variance[0]) * varies
 
 

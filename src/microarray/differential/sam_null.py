@@ -6,8 +6,9 @@ import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.parallel import Progress, map_chunks
-from microarray.differential.layouts import LayoutPermutations, rising_bars
 from microarray.stats.permutation_fdr import expected_false
+from microarray.stats.permutations import rising_bars
+from microarray.stats.simple_design import Relabellings
 from microcore.permutations import count_reaching
 from microcore.relabelled import Packed, effects_and_variances
 
@@ -30,7 +31,7 @@ class Null(NamedTuple):
 
 class _Job(NamedTuple):
     packed: Packed
-    permuted: LayoutPermutations
+    permuted: Relabellings
     s0: float
     least_effect: float
     bars: Floats  # rising
@@ -47,7 +48,7 @@ class _Sums(NamedTuple):
 
 def permutation_null(
     packed: Packed,
-    permuted: LayoutPermutations,
+    permuted: Relabellings,
     s0: float,
     least_effect: float,
     n_jobs: int | None,

@@ -8,9 +8,10 @@ import pandas as pd
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
 from microarray.differential.gene_tests import GeneTests, gene_tests, usual_table
-from microarray.differential.layouts import Layout, as_layout
+from microarray.stats.design import DesignOptions
 from microarray.stats.distributions import f_upper, t_two_sided
 from microarray.stats.moments import f_ratio, pooled_t, welch_t
+from microarray.stats.simple_design import SimpleDesign, simple_design
 
 
 def t_test(
@@ -53,13 +54,15 @@ def t_test(
     0      4.899    0.008    0.008  4.0          6
     """
 
-    def test(layout: Layout) -> pd.DataFrame:
-        moments = layout.moments(n_jobs)
-        t, df = pooled_t(moments) if equal_var or layout.codes is None else welch_t(moments)
+    def test(design: SimpleDesign) -> pd.DataFrame:
+        moments = design.moments(n_jobs)
+        t, df = pooled_t(moments) if equal_var or design.codes is None else welch_t(moments)
         p = t_two_sided(t, df, n_jobs)
-        return usual_table(layout, t, p, moments.n_samples, df=np.where(np.isnan(t), np.nan, df))
+        return usual_table(design, t, p, moments.n_samples, df=np.where(np.isnan(t), np.nan, df))
 
-    return gene_tests(as_layout(X, y, reference, pair, two_groups=True), test)
+    return gene_tests(
+        simple_design(X, DesignOptions(y, reference=reference, pair=pair), two_groups=True), test
+    )
 
 
 def anova(X: Expression, y: Labels, *, n_jobs: int | None = None) -> GeneTests:
@@ -87,9 +90,9 @@ def anova(X: Expression, y: Labels, *, n_jobs: int | None = None) -> GeneTests:
     0       52.0    0.005    0.005          6
     """
 
-    def test(layout: Layout) -> pd.DataFrame:
-        moments = layout.moments(n_jobs)
+    def test(design: SimpleDesign) -> pd.DataFrame:
+        moments = design.moments(n_jobs)
         f, df = f_ratio(moments), np.maximum(moments.within_df, 1)
-        return usual_table(layout, f, f_upper(f, layout.n_groups - 1, df), moments.n_samples)
+        return usual_table(design, f, f_upper(f, design.n_groups - 1, df), moments.n_samples)
 
-    return gene_tests(as_layout(X, y), test, signed=False)
+    return gene_tests(simple_design(X, DesignOptions(y)), test, signed=False)

@@ -11,10 +11,11 @@ from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.labels import Labels, Study
 from microarray.core.matrix import Expression
 from microarray.core.parallel import map_slices
-from microarray.differential.gene_tests import GeneTests, gene_tests, layout_table
-from microarray.differential.layouts import Layout, as_layout
+from microarray.differential.gene_tests import GeneTests, design_table, gene_tests
 from microarray.differential.presort import Presorted, check_size
+from microarray.stats.design import DesignOptions
 from microarray.stats.multiple_testing import benjamini_hochberg
+from microarray.stats.simple_design import SimpleDesign, simple_design
 from microcore.tnom import Scan, SortedGenes
 
 
@@ -59,15 +60,17 @@ def tnom(
     >>> tnom([[1, 5], [2, 5], [8, 5], [9, 5]], list("aabb"))["tnom"].tolist()
     [0, 2]
     """
-    return gene_tests(as_layout(X, y), partial(tnom_rows, target=target, n_jobs=n_jobs))
+    return gene_tests(
+        simple_design(X, DesignOptions(y)), partial(tnom_rows, target=target, n_jobs=n_jobs)
+    )
 
 
-def tnom_rows(layout: Layout, target: Hashable | None, n_jobs: int | None) -> pd.DataFrame:
-    study = layout.study
+def tnom_rows(design: SimpleDesign, target: Hashable | None, n_jobs: int | None) -> pd.DataFrame:
+    study = design.study
     compared = comparisons(study, target)
     if isinstance(study.matrix, Presorted):
         scans = [study.matrix.sorted.scan(comparison.members) for comparison in compared]
-        return tnom_table(layout, compared, scans)
+        return tnom_table(design, compared, scans)
     values = study.matrix.values
 
     def scan(genes: slice) -> list[Scan]:
@@ -76,7 +79,7 @@ def tnom_rows(layout: Layout, target: Hashable | None, n_jobs: int | None) -> pd
 
     parts = map_slices(scan, values.shape[1], values.shape[0], n_jobs)
     scans = [Scan(*map(np.concatenate, zip(*own, strict=True))) for own in zip(*parts, strict=True)]
-    return tnom_table(layout, compared, scans)
+    return tnom_table(design, compared, scans)
 
 
 def comparisons(study: Study, target: Hashable | None) -> list[Comparison]:
@@ -110,7 +113,7 @@ def best_comparison(scans: Sequence[Scan]) -> tuple[Ints, Scan]:
 
 
 def tnom_table(
-    layout: Layout, compared: Sequence[Comparison], scans: Sequence[Scan]
+    design: SimpleDesign, compared: Sequence[Comparison], scans: Sequence[Scan]
 ) -> pd.DataFrame:
     """Each gene's row for the comparison in which its p-value is least."""
     best, (score, threshold, higher, log_p) = best_comparison(scans)
@@ -127,9 +130,9 @@ def tnom_table(
         "q_value": benjamini_hochberg(p),
         "log10_p": log_p / np.log(10),
     }
-    if layout.n_groups > 2:
+    if design.n_groups > 2:
         columns["target"] = pd.Series(np.where(np.isnan(p), None, sides[best, 1]), dtype=object)
-    return layout_table(layout, columns)
+    return design_table(design, columns)
 
 
 def probability(log_p: Floats) -> Floats:

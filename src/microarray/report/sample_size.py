@@ -21,7 +21,7 @@ def sample_sizes(setting: Setting, has_findings: bool) -> list[tuple[pd.DataFram
         return []
     sizes = [usual, *(n for n in _SIZES if n > usual)][:5]
     pilot = setting.explored, setting.sides
-    given: dict[str, Any] = {"pair": setting.pair, "fdr": setting.fdr, "scale": "log2"}
+    given: dict[str, Any] = {"pair": setting.options.pair, "fdr": setting.fdr, "scale": "log2"}
     try:
         shares = {
             f"{fold:g}-fold": [power(*pilot, fold_change=fold, n=n, **given).power for n in sizes]
@@ -29,7 +29,7 @@ def sample_sizes(setting: Setting, has_findings: bool) -> list[tuple[pd.DataFram
         }
     except InputError:
         return []
-    unit = "samples per group" if setting.pair is None else "pairs"
+    unit = "samples per group" if setting.options.pair is None else "pairs"
     caption = (
         "How many samples would find how much: of the genes that truly change by each ratio, the "
         f"share that would be found at FDR {setting.fdr:g}, given this study's noise. It assumes "

@@ -1,9 +1,7 @@
 """A study's data and design, and the results that several sections share."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +10,7 @@ from microarray.core.arrays import Bools
 from microarray.core.columns import is_amount
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError
-from microarray.core.labels import Labels, Study, as_study, per_sample
+from microarray.core.labels import Labels, as_study, per_sample
 from microarray.core.matrix import Expression, as_matrix
 from microarray.differential.compare import compare, compare_each
 from microarray.differential.compare_result import MethodComparison, beyond_in_any, protected
@@ -27,9 +25,9 @@ from microarray.preprocessing.pipeline import Prepared
 from microarray.report.confounding import confounders, halves, unnamed_subjects
 from microarray.report.content import Caution, Run
 from microarray.report.gene_set_choice import GeneSetChoice
-from microarray.stats.contrasts import Contrast, SeveralContrasts, sides_of
+from microarray.stats.contrasts import sides_of
 from microarray.stats.covariates import combined
-from microarray.stats.design import Design, as_design
+from microarray.stats.design import Design, DesignOptions, as_design
 from microarray.stats.linear_model import Model
 from microarray.stats.several_contrasts import PAIRWISE
 
@@ -39,15 +37,7 @@ _GROUPS_FOR_ALL_PAIRS = range(3, 7)
 @dataclass(frozen=True, eq=False)
 class Setting:
     prepared: Prepared
-    group: str | None
-    formula: str | None
-    reference: Hashable | list[Hashable] | None
-    contrast: Contrast | SeveralContrasts | None
-    covariates: tuple[str, ...]
-    pair: str | None
-    subject: str | None
-    batch: str | None
-    survival: tuple[str, ...]  # the columns of times and of events, or none
+    options: DesignOptions
     show: tuple[str, ...]
     criterion: Criterion
     permutations: int
@@ -57,22 +47,23 @@ class Setting:
 
     def check(self) -> None:
         """Refuse a faulty design now, rather than let each section find that it can't apply."""
-        if not all(isinstance(name, str) for name in self._given_columns):
+        options = self.options
+        if not all(isinstance(name, str) for name in options.column_names):
             raise InputError(
                 "group, pair, subject, batch, survival and covariates must be names of sample "
                 "columns."
             )
-        for name in *self._given_columns, *self.show:
+        for name in *options.column_names, *self.show:
             per_sample(name, as_matrix(self.dataset), "show")
-        options = [self.reference, self.contrast]
-        if self.survival:
-            if len(self.survival) != 2:
+        needs_group = {"reference", "contrast"}
+        if options.survival:
+            if len(options.survival) != 2:
                 raise InputError("survival takes two sample columns: the time and the event.")
             first_gene = self.dataset.take_genes([0])
-            cox(first_gene, **self.times, covariates=list(self.covariates), batch=self.batch)
+            cox(first_gene, **options.times, covariates=options.covariates, batch=options.batch)
         else:
-            options += [self.pair, self.subject, self.covariates or None]
-        if self.model is None and any(option is not None for option in options):
+            needs_group |= {"pair", "subject", "covariates"}
+        if self.model is None and needs_group & set(options.stated):
             raise InputError(
                 "A reference, contrast, pair, subject or covariate needs a group to compare."
             )
@@ -92,33 +83,12 @@ class Setting:
     def dataset(self) -> Dataset:
         return self.prepared.dataset
 
-    @property
-    def symbols(self) -> pd.Series | None:
-        return self.dataset.genes.get("symbol")
-
-    @property
-    def times(self) -> dict[str, Any]:
-        """The keywords of the survival functions."""
-        time, event = self.survival
-        return {"time": time, "event": event, "subject": self.subject or self.pair}
-
     @cached_property
     def design(self) -> Design | None:
         """None where nothing is compared."""
-        if self.group is None and self.formula is None:
+        if self.options.group is None and self.options.formula is None:
             return None
-        design = as_design(
-            self.dataset,
-            self.group,
-            formula=self.formula,
-            reference=self.reference,
-            contrast=self.contrast,
-            covariates=list(self.covariates),
-            pair=self.pair,
-            subject=self.subject,
-            batch=self.batch,
-            n_jobs=self.run["n_jobs"],
-        )
+        design = as_design(self.dataset, self.options, n_jobs=self.run["n_jobs"])
         counts = self.prepared.counts
         return design if counts is None else voom(design, counts, self.prepared.library_sizes)
 
@@ -139,7 +109,11 @@ class Setting:
     @cached_property
     def without_batches(self) -> Dataset:
         """For figures. The correction sees no labels, or it would put a difference between them."""
-        return self.dataset if self.batch is None else remove_batch(self.dataset, self.batch)
+        return (
+            self.dataset
+            if self.options.batch is None
+            else remove_batch(self.dataset, self.options.batch)
+        )
 
     @cached_property
     def explored(self) -> Dataset:
@@ -158,27 +132,15 @@ class Setting:
         if self.design is None or self.model is None:
             return {}
         has_groups = (
-            self.contrast is None and self.model.sides is not None and self.model.n_tested > 1
+            self.options.contrast is None
+            and self.model.sides is not None
+            and self.model.n_tested > 1
         )
         is_few = has_groups and len(self.model.study.labels) in _GROUPS_FOR_ALL_PAIRS
         return self.design.models(PAIRWISE if is_few else None)
 
     @cached_property
-    def study(self) -> Study | None:
-        """The samples by group. Doses are groups if each is repeated; otherwise there are none."""
-        if self.design is None or self.model is None:
-            return None
-        if self.model.study.labels[1:]:
-            return self.model.study
-        has_only_amount = self.amount is not None and len(self._tested_variables) == 1
-        if self.design.study.labels[1:] and (self.group or not has_only_amount):
-            return self.design.study
-        if self.amount is None or self.amount.value_counts().min() < 2:
-            return None
-        return as_study(self.dataset, self.amount)
-
-    @cached_property
-    def amount(self) -> pd.Series | None:
+    def _amount(self) -> pd.Series | None:
         """Each sample's dose, age or time, where that is what is tested."""
         if self.design is None or self.model is None or self.model.study.labels[1:]:
             return None
@@ -193,28 +155,37 @@ class Setting:
 
     @cached_property
     def labels(self) -> pd.Series | None:
-        """Each sample's group, as categories even where they are numbers."""
-        if self.study is None:
+        """Each sample's group. Doses are groups if each is repeated; otherwise there are none."""
+        if self.design is None or self.model is None:
             return None
+        study, amount = self.model.study, self._amount
+        if not study.labels[1:]:
+            has_only_amount = amount is not None and len(self._tested_variables) == 1
+            if self.design.study.labels[1:] and (self.options.group or not has_only_amount):
+                study = self.design.study
+            elif amount is None or amount.value_counts().min() < 2:
+                return None
+            else:
+                study = as_study(self.dataset, amount)
         return pd.Series(
-            sides_of(self.study, None), self.dataset.X.index, name=self.group or "group"
+            sides_of(study, None), self.dataset.X.index, name=self.options.group or "group"
         )
 
     @cached_property
     def sides(self) -> pd.Series:
         """The groups that are compared; a contrast leaves other samples without one.
 
-        Without groups, figures show the lower and the higher half of the `amount`.
+        Without groups, figures show the lower and the higher half of the tested dose or age.
         """
         assert self.model is not None
-        samples, name = self.dataset.X.index, self.group or "group"
+        samples, name = self.dataset.X.index, self.options.group or "group"
         if (sides := self.model.sides) is not None:
             return pd.Series(sides, samples, name=name)
         if self.labels is not None:
             return self.labels
-        if self.amount is None:
+        if self._amount is None:
             return pd.Series("all", samples, dtype="category", name=name)
-        return _halved(self.amount).rename(name)
+        return _halved(self._amount).rename(name)
 
     @property
     def adjusted_for(self) -> list[str]:
@@ -238,33 +209,32 @@ class Setting:
         return list(dict.fromkeys([*self._design_columns, *self.show]))
 
     @property
-    def _given_columns(self) -> list[str]:
-        named = self.group, self.pair, self.subject, self.batch, *self.covariates, *self.survival
-        return [name for name in named if name is not None]
-
-    @property
     def _tested_variables(self) -> list[str]:
         variables = () if self.design is None else self.design.variables
         return [name for name in variables if name not in self.adjusted_for]
 
     @property
     def _design_columns(self) -> list[str]:
-        return [*self._given_columns, *(() if self.design is None else self.design.variables)]
+        return [*self.options.column_names, *(() if self.design is None else self.design.variables)]
 
     @cached_property
     def cautions(self) -> list[Caution]:
         """What in the design threatens the answers."""
         others = self.dataset.samples.drop(columns=self._design_columns)
         if self.design is None:
-            lacks_subjects = self.survival and self.times["subject"] is None
-            return unnamed_subjects(as_design(self.dataset), others) if lacks_subjects else []
+            lacks_subjects = self.options.survival and self.options.times["subject"] is None
+            return (
+                unnamed_subjects(as_design(self.dataset, DesignOptions()), others)
+                if lacks_subjects
+                else []
+            )
         found = unnamed_subjects(self.design, others)
         others = others.drop(columns=[caution.column for caution in found])
         modelled = [*self._tested_variables, *self.block_columns]
         groups = (
             self.sides
-            if self.amount is None or self._tested_variables[1:]
-            else _halved(self.amount)
+            if self._amount is None or self._tested_variables[1:]
+            else _halved(self._amount)
         )
         return confounders(groups, others, [self.dataset.samples[n] for n in modelled]) + found
 
@@ -281,7 +251,7 @@ class Setting:
     @cached_property
     def contrasts(self) -> Contrasts[MethodComparison]:
         """Empty where there is only one comparison."""
-        if self.contrast is not None:
+        if self.options.contrast is not None:
             return self._each_contrast
         each = self._each_contrast.items()
         return Contrasts({name: protected(own, self.comparison) for name, own in each})
@@ -304,10 +274,10 @@ class Setting:
         )
 
 
-def rough_groups(dataset: Dataset, group: object, formula: str | None) -> Labels | None:
+def rough_groups(dataset: Dataset, options: DesignOptions) -> Labels | None:
     """Groups before there is a `Setting`, for preparation to see whether some are brighter."""
-    if group is None and formula is not None:
-        return sides_of(as_design(dataset, formula=formula).study, None)
+    if (group := options.group) is None and options.formula is not None:
+        return sides_of(as_design(dataset, DesignOptions(formula=options.formula)).study, None)
     if not isinstance(group, str):
         return None
     column = per_sample(group, as_matrix(dataset))

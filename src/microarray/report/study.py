@@ -37,6 +37,7 @@ from microarray.report.sections import SECTIONS
 from microarray.report.sections.data import describe, levelling, preparation_notes
 from microarray.report.setting import Setting, rough_groups
 from microarray.stats.contrasts import Contrast, SeveralContrasts
+from microarray.stats.design import DesignOptions
 from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed
 from microcore import simd_level
 
@@ -129,7 +130,7 @@ class Analysis(Result):
     @property
     def summary(self) -> dict[str, Any]:
         """What goes into ``summary.json``."""
-        setting, study, design = self.setting, self.setting.study, self.setting.design
+        setting, labels, design = self.setting, self.setting.labels, self.setting.design
         values = setting.dataset.X.to_numpy()
         summary = {
             "invocation": self.invocation,
@@ -143,18 +144,18 @@ class Analysis(Result):
             "copies": setting.copies,
             "n_missing": np.count_nonzero(np.isnan(values)),
             "design": {
-                "group": setting.group,
-                "sizes": {} if study is None else dict(zip(study.labels, study.sizes, strict=True)),
+                "group": setting.options.group,
+                "sizes": {} if labels is None else dict(labels.value_counts(sort=False).items()),
                 "n_unlabelled": 0 if design is None else design.study.n_unlabelled,
-                "contrast": setting.contrast,
-                "covariates": setting.covariates,
-                "pair": setting.pair,
-                "formula": setting.formula,
+                "contrast": setting.options.contrast,
+                "covariates": setting.options.covariate_names,
+                "pair": setting.options.pair,
+                "formula": setting.options.formula,
                 "subject": setting.subject_column,
                 "correlation": None
                 if design is None or design.subject is None
                 else design.correlation,
-                "batch": setting.batch,
+                "batch": setting.options.batch,
                 "fdr": setting.fdr,
                 "fwer": setting.fdr if setting.criterion.error_rate == "FWER" else None,
                 "fold_change": setting.criterion.fold_change,
@@ -299,28 +300,26 @@ def analyze(
     choice.check()
     given_data = as_dataset(dataset)
     column = group if isinstance(group, str) else None
-    design: dict[str, Any] = {
-        "group": group,
-        "formula": formula,
-        "reference": reference,
-        "contrast": contrast,
-        "covariates": _as_tuple(covariates),
-        "pair": pair,
-        "subject": subject,
-        "batch": batch,
-        "survival": _as_tuple(survival),
-        "show": _as_tuple(show),
-        "permutations": check_count(permutations, "permutations", most=MOST_PERMUTATIONS),
-    }
+    options = DesignOptions(
+        group,
+        formula=formula,
+        reference=reference,
+        contrast=contrast,
+        covariates=_as_tuple(covariates) or None,
+        pair=pair,
+        subject=subject,
+        batch=batch,
+        survival=_as_tuple(survival),
+    )
+    show = _as_tuple(show)
+    permutations = check_count(permutations, "permutations", most=MOST_PERMUTATIONS)
     criterion = Criterion().given(fdr, fwer, fold_change)
     seed = check_count(rng, "rng", least=0) if isinstance(rng, Integral) else root_seed(rng)
     run = Run(rng=seed, n_jobs=n_jobs, progress=progress)
     with waiting(progress, "Preparing"):
         raw, copies = counted_once(for_comparison(given_data, column), column)
-        prepared = prepare(raw, preparation, y=rough_groups(raw, group, formula))
-        setting = Setting(
-            prepared, **design, criterion=criterion, run=run, copies=copies, gene_sets=choice
-        )
+        prepared = prepare(raw, preparation, y=rough_groups(raw, options))
+        setting = Setting(prepared, options, show, criterion, permutations, run, copies, choice)
         setting.check()
     sections = {}
     for name in names:
@@ -336,7 +335,8 @@ def analyze(
         if sections[name].applies:
             answer = f"{sections[name].answer} Mind that the groups follow {listed(columns)}."
             sections[name] = replace(sections[name], answer=answer)
-    given = design | {"fdr": fdr, "fwer": fwer, "fold_change": fold_change} | choice.arguments
+    given = options.stated | {"show": show or None, "permutations": permutations}
+    given |= {"fdr": fdr, "fwer": fwer, "fold_change": fold_change} | choice.arguments
     given |= {"preparation": preparation, "only": names, "rng": seed}
     arguments = ", ".join(f"{key}={value!r}" for key, value in given.items() if value is not None)
     checksum = hashlib.sha256(as_matrix(given_data).by_gene.data).hexdigest()
@@ -367,7 +367,7 @@ def _give_memory_back() -> None:
 
 def _colored(setting: Setting) -> Colored:
     columns = [setting.dataset.samples[name] for name in setting.named_columns]
-    return Colored(() if setting.study is None else setting.study.labels, columns)
+    return Colored(() if setting.labels is None else tuple(setting.labels.cat.categories), columns)
 
 
 def _as_tuple(names: str | Iterable[str] | None) -> tuple[str, ...]:

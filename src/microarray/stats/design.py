@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import cached_property, partial
 from numbers import Real
 from typing import Any, Literal
@@ -39,6 +39,53 @@ from microarray.stats.subjects import consensus_correlation, has_mean_for_each, 
 from microarray.stats.weights import as_weights
 
 Response = Literal["auto", "groups", "numeric"]
+
+
+@dataclass(frozen=True, eq=False)
+class DesignOptions:
+    """The design as the user states it. A public function makes one, and passes it on whole.
+
+    The fields are the keywords of `limma` and `analyze`, which document them.
+    """
+
+    group: Labels | None = None  # a public function's `y`
+    _: KW_ONLY
+    formula: str | None = None
+    design: ArrayLike | pd.DataFrame | None = None
+    reference: Any = None
+    contrast: Any = None
+    covariates: Covariates | None = None
+    pair: Labels | None = None
+    subject: Labels | None = None
+    batch: Labels | None = None
+    blocks: Labels | None = None
+    response: Response = "auto"
+    weights: Any = None
+    correlation: float | None = None
+    survival: tuple[str, ...] = ()  # the columns of times and of events
+
+    @property
+    def stated(self) -> dict[str, Any]:
+        """The options that differ from their defaults."""
+        values = ((field, getattr(self, field.name)) for field in fields(self))
+        return {field.name: value for field, value in values if value is not field.default}
+
+    @property
+    def covariate_names(self) -> list[Any]:
+        """For a report, whose options are all names of sample columns."""
+        return [] if self.covariates is None else list(self.covariates)
+
+    @property
+    def column_names(self) -> list[Any]:
+        """The sample columns that a report's options name, outside the formula."""
+        named = self.group, self.pair, self.subject, self.batch, *self.covariate_names
+        return [name for name in (*named, *self.survival) if name is not None]
+
+    @property
+    def times(self) -> dict[str, Any]:
+        """The keywords of the survival functions."""
+        time, event = self.survival
+        return {"time": time, "event": event, "subject": self.subject or self.pair}
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,26 +230,12 @@ class Design:
 
 
 def as_design(
-    X: Expression,
-    y: Labels | None = None,
-    *,
-    formula: str | None = None,
-    design: ArrayLike | pd.DataFrame | None = None,
-    reference: Any = None,
-    contrast: Any = None,
-    covariates: Covariates | None = None,
-    pair: Labels | None = None,
-    subject: Labels | None = None,
-    batch: Labels | None = None,
-    blocks: Labels | None = None,
-    response: Response = "auto",
-    weights: Any = None,
-    correlation: float | None = None,
-    two_groups: bool = False,
-    n_jobs: int | None = None,
+    X: Expression, options: DesignOptions, *, two_groups: bool = False, n_jobs: int | None = None
 ) -> Design:
-    """Match the options of `limma` to the samples. No expression value is looked at."""
-    matrix = as_matrix(X)
+    """Match the options to the samples. No expression value is looked at."""
+    matrix, y, formula, design = as_matrix(X), options.group, options.formula, options.design
+    reference, contrast = options.reference, options.contrast
+    response = options.response
     check_choice(response, "response", ("auto", "groups", "numeric"))
     if formula is None and isinstance(reference, list):
         raise InputError(f"Only a formula takes several references, not {reference}.")
@@ -229,15 +262,15 @@ def as_design(
     made = replace(
         made,
         contrast=contrast,
-        pair=as_categories(study, pair, "pair"),
-        batch=as_categories(study, batch, "batch"),
-        others=tuple(as_covariates(study, covariates)),
-        subject=as_categories(study, subject, "subject"),
-        given_blocks=study.block_codes(blocks),
-        weights=as_weights(weights, study),
+        pair=as_categories(study, options.pair, "pair"),
+        batch=as_categories(study, options.batch, "batch"),
+        others=tuple(as_covariates(study, options.covariates)),
+        subject=as_categories(study, options.subject, "subject"),
+        given_blocks=study.block_codes(options.blocks),
+        weights=as_weights(options.weights, study),
         n_jobs=n_jobs,
     )
-    return _with_correlation(_with_subjects(made), correlation)
+    return _with_correlation(_with_subjects(made), options.correlation)
 
 
 def _response(

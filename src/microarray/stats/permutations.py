@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from typing_extensions import TypeAliasType
 
-from microarray.core.arrays import Ints
+from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError
 from microarray.core.options import check_count
 from microcore.permutations import shuffle_rows
@@ -131,3 +131,17 @@ def _unrank(codes: Ints, ranks: Ints) -> Ints:
         ways = (starting_with * chosen).sum(axis=0)
         left -= chosen
     return levels[arranged.T]
+
+
+def just_below(statistic: Floats) -> Floats:
+    """Bars that a permutation which ties with the real labels reaches despite rounding.
+
+    Sums of squares cancel as the statistic grows, and the allowance grows with it.
+    """
+    size = np.abs(statistic)
+    return size * (1 - np.minimum(1e-11 * (1 + size**2), 1e-3))
+
+
+def rising_bars(by_size: Floats) -> Floats:
+    """`just_below` for statistics in order of size, which rounding can't put out of order."""
+    return np.maximum.accumulate(just_below(by_size))

@@ -11,7 +11,7 @@ from reference.differential.frozen import INCOMPLETE, SAMPLES, X, assert_equals_
 
 import microarray as ma
 from microarray.differential.limma import moderate
-from microarray.stats.design import as_design
+from microarray.stats.design import DesignOptions, as_design
 
 DATA = ma.Dataset(X, SAMPLES)
 LACKING = ma.Dataset(
@@ -102,7 +102,9 @@ def test_a_design_matrix_takes_several_contrasts_and_its_list_of_columns_stays_a
 
 def test_the_overall_test_of_a_formulas_contrasts_is_their_f():
     contrasts = [*PAIRS, "age"]
-    model = as_design(DATA, formula="~ three + age + batch", contrast=contrasts).model()
+    model = as_design(
+        DATA, DesignOptions(formula="~ three + age + batch", contrast=contrasts)
+    ).model()
     joint = moderate(model, 1).table
     design = pd.get_dummies(SAMPLES[["three", "batch", "age"]], drop_first=True).assign(one=1)
     expected = ma.limma(X, design=design, contrast=["three_v", "three_w", "age"]).table

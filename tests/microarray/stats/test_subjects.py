@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import microarray as ma
-from microarray.stats.design import as_design
+from microarray.stats.design import DesignOptions, as_design
 
 
 def study(seed, sizes, n_genes=300):
@@ -97,7 +97,7 @@ def test_a_subject_in_both_groups_swaps_only_its_own_labels():
 )
 def test_the_independent_model_has_the_same_effect(groups, n_rows, n_coefficients):
     values, _, subjects = study(7, [2] * 6)
-    model = as_design(values, groups, subject=subjects).model()
+    model = as_design(values, DesignOptions(groups, subject=subjects)).model()
     plain = model.independent
     assert plain.basis.shape == (n_coefficients, n_rows)
     assert_allclose(

@@ -27,7 +27,11 @@ def build(setting: Setting) -> Section:
     if setting.labels is None:
         return NO_GROUPS
     assert setting.design is not None
-    dataset, sides, pair = setting.explored, setting.sides, setting.subject_column or setting.pair
+    dataset, sides, pair = (
+        setting.explored,
+        setting.sides,
+        setting.subject_column or setting.options.pair,
+    )
     design = setting.design
     units = design.pairs if design.subjects is None else design.subjects
     subjects = None if units is None else design.study.for_all(units)
@@ -47,7 +51,9 @@ def build(setting: Setting) -> Section:
         f"{counted(len(model.genes_), 'gene')}. The error holds for samples that are measured as "
         "these were; on another laboratory's arrays, expect more."
     ]
-    if ignored := [name for name in setting.adjusted_for if name not in (pair, setting.batch)]:
+    if ignored := [
+        name for name in setting.adjusted_for if name not in (pair, setting.options.batch)
+    ]:
         paragraphs.append(f"The classifier is not adjusted for {listed(ignored)}.")
     n_classes = len(result.confusion)
     pictures = [

@@ -43,7 +43,7 @@ def build(setting: Setting) -> Section:
         else "lie apart"
     )
     bars = [] if labels is None else [labels]
-    named = filter(None, [setting.batch, *setting.covariates, *setting.show])
+    named = filter(None, [setting.options.batch, *setting.options.covariate_names, *setting.show])
     bars += [shown.samples[name] for name in dict.fromkeys(named)]
     annotations = pd.concat(bars, axis=1) if bars else None
     width, height = heatmap_size(len(chosen), len(X), len(bars))

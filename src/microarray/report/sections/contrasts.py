@@ -97,7 +97,7 @@ def _paragraph(setting: Setting) -> str:
         "which holds its error rate by itself. A gene that is in one list and not in another need "
         "not behave differently in the two: it may have just missed the bar."
     )
-    if setting.contrast is not None:
+    if setting.options.contrast is not None:
         return text
     return (
         f"{text} Since no contrast was named, all pairs were compared, and their lists are "
@@ -107,11 +107,13 @@ def _paragraph(setting: Setting) -> str:
 
 def _methods(setting: Setting) -> str:
     results = setting.contrasts
-    which = f"The contrasts {', '.join(results)}" if setting.contrast else "All pairs of groups"
+    which = (
+        f"The contrasts {', '.join(results)}" if setting.options.contrast else "All pairs of groups"
+    )
     ways = " or, depending on the sizes of its groups, by ".join(
         dict.fromkeys(listed_by(own) for own in results.values())
     )
-    provided = "" if setting.contrast else ", provided that the overall test listed genes"
+    provided = "" if setting.options.contrast else ", provided that the overall test listed genes"
     return (
         f"{which} were tested in the same model by the moderated t, and each was given a list at "
         f"that level by {ways}{provided}."

@@ -106,11 +106,11 @@ def preparation_notes(setting: Setting) -> list[str]:
             "analysed. limma took them as log2 counts per million, with the precision weights of "
             "voom (Law et al. 2014)."
         )
-    if setting.batch is not None:
+    if setting.options.batch is not None:
         notes.append(
             "For PCA, heat maps, clustering, class discovery and the classifier, each gene's "
-            f"differences between the batches of {setting.batch!r} were removed, by a linear model "
-            "without the groups."
+            f"differences between the batches of {setting.options.batch!r} were removed, by "
+            "a linear model without the groups."
         )
         if setting.model is not None:
             notes.append("The tests took the uncorrected values, and allowed for the batch.")
@@ -131,7 +131,7 @@ def levelling(prepared: Prepared) -> list[Caution]:
 
 def describe(setting: Setting) -> str:
     """The study's size and groups, in a sentence or two."""
-    values, study = setting.dataset.X.to_numpy(), setting.study
+    values, labels = setting.dataset.X.to_numpy(), setting.labels
     n_samples, n_genes = values.shape
     text = f"The study has {counted(n_genes, 'gene')} in {counted(n_samples, 'sample')}"
     if n_missing := np.count_nonzero(np.isnan(values)):
@@ -139,9 +139,9 @@ def describe(setting: Setting) -> str:
     if setting.copies:
         text = f"{describe_copies(setting.copies)} {text}"
     text += "."
-    if study is not None:
-        sizes = (f"{label} ({n})" for label, n in zip(study.labels, study.sizes, strict=True))
-        by = "" if setting.formula else f", by {setting.group!r},"
+    if labels is not None:
+        sizes = (f"{label} ({n})" for label, n in labels.value_counts(sort=False).items())
+        by = "" if setting.options.formula else f", by {setting.options.group!r},"
         text += f" The groups{by} are {', '.join(sizes)}."
     if setting.design is None:
         return text

@@ -124,7 +124,9 @@ def _subjects(setting: Setting, result: MethodComparison) -> str:
 def _methods(setting: Setting, result: MethodComparison) -> str:
     adjusted = ", ".join(result.limma.adjusted_for)
     sentences = [
-        f"A linear model, {setting.formula}, was fitted to each gene." if setting.formula else "",
+        f"A linear model, {setting.options.formula}, was fitted to each gene."
+        if setting.options.formula
+        else "",
         f"Genes were tested for {result.direction} by limma's moderated {result.limma.test} (Smyth "
         f"2004){f', adjusted for {adjusted}' if adjusted else ''}"
         f"{'' if result.sam is None else ', and by SAM (Tusher et al. 2001)'}.",
@@ -155,11 +157,12 @@ def _on_min_fold(setting: Setting) -> str:
 
 def _turning_round(setting: Setting) -> str:
     """A sentence if the control is not what is subtracted, and the user did not ask for that."""
-    if setting.study is None or setting.reference is not None or setting.contrast is not None:
+    options, model = setting.options, setting.model
+    if options.group is None or options.reference is not None or options.contrast is not None:
         return ""
-    if setting.group is None or setting.amount is not None:
+    if model is None or not model.study.labels[1:]:
         return ""
-    first, *others = labels = [str(label) for label in setting.study.labels]
+    first, *others = labels = [str(label) for label in model.study.labels]
     controls = [
         label for label in labels if _BASELINE.search(re.sub("[^a-z]+", " ", label.lower()))
     ]
@@ -214,7 +217,7 @@ def _listed_pictures(setting: Setting, listed: Ints) -> list[Picture]:
     bars = [
         name
         for name in setting.named_columns
-        if name not in (setting.group, setting.subject_column)
+        if name not in (setting.options.group, setting.subject_column)
     ]
     n_mapped, n_in_grid = len(first.genes), min(len(listed), _IN_GRID)
     width, height = heatmap_size(n_mapped, int(sides.count()), 1 + len(bars))

@@ -86,7 +86,7 @@ def build(setting: Setting) -> Section:
     if len(classes):
         divided = subtypes_from(dataset, found, classes, **setting.run)
         section = _with_subtypes(section, divided, setting)
-    return with_survival(section, setting, found.labels) if setting.survival else section
+    return with_survival(section, setting, found.labels) if setting.options.survival else section
 
 
 def partition_tables(found: Discovery, annotations: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -103,9 +103,9 @@ def partition_tables(found: Discovery, annotations: pd.DataFrame) -> dict[str, p
 
 
 def _is_technical(column: object, setting: Setting) -> bool:
-    if not isinstance(column, str) or column == setting.group:
+    if not isinstance(column, str) or column == setting.options.group:
         return False
-    return column in (*TRAITS, setting.batch) or head_word(column) in BATCH_WORDS
+    return column in (*TRAITS, setting.options.batch) or head_word(column) in BATCH_WORDS
 
 
 def _artefacts(found: Discovery, technical: pd.Index) -> list[Caution]:

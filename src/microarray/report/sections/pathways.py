@@ -31,7 +31,7 @@ def build(setting: Setting) -> Section:
     try:
         result = _test(setting, setting.model)
     except InputError as error:
-        is_asked = choice.source is not None or setting.symbols is not None
+        is_asked = choice.source is not None or "symbol" in setting.dataset.genes
         names_are_symbols = "--ignore-case" in str(error)
         return not_applicable(str(error) if is_asked or names_are_symbols else _NO_SYMBOLS)
     table = _table(result, fdr)
@@ -115,7 +115,7 @@ def _with_contrasts(section: Section, setting: Setting) -> Section:
     overall, tables, rows = section.tables["pathways"], {}, {}
     for name, model in setting.contrast_models.items():
         table = tables[name] = _table(_test(setting, model), setting.fdr)
-        if setting.contrast is None:  # pairs that nobody asked for follow the overall test
+        if setting.options.contrast is None:  # pairs that nobody asked for follow the overall test
             table["significant"] &= overall["significant"]
         rows[name] = {"sets": table["significant"].sum(), "standing_out": _first(_distinct(table))}
     if not tables:

@@ -31,11 +31,13 @@ _VOLCANO = (
 
 
 def build(setting: Setting) -> Section:
-    dataset, times, run = setting.dataset, setting.times, setting.run
+    dataset, times, run = setting.dataset, setting.options.times, setting.run
     survival = as_survival(dataset, **times)
     n, n_events = len(survival.time), int(survival.event.sum())
-    covariates = list(setting.covariates)
-    result = cox(dataset, **times, covariates=covariates, batch=setting.batch, n_jobs=run["n_jobs"])
+    covariates = setting.options.covariate_names
+    result = cox(
+        dataset, **times, covariates=covariates, batch=setting.options.batch, n_jobs=run["n_jobs"]
+    )
     adjusted = ", ".join(result.attrs["adjusted_for"])
     level, is_fdr = setting.criterion.level, setting.criterion.error_rate == "FDR"
     table, criterion, listed = result.selection(*(level, None) if is_fdr else (None, level), None)
@@ -106,7 +108,7 @@ def _answer(found: pd.DataFrame, criterion: Criterion) -> str:
 
 
 def _pictures(setting: Setting, genes: GeneTable) -> list[Picture]:
-    times, first = setting.times, genes.order[genes.listed[genes.order]][:_GENES_DRAWN]
+    times, first = setting.options.times, genes.order[genes.listed[genes.order]][:_GENES_DRAWN]
     if not len(first):
         caption = "The Kaplan–Meier curve of all samples. A tick marks a censored time."
         draw = partial(plot.kaplan_meier, setting.dataset, **times)
@@ -135,7 +137,7 @@ def _with_groups(section: Section, setting: Setting) -> Section:
     p = test.permutation_p_value
     verb = "differ" if p <= 0.05 else "do not differ significantly"
     caption = "Kaplan–Meier curves of the groups. A tick marks a censored time."
-    draw = partial(plot.kaplan_meier, setting.dataset, labels, **setting.times)
+    draw = partial(plot.kaplan_meier, setting.dataset, labels, **setting.options.times)
     return replace(
         section,
         answer=f"{section.answer} The groups {verb} in survival (log-rank p = {p:.2g}).",
@@ -166,7 +168,7 @@ def with_survival(section: Section, setting: Setting, partitions: pd.DataFrame) 
         answer = f"Survival differs between the classes of partition {names} (log-rank test)."
         caption = f"Kaplan–Meier curves of partition {best}'s classes, found without the times."
         classes = tests[best][0].map("class {:.0f}".format, na_action="ignore")
-        draw = partial(plot.kaplan_meier, setting.dataset, classes, **setting.times)
+        draw = partial(plot.kaplan_meier, setting.dataset, classes, **setting.options.times)
         pictures = [Picture("partition_survival", caption, HALF, draw)]
     caption = (
         "The log-rank test of each partition's classes. The search never saw the times. Judge by "
@@ -186,7 +188,7 @@ def with_survival(section: Section, setting: Setting, partitions: pd.DataFrame) 
 
 def _compared(setting: Setting, labels: pd.Series) -> tuple[pd.Series, LogRank] | None:
     """The test of the subjects that lie in one class, if they make two classes or more."""
-    dataset, times = setting.dataset, setting.times
+    dataset, times = setting.dataset, setting.options.times
     if times["subject"] is not None:
         subjects = dataset.samples[times["subject"]].to_numpy()
         labels = labels.where(labels.groupby(subjects).transform("nunique", dropna=False) == 1)

@@ -1,7 +1,6 @@
 """The simple designs that the classical and the permutation tests share."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,14 +10,14 @@ from microarray.core.labels import Labels, Study
 from microarray.core.matrix import Expression
 from microarray.core.options import refuse_options
 from microarray.stats.contrasts import group_weights, in_words
-from microarray.stats.design import Design, Response, as_design
+from microarray.stats.design import Design, DesignOptions, as_design
 from microarray.stats.moments import Moments, group_moments
 from microarray.stats.permutations import PermutationPlan, Seed, plan_permutations
 from microarray.stats.survival import as_survival
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class SimpleDesign:
     """Groups to compare or, without `codes`, values whose mean is tested against 0."""
 
     study: Study
@@ -39,22 +38,22 @@ class Layout:
             moments.mean[moments.squares == 0] = np.nan  # a constant gene is not tested
         return moments
 
-    def permutations(self, permutations: int, rng: Seed) -> "LayoutPermutations":
+    def permutations(self, permutations: int, rng: Seed) -> "Relabellings":
         """Plan the permutations of labels, or the changes of sign."""
         if self.codes is not None:
             plan = plan_permutations(self.codes, permutations, rng, self.blocks)
-            return LayoutPermutations(plan, self.codes, signs=False)
+            return Relabellings(plan, self.codes, signs=False)
         refuse_options(
             "Pairs and single samples are permuted by changes of sign", blocks=self.blocks
         )
         # A change of sign is a swap inside a pair.
         places = np.arange(2 * len(self.values))
         plan = plan_permutations(places % 2, permutations, rng, places // 2)
-        return LayoutPermutations(plan, np.zeros(len(self.values), dtype=np.intp), signs=True)
+        return Relabellings(plan, np.zeros(len(self.values), dtype=np.intp), signs=True)
 
 
 @dataclass(frozen=True, eq=False)
-class LayoutPermutations:
+class Relabellings:
     """Permutations in the form that `microcore.relabelled` takes."""
 
     plan: PermutationPlan
@@ -65,55 +64,45 @@ class LayoutPermutations:
         return self.plan.draw(chunk)[:, :: 2 if self.signs else 1]
 
 
-def as_layout(
+def simple_design(
     X: Expression,
-    y: Labels | None,
-    reference: Hashable | None = None,
-    pair: Labels | None = None,
+    options: DesignOptions,
     *,
-    subject: Labels | None = None,
-    blocks: Labels | None = None,
-    response: Response = "groups",
     two_groups: bool = False,
+    slopes: bool = False,
     unpaired: bool = False,
-) -> Layout:
-    """Groups, a numeric response, paired differences or, without `y`, one sample.
+) -> SimpleDesign:
+    """Groups, paired differences, one sample or, for a test that has `slopes`, a numeric response.
 
     A test that is `unpaired` takes the subjects that are in both groups as blocks.
     """
-    design = as_design(
-        X,
-        y,
-        reference=reference,
-        pair=pair,
-        subject=subject,
-        blocks=blocks,
-        response=response,
-        two_groups=two_groups or pair is not None,
-    ).averaged()
+    options = options if slopes else replace(options, response="groups")
+    design = as_design(X, options, two_groups=two_groups or options.pair is not None).averaged()
     study, values = design.study, design.study.matrix.values
-    if y is None:
-        refuse_options("Without y, each gene is tested against 0", pair=pair)
-        return Layout(study, values, None, "the mean", None if blocks is None else design.blocks)
+    if options.group is None:
+        refuse_options("Without y, each gene is tested against 0", pair=options.pair)
+        return SimpleDesign(
+            study, values, None, "the mean", None if options.blocks is None else design.blocks
+        )
     if (numbers := design.response) is not None:
         refuse_options("y was taken as numeric", pair=design.pair)
         scores, codes = np.unique(numbers - numbers.mean(), return_inverse=True)
         direction = f"the change per unit of {numbers.name}"
-        return Layout(study, values, codes, direction, design.blocks, scores)
+        return SimpleDesign(study, values, codes, direction, design.blocks, scores)
     direction = in_words(study.labels, group_weights(study, None))
     if design.pair is None or unpaired:
-        return Layout(study, values, study.codes, direction, design.blocks)
-    return Layout(study, differences(design), None, direction, design.given_blocks)
+        return SimpleDesign(study, values, study.codes, direction, design.blocks)
+    return SimpleDesign(study, differences(design), None, direction, design.given_blocks)
 
 
-def survival_layout(
+def survival_design(
     X: Expression, time: Labels, event: Labels, subject: Labels | None, blocks: Labels | None
-) -> Layout:
+) -> SimpleDesign:
     """Censored times, with codes that rise as the time falls."""
     survival = as_survival(X, time, event, subject)
     outcomes = np.column_stack([-survival.time, survival.event])
     distinct, codes = np.unique(outcomes, axis=0, return_inverse=True)
-    return Layout(
+    return SimpleDesign(
         survival.study,
         survival.per_subject(survival.study.matrix.values),
         codes.ravel(),
@@ -147,17 +136,3 @@ def differences(design: Design) -> Floats:
     changes = by_gene.take(second, axis=1)
     changes -= by_gene.take(first, axis=1)
     return changes.T
-
-
-def just_below(statistic: Floats) -> Floats:
-    """Bars that a permutation which ties with the real labels reaches despite rounding.
-
-    Sums of squares cancel as the statistic grows, and the allowance grows with it.
-    """
-    size = np.abs(statistic)
-    return size * (1 - np.minimum(1e-11 * (1 + size**2), 1e-3))
-
-
-def rising_bars(by_size: Floats) -> Floats:
-    """`just_below` for statistics in order of size, which rounding can't put out of order."""
-    return np.maximum.accumulate(just_below(by_size))
