@@ -34,7 +34,7 @@ from microarray.stats.contrasts import Contrast, SeveralContrasts
 from microarray.stats.counts import as_counts
 from microarray.stats.covariates import Covariates
 from microarray.stats.design import DesignOptions, as_design
-from microarray.stats.linear_model import Model
+from microarray.stats.linear_model import LinearModel
 from microarray.stats.permutation_fdr import enough_permutations
 from microarray.stats.permutations import Seed, root_seed
 from microarray.stats.simple_design import simple_design
@@ -125,14 +125,14 @@ def compare_methods(
 
 
 def compare_each(
-    models: dict[str, Model], unfloored: Expression | None, criterion: Criterion, **run: Any
+    models: dict[str, LinearModel], unfloored: Expression | None, criterion: Criterion, **run: Any
 ) -> Contrasts[MethodComparison]:
     """`compare` for each of several contrasts."""
     return Contrasts({name: compare(m, unfloored, criterion, **run) for name, m in models.items()})
 
 
 def compare(
-    model: Model,
+    model: LinearModel,
     unfloored: Expression | None,
     criterion: Criterion,
     *,
@@ -199,7 +199,7 @@ def compare(
 
 
 def _sam_and_tnom(
-    model: Model, raw: Matrix, level: float, notes: dict[str, list[str]], run: dict[str, Any]
+    model: LinearModel, raw: Matrix, level: float, notes: dict[str, list[str]], run: dict[str, Any]
 ) -> tuple[Sam | None, pd.DataFrame | None]:
     """Their results for the model's two sides or its groups; None for one that can't run."""
     study, sides = model.study, model.sides
@@ -232,7 +232,7 @@ def _sam_and_tnom(
     return by_sam, thresholds
 
 
-def _limits(model: Model) -> dict[str, list[str]]:
+def _limits(model: LinearModel) -> dict[str, list[str]]:
     """What each method can't honour of the design."""
     notes: dict[str, list[str]] = {"fold change": [], "limma": [], "SAM": [], "TNoM": []}
     weights, sides, paired = model.hypothesis.group_weights, model.sides, model.blocks is not None

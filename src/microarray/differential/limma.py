@@ -32,7 +32,7 @@ from microarray.stats.counts import as_counts
 from microarray.stats.covariates import Covariates
 from microarray.stats.design import DesignOptions, Response, as_design
 from microarray.stats.distributions import distinct_df, f_upper, f_with_upper, t_two_sided
-from microarray.stats.linear_model import Model, fit_each
+from microarray.stats.linear_model import LinearModel, fit_each
 from microarray.stats.multiple_testing import benjamini_hochberg
 from microarray.stats.permutation_fdr import enough_permutations
 from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed
@@ -182,7 +182,7 @@ def limma(
 
 
 def moderate(
-    model: Model,
+    model: LinearModel,
     n_jobs: int | None,
     base: str = "log2",
     trend: bool = False,
@@ -321,7 +321,7 @@ def _t_tests(
     }
 
 
-def _effect_columns(model: Model, effects: Floats) -> dict[str, Floats]:
+def _effect_columns(model: LinearModel, effects: Floats) -> dict[str, Floats]:
     each = {f"log2_fold_change_{name}": e for name, e in zip(model.effects, effects.T, strict=True)}
     if not model.study.labels[1:]:
         # The greatest difference that the tested columns make between two samples.

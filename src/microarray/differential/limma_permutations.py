@@ -14,7 +14,7 @@ import numpy as np
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.parallel import Progress, map_chunks
 from microarray.stats.distributions import f_upper, f_with_upper
-from microarray.stats.linear_model import Model
+from microarray.stats.linear_model import LinearModel
 from microarray.stats.multiple_testing import benjamini_hochberg
 from microarray.stats.permutation_fdr import (
     enough_permutations,
@@ -239,7 +239,7 @@ class PermutedModel:
 
 
 def permuted(
-    model: Model, fits: Fits, genes: Bools, unit: float, fixed_prior: Prior | None, run: Run
+    model: LinearModel, fits: Fits, genes: Bools, unit: float, fixed_prior: Prior | None, run: Run
 ) -> PermutedModel:
     """Fit the nuisance to the chosen `genes`, whose values are multiplied by `unit`."""
     nuisance, values = model.basis[: -model.n_tested], model.study.matrix.values.T[genes]
@@ -284,7 +284,7 @@ def _is_on_off(values: Floats) -> Bools:
     return (n_off > 1) & (np.count_nonzero(above <= 1, axis=1) == n_off)
 
 
-def distinct_rows(model: Model) -> tuple[Floats, Ints]:
+def distinct_rows(model: LinearModel) -> tuple[Floats, Ints]:
     """The distinct rows of the tested columns, and which of them each sample has."""
     tested = model.basis[-model.n_tested :].T
     rounded = tested.round(10) + 0.0  # the sum turns -0 into 0

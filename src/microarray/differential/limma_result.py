@@ -17,7 +17,7 @@ from microarray.differential.findings import (
 )
 from microarray.differential.limma_permutations import PermutedModel
 from microarray.stats.distributions import t_two_sided
-from microarray.stats.linear_model import Model
+from microarray.stats.linear_model import LinearModel
 from microarray.stats.multiple_testing import benjamini_hochberg
 
 _PREVIEWED = ["symbol", "log2_fold_change", "statistic", "p_value", "q_value"]
@@ -67,7 +67,7 @@ class Limma(GeneResult, Result):
     n_unlabelled: int
     adjustment: str
     least_fold_change: float | None
-    model: Model
+    model: LinearModel
     null: PermutedModel | None
     standard_errors: Floats | None
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from microarray.core.arrays import Floats, Ints
 from microarray.differential.limma_permutations import distinct_rows
-from microarray.stats.linear_model import Model
+from microarray.stats.linear_model import LinearModel
 from microarray.stats.permutations import plan_permutations
 
 _MOST_SKEW = 0.16
@@ -15,7 +15,7 @@ _MOST_KURTOSIS = 0.02
 PERMUTABLE_P = 0.025
 
 
-def is_even(model: Model) -> bool:
+def is_even(model: LinearModel) -> bool:
     """Whether t and F keep their tails when the errors are skewed or heavy-tailed.
 
     An effect is a weighted sum of samples. With the weights a of unit length, the errors'
@@ -34,7 +34,7 @@ def is_even(model: Model) -> bool:
     return bool(skew <= _MOST_SKEW and kurtosis <= _MOST_KURTOSIS)
 
 
-def _most_uneven_comparison(model: Model) -> Floats:
+def _most_uneven_comparison(model: LinearModel) -> Floats:
     """The samples' weights in the comparison of an F's smallest group with its largest."""
     codes, sizes = model.study.codes, model.study.sizes
     if len(sizes) > 1:
@@ -48,7 +48,7 @@ def _most_uneven_comparison(model: Model) -> Floats:
     return (own - tested[:, other]) @ tested
 
 
-def least_p_of(model: Model) -> float:
+def least_p_of(model: LinearModel) -> float:
     """The least p-value that permuting the model's groups, or its tested columns, can give."""
     grouped = len(model.study.labels) > 1
     return least_p_value(model.study.codes if grouped else distinct_rows(model)[1], model.blocks)

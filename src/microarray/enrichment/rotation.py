@@ -15,7 +15,7 @@ from scipy import sparse
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.stats.distributions import f_upper
 from microarray.stats.hypotheses import orthonormal
-from microarray.stats.linear_model import Model
+from microarray.stats.linear_model import LinearModel
 from microarray.stats.subjects import consensus_correlation
 from microarray.stats.variance_prior import fit_prior
 from microcore.least_squares import fit_rows
@@ -30,7 +30,7 @@ class Vectors(NamedTuple):
     fitted: Bools
 
 
-def gene_vectors(model: Model, genes: Ints, members: sparse.csr_array) -> Vectors:
+def gene_vectors(model: LinearModel, genes: Ints, members: sparse.csr_array) -> Vectors:
     """The vectors of some genes. A gene that can't be fitted gets zeros."""
     if model.subjects is not None:
         model = replace(model, correlation=_correlation_of_sets(model, genes, members))
@@ -80,7 +80,7 @@ def mean_correlation(vectors: Vectors, members: sparse.csr_array) -> Floats:
     return (inflation / sizes - 1) / np.maximum(sizes - 1, 1)
 
 
-def _correlation_of_sets(model: Model, genes: Ints, members: sparse.csr_array) -> float:
+def _correlation_of_sets(model: LinearModel, genes: Ints, members: sparse.csr_array) -> float:
     """Between a subject's samples. A sum sheds its genes' own noise, so it has more than they."""
     assert model.subjects is not None
     values = model.study.matrix.values[:, genes]

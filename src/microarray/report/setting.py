@@ -28,7 +28,7 @@ from microarray.report.gene_set_choice import GeneSetChoice
 from microarray.stats.contrasts import sides_of
 from microarray.stats.covariates import combined
 from microarray.stats.design import Design, DesignOptions, as_design
-from microarray.stats.linear_model import Model
+from microarray.stats.linear_model import LinearModel
 from microarray.stats.several_contrasts import PAIRWISE
 
 _GROUPS_FOR_ALL_PAIRS = range(3, 7)
@@ -122,12 +122,12 @@ class Setting:
         return dataset if self.expressed is None else dataset.take_genes(self.expressed)
 
     @cached_property
-    def model(self) -> Model | None:
+    def model(self) -> LinearModel | None:
         """What the list of genes tests."""
         return None if self.design is None else self.design.model()
 
     @cached_property
-    def contrast_models(self) -> dict[str, Model]:
+    def contrast_models(self) -> dict[str, LinearModel]:
         """Those that were named, if several were; or else all pairs of a few groups."""
         if self.design is None or self.model is None:
             return {}

@@ -33,7 +33,7 @@ from microarray.stats.hypotheses import (
     is_estimable,
     orthonormal,
 )
-from microarray.stats.linear_model import Model, linear_model
+from microarray.stats.linear_model import LinearModel, linear_model
 from microarray.stats.several_contrasts import jointly, several_contrasts
 from microarray.stats.subjects import consensus_correlation, has_mean_for_each, means_by
 from microarray.stats.weights import as_weights
@@ -107,7 +107,7 @@ class Design:
     given_correlation: float | None = None
     n_jobs: int | None = None
 
-    def model(self, contrast: Any = None) -> Model:
+    def model(self, contrast: Any = None) -> LinearModel:
         """The model of a contrast; refused if it can't be fitted.
 
         By default it is the design's own or, if that has several, their overall test.
@@ -119,7 +119,7 @@ class Design:
             return self._model(about_groups(self.study, None))
         return self._model(jointly(self.several, self.study))
 
-    def models(self, contrasts: Any = None) -> dict[str, Model]:
+    def models(self, contrasts: Any = None) -> dict[str, LinearModel]:
         """Each of several contrasts' model, by name; empty if the design has only one."""
         several = self.several if contrasts is None else replace(self, contrast=contrasts).several
         return {name: self._model(own) for name, own in several.items()}
@@ -128,7 +128,7 @@ class Design:
     def several(self) -> dict[str, Hypothesis]:
         return several_contrasts(self.contrast, self.study, partial(self.hypothesis, self.study))
 
-    def _model(self, hypothesis: Hypothesis) -> Model:
+    def _model(self, hypothesis: Hypothesis) -> LinearModel:
         return replace(
             linear_model(hypothesis, self.covariates, self.subject),
             blocks=self.blocks,

@@ -25,7 +25,7 @@ _NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class LinearModel:
     """A design as orthonormal rows: the nuisance first, then what is tested."""
 
     hypothesis: Hypothesis
@@ -113,7 +113,7 @@ class Model:
         return np.vstack([others, self.basis[-self.n_tested :]]), groups
 
     @cached_property
-    def independent(self) -> "Model":
+    def independent(self) -> "LinearModel":
         """The same hypothesis on rows that are independent, and so can be permuted or rotated.
 
         An effect between subjects gets a row for each, and one within them a mean for each.
@@ -151,7 +151,9 @@ class Model:
         return self.independent.study.matrix.values, self.independent.basis
 
 
-def fit_each(models: Sequence[Model], n_jobs: int | None) -> Iterator[tuple[Fits, Between | None]]:
+def fit_each(
+    models: Sequence[LinearModel], n_jobs: int | None
+) -> Iterator[tuple[Fits, Between | None]]:
     """`fit_by_stratum` for each contrast of a design. Where they can, they share the residuals."""
     first, values = models[0], models[0].study.matrix.values
     fits, between = first.fit_by_stratum(n_jobs)
@@ -171,7 +173,7 @@ def fit_each(models: Sequence[Model], n_jobs: int | None) -> Iterator[tuple[Fits
 
 def linear_model(
     hypothesis: Hypothesis, covariates: Sequence[Covariate] = (), subject: Covariate | None = None
-) -> Model:
+) -> LinearModel:
     """Add covariates to a hypothesis, and refuse one that can't be tested."""
     tested, base = hypothesis.tested, orthonormal(hypothesis.nuisance)
     basis = orthonormal(tested, base)
@@ -184,7 +186,7 @@ def linear_model(
             raise confounded(names[done], [] if alone else names[:done], hypothesis.subject_matter)
     to_effects = np.linalg.inv(basis[len(base) :] @ tested).astype(float)
     others = (own for own in hypothesis.others if own.name not in names)
-    model = Model(hypothesis, basis, to_effects, (*covariates, *others))
+    model = LinearModel(hypothesis, basis, to_effects, (*covariates, *others))
     if len(basis) >= len(tested):
         takers = f" Adjusted for: {', '.join(model.adjusted_for)}." if model.covariates else ""
         raise InputError(
@@ -197,7 +199,7 @@ def linear_model(
     return model
 
 
-def _check_subjects(model: Model, subject: Covariate) -> None:
+def _check_subjects(model: LinearModel, subject: Covariate) -> None:
     """An effect between subjects needs subjects to spare, however many samples each gave."""
     assert subject.codes is not None
     basis, n_subjects = model.basis, int(subject.codes.max()) + 1

@@ -16,7 +16,7 @@ from microarray.enrichment.over_representation import overlaps
 from microarray.plot.enrichment import sets_size
 from microarray.report.content import NO_GROUPS, Picture, Section, not_applicable
 from microarray.report.setting import Setting
-from microarray.stats.linear_model import Model
+from microarray.stats.linear_model import LinearModel
 
 _MOST_DOTS, _MOST_BARCODES, _MOST_ROWS, _MOST_DRIVERS = 10, 5, 300, 10
 _MOST_PER_LIST = 3
@@ -105,7 +105,7 @@ def describe_lists(setting: Setting, sections: dict[str, Section]) -> None:
                 )
 
 
-def _test(setting: Setting, model: Model) -> GeneSetTest:
+def _test(setting: Setting, model: LinearModel) -> GeneSetTest:
     choice, fitted = setting.gene_sets, moderate(model, setting.run["n_jobs"], permutations=0)
     return sets_in_fit(fitted, choice.collection, *choice.sizes, choice.ignore_case)
 
