@@ -1,5 +1,7 @@
 """Which genes go with survival: a Cox model for each."""
 
+from collections.abc import Hashable
+
 import numpy as np
 from scipy.special import erfc, ndtri
 
@@ -24,6 +26,7 @@ def cox(
     *,
     time: Labels,
     event: Labels,
+    event_value: Hashable | None = None,
     covariates: Covariates | None = None,
     batch: Labels | None = None,
     subject: Labels | None = None,
@@ -41,6 +44,9 @@ def cox(
         The time to the event, or to the end of follow-up. A sample without one is left out.
     event : array_like of shape (n_samples,), or a column's name
         1, yes or dead where the event was seen; 0, no or alive where the time is censored.
+    event_value : optional
+        The value of `event` that marks the event; all others are censored. It is needed for other
+        codes, and where the column's title casts doubt, as "censored" or "relapse_free" do.
     covariates, batch : optional
         What to adjust for, as in `limma`.
     subject : array_like of shape (n_samples,), or a column's name, optional
@@ -66,7 +72,7 @@ def cox(
     >>> bool(table["log_hazard_ratio"].iloc[0] > 0)
     True
     """
-    survival = as_survival(X, time, event, subject)
+    survival = as_survival(X, time, event, subject, event_value)
     study, n_events = survival.study, int(survival.event.sum())
     terms = [
         *filter(None, [as_categories(study, batch, "batch")]),

@@ -9,19 +9,30 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from microarray.core.arrays import Bools, Floats, Ints
-from microarray.core.columns import finite_numbers, title_words, word_set
+from microarray.core.columns import finite_numbers, word_set
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.labels import Labels, Study, encode, per_sample, ungrouped
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.results import Result
 from microarray.stats.permutations import Seed, plan_permutations
 
-_YES, _NO = word_set("1 true yes y"), word_set("0 false no n")
 _EVENT = word_set(
     "event dead death died deceased dod relapse relapsed recurrence recurred progression "
     "progressed metastasis failure failed"
 )
 _CENSORED = word_set("censored censor alive living survived surviving ned diseasefree")
+_WORDS = dict.fromkeys(_EVENT, True) | dict.fromkeys(
+    [*_CENSORED, *(negation + word for word in _EVENT for negation in ("no", "not"))], False
+)
+_CODES = dict.fromkeys(word_set("1 true yes y"), True) | dict.fromkeys(
+    word_set("0 false no n"), False
+)
+# Under such a title, 1 may mark those without the event; but not where it says that 0 does.
+_DOUBT = r"cens|cnsr|alive|living|surviv|free|remission|\b(ned|no|not|non|without|0)\b"
+_AGREES = (
+    r"0 ?[=:] ?(alive|living|censored|no)\b|(alive|living|censored|no) ?= ?0|0/1|1/0"
+    r"|(free\W?)?survival\W?event$"
+)
 _PERMUTATIONS_PER_CHUNK = 500
 
 
@@ -34,6 +45,7 @@ class Survival:
     time: Floats
     event: Bools
     time_name: str
+    coding: str  # which values of the column counted as the event, in words
 
     def per_subject(self, values: Floats) -> Floats:
         """The mean of each subject's rows. Its samples are no independent replicates."""
@@ -51,61 +63,89 @@ class Survival:
 
 
 def as_survival(
-    X: Expression, time: Labels, event: Labels, subject: Labels | None = None
+    X: Expression,
+    time: Labels,
+    event: Labels,
+    subject: Labels | None = None,
+    event_value: Hashable | None = None,
 ) -> Survival:
     """Match times and outcomes to the samples. A sample that lacks either is left out."""
     matrix = as_matrix(X)
     times, outcomes = per_sample(time, matrix, "time"), per_sample(event, matrix, "event")
-    known = ~(times.array.isna() | outcomes.array.isna())
-    if not known.all():
-        times, outcomes = times[known], outcomes[known]
     name = "time" if times.name is None else str(times.name)
+    has_time, has_outcome = times.notna().to_numpy(), outcomes.notna().to_numpy()
+    study = ungrouped(matrix, has_time & has_outcome)
+    times = times[study.labelled]
     numbers = finite_numbers(times, f"The survival time {name!r}")
     if (numbers < 0).any():
         negative = listed(times.index[numbers < 0])
         raise InputError(f"The survival time {name!r} is negative for {negative}.")
-    died = _events(outcomes)
+    died, coding = _events(outcomes[has_outcome], event_value)
+    _check_losses(died, has_time[has_outcome], name)
+    died = died[has_time[has_outcome]]
     if died.sum() < 2:
         raise InputError(
             f"Survival needs at least 2 events, and there are {died.sum()} among the "
             f"{counted(len(died), 'sample')} with a time and an outcome."
         )
-    study = ungrouped(matrix, known)
+    if died.all() and (blank := has_time & ~has_outcome).any():
+        raise InputError(
+            f"No sample is censored, and {listed(matrix.samples[blank])} have a time but no "
+            "outcome. Mark them as censored, or remove their times to leave them out."
+        )
     if (given := study.block_codes(subject, "subject")) is None:
-        return Survival(study, np.arange(len(died)), numbers, died, name)
-    subjects, samples = pd.factorize(given)[0], study.matrix.samples
-    return Survival(
-        study,
-        subjects,
-        _shared(pd.Series(numbers, samples), subjects, "survival time"),
-        _shared(pd.Series(died, samples), subjects, "outcome"),
-        name,
-    )
+        return Survival(study, np.arange(len(died)), numbers, died, name, coding)
+    subjects = pd.factorize(given)[0]
+    numbers = _shared(pd.Series(numbers, times.index), subjects, "survival time")
+    died = _shared(pd.Series(died, times.index), subjects, "outcome")
+    return Survival(study, subjects, numbers, died, name, coding)
 
 
-def _events(column: pd.Series) -> Bools:
-    """1, yes or a word such as "dead" is an event, as is "1:DECEASED"."""
-    title = "event" if column.name is None else f"Column {str(column.name)!r}"
-    which, distinct = pd.factorize(np.array([*map(str, column.tolist())], object))
-    cells = [re.sub(r"\.0$|^\d\s*:\s*|(?<=[a-z])\W", "", cell.casefold()) for cell in distinct]
-
-    def among(words: frozenset[str]) -> Bools:
-        return np.array([cell in words for cell in cells], bool)[which]
-
-    is_word = among(_EVENT | _CENSORED | {f"no{word}" for word in _EVENT})
-    if not (clear := is_word | among(_YES | _NO)).all():
+def _events(column: pd.Series, event_value: Hashable | None) -> tuple[Bools, str]:
+    """Who had the event, and that in words. A title can raise a question, but decides nothing."""
+    title = "`event`" if column.name is None else f"column {str(column.name)!r}"
+    which, cells = pd.factorize(np.array([str(c).removesuffix(".0") for c in column], object))
+    words = [re.sub(r"^\d\s*:|[\W_]", "", cell.casefold()) for cell in cells]
+    codes = [cell.casefold().partition(":")[0].strip() for cell in cells]  # as in "1:DECEASED"
+    meanings = [_WORDS.get(word, _CODES.get(code)) for word, code in zip(words, codes, strict=True)]
+    ask = "Say which value is the event with --event VALUE (in Python, event_value=)."
+    if event_value is not None:
+        wanted = str(event_value).strip().removesuffix(".0").casefold()
+        meanings = [wanted in (cell.casefold(), *cell.casefold().split(":")) for cell in cells]
+        if not any(meanings):
+            raise InputError(f"No sample has {str(event_value)!r} in {title}: {listed(cells)}.")
+    elif None in meanings:
         raise InputError(
-            f"{title} must say who had the event, as 1 or 0, yes or no, dead or alive, but it is "
-            f"{str(column[~clear].iloc[0])!r} for {listed(column.index[~clear][:1])}."
+            f"It is not clear who had the event: {title} holds {listed(sorted(cells))}, not 1 or "
+            f"0, yes or no, dead or alive. {ask}"
         )
-    words = set(title_words(column.name))
-    turned = bool(words & _CENSORED) and not words & _EVENT
-    if turned and words & {"censor", "censored"} and not is_word.all():
+    elif any(cell.casefold() in _CODES for cell in cells) and _casts_doubt(column.name):
         raise InputError(
-            f"{title} could mark the censored samples or the events, as studies differ. Give a "
-            "column such as 'event', with 1 for an event and 0 for a censored time."
+            f"By its title, {title} could mark the censored samples or the events. It holds "
+            f"{listed(sorted(cells))}. {ask}"
         )
-    return np.where(is_word, among(_EVENT), among(_NO if turned else _YES))
+    is_event = np.array(meanings, bool)
+    censored = "" if is_event.all() else f", and {listed(cells[~is_event])} as censored"
+    return is_event[which], f"In {title}, {listed(cells[is_event])} counted as the event{censored}."
+
+
+def _casts_doubt(title: Hashable) -> bool:
+    return bool(re.search(_DOUBT, re.sub(_AGREES, "", str(title).casefold().replace("_", " "))))
+
+
+def _check_losses(died: Bools, has_time: Bools, name: str) -> None:
+    """Times that are missing for one outcome, as the days to death of the living, bias all."""
+    if has_time.all() or died.all() or not died.any():
+        return
+    gap = has_time[died].mean() - has_time[~died].mean()
+    standard_error = np.sqrt(has_time.var() / (len(died) * died.var()))
+    if abs(gap) > np.clip(3 * standard_error, 0.1, 0.9):
+        lost, who = (~died, "censored samples") if gap > 0 else (died, "samples with the event")
+        raise InputError(
+            f"The survival time {name!r} is missing for {(lost & ~has_time).sum():,} of the "
+            f"{lost.sum():,} {who}, and leaving them out would bias the result. Give one column "
+            "with the time of the event or, for a censored sample, of the last follow-up."
+        )
 
 
 def _shared(values: pd.Series, subjects: Ints, what: str) -> np.ndarray:
@@ -171,6 +211,7 @@ def log_rank(
     *,
     time: Labels,
     event: Labels,
+    event_value: Hashable | None = None,
     subject: Labels | None = None,
     permutations: int = 9_999,
     rng: Seed = None,
@@ -183,7 +224,7 @@ def log_rank(
         Only its samples and their sheet are used.
     y : array_like of shape (n_samples,), or a column's name
         Two groups or more, which were not chosen by the times.
-    time, event, subject
+    time, event, event_value, subject
         As in `cox`.
     permutations : int
     rng : int or Generator, optional
@@ -194,11 +235,16 @@ def log_rank(
     >>> round(test.p_value, 3), test.permutation_p_value
     (0.025, 0.1)
     """
-    survival = as_survival(X, time, event, subject)
+    survival = as_survival(X, time, event, subject, event_value)
     codes, labels = survival.groups(y)
     times, died = survival.time[codes >= 0], survival.event[codes >= 0]
     if len(labels) < 2:
         raise InputError("The log-rank test needs two groups among the samples that have a time.")
+    if len(labels) > min(len(times) / 2, max(10, len(times) / 5)):
+        raise InputError(
+            f"y makes {len(labels):,} groups of {counted(len(times), 'subject')}, too many for "
+            "the log-rank test. Split a score into a few groups, or test it with ma.cox."
+        )
     codes, members = codes[codes >= 0], np.eye(len(labels))
     moments, at_risk, dying = _risk_table(times, died, members[codes])
     n, d = at_risk.sum(axis=1), dying.sum(axis=1)

@@ -90,7 +90,13 @@ def test_a_sample_without_a_time_is_left_out(data):
         ("vital status", "Alive", "Dead"),
         ("OS_STATUS", "0:LIVING", "1:DECEASED"),
         ("outcome", "no relapse", "relapse"),
-        ("alive", 1, 0),
+        ("DFS_STATUS", "0:DiseaseFree", "1:Recurred/Progressed"),
+        ("RFS_STATUS", "0:Not Recurred", "1:Recurred"),
+        ("DSS_STATUS", "0:ALIVE OR DEAD TUMOR FREE", "1:DEAD WITH TUMOR"),
+        ("status", "1:LIVING", "0:DECEASED"),
+        ("status (0=alive)", 0, 1),
+        ("relapse_free_survival_event", 0, 1),
+        ("censored", "alive", "dead"),
     ],
 )
 def test_outcomes_as_sheets_write_them(data, title, censored, died):
@@ -101,7 +107,11 @@ def test_outcomes_as_sheets_write_them(data, title, censored, died):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda sheet: {"event": sheet["event"] + 1}, "but it is '2' for 's"),
+        (lambda sheet: {"event": sheet["event"] + 1}, "holds '1', '2'.*--event VALUE"),
+        (lambda sheet: {"event_value": "dead"}, "No sample has 'dead' in column 'event'"),
+        (lambda sheet: {"time": sheet["time"].where(sheet["event"] == 1)}, "censored samples, and"),
+        (lambda sheet: {"time": sheet["time"].where(sheet["event"] == 0)}, "with the event, and"),
+        (lambda sheet: {"event": sheet["event"].replace(0, np.nan)}, "a time but no outcome"),
         (lambda sheet: {"event": sheet["event"].rename("censored")}, "censored samples or the"),
         (lambda sheet: {"event": sheet["event"] * 0}, "at least 2 events"),
         (lambda sheet: {"time": sheet["time"] - 1}, "is negative for 's"),
@@ -112,6 +122,45 @@ def test_outcomes_as_sheets_write_them(data, title, censored, died):
 def test_what_can_not_be_fitted_is_named(data, change, message):
     with pytest.raises(ma.InputError, match=message):
         ma.cox(data, **TIMES | change(data.samples))
+
+
+@pytest.mark.parametrize(
+    ("title", "censored", "died"),
+    [
+        ("CNSR", 1, 0),
+        ("censoring", 0, 1),
+        ("isAlive", True, False),
+        ("status (1=alive, 0=dead)", 1, 0),
+        ("status (dead=0)", 1.0, 0.0),
+        ("relapse_free", "yes", "no"),
+        ("event-free survival", "Yes", "No"),
+        ("survival", "yes", "no"),
+        ("diseasefree_status", 0, 1),
+        ("no_relapse", 1, 0),
+        ("status", 1, 2),
+        ("status", -1, 1),
+        ("Status", "lebt", "verstorben"),
+    ],
+)
+def test_a_doubtful_outcome_is_asked_for(data, title, censored, died):
+    event = data.samples["event"].map({0: censored, 1: died}).rename(title)
+    with pytest.raises(ma.InputError, match="--event VALUE"):
+        ma.cox(data, time="time", event=event)
+    for value in died, str(died).upper():
+        stated = ma.cox(data, time="time", event=event, event_value=value)
+        assert_frame_equal(stated.table, ma.cox(data, **TIMES).table)
+
+
+def test_most_of_the_censored_may_not_be_lost_either(data):
+    kept = (data.samples["event"] == 1) | (np.arange(45) < 12)
+    with pytest.raises(ma.InputError, match="would bias the result"):
+        ma.cox(data, event="event", time=data.samples["time"].where(kept))
+
+
+@pytest.mark.parametrize("score", [np.linspace(0, 1, 45), np.arange(45) // 3])
+def test_a_score_is_no_grouping(data, score):
+    with pytest.raises(ma.InputError, match="too many for the log-rank test"):
+        ma.log_rank(data, score, **TIMES)
 
 
 def null_study(seed, n_samples, n_genes):
