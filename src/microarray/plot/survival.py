@@ -1,17 +1,19 @@
 """Kaplan–Meier curves."""
 
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
 from microarray.plot.fonts import any_script
-from microarray.plot.frames import axes
+from microarray.plot.frames import axes, panels
 from microarray.plot.style import INK, MUTED, called, group_colors, plain
 from microarray.stats.survival import Survival, as_survival, survival_curve
 
@@ -66,11 +68,19 @@ def kaplan_meier(
         censored = np.unique(times[~died])
         at = steps.searchsorted(censored, side="right") - 1
         ax.plot(censored, shares[at], "|", color=color, markersize=5, markeredgewidth=0.8)
-    ax.set(xlabel=plain(survival.time_name), ylabel="Without the event", ylim=(0, 1.03))
+    ax.set(xlabel=plain(survival.time_name), ylabel="Survival probability", ylim=(0, 1.03))
     ax.set_xlim(left=0)
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.legend(frameon=False, fontsize="small", title="Events", title_fontsize="small")
     return ax
+
+
+def kaplan_meier_row(data: Dataset, *, ax: Axes, **times: Any) -> None:
+    """A panel of `kaplan_meier` for each gene of `data`."""
+    for place, panel in enumerate(panels(ax, 1, len(data.genes), (10.0, 3.4))[1][0]):
+        one = data.take_genes([place])  # by position, since names may repeat
+        kaplan_meier(one, gene=one.genes.index[0], names=one.genes.get("symbol"), ax=panel, **times)
+        panel.label_outer()
 
 
 def _halves(survival: Survival, gene: Hashable) -> np.ndarray:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
+from types import ModuleType
 from typing import Any, NamedTuple, TypedDict
 
 import pandas as pd
 
-from microarray import plot as plots
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.parallel import Progress
 
@@ -23,23 +24,30 @@ class Run(TypedDict):
     progress: Progress
 
 
+class Plot(NamedTuple):
+    """A call of one of `microarray.plot`'s functions, which can be sent to another process."""
+
+    function: str
+    arguments: tuple[Any, ...]
+    keywords: dict[str, Any]
+
+    def __call__(self, ax: Any) -> Any:
+        function = resolve_name(f"microarray.plot.{self.function}")
+        return function(*self.arguments, **self.keywords, ax=ax)
+
+
+def later(function: str, /, *arguments: Any, **keywords: Any) -> Plot:
+    """The plot of this name with its arguments. Only the process that draws it loads Matplotlib."""
+    return Plot(function, arguments, keywords)
+
+
 class Picture(NamedTuple):
     """A figure, drawn only when the report is saved."""
 
-    name: str  # of its files
+    name: str  # of its files and of its place on the page
     caption: str  # how to read it
     size: tuple[float, float]  # in inches
-    draw: Callable[..., object]  # takes `ax`
-    variants: Mapping[str, Callable[..., object]] = {}  # for the page's menu; the first is `draw`
-
-
-def later(plot: str, *what: Any, **how: Any) -> Callable[..., object]:
-    """The plot of this name with its arguments. Only the process that draws it loads Matplotlib."""
-    return partial(_draw, plot, *what, **how)
-
-
-def _draw(plot: str, /, *what: Any, **how: Any) -> object:
-    return getattr(plots, plot)(*what, **how)
+    draw: Plot | dict[str, Plot]  # Several make a menu on the page, and the first is saved.
 
 
 class Image(NamedTuple):
@@ -118,9 +126,9 @@ class Heading(NamedTuple):
     module: str
     title: str
     question: str = ""  # if it has one, its answer stands at the top
-    # What the section may write, so that a folder can be refused before the work.
-    tables: str = ""
-    figures: str = ""
+
+    def load(self) -> ModuleType:
+        return import_module(f"microarray.report.sections.{self.module}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,10 +164,6 @@ class Output:
     lines: list[str] = field(default_factory=list)  # for the terminal
     page: Page | None = None
     colored: Colored = field(default_factory=Colored)
-
-    def draw(self, name: str, size: tuple[float, float], plot: str, *what: Any, **how: Any) -> None:
-        """Add ``later(plot, *what, **how)`` as a figure of `size` inches."""
-        self.pictures.append(Picture(name, "", size, later(plot, *what, **how)))
 
 
 def not_applicable(why: str) -> Section:

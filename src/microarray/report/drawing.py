@@ -24,7 +24,8 @@ _POST_WITHOUT_NAMES = bytes([0, 3, 0, 0])  # version 3 of that table
 
 def draw(picture: Picture, colored: Colored) -> Drawing:
     images, pdf = [], BytesIO()
-    for variant, plot in (picture.variants or {"": picture.draw}).items():
+    variants = picture.draw if isinstance(picture.draw, dict) else {"": picture.draw}
+    for variant, plot in variants.items():
         with colors_of(colored.groups), colors_kept(colored.columns):
             figure, png = _laid_out(plot, picture.size), BytesIO()
         figure.savefig(png, format="png")

@@ -3,10 +3,11 @@
 import json
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
 from importlib.metadata import version
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -41,11 +42,18 @@ def check_folder(out: Path, command: str, patterns: Iterable[str] = ()) -> set[s
     return earlier
 
 
-def file_patterns(tables: str = "", figures: str = "", folder: str = "") -> list[str]:
-    """The files of these tables and figures, each given as names with spaces between them."""
-    start = f"{folder}/" if folder else ""
-    pictures = [f"{start}{stem}.{kind}" for stem in figures.split() for kind in ("png", "pdf")]
-    return [*(f"{stem}.tsv" for stem in tables.split()), *pictures]
+def table_files(names: Iterable[str]) -> list[str]:
+    return [f"{name}.tsv" for name in names]
+
+
+def free_name(out: Path, command: str, stem: str, suffixes: Sequence[str]) -> str:
+    """`stem`, numbered if a file of the user's in `out` has that name with one of the suffixes."""
+    earlier = _earlier_files(out, command)
+    for name in chain([stem], (f"{stem} ({number})" for number in count(2))):
+        files = {name + suffix for suffix in suffixes} - earlier
+        if not any(os.path.lexists(out / file) for file in files):
+            break
+    return name
 
 
 def _files_in(folder: Path) -> set[str]:

@@ -1,5 +1,6 @@
 """The one way from a command's `Output` to its folder."""
 
+import warnings
 from itertools import count
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from microarray.core.parallel import Progress, progress_reporter, waiting
 from microarray.io.table.rows import guarded, with_quotes
 from microarray.report.content import Image, Output
 from microarray.report.drawing_process import draw_ahead, drawings
-from microarray.report.folder import FIGURES, PAGE, results_folder
+from microarray.report.folder import FIGURES, PAGE, free_name, results_folder
 from microcore.text_table import number_lines
 
 
@@ -33,12 +34,19 @@ def save(output: Output, out: Path, progress: Progress = None) -> None:
             write(folder / name)
             report(next(steps))
         # Without a page, the figures are what one opens.
-        figures = folder if output.page is None else folder / FIGURES
-        figures.mkdir(exist_ok=True)
+        figures = "" if output.page is None else f"{FIGURES}/"
+        (folder / figures).mkdir(exist_ok=True)
         for picture, drawing in drawings(output.pictures, output.colored):
             images[picture.name] = drawing.images
-            (figures / f"{picture.name}.png").write_bytes(drawing.images[0].png)
-            (figures / f"{picture.name}.pdf").write_bytes(drawing.pdf)
+            name = free_name(out, output.command, figures + picture.name, (".png", ".pdf"))
+            if name != figures + picture.name:
+                warnings.warn(
+                    f"The folder holds a figure of yours called {picture.name!r}, so the new one "
+                    f"is saved as {name!r}.",
+                    stacklevel=3,
+                )
+            (folder / f"{name}.png").write_bytes(drawing.images[0].png)
+            (folder / f"{name}.pdf").write_bytes(drawing.pdf)
             report(next(steps))
         if output.page is not None:
             from microarray.report.page import render_page

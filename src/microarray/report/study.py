@@ -1,8 +1,6 @@
 """The whole study in one call."""
 
-import ctypes
 import hashlib
-import sys
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from importlib import import_module
@@ -29,7 +27,7 @@ from microarray.io.dye_swaps import for_comparison
 from microarray.preprocessing.pipeline import Preparation, prepare
 from microarray.report.content import Caution, Colored, Output, Page, Run, Section
 from microarray.report.drawing_process import draw_ahead
-from microarray.report.folder import FIGURES, PAGE, WORKBOOK, as_json, check_folder, file_patterns
+from microarray.report.folder import FIGURES, PAGE, WORKBOOK, as_json, check_folder, table_files
 from microarray.report.gene_set_choice import GeneSetChoice
 from microarray.report.methods import methods_paragraph, versions
 from microarray.report.saving import save
@@ -324,10 +322,8 @@ def analyze(
     sections = {}
     for name in names:
         with waiting(progress, SECTIONS[name].title):
-            module = import_module(f"microarray.report.sections.{SECTIONS[name].module}")
-            sections[name] = module.build(setting)
+            sections[name] = SECTIONS[name].load().build(setting)
         draw_ahead(sections[name].pictures, _colored(setting))
-        _give_memory_back()
     if "pathways" in sections:
         import_module("microarray.report.sections.pathways").describe_lists(setting, sections)
     columns = [caution.column for caution in setting.cautions if caution.kind == "confounding"]
@@ -352,17 +348,8 @@ def analyze(
 
 def check_out(out: Path, only: Iterable[str] | None, skip: Iterable[str] = ()) -> None:
     """Refuse now a folder that could not take these sections' files."""
-    headings = [SECTIONS[name] for name in _chosen(only, skip)]
-    files = [
-        name for part in headings for name in file_patterns(part.tables, part.figures, FIGURES)
-    ]
-    check_folder(out, COMMAND, [PAGE, WORKBOOK, FIGURES, *files])
-
-
-def _give_memory_back() -> None:
-    """glibc keeps what a section has freed, and the next one seldom fits in it."""
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
-        libc.malloc_trim(0)
+    tables = [table for name in _chosen(only, skip) for table in SECTIONS[name].load().TABLES]
+    check_folder(out, COMMAND, [PAGE, WORKBOOK, FIGURES, *table_files(tables)])
 
 
 def _colored(setting: Setting) -> Colored:

@@ -5,8 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import microarray as ma
 from microarray import InputError
-from microarray.report.content import Output
+from microarray.report.content import Output, Picture, later
 from microarray.report.folder import results_folder
 from microarray.report.saving import save
 
@@ -48,6 +49,21 @@ def test_figures_move_to_their_folder_beside_the_users_own(tmp_path):
     assert not (tmp_path / "a.png").exists()
     with pytest.raises(InputError, match=r"figures/mine\.png"):
         run(tmp_path, {"figures/mine.png": "4"})
+
+
+def test_a_figure_gives_way_to_a_users_file_and_leaves_no_stale_copy(tmp_path):
+    tree = ma.cluster(np.random.default_rng(0).normal(size=(4, 5)))
+    output = Output("cluster", pictures=[Picture("tree", "", (3, 2), later("dendrogram", tree))])
+    (tmp_path / "tree.pdf").write_text("mine")
+    for _ in range(2):
+        with pytest.warns(UserWarning, match=r"saved as 'tree \(2\)'"):
+            save(output, tmp_path)
+    names = {path.name for path in tmp_path.iterdir()}
+    assert names == {"tree.pdf", "tree (2).pdf", "tree (2).png", "summary.json"}
+    assert (tmp_path / "tree.pdf").read_text() == "mine"
+    (tmp_path / "tree.pdf").unlink()
+    save(output, tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == {"tree.pdf", "tree.png", "summary.json"}
 
 
 def test_another_commands_results_are_kept(tmp_path):

@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal
 import microarray as ma
 from microarray.plot.style import colors_of, group_colors
 from microarray.report import workbook as workbook_module
-from microarray.report.folder import file_patterns
+from microarray.report.folder import table_files
 from microarray.report.sections import SECTIONS
 
 TESTS = ["overabundance", "genes"]
@@ -111,10 +111,10 @@ def test_every_design_gets_a_report(tmp_path, sizes, options):
         assert summary[name]["status"] == "done" or summary[name]["reason"]
     written = [p.relative_to(tmp_path).as_posix() for p in tmp_path.rglob("*") if p.is_file()]
     assert sorted(written) == sorted([*summary["files"], "summary.json"])
-    # A file that its section's Heading omits would be refused only after the analysis.
-    known = [n for h in SECTIONS.values() for n in file_patterns(h.tables, h.figures, "figures")]
-    unknown = [name for name in written if not any(fnmatch(name, pattern) for pattern in known)]
-    assert sorted(unknown) == ["report.html", "summary.json", "tables.xlsx"]
+    # A table that its section's TABLES omit would be refused only after the analysis.
+    known = [name for heading in SECTIONS.values() for name in table_files(heading.load().TABLES)]
+    for name in written:
+        assert not name.endswith(".tsv") or any(fnmatch(name, pattern) for pattern in known)
 
 
 def test_linear_values_are_logged_but_tnom_sees_no_floor():

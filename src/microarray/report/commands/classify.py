@@ -24,16 +24,10 @@ from microarray.core.errors import InputError, counted
 from microarray.core.labels import as_study
 from microarray.plot.sizes import centroids_size, confusion_size
 from microarray.preprocessing.pipeline import Preparation, prepare
-from microarray.report.content import Output, Run, annotated
-from microarray.report.folder import file_patterns
+from microarray.report.content import Output, Picture, Run, annotated, later
+from microarray.report.folder import table_files
 
-FILES = [
-    MODEL_FILE,
-    *file_patterns(
-        "predictions confusion genes threshold_path",
-        "confusion centroids class_probabilities threshold_path",
-    ),
-]
+FILES = [MODEL_FILE, *table_files(["predictions", "confusion", "genes", "threshold_path"])]
 _ROW = "_row"
 
 
@@ -147,14 +141,22 @@ def _gene_table(final: Pipeline, result: Evaluation, prepared: Dataset) -> pd.Da
 
 def _add_figures(output: Output, classifier: Any, result: Evaluation, prepared: Dataset) -> None:
     n_classes = len(result.confusion)
-    output.draw("confusion", confusion_size(n_classes), "confusion", result)
+    output.pictures.append(
+        Picture("confusion", "", confusion_size(n_classes), later("confusion", result))
+    )
     if isinstance(classifier, CentroidClassifier):
         size = centroids_size(n_classes, min(len(classifier.genes_), 30))
         symbols = prepared.genes.get("symbol")
-        output.draw("centroids", size, "centroids", classifier, top=30, names=symbols)
-        output.draw("class_probabilities", (7.5, 3.8), "class_probabilities", result)
+        output.pictures.append(
+            Picture("centroids", "", size, later("centroids", classifier, top=30, names=symbols))
+        )
+        output.pictures.append(
+            Picture("class_probabilities", "", (7.5, 3.8), later("class_probabilities", result))
+        )
     if isinstance(classifier, ShrunkenCentroidsCV):
-        output.draw("threshold_path", (6, 4.2), "threshold_path", classifier)
+        output.pictures.append(
+            Picture("threshold_path", "", (6, 4.2), later("threshold_path", classifier))
+        )
         output.tables["threshold_path"] = classifier.path_
 
 

@@ -23,14 +23,11 @@ from microarray.core.parallel import worker_count
 from microarray.plot.sizes import dendrogram_size, heatmap_size
 from microarray.preprocessing.pipeline import Prepared
 from microarray.report.commands.cluster_genes import chosen_genes
-from microarray.report.content import Output, Run
-from microarray.report.folder import file_patterns
+from microarray.report.content import Output, Picture, Run, later
+from microarray.report.folder import table_files
 
 FILES = [
-    *file_patterns(
-        "sample_clusters gene_clusters consensus kmeans_* som_prototypes",
-        "heatmap sample_tree consensus kmeans som pca",
-    ),
+    *table_files(["sample_clusters", "gene_clusters", "consensus", "kmeans_*", "som_prototypes"]),
     "samples.nwk",
     "genes.nwk",
     "clustered.cdt",
@@ -115,16 +112,21 @@ class _Steps:
         if settings.som:
             self._map(settings.som)
         self._components()
-        self._output.draw(
-            "heatmap",
-            heatmap_size(*data.X.shape[::-1], self._bars.shape[1]),
-            "heatmap",
-            data,
-            self._bars,
-            genes=genes or False,
-            samples=samples or False,
-            values=settings.values,
-            names=data.genes.get("symbol"),
+        self._output.pictures.append(
+            Picture(
+                "heatmap",
+                "",
+                heatmap_size(*data.X.shape[::-1], self._bars.shape[1]),
+                later(
+                    "heatmap",
+                    data,
+                    self._bars,
+                    genes=genes or False,
+                    samples=samples or False,
+                    values=settings.values,
+                    names=data.genes.get("symbol"),
+                ),
+            )
         )
         output.files["clustered.cdt"] = partial(write_treeview, data, genes=genes, samples=samples)
         for noun, own, known in (
@@ -147,7 +149,9 @@ class _Steps:
         for k in counts:
             self._samples[f"cluster_k{k}"] = tree.cut(k).to_numpy()
         shown = counts[0] if len(counts) == 1 else None
-        self._output.draw("sample_tree", dendrogram_size(n), "dendrogram", tree, k=shown)
+        self._output.pictures.append(
+            Picture("sample_tree", "", dendrogram_size(n), later("dendrogram", tree, k=shown))
+        )
         if not settings.resamples:
             return
         if not (testable := [k for k in counts if k < int(FRACTION * n)]):
@@ -177,7 +181,9 @@ class _Steps:
         self._output.tables["consensus"] = found.table
         self._output.summary["consensus"] = found.table.to_dict("index")
         clearest = found.table["ambiguous"].idxmin()
-        self._output.draw("consensus", (6.5, 5.5), "consensus", found, clearest)
+        self._output.pictures.append(
+            Picture("consensus", "", (6.5, 5.5), later("consensus", found, clearest))
+        )
 
     def _kmeans(self) -> None:
         metric = "correlation" if self._settings.metric in CORRELATIONS else "euclidean"
@@ -227,11 +233,15 @@ class _Steps:
     def _draw_profiles(self, name: str, found: Any) -> None:
         from microarray.plot.clusters import profiles_size
 
-        self._output.draw(name, profiles_size(found), "profiles", found, self._labels)
+        self._output.pictures.append(
+            Picture(name, "", profiles_size(found), later("profiles", found, self._labels))
+        )
 
     def _components(self) -> None:
         has_values = self._data.X.notna().any(axis=1).to_numpy()
         found = pca(self._data.X[has_values], 3)
         self._samples.loc[has_values, list(found.scores)] = found.scores.to_numpy()
         self._output.summary["explained_variance"] = found.explained
-        self._output.draw("pca", (6.5, 4.2), "pca", found, self._labels)
+        self._output.pictures.append(
+            Picture("pca", "", (6.5, 4.2), later("pca", found, self._labels))
+        )

@@ -6,13 +6,12 @@ from microarray.discovery.discover import discover
 from microarray.discovery.result import odd_note
 from microarray.plot.discovery import partition_size
 from microarray.preprocessing.pipeline import Prepared
-from microarray.report.content import Output, Run
-from microarray.report.folder import file_patterns
+from microarray.report.content import Output, Picture, Run, later
+from microarray.report.folder import table_files
 from microarray.report.privacy import shareable
-from microarray.report.sections import SECTIONS
-from microarray.report.sections.partitions import partition_tables
+from microarray.report.sections.partitions import TABLES, partition_tables
 
-FILES = file_patterns(SECTIONS["discovery"].tables, "partition_[0-9]* search")
+FILES = table_files(TABLES)
 
 
 def run(prepared: Prepared, options: dict[str, Any], named: list[str], how: Run) -> Output:
@@ -38,7 +37,11 @@ def run(prepared: Prepared, options: dict[str, Any], named: list[str], how: Run)
     public, symbols = shareable(found, dataset, named), dataset.genes.get("symbol")
     for number in found.table.index:
         size = partition_size(public, number)
-        output.draw(f"partition_{number}", size, "partition", public, number, names=symbols)
+        output.pictures.append(
+            Picture(
+                f"partition_{number}", "", size, later("partition", public, number, names=symbols)
+            )
+        )
     if len(climbed := found.table.index[found.table["kind"] != "loose"]):
-        output.draw("search", (6, 4.2), "search", found, climbed[0])
+        output.pictures.append(Picture("search", "", (6, 4.2), later("search", found, climbed[0])))
     return output

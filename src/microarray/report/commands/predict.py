@@ -9,9 +9,9 @@ from microarray.classification.model import Model
 from microarray.core.dataset import Dataset
 from microarray.core.errors import counted, listed
 from microarray.report.content import Caution, Heading, Output, Page, Picture, Section, later
-from microarray.report.folder import FIGURES, PAGE, file_patterns
+from microarray.report.folder import FIGURES, PAGE, table_files
 
-FILES = [PAGE, FIGURES, *file_patterns("predictions confusion", "class_probabilities", FIGURES)]
+FILES = [PAGE, FIGURES, *table_files(["predictions", "confusion"])]
 _MOST_SAMPLES_SHOWN = 10
 _HEADINGS = {
     "calls": Heading("predict", "The calls", "Which class is each sample?"),

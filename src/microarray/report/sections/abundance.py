@@ -2,10 +2,11 @@
 
 import pandas as pd
 
-from microarray import plot
 from microarray.core.errors import InputError, about, counted, listed
-from microarray.report.content import NO_GROUPS, WIDE, Picture, Section, not_applicable
+from microarray.report.content import NO_GROUPS, WIDE, Picture, Section, later, not_applicable
 from microarray.report.setting import Setting
+
+TABLES = ["overabundance"]
 
 
 def build(setting: Setting) -> Section:
@@ -41,7 +42,7 @@ def build(setting: Setting) -> Section:
         "Left: signal shows as observed counts above the grey band of shuffled labels, at low "
         "scores. Right: how far each count is beyond what is expected, with the greatest ringed."
     )
-    picture = Picture("overabundance", caption, WIDE, lambda ax: plot.overabundance(result, ax=ax))
+    picture = Picture("overabundance", caption, WIDE, later("overabundance", result))
     can_tell = result.verdict != "too few samples"
     return Section(
         answer=answer,

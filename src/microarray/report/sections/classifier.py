@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from microarray import plot
 from microarray.classification.centroids import ShrunkenCentroidsCV
 from microarray.classification.evaluate import Evaluation, evaluate
 from microarray.core.errors import InputError, counted, listed
@@ -14,10 +13,12 @@ from microarray.report.content import (
     Section,
     annotated,
     by_symbol,
+    later,
     not_applicable,
 )
 from microarray.report.setting import Setting
 
+TABLES = ["predictions", "confusion", "classifier_genes"]
 _PERMUTATIONS = 99
 _GENES_SHOWN, _GENES_LISTED = 25, 10
 _LEVEL = 0.05
@@ -62,26 +63,26 @@ def build(setting: Setting) -> Section:
             "The ROC curve of the held-out samples. The nearer it runs to the top left corner, the "
             "better; the dotted line is guessing.",
             HALF,
-            lambda ax: plot.roc(result, ax=ax),
+            later("roc", result),
         ),
         Picture(
             "confusion",
             "Held-out samples by true and predicted class. Those off the diagonal are errors.",
             confusion_size(n_classes),
-            lambda ax: plot.confusion(result, ax=ax),
+            later("confusion", result),
         ),
         Picture(
             "threshold_path",
             "A higher threshold keeps fewer genes. These errors guide that choice, so they are "
             "too hopeful to quote.",
             HALF,
-            lambda ax: plot.threshold_path(model, ax=ax),
+            later("threshold_path", model),
         ),
         Picture(
             "class_probabilities",
             "Each bar is a held-out sample, divided by the probability that it got for each class.",
             (10.0, 3.8),
-            lambda ax: plot.class_probabilities(result, ax=ax),
+            later("class_probabilities", result),
         ),
     ]
     genes, shown = annotated(model.genes_.add_prefix("score_"), dataset.genes), []
@@ -97,9 +98,7 @@ def build(setting: Setting) -> Section:
                 "centroids",
                 "The model's strongest genes. A bar to the right means higher in that class.",
                 centroids_size(n_classes, min(_GENES_SHOWN, len(model.genes_))),
-                lambda ax: plot.centroids(
-                    model, top=_GENES_SHOWN, names=setting.explored.genes.get("symbol"), ax=ax
-                ),
+                later("centroids", model, top=_GENES_SHOWN, names=dataset.genes.get("symbol")),
             )
         )
     return Section(

@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from microarray import plot
 from microarray.clustering.kmeans import WEAK_SILHOUETTE, kmeans
 from microarray.core.errors import InputError, counted
 from microarray.plot.clusters import profiles_size
 from microarray.plot.sizes import heatmap_size
-from microarray.report.content import WIDE, Picture, Section, annotated, not_applicable
+from microarray.report.content import WIDE, Picture, Section, annotated, later, not_applicable
 from microarray.report.setting import Setting
 from microcore.distances import LEAST_SHARED
 
+TABLES = ["gene_clusters", "cluster_pathways"]
 _MOST_GENES = 2000
 _CLUSTER_COUNTS = range(2, 9)
 
@@ -60,14 +60,14 @@ def build(setting: Setting) -> Section:
                 "Rows are genes and columns samples, with like ones side by side. Red is above "
                 "the gene's mean, blue below, and grey missing.",
                 (min(width, WIDE[0]), height),  # The page would shrink a wider one's text.
-                lambda ax: plot.heatmap(shown, annotations, names=shown.genes.get("symbol"), ax=ax),
+                later("heatmap", shown, annotations, names=shown.genes.get("symbol")),
             ),
             Picture(
                 "gene_clusters",
                 "Each panel is one cluster of genes: its mean across the samples, with a band of "
                 "one standard deviation.",
                 profiles_size(found),
-                lambda ax: plot.profiles(found, labels, ax=ax),
+                later("profiles", found, labels),
             ),
         ],
         tables={"gene_clusters": annotated(found.labels.to_frame("cluster"), shown.genes)},

@@ -13,6 +13,7 @@ from microarray.report.content import WIDE, Caution, Picture, Section, later
 from microarray.report.setting import Setting
 from microarray.stats.counts import LEAST_READS
 
+TABLES = ["arrays"]
 _PROBE_LEVEL_CAPTIONS = {
     "rle": "Relative log expression: each probe set's value less its median over the arrays. Most "
     "genes do not change, so a sound scan's box is narrow and centred on 0.",
@@ -63,8 +64,7 @@ def build(setting: Setting) -> Section:
         if labels is not None:
             columns[str(labels.name)] = labels
         variants = {name: later("pca", components, column) for name, column in columns.items()}
-        draw = next(iter(variants.values()), later("pca", components))
-        pictures.append(Picture("pca", caption, (8.0, 5.0), draw, variants))
+        pictures.append(Picture("pca", caption, (8.0, 5.0), variants or later("pca", components)))
     reasons = flagged.rename_axis("sample").to_frame("how")
     return Section(
         paragraphs=paragraphs,

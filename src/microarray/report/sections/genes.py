@@ -26,6 +26,7 @@ from microarray.report.sample_size import sample_sizes
 from microarray.report.sections.contrasts import with_contrasts
 from microarray.report.setting import Setting
 
+TABLES = ["genes", "listed_genes", "genes_*_vs_*", "agreement"]
 _IN_HEAT_MAP, _IN_GRID = 50, 12
 # How sample sheets name the group that users expect to be subtracted.
 _BASELINE = re.compile(

@@ -1,13 +1,11 @@
 """Are there other classes, and do they follow a known column?"""
 
 from dataclasses import replace
-from functools import partial
 from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from microarray import plot
 from microarray.clustering.consensus import Consensus
 from microarray.core.columns import BATCH_WORDS, head_word
 from microarray.core.errors import InputError, counted
@@ -17,11 +15,29 @@ from microarray.discovery.result import LEAST_SAMPLES_TO_TELL, Discovery, odd_no
 from microarray.discovery.subtypes import RESAMPLES, Subtypes, subtypes_from
 from microarray.plot.discovery import partition_size
 from microarray.plot.sizes import heatmap_size
-from microarray.report.content import WIDE, Caution, Picture, Section, annotated, not_applicable
+from microarray.report.content import (
+    WIDE,
+    Caution,
+    Picture,
+    Section,
+    annotated,
+    later,
+    not_applicable,
+)
 from microarray.report.privacy import shareable
 from microarray.report.sections.survival import with_survival
 from microarray.report.setting import Setting
 
+TABLES = [
+    "partitions",
+    "partition_samples",
+    "partition_columns",
+    "partition_genes",
+    "partition_survival",
+    "partition_pathways",
+    "subtypes",
+    "subtype_genes",
+]
 _MOST_DRAWN = 3
 _MARKERS_DRAWN, _MARKERS_NAMED = 48, 5
 _OVERVIEW = ["sizes", "kind", "n_genes", "surprise", "p_value", "follows"]
@@ -151,7 +167,7 @@ def _picture(found: Discovery, number: int, symbols: pd.Series | None) -> Pictur
         f"Partition {number}{standing}. Columns are the samples by class, and rows its best genes. "
         "Firmness is the share of those genes that put a sample in its class.",
         partition_size(found, number),
-        lambda ax: plot.partition(found, number, names=symbols, ax=ax),
+        later("partition", found, number, names=symbols),
     )
 
 
@@ -173,14 +189,14 @@ def _with_subtypes(section: Section, divided: Subtypes, setting: Setting) -> Sec
             "How often each two samples fell in one subtype, when samples and genes were left out "
             "at random. A sure subtype is a solid block.",
             (6.5, 5.5),
-            partial(plot.consensus, cast(Consensus, divided.consensus), divided.k),
+            later("consensus", cast(Consensus, divided.consensus), divided.k),
         ),
         Picture(
             "subtype_markers",
             "Each subtype's best markers. They were chosen to suit the subtypes, so they are no "
             "evidence for them.",
             (min(width, WIDE[0]), height),
-            partial(plot.gene_heatmap, values, divided.labels),
+            later("gene_heatmap", values, divided.labels),
         ),
     ]
     caption = "The subtypes. Confidence is how often a sample kept its subtype when resampled."

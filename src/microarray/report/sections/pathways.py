@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from microarray import plot
 from microarray.core.errors import InputError, counted
 from microarray.differential.limma import moderate
 from microarray.enrichment.gene_set_test import GeneSetTest, sets_in_fit
@@ -14,10 +13,11 @@ from microarray.enrichment.gene_sets import membership, names_in_sets
 from microarray.enrichment.near_copies import leaders
 from microarray.enrichment.over_representation import overlaps
 from microarray.plot.enrichment import sets_size
-from microarray.report.content import NO_GROUPS, Picture, Section, not_applicable
+from microarray.report.content import NO_GROUPS, Picture, Section, later, not_applicable
 from microarray.report.setting import Setting
 from microarray.stats.linear_model import LinearModel
 
+TABLES = ["pathways", "pathways_by_contrast"]
 _MOST_DOTS, _MOST_BARCODES, _MOST_ROWS, _MOST_DRIVERS = 10, 5, 300, 10
 _MOST_PER_LIST = 3
 _LISTS = ("clusters", "gene_clusters", "cluster"), ("discovery", "partition_genes", "partition")
@@ -180,14 +180,14 @@ def _pictures(result: GeneSetTest, n_best: int, fdr: float) -> list[Picture]:
             "The sets that stand out most, from the top, without their near copies. A larger dot "
             "is a set of more genes.",
             sets_size(min(n_best, _MOST_DOTS)),
-            lambda ax: plot.gene_sets(result, fdr=fdr, top=_MOST_DOTS, ax=ax),
+            later("gene_sets", result, fdr=fdr, top=_MOST_DOTS),
         ),
         Picture(
             "pathway_barcodes",
             "Each line is one of a set's genes, at its rank among all genes. Lines that crowd at "
             "one end are a set that changes, and the coloured ones drive it.",
             sets_size(min(n_best, _MOST_BARCODES)),
-            lambda ax: plot.barcode(result, fdr=fdr, ax=ax),
+            later("barcode", result, fdr=fdr),
         ),
     ]
 

@@ -2,24 +2,21 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
-from microarray import plot
 from microarray.core.errors import counted
 from microarray.differential.findings import Criterion
 from microarray.differential.sam import sam
 from microarray.differential.survival import FEW_EVENTS, cox
-from microarray.plot.frames import panels
-from microarray.report.content import HALF, WIDE, GeneTable, Picture, Section, annotated
+from microarray.report.content import HALF, WIDE, GeneTable, Picture, Section, annotated, later
 from microarray.report.setting import Setting
 from microarray.stats.multiple_testing import adjust
 from microarray.stats.survival import LogRank, as_survival, log_rank
 
+TABLES = ["survival_genes", "listed_genes"]
 _GENES_DRAWN = 3
 _PERMUTATIONS = 9_999
 _ADJUSTED_BY = {"FDR": "(Benjamini and Hochberg 1995)", "FWER": "(Holm 1979)"}
@@ -70,7 +67,7 @@ def build(setting: Setting) -> Section:
     found = genes.findings
     first = found.head(10).filter(["symbol", "log_hazard_ratio", "ci_low", "ci_high", "q_value"])
     fdr, fwer = (level, None) if is_fdr else (None, level)
-    volcano = partial(plot.volcano, result, fdr=fdr, fwer=fwer)
+    volcano = later("volcano", result, fdr=fdr, fwer=fwer)
     section = Section(
         answer=_answer(found, criterion),
         paragraphs=paragraphs,
@@ -111,23 +108,18 @@ def _pictures(setting: Setting, genes: GeneTable) -> list[Picture]:
     times, first = setting.options.times, genes.order[genes.listed[genes.order]][:_GENES_DRAWN]
     if not len(first):
         caption = "The Kaplan–Meier curve of all samples. A tick marks a censored time."
-        draw = partial(plot.kaplan_meier, setting.dataset, **times)
+        draw = later("kaplan_meier", setting.dataset, **times)
         return [Picture("survival", caption, HALF, draw)]
 
-    def draw_genes(ax: Axes) -> None:
-        for panel, place in zip(panels(ax, 1, len(first), WIDE)[1][0], first, strict=True):
-            one = setting.dataset.take_genes([place])  # by position, since names may repeat
-            names = one.genes.get("symbol")
-            plot.kaplan_meier(one, gene=one.genes.index[0], names=names, ax=panel, **times)
-            panel.label_outer()
-
+    shown = setting.dataset.take_genes(first)  # by position, since names may repeat
+    draw = later("survival.kaplan_meier_row", shown, **times)
     caption = (
         "Kaplan–Meier curves of the first genes, with the samples split at each gene's median. "
         "These genes were chosen on the same data, so the curves lie further apart than they "
         "would in new patients, and are no further evidence. A tick marks a censored time."
     )
     size = (WIDE[0], 3.4) if first[1:].size else HALF
-    return [Picture("survival_top_genes", caption, size, draw_genes)]
+    return [Picture("survival_top_genes", caption, size, draw)]
 
 
 def _with_groups(section: Section, setting: Setting) -> Section:
@@ -137,7 +129,7 @@ def _with_groups(section: Section, setting: Setting) -> Section:
     p = test.permutation_p_value
     verb = "differ" if p <= 0.05 else "do not differ significantly"
     caption = "Kaplan–Meier curves of the groups. A tick marks a censored time."
-    draw = partial(plot.kaplan_meier, setting.dataset, labels, **setting.options.times)
+    draw = later("kaplan_meier", setting.dataset, labels, **setting.options.times)
     return replace(
         section,
         answer=f"{section.answer} The groups {verb} in survival (log-rank p = {p:.2g}).",
@@ -168,7 +160,7 @@ def with_survival(section: Section, setting: Setting, partitions: pd.DataFrame) 
         answer = f"Survival differs between the classes of partition {names} (log-rank test)."
         caption = f"Kaplan–Meier curves of partition {best}'s classes, found without the times."
         classes = tests[best][0].map("class {:.0f}".format, na_action="ignore")
-        draw = partial(plot.kaplan_meier, setting.dataset, classes, **setting.options.times)
+        draw = later("kaplan_meier", setting.dataset, classes, **setting.options.times)
         pictures = [Picture("partition_survival", caption, HALF, draw)]
     caption = (
         "The log-rank test of each partition's classes. The search never saw the times. Judge by "
