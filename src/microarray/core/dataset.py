@@ -1,6 +1,7 @@
 """An expression matrix with what is known of its samples and genes."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass, replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -9,9 +10,57 @@ import pandas as pd
 
 from microarray.core.arrays import ArrayLike, Ints
 from microarray.core.errors import InputError, counted, listed
-from microarray.core.names import by_name
+from microarray.core.names import as_text, by_name
+from microarray.core.options import check_choice
 from microarray.core.results import as_html
+from microarray.core.scale import SCALES, Scale
 from microarray.core.scans import Scans
+
+UNS_KEY = "microarray"
+OUTDATED = Scale(None)  # the values have changed since their scale and record were noted
+_WITNESSES = 100  # genes: enough that a subset keeps some, and few enough to cost nothing
+
+
+@dataclass(frozen=True, eq=False)
+class Stamp:
+    """A scale, with some genes' values to show whether a table is still the one it describes."""
+
+    scale: Scale
+    genes: Any
+    values: Any
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, scale: Scale) -> "Stamp":
+        some = table.iloc[:, :: 1 + table.shape[1] // _WITNESSES]
+        return cls(scale, as_text(some.columns).to_numpy(), _distinct(some))
+
+    @classmethod
+    def from_uns(cls, annotated: Any) -> "Stamp | None":
+        kept = annotated.uns.get(UNS_KEY)
+        if not isinstance(kept, Mapping) or str(kept.get("scale")) not in SCALES:
+            return None
+        scale = Scale(*(str(kept.get(key, "")) for key in ("scale", "reason", "kind")))
+        return cls(scale, kept.get("genes", []), kept.get("values", []))
+
+    def to_uns(self) -> dict[str, Any]:
+        name, reason, kind = astuple(self.scale)
+        witnesses = {"genes": self.genes, "values": self.values}
+        return {UNS_KEY: {"scale": name, "reason": reason, "kind": kind, **witnesses}}
+
+    def scale_of(self, table: pd.DataFrame) -> Scale:
+        """The scale, if `table` has the same values: in any order, renamed, or only a part."""
+        named = np.flatnonzero(table.columns.isin(self.genes))
+        for values in _distinct(table.iloc[:, named]), Stamp.of(table, self.scale).values:
+            if 2 * np.isin(values, self.values).sum() > len(values):
+                return self.scale
+        return OUTDATED
+
+
+def _distinct(table: pd.DataFrame) -> Any:
+    """In single precision, to which AnnData's users often convert."""
+    with np.errstate(over="ignore"):
+        cells = pd.to_numeric(table.to_numpy().ravel(), errors="coerce").astype(np.float32)
+    return np.unique(cells[~np.isnan(cells)])
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -30,6 +79,8 @@ class Dataset:
         of their scale.
     scans : Scans, optional
         Of values that were read from CEL files: their ``rle`` and ``nuse``, and RMA's ``fit``.
+    scale : {"linear", "counts", "log2", "ln", "log10", "beta", "log2-counts"}, optional
+        What the values are. Readers set it, and so does each step that changes it.
     """
 
     X: pd.DataFrame
@@ -37,6 +88,7 @@ class Dataset:
     genes: pd.DataFrame
     processing: str
     scans: Scans | None
+    _stamp: Stamp | None
 
     def __init__(
         self,
@@ -45,38 +97,53 @@ class Dataset:
         genes: pd.DataFrame | None = None,
         processing: str = "",
         scans: Scans | None = None,
+        scale: str | Scale | None = None,
+        _stamp: Stamp | None = None,
     ) -> None:
         if not isinstance(X, pd.DataFrame):
             raise InputError(f"X must be a DataFrame of samples × genes, not {type(X).__name__}.")
-        object.__setattr__(self, "X", X)
-        object.__setattr__(self, "processing", processing)
-        object.__setattr__(self, "scans", scans)
+        if scale is not None and not isinstance(scale, Scale):
+            scale = Scale(check_choice(scale, "scale", SCALES))
+        stamp = Stamp.of(X, scale) if scale and scale.name else _stamp
+        vars(self).update(X=X, processing=processing, scans=scans, _stamp=stamp)
         for name, table, index in ("samples", samples, X.index), ("genes", genes, X.columns):
             if table is not None and not table.index.equals(index):
                 raise InputError(f"The rows of `{name}` must be the {name} of X, in X's order.")
             object.__setattr__(self, name, pd.DataFrame(index=index) if table is None else table)
 
     @property
+    def scale(self) -> str | None:
+        """Such as "log2", "linear" or "counts"; None where nothing has settled it."""
+        known = known_scale(self)
+        return known and known.name
+
+    def with_values(self, X: pd.DataFrame, **changes: Any) -> "Dataset":
+        """With other values on the same scale, and any other `changes`."""
+        changes = {"scale": known_scale(self), **changes}
+        return replace(self, X=X, **changes)
+
+    @property
     def T(self) -> "Dataset":
         """Genes × samples, with the annotations exchanged too: to cluster or map genes."""
-        return Dataset(self.X.T, self.genes, self.samples, self.processing)
+        return self.with_values(self.X.T, samples=self.genes, genes=self.samples, scans=None)
 
     def take_samples(self, rows: ArrayLike) -> "Dataset":
         """Some of the samples, by position, name or mask. A Series mask is matched by name."""
         positions = _positions(rows, self.X.index, "sample")
         values = self.X.to_numpy().T.take(positions, axis=1).T
         X = pd.DataFrame(values, self.X.index[positions], self.X.columns, copy=False)
-        return replace(self, X=X, samples=self.samples.iloc[positions])
+        return self.with_values(X, samples=self.samples.iloc[positions])
 
     def take_genes(self, columns: ArrayLike) -> "Dataset":
         """Some of the genes, by position, name or mask. A Series mask is matched by name."""
         positions = _positions(columns, self.X.columns, "gene")
-        return replace(self, X=self.X.iloc[:, positions], genes=self.genes.iloc[positions])
+        return self.with_values(self.X.iloc[:, positions], genes=self.genes.iloc[positions])
 
     def to_anndata(self) -> Any:
         """A copy as an AnnData, with `samples` as its ``obs`` and `genes` as its ``var``."""
         obs, var = (t.set_axis(t.index.astype(str)).copy() for t in (self.samples, self.genes))
-        return import_anndata().AnnData(self.X.to_numpy(np.float64, copy=True), obs=obs, var=var)
+        uns = self._stamp.to_uns() if self._stamp and self.scale else None
+        return import_anndata().AnnData(self.X.to_numpy(np.float64, copy=True), obs, var, uns)
 
     @classmethod
     def from_anndata(cls, annotated: Any, layer: str | None = None) -> "Dataset":
@@ -87,7 +154,7 @@ class Dataset:
         table = anndata_table(annotated, layer)
         values = np.array(table, dtype=np.float64, order="F")
         X = pd.DataFrame(values, table.index, table.columns, copy=False)
-        return cls(X, annotated.obs.copy(), annotated.var.copy())
+        return cls(X, annotated.obs.copy(), annotated.var.copy(), _stamp=Stamp.from_uns(annotated))
 
     def __repr__(self) -> str:
         n_samples, n_genes = self.X.shape
@@ -100,6 +167,14 @@ class Dataset:
     def _repr_html_(self) -> str:
         corners = {"X": self.X.iloc[:5, :8], "samples": self.samples, "genes": self.genes}
         return as_html(repr(self), {name: part.iloc[:5, :12] for name, part in corners.items()})
+
+
+def known_scale(X: Any, table: pd.DataFrame | None = None) -> Scale | None:
+    """The scale that a Dataset carries, or an AnnData whose values are `table`."""
+    if isinstance(X, Dataset):
+        return X._stamp and X._stamp.scale_of(X.X)
+    stamp = Stamp.from_uns(X) if is_anndata(X) else None
+    return stamp and stamp.scale_of(anndata_table(X) if table is None else table)
 
 
 def _positions(chosen: Any, names: pd.Index, noun: str) -> Ints:

@@ -1,37 +1,44 @@
 """Hand back the kind of thing that was given."""
 
-from dataclasses import replace
 from typing import Any, TypeVar
 
 import pandas as pd
 
 from microarray.core.arrays import Floats, Ints
-from microarray.core.dataset import Dataset, is_anndata
-from microarray.core.matrix import SAW_LABELS, Expression, as_matrix
-from microarray.core.scale import PREPARED
+from microarray.core.dataset import Dataset, Stamp, is_anndata, known_scale
+from microarray.core.matrix import Expression, as_matrix
+from microarray.core.scale import Scale
 
 Kind = TypeVar("Kind")
 
 
-def like(X: Any, values: Floats, kept: Ints | None = None, names: pd.Index | None = None) -> Any:
-    """`values` as what `X` is. They are of the genes at `kept`, which `names` renames."""
+def like(
+    X: Any,
+    values: Floats,
+    kept: Ints | None = None,
+    names: pd.Index | None = None,
+    scale: Scale | None = None,
+) -> Any:
+    """`values` as what `X` is, on its scale or on `scale`.
+
+    They are of the genes at `kept`, which `names` renames.
+    """
     columns: Any = slice(None) if kept is None else kept
-    if isinstance(X, Dataset):
-        table = like(X.X, values, kept, names)
-        return replace(
-            X,
-            X=table,
-            samples=X.samples.copy(),
-            genes=X.genes.iloc[columns].set_axis(table.columns),
-        )
     if isinstance(X, pd.DataFrame):
         genes = X.columns[columns] if names is None else names
         return pd.DataFrame(values, index=X.index, columns=genes, copy=False)
+    scale = scale or known_scale(X)
+    if isinstance(X, Dataset):
+        table = like(X.X, values, kept, names)
+        genes = X.genes.iloc[columns].set_axis(table.columns)
+        return X.with_values(table, samples=X.samples.copy(), genes=genes, scale=scale)
     if is_anndata(X):
         annotated = X[:, columns].to_memory(copy=True)
         annotated.X = values
         if names is not None:
             annotated.var_names = names
+        if scale and scale.name:
+            annotated.uns.update(Stamp.of(annotated.to_df(), scale).to_uns())
         return annotated
     return values
 
@@ -46,13 +53,12 @@ def as_dataset(X: Expression) -> Dataset:
     return Dataset(pd.DataFrame(matrix.values, matrix.samples, matrix.genes), matrix.sheet)
 
 
-def in_log2(X: Any) -> Any:
-    """`X`, which if it is a Dataset now says that it is in log2, whatever its record said."""
-    if not isinstance(X, Dataset):
-        return X
-    return replace(
-        X, processing=f"{PREPARED} {SAW_LABELS}" if SAW_LABELS in X.processing else PREPARED
-    )
+def in_log2(X: Any, before: Scale | None = None) -> Any:
+    """`X`, which if it is a Dataset or an AnnData now says that it is in log2."""
+    scale = (before or Scale(None)).in_log2()
+    if isinstance(X, Dataset):
+        return X.with_values(X.X, scale=scale)
+    return like(X, X.X, scale=scale) if is_anndata(X) else X
 
 
 def take_genes(values: Floats, kept: Ints) -> Floats:

@@ -1,7 +1,7 @@
 """The one place that checks an expression matrix."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from typing_extensions import TypeAliasType
 
 from microarray.core.arrays import Bools, Floats, Ints
-from microarray.core.dataset import Dataset, anndata_table, is_anndata
+from microarray.core.dataset import OUTDATED, Dataset, anndata_table, is_anndata, known_scale
 from microarray.core.errors import InputError
+from microarray.core.scale import Scale, judge_scale
 from microcore.moments import extremes
 
 SAW_LABELS = "Batches were removed with the labels."  # in a Dataset's `processing`
@@ -39,6 +40,22 @@ class Matrix:
     named: bool  # False for a bare array, whose samples and genes are merely numbered
     symbols: Any  # the genes' symbols as an array, or None
     processing: str  # what a Dataset's source says of the values
+    known: Scale | None  # the scale that came with the values
+
+    @cached_property
+    def scale(self) -> Scale:
+        """What the values are: as they came or, if nothing has settled it, judged once."""
+        return self.known if self.known and self.known.kind else self._judged(None)
+
+    def scale_as(self, stated: str | None) -> Scale:
+        """`scale`, unless the user has `stated` it."""
+        return self.scale if stated is None else self._judged(stated)
+
+    def _judged(self, stated: str | None) -> Scale:
+        known = self.known or Scale(None)
+        record = "" if known is OUTDATED else self.processing
+        judged = judge_scale(self.values, record, self.samples, stated or known.name)
+        return replace(judged, kind=known.kind) if known.kind and known.name == stated else judged
 
     @cached_property
     def by_gene(self) -> Floats:
@@ -50,16 +67,13 @@ class Matrix:
         positions = np.arange(len(self.samples))[rows]
         values = _read_only(self.values.T.take(positions, axis=1)).T
         least, greatest, n_missing = extremes(values)
-        return Matrix(
+        return replace(
+            self,
             values=values,
             samples=self.samples[positions],
-            genes=self.genes,
             sheet=None if self.sheet is None else self.sheet.iloc[positions],
             has_missing=n_missing > 0,
             magnitude=max(0, -least, greatest),
-            named=self.named,
-            symbols=self.symbols,
-            processing=self.processing,
         )
 
 
@@ -118,6 +132,7 @@ def as_matrix(X: Expression) -> Matrix:
         named,
         symbols,
         processing,
+        known_scale(X, table),
     )
 
 

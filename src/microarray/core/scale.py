@@ -2,15 +2,14 @@
 
 import math
 import re
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Bools, Floats
 from microarray.core.errors import InputError, listed
-from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_choice
 from microcore.moments import extremes
 
@@ -52,32 +51,68 @@ class UnknownScaleError(InputError):
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """One of `SCALES`, or None, and a sentence that says why."""
+class Scale:
+    """What values are, and a sentence that says why."""
 
-    scale: str | None
-    reason: str
+    name: str | None  # one of `SCALES`, or None if the user has to say
+    reason: str = ""
+    # What was measured, which no logarithm changes: "intensity", "sequencing", "ratio" (or other
+    # centred values), "z-score", "proportion" or "pcr". It is empty until the values are judged.
+    kind: str = ""
+
+    @property
+    def scale(self) -> str | None:
+        return self.name
+
+    @property
+    def is_relative(self) -> bool:
+        """Whether the values are ratios, centred or z-scores, so that none shows a brightness."""
+        return self.kind in ("ratio", "z-score")
 
     def settled(self) -> str:
-        """The scale, or an `UnknownScaleError`."""
-        if self.scale is None:
+        """The name, or an `UnknownScaleError`."""
+        if self.name is None:
             raise UnknownScaleError(self.reason)
-        return self.scale
+        return self.name
+
+    def in_log2(self) -> "Scale":
+        return Scale("log2", "The values are in log2 already.", self.kind)
 
 
-def judge_scale(values: Floats, processing: str = "", samples: pd.Index | None = None) -> Verdict:
-    """What `values` are. `processing` is what their record says, which counts where it fits."""
+def judge_scale(
+    values: Floats, record: str = "", samples: pd.Index | None = None, stated: str | None = None
+) -> Scale:
+    """What `values` are: as `stated`, else as their `record` says if that fits, else as they look."""
+    if stated is None:
+        found = _judge(values, record, samples)
+    else:
+        check_choice(stated, "scale", SCALES)
+        found = Scale(stated, f"The values were stated to be {SCALES[stated]}.")
+    return replace(found, kind=_kind(_excerpt(values), found.name))
+
+
+def _kind(cells: Floats, name: str | None) -> str:
+    if name in COUNTS or name == "beta":
+        return "proportion" if name == "beta" else "sequencing"
+    present = cells[cells > 0] if name == "linear" else cells[~np.isnan(cells)]
+    if not present.size:
+        return "intensity"
+    low, high = np.quantile(np.log2(present) if name == "linear" else present, [0.2, 0.8])
+    return "ratio" if low < 0 < high else "intensity"
+
+
+def _judge(values: Floats, processing: str, samples: pd.Index | None) -> Scale:
     least, greatest, _ = extremes(values)
     span, said = value_range(np.array([least, greatest])), processing.casefold()
     if PREPARED in processing and apparent_scale(values) != "linear":
-        return Verdict("log2", f"The values are in log2 already ({span}).")
+        return Scale("log2", f"The values are in log2 already ({span}).")
     if (logged := _logged_among_unlogged(values)).any():
         return _mixed(logged, pd.RangeIndex(1, len(values) + 1) if samples is None else samples)
     cells = _excerpt(values)
     present = cells[~np.isnan(cells)]
     is_share = present.size > 0 and least >= 0 and greatest <= 1
     if is_share and (_piles_at_both_ends(present) or re.search(_SAYS_BETA, said)):
-        return Verdict("beta", f"The values look like {SCALES['beta']} ({span}).")
+        return Scale("beta", f"The values look like {SCALES['beta']} ({span}).")
     form = apparent_scale(cells)
     if is_share and np.quantile(present, 0.99) > 0.6:
         return _ask(f"All values lie between 0 and 1 ({span}), as proportions do", "beta", "linear")
@@ -94,8 +129,8 @@ def judge_scale(values: Floats, processing: str = "", samples: pd.Index | None =
         doubt = f"These whole numbers ({span}) could be read counts or rounded intensities"
         return _ask(doubt, "counts", "linear")
     if reads:
-        return Verdict("counts", f"The values look like read counts ({span}).")
-    return Verdict("linear", f"The values look unlogged ({span}).")
+        return Scale("counts", f"The values look like read counts ({span}).")
+    return Scale("linear", f"The values look unlogged ({span}).")
 
 
 def apparent_scale(values: Floats) -> Form:
@@ -130,7 +165,7 @@ def apparent_scale(values: Floats) -> Form:
     return "log" if is_short and growth < 1.5 else "unknown"
 
 
-def log_base(X: Expression, scale: str | None, *, or_counts: bool = False) -> str:
+def log_base(X: Any, scale: str | None, *, or_counts: bool = False) -> str:
     """The base to assume for fold changes: `scale`, or log2 unless the evidence is against it.
 
     With `or_counts`, it may be one of `COUNTS` too.
@@ -138,14 +173,12 @@ def log_base(X: Expression, scale: str | None, *, or_counts: bool = False) -> st
     usable = [*LOG2_PER_UNIT, *(COUNTS if or_counts else ())]
     if scale is not None:
         return check_choice(scale, "scale", usable)
-    matrix = as_matrix(X)
-    verdict = judge_scale(matrix.values, matrix.processing, matrix.samples)
-    if verdict.scale in usable:
-        return verdict.settled()
-    if verdict.scale is None and apparent_scale(matrix.values) in ("log", "unknown"):
+    if X.scale.name in usable:
+        return X.scale.settled()
+    if X.scale.name is None and apparent_scale(X.values) in ("log", "unknown"):
         return "log2"
     raise InputError(
-        f"Fold changes need comparable logarithms. {verdict.reason} Take logs with ma.log2(X) "
+        f"Fold changes need comparable logarithms. {X.scale.reason} Take logs with ma.log2(X) "
         'or, if they are logs already, pass scale="log2", "ln" or "log10".'
     )
 
@@ -162,10 +195,10 @@ def _excerpt(values: Floats) -> Floats:
     return np.ascontiguousarray(values[::rows, ::genes])
 
 
-def _ask(doubt: str, *scales: str) -> Verdict:
+def _ask(doubt: str, *scales: str) -> Scale:
     options = ", ".join(f"--scale {scale}" for scale in scales[:-1])
     advice = f"Say what they are with {options} or --scale {scales[-1]} (in Python, scale=)."
-    return Verdict(None, f"{doubt}. {advice}")
+    return Scale(None, f"{doubt}. {advice}")
 
 
 def _logged_among_unlogged(values: Floats) -> Bools:
@@ -209,9 +242,9 @@ def _are_logs_of(quantiles: Floats, lower: Bools, told: Bools) -> bool:
     return bool(as_logs < 0.5 and as_multiple > max(0.5, 2 * as_logs))
 
 
-def _mixed(logged: Bools, samples: pd.Index) -> Verdict:
+def _mixed(logged: Bools, samples: pd.Index) -> Scale:
     few, looks = (logged, "logged") if logged.mean() <= 0.5 else (~logged, "unlogged")
-    return Verdict(
+    return Scale(
         None,
         f"The arrays are not all on one scale: the values of {listed(samples[few], 12)} look "
         f"{looks}, and the others' do not. Bring them to one scale, or leave them out with "
@@ -224,7 +257,7 @@ def _piles_at_both_ends(shares: Floats) -> bool:
     return bool(shares.size >= 100 and min(low, high) / 0.3 > 1.5 * middle / 0.2)
 
 
-def _kind_of_logarithms(cells: Floats, said: str, span: str) -> Verdict:
+def _kind_of_logarithms(cells: Floats, said: str, span: str) -> Scale:
     seen = _base_of_whole_numbers(cells)
     if seen or (np.nanmin(cells) == 0 and np.nanmax(cells) < 30):
         scale = f"{seen or 'log2'}-counts"
@@ -233,16 +266,16 @@ def _kind_of_logarithms(cells: Floats, said: str, span: str) -> Verdict:
             is_whole = abs(plain - plain.round()) < _slack(cells, LOGGED_COUNTS[scale])
             plain = np.where(is_whole, plain.round(), plain)
         if _are_reads(plain, said):
-            return Verdict(scale, f"The values look like {SCALES[scale]} ({span}).")
+            return Scale(scale, f"The values look like {SCALES[scale]} ({span}).")
     if seen in ("ln", "log10"):
-        return Verdict(seen, f"The values are {SCALES[seen]} of whole numbers ({span}).")
+        return Scale(seen, f"The values are {SCALES[seen]} of whole numbers ({span}).")
     named = [base for base, words in _BASES.items() if re.search(words, said)]
     last = [base for base in named if re.search(rf"\b(?:in)?to (?:{_BASES[base]})", said)]
     base = (last or named or ["log2"])[0]
     # Records are often wrong, or speak of an earlier step.
     if base != "log2" and np.nanquantile(abs(cells), 0.99) * LOG2_PER_UNIT[base] < 20:
-        return Verdict(base, f"The record says that the values are {SCALES[base]} ({span}).")
-    return Verdict("log2", f"The values look like logarithms ({span}) and were taken as log2.")
+        return Scale(base, f"The record says that the values are {SCALES[base]} ({span}).")
+    return Scale("log2", f"The values look like logarithms ({span}) and were taken as log2.")
 
 
 def _base_of_whole_numbers(logs: Floats) -> str | None:

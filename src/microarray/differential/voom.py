@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from microarray.core.arrays import Floats
-from microarray.core.scale import PREPARED
+from microarray.core.scale import Scale
 from microarray.stats.counts import TMM, expressed
 from microarray.stats.design import Design
 from microarray.stats.smoothing import lowess_points
@@ -43,7 +43,8 @@ def voom(design: Design, counts: Floats, library_sizes: Floats | None = None) ->
     # Tests without weights need a 0 to be the same in a deep library and in a shallow one.
     plain = np.full((len(kept), len(study.labelled)), np.nan)
     plain[np.ix_(kept, study.labelled)] = np.log2(reads * (sizes.mean() / sizes) + 1)
-    whole = replace(study.whole, values=plain.T, has_missing=True, processing=PREPARED)
+    logged = Scale("log2", kind="sequencing")
+    whole = replace(study.whole, values=plain.T, has_missing=True, known=logged)
     return replace(design, study=replace(design.study, whole=whole))
 
 

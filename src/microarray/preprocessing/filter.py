@@ -59,7 +59,7 @@ def filter_genes(
     """
     matrix = as_matrix(X)  # type: ignore[arg-type]
     if scale is None and min_fold is not None:
-        scale = judge_scale(matrix.values, matrix.processing, matrix.samples).settled()
+        scale = matrix.scale.settled()
     step = Filter(
         max_missing=max_missing,
         min_range=min_range,

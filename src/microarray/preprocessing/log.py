@@ -10,7 +10,7 @@ import numpy as np
 
 from microarray.core.arrays import Floats
 from microarray.core.errors import InputError, counted
-from microarray.core.kinds import Kind, in_log2
+from microarray.core.kinds import Kind, like
 from microarray.core.matrix import Matrix, as_matrix
 from microarray.core.options import check_choice
 from microarray.core.scale import (
@@ -18,7 +18,6 @@ from microarray.core.scale import (
     LOG2_PER_UNIT,
     SCALES,
     apparent_scale,
-    judge_scale,
     value_range,
 )
 from microarray.preprocessing.step import Description, Step, stored_number, stored_numbers
@@ -65,7 +64,7 @@ def log2(
         chose_floor = floor is None and facts.get("n_floored")
         if chose_floor or (scale is None and step.scale_ != "linear"):
             warnings.warn(said, stacklevel=2)
-    return in_log2(step.apply(X, matrix))
+    return like(X, step.transform(matrix.values), scale=matrix.scale_as(scale).in_log2())
 
 
 @dataclass(eq=False, repr=False)
@@ -206,7 +205,7 @@ class Logarithm(Step):
 
 def _scale_to_log(matrix: Matrix) -> str:
     """Whoever asks for logarithms has said that values of no clear scale are none yet."""
-    verdict = judge_scale(matrix.values, matrix.processing, matrix.samples)
+    verdict = matrix.scale
     if verdict.scale == "log2":
         raise InputError(
             f"These values look like logarithms already ({value_range(matrix.values)}). "

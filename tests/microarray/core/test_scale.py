@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 from scale_bench import MATRICES, forms
 
 import microarray as ma
+from microarray.core.matrix import as_matrix
 from microarray.core.scale import judge_scale, log_base
 
 RNG = np.random.default_rng(0)
@@ -146,8 +147,8 @@ def test_betas_become_m_values():
 
 def test_linear_values_are_refused_unless_a_base_is_given():
     with pytest.raises(ValueError, match=r"ma\.log2"):
-        log_base(2**RATIOS, None)
-    assert (log_base(2**RATIOS, "ln"), log_base(RATIOS, None)) == ("ln", "log2")
+        log_base(as_matrix(2**RATIOS), None)
+    assert (log_base(as_matrix(2**RATIOS), "ln"), log_base(as_matrix(RATIOS), None)) == ("ln", "log2")
 
 
 @pytest.mark.slow
