@@ -6,6 +6,7 @@ import pandas as pd
 
 from microarray.core.arrays import Floats, Ints
 from microarray.core.dataset import Dataset, Stamp, is_anndata, known_scale
+from microarray.core.errors import InputError
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.scale import Scale
 
@@ -53,12 +54,12 @@ def as_dataset(X: Expression) -> Dataset:
     return Dataset(pd.DataFrame(matrix.values, matrix.samples, matrix.genes), matrix.sheet)
 
 
-def in_log2(X: Any, before: Scale | None = None) -> Any:
-    """`X`, which if it is a Dataset or an AnnData now says that it is in log2."""
-    scale = (before or Scale(None)).in_log2()
-    if isinstance(X, Dataset):
-        return X.with_values(X.X, scale=scale)
-    return like(X, X.X, scale=scale) if is_anndata(X) else X
+def with_scale(dataset: Dataset) -> Dataset:
+    """Where data enter: `dataset` with its scale, if its values and their record settle it."""
+    try:
+        return dataset.with_values(dataset.X, scale=as_matrix(dataset).scale)
+    except InputError:  # an infinite value is an error only for what analyses it
+        return dataset
 
 
 def take_genes(values: Floats, kept: Ints) -> Floats:

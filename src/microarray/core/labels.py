@@ -41,7 +41,9 @@ class Study:
     def with_values(self, values: Floats, rows: Ints | None = None) -> "Study":
         """The study with other values: for all samples, or for the `rows` that stand for them."""
         matrix = self.matrix if rows is None else self.matrix.take_samples(rows)
-        about = {name: getattr(matrix, name) for name in ("samples", "genes", "sheet", "named", "known")}
+        about = {
+            name: getattr(matrix, name) for name in ("samples", "genes", "sheet", "named", "known")
+        }
         codes = self.codes if rows is None else self.codes[rows]
         return replace(self, matrix=replace(as_matrix(values), **about), codes=codes)
 

@@ -26,8 +26,6 @@ SCALES = {
     **{f"{base}-counts": f"read counts as {base}(count + 1)" for base in LOG2_PER_UNIT},
 }
 
-PREPARED = "Brought to log2 by microarray."  # as a Dataset's `processing`
-
 Form = Literal["linear", "ratios", "log", "unknown"]
 
 # So many genes and arrays, evenly spaced, show a scale as well as all do.
@@ -79,10 +77,13 @@ class Scale:
         return Scale("log2", "The values are in log2 already.", self.kind)
 
 
+RMA = Scale("log2", "RMA gives base-2 logarithms.", "intensity")
+
+
 def judge_scale(
     values: Floats, record: str = "", samples: pd.Index | None = None, stated: str | None = None
 ) -> Scale:
-    """What `values` are: as `stated`, else as their `record` says if that fits, else as they look."""
+    """What `values` are: as `stated`, as their `record` says if that fits, or as they look."""
     if stated is None:
         found = _judge(values, record, samples)
     else:
@@ -104,8 +105,6 @@ def _kind(cells: Floats, name: str | None) -> str:
 def _judge(values: Floats, processing: str, samples: pd.Index | None) -> Scale:
     least, greatest, _ = extremes(values)
     span, said = value_range(np.array([least, greatest])), processing.casefold()
-    if PREPARED in processing and apparent_scale(values) != "linear":
-        return Scale("log2", f"The values are in log2 already ({span}).")
     if (logged := _logged_among_unlogged(values)).any():
         return _mixed(logged, pd.RangeIndex(1, len(values) + 1) if samples is None else samples)
     cells = _excerpt(values)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from microarray.core.dataset import Dataset
+from microarray.core.scale import RMA, Scale
 
 __all__ = ["chiaretti", "golub"]
 
@@ -28,7 +29,8 @@ def chiaretti() -> Dataset:
     table = pd.read_csv(CHIARETTI_FOLDER / "expression.tsv.gz", sep="\t", index_col=0)
     samples = pd.read_csv(CHIARETTI_FOLDER / "samples.tsv", sep="\t", dtype={"sample": str})
     samples = samples.set_index("sample")
-    return Dataset(table[samples.index].T.rename_axis("sample"), samples, table[["symbol"]])
+    X = table[samples.index].T.rename_axis("sample")
+    return Dataset(X, samples, table[["symbol"]], scale=RMA)
 
 
 def golub() -> Dataset:
@@ -48,4 +50,6 @@ def golub() -> Dataset:
         GOLUB_FOLDER / "expression.tsv.gz", sep="\t", index_col=0, quoting=csv.QUOTE_NONE
     )
     samples = pd.read_csv(GOLUB_FOLDER / "samples.tsv", sep="\t", index_col=0)
-    return Dataset(table[samples.index].T.rename_axis("sample"), samples, table[["description"]])
+    X = table[samples.index].T.rename_axis("sample")
+    scale = Scale("log2", "The values are logarithms, standardised within each array.", "z-score")
+    return Dataset(X, samples, table[["description"]], scale=scale)

@@ -7,7 +7,6 @@ each other if only some of them are upside down.
 
 import re
 import warnings
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -178,7 +177,7 @@ def _direct(dataset: Dataset, group: str, test: str, reference: str, swapped: Bo
 
 def _with(dataset: Dataset, values: Floats, group: str, labels: list[str]) -> Dataset:
     X = pd.DataFrame(values.T, dataset.X.index, dataset.X.columns, copy=False)
-    return replace(dataset, X=X, samples=dataset.samples.assign(**{group: labels}))
+    return dataset.with_values(X, samples=dataset.samples.assign(**{group: labels}))
 
 
 def _are_logs(values: Floats) -> bool:

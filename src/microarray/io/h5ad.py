@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from microarray.core.dataset import Dataset, import_anndata
+from microarray.core.dataset import UNS_KEY, Dataset, import_anndata
 from microarray.core.errors import InputError, listed
 from microarray.io import limits
 from microarray.io.text import Content
@@ -17,7 +17,7 @@ def recognises(start: bytes) -> bool:
 
 
 def read(content: Content) -> Dataset:
-    """Read ``X``, ``obs`` and ``var``, and nothing else that the file may hold."""
+    """Read ``X``, ``obs``, ``var`` and the scale, and nothing else that the file may hold."""
     anndata = import_anndata()
     import h5py
 
@@ -31,6 +31,8 @@ def read(content: Content) -> Dataset:
             limits.check_shape(int(n_genes), int(n_samples))
             if "encoding-type" in file.attrs:
                 parts = {key: anndata.io.read_elem(file[key]) for key in ("X", "obs", "var")}
+                if UNS_KEY in file.get("uns", ()):
+                    parts["uns"] = {UNS_KEY: anndata.io.read_elem(file["uns"][UNS_KEY])}
                 return Dataset.from_anndata(anndata.AnnData(**parts))
         # Before anndata 0.8, a column's categories were kept in other parts of the file.
         with warnings.catch_warnings(action="ignore"):

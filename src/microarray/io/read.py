@@ -13,9 +13,11 @@ import pandas as pd
 
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, listed
+from microarray.core.kinds import with_scale
 from microarray.core.matrix import as_matrix
 from microarray.core.options import check_choice
 from microarray.core.parallel import Progress, waiting
+from microarray.core.scale import RMA
 from microarray.core.scans import RmaFit
 from microarray.io import excel, h5ad, magetab, treeview
 from microarray.io.affymetrix import files, layout
@@ -217,7 +219,8 @@ def _from_scans(
 
         renamed = replace(found, samples=max(files.ways_to_name(names), key=n_named))
         found = replace(_with_labels(renamed, sheet, is_own=False), samples=found.samples)
-    return replace(_as_dataset(found, None), scans=scans)
+    dataset = _as_dataset(found, None)
+    return dataset.with_values(dataset.X, scans=scans, scale=RMA)
 
 
 def _as_list(given: Any) -> list[Any]:
@@ -324,9 +327,10 @@ def _as_dataset(found: Found, stored: Dataset | None) -> Dataset:
     tables = [sample_table(found.sample_columns, samples), gene_table(found.gene_columns, genes)]
     if stored is None:
         X = pd.DataFrame(found.values.T, samples, genes, copy=False)
-        return Dataset(X, tables[0], tables[1], found.processing)
-    return Dataset(
+        return with_scale(Dataset(X, tables[0], tables[1], found.processing))
+    renamed = stored.with_values(
         stored.X.set_axis(samples).set_axis(genes, axis=1),
-        stored.samples.set_axis(samples).assign(**tables[0]),
-        stored.genes.set_axis(genes).assign(**tables[1]),
+        samples=stored.samples.set_axis(samples).assign(**tables[0]),
+        genes=stored.genes.set_axis(genes).assign(**tables[1]),
     )
+    return with_scale(renamed)

@@ -11,7 +11,7 @@ import pandas as pd
 from microarray.core.arrays import Floats
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted
-from microarray.core.kinds import as_dataset, in_log2, like, take_genes
+from microarray.core.kinds import as_dataset, like, take_genes
 from microarray.core.labels import Labels, per_sample
 from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.options import check_choice, check_count
@@ -19,10 +19,8 @@ from microarray.core.results import Result
 from microarray.core.scale import (
     COUNTS,
     LOG2_PER_UNIT,
-    PREPARED,
     SCALES,
     apparent_scale,
-    judge_scale,
     value_range,
 )
 from microarray.core.scans import RmaFit
@@ -164,8 +162,7 @@ class Preparation:
 
     def _scale(self, matrix: Matrix) -> tuple[str, str]:
         if self.scale is None:
-            verdict = judge_scale(matrix.values, matrix.processing, matrix.samples)
-            return verdict.settled(), verdict.reason
+            return matrix.scale.settled(), matrix.scale.reason
         stated = f"The values were stated to be {SCALES[self.scale]}"
         looks = {"linear": "linear", "log": "logged"}.get(apparent_scale(matrix.values))
         if looks == ("logged" if self.scale in ("linear", "counts") else "linear"):
@@ -232,7 +229,7 @@ class Recipe:
             if impute or not isinstance(step, Impute):
                 values = step.transform(values)
         table = pd.DataFrame(values, index=matrix.samples, columns=self.genes, copy=False)
-        return Dataset(table, matrix.sheet, processing=PREPARED)
+        return Dataset(table, matrix.sheet, scale="log2")
 
     def select(self, values: Floats) -> Floats:
         """Collapse and filter the input genes."""
@@ -356,8 +353,12 @@ def prepare(
     >>> prepare([[256.0, 1024], [512, 4096]]).dataset.X.to_numpy().tolist()
     [[8.0, 10.0], [9.0, 12.0]]
     """
-    ready = given = as_dataset(dataset)
-    raw = as_matrix(given).values
+    given = as_dataset(dataset)
+    raw, scale = (
+        as_matrix(given).values,
+        as_matrix(given).scale_as(preparation and preparation.scale),
+    )
+    ready = given = given.with_values(given.X, scale=scale)
     steps, found = (preparation or Preparation())._plan(given, y)
     planned, said = {type(step): step for step in steps}, []
     for kind in STEPS:
@@ -365,7 +366,8 @@ def prepare(
         if step := planned.get(kind):
             matrix = as_matrix(ready)
             said.append(step.fit(matrix.values).describe(matrix.values))
-            ready = in_log2(step.apply(ready, matrix) if said[-1][1] else ready)
+            ready = step.apply(ready, matrix) if said[-1][1] else ready
+            ready = ready.with_values(ready.X, scale=scale.in_log2())
             if kind is not Impute:
                 measured = ready
     fit = given.scans.fit if given.scans else None
@@ -381,7 +383,7 @@ def prepare(
     if Level not in planned and any(logarithm.clipped(raw)):
         plain = logarithm.unclipped(raw)
         plain = quantile_normalize(plain) if Quantiles in planned else plain
-        measured = replace(like(measured, recipe.select(plain)), processing="")
+        measured = like(measured, recipe.select(plain), scale=scale)
         units = recipe.scale
     counts = sizes = None
     is_plain = logarithm.floor is logarithm.ceiling is None and not {Level, Quantiles} & {*planned}

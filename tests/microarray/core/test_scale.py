@@ -148,7 +148,10 @@ def test_betas_become_m_values():
 def test_linear_values_are_refused_unless_a_base_is_given():
     with pytest.raises(ValueError, match=r"ma\.log2"):
         log_base(as_matrix(2**RATIOS), None)
-    assert (log_base(as_matrix(2**RATIOS), "ln"), log_base(as_matrix(RATIOS), None)) == ("ln", "log2")
+    assert (log_base(as_matrix(2**RATIOS), "ln"), log_base(as_matrix(RATIOS), None)) == (
+        "ln",
+        "log2",
+    )
 
 
 @pytest.mark.slow

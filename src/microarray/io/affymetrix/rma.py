@@ -13,6 +13,7 @@ from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, listed
 from microarray.core.matrix import Expression
 from microarray.core.parallel import Progress, map_slices, waiting, worker_count
+from microarray.core.scale import RMA
 from microarray.core.scans import PERCENTILES, RmaFit, Scans
 from microarray.io import limits
 from microarray.io.affymetrix import files
@@ -86,7 +87,7 @@ def as_fitted(X: Expression, fit: RmaFit | None) -> Expression:
             f"The scans of {listed(lost)} can't be found, to be treated as the training scans "
             "were. Read them with ma.rma(paths, model.recipe.rma)."
         )
-    return Dataset(table.reindex(X.X.index), X.samples, None, found.processing, scans)
+    return Dataset(table.reindex(X.X.index), X.samples, None, found.processing, scans, RMA)
 
 
 class _Reader:
