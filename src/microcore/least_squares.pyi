@@ -19,6 +19,7 @@ def fit_rows(
     weights: NDArray[np.float64] | None = None,
     groups: NDArray[np.intp] | None = None,
     residuals: NDArray[np.float64] | None = None,
+    aliased_as_zero: bool = ...,
 ) -> Fits: ...
 
 class Between(NamedTuple):

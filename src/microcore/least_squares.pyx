@@ -135,6 +135,7 @@ def fit_rows(
     const double[:, :] weights=None,
     const Py_ssize_t[::1] groups=None,
     double[:, ::1] residuals=None,
+    bint aliased_as_zero=False,
 ):
     """Regress each row of `values` on the orthonormal rows of `basis`; test the last `tested`.
 
@@ -145,11 +146,13 @@ def fit_rows(
 
     `groups` numbers the samples' pairs or batches from 0, and gives each a mean of its own, at a
     cost that does not grow with their number. The rows of `basis` must add up to 0 in each.
-    `residuals` is filled with them, times the roots of their weights.
+    `residuals` is filled with them, times the roots of their weights. With `aliased_as_zero`, only
+    the coefficients of rows that earlier ones explain are lost, and are 0. With `weights`, `basis`
+    need not be orthonormal.
     """
     cdef Py_ssize_t m = values.shape[0], n = values.shape[1], p = basis.shape[0]
     cdef bint weighted = weights is not None
-    if basis.shape[1] != n or not 1 <= tested <= p <= n:
+    if basis.shape[1] != n or not 1 <= tested <= p <= (p if aliased_as_zero else n):
         raise ValueError(f"basis must have {n} columns and from `tested` >= 1 to {n} rows")
     if weighted and (weights.shape[0] != m or weights.shape[1] != n):
         raise ValueError(f"weights must have the shape ({m}, {n})")
@@ -235,7 +238,7 @@ def fit_rows(
             if not plain:
                 solve_backward(gram, p, b)
             for j in range(tested):
-                coefficients[g, j] = b[p - tested + j] if estimable else NAN
+                coefficients[g, j] = b[p - tested + j] if estimable or aliased_as_zero else NAN
             df[g] = max(used - rank, 0)
             subtract_fit(q, p, n, b, y)
             squares = dot(y if plain else times(w, y, n, scratch), y, n)
