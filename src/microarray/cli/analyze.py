@@ -86,6 +86,9 @@ def _ends_contrast(word: str, flags: set[str]) -> bool:
     help="The sample columns with each time, and with 1 for an event or 0 if it is censored.",
 )
 @click.option(
+    "--event", "event_value", metavar="VALUE", help="The value of EVENT that marks the event."
+)
+@click.option(
     "--fdr",
     type=click.FloatRange(0, 1, min_open=True),
     help="The false discovery rate of the gene list.  [default: 0.05]",

@@ -30,6 +30,7 @@ from microarray.stats.simple_design import (
     simple_design,
     survival_design,
 )
+from microarray.stats.survival import as_survival
 from microcore.relabelled import effects_and_variances, pack
 
 _PERMUTATIONS = 1000
@@ -137,6 +138,7 @@ def sam(
     blocks: Labels | None = None,
     time: Labels | None = None,
     event: Labels | None = None,
+    event_value: Hashable | None = None,
     response: Response = "auto",
     s0: float | None = None,
     least_fold_change: float | None = None,
@@ -168,7 +170,7 @@ def sam(
         Each sample's patient or animal. Its samples are averaged within each group.
     blocks : array_like of shape (n_samples,), or a column's name, optional
         Permute labels only inside these blocks, such as batches.
-    time, event : optional
+    time, event, event_value : optional
         Censored times in place of `y`, as in `cox`. d is then Cox's score over its deviation.
     response : {"auto", "groups", "numeric"}
         By default, `y` is numeric if it holds amounts, such as doses, rather than a numbering.
@@ -211,7 +213,7 @@ def sam(
         raise InputError("Survival needs both `time` and `event`.")
     else:
         refuse_options("The response is survival", y=y, reference=reference, pair=pair)
-        design = survival_design(X, time, event, subject, blocks)
+        design = survival_design(as_survival(X, time, event, subject, event_value), blocks)
     name = _response_name(design)
     if name in ("multiclass", "quantitative", "survival"):
         refuse_options(f"A {name} response has no fold change", least_fold_change=least_fold_change)

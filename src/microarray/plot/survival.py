@@ -25,6 +25,7 @@ def kaplan_meier(
     *,
     time: Labels,
     event: Labels,
+    event_value: Hashable | None = None,
     gene: Hashable | None = None,
     subject: Labels | None = None,
     names: pd.Series | None = None,
@@ -37,7 +38,7 @@ def kaplan_meier(
     X : array_like of shape (n_samples, n_genes)
     y : array_like of shape (n_samples,), or a column's name, optional
         A curve for each group.
-    time, event, subject
+    time, event, event_value, subject
         As in `cox`.
     gene : label, optional
         In place of `y`: a curve for the samples above this gene's median, and one for the rest.
@@ -47,7 +48,7 @@ def kaplan_meier(
     """
     if y is not None and gene is not None:
         raise InputError("Give `y` or `gene` to split the samples by, not both.")
-    survival, ax = as_survival(X, time, event, subject), axes(ax, (5.4, 4.0))
+    survival, ax = as_survival(X, time, event, subject, event_value), axes(ax, (5.4, 4.0))
     colors: dict[Hashable, str]
     if gene is not None:
         codes, colors = _halves(survival, gene), {"lower half": MUTED, "upper half": INK}

@@ -61,6 +61,8 @@ class Setting:
                 raise InputError("survival takes two sample columns: the time and the event.")
             first_gene = self.dataset.take_genes([0])
             cox(first_gene, **options.times, covariates=options.covariates, batch=options.batch)
+        elif options.event_value is not None:
+            raise InputError("--event needs --survival TIME EVENT.")
         else:
             needs_group |= {"pair", "subject", "covariates"}
         if self.model is None and needs_group & set(options.stated):

@@ -222,6 +222,7 @@ def analyze(
     subject: str | None = None,
     batch: str | None = None,
     survival: tuple[str, str] | None = None,
+    event_value: Hashable | None = None,
     show: str | Sequence[str] = (),
     fdr: float | None = None,
     fwer: float | None = None,
@@ -255,6 +256,8 @@ def analyze(
         Sample columns, as in `limma`.
     survival : (str, str), optional
         The sample columns of `cox`'s `time` and `event`. It adds the section "survival".
+    event_value : optional
+        The value that marks the event, as in `cox`.
     show : str or list of str
         Further sample columns for the figures. A column that no argument names is never shown
         sample by sample, since the page is made to be sent on.
@@ -308,6 +311,7 @@ def analyze(
         subject=subject,
         batch=batch,
         survival=_as_tuple(survival),
+        event_value=event_value,
     )
     show = _as_tuple(show)
     permutations = check_count(permutations, "permutations", most=MOST_PERMUTATIONS)

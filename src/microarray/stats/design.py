@@ -63,6 +63,7 @@ class DesignOptions:
     weights: Any = None
     correlation: float | None = None
     survival: tuple[str, ...] = ()  # the columns of times and of events
+    event_value: Any = None
 
     @property
     def stated(self) -> dict[str, Any]:
@@ -85,7 +86,8 @@ class DesignOptions:
     def times(self) -> dict[str, Any]:
         """The keywords of the survival functions."""
         time, event = self.survival
-        return {"time": time, "event": event, "subject": self.subject or self.pair}
+        subject = self.subject or self.pair
+        return {"time": time, "event": event, "event_value": self.event_value, "subject": subject}
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from microarray.stats.contrasts import group_weights, in_words
 from microarray.stats.design import Design, DesignOptions, as_design
 from microarray.stats.moments import Moments, group_moments
 from microarray.stats.permutations import PermutationPlan, Seed, plan_permutations
-from microarray.stats.survival import as_survival
+from microarray.stats.survival import Survival
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,11 +95,8 @@ def simple_design(
     return SimpleDesign(study, differences(design), None, direction, design.given_blocks)
 
 
-def survival_design(
-    X: Expression, time: Labels, event: Labels, subject: Labels | None, blocks: Labels | None
-) -> SimpleDesign:
+def survival_design(survival: Survival, blocks: Labels | None) -> SimpleDesign:
     """Censored times, with codes that rise as the time falls."""
-    survival = as_survival(X, time, event, subject)
     outcomes = np.column_stack([-survival.time, survival.event])
     distinct, codes = np.unique(outcomes, axis=0, return_inverse=True)
     return SimpleDesign(

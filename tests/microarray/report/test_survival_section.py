@@ -39,7 +39,16 @@ def test_the_command_needs_no_group(data, tmp_path):
         "--out",
         tmp_path / "out",
     ]
-    options = ["--survival", *SURVIVAL, "--covariate", "age", "--only", "survival"]
+    options = [
+        "--survival",
+        *SURVIVAL,
+        "--covariate",
+        "age",
+        "--only",
+        "survival",
+        "--event",
+        "dead",
+    ]
     done = CliRunner().invoke(main, ["analyze", *map(str, files), *options])
     assert done.exit_code == 0 and "genes go with survival" in done.output, done.output
     table = pd.read_csv(tmp_path / "out/survival_genes.tsv", sep="\t", index_col=0)
@@ -50,6 +59,18 @@ def test_the_command_needs_no_group(data, tmp_path):
     assert "chosen on the same data" in page and "Efron B (1977)" in page
     summary = json.loads((tmp_path / "out/summary.json").read_text("utf-8"))
     assert summary["survival"]["adjusted_for"] == ["age (numeric)"]
+
+
+def test_the_event_is_asked_for_and_said(data):
+    sheet = data.samples.assign(CNSR=(data.samples["died"] == "alive").astype(int))
+    options = {"dataset": ma.Dataset(data.X, sheet), "only": "survival"}
+    with pytest.raises(ma.InputError, match="--event VALUE"):
+        ma.analyze(**options, survival=("months", "CNSR"))
+    stated = ma.analyze(**options, survival=("months", "CNSR"), event_value="0")
+    assert stated["survival"].equals(ma.analyze(**options, survival=SURVIVAL)["survival"])
+    assert "'0' counted as the event, and '1' as censored" in stated.sections["survival"].answer
+    with pytest.raises(ma.InputError, match="--event needs --survival"):
+        ma.analyze(data, "arm", event_value=1)
 
 
 def test_groups_and_partitions_get_a_log_rank_test(data):

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from microarray.core.errors import counted
+from microarray.core.errors import InputError, counted
+from microarray.core.features import counted_features, feature_noun
 from microarray.differential.findings import Criterion
 from microarray.differential.sam import sam
 from microarray.differential.survival import FEW_EVENTS, cox
@@ -69,7 +70,7 @@ def build(setting: Setting) -> Section:
     fdr, fwer = (level, None) if is_fdr else (None, level)
     volcano = later("volcano", result, fdr=fdr, fwer=fwer)
     section = Section(
-        answer=_answer(found, criterion),
+        answer=f"{_answer(genes, criterion)} {survival.coding} That gives {n_events:,} events.",
         paragraphs=paragraphs,
         pictures=[Picture("survival_volcano", _VOLCANO, HALF, volcano), *_pictures(setting, genes)],
         # The page's searchable table is that of the groups, if there are any.
@@ -78,6 +79,7 @@ def build(setting: Setting) -> Section:
         summary={
             "time": times["time"],
             "event": times["event"],
+            "coding": survival.coding,
             "n": n,
             "n_events": n_events,
             "adjusted_for": result.attrs["adjusted_for"],
@@ -91,15 +93,15 @@ def build(setting: Setting) -> Section:
     return _with_groups(section, setting)
 
 
-def _answer(found: pd.DataFrame, criterion: Criterion) -> str:
-    if found.empty:
-        return f"No gene goes with survival at {criterion} (Cox models)."
+def _answer(genes: GeneTable, criterion: Criterion) -> str:
+    if (found := genes.findings).empty:
+        return f"No {feature_noun(genes.table)} goes with survival at {criterion} (Cox models)."
     earlier = int((found["statistic"] > 0).sum())
     best = found.head(3).reset_index()
     names = best.get("symbol", best["gene"]).fillna(best["gene"])
     return (
-        f"{counted(len(found), 'gene goes', 'genes go')} with survival at {criterion} (Cox "
-        f"models): {earlier:,} with earlier events, {len(found) - earlier:,} with later ones. "
+        f"{counted_features(genes.table, genes.listed, 'goes', 'go')} with survival at {criterion} "
+        f"(Cox models): {earlier:,} with earlier events, {len(found) - earlier:,} with later ones. "
         f"First in the list: {', '.join(map(str, names))}."
     )
 
@@ -154,10 +156,13 @@ def with_survival(section: Section, setting: Setting, partitions: pd.DataFrame) 
     table["fwer"] = adjust(table["permutation_p_value"].to_numpy(), "holm")
     best = table["permutation_p_value"].idxmin()
     fwer, pictures = float(table["fwer"].min()), []
-    answer = "No partition's classes differ in survival."
+    answer = "Survival does not differ significantly between the two sides of any partition."
     if fwer <= 0.05:
-        names = ", ".join(map(str, table.index[table["fwer"] <= 0.05]))
-        answer = f"Survival differs between the classes of partition {names} (log-rank test)."
+        splits = " and ".join(
+            f"partition {name} ({' against '.join(map(str, tests[name][1].table['n']))} patients)"
+            for name in table.index[table["fwer"] <= 0.05]
+        )
+        answer = f"By the log-rank test, survival differs between the two sides of {splits}."
         caption = f"Kaplan–Meier curves of partition {best}'s classes, found without the times."
         classes = tests[best][0].map("class {:.0f}".format, na_action="ignore")
         draw = later("kaplan_meier", setting.dataset, classes, **setting.options.times)
@@ -184,10 +189,11 @@ def _compared(setting: Setting, labels: pd.Series) -> tuple[pd.Series, LogRank] 
     if times["subject"] is not None:
         subjects = dataset.samples[times["subject"]].to_numpy()
         labels = labels.where(labels.groupby(subjects).transform("nunique", dropna=False) == 1)
-    if labels[as_survival(dataset, **times).study.labelled].nunique() < 2:
-        return None
     rng = setting.run["rng"]
-    return labels, log_rank(dataset, labels, **times, permutations=_PERMUTATIONS, rng=rng)
+    try:
+        return labels, log_rank(dataset, labels, **times, permutations=_PERMUTATIONS, rng=rng)
+    except InputError:  # The times were checked, so these labels make no groups among them.
+        return None
 
 
 def _facts(test: LogRank) -> dict[str, float]:
