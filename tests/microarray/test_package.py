@@ -71,7 +71,7 @@ def test_help_shows_signatures_that_a_person_can_read():
         ("import microarray.cli.analyze, microarray.cli.convert", {"scipy", "matplotlib"}),
         (
             "import microarray.report.sections.genes, microarray.report.page, "
-            "microarray.report.commands.cluster, microarray.report.commands.predict",
+            "microarray.report.sections.trees, microarray.report.commands.predict",
             {"matplotlib"},
         ),
         (

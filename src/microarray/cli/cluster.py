@@ -7,15 +7,14 @@ from typing import Any
 import click
 
 from microarray.cli.help import Grouped
-from microarray.cli.reporting import deliver
-from microarray.cli.running import out_option, run_options, stage
+from microarray.cli.reporting import check_section_folder, deliver_section
+from microarray.cli.running import out_option, run_options
 from microarray.cli.source import Source, batch_option, check_group, source_options
 from microarray.clustering.distances import METRICS
 from microarray.clustering.hierarchical import check_method
 from microarray.core.errors import InputError
-from microarray.report.commands import MOST_CLUSTERS
 from microarray.report.content import Run
-from microarray.report.folder import check_folder
+from microarray.report.sections import MOST_CLUSTERS, TREES
 from microcore.linkage import METHODS
 
 
@@ -97,38 +96,26 @@ def _grid(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int,
 @out_option
 @run_options
 def command(
-    source: Source,
-    genes: Path | None,
-    set_name: str | None,
-    batch: str | None,
-    out: Path,
-    run: Run,
-    **options: Any,
+    source: Source, groups: tuple[str, ...], batch: str | None, out: Path, run: Run, **options: Any
 ) -> None:
     """Cluster samples and genes, and draw the heat map.
 
     The trees are also written for Java TreeView and in Newick format.
     """
-    from microarray.report.commands import cluster
-
     options["metric"] = options["metric"] or (
         "euclidean" if options["method"] == "ward" else "correlation"
     )
-    groups = options.pop("groups")
-    settings = cluster.Settings(**options)
-    check_method(settings.method, settings.metric)
-    for given, lacking, problem in (
-        (set_name, not genes, "--set needs a GMT file in --genes."),
-        (settings.hexagonal, not settings.som, "--hexagonal needs --som."),
-        (settings.clusters, settings.of == "genes", "-k needs the tree of the samples."),
-        (settings.gene_clusters, settings.of == "samples", "--gene-clusters needs the gene tree."),
+    check_method(options["method"], options["metric"])
+    for name, is_lacking, problem in (
+        ("set_name", not options["genes"], "--set needs a GMT file in --genes."),
+        ("hexagonal", not options["som"], "--hexagonal needs --som."),
+        ("clusters", options["of"] == "genes", "-k needs the tree of the samples."),
+        ("gene_clusters", options["of"] == "samples", "--gene-clusters needs the gene tree."),
     ):
-        if given and lacking:
+        if options[name] and is_lacking:
             raise InputError(problem)
-    check_folder(out, "cluster", cluster.FILES)
-    groups = list(dict.fromkeys(check_group(source.read(), group) for group in groups))
-    prepared = source.load(batch=batch)
-    with stage("Clustering"):
-        output = cluster.run(prepared, groups, genes, set_name, settings, run)
-    deliver(output, out, source, run)
-    click.echo(f"The heat map and all other results are in {out}.")
+    check_section_folder(TREES, out)
+    dataset = source.read()
+    show = tuple(dict.fromkeys(check_group(dataset, group) for group in groups))
+    setting = source.setting(run, {"batch": batch}, show=show, keep_copies=True)
+    deliver_section(TREES, setting, out, source, **options)

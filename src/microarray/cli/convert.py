@@ -7,10 +7,11 @@ from pathlib import Path
 import click
 
 from microarray.cli.help import Grouped
+from microarray.cli.running import stage
 from microarray.cli.source import Source, check_group, source_options
 from microarray.core.errors import InputError, counted, listed
 from microarray.io.write import write
-from microarray.preprocessing.pipeline import Preparation
+from microarray.preprocessing.pipeline import Preparation, prepare
 
 
 @click.command(cls=Grouped)
@@ -32,7 +33,11 @@ def command(source: Source, output: Path, group: str | None, log2: bool, force: 
         group = check_group(dataset, group)
     if log2 or replace(source.preparation, scale=None) != Preparation():
         asked = replace(source.preparation, normalize=source.preparation.normalize or "none")
-        dataset = replace(source, preparation=asked).load(dataset).dataset
+        with stage("Preparing"):
+            prepared = prepare(dataset, asked)
+        dataset = prepared.dataset
+        for note in prepared.notes:
+            click.echo(note)
     paths = write(dataset, output, group=group, progress=sys.stderr.isatty())
     n_samples, n_genes = dataset.X.shape
     click.echo(

@@ -6,14 +6,14 @@ from typing import Any
 import click
 
 from microarray.cli.help import Grouped
-from microarray.cli.reporting import deliver
-from microarray.cli.running import out_option, run_options, stage
+from microarray.cli.reporting import check_section_folder, deliver_section
+from microarray.cli.running import out_option, run_options
 from microarray.cli.source import Source, batch_option, check_group, show_option, source_options
 from microarray.discovery.discover import MOST_PARTITIONS, MOST_REPLICATES, RANKINGS
 from microarray.discovery.score import SCORES
 from microarray.discovery.search import SEARCHES
 from microarray.report.content import Run
-from microarray.report.folder import check_folder
+from microarray.report.sections import SECTIONS
 
 
 @click.command(cls=Grouped)
@@ -73,15 +73,11 @@ def command(
 
     It needs no labels. With a sample sheet, it says which column each partition follows.
     """
-    from microarray.report.commands import discover
-
-    check_folder(out, "discover", discover.FILES)
-    prepared = source.load(source.distinct(), batch)
-    named = [check_group(prepared.dataset, name, "--show") for name in show]
+    check_section_folder(SECTIONS["discovery"], out)
+    dataset = source.read()
+    show = tuple(check_group(dataset, name, "--show") for name in show)
     if options["starts"] not in ("data", "random"):
-        options["starts"] = check_group(prepared.dataset, options["starts"], "--starts")
-        named.append(options["starts"])
-    with stage("Discovering"):
-        output = discover.run(prepared, options, named, run)
-    deliver(output, out, source, run)
-    click.echo(f"The tables and figures are in {out}.")
+        options["starts"] = check_group(dataset, options["starts"], "--starts")
+        show += (options["starts"],)
+    setting = source.setting(run, {"batch": batch}, show=show)
+    deliver_section(SECTIONS["discovery"], setting, out, source, **options)

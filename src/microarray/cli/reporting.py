@@ -12,12 +12,17 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
+from microarray.cli.running import stage
 from microarray.cli.source import Source
-from microarray.report.content import Output, Run
+from microarray.core.copies import describe_copies
+from microarray.core.errors import InputError
+from microarray.report.content import Heading, Output, Run
+from microarray.report.folder import check_folder, table_files
 from microarray.report.saving import save
 from microarray.report.sections import SECTIONS
 
 if TYPE_CHECKING:
+    from microarray.report.setting import Setting
     from microarray.report.study import Analysis
 
 # These change where and how fast a run goes, and nothing in its results.
@@ -38,6 +43,43 @@ def section_options(command: Callable[..., None]) -> Callable[..., None]:
         option = click.option(flag, multiple=True, metavar="SECTION,...", callback=split, help=text)
         command = option(command)
     return command
+
+
+def check_section_folder(heading: Heading, out: Path) -> None:
+    """Refuse, before the file is read, a folder that could not take this section's files."""
+    with stage("Starting"):
+        module = heading.load()
+    patterns = [*table_files(module.TABLES), *getattr(module, "FILES", ())]
+    check_folder(out, _command_name(), patterns)
+
+
+def deliver_section(
+    heading: Heading, setting: "Setting", out: Path, source: Source, **choices: Any
+) -> None:
+    """Run a command that is one section with `choices` of its own: save it, and say its answer."""
+    from microarray.report.sections.data import preparation_notes
+
+    with stage(heading.title):
+        section = heading.load().build(setting, **choices)
+    if not section.applies:
+        raise InputError(section.answer)
+    said = [describe_copies(setting.copies)] if setting.copies else []
+    said += [*preparation_notes(setting), *(caution.text for caution in section.cautions)]
+    facts = {"preparation": setting.prepared.steps, "batch": setting.options.batch}
+    output = Output(
+        _command_name(),
+        facts | {"options": choices, **section.summary},
+        section.tables,
+        section.pictures,
+        section.files,
+        lines=[*said, *filter(None, [section.answer]), *section.paragraphs],
+    )
+    deliver(output, out, source, setting.run)
+    click.echo(f"The tables and figures are in {out}.")
+
+
+def _command_name() -> str:
+    return str(click.get_current_context().info_name)
 
 
 def deliver(output: Output, out: Path, source: Source, run: Run | None = None) -> None:
@@ -90,7 +132,7 @@ def _printable(text: str) -> str:
 
 def _invocation() -> str:
     context = click.get_current_context()
-    words = ["microarray", str(context.info_name)]
+    words = ["microarray", _command_name()]
     for parameter in context.command.params:
         name = str(parameter.name)
         is_default = context.get_parameter_source(name) is ParameterSource.DEFAULT

@@ -7,13 +7,12 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property, wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 import numpy as np
 import pandas as pd
 
-from microarray.cli.running import stage
 from microarray.core.arrays import Bools
 from microarray.core.copies import counted_once, describe_copies
 from microarray.core.dataset import Dataset
@@ -22,7 +21,11 @@ from microarray.core.scale import SCALES
 from microarray.core.scans import RmaFit
 from microarray.io.read import FORMATS, platform_accession, read, sheet_beside
 from microarray.preprocessing.collapse import COLLAPSE_METHODS
-from microarray.preprocessing.pipeline import NORMALIZATIONS, Preparation, Prepared, prepare
+from microarray.preprocessing.pipeline import NORMALIZATIONS, Preparation
+from microarray.report.content import Run
+
+if TYPE_CHECKING:
+    from microarray.report.setting import Setting
 
 Command = Callable[..., None]
 
@@ -162,16 +165,16 @@ class Source:
             click.echo(describe_copies(copies))
         return dataset
 
-    def load(self, dataset: Dataset | None = None, batch: str | None = None) -> Prepared:
-        """The prepared values, of the whole file by default. Says what was done."""
-        dataset = dataset or self.read()
-        with stage("Preparing"):
-            prepared = prepare(dataset, self.preparation)
-            if batch is not None:
-                prepared = prepared.without_batches(check_group(prepared.dataset, batch, "--batch"))
-        for note in prepared.notes:
-            click.echo(note)
-        return prepared
+    def setting(self, run: Run, columns: dict[str, str | None], **others: Any) -> "Setting":
+        """The prepared study. `columns` are the design's options that name a sample column."""
+        from microarray.report.setting import Setting
+        from microarray.stats.design import DesignOptions
+
+        named = {option: name for option, name in columns.items() if name is not None}
+        design: dict[str, Any] = {
+            o: check_group(self.read(), n, f"--{o}") for o, n in named.items()
+        }
+        return Setting.of(self.read(), DesignOptions(**design), self.preparation, run, **others)
 
     def record(self) -> dict[str, Any]:
         """The inputs' names and checksums, and the options that were given."""

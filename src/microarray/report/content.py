@@ -105,6 +105,7 @@ class Section:
     pictures: list[Picture] = field(default_factory=list)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # for TSV and the workbook
     abridged: dict[str, pd.DataFrame] = field(default_factory=dict)  # for the workbook instead
+    files: dict[str, Callable[[Path], object]] = field(default_factory=dict)  # and what writes each
     shown: list[tuple[pd.DataFrame, str]] = field(default_factory=list)  # for the page, captioned
     summary: dict[str, Any] = field(default_factory=dict)
     methods: str = ""  # sentences for a paper; they cite as "Author year"

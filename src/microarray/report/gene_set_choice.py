@@ -20,9 +20,9 @@ from microarray.enrichment.gene_sets import (
 
 @dataclass(frozen=True, eq=False)
 class GeneSetChoice:
-    source: GeneSets | None  # None for the default
-    sizes: tuple[int, int]
-    ignore_case: bool
+    source: GeneSets | None = None  # None for the default
+    sizes: tuple[int, int] = MIN_SIZE, MAX_SIZE
+    ignore_case: bool = False
 
     def check(self) -> None:
         """Refuse a faulty file or size before the work."""

@@ -1,17 +1,20 @@
 """A study's data and design, and the results that several sections share."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Bools
 from microarray.core.columns import is_amount
+from microarray.core.copies import counted_once
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError
 from microarray.core.labels import Labels, as_study, per_sample
 from microarray.core.matrix import Expression, as_matrix
+from microarray.core.parallel import waiting
 from microarray.differential.compare import compare, compare_each
 from microarray.differential.compare_result import MethodComparison, beyond_in_any, protected
 from microarray.differential.contrasts import Contrasts
@@ -20,8 +23,9 @@ from microarray.differential.overabundance import overabundance
 from microarray.differential.overabundance_result import Overabundance
 from microarray.differential.survival import cox
 from microarray.differential.voom import voom
+from microarray.io.dye_swaps import for_comparison
 from microarray.preprocessing.batch import remove_batch
-from microarray.preprocessing.pipeline import Prepared
+from microarray.preprocessing.pipeline import Preparation, Prepared, prepare
 from microarray.report.confounding import confounders, halves, unnamed_subjects
 from microarray.report.content import Caution, Run
 from microarray.report.gene_set_choice import GeneSetChoice
@@ -37,15 +41,36 @@ _GROUPS_FOR_ALL_PAIRS = range(3, 7)
 @dataclass(frozen=True, eq=False)
 class Setting:
     prepared: Prepared
-    options: DesignOptions
-    show: tuple[str, ...]
-    criterion: Criterion
-    permutations: int
-    run: Run
     copies: dict[str, str]  # the arrays that were left out, and what each is a copy of
-    gene_sets: GeneSetChoice
+    options: DesignOptions
+    run: Run
+    show: tuple[str, ...] = ()
+    criterion: Criterion = field(default_factory=Criterion)
+    permutations: int = 10_000
+    gene_sets: GeneSetChoice = field(default_factory=GeneSetChoice)
 
-    def check(self) -> None:
+    @classmethod
+    def of(
+        cls,
+        dataset: Dataset,
+        options: DesignOptions,
+        preparation: Preparation | None,
+        run: Run,
+        *,
+        keep_copies: bool = False,
+        **others: Any,
+    ) -> "Setting":
+        """Every command's way in: dye swaps are turned, copies left out and the values prepared."""
+        group = options.group if isinstance(options.group, str) else None
+        with waiting(run["progress"], "Preparing"):
+            raw = for_comparison(dataset, group)
+            raw, copies = (raw, {}) if keep_copies else counted_once(raw, group)
+            prepared = prepare(raw, preparation, y=_rough_groups(raw, options))
+            setting = cls(prepared, copies, options, run, **others)
+            setting._check()
+        return setting
+
+    def _check(self) -> None:
         """Refuse a faulty design now, rather than let each section find that it can't apply."""
         options = self.options
         if not all(isinstance(name, str) for name in options.column_names):
@@ -276,7 +301,7 @@ class Setting:
         )
 
 
-def rough_groups(dataset: Dataset, options: DesignOptions) -> Labels | None:
+def _rough_groups(dataset: Dataset, options: DesignOptions) -> Labels | None:
     """Groups before there is a `Setting`, for preparation to see whether some are brighter."""
     if (group := options.group) is None and options.formula is not None:
         return sides_of(as_design(dataset, DesignOptions(formula=options.formula)).study, None)

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from microarray.core.copies import counted_once
 from microarray.core.errors import InputError, listed
 from microarray.core.kinds import as_dataset
 from microarray.core.matrix import Expression, as_matrix
@@ -23,8 +22,7 @@ from microarray.differential.compare_result import MethodComparison
 from microarray.differential.contrasts import Contrasts
 from microarray.differential.findings import Criterion
 from microarray.enrichment.gene_sets import MAX_SIZE, MIN_SIZE, GeneSets
-from microarray.io.dye_swaps import for_comparison
-from microarray.preprocessing.pipeline import Preparation, prepare
+from microarray.preprocessing.pipeline import Preparation
 from microarray.report.content import Caution, Colored, Output, Page, Run, Section
 from microarray.report.drawing_process import draw_ahead
 from microarray.report.folder import FIGURES, PAGE, WORKBOOK, as_json, check_folder, table_files
@@ -33,7 +31,7 @@ from microarray.report.methods import methods_paragraph, versions
 from microarray.report.saving import save
 from microarray.report.sections import SECTIONS
 from microarray.report.sections.data import describe, levelling, preparation_notes
-from microarray.report.setting import Setting, rough_groups
+from microarray.report.setting import Setting
 from microarray.stats.contrasts import Contrast, SeveralContrasts
 from microarray.stats.design import DesignOptions
 from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed
@@ -300,7 +298,6 @@ def analyze(
     choice = GeneSetChoice(gene_sets, set_sizes or (MIN_SIZE, MAX_SIZE), ignore_case)
     choice.check()
     given_data = as_dataset(dataset)
-    column = group if isinstance(group, str) else None
     options = DesignOptions(
         group,
         formula=formula,
@@ -318,11 +315,8 @@ def analyze(
     criterion = Criterion().given(fdr, fwer, fold_change)
     seed = check_count(rng, "rng", least=0) if isinstance(rng, Integral) else root_seed(rng)
     run = Run(rng=seed, n_jobs=n_jobs, progress=progress)
-    with waiting(progress, "Preparing"):
-        raw, copies = counted_once(for_comparison(given_data, column), column)
-        prepared = prepare(raw, preparation, y=rough_groups(raw, options))
-        setting = Setting(prepared, options, show, criterion, permutations, run, copies, choice)
-        setting.check()
+    others = {"show": show, "criterion": criterion, "permutations": permutations}
+    setting = Setting.of(given_data, options, preparation, run, gene_sets=choice, **others)
     sections = {}
     for name in names:
         with waiting(progress, SECTIONS[name].title):

@@ -26,11 +26,6 @@ def study(tmp_path, monkeypatch):
     return X
 
 
-@pytest.fixture
-def no_drawing(monkeypatch):
-    monkeypatch.setattr("microarray.report.content.Output.draw", lambda *_, **__: None)
-
-
 def run(*options):
     return CliRunner().invoke(main, ["cluster", "x.tsv", "--out", "out", *options])
 
@@ -52,7 +47,7 @@ def test_everything(study, tmp_path):
     assert genes["som_unit"].nunique() == 2 and genes.index.equals(study.columns)
 
 
-def test_a_gene_set_by_name_or_symbol(study, tmp_path, no_drawing):
+def test_a_gene_set_by_name_or_symbol(study, tmp_path):
     known = ["p0", "GEN1", "alt2", *(f"GEN{k}" for k in range(3, 10)), "NOPE"]
     (tmp_path / "sets.gmt").write_text("\t".join(["ONE", "na", *known]) + "\nTWO\tna\tp50\n")
     done = run("--genes", "sets.gmt", "--set", "ONE", "-k", "2", "--method", "ward")
@@ -65,7 +60,7 @@ def test_a_gene_set_by_name_or_symbol(study, tmp_path, no_drawing):
     assert "matches 1 row" in run("--genes", "sets.gmt", "--set", "TWO").output
 
 
-def test_a_list_of_genes_with_the_samples_kept_in_order(study, tmp_path, no_drawing):
+def test_a_list_of_genes_with_the_samples_kept_in_order(study, tmp_path):
     (tmp_path / "list.txt").write_text("p1\np2\np30\n")
     assert run("--genes", "list.txt", "--of", "genes").exit_code == 0
     header = (tmp_path / "out/clustered.cdt").read_text().splitlines()[0]
@@ -73,7 +68,7 @@ def test_a_list_of_genes_with_the_samples_kept_in_order(study, tmp_path, no_draw
     assert not (tmp_path / "out/clustered.atr").exists()
 
 
-def test_three_samples(study, no_drawing):
+def test_three_samples(study):
     done = run(*(f"--where=sample=s{k}" for k in range(3)))
     assert done.exit_code == 0 and "too few samples" in done.output
 

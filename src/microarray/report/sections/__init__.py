@@ -2,8 +2,10 @@
 
 Each module's ``build(setting)`` runs one and words its answer. Its ``TABLES`` name the tables that
 it may write, so that a folder with a user's file of such a name is refused before the work.
+A command that is one section passes its own options to ``build``.
 """
 
+from microarray.plot.sizes import MOST_PANELS
 from microarray.report.content import Heading
 
 SECTIONS = {
@@ -16,3 +18,5 @@ SECTIONS = {
     "discovery": Heading("partitions", "Discovered partitions", "Are there other classes?"),
     "classifier": Heading("classifier", "The classifier", "Can a new sample be classified?"),
 }
+TREES = Heading("trees", "Clustering")  # only as a command, since it answers no question
+MOST_CLUSTERS = MOST_PANELS  # each is drawn

@@ -1,7 +1,7 @@
 """Are there other classes, and do they follow a known column?"""
 
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -43,15 +43,16 @@ _MARKERS_DRAWN, _MARKERS_NAMED = 48, 5
 _OVERVIEW = ["sizes", "kind", "n_genes", "surprise", "p_value", "follows"]
 
 
-def build(setting: Setting) -> Section:
+def build(setting: Setting, **search: Any) -> Section:
+    """With `search`, the keywords of ``microarray discover``, every candidate is shown."""
     dataset = setting.explored
-    if (n_samples := len(dataset.X)) < LEAST_SAMPLES_TO_TELL:
+    if (n_samples := len(dataset.X)) < LEAST_SAMPLES_TO_TELL and not search:
         return not_applicable(
             f"Too few samples to tell: testing for classes takes {LEAST_SAMPLES_TO_TELL}, and "
             f"there are {n_samples}."
         )
     try:
-        found = discover(dataset, **setting.run)
+        found = discover(dataset, **search, **setting.run)
     except InputError as error:
         return not_applicable(f"The search can't be made. {error}")
     is_technical = [_is_technical(column, setting) for column in found.table["follows"]]
@@ -63,6 +64,7 @@ def build(setting: Setting) -> Section:
         "without error, and a loose one has many that each mark it roughly."
     )
     drawn = classes[:_MOST_DRAWN] if len(significant) else found.table.index[:1]
+    drawn = found.table.index if search else drawn
     public = shareable(found, dataset, setting.named_columns)
     odd = [Caution("outlying", odd_note(found.odd_arrays))] if len(found.odd_arrays) else []
     left_out = f" {counted(len(found.odd_arrays), 'odd array')} took no part." if odd else ""
@@ -75,7 +77,7 @@ def build(setting: Setting) -> Section:
             *map(public.describe, drawn),
         ],
         pictures=[_picture(public, number, dataset.genes.get("symbol")) for number in drawn],
-        tables=partition_tables(found, dataset.genes),
+        tables=_tables(found, dataset.genes),
         shown=[] if overview.empty else [(overview, caption)],
         summary={
             "verdict": found.verdict,
@@ -83,6 +85,7 @@ def build(setting: Setting) -> Section:
             "partitions": found.table.reset_index().to_dict("records"),
             "technical": technical.tolist(),
             "odd_arrays": found.odd_arrays.tolist(),
+            "replicates_run": len(found.null),
             "subtypes": None,
         },
         methods=(
@@ -96,7 +99,9 @@ def build(setting: Setting) -> Section:
         cautions=[*odd, *_artefacts(found, technical)],
         result=found,
     )
-    if found.verdict == "too few samples":
+    if search and len(climbed := found.table.index[found.table["kind"] != "loose"]):
+        section.pictures.append(Picture("search", "", (6, 4.2), later("search", found, climbed[0])))
+    if found.verdict == "too few samples" and not search:
         answer = f"{found.verdict_in_words} The candidates are in partitions.tsv."
         return replace(section, answer=answer, paragraphs=[], pictures=[], shown=[])
     if len(classes):
@@ -105,8 +110,7 @@ def build(setting: Setting) -> Section:
     return with_survival(section, setting, found.labels) if setting.options.survival else section
 
 
-def partition_tables(found: Discovery, annotations: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """A discovery's tables by name, for the report and for ``microarray discover``."""
+def _tables(found: Discovery, annotations: pd.DataFrame) -> dict[str, pd.DataFrame]:
     samples = [found.labels.add_prefix("partition_"), found.firmness.add_prefix("firmness_")]
     is_odd = found.labels.index.isin(found.odd_arrays)
     parts = [found.genes(number).assign(partition=number) for number in found.table.index]
