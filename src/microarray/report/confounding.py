@@ -33,11 +33,15 @@ _IDENTIFYING = SUBJECT_WORDS | {"id", "name", "sample", "accession", "replicate"
 
 
 def confounders(
-    groups: pd.Series, others: pd.DataFrame, modelled: Sequence[pd.Series] = ()
+    groups: pd.Series,
+    others: pd.DataFrame,
+    modelled: Sequence[pd.Series] = (),
+    show: Sequence[str] = (),
 ) -> list[Caution]:
     """A caution for each of the `others` that the groups follow, the closest first.
 
-    One that only repeats a variable of the model, among `modelled`, is accounted for.
+    One that only repeats a variable of the model, among `modelled`, is accounted for. Only those
+    in `show` get a cross-table, since beside the groups it can give each sample's value away.
     """
     found = []
     for name, column in others.items():
@@ -51,7 +55,8 @@ def confounders(
         if (explained := _explained(crossed)) < _LEAST_EXPLAINED or _restates(crossed):
             continue
         if not any(_repeats(levels, variable[known], str(name)) for variable in modelled):
-            found.append((head_word(name) not in BATCH_WORDS, -explained, _caution(crossed)))
+            caution = _caution(crossed, name in show)
+            found.append((head_word(name) not in BATCH_WORDS, -explained, caution))
     return [caution for *_, caution in sorted(found, key=lambda row: row[:2])[:_MOST_CAUTIONS]]
 
 
@@ -144,7 +149,7 @@ def _stems(label: str) -> set[str]:
     return {word[:4] for word in re.findall(r"[^\W\d_]+", label.casefold())}
 
 
-def _caution(crossed: pd.DataFrame) -> Caution:
+def _caution(crossed: pd.DataFrame, may_show: bool) -> Caution:
     name = str(crossed.index.name)
     option = "--batch" if head_word(name) in BATCH_WORDS else "--covariate"
     if ((crossed > 0).sum(axis=1) == 1).all():
@@ -157,6 +162,9 @@ def _caution(crossed: pd.DataFrame) -> Caution:
             f"The groups are partly confounded with {name!r}, so a difference between them may be "
             f"due to it. If it is no result of the groups, adjust for it with {option}."
         )
+    if not may_show:
+        advice = f"--show {shlex.quote(name)} adds a table of it against the groups."
+        return Caution("confounding", f"{text} {advice}", column=name)
     sizes = crossed.sum(axis=1)
     is_shown = (sizes > 1) & (sizes.rank(method="first", ascending=False) <= _MOST_ROWS)
     shown = crossed[is_shown].copy()

@@ -263,7 +263,8 @@ class Setting:
             if self._amount is None or self._tested_variables[1:]
             else _halved(self._amount)
         )
-        return confounders(groups, others, [self.dataset.samples[n] for n in modelled]) + found
+        variables = [self.dataset.samples[name] for name in modelled]
+        return confounders(groups, others, variables, self.show) + found
 
     @cached_property
     def comparison(self) -> MethodComparison:

@@ -72,3 +72,16 @@ def test_a_folder_is_refused_before_the_file_is_read(tmp_path, command, name):
     (tmp_path / name).write_text("no matrix")
     assert "did not write" in run(command, tmp_path / name, "--out", tmp_path).stderr
     assert "is a file" in run(command, tmp_path / name, "--out", tmp_path / name / "a").stderr
+
+
+@pytest.mark.parametrize("show", [[], ["--show", "hiv"]])
+def test_a_column_that_follows_the_groups_shows_its_labels_only_if_named(tmp_path, show):
+    data, out = made_study((6, 6), effect=5, n_genes=60), tmp_path / "out"
+    data.samples["hiv"] = np.repeat(["seropositive", "seronegative"], 6)
+    options = "--group", "group", "--only", "genes", *show, "--out", out
+    said = run("analyze", *write_study(tmp_path, data), *options).output
+    assert "confounded with 'hiv'" in said
+    sent = said + "".join(
+        (out / name).read_text("utf-8") for name in ("report.html", "summary.json")
+    )
+    assert ("seropositive" in sent) == bool(show)

@@ -25,7 +25,8 @@ GROUPS = pd.Series(["tumor"] * 10 + ["normal"] * 10)
 )
 def test_a_column_that_the_groups_follow_is_crossed_with_them(title, cells):
     (caution,) = confounders(GROUPS, pd.DataFrame({title: cells}))
-    assert repr(title) in caution.text
+    assert repr(title) in caution.text and caution.table is None
+    (caution,) = confounders(GROUPS, pd.DataFrame({title: cells}), show=[title])
     assert caution.table.sum().to_dict() == {"normal": 10, "tumor": 10}
     assert (caution.table.sum(axis=1) >= 5).all()
 
@@ -54,7 +55,7 @@ def run(tmp_path, data, *options):
 def test_confounding_is_said_first(tmp_path):
     data = made_study()
     data = ma.Dataset(data.X, data.samples.assign(source=["<b>"] * 10 + ["Lyon"] * 10))
-    said = run(tmp_path, data).stdout
+    said = run(tmp_path, data, "--show", "source").stdout
     assert said.index("confounded with 'source'") < said.index("Which genes differ?")
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert page.index("confounded with") < page.index('class="answers"')
