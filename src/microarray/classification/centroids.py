@@ -11,6 +11,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.utils.validation import check_is_fitted
 
 from microarray.classification.base import GeneClassifier, class_array
+from microarray.classification.batches import sample_weights, without_batches
 from microarray.classification.folds import Split, checked_scheme, make_splits
 from microarray.core.arrays import ArrayLike, Floats, Ints
 from microarray.core.errors import InputError, listed
@@ -229,20 +230,32 @@ class ShrunkenCentroidsCV(CentroidClassifier):
         self.priors = priors
         self.random_state = random_state
 
-    def fit(self, X: Expression, y: Labels, groups: Labels | None = None) -> Self:
-        """Learn from samples × genes. Samples of one of the `groups` stay in one fold."""
+    def fit(
+        self, X: Expression, y: Labels, groups: Labels | None = None, batch: Labels | None = None
+    ) -> Self:
+        """Learn from samples × genes. Samples of one of the `groups` stay in one fold.
+
+        The effects of `batch` are removed, and learned anew in each fold.
+        """
         study = self._study(X, y)
+        if (batches := study.block_codes(batch, "batch")) is None:
+            batches = np.zeros_like(study.codes)
+        else:
+            study = study.with_values(without_batches(study.matrix.values, study.codes, batches))
         self.classes_, self.priors_ = class_array(study), class_priors(self.priors, study)
         scheme, root = checked_scheme(self.cv, study), root_seed(self.random_state)
         centroids = fit_centroids(study)
-        splits = make_splits(scheme, study.codes, study.block_codes(groups, "groups"), root)
+        units = study.block_codes(groups, "groups")
+        splits = make_splits(scheme, study.codes, units, root, batches=batches)
         strengths = np.sort(np.abs(centroids.statistics).max(axis=0))
         thresholds = _thresholds(self.thresholds, strengths[-1])
         n_genes = len(strengths) - np.searchsorted(strengths, thresholds, side="right")
-        wrong, tested = _held_out_errors(study, splits, centroids, self.priors_, thresholds)
+        wrong, tested = _held_out_errors(
+            study, batches, splits, centroids, self.priors_, thresholds
+        )
         # A model without genes calls the likeliest class, even if a fold's still has some.
         wrong[n_genes == 0] = tested * (np.arange(len(tested)) != self.priors_.argmax())
-        rates = wrong / np.maximum(tested, 1)
+        rates = wrong / np.where(tested > 0, tested, 1)
         self.path_ = pd.DataFrame(
             {
                 "n_genes": n_genes,
@@ -268,8 +281,13 @@ def _thresholds(option: Any, highest: float) -> Floats:
 
 
 def _held_out_errors(
-    study: Study, splits: list[Split], whole: Centroids, priors: Floats, thresholds: Floats
-) -> tuple[Ints, Ints]:
+    study: Study,
+    batches: Ints,
+    splits: list[Split],
+    whole: Centroids,
+    priors: Floats,
+    thresholds: Floats,
+) -> tuple[Floats, Floats]:
     """The errors by threshold and class, and the predictions made for each class.
 
     As in pamr, the folds take the whole study's standard errors and priors. A threshold then
@@ -278,39 +296,39 @@ def _held_out_errors(
     """
     values, n_classes = study.matrix.values.T, len(study.labels)
     members = np.eye(n_classes, dtype=np.intp)[study.codes]
-    wrong = np.zeros((len(thresholds), n_classes), dtype=np.intp)
-    tested = np.zeros(n_classes, dtype=np.intp)
-    for batch in _batches(splits, max(1, _CENTROIDS_PER_PASS // n_classes)):
+    weighted = members * sample_weights(study.codes, batches)[:, None]
+    wrong, tested = np.zeros((len(thresholds), n_classes)), np.zeros(n_classes)
+    for run in _runs(splits, 1 if batches.any() else max(1, _CENTROIDS_PER_PASS // n_classes)):
+        if batches.any():
+            values = without_batches(study.matrix.values, study.codes, batches, run[0].train).T
         classes, folds = np.full((2, len(study.codes)), -1)
         log_priors = np.zeros((n_classes, len(study.codes)))
-        for fold, (train, test) in enumerate(batch):
+        for fold, (train, test) in enumerate(run):
             classes[train], folds[test] = study.codes[train], fold
             learned = members[train].any(axis=0)
             log_priors[:, test] = np.where(learned, np.log(priors), -np.inf)[:, None]
-        _, centres, differences, scales = fold_moments(
-            values, classes, n_classes, folds, len(batch)
-        )
+        _, centres, differences, scales = fold_moments(values, classes, n_classes, folds, len(run))
         for row in scales:
             # One sample of each class says nothing of how genes vary.
             row[:] = whole.scale if np.isnan(row).all() else offset_deviations(row)
         scores = path_scores(values, folds, centres, differences, scales, whole.errors, thresholds)
-        held_out = members * (folds >= 0)[:, None]
+        held_out = weighted * (folds >= 0)[:, None]
         wrong += ((scores + log_priors).argmax(axis=1) != study.codes) @ held_out
         tested += held_out.sum(axis=0)
     return wrong, tested
 
 
-def _batches(splits: list[Split], most: int) -> Iterator[list[Split]]:
+def _runs(splits: list[Split], most: int) -> Iterator[list[Split]]:
     """Runs of splits that hold out different samples of one set, and so can share a pass."""
-    batch: list[Split] = []
+    run: list[Split] = []
     pool: set[int] = set()
     held_out: set[int] = set()
     for split in splits:
         test = set(split.test.tolist())
         samples = test.union(split.train.tolist())
-        if batch and (len(batch) == most or samples != pool or test & held_out):
-            yield batch
-            batch, held_out = [], set()
-        batch.append(split)
+        if run and (len(run) == most or samples != pool or test & held_out):
+            yield run
+            run, held_out = [], set()
+        run.append(split)
         pool, held_out = samples, held_out | test
-    yield batch
+    yield run

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Hashable
 from contextlib import closing
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,8 @@ from sklearn import config_context
 from sklearn.base import clone, is_classifier
 
 from microarray.classification.base import Classes, class_array
-from microarray.classification.centroids import CentroidClassifier, ShrunkenCentroidsCV
+from microarray.classification.batches import held_out_whole, sample_weights, without_batches
+from microarray.classification.centroids import ShrunkenCentroidsCV
 from microarray.classification.choices import MOST_REPEATS
 from microarray.classification.folds import (
     PermutedLabels,
@@ -24,9 +25,10 @@ from microarray.classification.folds import (
 )
 from microarray.classification.pipelines import (
     chosen_genes,
-    groups_arguments,
+    fit_arguments,
     may_use_names,
     seeded,
+    split_preparation,
 )
 from microarray.classification.roc import Roc, roc
 from microarray.core.arrays import Floats, Ints
@@ -37,6 +39,7 @@ from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.options import check_count, refuse_options
 from microarray.core.parallel import Progress, map_chunks, progress_reporter
 from microarray.core.results import Result
+from microarray.stats.hypotheses import confounded, is_estimable
 from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed, stream
 
 
@@ -52,6 +55,10 @@ class Evaluation(Result):
         The mean of the classes' errors. Chance is 1 − 1 / classes, whatever their sizes.
     baseline : float
         The error of always calling the largest class.
+    weights : Series
+        Each tested sample's weight in these errors: 1, unless batches differ in their classes.
+    uncorrected_error : float
+        The error if held-out samples keep their batch's effect, as a saved model's samples do.
     confusion : DataFrame
         Predictions counted by true class (rows) and predicted class, over all repeats.
     labels, predictions, sample_errors : Series
@@ -76,6 +83,8 @@ class Evaluation(Result):
     error: float
     balanced_error: float
     baseline: float
+    weights: pd.Series
+    uncorrected_error: float
     confusion: pd.DataFrame
     labels: pd.Series
     predictions: pd.Series
@@ -97,6 +106,8 @@ class Evaluation(Result):
         table = pd.DataFrame(
             {"class": self.labels, "predicted": self.predictions, "error": self.sample_errors}
         )
+        if not np.allclose(self.weights, 1):
+            table["weight"] = self.weights.to_numpy()
         if self.probabilities is not None:
             for label, column in self.probabilities.items():
                 table[f"probability_{label}"] = column.to_numpy()
@@ -111,11 +122,12 @@ class Evaluation(Result):
         if self.probabilities is None:
             raise InputError("This classifier gives no probabilities, so it has no ROC curve.")
         targets = self.probabilities.iloc[:, 1:] if len(self.confusion) == 2 else self.probabilities
+        weights = self.weights.to_numpy()
         is_in = {label: (self.labels == label).to_numpy() for label in targets}
         return {
-            label: roc(members, targets[label].to_numpy())
+            label: roc(members, targets[label].to_numpy(), weights)
             for label, members in is_in.items()
-            if 0 < members.sum() < len(members)
+            if weights[members].any() and weights[~members].any()
         }
 
     def _headline(self) -> str:
@@ -127,6 +139,8 @@ class Evaluation(Result):
             f"Balanced error {self.balanced_error:.1%}, against "
             f"{1 - 1 / len(self.confusion):.1%} by chance.",
         ]
+        if not np.allclose(self.weights, 1):
+            lines.append("Samples are weighted to give every batch the same mix of classes.")
         if self.p_value is not None:
             tried = f"{'all ' * self.exact}{counted(len(self.null_errors), 'permutation')}"
             caution = " There are too few samples to tell." * self.too_few_samples
@@ -149,15 +163,12 @@ class _Job:
     classes: Classes
     codes: Ints
     groups: Ints | None
+    batches: Ints  # those to correct; all 0 if there are none
     originals: Ints  # by sample: itself, or the first array of which it is a copy
     scheme: Any
     repeats: int
     root: int
     null: PermutedLabels | None
-
-    @cached_property
-    def matrix(self) -> Matrix:
-        return as_matrix(self.values)
 
     def splits(self, codes: Ints) -> list[Split]:
         """One seed serves all permutations, so that an error depends on the labels alone.
@@ -167,7 +178,9 @@ class _Job:
         return [
             Split(train[~np.isin(self.originals[train], self.originals[test])], test)
             for repeat in range(self.repeats)
-            for train, test in make_splits(self.scheme, codes, self.groups, self.root, repeat)
+            for train, test in make_splits(
+                self.scheme, codes, self.groups, self.root, repeat, self.batches
+            )
         ]
 
     def rows(self, rows: Ints) -> Any:
@@ -175,16 +188,50 @@ class _Job:
             return self.values[rows]
         return pd.DataFrame(self.values[rows], self.samples[rows], self.names, copy=False)
 
-    def fit(self, codes: Ints, train: Ints) -> Any:
+    def prepare_all(self, labels: Classes | None) -> Matrix:
+        values = self.values
+        for step in split_preparation(clone(self.estimator))[0]:
+            values = step.fit_transform(values, labels)
+        return as_matrix(values)
+
+    def prepared(self, model: Any, codes: Ints, train: Ints, test: Ints) -> tuple[Any, Any, Any]:
+        """Fit the preparation and the batches' effects to the training samples.
+
+        Returns those samples, and the held-out ones with and without the batches' correction.
+        """
+        training, held_out = self.rows(train), self.rows(test)
+        for step in split_preparation(model)[0]:
+            training = step.fit_transform(training, self.classes[codes[train]])
+            held_out = step.transform(held_out) if len(test) else training[:0]
+        if not self.batches.any():
+            return training, held_out, None
+        rows, n = np.append(train, test), len(train)
+        values = np.vstack([training, held_out])
+        corrected: Any = without_batches(values, codes[rows], self.batches[rows], slice(n))
+        if isinstance(training, pd.DataFrame):
+            corrected = pd.DataFrame(corrected, self.samples[rows], training.columns)
+        return corrected[:n], corrected[n:], held_out
+
+    def learn(self, classifier: Any, training: Any, codes: Ints, train: Ints) -> Any:
+        given = fit_arguments(
+            classifier,
+            groups=None if self.groups is None else self.groups[train],
+            batch=self.batches[train] if self.batches.any() else None,
+        )
+        with config_context(enable_metadata_routing=False):
+            return classifier.fit(training, self.classes[codes[train]], **given)
+
+    def fit(self, codes: Ints, split: Split) -> tuple[Any, Any, Any, Any]:
+        """A fold's model, its classifier, and the held-out samples as `prepared` gives them."""
         model = clone(self.estimator)
-        groups = {} if self.groups is None else groups_arguments(model, self.groups[train])
         try:
-            with config_context(enable_metadata_routing=False):
-                return model.fit(self.rows(train), self.classes[codes[train]], **groups)
+            training, *held_out = self.prepared(model, codes, *split)
+            classifier = self.learn(split_preparation(model)[1], training, codes, split.train)
         except InputError as error:
             raise InputError(
-                f"In a fold that trains on {counted(len(train), 'sample')}: {error}"
+                f"In a fold that trains on {counted(len(split.train), 'sample')}: {error}"
             ) from error
+        return model, classifier, held_out[0], held_out[1]
 
     def codes_of(self, labels: Any) -> Ints:
         known = {label: code for code, label in enumerate(self.classes.tolist())}
@@ -197,6 +244,7 @@ class _Job:
 
 class _Fold(NamedTuple):
     called: Ints
+    uncorrected: Ints
     probabilities: Floats | None
     genes: pd.Series
 
@@ -210,6 +258,7 @@ def evaluate(
     repeats: int = 1,
     subject: Labels | None = None,
     groups: Labels | None = None,
+    batch: Labels | None = None,
     permutations: int = 0,
     nested: bool = True,
     rng: Seed = None,
@@ -239,11 +288,16 @@ def evaluate(
         ``cv`` splits by group.
     groups : optional
         scikit-learn's name for `subject`.
+    batch : array_like of shape (n_samples,), or a column's name, optional
+        Batch effects are fitted with the classes in each fold, after the pipeline's steps of
+        preparation. Batches of under four samples are held out whole. Labels are permuted within
+        batches, and errors are weighted as if every batch had the same mix of classes.
     permutations : int
         How many permutations to put through the same procedure, for a p-value.
     nested : bool
         False tests a `ShrunkenCentroidsCV` by the least balanced error of its own ``path_``, which
-        takes one fit for each permutation, not one a fold. The errors reported stay nested.
+        takes one fit for each permutation, not one a fold. The errors reported stay nested. Steps
+        of preparation may come before it.
     rng : int or Generator, optional
         Seeds the folds, the permutations, and each ``random_state`` that is None.
     n_jobs : int, optional
@@ -264,8 +318,8 @@ def evaluate(
     if subject is not None:
         refuse_options("`subject` keeps samples together", groups=groups)
     study, groups = as_study(X, y), groups if subject is None else subject
-    job = _plan(estimator, study, cv, repeats, groups, permutations, rng)
-    if not nested and not isinstance(estimator, ShrunkenCentroidsCV):
+    job = _plan(estimator, study, groups, batch, rng, cv, repeats, permutations)
+    if not nested and not isinstance(split_preparation(estimator)[1], ShrunkenCentroidsCV):
         raise InputError("nested=False needs a ShrunkenCentroidsCV, whose path it tests.")
     splits = job.splits(study.codes)
     _check_learnable(study, splits)
@@ -273,20 +327,37 @@ def evaluate(
     total = len(splits) * (1 + len(chunks))
     with progress_reporter(progress, total, "Cross-validating") as report:
         folds = _run(_real_fold, job, splits, n_jobs, report)
-        work = partial(_null_error, _nested_error if nested else _least_path_error)
+        # Preparation without the labels is the same for every permutation.
+        by_path = bool(chunks) and not nested
+        error = partial(_least_path_error, job.prepare_all(None)) if by_path else _nested_error
+        work = partial(_null_error, error)
         null = _run(work, job, chunks, n_jobs, lambda n: report(len(splits) * (1 + n)))
-    tested = _least_path_error(job, study.codes) if chunks and not nested else None
+    tested = None
+    if by_path:
+        # A difference that normalisation removes once it knows the classes must not count.
+        normalised = job.prepare_all(job.classes[job.codes])
+        tested = max(error(job, job.codes), _least_path_error(normalised, job, job.codes))
     return _summary(study, job, splits, folds, np.array(null, dtype=float), tested)
+
+
+def fit_classifier(
+    estimator: Any, X: Expression, y: Labels, *, subject: Labels | None, batch: Labels | None
+) -> Any:
+    """A copy of `estimator`, fitted on all prepared samples as `evaluate` fits it in a fold."""
+    job = _plan(estimator, as_study(X, y), subject, batch, 0)
+    rows = np.arange(len(job.codes))
+    return replace(job, names=job.genes).fit(job.codes, Split(rows, rows[:0]))[0]
 
 
 def _plan(
     estimator: Any,
     study: Study,
-    cv: Any,
-    repeats: int,
     groups: Labels | None,
-    permutations: int,
+    batch: Labels | None,
     rng: Seed,
+    cv: Any = None,
+    repeats: int = 1,
+    permutations: int = 0,
 ) -> _Job:
     is_estimator = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
     if not is_estimator or not is_classifier(estimator):
@@ -300,13 +371,17 @@ def _plan(
     group_codes, first = study.block_codes(groups, "groups"), originals(study.matrix)
     if isinstance(scheme, int | str | None):
         group_codes = _with_copies(group_codes, first)
-    if group_codes is not None:
-        _check_spread(study, group_codes)
+    units, batches = group_codes, _batch_codes(study, batch)
+    corrected = batches
+    if isinstance(scheme, int | str | None) and batches.any():
+        units, corrected = held_out_whole(batches, group_codes)
+    if units is not None:
+        _check_spread(study, units)
     null = None
     if check_count(permutations, "permutations", least=0, most=MOST_PERMUTATIONS):
-        is_fixed = isinstance(scheme, list)
-        fixed = make_splits(scheme, study.codes, group_codes, root) if is_fixed else []
-        null = permuted_labels(study.codes, group_codes, fixed, permutations, stream(root, 0, 0))
+        fixed = make_splits(scheme, study.codes, units, root) if isinstance(scheme, list) else []
+        seed = stream(root, 0, 0)
+        null = permuted_labels(study.codes, group_codes, batches, fixed, permutations, seed)
     genes = study.matrix.genes
     # scikit-learn takes only unique text for names.
     named = may_use_names(estimator) and genes.inferred_type == "string" and genes.is_unique
@@ -318,13 +393,23 @@ def _plan(
         study.matrix.samples,
         class_array(study),
         study.codes,
-        group_codes,
+        units,
+        corrected,
         first,
         scheme,
         repeats,
         root,
         null,
     )
+
+
+def _batch_codes(study: Study, batch: Labels | None) -> Ints:
+    if (batches := study.block_codes(batch, "batch")) is None:
+        return np.zeros_like(study.codes)
+    classes = np.eye(len(study.labels))[study.codes]
+    if not is_estimable(classes[:, 1:], np.eye(batches.max() + 1)[batches]):
+        raise confounded(batch if isinstance(batch, str) else "batch", [], "the classes")
+    return batches
 
 
 def _with_copies(groups: Ints | None, first: Ints) -> Ints | None:
@@ -368,16 +453,14 @@ def _run(
 
 
 def _real_fold(job: _Job, split: Split) -> _Fold:
-    model, held_out = job.fit(job.codes, split.train), job.rows(split.test)
-    genes = chosen_genes(model, job.genes)
-    if not hasattr(model, "predict_proba"):
-        return _Fold(job.codes_of(model.predict(held_out)), None, genes)
-    own, codes = model.predict_proba(held_out), job.codes_of(model.classes_)
-    probabilities = np.zeros((len(split.test), len(job.classes)))
-    probabilities[:, codes] = own
-    if isinstance(model, CentroidClassifier):  # Others may not predict their likeliest class.
-        return _Fold(codes[own.argmax(axis=1)], probabilities, genes)
-    return _Fold(job.codes_of(model.predict(held_out)), probabilities, genes)
+    model, classifier, held_out, uncorrected = job.fit(job.codes, split)
+    probabilities = None
+    if hasattr(classifier, "predict_proba"):
+        probabilities = np.zeros((len(split.test), len(job.classes)))
+        probabilities[:, job.codes_of(classifier.classes_)] = classifier.predict_proba(held_out)
+    called = job.codes_of(classifier.predict(held_out))
+    as_new = called if uncorrected is None else job.codes_of(classifier.predict(uncorrected))
+    return _Fold(called, as_new, probabilities, chosen_genes(model, job.genes))
 
 
 def _null_error(error: Callable[[_Job, Ints], float], job: _Job, chunk: range) -> float:
@@ -385,23 +468,25 @@ def _null_error(error: Callable[[_Job, Ints], float], job: _Job, chunk: range) -
     return error(job, job.null.draw(chunk)[0])
 
 
-def _least_path_error(job: _Job, codes: Ints) -> float:
+def _least_path_error(prepared: Expression, job: _Job, codes: Ints) -> float:
     """Too hopeful to quote, but equally so under every permutation, which is all a test needs."""
-    model = clone(job.estimator).fit(job.matrix, job.classes[codes], job.groups)
-    return float(model.path_["balanced_error"].min())
+    classifier = clone(split_preparation(job.estimator)[1])
+    path = job.learn(classifier, prepared, codes, np.arange(len(codes))).path_
+    return float(path["balanced_error"].min())
 
 
 def _nested_error(job: _Job, codes: Ints) -> float:
-    confusion = np.zeros((len(job.classes),) * 2, dtype=np.intp)
-    for train, test in job.splits(codes):
-        called = np.unique(codes[train])
+    confusion, weights = np.zeros((len(job.classes),) * 2), sample_weights(codes, job.batches)
+    for split in job.splits(codes):
+        called = np.unique(codes[split.train])
         if len(called) > 1:
-            called = job.codes_of(job.fit(codes, train).predict(job.rows(test)))
-        np.add.at(confusion, (codes[test], called), 1)
+            _, classifier, held_out, _ = job.fit(codes, split)
+            called = job.codes_of(classifier.predict(held_out))
+        np.add.at(confusion, (codes[split.test], called), weights[split.test])
     return _balanced_error(confusion)
 
 
-def _balanced_error(confusion: Ints) -> float:
+def _balanced_error(confusion: Floats) -> float:
     tested = confusion.sum(axis=1)
     return float(np.mean((tested - confusion.diagonal())[tested > 0] / tested[tested > 0]))
 
@@ -425,7 +510,16 @@ def _summary(
     rows = np.concatenate([test for _, test in splits])
     votes = np.zeros((len(study.codes), len(job.classes)), dtype=np.intp)
     np.add.at(votes, (rows, np.concatenate([fold.called for fold in folds])), 1)
-    confusion = np.eye(len(job.classes), dtype=np.intp)[study.codes].T @ votes
+    members = np.eye(len(job.classes), dtype=np.intp)[study.codes].T
+    weights = sample_weights(study.codes, job.batches)
+    confusion, weighted = members @ votes, (members * weights) @ votes
+    # What a batch's own samples show is known to the model, so the baseline knows it too.
+    cells = np.zeros((job.batches.max() + 1, len(job.classes)))
+    np.add.at(cells, (job.batches[rows], study.codes[rows]), weights[rows])
+
+    def error(calls: list[Ints]) -> float:
+        return float(np.average(np.concatenate(calls) != study.codes[rows], weights=weights[rows]))
+
     tested = np.unique(rows)
     votes, codes, samples = votes[tested], study.codes[tested], job.samples[tested]
     times = votes.sum(axis=1)
@@ -437,14 +531,16 @@ def _summary(
         probabilities = pd.DataFrame(sums[tested] / times[:, None], samples, job.classes)
         ranking += probabilities.to_numpy() / 2  # This only breaks ties.
 
-    balanced, p_value = _balanced_error(confusion), None
+    balanced, p_value = _balanced_error(weighted), None
     tested_error = balanced if tested_error is None else tested_error
     if job.null is not None:
         p_value = float(job.null.plan.p_value(np.count_nonzero(null <= tested_error + 1e-12)))
     return Evaluation(
-        error=float((len(rows) - confusion.trace()) / len(rows)),
+        error=error([fold.called for fold in folds]),
         balanced_error=balanced,
-        baseline=float((len(rows) - confusion.sum(axis=1).max()) / len(rows)),
+        baseline=error([cells.argmax(axis=1)[job.batches[rows]]]),
+        weights=pd.Series(weights[tested], samples, name="weight"),
+        uncorrected_error=error([fold.uncorrected for fold in folds]),
         confusion=pd.DataFrame(
             confusion, pd.Index(job.classes, name="class"), pd.Index(job.classes, name="predicted")
         ),

@@ -45,7 +45,7 @@ def checked_scheme(cv: Any, study: Study) -> Any:
 
 
 def make_splits(
-    scheme: Any, codes: Ints, groups: Ints | None, root: int, repeat: int = 0
+    scheme: Any, codes: Ints, groups: Ints | None, root: int, repeat: int = 0, batches: Any = 0
 ) -> list[Split]:
     """The splits of a `checked_scheme`. They depend on nothing but the arguments."""
     if isinstance(scheme, list):
@@ -60,7 +60,8 @@ def make_splits(
         # With more folds than this, they would differ in their mix of classes.
         scheme = np.clip(np.count_nonzero(holds, axis=0).max(), 2, DEFAULT_FOLDS)
     n_folds = len(holds) if scheme == "loo" else min(scheme, len(holds))
-    folds = _deal(holds, n_folds, stream(root, repeat))[units]
+    cells = class_counts(codes * (np.max(batches) + 1) + batches, units)
+    folds = _deal(cells, n_folds, stream(root, repeat))[units]
     return [Split(np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in range(n_folds)]
 
 
@@ -133,12 +134,18 @@ class PermutedLabels(NamedTuple):
 
 
 def permuted_labels(
-    codes: Ints, groups: Ints | None, fixed: list[Split], permutations: int, rng: Seed
+    codes: Ints,
+    groups: Ints | None,
+    batches: Ints,
+    fixed: list[Split],
+    permutations: int,
+    rng: Seed,
 ) -> PermutedLabels:
     """Groups of one class swap labels as wholes; a group of several shuffles its own.
 
-    `fixed` splits may have been stratified by the real labels, which would give those an edge
-    over shuffled ones. So labels then move only within a fold.
+    Labels move only within a batch, or between groups that lie in the same batches. `fixed` splits
+    may have been stratified by the real labels, which would give those an edge over shuffled ones.
+    So labels then move only within a fold.
     """
     samples = np.arange(len(codes))
     groups = samples if groups is None else groups
@@ -146,7 +153,7 @@ def permuted_labels(
     _, first, units = np.unique(
         np.where(mixed, -1 - samples, groups), return_index=True, return_inverse=True
     )
-    keys = [np.where(mixed, groups, -1)]
+    keys = [np.where(mixed, groups, -1), class_counts(batches, units)[units] > 0]
     if any(np.ptp(groups[test]) > 0 for _, test in fixed):
         keys += [np.isin(samples, test) for _, test in fixed]
     blocks = np.unique(np.column_stack(keys)[first], axis=0, return_inverse=True)[1].ravel()

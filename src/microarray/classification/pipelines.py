@@ -1,6 +1,7 @@
 """Looking into any scikit-learn classifier, through pipelines and searches."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import has_fit_parameter
 
 from microarray.core.arrays import Bools, Ints
+from microarray.preprocessing.step import Step
 from microarray.preprocessing.transformers import ProbeCollapser
 
 
@@ -52,20 +54,32 @@ def may_use_names(estimator: Any) -> bool:
     )
 
 
-def groups_arguments(model: Any, groups: Ints) -> dict[str, Ints]:
-    """The arguments of `model.fit` that take `groups` to each part that makes folds."""
+def split_preparation(model: Any) -> tuple[list[Any], Any]:
+    """The steps of preparation with which a pipeline begins, and the rest of it."""
+    steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else []
+    preparation = list(takewhile(lambda step: isinstance(step, Step), steps))
+    if not preparation:
+        return [], model
+    return preparation, model[len(preparation) :] if steps[len(preparation) + 1 :] else steps[-1]
+
+
+def fit_arguments(model: Any, **given: Ints | None) -> dict[str, Ints]:
+    """The arguments of `model.fit` that take `groups` and `batch` to each part that makes folds."""
     if isinstance(model, Pipeline):
         return {
-            f"{name}__{argument}": groups
+            f"{name}__{argument}": codes
             for name, step in model.steps
-            for argument in groups_arguments(step, groups)
+            for argument, codes in fit_arguments(step, **given).items()
         }
-    if not hasattr(model, "fit"):
-        return {}
     splits_by_group = any(
         "Group" in kind.__name__ for kind in type(getattr(model, "cv", None)).__mro__
     )
-    return {"groups": groups} if has_fit_parameter(model, "groups") or splits_by_group else {}
+    return {
+        name: codes
+        for name, codes in given.items()
+        if codes is not None and hasattr(model, "fit")
+        if has_fit_parameter(model, name) or (name == "groups" and splits_by_group)
+    }
 
 
 def chosen_genes(model: Any, genes: pd.Index) -> pd.Series:

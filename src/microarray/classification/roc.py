@@ -21,7 +21,7 @@ class Roc(NamedTuple):
     high: float
 
 
-def roc(is_target: Bools, scores: Floats) -> Roc:
+def roc(is_target: Bools, scores: Floats, weights: Floats | None = None) -> Roc:
     """The curve of scores that should be high where `is_target`.
 
     The interval is Newcombe's (2006, Stat Med 25:559, method 5). It holds each AUC from which the
@@ -33,9 +33,11 @@ def roc(is_target: Bools, scores: Floats) -> Roc:
     >>> curve.auc, round(curve.low, 2), curve.high
     (1.0, 0.8, 1.0)
     """
-    false, true, _ = roc_curve(is_target, scores)
+    weights = np.ones(len(scores)) if weights is None else weights
+    false, true, _ = roc_curve(is_target, scores, sample_weight=weights)
     area = float(auc(false, true))
-    m, n = np.count_nonzero(is_target), np.count_nonzero(~is_target)
+    # Kish's effective numbers of samples.
+    m, n = (part.sum() ** 2 / (part @ part) for part in (weights[is_target], weights[~is_target]))
 
     def excess(value: float) -> float:
         shape = (1 - value) / (2 - value) + value / (1 + value)

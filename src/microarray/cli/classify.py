@@ -27,6 +27,7 @@ from microarray.report.folder import check_folder
     metavar="COLUMN",
     help="Samples with one value here, such as a patient's, stay in one fold.",
 )
+@click.option("--batch", metavar="COLUMN", help="Batches, whose effects are learned in each fold.")
 @click.option(
     "--method", type=click.Choice(["centroids", "svm"]), default="centroids", show_default=True
 )
@@ -53,6 +54,7 @@ def command(
     source: Source,
     group: str | None,
     blocks: str | None,
+    batch: str | None,
     folds: int | None,
     leave_one_out: bool,
     repeats: int,
@@ -74,6 +76,7 @@ def command(
     check_folder(out, "classify", classify.FILES)
     raw = source.read()
     group, blocks = check_group(raw, group), blocks and check_group(raw, blocks, "--subject")
+    batch = batch and check_group(raw, batch, "--batch")
     scheme = {
         "cv": "loo" if leave_one_out else folds,
         "repeats": repeats,
@@ -81,6 +84,8 @@ def command(
     }
     dataset = source.distinct(group)
     with stage("Classifying"):
-        output = classify.run(dataset, source.preparation, group, blocks, options, scheme, run)
+        output = classify.run(
+            dataset, source.preparation, group, blocks, batch, options, scheme, run
+        )
     deliver(output, out, source, run)
     click.echo(f"It is saved as {out / MODEL_FILE}.")

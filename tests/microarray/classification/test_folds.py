@@ -31,7 +31,7 @@ def test_groups_stay_whole_and_both_classes_can_be_learned(seed, scheme):
 def test_patients_of_one_class_swap_whole_and_pairs_swap_inside():
     groups = np.array([0, 0, 0, 1, 1, 2, 3, 3, 4, 4])
     codes = np.array([0, 0, 0, 1, 1, 1, 0, 1, 1, 0])
-    null = permuted_labels(codes, groups, [], 1000, 0)
+    null = permuted_labels(codes, groups, 0 * codes, [], 1000, 0)
     drawn = null.draw(range(null.plan.count))
     assert len(np.unique(drawn, axis=0)) == len(drawn) == 3 * 2 * 2
     assert (drawn[:, [0, 0, 3]] == drawn[:, [1, 2, 4]]).all()
@@ -41,7 +41,7 @@ def test_patients_of_one_class_swap_whole_and_pairs_swap_inside():
 def test_fixed_splits_keep_their_mix_of_classes():
     codes = np.repeat([0, 1], 9)
     splits = make_splits(3, codes, None, 0)
-    drawn = permuted_labels(codes, None, splits, 50, 0).draw(range(50))
+    drawn = permuted_labels(codes, None, 0 * codes, splits, 50, 0).draw(range(50))
     assert all((drawn[:, test].sum(axis=1) == 3).all() for _, test in splits)
     assert len(np.unique(drawn, axis=0)) > 40
 
@@ -56,4 +56,5 @@ def test_fixed_splits_keep_their_mix_of_classes():
     ],
 )
 def test_least_p_value(codes, groups, least):
-    assert permuted_labels(np.array(codes), groups, [], 9, 0).least_p_value == pytest.approx(least)
+    codes = np.array(codes)
+    assert permuted_labels(codes, groups, 0 * codes, [], 9, 0).least_p_value == pytest.approx(least)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from microarray.classification.centroids import (
@@ -14,9 +13,9 @@ from microarray.classification.centroids import (
     ShrunkenCentroidsCV,
 )
 from microarray.classification.choices import MODEL_FILE
-from microarray.classification.evaluate import Evaluation, evaluate
+from microarray.classification.evaluate import Evaluation, evaluate, fit_classifier
 from microarray.classification.model_file import save_model
-from microarray.classification.pipelines import chosen_genes, groups_arguments
+from microarray.classification.pipelines import chosen_genes
 from microarray.classification.selection import SelectGenes
 from microarray.classification.svm import SVM
 from microarray.core.dataset import Dataset
@@ -36,6 +35,7 @@ def run(
     preparation: Preparation,
     group: str,
     blocks: str | None,
+    batch: str | None,
     options: dict[str, Any],
     folds: dict[str, Any],
     how: Run,
@@ -47,14 +47,13 @@ def run(
     # Names may repeat, so each gene carries its row through the preparation.
     numbered = replace(labelled, genes=labelled.genes.assign(**{_ROW: range(len(raw.genes))}))
     prepared = prepare(numbered, preparation)
-    final, patients = clone(Pipeline(steps)), study.block_codes(blocks)
-    grouping = {} if patients is None else groups_arguments(final, patients)
-    final.fit(prepared.dataset.X, prepared.dataset.samples[group], **grouping)
+    final = fit_classifier(Pipeline(steps), prepared.dataset, group, subject=blocks, batch=batch)
     result = evaluate(
         Pipeline([*preparation.sklearn_steps(labelled), *steps]),
         raw,
         group,
         groups=blocks,
+        batch=batch,
         **folds,
         **how,
     )
@@ -65,6 +64,7 @@ def run(
             "preparation": prepared.steps,
             "group": group,
             "blocks": blocks,
+            "batch": batch,
             "options": options,
             **_facts(len(genes), final[-1], result),
         },

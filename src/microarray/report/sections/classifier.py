@@ -3,7 +3,7 @@
 from typing import Any
 
 from microarray.classification.centroids import ShrunkenCentroidsCV
-from microarray.classification.evaluate import Evaluation, evaluate
+from microarray.classification.evaluate import Evaluation, evaluate, fit_classifier
 from microarray.core.errors import InputError, counted, listed
 from microarray.plot.sizes import centroids_size, confusion_size
 from microarray.report.content import (
@@ -29,7 +29,9 @@ def build(setting: Setting) -> Section:
         return NO_GROUPS
     assert setting.design is not None
     dataset, sides, pair = (
-        setting.explored,
+        setting.dataset
+        if setting.expressed is None
+        else setting.dataset.take_genes(setting.expressed),
         setting.sides,
         setting.subject_column or setting.options.pair,
     )
@@ -38,9 +40,10 @@ def build(setting: Setting) -> Section:
     subjects = None if units is None else design.study.for_all(units)
     model = ShrunkenCentroidsCV(random_state=setting.run["rng"] % 2**32)
     test: dict[str, Any] = {"permutations": _PERMUTATIONS, "nested": False}
+    related: dict[str, Any] = {"subject": subjects, "batch": setting.options.batch}
     try:
-        result = evaluate(model, dataset, sides, subject=subjects, **test, **setting.run)
-        model.fit(dataset, sides, groups=subjects)
+        result = evaluate(model, dataset, sides, **related, **test, **setting.run)
+        model = fit_classifier(model, dataset, sides, **related)
     except InputError as error:
         return not_applicable(f"Too few samples to test a classifier. {error}")
 

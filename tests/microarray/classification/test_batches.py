@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import metrics
+from sklearn.pipeline import make_pipeline
+
+import microarray as ma
+from microarray.classification.batches import held_out_whole, without_batches
+from microarray.classification.folds import permuted_labels
+
+# Each batch's samples of the two classes.
+LAYOUTS = {
+    "pairs": [(1, 1)] * 12,
+    "uneven": [(13, 2), (2, 13)],
+    "one class in some": [(8, 0), (6, 6), (0, 8)],
+    "large and small": [(8, 3), (2, 7), (1, 1), (2, 0), (0, 2), (1, 2), (1, 0)],
+}
+MODEL = ma.ShrunkenCentroidsCV(6, cv=3)
+
+
+def study(layout, seed, shift=0.0, spread=0.7):
+    rng, counts = np.random.default_rng(seed), np.array(LAYOUTS[layout])
+    y = np.repeat(np.tile([0, 1], len(counts)), counts.ravel())
+    batch = np.repeat(np.arange(len(counts)), counts.sum(axis=1))
+    X = rng.normal(size=(len(y), 60)) + rng.normal(0, spread, (len(counts), 60))[batch]
+    return X + shift * np.outer(y, np.arange(60) < 10), y, batch
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_noise_is_at_chance(layout):
+    results = []
+    for seed in range(20):
+        X, y, batch = study(layout, seed)
+        test = {"cv": 3, "permutations": 4, "nested": False, "rng": seed, "n_jobs": 1}
+        result = ma.evaluate(MODEL, X, y, batch=batch, **test)
+        results.append([result.error, result.p_value <= 0.2])
+    error, significant = np.mean(results, axis=0)
+    assert error == pytest.approx(0.5, abs=0.1) and significant <= 0.35
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_true_classes_are_found(layout):
+    X, y, batch = study(layout, 0, shift=4)
+    result = ma.evaluate(MODEL, X, y, batch=batch, cv=4, permutations=19, nested=False, rng=0)
+    assert result.error <= 0.08 and result.p_value <= 0.1
+
+
+def test_large_effects_are_removed_after_the_logarithm():
+    X, y, batch = study("uneven", 0, shift=3, spread=8)
+    model = make_pipeline(ma.Log2(scale="linear", floor=1e-20), ma.SVM(C=1))
+    result = ma.evaluate(model, 2**X, y, batch=batch, cv=4, permutations=4, rng=0)
+    assert result.error <= 0.08 and result.p_value == 1 / 5
+    assert result.uncorrected_error > result.error
+
+
+def test_errors_are_averaged_over_the_cells():
+    X, y, batch = study("uneven", 1)
+    result = ma.evaluate(MODEL, X, y, batch=batch, rng=0)
+    assert result.error == pytest.approx(result.sample_errors.groupby([y, batch]).mean().mean())
+    assert result.baseline == pytest.approx(0.5)
+    weights = np.where(y == batch, 1 / 13, 1 / 2)
+    auc = metrics.roc_auc_score(y, result.probabilities[1], sample_weight=weights)
+    assert result.roc()[1].auc == pytest.approx(auc)
+
+
+def test_effects_are_those_of_the_training_samples():
+    X, y, batch = study("uneven", 0)
+    train = np.arange(len(y)) % 3 > 0
+    X[1, 0] = np.nan
+    shifts = X - without_batches(X, y, batch, train)
+    for gene in 0, 1:
+        rows = train & ~np.isnan(X[:, gene])
+        design = np.column_stack([np.ones(len(y)), y, batch])[rows]
+        effect = np.linalg.lstsq(design, X[rows, gene])[0][2]
+        assert_allclose(shifts[2:, gene], effect * (batch[2:] - batch[train].mean()))
+
+
+def test_small_batches_stay_whole_unless_a_subject_leaves_them():
+    batches = np.array([0, 0, 1, 1, 2, 2, 3, 3, 3, 3])
+    groups, corrected = held_out_whole(batches, np.array([0, 1, 2, 3, 4, 5, 5, 6, 7, 8]))
+    assert groups.tolist() == [1, 1, 0, 0, 2, 3, 3, 4, 5, 6]
+    assert corrected.tolist() == [0, 0, 0, 0, 1, 1, 2, 2, 2, 2]
+
+
+def test_labels_move_only_within_batches():
+    _, y, batch = study("large and small", 0)
+    drawn = permuted_labels(y, None, batch, [], 50, 0).draw(range(50))
+    members = np.eye(batch.max() + 1)[batch]
+    assert (drawn @ members == y @ members).all() and len(np.unique(drawn, axis=0)) > 45
+
+
+def test_batches_that_are_the_classes_are_refused():
+    X, y, _ = study("pairs", 0)
+    with pytest.raises(ma.InputError, match="confounded with the classes"):
+        ma.evaluate(MODEL, X, y, batch=y + 2 * (np.arange(24) < 12))
