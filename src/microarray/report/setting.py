@@ -237,8 +237,8 @@ class Setting:
 
     @property
     def _tested_variables(self) -> list[str]:
-        variables = () if self.design is None else self.design.variables
-        return [name for name in variables if name not in self.adjusted_for]
+        assert self.design is not None and self.model is not None
+        return [name for name in self.design.variables if name in self.model.hypothesis.variables]
 
     @property
     def _design_columns(self) -> list[str]:
@@ -258,6 +258,7 @@ class Setting:
         found = unnamed_subjects(self.design, others)
         others = others.drop(columns=[caution.column for caution in found])
         modelled = [*self._tested_variables, *self.block_columns]
+        modelled = [name for name in modelled if name in self.dataset.samples]
         groups = (
             self.sides
             if self._amount is None or self._tested_variables[1:]

@@ -17,6 +17,7 @@ from microarray.core.labels import Study
 Contrast = TypeAliasType("Contrast", str | Sequence[Hashable] | Mapping[Any, float])
 SeveralContrasts = Sequence[Contrast] | Mapping[Any, Contrast]
 
+_MOST_SIGNS = 300
 _FORMS = (
     'A contrast is two different labels, such as ("treated", "control"), a mapping of labels to '
     'weights, or a sum such as "(a + b) / 2 - c"'
@@ -44,6 +45,11 @@ def _parsed_sum(text: str, names: dict[str, Hashable]) -> dict[Hashable, float]:
     from formulaic.errors import FormulaicError
     from formulaic.utils.constraints import LinearConstraints
 
+    if len(re.findall("[-+*/(]", text)) > _MOST_SIGNS:
+        raise InputError(
+            f"The contrast is too long: a sum may have {_MOST_SIGNS} signs and brackets. In "
+            "Python, give a mapping of names to weights."
+        )
     used: list[str] = []
 
     def stand_in(match: re.Match[str]) -> str:

@@ -32,6 +32,7 @@ from microarray.stats.hypotheses import (
     about_slope,
     is_estimable,
     orthonormal,
+    too_many_coefficients,
 )
 from microarray.stats.linear_model import LinearModel, linear_model
 from microarray.stats.several_contrasts import jointly, several_contrasts
@@ -247,8 +248,8 @@ def as_design(
         from microarray.stats.formula import as_formula
 
         warn_if_labels_leaked(matrix)
-        parsed, study = as_formula(formula, matrix, y, reference)
-        made = Design(study, parsed.hypothesis, parsed.columns, variables=tuple(parsed.names))
+        parsed, study, titles = as_formula(formula, matrix, y, reference)
+        made = Design(study, parsed.hypothesis, parsed.columns, variables=tuple(titles))
     elif y is None:
         refuse_options("There are no groups without y", reference=reference)
         made = _of_columns(ungrouped(matrix), design, contrast)
@@ -315,6 +316,8 @@ def _of_columns(study: Study, design: Any, contrast: Any) -> Design:
     if not named:
         raise InputError("The design has no columns.")
     columns, basis = pd.DataFrame(named), None
+    if len(named) > len(columns):
+        raise too_many_coefficients(len(named), len(columns))
     for count, (name, column) in enumerate(named.items()):
         if len(basis := orthonormal(column[:, None], basis)) <= count:
             raise InputError(

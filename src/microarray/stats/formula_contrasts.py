@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, permutations, product
@@ -16,12 +16,28 @@ from microarray.core.errors import InputError, listed
 from microarray.core.labels import Study
 from microarray.stats.contrasts import balanced, group_weights, in_words, named_weights
 from microarray.stats.covariates import Covariate, combined
-from microarray.stats.hypotheses import Hypothesis, confounded, is_estimable, split
+from microarray.stats.hypotheses import (
+    Hypothesis,
+    confounded,
+    is_estimable,
+    split,
+    too_many_coefficients,
+)
 from microarray.stats.subjects import means_by
 
 Cell = dict[str, str]  # a level for each of some variables
 
 _MOST_CELLS = 500
+QUOTED = r"""'[^']*'|"[^"]*"|`[^`]*`"""
+_R_SPELLINGS = {
+    "^": "**",
+    "as.factor": "factor",
+    "as.character": "factor",
+    "as.numeric": "as_numeric",
+    "splines::": "",
+    "TRUE": "True",
+    "FALSE": "False",
+}
 
 
 class _Part(NamedTuple):
@@ -41,7 +57,7 @@ class FormulaModel:
     uses: dict[str, list[str]]  # the variables of each factor
     columns: Floats
     focus: Any  # the variable of interest, if one was named
-    context: dict[str, Any]
+    columns_of: Callable[[Any, pd.DataFrame], Any]  # for other values of the variables
 
     def main_groups(self, study: Study) -> Study:
         """The study with the groups of the variable of interest, or of the widest term."""
@@ -166,9 +182,13 @@ class FormulaModel:
             if name not in about
         )
         plain = self._grouped(study, [])[0]
-        return Hypothesis(plain, nuisance, tested, words, subject_matter, others=others)
+        return Hypothesis(
+            plain, nuisance, tested, words, subject_matter, others=others, variables=tuple(about)
+        )
 
     def _at_fault(self, rows: Floats, about: list[str], subject_matter: str) -> InputError:
+        if self.columns.shape[1] > len(self.columns):
+            return too_many_coefficients(self.columns.shape[1], len(self.columns))
         apart = [term for term in self.terms if set(self._variables_of(term)) - set(about)]
         kept = np.ones(self.columns.shape[1], dtype=bool)
         for term in apart[::-1]:
@@ -210,7 +230,7 @@ class FormulaModel:
         """The term with these factors or, failing that, the only one with these variables."""
         if not isinstance(text, str):
             return None
-        wanted = _squeezed(text.split(":"))
+        wanted = _squeezed(python_spelling(text).split(":"))
         exact = [t for t in self.terms if _squeezed(f.expr for f in t.factors) == wanted]
         loose = [t for t in self.terms if _squeezed(self._variables_of(t)) == wanted]
         loose = loose or [t for t in self.terms if self._variables_of(t) == [text]]
@@ -256,7 +276,7 @@ class FormulaModel:
             for rest in self._cells(name for name in open_names if name not in cell)
         ]
         frame = pd.DataFrame([row for _, row in grid]).astype(self.variables.dtypes.to_dict())
-        rows = np.array(self.spec.get_model_matrix(frame, context=self.context), dtype=float)
+        rows = np.array(self.columns_of(self.spec, frame), dtype=float)
         return means_by(rows, np.array([i for i, _ in grid]))
 
     def _grouped(self, study: Study, names: list[str]) -> tuple[Study, list[Cell]]:
@@ -322,4 +342,13 @@ def _where(held: Cell) -> str:
 
 
 def _squeezed(names: Iterable[str]) -> set[str]:
-    return {re.sub(r"[\s`]", "", name) for name in names}
+    return {re.sub(r"""[\s`'"]""", "", python_spelling(name)) for name in names}
+
+
+def python_spelling(text: str) -> str:
+    """A formula or a term as R users type it, as formulaic reads it.
+
+    >>> python_spelling("as.factor(x) + I(age^2) + `a^b`")
+    'factor(x) + I(age**2) + `a^b`'
+    """
+    return re.sub(rf"{QUOTED}|\^|[\w.]+(::)?", lambda m: _R_SPELLINGS.get(m[0], m[0]), text)

@@ -1,13 +1,13 @@
 """What is tested, as columns whose coefficients are 0 under the null, beside the nuisance."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Floats
-from microarray.core.errors import InputError, listed
+from microarray.core.errors import InputError, counted, listed
 from microarray.core.labels import Study
 from microarray.stats.contrasts import Contrast, group_weights, in_words, named_weights
 from microarray.stats.covariates import Covariate
@@ -27,6 +27,7 @@ class Hypothesis(NamedTuple):
     group_weights: Floats | None = None
     has_sides: bool = False  # whether it sets samples against samples, as an interaction does not
     others: tuple[Covariate, ...] = ()  # a formula's other variables, which are in the nuisance
+    variables: tuple[str, ...] = ()  # those of a formula that are tested
 
 
 def about_groups(study: Study, contrast: Contrast | None) -> Hypothesis:
@@ -126,4 +127,17 @@ def confounded(name: str, company: list[str], subject_matter: str) -> InputError
         f"The column {name!r}{together} is confounded with {subject_matter}: their effects can't "
         "be told apart. If it names subjects that each gave several samples, give it as "
         "--subject (in Python, subject=). Otherwise only samples that cross the two can tell."
+    )
+
+
+def too_many_coefficients(
+    count: int, n_samples: int, adjusted_for: Sequence[str] = ()
+) -> InputError:
+    """The refusal of a model that leaves no degree of freedom for the variance."""
+    more = "more coefficients than samples: " if count > n_samples else ""
+    covariates = f" Adjusted for: {', '.join(adjusted_for)}." if adjusted_for else ""
+    return InputError(
+        f"The model has {more}{counted(count, 'coefficient')} for {counted(n_samples, 'sample')}, "
+        "which leaves none to estimate the variance. It needs more samples or fewer terms."
+        + covariates
     )

@@ -9,12 +9,18 @@ import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Floats, Ints
-from microarray.core.errors import InputError, counted, listed
+from microarray.core.errors import InputError, listed
 from microarray.core.labels import Study
 from microarray.core.parallel import map_slices
 from microarray.stats.contrasts import sides_of
 from microarray.stats.covariates import Covariate
-from microarray.stats.hypotheses import Hypothesis, confounded, is_estimable, orthonormal
+from microarray.stats.hypotheses import (
+    Hypothesis,
+    confounded,
+    is_estimable,
+    orthonormal,
+    too_many_coefficients,
+)
 from microarray.stats.subjects import between_share, means_by, whiten
 from microcore.least_squares import Between, Fits, fit_correlated_rows, fit_rows
 
@@ -177,23 +183,20 @@ def linear_model(
     """Add covariates to a hypothesis, and refuse one that can't be tested."""
     tested, base = hypothesis.tested, orthonormal(hypothesis.nuisance)
     basis = orthonormal(tested, base)
-    names = [covariate.name for covariate in covariates]
+    names, width = [covariate.name for covariate in covariates], len(basis)
     for done, covariate in enumerate(covariates):
         base = orthonormal(covariate.columns, base)
         basis = orthonormal(tested, base)
         if len(basis) < len(base) + tested.shape[1]:
+            if (count := width + sum(each.columns.shape[1] for each in covariates)) > len(tested):
+                raise too_many_coefficients(count, len(tested), [c.described for c in covariates])
             alone = not is_estimable(tested, np.hstack([hypothesis.nuisance, covariate.columns]))
             raise confounded(names[done], [] if alone else names[:done], hypothesis.subject_matter)
     to_effects = np.linalg.inv(basis[len(base) :] @ tested).astype(float)
     others = (own for own in hypothesis.others if own.name not in names)
     model = LinearModel(hypothesis, basis, to_effects, (*covariates, *others))
     if len(basis) >= len(tested):
-        takers = f" Adjusted for: {', '.join(model.adjusted_for)}." if model.covariates else ""
-        raise InputError(
-            f"The model has {counted(len(basis), 'coefficient')} for "
-            f"{counted(len(tested), 'sample')}, which leaves none to estimate the variance. "
-            f"It needs more samples or fewer terms.{takers}"
-        )
+        raise too_many_coefficients(len(basis), len(tested), model.adjusted_for)
     if subject is not None:
         _check_subjects(model, subject)
     return model

@@ -1,6 +1,6 @@
 """Several contrasts of one design: their names, and the test of them all at once."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import combinations
 from numbers import Number
@@ -83,16 +83,14 @@ def jointly(hypotheses: Mapping[str, Hypothesis], study: Study) -> Hypothesis:
     nuisance = orthonormal(columns.T, orthonormal(tested))[len(estimators) :].T
     ungrouped = replace(study, codes=np.zeros_like(study.codes), labels=("all",))
     words = f"any of the {len(hypotheses)} contrasts"
-    others = _in_all([own.others for own in each])
-    return Hypothesis(ungrouped, nuisance, tested, words, words, tuple(names), others=others)
+    variables = tuple(name for part in each for name in part.variables)
+    others = tuple(other for other in first.others if other.name not in variables)
+    return Hypothesis(
+        ungrouped, nuisance, tested, words, words, tuple(names), others=others, variables=variables
+    )
 
 
 def _estimators(hypothesis: Hypothesis) -> Floats:
     """For each tested coefficient, the samples' weights in its estimate."""
     base = orthonormal(hypothesis.nuisance)
     return np.linalg.pinv(hypothesis.tested - base.T @ (base @ hypothesis.tested)).astype(float)
-
-
-def _in_all(lists: Sequence[Sequence[Any]]) -> tuple[Any, ...]:
-    names = set.intersection(*({own.name for own in each} for each in lists))
-    return tuple(own for own in lists[0] if own.name in names)

@@ -180,3 +180,105 @@ def test_subjects_equal_limma_at_its_consensus(case, contrast):
     assert ma.limma(data, **options).correlation == pytest.approx(consensus, abs=1e-3)
     table = ma.limma(data, correlation=consensus, **options).table
     assert_allclose(table[expected.columns[:3]], expected.iloc[:, :3], rtol=1e-7)
+
+
+TYPED = ma.Dataset(
+    X,
+    SHEET.assign(
+        dose=[0, 0, 0, 5, 10, 0, 5, 5] * 3,
+        untreated=["TRUE", "TRUE", "TRUE", "FALSE", "FALSE", "TRUE", "FALSE", "FALSE"] * 3,
+        flag=[True, True, True, False, False, True, False, False] * 3,
+        name=list(X.index),
+    ),
+)
+IS_UNTREATED = TYPED.samples["dose"] == 0
+
+
+@pytest.mark.parametrize(
+    ("term", "covariate"),
+    [
+        ("factor(dose == 0)", IS_UNTREATED),
+        ("C(dose > 0, contr.sum)", IS_UNTREATED),
+        ("I(untreated == True)", IS_UNTREATED),
+        ("I(flag == TRUE)", IS_UNTREATED),
+        ("ifelse(dose == 0, 'no', 'yes')", IS_UNTREATED),
+        ("I((dose < 5) & (age > 0))", IS_UNTREATED),
+        ("I(2 * age^2)", SHEET["age"] ** 2.0),
+        ("as.numeric(dose)", TYPED.samples["dose"] * 1.0),
+        ("as.factor(dose)", pd.Categorical(TYPED.samples["dose"])),
+        ("C(dose, levels=[10, 5, 0])", pd.Categorical(TYPED.samples["dose"])),
+    ],
+)
+def test_a_computed_term_is_the_covariate_that_it_spells(term, covariate):
+    fit = ma.limma(TYPED, "genotype", formula=f"~ genotype + {term}", permutations=0)
+    assert_frame_equal(
+        fit.table, ma.limma(TYPED, "genotype", covariates=covariate, permutations=0).table
+    )
+
+
+@pytest.mark.parametrize(
+    ("term", "column"),
+    [
+        ('relevel(genotype, ref = "WT")', "genotype"),
+        ("relevel(as.factor(genotype), 'WT')", "genotype"),
+        ('factor(genotype, levels = c("WT", "KO"))', "genotype"),
+    ],
+)
+def test_a_formula_may_name_the_reference_as_in_r(term, column):
+    fit = ma.limma(DATA, formula=f"~ {term} + I(age^2)", contrast=term)
+    plain = ma.limma(DATA, column, reference="WT", covariates=SHEET["age"] ** 2.0)
+    assert fit.direction == "KO minus WT"
+    assert_frame_equal(fit.table, plain.table)
+
+
+def test_a_report_follows_the_tested_column_and_not_one_that_is_adjusted_for():
+    formula = "~ factor(dose == 0) + age"
+    analysis = ma.analyze(TYPED, formula=formula, contrast="age", only="genes")
+    assert analysis["genes"].limma.adjusted_for == ("factor(dose == 0) (2 levels)",)
+    assert list(analysis.setting.sides.cat.categories) == ["lower age", "higher age"]
+
+
+@pytest.mark.parametrize(
+    ("term", "message"),
+    [
+        ("I(treatment == 'Drug')", "is 'False' for all samples"),
+        ("age:factor(dose > 10)", "is 'False' for all samples"),
+        ("I(0 * age)", "for all samples"),
+        ("factor(dose, levels=c(0, 5))", "lack '10'"),
+        ("relevel(dose, ref=2)", "in quotes"),
+        ("(1 + age | mouse)", "--subject mouse"),
+        ("Error(mouse)", "--subject mouse"),
+        ("I(dose > 0 & flag)", "needs brackets"),
+        ("cut(age, 3)", r"may use factor\(x\)"),
+        ("I(!flag)", r"may use factor\(x\)"),
+        ("name", "more coefficients than samples: 25 coefficients for 24"),
+        ("ns(age, 20000)", "more coefficients than samples"),
+        ("bs(age, df=20000)", "more coefficients than samples"),
+        ("*".join(f"factor(age > {n})" for n in range(16)), "too many terms"),
+        ("(age + dose + flag)^30", "too many terms"),
+    ],
+)
+def test_a_term_that_cannot_serve_is_refused(term, message):
+    with pytest.raises(ma.InputError, match=message):
+        ma.limma(TYPED, "genotype", formula=f"~ genotype + {term}")
+
+
+def test_huge_designs_are_refused_before_they_are_made():
+    rng = np.random.default_rng(0)
+    sheet = pd.DataFrame({f"v{i}": rng.choice(["p", "q"], 2000) for i in range(16)})
+    sixteen_way = ":".join(sheet)
+    sheet["a"], sheet["b"] = (pd.Categorical(rng.permutation(2000) // 2) for _ in "ab")
+    data = ma.Dataset(pd.DataFrame(rng.normal(8, 1, (2000, 3))), sheet)
+    for formula, count in ("a * b", "1,000,000"), (sixteen_way, "65,536"):
+        with pytest.raises(ma.InputError, match=f"more coefficients than samples: {count}"):
+            ma.limma(data, formula=formula)
+    with pytest.raises(ma.InputError, match="too long"):
+        ma.limma(data, "v0", contrast=" + ".join(["p - q"] * 10_000))
+
+
+@pytest.mark.parametrize(
+    "options", [{"y": "genotype", "covariates": "name"}, {"design": np.eye(24, 30), "contrast": 0}]
+)
+def test_more_coefficients_than_samples_are_not_called_confounded(options):
+    with pytest.raises(ma.InputError, match="more coefficients than samples"):
+        ma.limma(TYPED, **options)
