@@ -76,7 +76,7 @@ def is_amount(column: pd.Series) -> bool:
     distinct, counts = np.unique(column.dropna().to_numpy(float), return_counts=True)
     if len(distinct) <= 2:
         return False
-    if _names_an_amount(column.name) or (distinct % 1).any() or np.sum(counts == 1) > 1:
+    if names_an_amount(column.name) or (distinct % 1).any() or np.sum(counts == 1) > 1:
         return True
     is_numbering = np.ptp(distinct) < 3 * len(distinct)
     return not (is_numbering or distinct[0] >= _LEAST_CODE)
@@ -96,7 +96,7 @@ def amounts(column: pd.Series) -> pd.Series | None:
     text = column.dropna().astype(str)
     if not any(re.match(_NUMBER, cell) for cell in text.unique()):
         return None
-    unit = r"\s*([^\W\d_]+\.?|%)?" if _names_an_amount(column.name) else "()"
+    unit = r"\s*([^\W\d_]+\.?|%)?" if names_an_amount(column.name) else "()"
     parts = text.str.extract(f"^({_NUMBER}){unit}$").set_axis(["number", "unit"], axis=1)
     is_number = parts["number"].notna().to_numpy()
     numbers = parts["number"].str.replace(",", ".").astype(float)
@@ -129,5 +129,5 @@ def finite_numbers(column: pd.Series, what: str) -> Floats:
     return numbers
 
 
-def _names_an_amount(title: Hashable) -> bool:
+def names_an_amount(title: Hashable) -> bool:
     return not _AMOUNT_WORDS.isdisjoint(title_words(title))

@@ -179,8 +179,9 @@ def encode(column: pd.Series, what: str) -> tuple[Ints, tuple[Hashable, ...]]:
     if isinstance(column.dtype, pd.CategoricalDtype):
         used = column.cat.remove_unused_categories()
         return used.cat.codes.to_numpy(np.intp), tuple(used.cat.categories.tolist())
-    codes, found = pd.factorize(column, sort=True)
-    labels = tuple(found.tolist())
+    # Given a Series of integers, pandas would switch off RuntimeWarnings in all threads.
+    codes, found = pd.factorize(column.array, sort=True)
+    labels = tuple(pd.Series(found).tolist())
     spellings = defaultdict(list)
     for label in labels:
         spellings[str(label).casefold()].append(label)

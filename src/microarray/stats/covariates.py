@@ -8,13 +8,14 @@ import pandas as pd
 from typing_extensions import TypeAliasType
 
 from microarray.core.arrays import Floats, Ints
-from microarray.core.columns import amounts, finite_numbers
+from microarray.core.columns import amounts, finite_numbers, names_an_amount
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.labels import Labels, Study, encode
 
 Covariates = TypeAliasType(
     "Covariates", Labels | Sequence[str] | pd.DataFrame | Mapping[str, Labels]
 )
+_MOST_CODES = 10
 
 
 class Covariate(NamedTuple):
@@ -52,13 +53,22 @@ def as_covariates(study: Study, covariates: Covariates | None) -> list[Covariate
         column = study.column(values, "covariate" if key is None else f"covariate {key}")
         column = column if key is None else column.rename(str(key))
         name = "covariate" if column.name is None else str(column.name)
-        if (measured := amounts(column)) is None:
+        if _may_be_codes(column) or (measured := amounts(column)) is None:
             found.append(Covariate(name, encode(column, name)[0]))
         else:
             numbers = finite_numbers(measured, f"The covariate {name!r}")
             centred = numbers - numbers.mean() if np.ptp(numbers) else np.zeros(len(numbers))
             found.append(Covariate(name, numbers=centred))
     return found
+
+
+def _may_be_codes(column: pd.Series) -> bool:
+    """Whether a few integers, such as 10, 20 and 30, may number batches as well as measure.
+
+    A mean for each is right under either reading; a slope would leave a batch in the results.
+    """
+    is_few = column.nunique() <= min(_MOST_CODES, len(column) / 3)
+    return column.dtype.kind in "iu" and is_few and not names_an_amount(column.name)
 
 
 def _by_name(covariates: Any, n_samples: int) -> dict[Hashable, Any]:

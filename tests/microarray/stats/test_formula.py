@@ -1,3 +1,6 @@
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -282,3 +285,56 @@ def test_huge_designs_are_refused_before_they_are_made():
 def test_more_coefficients_than_samples_are_not_called_confounded(options):
     with pytest.raises(ma.InputError, match="more coefficients than samples"):
         ma.limma(TYPED, **options)
+
+
+def test_batches_numbered_in_tens_leave_no_false_genes():
+    rng = np.random.default_rng(0)
+    group = np.repeat(["a", "b"], 12)
+    codes = np.repeat([10, 20, 30, 10, 20, 30], [5, 2, 5, 1, 10, 1])
+    values = rng.normal(8, 0.3, (24, 300)) + np.outer(codes == 20, rng.normal(0, 2, 300))
+    fit = ma.limma(values, group, covariates={"hyb": codes}, permutations=0)
+    assert (fit.adjusted_for, len(fit.genes())) == (("hyb (3 levels)",), 0)
+    sloped = ma.limma(values, group, covariates={"hyb": codes * 1.0}, permutations=0)
+    assert len(sloped.genes()) > 100
+
+
+def test_another_thread_keeps_its_warnings_while_a_formula_runs(monkeypatch):
+    inside, checked = threading.Event(), threading.Event()
+
+    def pause(x):
+        inside.set()
+        assert checked.wait(60)
+        return x + 0 * np.isinf(np.log(0 * x))
+
+    monkeypatch.setattr(np, "pause", pause, raising=False)
+    with warnings.catch_warnings(action="error"), ThreadPoolExecutor(1) as pool:
+        before = list(warnings.filters)
+        fit = pool.submit(ma.limma, DATA, formula="~ np.pause(age)")
+        try:
+            assert inside.wait(60)
+            assert warnings.filters == before
+            with pytest.raises(RuntimeWarning):
+                np.log(np.zeros(1))
+        finally:
+            checked.set()
+        fit.result()
+
+
+def test_no_design_switches_off_runtime_warnings_even_for_a_moment(monkeypatch):
+    """pandas does so in some calls, and overlapping threads can then leave them off for good."""
+
+    def fit():
+        formula = "~ genotype * factor(dose) + ns(hours, 2) + I(flag * age)"
+        ma.limma(TYPED, formula=formula, contrast=("KO", "WT"), permutations=0)
+        ma.limma(TYPED, "dose", reference=0, covariates="age", subject="mouse", permutations=0)
+
+    fit()  # imports may set filters
+    ignored = []
+
+    def record(action, message="", category=Warning, *_, **__):
+        ignored.append(action == "ignore" and issubclass(RuntimeWarning, category))
+
+    monkeypatch.setattr(warnings, "filterwarnings", record)
+    monkeypatch.setattr(warnings, "simplefilter", lambda a, c=Warning, *_: record(a, "", c))
+    fit()
+    assert not any(ignored)
