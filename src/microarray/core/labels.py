@@ -180,8 +180,8 @@ def encode(column: pd.Series, what: str) -> tuple[Ints, tuple[Hashable, ...]]:
         used = column.cat.remove_unused_categories()
         return used.cat.codes.to_numpy(np.intp), tuple(used.cat.categories.tolist())
     # Given a Series of integers, pandas would switch off RuntimeWarnings in all threads.
-    codes, found = pd.factorize(column.array, sort=True)
-    labels = tuple(pd.Series(found).tolist())
+    codes, found = pd.factorize(column.to_numpy(object), sort=True)
+    labels = tuple(found.tolist())
     spellings = defaultdict(list)
     for label in labels:
         spellings[str(label).casefold()].append(label)

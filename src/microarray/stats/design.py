@@ -285,7 +285,7 @@ def _response(
     column = per_sample(y, matrix)
     if response == "numeric":
         return column
-    codes = pd.factorize(column.array)[0]
+    codes = pd.factorize(column.to_numpy(object))[0]
     repeats = np.count_nonzero(np.bincount(codes[codes >= 0]) == 1) < 2
     if column.dtype.kind not in "iuf":
         return None if repeats else amounts(column)
