@@ -124,18 +124,20 @@ def text_cdf():
     return text.encode()
 
 
-def binary_cdf(version=1):
+def binary_cdf(version=1, unit_type=1):
     units = []
     for name, cells in _units():
         n = len(cells)
-        unit = struct.pack("<HBiiiiB", 1, 2, n // 2, 1, n, 0, 2)
+        unit = struct.pack("<HBiiiiB", unit_type, 2, n // 2, 1, n, 0, 2)
         unit += struct.pack("<iiBBii64s", n // 2, n, 2, 2, 0, 0, name.encode())
-        unit += bytes([0, 4, 6][version - 1])
+        unit += bytes([0, 4, 6, 6][version - 1])
         for atom, x, y, probe, target in cells:
             unit += struct.pack("<iHHi2s", atom, x, y, atom, (probe + target).lower().encode())
             unit += bytes(4 if version > 1 else 0)
         units.append(unit)
-    top = struct.pack("<iiHHiii", 67, version, COLS, ROWS, len(units), 0, 0)
+    top = struct.pack("<ii", 67, version)
+    top += struct.pack("<i4s32xBi4s", 4, b"guid", 1, 4, b"Tiny") if version == 4 else b""
+    top += struct.pack("<HHiii", COLS, ROWS, len(units), 0, 0)
     top += b"".join(name.encode().ljust(64, b"\0") for name in NAMES)
     places = len(top) + 4 * len(units) + np.cumsum([0, *map(len, units[:-1])])
     return top + places.astype("<i4").tobytes() + b"".join(units)
@@ -157,9 +159,9 @@ def tar_of(files, mode="w"):
     return stream.getvalue()
 
 
-def zip_of(files):
+def zip_of(files, method=zipfile.ZIP_DEFLATED):
     stream = io.BytesIO()
-    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+    with zipfile.ZipFile(stream, "w", method) as archive:
         for name, content in files.items():
             archive.writestr(name, content)
     return stream.getvalue()
@@ -172,6 +174,7 @@ LAYOUTS = {
     "binary": binary_cdf,
     "binary 2": lambda: binary_cdf(2),
     "binary 3": lambda: binary_cdf(3),
+    "binary 4": lambda: binary_cdf(4),
     "table": probe_table,
     "titled": lambda: b"Probes of Tiny\r\r" + probe_table().replace(b"\n", b"\r"),
     "csv": lambda: b"\xef\xbb\xbf" + probe_table().replace(b"\t", b",").replace(b"\n", b"\r\n"),

@@ -20,7 +20,7 @@ _ROUNDING, _SHARE_OF_USUAL = 1e-6, 0.005
 def originals(X: Expression) -> Ints:
     """For each array, the position of the first array that it is a copy of, or its own.
 
-    A copy may have been rounded, rescaled, logged or normalised, and may lack some values.
+    A copy may have been rounded, rescaled, logged or quantile-normalised, and may lack some values.
 
     Examples
     --------
@@ -93,7 +93,9 @@ def describe_copies(copies: dict[str, str]) -> str:
 
 def _compressed(values: Floats) -> Floats:
     """On a linear scale, a few bright genes would make any two arrays alike."""
-    return np.arcsinh(values) if (np.abs(values) > 100).any() else values
+    sizes = np.abs(values[np.abs(values) > 0])
+    usual = np.median(sizes) if len(sizes) else 1
+    return np.arcsinh(values / usual) if (sizes > 10 * usual).any() else values
 
 
 def _nearest_earlier(values: Floats) -> Ints:

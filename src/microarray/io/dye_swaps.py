@@ -1,8 +1,9 @@
 """Two-colour arrays on which test and reference changed places.
 
-Such an array's log ratio has the other sign, unless the submitter has already turned it. Records
-are unreliable about that, so the values are asked first: arrays of the same materials go against
-each other if only some of them are upside down.
+Such an array's log ratio has the other sign, unless the submitter has already turned it. The record
+may say which, and so may the values: arrays of the same materials go against each other if only
+some are upside down. Records can be careless and the dyes' own bias can mislead, so where the two
+disagree, the user is asked.
 """
 
 import re
@@ -18,12 +19,7 @@ from microarray.core.errors import InputError, listed
 Materials = list[tuple[str, str]]
 """What was in each array's two channels."""
 
-STATEMENTS = {
-    "turn": "Dye swaps came upside down.",
-    "keep": "Dye swaps came the right way up.",
-}
-"""What the option ``dye_swaps`` adds to a record's own account of its values."""
-
+_TURN, _KEEP = "Dye swaps came upside down.", "Dye swaps came the right way up."
 _REFERENCE = (
     r"ref|pool|universal|common|control|ctrl|untreated|unstimulated|mock|vehicle|normal|wild|"
     r"\bwt\b|\bnone\b"
@@ -35,24 +31,34 @@ _BY_MATERIAL = re.compile(rf"\w(\s*/\s*| over |-to-)(?:{_REFERENCE})", re.I)
 _TURNED = re.compile(r"(swap|flip|revers)[^.;]*(invert|negated|multiplied|changed sign)", re.I)
 _RED = re.compile(r"cy[ -]?5|red|6[345]\d", re.I)
 _GREEN = re.compile(r"cy[ -]?3|green|5[345]\d", re.I)
-# A correlation between arrays that outweighs what the record says.
+# A correlation between arrays that says which way up they are.
 _PLAIN = 0.3
 _MOST_GENES_ASKED = 20_000
 
 
-def reference_first(materials: Materials) -> Bools:
+def statement(option: str | None) -> str:
+    """What the option ``dye_swaps`` adds to a record's own account of its values."""
+    if isinstance(option, str) and option.startswith("over "):
+        return f"{_KEEP} They are {option}."
+    if option not in (None, "turn", "keep"):
+        raise InputError(f"dye_swaps must be one of 'turn', 'keep', 'over NAME', not {option!r}.")
+    return {"turn": _TURN, "keep": _KEEP}.get(option or "", "")
+
+
+def reference_first(materials: Materials, processing: str) -> Bools:
     """Whether each array's reference is the first of its two materials."""
     pairs = [(first.casefold(), second.casefold()) for first, second in materials]
     counts = pd.Series([name for pair in pairs for name in set(pair)]).value_counts().to_dict()
     seen_first = {name: i for i, name in enumerate(dict.fromkeys(n for p in pairs for n in p))}
 
-    def merit(name: str) -> tuple[bool, bool, int]:
-        return counts[name] == len(pairs), bool(re.search(_REFERENCE, name)), seen_first[name]
-
+    merits = {
+        name: (counts[name] == len(pairs), _is_below(name, processing), _is_reference(name), order)
+        for name, order in seen_first.items()
+    }
     if max(counts.values()) == len(pairs) or any(pair[::-1] in pairs for pair in pairs):
-        return np.array([merit(first) > merit(second) for first, second in pairs])
+        return np.array([merits[first] > merits[second] for first, second in pairs])
     # Each array has a reference of its own, such as the patient's normal tissue.
-    named = np.array([[merit(name)[1] for name in pair] for pair in pairs])
+    named = np.array([[_is_reference(name) for name in pair] for pair in pairs])
     is_clear = bool((named[:, 0] != named[:, 1]).all())
     return np.asarray(named[:, 0] & is_clear)
 
@@ -65,7 +71,7 @@ def upside_down(
     processing: str,
 ) -> Bools | None:
     """Which columns of `values` are reference over test. None if the arrays have no swaps."""
-    swapped = reference_first(materials)
+    swapped = reference_first(materials, processing)
     red_first = np.array([bool(_RED.search(dye)) for dye in first_dyes])
     # For each way of taking the ratio, the arrays that have their reference on top.
     are_known = all(_RED.search(dye) or _GREEN.search(dye) for dye in first_dyes)
@@ -81,29 +87,49 @@ def upside_down(
     if not splits or logs is None:
         return None
     suspects = splits[0]
-    for choice, statement in STATEMENTS.items():
-        if statement in processing:
-            return suspects & (choice == "turn")
-
-    by_material = bool(_BY_MATERIAL.search(processing))
-    if _TURNED.search(processing) or (by_material and stated is None):
-        says_turn: bool | None = False
-    elif stated is not None and not by_material:
-        says_turn = suspects is stated
+    are_in_order = swapped.all() or not swapped.any()
+    witnesses = set()
+    if _TURN in processing or _KEEP in processing:
+        witnesses.add(_TURN in processing)
     else:
-        # GEO asks for test over reference, which is safe to assume if the channels are in order.
-        says_turn = None if swapped.any() and not swapped.all() else False
-    correlation = _correlation(logs, materials, suspects)
-    must_turn = says_turn if abs(correlation) < _PLAIN else correlation < 0
-    # Without a common reference far from all samples, the dyes' own bias may be all that shows.
-    is_direct = len({frozenset(pair) for pair in materials}) == 1
-    if must_turn is None or (is_direct and says_turn and not must_turn):
+        by_material = bool(_BY_MATERIAL.search(processing))
+        if by_material != (stated is not None) and not _TURNED.search(processing):
+            witnesses.add(suspects is stated)
+        if abs(correlation := _correlation(logs, materials, suspects)) >= _PLAIN:
+            witnesses.add(correlation < 0)
+        if not witnesses and are_in_order:  # GEO asks for test over reference
+            witnesses.add(False)
+    if len(witnesses) != 1:
         raise InputError(
-            f"The arrays {listed(np.array(names)[suspects])} are dye swaps, and neither the record "
-            "nor the values settle whether their ratios have been turned to match the others. "
+            f"The arrays {listed(np.array(names)[suspects])} are dye swaps, and the record and the "
+            "values don't settle whether their ratios have been turned to match the others. "
             "Pass --dye-swaps turn or --dye-swaps keep (in Python, dye_swaps=)."
         )
+    must_turn = witnesses.pop()
+    if not must_turn and not are_in_order and len({frozenset(pair) for pair in materials}) == 1:
+        _check_direction(*materials[0], processing)
     return suspects & must_turn
+
+
+def _check_direction(first: str, second: str, processing: str) -> None:
+    """Ratios of two materials that have been turned to agree could all be either way up."""
+    is_usual = _is_reference(second) and not _is_reference(first)
+    if not (is_usual or _is_below(first, processing) or _is_below(second, processing)):
+        raise InputError(
+            f"The dye swaps of {first!r} and {second!r} all face one way, but the record does not "
+            f"say which. Pass --dye-swaps {'over ' + first!r} or {'over ' + second!r} (in Python, "
+            "dye_swaps=)."
+        )
+
+
+def _is_reference(material: str) -> bool:
+    return re.search(_REFERENCE, material.casefold()) is not None
+
+
+def _is_below(material: str, processing: str) -> bool:
+    """Whether the ratios are said to be divided by it. The user's statement comes last."""
+    said = processing.rpartition(f"{_KEEP} They are")[2]
+    return re.search(rf"(/ ?| over ){re.escape(material)}(?![\w-])", said, re.I) is not None
 
 
 def turned(values: Floats, names: list[str], which: Bools) -> Floats:
@@ -150,7 +176,7 @@ def _from_sdrf(dataset: Dataset, group: str, labels: list[str]) -> Dataset:
     which = upside_down(values, names, materials, ["Cy5"] * len(names), dataset.processing)
     if which is None:
         return dataset
-    swapped = reference_first(materials)
+    swapped = reference_first(materials, dataset.processing)
     materials = [
         (b, a) if swap else (a, b) for (a, b), swap in zip(materials, swapped, strict=True)
     ]

@@ -6,9 +6,11 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import IO, Any
+from xml.etree import ElementTree
 
 from python_calamine import (
     CalamineWorkbook,
@@ -38,11 +40,11 @@ def recognises(start: bytes) -> bool:
 
 def worksheets(
     content: Content, wanted: str | None = None
-) -> Iterator[tuple[str, Text, list[str]]]:
+) -> Iterator[tuple[str, Callable[[], Text], list[str]]]:
     """The sheets that hold anything, small and hidden ones last, each with its rivals' names."""
     with _damage_reported():
-        if content.start().startswith(_XLSX):  # an xls sheet ends at 65,536 × 256
-            _check_sizes(content)
+        # An xls sheet ends at 65,536 × 256, and its formulas have results.
+        uncomputed = _survey(content) if content.start().startswith(_XLSX) else {}
         content.stream.seek(0)
         book = CalamineWorkbook.from_filelike(content.stream)
         about = {s.name: s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet}
@@ -61,22 +63,31 @@ def worksheets(
         return hidden, sheet.height * sheet.width < largest / 10
 
     for sheet in sorted(sheets, key=rank):
-        with _damage_reported():
-            text = _as_text(sheet)
-        yield sheet.name, text, [s.name for s in sheets if s is not sheet and not any(rank(s))]
+        load = partial(_as_text, sheet, *uncomputed.get(sheet.name, ("", "")))
+        yield sheet.name, load, [s.name for s in sheets if s is not sheet and not any(rank(s))]
 
 
 def text_of(content: Content) -> Text:
     """The file's text or, if it is a workbook, that of its main sheet."""
-    return next(worksheets(content))[1] if recognises(content.start()) else Text.of(content)
+    return next(worksheets(content))[1]() if recognises(content.start()) else Text.of(content)
 
 
-def _as_text(sheet: Any) -> Text:
+def _as_text(sheet: Any, left_at_zero: str, left_empty: str) -> Text:
+    advice = "Open the workbook in a spreadsheet, and save it."
+    if left_at_zero:
+        raise InputError(f"Its formulas, as in cell {left_at_zero}, were never computed. {advice}")
+    if left_empty:
+        warnings.warn(
+            "Formulas that were never computed count as missing, such as that in cell "
+            f"{left_empty}. {advice}",
+            stacklevel=2,
+        )
     stream = io.BytesIO()
     encoder = io.TextIOWrapper(stream, "utf-8", newline="")
     encoder.write("\n" * sheet.start[0])  # so that a line's number is its row's
     writer = csv.writer(encoder, delimiter="\t", lineterminator="\n")
-    rows = sheet.to_python(preserve_errors=True)
+    with _damage_reported():
+        rows = sheet.to_python(preserve_errors=True)
     writer.writerows(map(_cell_text, row) for row in rows)
     _note_failed(rows, sheet.start)
     encoder.detach()
@@ -107,8 +118,11 @@ def _cell_text(cell: Any) -> str:
     return re.sub(r"[\r\n]+", " ", str(cell))
 
 
-def _check_sizes(content: Content) -> None:
-    """The library makes room for the whole rectangle of cells, and dies if there is none."""
+def _survey(content: Content) -> dict[str, tuple[str, str]]:
+    """For each sheet, a cell whose formula was left at 0, and one left without a result.
+
+    Sizes are checked too: the library makes room for all the rectangle, and dies if there is none.
+    """
     with zipfile.ZipFile(content.stream) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise InputError(
@@ -117,14 +131,35 @@ def _check_sizes(content: Content) -> None:
         limits.check_unpacked(
             sum(part.file_size for part in archive.infolist()), content.packed_size
         )
-        n_cells = 0
+        n_cells, uncomputed = 0, {}
         for part in archive.infolist():
+            if part.compress_type > zipfile.ZIP_DEFLATED:  # which would be unpacked without bound
+                raise zipfile.BadZipFile("a part is packed in a way that workbooks never are")
             with archive.open(part) as stream:
-                n_cells += _area(stream)
-            limits.check_limit(n_cells, limits.MOST_WORKBOOK_CELLS, "cells")
+                area, formulas = _area(stream)
+            limits.check_limit(n_cells := n_cells + area, limits.MOST_WORKBOOK_CELLS, "cells")
+            # A program that writes formulas leaves their results out or, as XlsxWriter does, at 0.
+            are_zero = len(formulas) > 10 and all(result == b"0" for _, _, result in formulas)
+            empty = (cell for cell, kind, result in formulas if not result and b"str" not in kind)
+            cells = formulas[0][0] if are_zero else b"", next(empty, b"")
+            uncomputed[part.filename.rpartition("/")[2]] = cells[0].decode(), cells[1].decode()
+        book, links = (
+            ElementTree.fromstring(archive.read(f"xl/{name}"))
+            for name in ("workbook.xml", "_rels/workbook.xml.rels")
+        )
+    parts = {link.get("Id"): link.get("Target", "").rpartition("/")[2] for link in links}
+    # A spreadsheet that has computed its formulas does not ask for that to be done on loading.
+    is_stale = book.find("{*}calcPr[@fullCalcOnLoad]") is not None
+    return {
+        sheet.get("name", ""): (zero if is_stale else "", empty)
+        for sheet in book.iterfind("{*}sheets/{*}sheet")
+        for key, link in sheet.items()
+        if key.endswith("}id")
+        for zero, empty in [uncomputed.get(parts.get(link, ""), ("", ""))]
+    }
 
 
-def _area(stream: IO[bytes]) -> int:
+def _area(stream: IO[bytes]) -> tuple[int, list[tuple[bytes, bytes, bytes]]]:
     n_rows = n_columns = n_filled = 0
     tail = b""
     formulas: list[tuple[bytes, bytes, bytes]] = []
@@ -136,29 +171,13 @@ def _area(stream: IO[bytes]) -> int:
             n_columns = max(n_columns, *map(_column_number, {letters for letters, _ in cells}))
         if len(formulas) < 1000 and re.search(rb"[<:]f[ >]", text):
             formulas += _FORMULA.findall(text.rpartition(b"c>")[0])
-    _check_computed(formulas)
     area = n_rows * n_columns
     if area > limits.MOST_WORKBOOK_CELLS / 10 and n_filled < _LEAST_SHARE_FILLED * area:
         raise InputError(
             f"A sheet reaches to row {n_rows:,} and column {n_columns:,}, past the limit for one "
             "that is almost empty. Delete the stray cells."
         )
-    return area
-
-
-def _check_computed(formulas: list[tuple[bytes, bytes, bytes]]) -> None:
-    """A program that writes formulas leaves their results out or, as XlsxWriter does, at 0."""
-    if len(formulas) > 10 and all(result == b"0" for _, _, result in formulas):
-        raise InputError(
-            f"Its formulas, as in cell {formulas[0][0].decode()}, were never computed. Open the "
-            "workbook in a spreadsheet, and save it."
-        )
-    if empty := [cell for cell, kind, result in formulas if not result and b"str" not in kind]:
-        warnings.warn(
-            f"Formulas that were never computed count as missing, such as that in cell "
-            f"{empty[0].decode()}. Open the workbook in a spreadsheet, and save it.",
-            stacklevel=2,
-        )
+    return area, formulas
 
 
 def _column_number(letters: bytes) -> int:

@@ -1,7 +1,7 @@
 """Lists of genes, and GMT and GMX files of gene sets."""
 
+import re
 from collections import defaultdict
-from itertools import zip_longest
 from pathlib import Path
 
 from microarray.core.errors import InputError
@@ -9,6 +9,8 @@ from microarray.io import excel, limits
 from microarray.io.table import titles
 from microarray.io.table.rows import Rows
 from microarray.io.text import PathLike, opened
+
+_WEIGHTED = re.compile(r".+, ?-?\d[\d.eE+-]*")  # as Enrichr writes TP53,1.0
 
 
 def read_gene_sets(path: PathLike) -> dict[str, list[str]]:
@@ -43,8 +45,7 @@ def read_gene_sets(path: PathLike) -> dict[str, list[str]]:
         if ".gmx" in endings or (
             len(table) > 2 and len(table[1][1]) > 1 and all(map(_is_link, table[1][1]))
         ):
-            columns = zip_longest(*(cells for _, cells in table), fillvalue="")
-            return _sets([(f"Column {i}", [*c]) for i, c in enumerate(columns, 1) if any(c)])
+            return _sets(_columns([cells for _, cells in table]))
         has_header = bool(table) and (titles.is_name(table[0][1][0]) or not table[0][1][0])
         if not (table := table[has_header and not named_gmt :]):
             raise InputError("It names no genes.")
@@ -56,6 +57,16 @@ def read_gene_sets(path: PathLike) -> dict[str, list[str]]:
         return {Path(path).name.partition(".")[0] or "genes": _each_once(genes)}
 
 
+def _columns(rows: list[list[str]]) -> list[tuple[str, list[str]]]:
+    width = max(map(len, rows), default=0)
+    limits.check_limit(width * len(rows), 10 * limits.MOST_SHEET_CELLS, "cells")
+    columns = [[(*row[i : i + 1], "")[0] for row in rows[:2]] for i in range(width)]
+    for row in rows[2:]:
+        for column, gene in zip(columns, row, strict=False):
+            column.append(gene)
+    return [(f"Column {i}", column) for i, column in enumerate(columns, 1) if any(column)]
+
+
 def _sets(table: list[tuple[str, list[str]]]) -> dict[str, list[str]]:
     """Sets that share a name are told apart by their descriptions, such as WikiPathways' ids."""
     described: dict[str, dict[str, list[str]]] = defaultdict(dict)
@@ -63,6 +74,8 @@ def _sets(table: list[tuple[str, list[str]]]) -> dict[str, list[str]]:
         if not name:
             raise InputError(f"{place} has genes but no name for their set.")
         genes = _each_once(rest[1:])
+        if all(map(_WEIGHTED.fullmatch, genes)):
+            genes = _each_once([gene.rpartition(",")[0] for gene in genes])
         if described[name].setdefault("".join(rest[:1]), genes) != genes:
             raise InputError(f"{place} repeats the set {name!r}, with other genes. Rename one.")
     sets = {
@@ -76,7 +89,7 @@ def _sets(table: list[tuple[str, list[str]]]) -> dict[str, list[str]]:
 
 
 def _is_link(description: str) -> bool:
-    return description.lower() == "na" or description.startswith("http")
+    return description.lower() in ("", "na") or description.startswith("http")
 
 
 def _each_once(genes: list[str]) -> list[str]:

@@ -9,7 +9,7 @@ MOST_WORKBOOK_CELLS = 50_000_000
 MOST_SHEET_CELLS = 20_000_000
 MOST_LINE_BYTES = 16 << 20
 MOST_UNPACKED_BYTES = 16 << 30
-MOST_AFFYMETRIX_BYTES = 1 << 30
+MOST_RAW_FILE_BYTES = 1 << 30
 MOST_PROBE_VALUES = 2_000_000_000
 # Real tables shrink 2 to 50 times. What shrinks far more is refused before it is all unpacked.
 MOST_COMPRESSION = 200

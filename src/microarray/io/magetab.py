@@ -18,7 +18,10 @@ _BRACKETS = re.compile(
 
 
 def recognises(start: list[str]) -> bool:
-    return re.match(rf'"?({_NODES}) ?REF\b', start[0], re.I) is not None
+    """A table that kept the corner, but has values on its second line, is a plain one."""
+    types = {cell.strip('" ') for cell in re.split("[\t,;]", "".join(start[1:2]))[1:]} - MISSING
+    has_types = bool(types) and not any(map(is_number, types))
+    return has_types and re.match(rf'"?({_NODES}) ?REF\b', start[0], re.I) is not None
 
 
 def read(text: Text, options: Options) -> Found:
@@ -33,7 +36,7 @@ def read(text: Text, options: Options) -> Found:
     worded = {
         types[i]
         for i in range(first, len(names))
-        if (cells := [row[i] for row in head if row[i] not in MISSING])
+        if (cells := [row[i] for row in head if row[i] not in options.missing])
         and not any(map(is_number, cells))
     }
     chosen = _quantitation(list(dict.fromkeys(types[first:])), worded, options.quantitation)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from microarray.core.arrays import Floats
 from microarray.core.errors import InputError
+from microarray.io.table.numbers import MISSING
 
 Columns = list[tuple[str, list[str]]]
 """Titled columns of text. Titles may repeat."""
@@ -22,7 +23,8 @@ class Options:
     sheet_columns: tuple[frozenset[str], ...] = ()  # one of them names the samples
     separator: str | None = None
     own_samples: list[str] | None = None  # from the sheet that `write` left beside the file
-    dye_swaps: str | None = None
+    dye_swaps: str = ""  # the option, as a statement about the values
+    missing: frozenset[str] = MISSING
 
     def named_in_sheet(self, titles: list[str]) -> set[str]:
         """Those of a header's `titles` that the sample sheet takes for samples."""

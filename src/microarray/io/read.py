@@ -19,11 +19,11 @@ from microarray.core.options import check_choice
 from microarray.core.parallel import Progress, waiting
 from microarray.core.scale import RMA
 from microarray.core.scans import RmaFit
-from microarray.io import excel, h5ad, magetab, treeview
-from microarray.io.affymetrix import files, layout
+from microarray.io import archives, excel, h5ad, magetab, treeview
+from microarray.io.affymetrix import cel, layout
 from microarray.io.affymetrix.rma import summarized
 from microarray.io.annotations import gene_table, sample_table
-from microarray.io.dye_swaps import STATEMENTS
+from microarray.io.dye_swaps import statement
 from microarray.io.genepattern import cls, gct, res
 from microarray.io.geo import series_matrix, soft
 from microarray.io.oddities import genes_only, report_oddities
@@ -31,6 +31,7 @@ from microarray.io.options import Found, NoTableError, Options
 from microarray.io.platforms import read_table
 from microarray.io.sheets import Sheet, read_sheet
 from microarray.io.table import delimited
+from microarray.io.table.numbers import MISSING
 from microarray.io.table.rows import first_lines
 from microarray.io.text import Content, PathLike, Text, followed, named, opened
 
@@ -57,6 +58,7 @@ def read(
     quantitation: str | None = None,
     worksheet: str | None = None,
     decimal: str | None = None,
+    missing: str | Iterable[str] = (),
     transposed: bool = False,
     dye_swaps: str | None = None,
     progress: Progress = None,
@@ -88,10 +90,13 @@ def read(
         Which sheet of a workbook to read; by default the first with a table.
     decimal : {".", ","}, optional
         The decimal mark, where ``1,234`` could be read either way.
+    missing : str or list of str, optional
+        Further marks of a missing value, such as ``"Filtered"`` or ``"Undetermined"``.
     transposed : bool, default False
         Whether the file has samples in rows.
-    dye_swaps : {"turn", "keep"}, optional
+    dye_swaps : {"turn", "keep", "over NAME"}, optional
         Whether the ratios of dye-swapped arrays have yet to be turned, where that can't be told.
+        ``"over control"`` keeps them, and names the material that they are all divided by.
     progress : bool or callable, optional
         True for a bar, or a function of (done, total).
 
@@ -114,8 +119,7 @@ def read(
         check_choice(format, "format", FORMATS)
     if decimal is not None:
         check_choice(decimal, "decimal", (".", ","))
-    if dye_swaps is not None:
-        check_choice(dye_swaps, "dye_swaps", tuple(STATEMENTS))
+    swaps = statement(dye_swaps)
     own = read_sheet(sheet_beside(path), "\t") if sheet_beside(path).is_file() else None
     sheet = own if samples is None else read_sheet(samples)
     given = [] if platform is None else _as_list(platform)
@@ -133,10 +137,11 @@ def read(
         sheet.column_contents() if sheet else (),
         separator={"tsv": "\t", "csv": ","}.get(format or ""),
         own_samples=own.first_column() if own else None,
-        dye_swaps=dye_swaps,
+        dye_swaps=swaps,
+        missing=MISSING | set(_as_tuple(missing)),
     )
-    if format is None and files.hold_scans(Path(path)):
-        layouts = [item for item in platform_files if layout.recognises(item)]
+    if format is None and archives.may_hold(Path(path), cel.SCANS):
+        layouts = [item for item in platform_files if archives.may_hold(Path(item), layout.LAYOUTS)]
         chip = fits[0] if fits else layout.read(layouts[0]) if layouts else None
         others = [item for item in platform_files if item not in layouts[:1]]
         return _from_scans([path], chip, sheet, others, None, progress)
@@ -153,7 +158,7 @@ def read(
     if sheet is not None:
         found = _with_labels(found, sheet, is_own=sheet is own)
     if dye_swaps is not None:
-        found = replace(found, processing=f"{found.processing}\n{STATEMENTS[dye_swaps]}")
+        found = replace(found, processing=f"{found.processing}\n{swaps}")
     report_oddities(found, transposed)
     return _as_dataset(found, stored)
 
@@ -217,7 +222,7 @@ def _from_scans(
         def n_named(way: list[str]) -> int:
             return max(len(cells.intersection(map(str.casefold, way))) for cells in columns)
 
-        renamed = replace(found, samples=max(files.ways_to_name(names), key=n_named))
+        renamed = replace(found, samples=max(archives.ways_to_name(names, cel.SCANS), key=n_named))
         found = replace(_with_labels(renamed, sheet, is_own=False), samples=found.samples)
     dataset = _as_dataset(found, None)
     return dataset.with_values(dataset.X, scans=scans, scale=RMA)
@@ -255,9 +260,9 @@ def _found(
         with followed(Text.of(content), progress) as text:
             return _from_text(text, format, options)
     refusals = []
-    for name, text, others in excel.worksheets(content, worksheet):
+    for name, load, others in excel.worksheets(content, worksheet):
         try:
-            with named(f"Sheet {name!r}"), followed(text, progress) as watched:
+            with named(f"Sheet {name!r}"), followed(load(), progress) as watched:
                 found = _from_text(watched, None if format == "xlsx" else format, options)
         except NoTableError as refusal:
             refusals.append(refusal)

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -100,7 +101,12 @@ def read_sheet(source: PathLike | pd.DataFrame, separator: str | None = None) ->
     name = Path(source).name
     with opened(source) as content:
         if excel.recognises(content.start()):
-            return Sheet(name, [_grid(text, "\t") for _, text, _ in excel.worksheets(content)])
+            main, *others = (load for _, load, _ in excel.worksheets(content))
+            grids = [_grid(main(), "\t")]
+            for load in others:
+                with suppress(InputError):  # such a sheet is of no use, and may not be needed
+                    grids.append(_grid(load(), "\t"))
+            return Sheet(name, grids)
         text = Text.of(content)
         start = first_lines(text)
         if cls.recognises(start):

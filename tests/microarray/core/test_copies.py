@@ -42,8 +42,17 @@ def test_a_changed_copy_is_found(change):
         rng.poisson(0.01, (30, 200)),
         rng.poisson(np.r_[1e9, 1e8, rng.lognormal(4, 1, 300)], (6, 302)),
         np.full((3, 200), np.nan),
+        np.c_[2 ** rng.normal(np.linspace(-20, -12, 47), 0.3, (8, 47)), np.ones(8)],
     ],
-    ids=["tight replicates", "spaced genes", "few genes", "sparse", "bright genes", "empty"],
+    ids=[
+        "tight replicates",
+        "spaced genes",
+        "few genes",
+        "sparse",
+        "bright genes",
+        "empty",
+        "qPCR",
+    ],
 )
 def test_real_replicates_are_no_copies(X):
     assert originals(X).tolist() == list(range(len(X)))

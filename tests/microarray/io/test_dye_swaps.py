@@ -44,7 +44,9 @@ def series(values, tests=TESTS, reference="pool", said="", swap="channels", key=
     return ex.joined([*lines, *rows_of(values), ["!series_matrix_table_end"]])
 
 
-@pytest.mark.parametrize("said", ["", "log2(ch1/ch2)", "log2 (Cy5/Cy3), test/reference"])
+@pytest.mark.parametrize(
+    "said", ["", "log2 (Cy5/Cy3), test/reference", "ch1/ch2, swaps not inverted"]
+)
 @pytest.mark.parametrize("swap", ["channels", "dyes"])
 def test_the_values_tell_whether_they_have_been_turned(tmp_path, said, swap):
     values = ratios(1)
@@ -82,6 +84,30 @@ def test_dye_bias_is_not_taken_for_turned_ratios(tmp_path):
     text = series(ratios(1), ["treated"] * 8, "control", "log2(ch1/ch2)")
     with pytest.raises(ma.InputError, match="dye swaps"):
         ma.read(saved(tmp_path, text))
+
+
+@pytest.mark.filterwarnings("ignore:.*dye swaps")
+@pytest.mark.parametrize("swap", ["channels", "dyes"])
+@pytest.mark.parametrize(
+    ("said", "signs", "answer"), [("Cy5/Cy3", 1, "keep"), ("sample/pool", SIGNS, "turn")]
+)
+def test_values_that_contradict_the_record_raise_a_question(tmp_path, swap, said, signs, answer):
+    path = saved(tmp_path, series(ratios(1) * signs, said=said, swap=swap))
+    with pytest.raises(ma.InputError, match="--dye-swaps turn or"):
+        ma.read(path)
+    assert_allclose(ma.read(path, dye_swaps=answer).X.T, ratios(1))
+
+
+@pytest.mark.parametrize(("first", "second"), [("normal", "tumour"), ("pre", "post")])
+def test_no_word_decides_which_way_up_the_ratios_are(tmp_path, first, second):
+    for top, below in (first, second), (second, first):
+        stated = ma.read(saved(tmp_path, series(ratios(1), [first] * 8, second, f"{top}/{below}")))
+        path = saved(tmp_path, series(ratios(1), [first] * 8, second))
+        with pytest.raises(ma.InputError, match=f"'over {first}' or 'over {second}'"):
+            ma.read(path)
+        for data in stated, ma.read(path, dye_swaps=f"over {below}"):
+            assert set(data.samples["source_name"]) == {top}
+            assert_allclose(data.X.T, ratios(1))
 
 
 def fold_changes(data, group):

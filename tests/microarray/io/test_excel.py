@@ -81,3 +81,15 @@ def test_a_cell_with_three_decimals_is_no_thousand(tmp_path):
         *([f"g{i}", *[[20, 12.345], [12.345, 20]][i % 2]] for i in range(20)),
     ]
     assert ma.read(saved(tmp_path, ex.workbook(data=rows))).X.iloc[1, 0] == 12.345
+
+
+def test_formulas_at_zero_on_another_sheet_do_no_harm(tmp_path):
+    path = tmp_path / "a.xlsx"
+    with xlsxwriter.Workbook(path) as book:
+        book.add_worksheet("QC").write_column(0, 0, ["=COUNTBLANK(data!B2:E2)"] * 12)
+        sheet = book.add_worksheet("data")
+        for row, cells in enumerate(sheet_with("A1", "gene").values):
+            sheet.write_row(row, 0, cells)
+    assert_array_equal(ma.read(path, worksheet="data").X.T, VALUES)
+    with pytest.raises(ma.InputError, match=r"'QC'.*never computed"):
+        ma.read(path, worksheet="QC")

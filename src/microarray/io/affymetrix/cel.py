@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from microarray.core.errors import InputError
 from microarray.io import limits
+from microarray.io.archives import Kind
 from microarray.io.text import Content
 from microcore.affymetrix import text_cells
 
@@ -35,6 +36,14 @@ class Scan:
 def recognises(start: bytes) -> bool:
     is_console = start.startswith(_CONSOLE) and b"-intensity" in start[:80]
     return is_console or start.removeprefix(b"\xef\xbb\xbf").startswith((b"[CEL]", _BINARY))
+
+
+SCANS = Kind(
+    "cel",
+    recognises,
+    "It holds no CEL files, the only raw scans that are read. Give the series matrix, or another "
+    "table of expression values.",
+)
 
 
 def read(content: Content) -> Scan:
@@ -94,7 +103,7 @@ def _chunks(content: Content) -> Iterator[bytes]:
     size = 0
     for chunk in content.chunks():
         size += len(chunk)
-        limits.check_limit(size, limits.MOST_AFFYMETRIX_BYTES, "bytes or more")
+        limits.check_limit(size, limits.MOST_RAW_FILE_BYTES, "bytes or more")
         yield chunk
 
 

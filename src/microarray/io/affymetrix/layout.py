@@ -4,6 +4,7 @@ import io
 import re
 import struct
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,15 +13,19 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from microarray.core.arrays import Ints
-from microarray.core.errors import InputError
+from microarray.core.errors import InputError, listed
+from microarray.io import archives
 from microarray.io.affymetrix.cel import Cursor, Scan, stated_count, whole
-from microarray.io.text import PathLike, opened
+from microarray.io.text import PathLike
 from microcore.affymetrix import layout_probes
 
 _BINARY = struct.pack("<i", 67)
 _TABLE_COLUMNS = ("probeset(name|id)|transcriptclusterid", "(probe)?x", "(probe)?y")
-# A table does not state its chip's size, but a whole chip's probes reach nearly to the edges.
-_WHOLE_CHIP_PROBES, _LEAST_REACH = 10_000, 0.95
+# A table does not state its chip's size. With ten probes to a row of cells, some are sure to lie
+# next to the border of control cells.
+_PROBES_TO_A_ROW, _BORDER = 10, 3
+# The types of units for genotyping, resequencing and copy number, as each format numbers them.
+_TEXT_DNA_UNITS, _BINARY_DNA_UNITS = (1, 2, 5, 6, 8, 9, 11, 12), (2, 3, 5, 6, 8, 9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,20 +47,33 @@ class Layout:
         if self.size is not None:
             fits = sorted(self.size) == sorted(scan.size)  # writers disagree on the order
         else:
-            is_whole = len(self.x) >= _WHOLE_CHIP_PROBES
-            fits = not is_whole or max(reach[0] / cols, reach[1] / rows) >= _LEAST_REACH
+            is_whole = len(self.x) >= _PROBES_TO_A_ROW * max(reach)
+            fits = not is_whole or min(cols - reach[0], rows - reach[1]) <= _BORDER
         if not fits or reach[0] > cols or reach[1] > rows:
             raise InputError(
                 f"It has {cols} × {rows} cells, but {self.file} is a layout of another size, "
                 f"{' × '.join(map(str, self.size or reach))}. {advice(scan.chip)}"
             )
-        if not any(_plain(scan.chip) in _plain(name) for name in (self.chip, self.file)):
+        if scan.chip and not self._is_named(_plain(scan.chip)):
+            # HG-U133A and B share no probes. Two versions share most, and a table may serve both.
+            sibling = re.fullmatch(r"(.+\d)([a-e])(v\d)?", _plain(scan.chip))
+            letters = "[a-e]" if self.size or not sibling else f"(?!{sibling[2]})[a-e]"
+            if sibling and self._is_named(sibling[1], rf"{letters}(_?v\d)?"):
+                raise InputError(
+                    f"Its chip is {scan.chip}, but {self.file} is the layout of another chip of "
+                    f"that family. {advice(scan.chip)}"
+                )
             warnings.warn(
                 f"The scans call their chip {scan.chip}, and their layout is {self.file}. The "
-                "sizes agree, but other chips have that size too: make sure that it is theirs.",
+                "probes fit, but so would those of other chips: make sure that it is theirs.",
                 stacklevel=2,
             )
         return self.y * cols + self.x
+
+    def _is_named(self, chip: str, ending: str = "") -> bool:
+        """Whether the layout's name has the chip's as whole words, and no version after it."""
+        pattern = rf"(?<![a-z0-9]){'[-_ .]?'.join(chip)}{ending}(?![a-z0-9]|[-_]v?\d\b)"
+        return re.search(pattern, f"{self.chip}/{self.file}".casefold()) is not None
 
 
 def advice(chip: str) -> str:
@@ -69,9 +87,11 @@ def advice(chip: str) -> str:
     )
 
 
-def recognises(path: PathLike) -> bool:
-    with opened(path) as content:
-        return is_cdf(content.start()) or _table_columns(content.start()) is not None
+def recognises(start: bytes) -> bool:
+    return is_cdf(start) or _table_columns(start) is not None
+
+
+LAYOUTS = archives.Kind("cdf", recognises, "It holds no CDF, and no table of probes.")
 
 
 def is_cdf(start: bytes) -> bool:
@@ -79,8 +99,14 @@ def is_cdf(start: bytes) -> bool:
 
 
 def read(path: PathLike) -> Layout:
-    with opened(path) as content:
-        start, file = content.start(), Path(path).name
+    """From a file, or from an archive such as Brainarray's, which has a CDF beside other files."""
+    found = list(archives.members([Path(path)], LAYOUTS))
+    found = [member for member in found if ".cdf" in member.name.lower()] or found
+    if len({member.data for member in found}) > 1:
+        names = listed(member.name for member in found)
+        raise InputError(f"{Path(path).name} holds the layouts {names}. Unpack it, and give one.")
+    with found[0].opened() as content:
+        start, file = content.start(), found[0].name
         try:
             if is_cdf(start):
                 return (_binary if start.startswith(_BINARY) else _text)(whole(content), file)
@@ -98,22 +124,38 @@ def _text(data: bytes, file: str) -> Layout:
     header = re.split(r"\[(?:QC|Unit)", data[:4096].decode("latin-1"))[0]
     cols, rows, n_units = (stated_count(header, key) for key in ("Cols", "Rows", "NumberOfUnits"))
     chip = re.search(r"^Name=(\S*)", header, re.MULTILINE)
+    _check_is_for_expression(map(int, re.findall(rb"UnitType=(\d\d?)", data)), _TEXT_DNA_UNITS)
     cells, names = layout_probes(data, n_units)
     return _by_set(file, chip[1] if chip else "", (cols, rows), names, *cells.T)
 
 
 def _binary(data: bytes, file: str) -> Layout:
     cursor = Cursor(data, "<", len(_BINARY))
-    version, cols, rows, n_units, n_controls = cursor.numbers("iHHII")
-    if version not in (1, 2, 3):
-        raise ValueError(f"it is of version {version}, and 1 to 3 are read")
+    (version,), chips = cursor.numbers("i"), []
+    if version not in (1, 2, 3, 4):
+        raise ValueError(f"it is of version {version}, and 1 to 4 are read")
+    if version == 4:
+        cursor.string()  # an identifier, which a checksum follows
+        chips = [cursor.string().decode("latin-1") for _ in range(cursor.numbers("32xB")[0])]
+    cols, rows, n_units, n_controls = cursor.numbers("HHII")
     cursor.string()
     units = cursor.array("S64", n_units)
     cursor.skip(4 * n_controls)
     cells, names = layout_probes(data, n_units, version, cursor.at)
+    types = (data[start] for start in cursor.array("<u4", n_units).tolist())
+    _check_is_for_expression(types, _BINARY_DNA_UNITS)
     if len(names) == n_units:  # as on expression chips, where the units' names are the sets'
         names = [name.partition(b"\0")[0].decode("latin-1") for name in units.tolist()]
-    return _by_set(file, "", (cols, rows), names, *cells.T)
+    return _by_set(file, "/".join(chips), (cols, rows), names, *cells.T)
+
+
+def _check_is_for_expression(unit_types: Iterable[int], dna_types: tuple[int, ...]) -> None:
+    are_dna = [unit_type in dna_types for unit_type in unit_types]
+    if sum(are_dna) > len(are_dna) / 2:
+        raise InputError(
+            "It is the layout of a chip for genotyping, copy number or resequencing, which "
+            "measures no expression."
+        )
 
 
 def _table_columns(start: bytes) -> tuple[int, str, list[int]] | None:

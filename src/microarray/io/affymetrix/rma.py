@@ -15,12 +15,11 @@ from microarray.core.matrix import Expression
 from microarray.core.parallel import Progress, map_slices, waiting, worker_count
 from microarray.core.scale import RMA
 from microarray.core.scans import PERCENTILES, RmaFit, Scans
-from microarray.io import limits
-from microarray.io.affymetrix import files
+from microarray.io import archives, limits
+from microarray.io.affymetrix import cel
 from microarray.io.affymetrix.cel import Intensities, Scan
 from microarray.io.affymetrix.layout import Layout, advice
 from microarray.io.options import Found
-from microarray.io.text import named
 from microcore import rma as kernels
 from microcore.quantiles import add_quantiles, assign_quantiles
 
@@ -41,13 +40,13 @@ def summarized(
 
     Given an earlier fit, each scan is treated on its own, as that study's scans were.
     """
-    with waiting(progress, "Reading scans"), closing(files.scans_in(paths)) as members:
+    with waiting(progress, "Reading scans"), closing(archives.members(paths, cel.SCANS)) as members:
         reader = _Reader(members, chip)
         threads = min(worker_count(n_jobs), _MOST_READERS)
         map_slices(reader.read_on, threads, limits.MOST_CELLS, threads, rows_per_slice=1)
     assert chip is not None
     names, dates, arrays = map(list, zip(*sorted(reader.arrays, key=lambda a: a[0]), strict=True))
-    samples = pd.Index([files.sample_name(name) for name in names], name="sample")
+    samples = pd.Index([archives.sample_name(name, cel.SCANS) for name in names], name="sample")
     if samples.has_duplicates:
         repeated = np.array(names)[samples.duplicated(keep=False)]
         raise InputError(f"The scans {listed(repeated)} would share a name. Rename or remove one.")
@@ -94,7 +93,7 @@ class _Reader:
     """Threads take turns at the files, and keep only each scan's corrected probes."""
 
     def __init__(
-        self, members: Generator[files.Member, None, None], chip: Layout | RmaFit | None
+        self, members: Generator[archives.Member, None, None], chip: Layout | RmaFit | None
     ) -> None:
         self.arrays: list[Array] = []
         self._members, self._layout = members, chip
@@ -118,8 +117,8 @@ class _Reader:
             member = next(self._members, None)
         if member is None:
             return False
-        scan = files.read_scan(member)
-        with named(member.label):
+        with member.opened() as content:
+            scan = cel.read(content)
             with self._checking:
                 self._check(member.name, scan)
             self.arrays.append((member.name, scan.date, _corrected(scan.intensities[self.cells])))

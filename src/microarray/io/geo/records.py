@@ -6,7 +6,7 @@ from collections import Counter
 
 import numpy as np
 
-from microarray.core.arrays import Floats
+from microarray.core.arrays import Bools, Floats
 from microarray.core.errors import InputError, counted, listed
 from microarray.io import dye_swaps
 from microarray.io.options import Columns, Found, Options
@@ -50,10 +50,10 @@ def series(
     materials = _materials(samples)
     if materials is not None:
         dyes = [attribute(sample, "label_ch1") for sample in samples]
-        account = said + dye_swaps.STATEMENTS.get(options.dye_swaps or "", "")
+        account = f"{said}\n{options.dye_swaps}"
         if (which := dye_swaps.upside_down(values, names, materials, dyes, account)) is not None:
             values = dye_swaps.turned(values, names, which)
-            samples = _in_order(samples, materials, dyes)
+            samples = _in_order(samples, dye_swaps.reference_first(materials, account), dyes)
     platform = attribute(samples[0], "platform_id") or None
     columns = sample_columns(samples)
     return Found(values, genes, names, gene_columns, columns, platform, processing=said)
@@ -184,12 +184,9 @@ def _materials(samples: list[Attributes]) -> dye_swaps.Materials | None:
     return None
 
 
-def _in_order(
-    samples: list[Attributes], materials: dye_swaps.Materials, first_dyes: list[str]
-) -> list[Attributes]:
+def _in_order(samples: list[Attributes], swapped: Bools, first_dyes: list[str]) -> list[Attributes]:
     """Channel 1 describes the test, and ``dye_swap`` tells the arrays of the other dye."""
     other = {"_ch1": "_ch2", "_ch2": "_ch1"}
-    swapped = dye_swaps.reference_first(materials)
     test_dyes = swapped ^ [dye.casefold() != first_dyes[0].casefold() for dye in first_dyes]
     marks = test_dyes if test_dyes.any() and not test_dyes.all() else swapped
     return [

@@ -132,8 +132,13 @@ def _series(
         raise records.no_table(
             [v for s in series for k, v in s.attributes if k == "supplementary_file"]
         )
-    if bare := [sample.name for sample in samples if sample.name not in family.columns]:
-        raise InputError(f"The file is truncated, or there is no table for {listed(bare)}.")
+    if bare := [sample for sample in samples if sample.name not in family.columns]:
+        named = listed(sample.name for sample in bare)
+        may_be_cut = bare[-1] is reader.entities[-1] and bare[-1]["data_row_count"] != "0"
+        if may_be_cut or any(records.row_count(sample["data_row_count"]) for sample in bare):
+            raise InputError(f"The file is truncated, or there is no table for {named}.")
+        warnings.warn(f"Samples without a table of values were left out: {named}.", stacklevel=2)
+        samples = [sample for sample in samples if sample.name in family.columns]
     if lost:
         warnings.warn(
             f"The series lists {counted(len(lost), 'sample')} that the file lacks: {listed(lost)}. "
@@ -269,6 +274,8 @@ class _Family:
     def add(self, sample: Entity, probes: list[str], values: Floats) -> None:
         if sample.name in self.columns:
             raise InputError(f"There are two tables for {sample.name}.")
+        if not probes:
+            return
         if probes != self._previous[0]:
             names = pd.Index(probes, dtype=object)
             if names.has_duplicates:

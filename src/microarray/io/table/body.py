@@ -12,7 +12,7 @@ from microarray.core.arrays import Floats
 from microarray.core.errors import InputError, counted
 from microarray.io import limits
 from microarray.io.options import Options
-from microarray.io.table.numbers import MISSING, Notation, is_number
+from microarray.io.table.numbers import Notation, is_number
 from microarray.io.table.rows import Row, Rows, cell_name, clean, clean_all, commonest
 from microcore.text_table import Table
 
@@ -65,13 +65,14 @@ def read_body(
     usual_width = commonest(row.text.count(row.separator) + 1 for row in head)
 
     values = np.empty((most_rows, n_numbers))
-    table = Table(values, width, layout.numbers, layout.texts, notation.decimal, MISSING)
+    table = Table(values, width, layout.numbers, layout.texts, notation.decimal, options.missing)
     strays: list[_Stray] = []
     for row in _before(rows, until):
         if _belongs(row, layout, usual_width, strays):
             limits.check_limit(table.n_rows + 1, most_rows, "rows")
             for column, cell in table.add(row.text, row.separator):
-                values[table.n_rows - 1, column] = _number(cell, row, column, layout, notation)
+                if cell.strip() not in options.missing:
+                    values[table.n_rows - 1, column] = _number(cell, row, column, layout, notation)
         rows.add_plain_to(table, spare=usual_width - width)
     _report_strays(strays, layout, table.n_rows, rows.text.sheet_column or 0)
     return Body(values[: table.n_rows], list(map(clean_all, table.texts)))
@@ -90,7 +91,10 @@ def _number(cell: str, row: Row, column: int, layout: Layout, notation: Notation
             "give the mark with --decimal (in Python, decimal=)."
         )
     else:
-        problem = f"is not a number. Correct it, or write NA if it is missing.{layout.advice}"
+        problem = (
+            "is not a number. Correct it or, if it marks a missing value, pass "
+            f"--missing {cell.strip()[:60]!r} (in Python, missing=).{layout.advice}"
+        )
     gene = clean(row.raw_cells()[layout.texts[0]])
     raise InputError(
         f"Line {row.line}, gene {gene[:60]!r}, column "

@@ -29,7 +29,9 @@ def choose_layout(
     if unknown := [t for t in (*options.annotations, *options.keep_columns) if t not in header]:
         raise InputError(f"No column is called {listed(unknown)}. There are {listed(header, 12)}.")
     table = [padded(row.cells(), len(header)) for row in head]
-    columns = [[cells[i] for cells in table if cells[i] not in MISSING] for i in range(len(header))]
+    columns = [
+        [row[i] for row in table if row[i] not in options.missing] for i in range(len(header))
+    ]
     header = _without_stray_title(header, columns)
     strays = _stray_columns(header, columns, len(head))
     columns = [[] if i in strays else cells for i, cells in enumerate(columns)]
@@ -53,15 +55,19 @@ def choose_layout(
         elif cells and _CALLS.issuperset(cells) and (numbers or titles.is_companion(title)):
             continue
         elif (
-            title in statistics or _is_no_sample(title, options) or not _holds_values(title, cells)
+            quantity
+            or title in statistics
+            or _is_no_sample(title, options)
+            or not _holds_values(title, cells)
         ):
             texts += [] if numbers and titles.is_companion(title) else [index]
             set_aside += [title] if title and cells and _holds_values(title, cells) else []
         else:
             numbers.append(index)
+    certain |= {header[i] for i in quantity}
     _check_is_no_result([header[i] for i in numbers], statistics, certain)
     reason, suspects = _doubtful(header, numbers, columns)
-    doubtful = [i for i in suspects if header[i] not in certain and i not in quantity]
+    doubtful = [i for i in suspects if header[i] not in certain]
     if doubtful and len(in_sheet) < len(numbers) / 2:
         raise _cannot_tell(header, doubtful, reason)
     numbers = sorted(set(numbers) - set(doubtful))

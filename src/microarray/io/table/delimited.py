@@ -2,17 +2,21 @@
 
 import re
 import warnings
+from itertools import combinations
 
+from microarray.core.errors import InputError
 from microarray.io.options import Columns, Found, Options
 from microarray.io.table import titles
 from microarray.io.table.body import Layout, read_body
-from microarray.io.table.columns import check_annotation, choose_layout
+from microarray.io.table.columns import ANNOTATION_OPTION, check_annotation, choose_layout
 from microarray.io.table.header import take_header
 from microarray.io.table.quantities import choose_quantity
 from microarray.io.table.rows import Rows, padded
 from microarray.io.text import Text
 
 _SAM_LABEL = re.compile(r"(-?\d+)(?:Block(\d+))?", re.IGNORECASE)
+# Of a long table: its columns of numbers, and its replicate wells for one sample and gene.
+_MOST_MEASURES, _MOST_WELLS = 20, 4
 
 
 def read(text: Text, options: Options) -> Found:
@@ -29,8 +33,8 @@ def read(text: Text, options: Options) -> Found:
     ]
     statistics = titles.statistics(header.titles)
     for title, cells in annotations:
-        if title not in statistics:
-            check_annotation(title, cells, options)
+        if title not in statistics and not quantity:
+            check_annotation(title, [c for c in cells if c not in options.missing], options)
     samples = [quantity.get(i, header.titles[i]) for i in layout.numbers]
     width = len(header.titles)
     labels = [
@@ -39,7 +43,9 @@ def read(text: Text, options: Options) -> Found:
     if layout.numbers[0] == 2 and not any(header.titles[:2]):
         labels += _sam_labels(samples)
         annotations = [("symbol", annotations[0][1]), *annotations[1:]] if annotations else []
-    found = Found(body.values, genes, samples, annotations, labels)
+    stated = options.quantitation or ""
+    found = Found(body.values, genes, samples, annotations, labels, processing=stated)
+    _check_is_wide(found, header.titles[layout.texts[0]], options)
     return _without_total(found)
 
 
@@ -72,6 +78,26 @@ def _sam_labels(names: list[str]) -> Columns:
     if sorted(names) == sorted(sign + pair for pair in set(pairs) for sign in ("", "-")):
         return [("class", ["1" if name[0] == "-" else "2" for name in names]), ("pair", pairs)]
     return [("class", classes)] if len(set(names)) < len(names) else []
+
+
+def _check_is_wide(found: Found, name_title: str, options: Options) -> None:
+    """In a long table, two columns have nearly all pairs of their values, each once or so."""
+    if len(found.samples) > _MOST_MEASURES:
+        return
+    numbered = zip(found.samples, found.values.T.tolist(), strict=True)
+    columns = [(name_title, found.genes), *found.gene_columns]
+    columns += [(title, [*map(str, cells)]) for title, cells in numbered if titles.is_sample(title)]
+    sized = [(t, cells, len(set(cells))) for t, cells in columns if t not in options.annotations]
+    for (title, cells, n), (other, partners, m) in combinations(sized, 2):
+        is_titled = titles.is_sample(title) or titles.is_sample(other)
+        is_narrow = min(n, m) >= (2 if is_titled else max(2, len(found.samples)))
+        is_filled = is_narrow and len(cells) <= _MOST_WELLS * n * m
+        if is_filled and len(set(zip(cells, partners, strict=True))) > max(4, 0.6 * n * m):
+            raise InputError(
+                f"It is a long table, with a row for each {title!r} and {other!r}. Pivot it to a "
+                "row for each gene and a column for each sample. If both columns describe genes, "
+                f"name one with {ANNOTATION_OPTION}."
+            )
 
 
 def _without_total(found: Found) -> Found:

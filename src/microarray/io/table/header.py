@@ -31,7 +31,8 @@ def take_header(rows: Rows, options: Options) -> Header:
 
     @cache
     def cells_at(place: int) -> list[str]:
-        return head[place].cells() if place < len(head) else []
+        cells = head[place].cells() if place < len(head) else []
+        return [cell and ("NA" if cell in options.missing else cell) for cell in cells]
 
     last = [cells_at(place) for place in range(len(head) // 2, len(head))[-30:]]
     width = commonest(map(len, last))
@@ -52,6 +53,9 @@ def take_header(rows: Rows, options: Options) -> Header:
     end = start + 1
     while _is_header(cells_at(end), numeric, labels_too=True):
         end += 1
+    # More than a few rows without names are genes, which sorting has brought to the top.
+    n_unnamed = next((n for n in range(4) if not _are_codes(cells_at(end + n), numeric)), 0)
+    end += n_unnamed
     if end == len(head):
         raise NoTableError(f"There are no rows below the header on line {head[end - 1].line}.")
     for _ in range(end):
@@ -92,6 +96,13 @@ def _is_header(cells: list[str], numeric: list[int], labels_too: bool = False) -
         return True
     # One mistyped number does not make a header of a gene.
     return len(filled) > len(numeric) / 2 and not any(map(_is_nearly_number, filled))
+
+
+def _are_codes(cells: list[str], numeric: list[int]) -> bool:
+    """Whether a row has no name, and numbers that are whole or repeat, as classes and doses do."""
+    codes = [cells[i] for i in numeric if i < len(cells) and cells[i]]
+    is_unnamed = len(codes) == sum(map(bool, cells)) > len(numeric) / 2 and not cells[0]
+    return is_unnamed and (all(map(is_whole, codes)) or len(set(codes)) <= len(codes) / 2)
 
 
 def _is_nearly_number(cell: str) -> bool:

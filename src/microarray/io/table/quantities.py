@@ -67,15 +67,13 @@ def _by_quantity(header: list[str], pattern: str, options: Options) -> dict[str,
         rf"(?P<sample>.+?)[-_.:|\s(\[]+(?P<quantity>{pattern})[)\]]?",
         rf"(?P<quantity>{pattern})[-_.:|\s]+(?P<sample>.+)",
     )
-    found: dict[str, dict[int, str]] = {}
-    for form in (re.compile(form, re.IGNORECASE) for form in forms):
+    readings: list[dict[str, dict[int, str]]] = [{}, {}]
+    for found, form in zip(readings, forms, strict=True):
         for index, title in enumerate(header):
             is_free = index and title not in options.annotations and not titles.is_annotation(title)
-            if is_free and (match := form.fullmatch(title)):
+            if is_free and (match := re.fullmatch(form, title, re.IGNORECASE)):
                 found.setdefault(match["quantity"].casefold(), {})[index] = match["sample"]
-        if found:
-            break
-    return found
+    return max(readings, key=lambda found: sum(map(len, found.values())))
 
 
 def _complete(

@@ -11,11 +11,11 @@ _NAME = (
     r"id|ids|idref|uid|uniqid|name|identifier|y?orf|(gene|genbank)?accession(number)?"
 )
 _SYMBOL = r"(gene|hgnc|hugo|mgi|official|officialgene|prgene|ilmngene)?symbols?|externalgenename"
-_WEAK_SYMBOL = r"genename|ilmngene"
+_WEAK_SYMBOL = r"genenames?|ilmngene"
 _DESCRIPTION = r"(gene|prgene)?(description|desc|title|definition|annotation)"
 _ANNOTATION = (
     r"chr|chrom|chromosome|(gene|tx)?(start|end|stop|length)|strand|position|pos|band|cytoband|"
-    r"range(start|stop|end)|totalprobes|effectivelength|"
+    r"range(start|stop|end)|totalprobes|ibaqpeptides|effectivelength|"
     r"locus|locuslink|unigene|refseq|gi|gc|biotype|gweight|gorder|notes?|comments?|"
     r"cluster|rank|index|order|score|mean|average|avg|median|total|sum|variance|stdev|basemean|aveexpr|"
     r"(adj)?pval(ue)?|padj|qval(ue)?|fdr|(log2?)?(fc|foldchange)"

@@ -1,5 +1,10 @@
 import gzip
+import io
+import os
+import struct
+import tarfile
 import tracemalloc
+import zipfile
 from pathlib import Path
 
 import affymetrix_examples as ex
@@ -54,7 +59,9 @@ def test_every_layout_gives_the_values_of_affy(tmp_path, name):
 def test_every_format_gives_the_same_values_whatever_its_name(tmp_path, cdf):
     files = {name: write(ONE) for name, write in ex.CELS.items()}
     files |= {"packed.cel": gzip.compress(files["console"]), "plain.CEL.gz": files["text"]}
-    data = ma.rma(folder_of(tmp_path, files | {"notes.txt": "x", "._text.CEL": "x"}), cdf)
+    data = ma.rma(
+        folder_of(tmp_path, files | {"notes.txt": "x", "._text.CEL": "x", "text.CEL.md5": "x"}), cdf
+    )
     assert data.X.index.tolist() == ["binary", "console", "packed", "plain", "text"]
     assert len(data.X.drop_duplicates()) == 1
     assert set(data.samples["scan_date"]) == {"2000-02-25"}
@@ -106,6 +113,73 @@ def test_a_layout_of_another_name_is_only_noted(tmp_path, cdf):
         ma.rma(saved(tmp_path, ex.text_cel(ONE, chip="3101_a03")), cdf)
 
 
+@pytest.mark.parametrize(
+    ("chip", "name", "outcome"),
+    [
+        ("MG_U74A", "MG_U74Av2", "refused"),
+        ("MG_U74Av2", "MG_U74A", "refused"),
+        ("HG-U133A", "HGU133B_Hs_ENTREZG", "refused"),
+        ("HG-U133A", "HG-U133A_2", "noted"),
+        ("Test", "Test3", "noted"),
+        ("HG-U133_Plus_2", "HGU133Plus2_Hs_ENTREZG", "read"),
+        ("HG-U133A", "GPL96_HG-U133A", "read"),
+    ],
+)
+def test_a_layout_with_a_similar_name(tmp_path, chip, name, outcome):
+    scan = saved(tmp_path, ex.text_cel(ONE, chip))
+    layout = saved(tmp_path, ex.text_cdf().replace(b"Tiny", name.encode()), f"{name}.CDF")
+    if outcome == "read":
+        assert ma.rma(scan, layout).X.shape == (1, 55)
+    else:
+        with pytest.raises(ma.InputError if outcome == "refused" else UserWarning, match=name):
+            ma.rma(scan, layout)
+
+
+def test_a_probe_table_of_a_slightly_smaller_chip(tmp_path):
+    rows = "".join(f"{y}_at\t{x}\t{y}\n" for x in range(44) for y in range(36))
+    table = saved(tmp_path, f"Probe Set Name\tProbe X\tProbe Y\n{rows}", "Tiny_probe_tab")
+    with pytest.raises(ma.InputError, match="another size, 44 × 36"):
+        ma.rma(saved(tmp_path, ex.text_cel(ONE)), table)
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_zipped_layout_and_zipped_scans(tmp_path, method):
+    files = {"desc.txt": "x", "Tiny_probe_tab": ex.probe_table(), "Tiny_Hs.cdf": ex.text_cdf()}
+    layout = saved(tmp_path, ex.zip_of(files, method), "layout.zip")
+    assert_equal_to(ma.read(saved(tmp_path, ex.zip_of(SCANS, method)), platform=layout), REFERENCE)
+
+
+def test_a_bzip2_member_that_understates_its_size(tmp_path, cdf):
+    archive = ex.zip_of({"a.CEL": bytes(30 << 20)}, zipfile.ZIP_BZIP2)
+    path = saved(tmp_path, archive.replace(struct.pack("<I", 30 << 20), struct.pack("<I", 99)))
+    tracemalloc.start()
+    with pytest.raises(ma.InputError, match=r"a.CEL: .*size is not as stated"):
+        ma.rma(path, cdf)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 15e6
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs symbolic links")
+def test_a_dangling_link_is_named(tmp_path, cdf):
+    folder = folder_of(tmp_path, SCANS)
+    (folder / "notes.txt").symlink_to("gone")
+    assert len(ma.read(folder, platform=cdf).X) == 5
+    (folder / "c.CEL").symlink_to("gone")
+    with pytest.raises(ma.InputError, match=r"c.CEL: It is a link"):
+        ma.read(folder, platform=cdf)
+
+
+@pytest.mark.parametrize("kind", [tarfile.LNKTYPE, tarfile.SYMTYPE])
+def test_a_link_in_a_tar_is_named(tmp_path, cdf, kind):
+    stream, link = io.BytesIO(ex.tar_of(SCANS)), tarfile.TarInfo("c.CEL")
+    link.type, link.linkname = kind, "GSM0_liver.CEL"
+    with tarfile.open(fileobj=stream, mode="a") as archive:
+        archive.addfile(link)
+    with pytest.raises(ma.InputError, match=r"c.CEL: It is a link"):
+        ma.read(saved(tmp_path, stream.getvalue()), platform=cdf)
+
+
 BAD_FOLDERS = {
     r"b.CEL: .* of Other \(48 × 40 cells\), unlike a.CEL, of Tiny": ex.console_cel(ONE, "Other"),
     r"b.CEL: .* of Tiny \(40 × 48 cells\), unlike a.CEL": ex.text_cel(ONE, cols=40),
@@ -149,6 +223,11 @@ BAD_LAYOUTS = {
     "^chip: The layout is cut off.* but 54 can": ex.text_cdf().partition(b"[Unit55]")[0],
     "^chip: The layout is cut off.* 54 can be": ex.binary_cdf()[:-1],
     "^chip: The layout is cut off.*last row": ex.probe_table()[:-6],
+    "^chip: It is the layout of a chip for genotyping": ex.binary_cdf(unit_type=2),
+    "^chip: .* measures no expression": ex.text_cdf().replace(b"UnitType=3", b"UnitType=2"),
+    "chip holds the layouts 'a.cdf', 'b.cdf'": ex.zip_of(
+        {"a.cdf": ex.text_cdf(), "b.cdf": ex.binary_cdf()}
+    ),
     "^chip: It is no CDF": b"ID\tsymbol\n",
 }
 
@@ -186,7 +265,7 @@ def test_counts_are_checked_before_room_is_made(tmp_path, cdf):
     assert peak < 20e6
 
 
-@pytest.mark.parametrize(("limit", "most"), [("AFFYMETRIX_BYTES", 19_000), ("PROBE_VALUES", 2_000)])
+@pytest.mark.parametrize(("limit", "most"), [("RAW_FILE_BYTES", 19_000), ("PROBE_VALUES", 2_000)])
 def test_limits(tmp_path, monkeypatch, limit, most):
     monkeypatch.setattr(limits, f"MOST_{limit}", most)
     archive = ex.tar_of({name: gzip.compress(scan) for name, scan in SCANS.items()})

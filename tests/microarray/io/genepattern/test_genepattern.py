@@ -81,3 +81,17 @@ def test_gmx_has_sets_in_columns(tmp_path, name, separator):
     rows = [["A", "B", "C"], ["na"] * 3, ["a1", "b1", "c1"], ["", "b2", ""]]
     sets = ma.read_gene_sets(saved(tmp_path, ex.joined(rows, separator), name))
     assert sets == {"A": ["a1"], "B": ["b1", "b2"], "C": ["c1"]}
+
+
+@pytest.mark.parametrize("name", ["library.txt", "library.gmt"])
+@pytest.mark.parametrize("weight", ["", ",1.0"])
+def test_enrichr_libraries(tmp_path, name, weight):
+    sets = {f"Term {i}, of things": [f"G{i}", f"H{i}"] for i in range(3)}
+    rows = [[term, "", *(gene + weight for gene in genes), ""] for term, genes in sets.items()]
+    assert ma.read_gene_sets(saved(tmp_path, ex.joined(rows), name)) == sets
+
+
+def test_a_ragged_gmx_past_the_limit(tmp_path):
+    text = "\t".join(f"s{i}" for i in range(20_000)) + "\n" + "g\n" * 20_000
+    with pytest.raises(ma.InputError, match="limit"):
+        ma.read_gene_sets(saved(tmp_path, text, "a.gmx"))

@@ -1,3 +1,5 @@
+import re
+
 import format_examples as ex
 import pytest
 from format_examples import saved
@@ -67,3 +69,12 @@ def test_a_family_that_a_spreadsheet_saved(tmp_path):
         "tumor, late",
         "normal",
     ]
+
+
+@pytest.mark.parametrize("table", ["", "!sample_table_begin\nID_REF\tVALUE\n!sample_table_end\n"])
+def test_a_failed_scan_is_left_out_and_named(tmp_path, table):
+    platform = re.search(r"!Sample_platform_id.*\n", ex.family())[0]
+    failed = f"^SAMPLE = GSM9\n{platform}!Sample_data_row_count = 0\n{table}"
+    for text in ex.family() + failed, ex.family().replace("^SAMPLE", failed + "^SAMPLE", 1):
+        with pytest.warns(UserWarning, match="left out: 'GSM9'"):
+            assert_array_equal(ma.read(saved(tmp_path, text)).X.T, ex.VALUES)

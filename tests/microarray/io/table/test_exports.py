@@ -148,3 +148,56 @@ def test_a_row_of_times_or_doses_is_a_label(tmp_path, title, at):
         data = ma.read(saved(tmp_path, joined(rows)))
     assert_is_the_study(data)
     assert data.samples[title].tolist() == [0, 0.5, 4, 48]
+
+
+@pytest.mark.parametrize("separator", ["\t", ";"])
+@pytest.mark.parametrize("corner", ["", "gene"])
+@pytest.mark.parametrize("codes", [[0, 0, 1, 1], [1, 2, 3, 4], [0.5, 0.5, 2.5, 2.5]])
+def test_an_unnamed_row_of_classes_is_a_label(tmp_path, codes, corner, separator):
+    rows = [[corner, *ex.SAMPLES], ["", *map(str, codes)], *grid()[1:]]
+    with pytest.warns(UserWarning, match="sample labels: 'line 2'"):
+        data = ma.read(saved(tmp_path, joined(rows, separator)))
+    assert_is_the_study(data)
+    assert data.samples["line 2"].tolist() == codes
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2, 3], [2, 1, 3], [1, 2, 3]])
+@pytest.mark.parametrize(("title", "form"), [("Sample", "S{}"), ("Sample", "{}"), ("Maus", "m{}")])
+@pytest.mark.parametrize("wells", [1, 3])
+def test_a_long_table_is_refused(tmp_path, order, title, form, wells):
+    pairs = [(form.format(s), f"G{g}") for s in range(5, 11) for g in range(8)] * wells
+    rows = [["Well", title, "Target", "count"]]
+    rows += [[f"A{i}", *pair, str(i * 37 % 101)] for i, pair in enumerate(pairs)]
+    with pytest.raises(ma.InputError, match=r"long table|No column names"):
+        ma.read(saved(tmp_path, joined([row[i] for i in order] for row in rows)))
+
+
+def test_crossed_annotations_make_no_long_table(tmp_path):
+    rows = [[f"g{i}", f"chr{i % 3}", "+-"[i % 2], *["1.5"] * 4] for i in range(12)]
+    data = ma.read(saved(tmp_path, joined([["gene", "chr", "strand", *ex.SAMPLES], *rows])))
+    assert data.X.shape == (4, 12)
+
+
+def test_a_plain_table_with_the_corner_of_mage_tab(tmp_path):
+    rows = [["Hybridization REF", *ex.SAMPLES], *grid()[1:]]
+    assert_is_the_study(ma.read(saved(tmp_path, joined(rows))))
+
+
+def test_columns_beside_the_chosen_quantity_are_annotation(tmp_path):
+    about = ["Peptide counts (all)", "Peptides", "Mol. weight [kDa]", "Q-value", "iBAQ peptides"]
+    header = [f"{kind} {name}" for kind in ("iBAQ", "LFQ intensity") for name in ex.SAMPLES]
+    rows = [["Protein IDs", *about, "Sequence length", *header]]
+    for i, (gene, *values) in enumerate(grid()[1:]):
+        rows.append([gene, "7;2" if i == 3 else "5", "27", "1.5", "0", "9", "80", *"7777", *values])
+    with pytest.warns(UserWarning, match="not taken for samples"):
+        data = ma.read(saved(tmp_path, joined(rows)), quantitation="LFQ intensity")
+    assert_is_the_study(data)
+
+
+def test_further_marks_of_missing_values(tmp_path):
+    text = 'gene,a,b\ng1,Filtered,Filtered\ng2,1.5,"Filtered"\ng3,2.5, Filtered\ng4,Filtered,4.5\n'
+    path = saved(tmp_path, text)
+    with pytest.warns(UserWarning), pytest.raises(ma.InputError, match="--missing 'Filtered'"):
+        ma.read(path)
+    values = ma.read(path, missing="Filtered").X.fillna(0)
+    assert_array_equal(values, [[0, 1.5, 2.5, 0], [0, 0, 0, 4.5]])

@@ -224,3 +224,19 @@ def test_plain_lines_in_bulk_give_what_each_on_its_own_does(tmp_path, monkeypatc
 @pytest.mark.parametrize("name", ["BM1", "MZ1", "ID3", "PAR1", "OTTO", "RIFF", "FLV1"])
 def test_a_name_that_starts_like_a_binary_file(tmp_path, name):
     assert ma.read(saved(tmp_path, f"{name}\tS2\ng1\t1.5\t2.5\n")).X.index[0] == name
+
+
+@pytest.mark.parametrize(
+    ("label", "encoding"),
+    [("対照群", "cp932"), ("对照组", "gbk"), ("대조군", "cp949"), ("контроль", "cp1251")],
+)
+def test_other_code_pages_are_refused_rather_than_garbled(tmp_path, label, encoding):
+    matrix, sheet = (
+        saved(tmp_path, CLEAN),
+        joined([["id", "class"], *([n, label] for n in ex.SAMPLES)]),
+    )
+    with pytest.raises(ma.InputError, match=r"^sheet: .*Save it with the encoding UTF-8"):
+        ma.read(matrix, samples=saved(tmp_path, sheet.encode(encoding), "sheet"))
+    for good in "utf-8-sig", "utf-16":
+        data = ma.read(matrix, samples=saved(tmp_path, sheet.encode(good), "sheet"))
+        assert set(data.samples["class"]) == {label}
