@@ -71,10 +71,16 @@ _READING_OPTIONS = [
     click.option("--quantitation", metavar="TYPE", help="Which of each sample's columns to read."),
     click.option("--worksheet", metavar="NAME", help="Which sheet of a workbook to read."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if in doubt."),
+    click.option(
+        "--missing",
+        multiple=True,
+        metavar="TEXT",
+        help="What else marks a missing value in FILE, such as Filtered. Can be repeated.",
+    ),
     click.option("--transposed", is_flag=True, help="FILE has samples in rows, genes in columns."),
     click.option(
         "--dye-swaps",
-        type=click.Choice(["turn", "keep"]),
+        metavar="[turn|keep|'over NAME']",
         help="Whether dye-swapped arrays' ratios have yet to be turned, if in doubt.",
     ),
 ]
@@ -150,6 +156,7 @@ class Source:
     quantitation: str | None = None
     worksheet: str | None = None
     decimal: str | None = None
+    missing: tuple[str, ...] = ()
     transposed: bool = False
     dye_swaps: str | None = None
     preparation: Preparation = field(default_factory=Preparation)

@@ -28,9 +28,10 @@ _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": igzip.open, b"BZh": bz2.open, b"\xf
 _CHUNK = 1 << 20
 _PIECE = 1 << 16  # Its lines stay in the cache until they are used.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-# Other scripts are looked for only beside bytes that Western text lacks, or 10 µM would be Big5.
-_OTHER_SCRIPTS = ("cp932", "gb18030", "cp949", "big5", "cp1251", "cp1253", "cp1255", "cp1256")
-_NOT_WESTERN = re.compile(rb"[\x81\x83\x8d\x8f\x90\x9d]|[\x80-\xff]{3}")
+# Bytes that Windows-1252 lacks or never uses, and runs of accents: Shift JIS, GBK or Cyrillic.
+_NOT_WESTERN = re.compile(
+    rb"[\x81\x83\x8d\x8f\x90\x9d]|[\xc0-\xff]{3}|([\x80-\xff])(?!\1)[\x80-\xff]{3}"
+)
 
 
 @dataclass(frozen=True)
@@ -82,16 +83,15 @@ class Text:
                 unbroken = len(chunk) - 1 - max(chunk.rfind(b"\n"), chunk.rfind(b"\r"))
             if not sample or (not chunk.isascii() and sample.isascii()):
                 sample += chunk
-        # GEO's records are in English, and may mix encodings.
-        is_western = sample.startswith((b"!", b"^")) or not _NOT_WESTERN.search(sample)
-        tried = _ENCODINGS if is_western else _ENCODINGS + _OTHER_SCRIPTS
-        found = chardet.detect(sample, max_bytes=len(sample), include_encodings=tried)["encoding"]
-        if found is None or not found.lower().startswith(("utf", "ascii", "windows-1252")):
+        found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)
+        encoding = found["encoding"]
+        is_geo = sample.startswith((b"!", b"^"))  # Its records are English, and may mix encodings.
+        if encoding is None or ("1252" in encoding and not is_geo and _NOT_WESTERN.search(sample)):
             raise InputError(
-                "It is damaged, or its text is not in UTF-8, UTF-16 or Windows-1252"
-                f"{f' (it looks like {found})' if found else ''}. Save it with the encoding UTF-8."
+                "It is damaged, or no text in UTF-8, UTF-16 or Windows-1252. If it is in another "
+                "encoding, such as Shift JIS, save it as UTF-8."
             )
-        return cls(content.stream, found, size, n_lines)
+        return cls(content.stream, encoding, size, n_lines)
 
     def lines(self) -> Iterator[str]:
         """The lines from the first, without their ends. Only one pass can be under way."""

@@ -235,7 +235,7 @@ def test_other_code_pages_are_refused_rather_than_garbled(tmp_path, label, encod
         saved(tmp_path, CLEAN),
         joined([["id", "class"], *([n, label] for n in ex.SAMPLES)]),
     )
-    with pytest.raises(ma.InputError, match=r"^sheet: .*Save it with the encoding UTF-8"):
+    with pytest.raises(ma.InputError, match=r"^sheet: .*save it as UTF-8"):
         ma.read(matrix, samples=saved(tmp_path, sheet.encode(encoding), "sheet"))
     for good in "utf-8-sig", "utf-16":
         data = ma.read(matrix, samples=saved(tmp_path, sheet.encode(good), "sheet"))
