@@ -10,14 +10,19 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import microarray as ma
-from microarray.io.affymetrix import layout
-from microarray.io.affymetrix.files import Member, read_scan
+from microarray.io.affymetrix import cel, layout
+from microarray.io.archives import Member
 from microcore.affymetrix import layout_probes, text_cells
 
 ROUNDS = 300
 VALUES = ex.intensities(0)
 PIECES = [b"\t", b"\n", b"\r", b" ", b"[", b"=", b"\0", b"-", b".", b"e99", b"9" * 12, b"9" * 400]
 COUNTS = [struct.pack(order, n) for order in ("<i", ">i") for n in (0, -1, 2**31 - 1, 2**16, 7)]
+
+
+def read_scan(data):
+    with Member("", data).opened() as content:
+        return cel.read(content)
 
 
 def damaged(data, rounds=ROUNDS):
@@ -55,9 +60,9 @@ def test_a_text_scan_of_several_chunks():
     values = np.arange(ex.COLS * 1500) / 2
     text = ex.text_cel(values).replace(b"Rows=40", b"Rows=1500")
     assert len(text) > 2**20
-    assert_array_equal(read_scan(Member("", text)).intensities, values)
+    assert_array_equal(read_scan(text).intensities, values)
     with pytest.raises(ma.InputError, match="missing"):
-        read_scan(Member("", text.replace(b"  1\t1400", b"  2\t1400")))
+        read_scan(text.replace(b"  1\t1400", b"  2\t1400"))
 
 
 def test_arguments_outside_the_data():
@@ -91,10 +96,10 @@ def test_units_that_share_their_bytes_are_refused():
 @pytest.mark.parametrize("name", ex.CELS)
 def test_damaged_scans(name):
     whole, n_read = ex.CELS[name](VALUES), 0
-    assert_array_equal(read_scan(Member("", whole)).intensities, VALUES.astype(np.float32))
+    assert_array_equal(read_scan(whole).intensities, VALUES.astype(np.float32))
     for data in damaged(whole):
         with contextlib.suppress(ma.InputError):
-            scan = read_scan(Member("", data))
+            scan = read_scan(data)
             n_read += 1
             # A slip may change what it hit, but never shift the other cells.
             assert np.count_nonzero(scan.intensities != VALUES.astype(np.float32)) <= 2
