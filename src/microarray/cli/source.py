@@ -77,12 +77,6 @@ _READING_OPTIONS = [
         metavar="TEXT",
         help="What else marks a missing value in FILE, such as Filtered. Can be repeated.",
     ),
-    click.option(
-        "--missing",
-        multiple=True,
-        metavar="TEXT",
-        help="What else marks a missing value in FILE, such as Filtered. Can be repeated.",
-    ),
     click.option("--transposed", is_flag=True, help="FILE has samples in rows, genes in columns."),
     click.option(
         "--dye-swaps",
@@ -162,7 +156,6 @@ class Source:
     quantitation: str | None = None
     worksheet: str | None = None
     decimal: str | None = None
-    missing: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     transposed: bool = False
     dye_swaps: str | None = None
