@@ -30,7 +30,7 @@ from microarray.core.options import check_choice, check_count
 from microarray.preprocessing.pipeline import Recipe
 
 FORMAT = "microarray-model"
-VERSION = 2
+VERSION = 3
 
 _HEADER = "model.json"
 _NUMBERS = "<f8"

@@ -1,18 +1,15 @@
-"""Levelling: whether arrays differ in brightness or spread, and the removal of that difference."""
+"""Normalisation to the median array, and whether a study needs it."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError
-from microarray.core.kinds import Kind, take_genes
+from microarray.core.kinds import Kind
 from microarray.core.matrix import as_matrix
-from microarray.core.parallel import map_slices
 from microarray.preprocessing.step import (
     Description,
     Step,
@@ -20,28 +17,32 @@ from microarray.preprocessing.step import (
     stored_numbers,
     stored_positions,
 )
-from microarray.stats.moments import along_genes, count_by_sample, medians
-from microcore.moments import extremes, moments_by_group, split_missing
+from microarray.stats.least_squares import least_squares
+from microarray.stats.moments import Moments, f_ratio, group_moments, medians, quantiles
 
-# In a smaller panel, chosen for the study's question, most genes may truly change.
-LEAST_GENES = 100
+LEAST_GENES = 100  # in a smaller panel, chosen for the question, most genes may truly change
 
-_MOST_GENES = 3000  # evenly spaced, they show an array's level as well as all do
-_MOST_KNOTS = 8
-_ROUNDS = 5  # of choosing the steady genes and fitting them
-_WIDE = 1.0  # in log2: genes whose medians have a greater SD can show a bend
-_MAD_TO_SD = 1.4826
-# As multiples of a gene's noise. Normalised studies stay below them.
+_MOST_GENES = 3000  # evenly spaced, they describe an array as well as all do
+_MOST_KNOTS, _GENES_PER_KNOT = 8, 250  # enough to follow background and saturation, but not noise
+_TIED = 0.005  # of the genes: more than rounding puts at an extreme
+_BELOW_FLOOR = 0.05  # of the genes may have been adjusted after the floor was set
+_WIDE = 1.35  # log2, interquartile: in a narrower range, the brightest genes are those that change
+_STRATA = 10  # of intensity, so that every piece of the spline has steady genes
+_ROUNDS = 4  # of choosing the steady genes and fitting them; later ones change few genes
+# In units of a typical gene's SD. Arrays that vary by less add under a ninth, or a quarter, to its
+# variance. A difference between groups adds to every gene's effect, so less is allowed.
 _BETWEEN_ARRAYS = {"brightness": 1 / 3, "spread": 1 / 2}
 _BETWEEN_GROUPS = {"brightness": 0.1, "spread": 0.2}
-_GROUPS_P_VALUE, _STEADY_P_VALUE = 0.001, 0.05
+# All genes raise the question, in one normalised study of 1,000; the steady ones confirm it.
+_ALL_P, _STEADY_P = 0.001, 0.05
+_CLEAR_GAIN = 2  # standard errors
 
 
 def level(X: Kind) -> Kind:
-    """Give all arrays the brightness and spread of the typical array.
+    """Normalise all arrays to the brightness and spread of the median array.
 
-    Each array loses a smooth function of the genes' median levels, fitted to the steadier half of
-    the genes, so that those which truly change have no say.
+    Each array loses a smooth function of the genes' medians, fitted to the steadier half of the
+    genes. Log ratios and z-scores are only shifted.
 
     Parameters
     ----------
@@ -62,67 +63,78 @@ def level(X: Kind) -> Kind:
     return Level().fit(matrix.values).apply(X, matrix)
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Level(Step):
-    """Subtracts from each array a linear spline in the genes' medians."""
+    """Subtracts from each array a linear spline in the genes' medians; with `linear`, a line."""
 
     key = "level"
 
-    def fit(self, values: Floats) -> Self:
-        self.reference_ = medians(values, axis=0)
+    if_needed: bool = False
+    linear: bool = False
+
+    def fit(self, values: Floats, groups: Ints | None = None) -> Self:
+        """`groups`, from 0 or −1 for none, keep genes that differ out of the steady ones."""
+        self.finding_, self.explains_groups_, self.applies_ = "", False, not self.if_needed
+        groups = _replicated(groups)
+        if self.if_needed and not _unevenness(some_genes(values), slice(None), groups, _ALL_P):
+            return self
+        at_limits = _at_limits(values)
+        measured = np.where(np.logical_or(*at_limits), np.nan, values)
+        self.reference_ = medians(measured, axis=0)
         if np.isnan(self.reference_).all():
-            raise InputError("All values are missing, so the arrays can't be levelled.")
+            raise InputError("No value was measured, so the arrays can't be normalised.")
         self.reference_[np.isnan(self.reference_)] = np.nanmedian(self.reference_)
-        limits = _Limits.of(values)
-        usable = _well_measured(limits.measured(values))
-        usable = usable[:: math.ceil(usable.size / _MOST_GENES)]
-        residuals = _Residuals(values, usable, self.reference_, limits)
-        steady, self.knots_ = _steady_spline(residuals)
-        self.steady_ = usable[steady]
-        # What a dim array could not measure must count as unmeasured in the bright ones too.
-        offsets = residuals.fit(_spline_basis(residuals.reference, self.knots_), steady)
-        floor = np.quantile(limits.floors - offsets[:, 0], 0.9, method="lower")
-        ceiling = np.quantile(limits.ceilings - offsets[:, -1], 0.1, method="higher")
-        self.floor_, self.ceiling_ = (
-            float(limit) if np.isfinite(limit) and floor < ceiling else None
-            for limit in (floor, ceiling)
-        )
+        usable = some_genes(_well_measured(measured))
+        cells, reference = measured[:, usable], self.reference_[usable]
+        steady, self.knots_, misfit = _steady_fit(cells, reference, groups, self.linear)
+        self.steady_, self.clips_ = usable[steady], False
+        self.floor_, self.ceiling_ = (_common_limit(values, there) for there in at_limits)
+        if self.if_needed and (gain := _gain(cells, misfit, groups)) > -_CLEAR_GAIN:
+            self.explains_groups_ = gain > _CLEAR_GAIN
+            suspects = groups if self.explains_groups_ else None
+            self.finding_ = _unevenness(cells, steady, suspects, _STEADY_P)
+            self.applies_ = bool(self.finding_) and values.shape[1] >= LEAST_GENES
         return self
 
     def transform(self, values: Floats) -> Floats:
-        limits = _Limits.of(values)
-        residuals = _Residuals(values, self.steady_, self.reference_, limits)
-        basis = _spline_basis(self.reference_, self.knots_)
-        levelled = (basis @ residuals.fit(basis[self.steady_]).T).T
-        np.subtract(values, levelled, out=levelled)
-        for limit, own, within in (
-            (self.floor_, limits.floors, np.maximum),
-            (self.ceiling_, limits.ceilings, np.minimum),
-        ):
+        if not self.applies_:
+            return values
+        at_floor, at_ceiling = _at_limits(values, 0 if self.clips_ else _BELOW_FLOOR)
+        basis, steady = _spline_basis(self.reference_, self.knots_), self.steady_
+        residuals = values[:, steady] - self.reference_[steady]
+        residuals[at_floor[:, steady] | at_ceiling[:, steady]] = np.nan
+        normalised = values - (basis @ least_squares(residuals, basis[steady]).T).T
+        if self.clips_ and (self.floor_, self.ceiling_) != (None, None):
+            normalised = normalised.clip(self.floor_, self.ceiling_)
+        # Moved, the values at a limit would make silent genes differ as the corrections do.
+        for limit, there in (self.floor_, at_floor), (self.ceiling_, at_ceiling):
             if limit is not None:
-                within(levelled, limit, out=levelled)
-                np.copyto(levelled, limit, where=values == own[:, None])
-        return levelled
+                normalised[there] = limit
+        return normalised
 
     def describe(self, values: Floats) -> Description:
+        if not self.applies_:
+            advice = (
+                " They were not normalised, since most genes of so small a panel may truly change. "
+                "If they do not, use --normalize level."
+            )
+            return self.finding_ and self.finding_ + advice, {}
+        curve = {1: "constant", 2: "line"}.get(len(self.knots_), "linear spline")
         note = (
-            "The arrays were levelled: each was normalised to the median array, by a linear "
-            "spline fitted to the steadier half of the genes."
+            f"{self.finding_} Each array was normalised to the median array, by a {curve} fitted "
+            "to the steadier half of the genes."
         )
-        return note, {"step": "normalize", "method": "level", "floor": self.floor_}
+        return note.strip(), {"step": "normalize", "method": "level", "floor": self.floor_}
 
     def store(self) -> Any:
-        return {
-            "reference": self.reference_.tolist(),
-            "steady": self.steady_.tolist(),
-            "knots": self.knots_.tolist(),
-            "floor": self.floor_,
-            "ceiling": self.ceiling_,
-        }
+        lists = {key: getattr(self, f"{key}_").tolist() for key in ("reference", "steady", "knots")}
+        return lists | {"floor": self.floor_, "ceiling": self.ceiling_, "clips": self.clips_}
 
     @classmethod
     def restore(cls, stored: Any, n_genes: int) -> Self:
         step = cls()
+        # The models of version 2 were trained on values that were clipped to the limits.
+        step.applies_, step.clips_ = True, bool(stored.get("clips", True))
         step.reference_ = stored_numbers(stored["reference"], n_genes)
         step.steady_ = stored_positions(stored["steady"], n_genes)
         step.knots_ = stored_numbers(stored["knots"])
@@ -132,218 +144,87 @@ class Level(Step):
         return step
 
 
-class _Limits(NamedTuple):
-    """Each array's floor and ceiling: extremes that many genes share. Infinite if it has none."""
-
-    floors: Floats
-    ceilings: Floats
-
-    @classmethod
-    def of(cls, values: Floats) -> "_Limits":
-        found = []
-        for extreme, none in (np.fmin, -np.inf), (np.fmax, np.inf):
-            ends = along_genes(extreme, values)
-            n_there = count_by_sample(values == ends[:, None])
-            found.append(np.where(n_there < max(3, 0.005 * values.shape[1]), none, ends))
-        return cls(*found)
-
-    def measured(self, values: Floats) -> Bools:
-        """The cells that are neither missing nor at a limit."""
-        return (values > self.floors[:, None]) & (values < self.ceilings[:, None])
+def some_genes(values: Any) -> Any:
+    """Enough genes, which are the last axis, to judge the arrays by."""
+    return values[..., :: math.ceil(values.shape[-1] / _MOST_GENES)]
 
 
-class _Residuals:
-    """How far the arrays' measured values of some genes lie above those genes' `reference`."""
-
-    def __init__(self, values: Floats, genes: Ints, reference: Floats, limits: _Limits) -> None:
-        self.values, self.reference = take_genes(values, genes), reference[genes]
-        if np.isfinite(limits).any():
-            np.copyto(self.values, np.nan, where=~limits.measured(self.values))
-        self.values -= self.reference
-        self.present, self.filled = None, self.values
-        if extremes(self.values)[2]:
-            self.present, self.filled = split_missing(self.values)
-
-    def fit(self, basis: Floats, genes: Ints | slice = slice(None)) -> Floats:
-        """Each array's coefficients, from the values that it has of `genes`."""
-        used, k = np.zeros_like(basis), basis.shape[1]
-        used[genes] = basis[genes]
-        grams = (used.T @ used)[None]
-        if self.present is not None:
-            # Most of a spline's products are 0 for every gene.
-            rows, columns = np.nonzero(np.triu(abs(used).T @ abs(used)))
-            grams = np.zeros((len(self.values), k, k))
-            products = self.present @ (used[:, rows] * used[:, columns])
-            grams[:, rows, columns] = grams[:, columns, rows] = products
-        inverses = np.linalg.pinv(grams, 1e-10, hermitian=True)
-        return (inverses @ (self.filled @ used)[:, :, None])[:, :, 0]
-
-    def variances(self, basis: Floats, coefficients: Floats) -> Floats:
-        """Each gene's, about the arrays' fitted curves."""
-
-        def of_some(genes: slice) -> Floats:
-            misfit = basis[genes] @ coefficients.T
-            return moments_by_group(np.subtract(self.values.T[genes], misfit, out=misfit))[:, 0]
-
-        step = 16 * (1 + 4000 // len(self.values))
-        parts = map_slices(of_some, len(basis), len(coefficients), 1, rows_per_slice=step)
-        count, _, squares = np.hstack(parts)
-        return np.where(count > 1, squares / np.maximum(count - 1, 1), np.inf)
-
-    def misfit(self, steady: Ints, knots: Floats) -> Floats:
-        """Each gene's variance about the splines that the `steady` genes give."""
-        basis = _spline_basis(self.reference, knots)
-        return self.variances(basis, self.fit(basis, steady))
-
-
-def unevenness(values: Floats, groups: Ints | None = None) -> str | None:
-    """How the arrays differ by more than normalised ones do, in words; or None.
-
-    `groups` has a code for each sample, −1 for none. A difference too small to show among single
-    arrays still gives false genes if a whole group shares it.
-    """
-    cells = some_genes(values)
-    limits = _Limits.of(cells)
-    measured = limits.measured(cells)
-    usable = _well_measured(measured)
-    arrays = np.flatnonzero(measured[:, usable].mean(axis=1) > 0.25)
-    if len(arrays) < 2 or usable.size < 10:
+def _replicated(groups: Ints | None) -> Ints | None:
+    """Only the groups with several samples, numbered anew; None unless there are two."""
+    if groups is None:
         return None
-    if len(arrays) < len(cells):
-        cells, limits = cells[arrays], _Limits(*(ends[arrays] for ends in limits))
-        groups = None if groups is None else groups[arrays]
-    residuals = _Residuals(cells, usable, medians(cells, axis=0), limits)
-    brightness, noise = _levels_and_noise(residuals.values)
-    if not noise > 0:
-        return None
-
-    def differs(plain: Floats, what: str, of_steady: Callable[[], Floats]) -> str | None:
-        """The steady genes must agree, or it is many genes that truly change in one direction."""
-        if plain.std(ddof=1) > (limit := _BETWEEN_ARRAYS[what] * noise):
-            size = of_steady().std(ddof=1)
-            if size > limit and (what == "spread" or size > noise or _uneven_with_floor(cells)):
-                return f"The arrays differ in {what}, with an SD of {size:.2f} in log2."
-        # Among few genes, those that truly change can tip the balance by chance.
-        limit = (_BETWEEN_GROUPS[what] + 2 / math.sqrt(usable.size)) * noise
-        if groups is not None and _spacing(plain, groups) > limit:
-            size = _spacing(steady := of_steady(), groups)
-            is_sure = _p_value(plain, groups) < _GROUPS_P_VALUE
-            if size > limit and is_sure and _p_value(steady, groups) < _STEADY_P_VALUE:
-                return f"The groups' arrays differ in {what}, by {size:.2f} in log2."
-        return None
-
-    def line() -> tuple[Floats, Floats]:
-        """Each array's offset at the middle gene, and how that grows with one SD of the genes."""
-        middle, (steady, _) = residuals.reference, _steady_line(residuals)
-        z = (middle - middle[steady].mean()) / max(middle[steady].std(), 1e-12)
-        fitted = residuals.fit(np.column_stack([np.ones_like(z), z]), steady)
-        return fitted[:, 0], fitted[:, 1]
-
-    count, _, squares = moments_by_group(take_genes(cells, usable))[:, 0]
-    spread = np.sqrt(squares / count)
-    return differs(brightness, "brightness", lambda: line()[0]) or differs(
-        spread, "spread", lambda: line()[1]
+    codes, sizes = np.unique(groups[groups >= 0], return_counts=True)
+    kept = codes[sizes > 1]
+    return (
+        np.where(np.isin(groups, kept), np.searchsorted(kept, groups), -1)
+        if kept[1:].size
+        else None
     )
 
 
-def shifts_as_a_whole(values: Floats, groups: Ints) -> bool:
-    """Whether one group's arrays are brighter than another's in nearly every gene."""
-    brightness = medians(values - medians(values, axis=0), axis=1)
-    groups = np.where(np.isnan(brightness), -1, groups)
-    means = pd.DataFrame(values).groupby(groups).mean().drop(-1, errors="ignore")
-    if not 2 <= len(means) < np.sum(groups >= 0) or not _p_value(brightness, groups) < 0.05:
-        return False
-    levels = (means - means.mean()).median(axis=1).to_numpy()
-    shifts = (means.iloc[int(levels.argmax())] - means.iloc[int(levels.argmin())]).dropna()
-    return bool((shifts > shifts.median() / 4).mean() >= 0.75)
+def _by_group(values: Floats, groups: Ints | None) -> Moments:
+    if groups is None:
+        return group_moments(values)
+    return group_moments(values[groups >= 0], groups[groups >= 0])
 
 
-def some_genes(values: Floats) -> Floats:
-    """Enough genes to judge the arrays by."""
-    return values[:, :: math.ceil(values.shape[1] / _MOST_GENES)]
+def _at_limits(values: Floats, leeway: float = _BELOW_FLOOR) -> list[Bools]:
+    """The cells at their array's floor, and at its ceiling: extremes that many genes share."""
+    least, low, greatest = quantiles(values, [0, leeway, 1]).T[:, :, None]
+    floors = np.where(np.mean(values == low, axis=1, keepdims=True) > leeway, low, least)
+    ends, many = (values == floors, values == greatest), max(3, _TIED * values.shape[1])
+    return [end & (end.sum(axis=1, keepdims=True) >= many) for end in ends]
 
 
-def _uneven_with_floor(cells: Floats) -> bool:
-    """Arrays that were scaled as wholes may differ a little in their bright half alone."""
-    levels, noise = _levels_and_noise(cells - medians(cells, axis=0))
-    return bool(levels.std(ddof=1) >= _BETWEEN_ARRAYS["brightness"] * noise)
+def _common_limit(values: Floats, there: Bools) -> float | None:
+    """A true limit holds the same genes in nearly all arrays. A library's single reads do not."""
+    always = there.mean(axis=0) > 0.9
+    return float(np.nanmedian(values[:, always])) if always.mean() >= _TIED else None
 
 
-def _levels_and_noise(residuals: Floats) -> tuple[Floats, float]:
-    """Each array's relative log expression, and the robust SD of what is left."""
-    levels = medians(residuals, axis=1)
-    rest = (residuals - levels[:, None]).ravel("K")
-    np.abs(rest, out=rest)
-    # Zeros, which are each gene's own median and ties, come first; missing values come last.
-    n_zeros, n_above = np.count_nonzero(rest == 0), np.count_nonzero(rest > 0)
-    if not n_above:
-        return levels, 0.0
-    rest.partition(middle := n_zeros + n_above // 2)
-    below = rest[middle] if n_above % 2 else rest[:middle].max()
-    return levels, _MAD_TO_SD * float(below + rest[middle]) / 2
+def _well_measured(measured: Floats) -> Ints:
+    """The genes that four arrays in five measure, or else the best that there are."""
+    shares = np.mean(~np.isnan(measured), axis=0)
+    return np.flatnonzero((shares >= min(0.8, np.sort(shares)[-LEAST_GENES:][0])) & (shares > 0))
 
 
-def _spacing(measure: Floats, groups: Ints) -> float:
-    means = pd.Series(measure).groupby(groups).mean().drop(-1, errors="ignore")
-    return float(means.max() - means.min())
+def _noise(residuals: Floats) -> float:
+    """A typical gene's SD, once each array's offset is taken away."""
+    variances = group_moments(residuals - medians(residuals, axis=1)[:, None]).pooled_variance
+    return math.sqrt(np.median(variances[variances > 0])) if (variances > 0).any() else 0.0
 
 
-def _p_value(measure: Floats, groups: Ints) -> float:
-    """Of the analysis of variance."""
-    from scipy.special import fdtrc
-
-    values = pd.Series(measure[groups >= 0])
-    by_group = values.groupby(groups[groups >= 0])
-    within = ((values - by_group.transform("mean")) ** 2).sum()
-    between = ((values - values.mean()) ** 2).sum() - within
-    tested, left = by_group.ngroups - 1, len(values) - by_group.ngroups
-    return float(fdtrc(tested, left, between * left / max(within * tested, 1e-300)))
+def _range_of_intensities(reference: Floats, noise: float) -> float:
+    """Interquartile; 0 for ratios and z-scores, where a slope would remove true changes."""
+    low, high = np.nanquantile(reference, [0.25, 0.75])
+    return float(high - low) if low > 0 and high - low > noise else 0.0
 
 
-def _steady_line(residuals: _Residuals) -> tuple[Ints, Floats]:
-    """The half of the genes that each array's straight line fits best, and the line's ends."""
-    reference, (levels, noise) = residuals.reference, _levels_and_noise(residuals.values)
-    is_flat = _width(reference) <= noise / 2  # as centred ratios are
-    knots = np.unique([reference.min(), reference.min() if is_flat else reference.max()])
-
-    def steadier_half(variances: Floats) -> Ints:
-        return np.sort(np.argsort(variances)[: math.ceil(len(reference) / 2)])
-
-    basis = np.ones((len(reference), 1))
-    steady = steadier_half(residuals.variances(basis, levels[:, None]))
-    for _ in range(_ROUNDS - 1):
-        last, steady = steady, steadier_half(residuals.misfit(steady, knots))
-        if np.array_equal(last, steady):
-            break
-    return steady, knots
-
-
-def _steady_spline(residuals: _Residuals) -> tuple[Ints, Floats]:
-    """As `_steady_line`, with bends and so with genes of every brightness, if there is room."""
-    reference, (steady, knots) = residuals.reference, _steady_line(residuals)
-    n_knots = min(len(reference) // 250 + 1, _MOST_KNOTS)
-    if n_knots < 3 or _width(reference) < _WIDE:
-        return steady, knots
-    # Closer in the tails, where background and saturation bend the trend.
-    shares = np.sin(np.linspace(0, np.pi / 2, n_knots)) ** 2
-    strata = np.array_split(np.argsort(reference, kind="stable"), 10)
-    for _ in range(_ROUNDS):
-        variances, chosen = residuals.misfit(steady, knots), []
-        for genes in strata:
-            # Under half, where most genes of a brightness are there because they change.
-            rising = np.sort(variances[genes])
-            few, half = (rising[int((len(genes) - 1) * share)] for share in (0.1, 0.5))
-            chosen.append(genes[variances[genes] <= min(4 * few, half)])
-        before = steady, knots
+def _steady_fit(
+    cells: Floats, reference: Floats, groups: Ints | None, linear: bool
+) -> tuple[Ints, Floats, Floats]:
+    """Least trimmed squares: the steadier half of the genes, their knots, and all genes' misfit."""
+    residuals = cells - reference
+    misfit = residuals - medians(residuals, axis=1)[:, None]
+    width = _range_of_intensities(reference, _noise(residuals))
+    n_knots = min(max(len(reference) // _GENES_PER_KNOT + 1, 2), _MOST_KNOTS)
+    if linear or width < _WIDE:
+        n_knots = 2 if width else 1
+    # First a line: a spline would bend towards genes that are bright because they change.
+    for k in [min(n_knots, 2)] * _ROUNDS + [n_knots] * _ROUNDS:
+        moments = _by_group(misfit, groups)
+        between = np.nan_to_num(moments.between_squares) / max(len(moments.count) - 1, 1)
+        scores, chosen = np.nan_to_num(moments.pooled_variance + between, nan=1e300), []
+        for genes in np.array_split(np.argsort(reference, kind="stable"), _STRATA if k > 2 else 1):
+            # Under half, where only a few genes of that intensity are steady.
+            few, half = np.quantile(scores[genes], [0.1, 0.5], method="lower")
+            chosen.append(genes[scores[genes] <= (min(4 * few, half) if k > 2 else half)])
         steady = np.sort(np.concatenate(chosen))
-        knots = np.unique(np.quantile(reference[steady], shares))
-        if all(map(np.array_equal, before, (steady, knots))):
-            break
-    return steady, knots
-
-
-def _width(reference: Floats) -> float:
-    return float(_MAD_TO_SD * np.median(abs(reference - np.median(reference))))
+        # Knots lie closer in the tails, where background and saturation bend the trend.
+        knots = np.unique(np.quantile(reference[steady], np.sin(np.linspace(0, np.pi / 2, k)) ** 2))
+        basis = _spline_basis(reference, knots)
+        misfit = residuals - least_squares(residuals[:, steady], basis[steady]) @ basis.T
+    return steady, knots, misfit
 
 
 def _spline_basis(points: Floats, knots: Floats) -> Floats:
@@ -357,7 +238,40 @@ def _spline_basis(points: Floats, knots: Floats) -> Floats:
     return basis
 
 
-def _well_measured(measured: Bools) -> Ints:
-    """The genes that most arrays measure, or else the best that there are."""
-    shares = np.einsum("sg->g", measured.view(np.uint8), dtype=np.int32) / len(measured)
-    return np.flatnonzero(shares >= min(0.8, np.sort(shares)[-LEAST_GENES:][0]))
+def _unevenness(cells: Floats, genes: Ints | slice, groups: Ints | None, p_value: float) -> str:
+    """How the arrays differ in `genes` by more than normalised ones do, in words; or ""."""
+    from scipy.special import fdtrc
+
+    reference = medians(cells, axis=0)
+    if cells.shape[1] < 5 or not (noise := _noise(residuals := cells - reference)):
+        return ""
+    line = np.ones((len(reference), 1))
+    if _range_of_intensities(reference, noise):
+        slope = (reference - np.nanmean(reference)) / np.nanstd(reference)
+        line = np.column_stack([line, np.nan_to_num(slope)])
+    measures = least_squares(residuals[:, genes], line[genes]).T
+    for what, measure in zip(_BETWEEN_ARRAYS, measures, strict=False):
+        if (size := measure.std(ddof=1)) > _BETWEEN_ARRAYS[what] * noise:
+            return f"The arrays differ in {what}, with an SD of {size:.2f} in log2."
+        if groups is not None:
+            moments = _by_group(measure[:, None], groups)
+            is_sure = fdtrc(groups.max(), moments.within_df, f_ratio(moments)) < p_value
+            if is_sure and (size := np.ptp(moments.mean)) > _BETWEEN_GROUPS[what] * noise:
+                return f"The groups' arrays differ in {what}, by {size:.2f} in log2."
+    return ""
+
+
+def _gain(before: Floats, after: Floats, groups: Ints | None) -> float:
+    """How many more genes show no difference between the groups, in standard errors of that count.
+
+    Brightness moves all genes, and biology leaves most where they were. A gene counts if its
+    difference is under the median that chance gives, by the same variance before and after.
+    """
+    from scipy.special import chdtri
+
+    if groups is None:
+        return 0.0
+    both = _by_group(before, groups), _by_group(after, groups)
+    limit = chdtri(groups.max(), 0.5) * both[1].pooled_variance
+    n_before, n_after = (int(np.sum(moments.between_squares <= limit)) for moments in both)
+    return (n_after - n_before) / math.sqrt(max(n_before + n_after, 1))

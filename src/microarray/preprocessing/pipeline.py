@@ -1,7 +1,7 @@
 """The whole preparation of a data set: its options, its result, and a record of both."""
 
 import warnings
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -25,17 +25,10 @@ from microarray.core.scale import (
 )
 from microarray.core.scans import RmaFit
 from microarray.io.affymetrix.rma import as_fitted
-from microarray.preprocessing.batch import remove_batch
 from microarray.preprocessing.collapse import COLLAPSE_METHODS, Collapse, symbols_of
 from microarray.preprocessing.filter import Filter
 from microarray.preprocessing.impute import Impute
-from microarray.preprocessing.level import (
-    LEAST_GENES,
-    Level,
-    shifts_as_a_whole,
-    some_genes,
-    unevenness,
-)
+from microarray.preprocessing.level import Level
 from microarray.preprocessing.log import Logarithm
 from microarray.preprocessing.new_samples import Levels, check_scale, find_genes
 from microarray.preprocessing.normalize import Quantiles, quantile_normalize
@@ -53,7 +46,7 @@ STEPS: dict[type[Step], str] = {
 }
 
 FORMAT = "microarray-recipe"
-VERSION = 2  # version 1 lacks some keys
+VERSION = 3  # earlier ones lack some keys
 
 NORMALIZATIONS = ("none", "level", "quantile")
 
@@ -62,7 +55,7 @@ NORMALIZATIONS = ("none", "level", "quantile")
 class Preparation:
     """What to do to values before analysis.
 
-    By default they are brought to log2, and arrays that are not level are levelled. The steps run
+    By default they are brought to log2, and normalised if the arrays need it. The steps run
     in the order of the parameters.
 
     Parameters
@@ -106,17 +99,15 @@ class Preparation:
     def sklearn_steps(self, dataset: Expression) -> list[tuple[str, Any]]:
         """Unfitted steps for a ``Pipeline`` that takes the unprepared values of `dataset`.
 
-        Only the scale, the need to level and the gene symbols are taken from `dataset`; the rest
-        is learned by `fit`.
+        Only the scale and the gene symbols are taken from `dataset`. The rest is learned by `fit`,
+        whose `y` serves as in `prepare`.
         """
         from microarray.preprocessing.transformers import as_transformer
 
         steps, _ = self._plan(dataset)
         return [(STEPS[type(step)], as_transformer(step)) for step in steps]
 
-    def _plan(
-        self, X: Expression, y: Labels | None = None
-    ) -> tuple[list[Step], dict[type[Step], Description]]:
+    def _plan(self, X: Expression) -> tuple[list[Step], dict[type[Step], Description]]:
         """The steps that `X` needs, and what was found that calls for them."""
         matrix = as_matrix(X)
         scale, reason = self._scale(matrix)
@@ -128,26 +119,9 @@ class Preparation:
         # RMA has normalised the probes.
         normalize = self.normalize or ("none" if isinstance(X, Dataset) and X.scans else None)
         # Counts are scaled as libraries, and most of a genome's methylation can truly change.
-        if normalize is None and scale not in (*COUNTS, "beta"):
-            cells = some_genes(matrix.values)
-            logs = logarithm.fit(cells).transform(cells)
-            groups = None if y is None else pd.factorize(per_sample(y, matrix))[0]
-            if uneven := unevenness(logs, groups):
-                if len(matrix.genes) >= LEAST_GENES:
-                    normalize, advice = "level", ""
-                elif groups is not None and shifts_as_a_whole(logs, groups):
-                    raise InputError(
-                        f"Nearly all {len(matrix.genes)} genes are higher in one group. In so "
-                        "small a panel it can't be told whether they truly change or those arrays "
-                        "are brighter. Use --normalize none if the values are normalised, and else "
-                        "--normalize level, or --scale counts for read counts."
-                    )
-                else:
-                    advice = (
-                        " They were left so, since most genes of so small a panel may truly "
-                        "change. If they do not, use --normalize level."
-                    )
-                found[Level] = uneven + advice, {}
+        is_z_score = matrix.scale_as(self.scale).kind == "z-score"  # each gene has its own unit
+        if normalize is None and scale not in (*COUNTS, "beta") and not is_z_score:
+            steps.append(Level(if_needed=True))
         if normalize in ("level", "quantile"):
             steps.append(Level() if normalize == "level" else Quantiles())
         if self.collapse:
@@ -299,10 +273,12 @@ class Prepared(Result):
     recipe : Recipe
         All that was learned, for new samples.
     uneven, levelled : bool
-        Whether the arrays were found not to be level, and whether they were levelled.
+        Whether the arrays were found to need normalising, and whether `level` was applied.
     counts, library_sizes : ndarray or None
         For voom: the read counts of the genes in `dataset`, unless a step changed their values;
         and each sample's effective library size, if these are not all of its genes.
+    raw, preparation : Dataset, Preparation
+        What `prepare` was given.
     """
 
     dataset: Dataset
@@ -315,19 +291,12 @@ class Prepared(Result):
     uneven: bool
     counts: Floats | None
     library_sizes: Floats | None
+    raw: Dataset
+    preparation: Preparation
 
     @property
     def levelled(self) -> bool:
         return any(isinstance(step, Level) for step in self.recipe.steps)
-
-    def without_batches(self, column: str) -> "Prepared":
-        """With each gene's batch means removed from `dataset`, for what has no model."""
-        return replace(
-            self,
-            dataset=remove_batch(self.dataset, column),
-            steps=[*self.steps, {"step": "remove_batch", "batch": column, "method": "linear"}],
-            notes=[*self.notes, f"The differences between the batches of {column!r} were removed."],
-        )
 
     def _headline(self) -> str:
         n_samples, n_genes = self.dataset.X.shape
@@ -345,8 +314,8 @@ def prepare(
     dataset : array_like, DataFrame, Dataset or AnnData of shape (n_samples, n_genes)
     preparation : Preparation, optional
     y : str or array_like, optional
-        The groups that will be compared. They serve only to notice that one group's arrays are
-        slightly brighter than another's; no step sees them.
+        The groups that will be compared. With them, normalisation can tell a brighter group from
+        genes that truly change. To assess a classifier, use `Preparation.sklearn_steps` instead.
 
     Examples
     --------
@@ -359,17 +328,25 @@ def prepare(
         as_matrix(given).scale_as(preparation and preparation.scale),
     )
     ready = given = given.with_values(given.X, scale=scale)
-    steps, found = (preparation or Preparation())._plan(given, y)
+    steps, found = (preparation or Preparation())._plan(given)
     planned, said = {type(step): step for step in steps}, []
     for kind in STEPS:
         said.append(found.get(kind, ("", {})))
         if step := planned.get(kind):
             matrix = as_matrix(ready)
-            said.append(step.fit(matrix.values).describe(matrix.values))
+            if isinstance(step, Level):
+                groups = None if y is None else pd.factorize(per_sample(y, matrix))[0]
+                _check_panel(step.fit(matrix.values, groups))
+            else:
+                step.fit(matrix.values)
+            said.append(step.describe(matrix.values))
             ready = step.apply(ready, matrix) if said[-1][1] else ready
             ready = ready.with_values(ready.X, scale=scale.in_log2())
             if kind is not Impute:
                 measured = ready
+    uneven = any(isinstance(step, Level) and step.finding_ for step in steps)
+    steps = [step for step in steps if not isinstance(step, Level) or step.applies_]
+    planned = {type(step): step for step in steps}
     fit = given.scans.fit if given.scans else None
     if fit is not None:
         note = (
@@ -392,6 +369,15 @@ def prepare(
         counts = recipe.select(all_counts)
         sizes = None if counts is all_counts else logarithm.tmm_.library_sizes(all_counts)
     facts, notes = [facts for _, facts in said if facts], [note for note, _ in said if note]
-    return Prepared(
-        ready, measured, units, recipe.scale, facts, notes, recipe, Level in found, counts, sizes
-    )
+    done = ready, measured, units, recipe.scale, facts, notes, recipe, uneven, counts, sizes
+    return Prepared(*done, given, preparation or Preparation())
+
+
+def _check_panel(step: Level) -> None:
+    if step.finding_ and step.explains_groups_ and not step.applies_:
+        raise InputError(
+            f"Nearly all {len(step.reference_)} genes are higher in one group. In so small a panel "
+            "it can't be told whether they truly change or those arrays are brighter. Use "
+            "--normalize none if the values are normalised, and else --normalize level, or "
+            "--scale counts for read counts."
+        )

@@ -25,8 +25,11 @@ class _Transformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, Step):
     """Adds scikit-learn's checks to a step. Steps go without them, as they are slow to import."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from the samples in `X`. `y` is ignored."""
-        return super().fit(self._checked(X, reset=True))
+        """Learn from the samples in `X`. Only `Leveller` looks at `y`."""
+        return self._learn(self._checked(X, reset=True), y)
+
+    def _learn(self, values: Floats, y: Any) -> Self:
+        return super().fit(values)
 
     def transform(self, X: Any) -> Floats:
         """Treat the samples in `X` as the training samples were treated."""
@@ -36,7 +39,7 @@ class _Transformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, Step):
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
         """`fit` and `transform`, with one check of `X`."""
         values = self._checked(X, reset=True)
-        super().fit(values)
+        self._learn(values, y)
         return super().transform(values)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
@@ -88,7 +91,22 @@ class Log2(_Transformer, Logarithm):
 
 
 class Leveller(_Transformer, Level):
-    """`level` as a transformer: new samples are levelled with the training samples."""
+    """`level` as a transformer: new samples are normalised to the training samples.
+
+    Genes that differ between the classes of `y`, if `fit` is given any, have no say in the fit.
+
+    Parameters
+    ----------
+    if_needed : bool, default False
+        Leave the values alone unless the training arrays need normalising, as `prepare` does.
+    linear : bool, default False
+        Fit a line, not a spline.
+    """
+
+    def _learn(self, values: Floats, y: Any) -> Self:
+        has_classes = y is not None and np.shape(np.asarray(y)) == (len(values),)
+        Level.fit(self, values, pd.factorize(np.asarray(y, object))[0] if has_classes else None)
+        return self
 
 
 class QuantileNormalizer(_Transformer, Quantiles):

@@ -135,7 +135,7 @@ def test_the_answer_says_so():
     data = ma.Dataset(pd.DataFrame(values + second[:, None]), pd.DataFrame({"group": second}))
     analysis = ma.analyze(data, "group", only="genes")
     assert analysis.top_genes.empty
-    assert "were levelled" in repr(analysis)
+    assert "were normalised" in repr(analysis)
     assert analysis.summary["preparation"][-1]["method"] == "level"
 
 
@@ -145,3 +145,92 @@ def test_the_answer_says_so():
 )
 def test_of_real_studies_only_the_unnormalised_are_levelled(name):
     assert ma.prepare(load(name), y="class").levelled == (name in ("bittner", "alon"))
+
+
+def test_the_answer_is_silent_where_normalising_changes_little():
+    values, second = study(n_genes=300)
+    values[second, :40] += 3
+    data = ma.Dataset(pd.DataFrame(values), pd.DataFrame({"group": second}))
+    asked = ma.Preparation(normalize="level")
+    analysis = ma.analyze(data, "group", only="genes", preparation=asked, fdr=0.001)
+    assert "--normalize" not in analysis.sections["genes"].answer
+
+
+def test_no_measured_value_is_overwritten_in_shallow_libraries():
+    rng = np.random.default_rng(0)
+    depths = np.geomspace(2e4, 2e6, 12)[:, None]
+    reads = rng.poisson(depths * rng.lognormal(-8, 2, 400))
+    values = np.log2(1 + np.where(reads, reads, np.nan) / depths * 1e6)
+    values = values[:, (reads > 0).sum(axis=0) > 1]
+    corrections = values - ma.level(values)
+    # Every value, the least too, loses its array's smooth correction and no more.
+    assert np.nanmax(abs(corrections)) < 1
+
+
+def test_only_values_at_the_floor_end_at_it():
+    values, second = study()
+    values = (values + 0.6 * second[:, None]).clip(7)
+    assert_array_equal(ma.level(values) == 7, values == 7)
+
+
+def test_a_recipe_of_version_2_still_clips_to_its_floor():
+    values, second = study(n_genes=300)
+    X = pd.DataFrame((values + second[:, None]).clip(7)).rename(columns=str)
+    prepared = ma.prepare(X)
+    stored = prepared.recipe.to_json() | {"version": 2}
+    del stored["level"]["clips"]
+    assert prepared.dataset.X.min(axis=None) < 7
+    assert_allclose(Recipe.from_json(stored).apply(X).X, prepared.dataset.X.clip(7))
+
+
+@pytest.mark.parametrize("kind", ["as it is", "z-scores", "most variable", "uneven", "brighter"])
+def test_modest_changes_in_one_direction_are_not_taken_for_brightness(kind):
+    """Four genes in ten rise, by about as much as the noise."""
+    outcomes = []
+    for seed in range(3):
+        rng, (values, second) = np.random.default_rng(seed), study((15, 15), seed=seed)
+        true = np.arange(2000) < 800
+        values[second] += true * rng.gamma(4, 0.12, 2000)
+        if kind == "z-scores":
+            values = (values - values.mean(axis=0)) / values.std(axis=0)
+        elif kind == "most variable":
+            kept = np.argsort(-values.std(axis=0))[:1400]
+            values, true = values[:, kept], true[kept]
+        best = true[found(values, second, normalize="none", scale="log2")].sum()
+        values += {"uneven": rng.normal(0, 0.4, (30, 1)), "brighter": 0.3 * second[:, None]}.get(
+            kind, 0
+        )
+        is_true = true[found(values, second, scale="log2")]
+        outcomes.append([1 - is_true.mean(), is_true.sum() / best])
+    false_share, power = np.mean(outcomes, axis=0)
+    assert false_share < 0.02
+    assert power > 0.95
+
+
+def test_p_values_are_calibrated_although_normalisation_sees_the_groups():
+    p_values = []
+    for seed in range(20):
+        values, second = study((5, 5), 600, seed)
+        values += np.random.default_rng(seed).normal(0, 0.4, (10, 1))
+        prepared = ma.prepare(values, ma.Preparation(scale="log2"), y=second)
+        assert prepared.levelled
+        p_values.append(ma.limma(prepared.dataset, second, permutations=0).table["p_value"])
+    assert 0.04 < np.mean(np.array(p_values) < 0.05) < 0.06
+
+
+def test_ratios_are_only_shifted():
+    rng = np.random.default_rng(0)
+    response = np.linspace(0.2, 2, 12)[:, None] * rng.normal(0, 1, 1000)
+    values = response + rng.normal(0, 0.1, response.shape)
+    assert_allclose((values - ma.level(values)).std(axis=1), 0, atol=1e-12)
+
+
+def test_a_pipeline_decides_from_its_training_samples_and_their_groups():
+    values, second = study((20, 20), 500)
+    steps = Pipeline(ma.Preparation(scale="log2").sklearn_steps(values))
+    assert_array_equal(steps.fit_transform(values, second), values)
+    values[second] += 0.12
+    assert_array_equal(steps.fit_transform(values), values)
+    prepared = ma.prepare(values, y=second)
+    assert prepared.levelled
+    assert_allclose(steps.fit(values, second).transform(values), prepared.dataset.X)

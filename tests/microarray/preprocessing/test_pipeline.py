@@ -107,7 +107,7 @@ def test_repeated_genes_are_not_matched_by_guess(raw):
 
 @pytest.mark.parametrize(
     "damage",
-    [{"version": 3}, {"kept": [10**6]}, {"kept": []}, {"target": [1]}, {"logarithm": None}],
+    [{"version": 4}, {"kept": [10**6]}, {"kept": []}, {"target": [1]}, {"logarithm": None}],
 )
 def test_a_damaged_recipe_is_refused(raw, damage):
     with pytest.raises(ma.InputError, match="can't be read"):

@@ -34,6 +34,7 @@ MODELS = {
     "centroids_cv": (ma.ShrunkenCentroidsCV(8), three, everything),
     "centroids_counts": (ma.ShrunkenCentroids(1), two, ma.Preparation(scale="counts")),
     "centroids_levelled": (ma.ShrunkenCentroids(1), three, ma.Preparation(normalize="level")),
+    "centroids_floor": (ma.ShrunkenCentroids(1), two, ma.Preparation(floor=150, normalize="level")),
     "svm_linear": (ma.SVM(), two, ma.Preparation(collapse="max_mean")),
     "svm_poly": (ma.SVM("poly"), three, ma.Preparation()),
     "select_svm_rbf": (make_pipeline(ma.SelectGenes(k=10), ma.SVM("rbf")), three, ma.Preparation()),

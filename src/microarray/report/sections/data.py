@@ -1,5 +1,7 @@
 """What was read and done, and how the arrays compare."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -7,7 +9,7 @@ from microarray.clustering.pca import pca
 from microarray.core.copies import describe_copies
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.labels import lone_note
-from microarray.preprocessing.pipeline import Prepared
+from microarray.preprocessing.pipeline import Prepared, prepare
 from microarray.preprocessing.quality import LEAST_SAMPLES, array_quality
 from microarray.report.content import WIDE, Caution, Picture, Section, later
 from microarray.report.setting import Setting
@@ -118,15 +120,35 @@ def preparation_notes(setting: Setting) -> list[str]:
 
 
 def levelling(prepared: Prepared) -> list[Caution]:
-    """That the arrays were not level, and what became of them."""
+    """That the arrays were not comparable, and what became of them."""
     if not prepared.uneven:
         return []
     outcome = (
-        "so they were levelled first; --normalize none leaves them as they are"
+        "so they were normalised first; --normalize none leaves them as they are"
         if prepared.levelled
-        else "and have too few genes to be levelled: a difference may be one of brightness alone"
+        else "and have too few genes to be normalised: a difference may be one of brightness alone"
     )
-    return [Caution("levelling", f"The arrays were not level, {outcome}.")]
+    return [Caution("levelling", f"The arrays differ in brightness or spread, {outcome}.")]
+
+
+def effect_of_normalisation(setting: Setting) -> str:
+    """A sentence for the answer, where the gene list depends on the normalisation."""
+    prepared = setting.prepared
+    if all(step["step"] != "normalize" for step in prepared.steps):
+        return ""
+    try:
+        plain = prepare(prepared.raw, replace(prepared.preparation, normalize="none"))
+        without = set(replace(setting, prepared=plain).comparison.genes().index)
+    except InputError:  # as where no gene would pass the filters
+        return ""
+    found = set(setting.comparison.genes().index)
+    if len(found ^ without) <= max(len(found), len(without)) / 10:
+        return ""
+    shared = f", with {len(found & without):,} in common" if found and without else ""
+    return (
+        f" Normalisation changes the list: it has {counted(len(found), 'entry', 'entries')}, "
+        f"against {len(without):,} with --normalize none{shared}."
+    )
 
 
 def describe(setting: Setting) -> str:
