@@ -8,7 +8,7 @@ from microarray.cli.source import Source, describe_groups, group_columns, readin
 from microarray.core.arrays import Floats
 from microarray.core.errors import counted, listed
 from microarray.core.matrix import as_matrix
-from microarray.core.scale import judge_scale, value_range
+from microarray.core.scale import value_range
 from microarray.preprocessing.quality import array_quality
 
 
@@ -19,7 +19,7 @@ def command(source: Source) -> None:
     dataset = source.read()
     matrix = as_matrix(dataset)
     values = matrix.values
-    scale = judge_scale(values, matrix.processing, matrix.samples)
+    scale = matrix.scale
     repeats = int(matrix.genes.duplicated().sum())
     lines = [
         f"{source.file.name}: {counted(len(matrix.genes), 'gene')} × "
@@ -28,7 +28,7 @@ def command(source: Source) -> None:
         f"Genes: {listed(matrix.genes, 4)}"
         + (f" ({counted(repeats, 'repeated name')})" if repeats else ""),
         f"Values: {value_range(values)}",
-        f"Scale: {scale.scale or 'unknown'}. {scale.reason}",
+        f"Scale: {scale.name or 'unknown'}. {scale.reason}",
         f"Missing: {_missing(values)}",
     ]
     if dataset.scans is not None:

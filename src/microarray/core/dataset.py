@@ -79,7 +79,7 @@ class Dataset:
         of their scale.
     scans : Scans, optional
         Of values that were read from CEL files: their ``rle`` and ``nuse``, and RMA's ``fit``.
-    scale : {"linear", "counts", "log2", "ln", "log10", "beta", "log2-counts"}, optional
+    scale : {"linear", "counts", "log2", "ln", "log10", "z-score", "ct", "beta", ...}, optional
         What the values are. Readers set it, and so does each step that changes it.
     """
 

@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,8 @@ from microarray.core.options import check_choice
 from microcore.moments import extremes
 
 _BASES = {"log2": 1.0, "ln": math.log2(math.e), "log10": math.log2(10)}
-LOG2_PER_UNIT = {**_BASES, "z-score": 1.0}  # z-scores have no base, and are left as they are
+# Each cycle of PCR doubles the product. Z-scores have no base, and are left as they are.
+LOG2_PER_UNIT = {**_BASES, "ct": -1.0, "z-score": 1.0}
 LOGGED_COUNTS = {f"{base}-counts": unit for base, unit in _BASES.items()}
 COUNTS = ("counts", *LOGGED_COUNTS)
 SCALES = {
@@ -60,8 +61,13 @@ class Scale:
     name: str | None  # one of `SCALES`, or None if the user has to say
     reason: str = ""
     # What was measured, which no logarithm changes: "intensity", "sequencing", "ratio" (or other
-    # centred values), "z-score", "proportion", "pcr" or "mixed". Empty until values are judged.
+    # centred values), "z-score", "proportion", "pcr"; "voom" for weighted counts, and "mixed"
+    # for arrays on different scales. It is empty until the values are judged.
     kind: str = ""
+
+    @property
+    def scale(self) -> str | None:
+        return self.name
 
     @property
     def is_relative(self) -> bool:
@@ -85,7 +91,7 @@ class Scale:
     def log_base(self, *, or_counts: bool = False) -> str:
         """The name, for a function whose fold changes need logarithms."""
         name = self.settled("log2")
-        if name in LOG2_PER_UNIT or (or_counts and name in COUNTS):
+        if LOG2_PER_UNIT.get(name, 0) > 0 or (or_counts and name in COUNTS):
             return name
         raise InputError(
             f"Fold changes need logarithms of expression. {self.reason} Convert them with "
@@ -113,6 +119,10 @@ def judge_scale(
     else:
         found = _judge(values, said, record.casefold())
     return replace(found, kind=found.kind or _kind(values, found.name or "log2", said))
+
+
+def log_base(matrix: Any, scale: str | None, *, or_counts: bool = False) -> str:
+    return str(matrix.scale_as(scale).log_base(or_counts=or_counts))
 
 
 def apparent_scale(values: Floats) -> Literal["linear", "log", "unknown"]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError
-from microarray.core.scale import LOG2_PER_UNIT, log_base
+from microarray.core.scale import LOG2_PER_UNIT
 from microarray.differential.findings import Criterion, GeneResult, per_gene, samples_used
 from microarray.stats.moments import effect_and_error, f_ratio, pooled_t
 from microarray.stats.multiple_testing import benjamini_hochberg
@@ -108,7 +108,7 @@ def beyond_fold_change(
             "A fold change can be tested only between two groups. Keep the samples of two, or use "
             'ma.limma with contrast="pairwise".'
         )
-    unit = LOG2_PER_UNIT[log_base(design.study.matrix, scale)]
+    unit = LOG2_PER_UNIT[design.study.whole.scale_as(scale).log_base()]
     effect, least = effect_and_error(design.moments(None))[0], math.log2(ratio) / unit
     table = test(_without(design, np.nan_to_num(effect.clip(-least, least))))
 

@@ -16,7 +16,7 @@ from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
 from microarray.core.options import check_count, check_fraction, refuse_options
 from microarray.core.results import Result
-from microarray.core.scale import LOG2_PER_UNIT, log_base
+from microarray.core.scale import LOG2_PER_UNIT
 from microarray.differential.findings import Criterion, check_ratio
 from microarray.stats.design import DesignOptions
 from microarray.stats.distributions import distinct_df
@@ -127,7 +127,7 @@ def power(
     if not (effect := math.log2(check_ratio(fold_change, "fold_change"))):
         raise InputError("fold_change is a ratio above 1, such as 2 for twofold.")
     design = simple_design(X, DesignOptions(y, pair=pair))
-    base = log_base(design.study.matrix, scale)
+    base = design.study.whole.scale_as(scale).log_base()
     spreads, n_tested = _spreads(design)
     tests = n_tested if n_genes is None else check_count(n_genes, "n_genes")
     effects, groups = effect / (LOG2_PER_UNIT[base] * spreads), 2 if pair is None else 1

@@ -43,7 +43,7 @@ def voom(design: Design, counts: Floats, library_sizes: Floats | None = None) ->
     # Tests without weights need a 0 to be the same in a deep library and in a shallow one.
     plain = np.full((len(kept), len(study.labelled)), np.nan)
     plain[np.ix_(kept, study.labelled)] = np.log2(reads * (sizes.mean() / sizes) + 1)
-    logged = Scale("log2", kind="sequencing")
+    logged = Scale("log2", kind="voom")
     whole = replace(study.whole, values=plain.T, has_missing=True, known=logged)
     return replace(design, study=replace(design.study, whole=whole))
 

@@ -10,7 +10,7 @@ from microarray.clustering.items import row_means
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError, listed
 from microarray.core.matrix import Matrix
-from microarray.core.scale import apparent_scale
+from microarray.core.scale import Scale
 from microarray.discovery.algebra import centred, nearest_class, precision, unit_length
 from microarray.preprocessing.level import LEAST_GENES, some_genes
 from microarray.preprocessing.quality import unlike_the_others
@@ -45,7 +45,7 @@ class Arrays:
                 f"{len(matrix.samples):,} rows. If those are genes, pass X.T."
             )
         genes = _searchable(matrix, with_sparse=as_given)
-        logs, unlog = _on_log_scale(matrix.by_gene[genes])
+        logs, unlog = _on_log_scale(matrix.by_gene[genes], matrix.scale)
         if as_given or len(genes) < LEAST_GENES:
             return cls(matrix, genes, logs, logs, np.zeros(logs.shape[1], dtype=bool), unlog)
         level = _levelled(logs.T)
@@ -116,12 +116,11 @@ def _searchable(matrix: Matrix, with_sparse: bool) -> Ints:
     return searched
 
 
-def _on_log_scale(values: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
+def _on_log_scale(values: Floats, scale: Scale) -> tuple[Floats, Callable[[Floats], Floats]]:
     """The logarithms, which variances need, and the way back from them."""
-    looks = apparent_scale(values)
-    if looks == "ratios":
+    if scale.name == "linear" and scale.is_relative and np.nanmin(values) > 0:
         return np.log(values), np.exp
-    if looks == "linear":
+    if scale.name in ("linear", "counts"):
         # Unlike a floor, this makes no ties of faint and negative intensities.
         unit = np.quantile(values[values > 0], 0.25)
         return np.arcsinh(values / unit), lambda logs: unit * np.sinh(logs)

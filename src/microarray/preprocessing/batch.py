@@ -12,7 +12,7 @@ from microarray.core.kinds import Kind, like, take_genes
 from microarray.core.labels import Labels, ungrouped
 from microarray.core.matrix import SAW_LABELS, as_matrix
 from microarray.core.options import check_choice
-from microarray.core.scale import apparent_scale, value_range
+from microarray.core.scale import value_range
 from microarray.stats.covariates import Covariates, as_categories, as_covariates
 from microarray.stats.hypotheses import is_estimable, orthonormal
 from microcore.moments import extremes, moments_by_group, split_missing
@@ -55,7 +55,7 @@ def remove_batch(
     """
     check_choice(method, "method", METHODS)
     matrix = as_matrix(X)  # type: ignore[arg-type]
-    if apparent_scale(matrix.values) == "linear":
+    if matrix.scale.name in ("linear", "counts"):
         raise InputError(
             f"Batches are removed from logarithms, but these values look unlogged "
             f"({value_range(matrix.values)}). Take logs with ma.log2(X)."

@@ -164,7 +164,7 @@ class Filter(Step):
             unit = (LOG2_PER_UNIT | LOGGED_COUNTS).get(self.scale or judge_scale(values).settled())
             if unit is not None:
                 with np.errstate(over="ignore"):
-                    plain_low, plain_high = np.exp2(low * unit), np.exp2(high * unit)
+                    plain_low, plain_high = np.exp2(np.array([low, high]) * abs(unit))
             elif self.min_fold is not None and (low <= 0).any():
                 raise InputError(
                     "min_fold needs values above 0. Set a floor first: ma.log2(X, floor=...)."

@@ -17,7 +17,6 @@ from microarray.core.scale import (
     COUNTS,
     LOG2_PER_UNIT,
     SCALES,
-    apparent_scale,
     value_range,
 )
 from microarray.preprocessing.step import Description, Step, stored_number, stored_numbers
@@ -43,10 +42,10 @@ def log2(
     floor, ceiling : float, optional
         Limits in the units of `X`. Without a floor, one is chosen if any value is zero or
         negative, and a warning states it.
-    scale : {"linear", "counts", "log2", "ln", "log10", "beta", "log2-counts"}, optional
+    scale : {"linear", "counts", "log2", "ln", "log10", "ct", "beta", "log2-counts"}, optional
         What the values are; by default it is told from them, and what looks like log2 is refused.
         Counts are scaled to one library size by TMM and get a pseudocount of 1, proportions become
-        M-values, and logarithms only change their base.
+        M-values, Ct values change their sign, and logarithms their base.
 
     Returns
     -------
@@ -153,7 +152,9 @@ class Logarithm(Step):
             )
         elif self.scale_ == "linear":
             said.append("Base-2 logarithms were taken.")
-        elif self.scale_ != "log2":
+        elif self.scale_ == "ct":
+            said.append("Their signs were turned, which gives log2 expression.")
+        elif self.scale_ in ("ln", "log10"):
             said.append(f"{self.scale_} was converted to log2.")
         facts = {
             "step": "log2",
@@ -205,15 +206,12 @@ class Logarithm(Step):
 
 def _scale_to_log(matrix: Matrix) -> str:
     """Whoever asks for logarithms has said that values of no clear scale are none yet."""
-    verdict = matrix.scale
-    if verdict.scale == "log2":
+    if (name := matrix.scale.settled("linear")) in ("log2", "z-score"):
         raise InputError(
             f"These values look like logarithms already ({value_range(matrix.values)}). "
             'If they are not, pass scale="linear".'
         )
-    if verdict.scale is None and apparent_scale(matrix.values) == "unknown":
-        return "linear"
-    return verdict.settled()
+    return name
 
 
 def _noise_floor(values: Floats) -> float:

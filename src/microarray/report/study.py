@@ -18,6 +18,7 @@ from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_choice, check_count
 from microarray.core.parallel import Progress, waiting
 from microarray.core.results import Result
+from microarray.core.scale import COUNTS, SCALES
 from microarray.differential.compare_result import MethodComparison
 from microarray.differential.contrasts import Contrasts
 from microarray.differential.findings import Criterion
@@ -96,6 +97,8 @@ class Analysis(Result):
         # Odd arrays are named once, by the first section that met any.
         odd = [caution for caution in own if caution.kind == "outlying"]
         own = [caution for caution in own if caution.kind != "outlying" or caution is odd[0]]
+        if self.setting.prepared.scale == "z-score":
+            own.insert(0, Caution("scale", f"The values are {SCALES['z-score']}."))
         return [*self.setting.cautions, *levelling(self.setting.prepared), *own]
 
     @property
@@ -317,6 +320,12 @@ def analyze(
     run = Run(rng=seed, n_jobs=n_jobs, progress=progress)
     others = {"show": show, "criterion": criterion, "permutations": permutations}
     setting = Setting.of(given_data, options, preparation, run, gene_sets=choice, **others)
+    is_clipped = preparation and (preparation.floor, preparation.ceiling) != (None, None)
+    if is_clipped and setting.prepared.scale in COUNTS and setting.design:
+        raise InputError(
+            "voom takes read counts as they are, and leaves out the genes with few reads, so "
+            "--floor and --ceiling can't be used. For intensities, add --scale linear."
+        )
     sections = {}
     for name in names:
         with waiting(progress, SECTIONS[name].title):

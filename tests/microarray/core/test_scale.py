@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scale_bench import MATRICES, forms
+from scipy.stats import zscore
 
 import microarray as ma
-from microarray.core.matrix import as_matrix
-from microarray.core.scale import judge_scale, log_base
+from microarray.core.scale import judge_scale
 
 RNG = np.random.default_rng(0)
 NOISE = RNG.normal(size=(8, 400))
@@ -21,16 +21,25 @@ FPKM = np.where(LEVELS < -1, 0, 2 ** (1 + 3 * LEVELS + 0.3 * NOISE))
 M_VALUES = np.where(LEVELS > -0.3, 3, -3) + LEVELS % 1 + 0.3 * NOISE
 BETAS = 1 / (1 + 2**-M_VALUES)
 RATIOS = 0.5 * LEVELS + 0.4 * NOISE
+CPM = COUNTS / COUNTS.sum(axis=1, keepdims=True) * 1e6
+BRIGHT_DECIMALS = BRIGHT_COUNTS * (1 + NOISE[::-1] / 100)
 
 KINDS = {
     "log intensities": (LOGS, "log2"),
     "log intensities with missing values": (np.where(NOISE > 1, np.nan, LOGS), "log2"),
-    "whole log intensities": (LOGS.clip(2).round(), "log2"),
-    "mass spectrometry": (LOGS + 18, "log2"),
+    "whole log intensities": (LOGS.clip(2).round(), None),
+    "mass spectrometry": (np.tile(LOGS + 18, 4), "log2"),
+    "Ct values, or a few proteins": (LOGS + 18, None),
+    "z-scores of samples": (zscore(LOGS, axis=1).round(3), "z-score"),
+    "z-scores of genes": (zscore(LOGS, ddof=1).round(3), "z-score"),
+    "relative quantities": (2 ** (LOGS - LOGS.max(axis=1, keepdims=True)), "linear"),
+    "CPM": (CPM, "linear"),
+    "rounded CPM": (CPM.round(), "linear"),
+    "intensities cut off at 0": ((DEPTHS * 2**LOGS + 200 * NOISE).round().clip(0), "linear"),
     "log ratios": (RATIOS, "log2"),
     "log2(FPKM + 1)": (np.log2(FPKM + 1), "log2"),
     "log2(TPM + 0.001)": (np.log2(FPKM + 0.001), "log2"),
-    "logs with a median of 1": (2 ** (1.2 * LEVELS.clip(-9, 2.5)) + 0.1 * abs(NOISE), "log2"),
+    "logs with a median of 1": (2 ** (1.2 * LEVELS.clip(-9, 2.5)) + 0.1 * abs(NOISE), None),
     "log2(FPKM + 1), with changes in the brightest": (
         np.log2(FPKM * np.where(LEVELS > 1, DEPTHS**2, 1) + 1),
         "log2",
@@ -55,7 +64,7 @@ KINDS = {
     "logged counts at two decimals": (np.log2(COUNTS + 1).round(2), "log2-counts"),
     "counts that all have decimals": (ALL_SHARED, "counts"),
     "those, logged": (np.log2(ALL_SHARED + 1).round(4), "log2-counts"),
-    "bright counts that all have decimals": (BRIGHT_COUNTS * (1 + NOISE[::-1] / 100), "counts"),
+    "bright counts that all have decimals": (BRIGHT_DECIMALS, "linear"),
     "log10 of counts": (np.log10(COUNTS + 1).round(4), "log10-counts"),
     "log10 of whole intensities": (np.log10((2**LOGS).round() + 1).round(5), "log10"),
     "ln of whole intensities": (np.log((2**LOGS).round() + 1).round(4), "ln"),
@@ -65,7 +74,7 @@ KINDS = {
     "a narrow band": (50 + NOISE, None),
     "nothing": (NOISE * np.nan, None),
     "anything from 0 to 1": (RNG.beta(4, 2, NOISE.shape), None),
-    "whole, noisy and uneven": ((DEPTHS * 2 ** (10 + LEVELS + 0.6 * NOISE)).round(), None),
+    "whole, noisy and uneven": ((DEPTHS * 2 ** (10 + LEVELS + 0.6 * NOISE)).round(), "counts"),
 }
 
 
@@ -73,7 +82,7 @@ KINDS = {
 def test_each_kind_of_matrix(kind):
     values, scale = KINDS[kind]
     verdict = judge_scale(values)
-    assert verdict.scale == scale
+    assert verdict.name == scale
     assert scale or "--scale" in verdict.reason
 
 
@@ -88,13 +97,21 @@ def test_each_kind_of_matrix(kind):
         (RATIOS, "ranked by -log10 p-value", "log2"),
         (LOGS, "log10 signal", "log2"),
         (2**LOGS, "log10 signal", "linear"),
+        (LOGS + 18, "Raw Ct values", "ct"),
+        (LOGS + 18, "quantification cycles, normalised to the global mean", "ct"),
+        (LOGS + 18, "log2 LFQ intensity", "log2"),
+        (LOGS + 12, "expression is 40 - Ct", None),
+        (LOGS - 6, "ΔCt against GAPDH", None),
+        (2**RATIOS, "2^-ddCt", "linear"),
+        (RATIOS, "Natural logarithms were standardised. The table holds z-scores", "z-score"),
+        (LOGS, "RMA; z-scores served for heat maps", "log2"),
         (COUNTS, "PLIER signal, rounded", "linear"),
-        (KINDS["whole, noisy and uneven"][0], "reads were counted by HTSeq", "counts"),
+        (BRIGHT_COUNTS[:4], "reads were counted by HTSeq", "counts"),
         (KINDS["anything from 0 to 1"][0], "Average Beta", "beta"),
     ],
 )
 def test_a_record_counts_where_it_fits_the_values(values, record, scale):
-    assert judge_scale(values, record).scale == scale
+    assert judge_scale(values, record).name == scale
 
 
 def test_a_series_matrix_in_log10_is_converted_once(tmp_path):
@@ -127,12 +144,12 @@ def test_so_it_is_where_both_scales_have_small_values(pair, order):
 
 
 def test_dim_arrays_are_not_on_another_scale():
-    assert judge_scale(FPKM**0.6 / DEPTHS).scale == "linear"
-    assert judge_scale(2 ** (LOGS * 0.7 - 3.5) * DEPTHS**2).scale == "linear"
+    assert judge_scale(FPKM**0.6 / DEPTHS).name == "linear"
+    assert judge_scale(2 ** (LOGS * 0.7 - 3.5) * DEPTHS**2).name == "linear"
 
 
 def test_a_failed_library_is_not_on_another_scale():
-    assert judge_scale(np.vstack([COUNTS, COUNTS[0] // 500])).scale == "counts"
+    assert judge_scale(np.vstack([COUNTS, COUNTS[0] // 500])).name == "counts"
 
 
 def test_logged_counts_are_prepared_as_the_counts():
@@ -145,13 +162,36 @@ def test_betas_become_m_values():
     assert "M-values" in " ".join(prepared.notes)
 
 
-def test_linear_values_are_refused_unless_a_base_is_given():
-    with pytest.raises(ValueError, match=r"ma\.log2"):
-        log_base(as_matrix(2**RATIOS), None)
-    assert (log_base(as_matrix(2**RATIOS), "ln"), log_base(as_matrix(RATIOS), None)) == (
-        "ln",
-        "log2",
-    )
+@pytest.mark.parametrize(
+    ("values", "record", "kind"),
+    [
+        (LOGS, "", "intensity"),
+        (LOGS.clip(5), "", "intensity"),
+        (RATIOS, "", "ratio"),
+        (2**RATIOS, "", "ratio"),
+        (FPKM, "", "sequencing"),
+        (FPKM, "MAS5 signal", "intensity"),
+        (np.log2(FPKM + 0.001), "", "sequencing"),
+        (np.log2(np.tile(CPM[:, CPM.min(axis=0) > 0], 40) / 40), "", "sequencing"),
+        (LOGS, "log2 of DESeq2's normalized counts", "sequencing"),
+    ],
+)
+def test_what_was_measured(values, record, kind):
+    assert judge_scale(values, record).kind == kind
+
+
+def test_unequal_depths_do_no_harm_where_counts_pass_for_intensities():
+    groups = DEPTHS.ravel() > 1
+    assert ma.limma(ma.prepare(BRIGHT_DECIMALS, y=groups).dataset, groups).genes().empty
+
+
+def test_ct_values_run_the_other_way():
+    data = ma.Dataset(pd.DataFrame(34 - LOGS), processing="threshold cycles")
+    assert_allclose(ma.prepare(data).dataset.X, LOGS - 34)
+    assert_allclose(ma.log2(data, scale="ct", ceiling=30).X, (LOGS - 34).clip(-30))
+    for unsigned in data, data.X:
+        with pytest.raises(ma.InputError, match=r"lower (Ct )?is more expression"):
+            ma.limma(unsigned, DEPTHS.ravel() > 1)
 
 
 @pytest.mark.slow
@@ -162,4 +202,8 @@ def test_no_real_matrix_is_taken_wrongly(path):
         is_coarse = rounding == "whole numbers" or (
             rounding == "two decimals" and np.nanmedian(abs(values)) < 0.1
         )
-        assert judge_scale(values).scale in ((scale, None) if is_coarse else (scale,))
+        name = judge_scale(values).name
+        # A question is never wrong, but a matrix as it was published must need none.
+        may_ask = is_coarse or scale != MATRICES[path]
+        is_harmless = (scale, rounding, name) == ("linear", "whole numbers", "counts")
+        assert name == scale or (name is None and may_ask) or is_harmless

@@ -108,6 +108,11 @@ def preparation_notes(setting: Setting) -> list[str]:
             "analysed. limma took them as log2 counts per million, with the precision weights of "
             "voom (Law et al. 2014)."
         )
+    elif setting.design and setting.design.study.whole.scale.needs_trend:
+        notes.append(
+            "As the values come from sequencing, limma's prior variance follows each gene's "
+            "average expression (limma-trend; Law et al. 2014)."
+        )
     if setting.options.batch is not None:
         notes.append(
             "For PCA, heat maps, clustering, class discovery and the classifier, each gene's "
