@@ -95,7 +95,7 @@ class Setting:
                 "A reference, contrast, pair, subject or covariate needs a group to compare."
             )
         tested = [] if self.model is None else self.contrast_models.values() or [self.model]
-        if self.criterion.fold_change is not None and any(own.n_tested > 1 for own in tested):
+        if self.criterion.fold_change is not None and any(model.n_tested > 1 for model in tested):
             raise InputError(
                 "A fold change is one difference, but this is an F test of several. Name the "
                 "groups to compare with --contrast A B, or give --contrast pairwise."
@@ -167,7 +167,7 @@ class Setting:
         return self.design.models(PAIRWISE if is_few else None)
 
     @cached_property
-    def _amount(self) -> pd.Series | None:
+    def _tested_numbers(self) -> pd.Series | None:
         """Each sample's dose, age or time, where that is what is tested."""
         if self.design is None or self.model is None or self.model.study.labels[1:]:
             return None
@@ -178,22 +178,24 @@ class Setting:
         columns = (
             self.dataset.samples[name].where(study.labelled) for name in self._tested_variables
         )
-        return next((own.convert_dtypes() for own in columns if own.dtype.kind in "iuf"), None)
+        return next(
+            (column.convert_dtypes() for column in columns if column.dtype.kind in "iuf"), None
+        )
 
     @cached_property
     def labels(self) -> pd.Series | None:
         """Each sample's group. Doses are groups if each is repeated; otherwise there are none."""
         if self.design is None or self.model is None:
             return None
-        study, amount = self.model.study, self._amount
+        study, numbers = self.model.study, self._tested_numbers
         if not study.labels[1:]:
-            has_only_amount = amount is not None and len(self._tested_variables) == 1
-            if self.design.study.labels[1:] and (self.options.group or not has_only_amount):
+            has_only_slope = numbers is not None and len(self._tested_variables) == 1
+            if self.design.study.labels[1:] and (self.options.group or not has_only_slope):
                 study = self.design.study
-            elif amount is None or amount.value_counts().min() < 2:
+            elif numbers is None or numbers.value_counts().min() < 2:
                 return None
             else:
-                study = as_study(self.dataset, amount)
+                study = as_study(self.dataset, numbers)
         return pd.Series(
             sides_of(study, None), self.dataset.X.index, name=self.options.group or "group"
         )
@@ -210,9 +212,9 @@ class Setting:
             return pd.Series(sides, samples, name=name)
         if self.labels is not None:
             return self.labels
-        if self._amount is None:
+        if self._tested_numbers is None:
             return pd.Series("all", samples, dtype="category", name=name)
-        return _halved(self._amount).rename(name)
+        return _halved(self._tested_numbers).rename(name)
 
     @property
     def adjusted_for(self) -> list[str]:
@@ -261,8 +263,8 @@ class Setting:
         modelled = [name for name in modelled if name in self.dataset.samples]
         groups = (
             self.sides
-            if self._amount is None or self._tested_variables[1:]
-            else _halved(self._amount)
+            if self._tested_numbers is None or self._tested_variables[1:]
+            else _halved(self._tested_numbers)
         )
         variables = [self.dataset.samples[name] for name in modelled]
         return confounders(groups, others, variables, self.show) + found
@@ -283,7 +285,7 @@ class Setting:
         if self.options.contrast is not None:
             return self._each_contrast
         each = self._each_contrast.items()
-        return Contrasts({name: protected(own, self.comparison) for name, own in each})
+        return Contrasts({name: protected(result, self.comparison) for name, result in each})
 
     @cached_property
     def _each_contrast(self) -> Contrasts[MethodComparison]:
@@ -313,7 +315,7 @@ def _rough_groups(dataset: Dataset, options: DesignOptions) -> Labels | None:
     return _halved(column) if is_amount(column) else group
 
 
-def _halved(amount: pd.Series) -> pd.Series:
-    words = f"lower {amount.name}", f"higher {amount.name}"
-    halved = pd.Series(halves(amount, words), amount.index).where(amount.notna().to_numpy())
+def _halved(numbers: pd.Series) -> pd.Series:
+    words = f"lower {numbers.name}", f"higher {numbers.name}"
+    halved = pd.Series(halves(numbers, words), numbers.index).where(numbers.notna().to_numpy())
     return halved.astype(pd.CategoricalDtype(list(words)))

@@ -19,7 +19,7 @@ _MOST_CODES = 10
 
 
 class Covariate(NamedTuple):
-    """Categories, which have `codes`, or amounts, which have centred `numbers`."""
+    """A categorical covariate has `codes`, and a numeric one centred `numbers`."""
 
     name: str
     codes: Ints | None = None
@@ -47,7 +47,7 @@ def as_categories(study: Study, values: Labels | None, what: str) -> Covariate |
 
 
 def as_covariates(study: Study, covariates: Covariates | None) -> list[Covariate]:
-    """Each as amounts or as categories, by the one rule."""
+    """Each as numeric or as categorical, by the one rule."""
     found = []
     for key, values in _by_name(covariates, len(study.labelled)).items():
         column = study.column(values, "covariate" if key is None else f"covariate {key}")
@@ -101,6 +101,6 @@ def table_columns(table: Any) -> dict[Hashable, Any]:
 
 def combined(*codes: Ints | None) -> Ints | None:
     """A code for each combination of several variables' codes; None if there are none."""
-    if not (given := [own for own in codes if own is not None]):
+    if not (given := [variable for variable in codes if variable is not None]):
         return None
     return np.unique(np.column_stack(given), axis=0, return_inverse=True)[1].ravel()

@@ -99,7 +99,7 @@ class Design:
     hypothesis: Callable[[Study, Any], Hypothesis]  # for a contrast
     predictors: Floats  # samples × coefficients, before the covariates
     contrast: Any = None
-    response: pd.Series | None = None  # where y holds amounts
+    response: pd.Series | None = None  # where y is numeric
     variables: tuple[str, ...] = ()  # the sample columns in a formula
     pair: Covariate | None = None
     batch: Covariate | None = None
@@ -116,8 +116,8 @@ class Design:
         By default it is the design's own or, if that has several, their overall test.
         """
         if contrast is not None or not self.several:
-            own = self.contrast if contrast is None else contrast
-            return self._model(self.hypothesis(self.study, own))
+            chosen = self.contrast if contrast is None else contrast
+            return self._model(self.hypothesis(self.study, chosen))
         if self.hypothesis is about_groups:
             return self._model(about_groups(self.study, None))
         return self._model(jointly(self.several, self.study))
@@ -125,7 +125,7 @@ class Design:
     def models(self, contrasts: Any = None) -> dict[str, LinearModel]:
         """Each of several contrasts' model, by name; empty if the design has only one."""
         several = self.several if contrasts is None else replace(self, contrast=contrasts).several
-        return {name: self._model(own) for name, own in several.items()}
+        return {name: self._model(hypothesis) for name, hypothesis in several.items()}
 
     @cached_property
     def several(self) -> dict[str, Hypothesis]:
@@ -144,7 +144,11 @@ class Design:
     @property
     def covariates(self) -> list[Covariate]:
         """All that is adjusted for outside a formula."""
-        return [own for own in (self.pair, self.batch, *self.others) if own is not None]
+        return [
+            covariate
+            for covariate in (self.pair, self.batch, *self.others)
+            if covariate is not None
+        ]
 
     @property
     def adjusted_for(self) -> tuple[str, ...]:
@@ -153,7 +157,9 @@ class Design:
     @property
     def covariate_columns(self) -> Floats:
         """Samples × coefficients, with no intercept."""
-        return np.hstack([self.predictors[:, :0], *(own.columns for own in self.covariates)])
+        return np.hstack(
+            [self.predictors[:, :0], *(covariate.columns for covariate in self.covariates)]
+        )
 
     @cached_property
     def columns(self) -> Floats:
@@ -256,7 +262,7 @@ def as_design(
     elif (numbers := _response(matrix, y, response, (reference, contrast))) is not None:
         why = 'y was taken as numeric (response="groups" says otherwise)'
         refuse_options(why, reference=reference, contrast=contrast)
-        made = _of_amounts(matrix, numbers)
+        made = _of_numeric_response(matrix, numbers)
     else:
         least = 2 if contrast is None else 1
         study = as_study(matrix, y, reference=reference, least_size=least, two_groups=two_groups)
@@ -279,7 +285,7 @@ def as_design(
 def _response(
     matrix: Matrix, y: Labels, response: Response, naming: tuple[Any, ...]
 ) -> pd.Series | None:
-    """`y` as amounts; None for groups, as doses are if they repeat and an option names one."""
+    """`y` as numbers; None for groups, as doses are if they repeat and an option names one."""
     if response == "groups":
         return None
     column = per_sample(y, matrix)
@@ -293,7 +299,7 @@ def _response(
     return column if is_amount(column) and not (repeats and is_named) else None
 
 
-def _of_amounts(matrix: Matrix, column: pd.Series) -> Design:
+def _of_numeric_response(matrix: Matrix, column: pd.Series) -> Design:
     known = column.notna().to_numpy()
     numbers = finite_numbers(column[known], "A numeric response")
     if len(numbers) < 3 or np.ptp(numbers) == 0:
@@ -354,10 +360,12 @@ def _pairs_are_nested(design: Design) -> bool:
     if pairs is None or len(design.predictors.T) < 2 or np.bincount(pairs).max() == 1:
         return False
     with suppress(InputError):  # a faulty contrast is refused where it is used
-        for own in design.several.values() or [design.hypothesis(design.study, design.contrast)]:
+        for hypothesis in design.several.values() or [
+            design.hypothesis(design.study, design.contrast)
+        ]:
             tested, nuisance = (
                 (part - means_by(part, pairs)[pairs]).round(9)
-                for part in (own.tested, own.nuisance)
+                for part in (hypothesis.tested, hypothesis.nuisance)
             )
             if not is_estimable(tested, nuisance):
                 return True

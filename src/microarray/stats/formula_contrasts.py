@@ -46,7 +46,7 @@ class _Part(NamedTuple):
     text: str
     r_text: str
     variable: str
-    level: str | None = None  # None for an amount
+    level: str | None = None  # None for a numeric factor
     base: str | None = None  # what the level is set against, if anything
 
 
@@ -62,8 +62,8 @@ class FormulaModel:
     def main_groups(self, study: Study) -> Study:
         """The study with the groups of the variable of interest, or of the widest term."""
         sets = [self._variables_of(term) for term in self.terms]
-        sets = [own for own in sets if self._are_categories(own)]
-        widest = [own for own in sets if len(own) == max(map(len, sets))]
+        sets = [names for names in sets if self._are_categories(names)]
+        widest = [names for names in sets if len(names) == max(map(len, sets))]
         chosen = widest if self.focus is None else [[self.focus]]
         is_clear = len(chosen) == 1 and self._are_categories(chosen[0])
         return self._grouped(study, chosen[0] if is_clear else [])[0]
@@ -87,9 +87,9 @@ class FormulaModel:
             )
         meant: list[Any] = [names[key] for key in keys]
         numbers = np.array(list(weights.values()))
-        if all(isinstance(own, dict) for own in meant):
+        if all(isinstance(meaning, dict) for meaning in meant):
             return self._of_cells(study, meant, balanced(numbers))
-        if any(isinstance(own, dict) for own in meant):
+        if any(isinstance(meaning, dict) for meaning in meant):
             raise InputError("A contrast sums either group means or coefficients, not both.")
         if numbers.tolist() == [1]:
             return self._of_coefficient(study, meant[0])
@@ -98,20 +98,22 @@ class FormulaModel:
         return self._tested(study, row[None], about, in_words(keys, numbers))
 
     def _of_term(self, study: Study, term: Any) -> Hypothesis:
-        own, about = list(self.spec.term_indices[term]), self._variables_of(term)
-        if len(own) == 1:
-            return self._of_coefficient(study, own[0])
-        rows, held = np.eye(self.columns.shape[1])[own], self._held(term)
+        positions, about = list(self.spec.term_indices[term]), self._variables_of(term)
+        if len(positions) == 1:
+            return self._of_coefficient(study, positions[0])
+        rows, held = np.eye(self.columns.shape[1])[positions], self._held(term)
         # Without an intercept, a term's coefficients are means: the question is if they differ.
-        are_means = np.allclose(self.columns[:, own].sum(axis=1), 1)
-        is_named = self._are_categories(about) and all(j in self._parts for j in own)
+        are_means = np.allclose(self.columns[:, positions].sum(axis=1), 1)
+        is_named = self._are_categories(about) and all(j in self._parts for j in positions)
         if not (is_named and (are_means or len(about) == 1)):
             kind = "interaction" if len(about) > 1 else "effect"
-            words = f"the {kind} of {' and '.join(about)} ({len(own)} coefficients){_where(held)}"
+            words = (
+                f"the {kind} of {' and '.join(about)} ({len(positions)} coefficients){_where(held)}"
+            )
             made = self._tested(study, rows, about, words)
-            return made._replace(effects=tuple(self.spec.column_names[j] for j in own))
+            return made._replace(effects=tuple(self.spec.column_names[j] for j in positions))
         grouped, cells = self._grouped(study, about)
-        named = [{part.variable: part.level for part in self._parts[j]} for j in own]
+        named = [{part.variable: part.level for part in self._parts[j]} for j in positions]
         means = np.array([[cell == other for other in named] for cell in cells]) @ rows
         weights = group_weights(grouped, None)
         words = in_words(grouped.labels, weights) + _where(held)
@@ -158,7 +160,7 @@ class FormulaModel:
     def _with_sides(self, made: Hypothesis, cells: list[Cell], weights: Floats) -> Hypothesis:
         about = [name for name in self.names if any(name in cell for cell in cells)]
         grouped, groups = self._grouped(made.study, about)
-        inside = np.array([[cell.items() <= own.items() for own in groups] for cell in cells])
+        inside = np.array([[cell.items() <= group.items() for group in groups] for cell in cells])
         if not inside.any(axis=1).all():
             return made  # an additive model has a mean even for a group without samples
         spread = weights @ (inside / inside.sum(axis=1, keepdims=True))
@@ -192,8 +194,8 @@ class FormulaModel:
         apart = [term for term in self.terms if set(self._variables_of(term)) - set(about)]
         kept = np.ones(self.columns.shape[1], dtype=bool)
         for term in apart[::-1]:
-            own = list(self.spec.term_indices[term])
-            kept[own] = rows[:, own].any(axis=0)
+            positions = list(self.spec.term_indices[term])
+            kept[positions] = rows[:, positions].any(axis=0)
             nuisance, tested = split(self.columns[:, kept], rows[:, kept])
             if len(self._variables_of(term)) == 1 and is_estimable(tested, nuisance):
                 return confounded(self._variables_of(term)[0], [], subject_matter)
@@ -224,7 +226,7 @@ class FormulaModel:
         return list(dict.fromkeys(n for f in term.factors for n in self.uses.get(f.expr, ())))
 
     def _term_of(self, j: int) -> Any:
-        return next(term for term, own in self.spec.term_indices.items() if j in own)
+        return next(term for term, positions in self.spec.term_indices.items() if j in positions)
 
     def _term_called(self, text: Any) -> Any:
         """The term with these factors or, failing that, the only one with these variables."""
@@ -243,18 +245,20 @@ class FormulaModel:
 
     def _cells(self, names: Iterable[str]) -> Iterator[Cell]:
         levels = {name: self.variables[name].cat.categories for name in names}
-        return (dict(zip(levels, own, strict=True)) for own in product(*levels.values()))
+        return (dict(zip(levels, cell, strict=True)) for cell in product(*levels.values()))
 
     def _interacting(self, about: list[str]) -> list[str]:
         sets = (self._variables_of(term) for term in self.terms)
-        return list(dict.fromkeys(name for own in sets if set(own) & set(about) for name in own))
+        return list(
+            dict.fromkeys(name for names in sets if set(names) & set(about) for name in names)
+        )
 
     def _held(self, term: Any) -> Cell:
         """Where a term's coefficients hold: at the base of each factor that it interacts with."""
-        own = set(term.factors)
-        factors = (f for wider in self.terms if own < set(wider.factors) for f in wider.factors)
+        inside = set(term.factors)
+        factors = (f for wider in self.terms if inside < set(wider.factors) for f in wider.factors)
         held: Cell = {}
-        for factor in dict.fromkeys(f for f in factors if f not in own):
+        for factor in dict.fromkeys(f for f in factors if f not in inside):
             name, parts = self.uses[factor.expr][0], self._factor_parts(factor)
             if self._are_categories([name]):
                 held |= {part.variable: part.base for part in parts if part.base is not None}
@@ -307,12 +311,12 @@ class FormulaModel:
         """What each coefficient is made of, where its name tells."""
         found = {}
         for term in self.terms:
-            own = {self.spec.column_names[j]: j for j in self.spec.term_indices[term]}
+            position_of = {self.spec.column_names[j]: j for j in self.spec.term_indices[term]}
             for parts in product(
                 *(self._factor_parts(f) for f in term.factors if f.expr in self.uses)
             ):
-                if (name := ":".join(part.text for part in parts)) in own:
-                    found[own[name]] = parts
+                if (name := ":".join(part.text for part in parts)) in position_of:
+                    found[position_of[name]] = parts
         return found
 
     @cached_property

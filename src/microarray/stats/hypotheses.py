@@ -85,10 +85,10 @@ def split(columns: Floats, contrasts: Floats) -> tuple[Floats, Floats]:
         free[pivot] = False
         # The pivot's coefficient becomes the contrast, in the columns and in the later rows.
         both = np.vstack([columns, contrasts])
-        own = both[:, [pivot]] / weights[pivot]
-        rest = both - own * weights
+        scaled = both[:, [pivot]] / weights[pivot]
+        rest = both - scaled * weights
         rest[np.abs(rest) < 1e-12 * np.abs(both)] = 0  # what cancels must not pass for a column
-        rest[:, [pivot]] = own
+        rest[:, [pivot]] = scaled
         columns, contrasts = np.split(rest, [len(columns)])
     return columns[:, free], columns[:, pivots]
 

@@ -83,11 +83,11 @@ class LinearModel:
         basis, groups = self.absorbed if subjects is None else (self.basis, None)
 
         def fit_some(genes: slice) -> tuple[Any, ...]:
-            own = None if weights is None else weights[:, genes].T
+            gene_weights = None if weights is None else weights[:, genes].T
             if subjects is None:
-                return fit_rows(values[:, genes].T, basis, self.n_tested, own, groups)
+                return fit_rows(values[:, genes].T, basis, self.n_tested, gene_weights, groups)
             given = values[:, genes].T, basis, self.n_tested
-            fits, between = fit_correlated_rows(*given, subjects, self.correlation, own)
+            fits, between = fit_correlated_rows(*given, subjects, self.correlation, gene_weights)
             return *fits, *between
 
         step = 1 + _WORK_PER_SLICE // basis.size
@@ -193,7 +193,7 @@ def linear_model(
             alone = not is_estimable(tested, np.hstack([hypothesis.nuisance, covariate.columns]))
             raise confounded(names[done], [] if alone else names[:done], hypothesis.subject_matter)
     to_effects = np.linalg.inv(basis[len(base) :] @ tested).astype(float)
-    others = (own for own in hypothesis.others if own.name not in names)
+    others = (other for other in hypothesis.others if other.name not in names)
     model = LinearModel(hypothesis, basis, to_effects, (*covariates, *others))
     if len(basis) >= len(tested):
         raise too_many_coefficients(len(basis), len(tested), model.adjusted_for)

@@ -78,8 +78,8 @@ class PermutationPlan:
         if self.exact:
             ranks = np.arange(chunk.start, chunk.stop)
             for block in self.blocks:
-                ranks, own = np.divmod(ranks, _arrangements(self.codes[block]))
-                drawn[:, block] = _unrank(self.codes[block], own)
+                ranks, block_ranks = np.divmod(ranks, _arrangements(self.codes[block]))
+                drawn[:, block] = _unrank(self.codes[block], block_ranks)
             return drawn
         rng = stream(self.root, chunk.start)
         for block in self.blocks:

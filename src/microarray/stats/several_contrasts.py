@@ -34,8 +34,8 @@ def several_contrasts(contrast: Any, study: Study, test: _Test) -> dict[str, Hyp
             "Name the ones that matter."
         )
     if isinstance(contrast, Mapping):
-        return {str(name): test(own) for name, own in contrast.items()}
-    return {_name(own, made := test(own)): made for own in contrast}
+        return {str(name): test(item) for name, item in contrast.items()}
+    return {_name(item, made := test(item)): made for item in contrast}
 
 
 def _is_several(contrast: Any, test: _Test) -> bool:
@@ -47,8 +47,8 @@ def _is_several(contrast: Any, test: _Test) -> bool:
     try:
         test(contrast)
     except (InputError, TypeError):
-        is_pair = len(contrast) == 2 and all(np.isscalar(own) for own in contrast)
-        return not is_pair or any(_is_contrast(own, test) for own in contrast)
+        is_pair = len(contrast) == 2 and all(np.isscalar(item) for item in contrast)
+        return not is_pair or any(_is_contrast(item, test) for item in contrast)
     return False
 
 
@@ -72,10 +72,10 @@ def jointly(hypotheses: Mapping[str, Hypothesis], study: Study) -> Hypothesis:
     columns = orthonormal(np.hstack([first.nuisance, first.tested]))
     names: list[str] = []
     estimators: list[Floats] = []
-    for name, own in hypotheses.items():
-        for place, row in enumerate(_estimators(own)):
+    for name, hypothesis in hypotheses.items():
+        for place, row in enumerate(_estimators(hypothesis)):
             if len(orthonormal(np.column_stack([*estimators, row]))) > len(estimators):
-                names.append(name if own.tested.shape[1] == 1 else f"{name} {place + 1}")
+                names.append(name if hypothesis.tested.shape[1] == 1 else f"{name} {place + 1}")
                 estimators.append(row)
     if len(estimators) == first.tested.shape[1]:
         return first

@@ -26,8 +26,10 @@ def consensus_correlation(
     least = _MARGIN - 1 / (np.bincount(subjects).max() - 1)
 
     def of_some(genes: slice) -> Floats:
-        own = None if weights is None else weights[:, genes].T
-        return subject_correlations(values[:, genes].T, basis, subjects, least, 1 - _MARGIN, own)
+        gene_weights = None if weights is None else weights[:, genes].T
+        return subject_correlations(
+            values[:, genes].T, basis, subjects, least, 1 - _MARGIN, gene_weights
+        )
 
     parts = map_slices(of_some, values.shape[1], len(values), n_jobs, rows_per_slice=500)
     each = np.concatenate(list(parts))
@@ -48,21 +50,23 @@ def moderated_by_stratum(
     """
     rest = np.maximum(squares - between.squares, 0), df - between.df, 1 - between.share
     strata = []
-    for own_squares, own_df, share in between, rest:
-        own_df = np.where(own_df > _LEAST_DF, own_df.round(9), 0)
-        if own_df.any():
+    for stratum_squares, stratum_df, share in between, rest:
+        stratum_df = np.where(stratum_df > _LEAST_DF, stratum_df.round(9), 0)
+        if stratum_df.any():
             # A posterior takes fewer than one degree of freedom for one.
-            own_squares = own_squares / np.where(own_df > 0, np.minimum(own_df, 1), 1)
-            prior = fit_prior(own_squares, own_df)
-            if np.median(own_df) < _FEW_DF:
+            stratum_squares = stratum_squares / np.where(
+                stratum_df > 0, np.minimum(stratum_df, 1), 1
+            )
+            prior = fit_prior(stratum_squares, stratum_df)
+            if np.median(stratum_df) < _FEW_DF:
                 prior = prior._replace(df=1 / (_DOUBT + 1 / np.maximum(prior.df, 1e-9)))
-            total_df = np.clip(own_df + prior.df, _LEAST_DF, own_df.sum())
+            total_df = np.clip(stratum_df + prior.df, _LEAST_DF, stratum_df.sum())
             strata.append(
-                (share.clip(1e-15), prior.posterior(own_squares, own_df), total_df, prior)
+                (share.clip(1e-15), prior.posterior(stratum_squares, stratum_df), total_df, prior)
             )
     shares = sum(share for share, *_ in strata)
-    variance = np.sum([share * own for share, own, _, _ in strata], axis=0) / shares
-    total_df = shares / np.sum([share / own_df for share, _, own_df, _ in strata], axis=0)
+    variance = np.sum([share * posterior for share, posterior, _, _ in strata], axis=0) / shares
+    total_df = shares / np.sum([share / stratum_df for share, _, stratum_df, _ in strata], axis=0)
     return variance, total_df, max(strata, key=lambda stratum: stratum[0].sum())[-1]
 
 

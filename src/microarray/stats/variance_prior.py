@@ -38,8 +38,8 @@ class Prior(NamedTuple):
     def posterior(self, squares: Floats, df: Floats) -> Floats:
         """Each gene's variance, from its residual sum of squares, shrunk towards the prior's."""
         with np.errstate(invalid="ignore"):
-            own_share = df / (df + self.df)
-        return own_share / np.maximum(df, 1) * squares + (1 - own_share) * self.variance
+            gene_share = df / (df + self.df)
+        return gene_share / np.maximum(df, 1) * squares + (1 - gene_share) * self.variance
 
     def moderated_f(self, mean_square: Floats, squares: Floats, df: Floats) -> Floats:
         """The tested mean square over the posterior variance. Of one effect, it is t²."""
@@ -85,11 +85,11 @@ def variance_floor(variance: Floats) -> float:
 
 
 def _moment_prior(variance: Floats, df: Floats, intensity: Floats | None, used: Bools) -> Prior:
-    own = np.maximum(variance[used], variance_floor(variance[used]))
+    floored = np.maximum(variance[used], variance_floor(variance[used]))
     bias, noise = log_moments(df[used])
-    unbiased = np.log(own) - bias
+    unbiased = np.log(floored) - bias
     if intensity is None:
-        return _matching_prior(unbiased.mean(), unbiased.var(ddof=1) - noise, own.mean())
+        return _matching_prior(unbiased.mean(), unbiased.var(ddof=1) - noise, floored.mean())
     centre, spread = _spline_trend(intensity, used, unbiased)
     return _matching_prior(centre, spread - noise, np.exp(centre))
 
@@ -141,14 +141,14 @@ def _bisect(rising: Callable[[float], Any], low: float, high: float) -> float:
 
 
 def _robust_prior(variance: Floats, df: Floats, intensity: Floats | None, used: Bools) -> Prior:
-    own, own_df = variance[used], df[used]
-    if (typical := np.median(own)) == 0:
+    floored, used_df = variance[used], df[used]
+    if (typical := np.median(floored)) == 0:
         raise InputError("Most genes have no variance within groups, so `robust` can't be used.")
-    own = np.maximum(own, 1e-12 * typical)
+    floored = np.maximum(floored, 1e-12 * typical)
     x = None if intensity is None else intensity[used]
-    plain = _moment_prior(own, own_df, x, np.ones(len(own), dtype=bool))
-    df1 = float(own_df.max())
-    z = np.log(plain.variance * _at_common_df(own / plain.variance, own_df, df1, plain.df))
+    plain = _moment_prior(floored, used_df, x, np.ones(len(floored), dtype=bool))
+    df1 = float(used_df.max())
+    z = np.log(plain.variance * _at_common_df(floored / plain.variance, used_df, df1, plain.df))
 
     trimmed = int(_TAILS[1] * len(z))
     trend = np.sort(z)[trimmed:-trimmed].mean() if x is None else lowess(x, z, _LOWESS_SPAN)
@@ -172,9 +172,13 @@ def _robust_prior(variance: Floats, df: Floats, intensity: Floats | None, used: 
 def _at_common_df(f: Floats, df: Floats, common: float, df2: float) -> Floats:
     """The F values that would have the same tail probabilities at the `common` df."""
     fewer = df < common
-    own, own_df = f[fewer], df[fewer]
-    upper = f_upper(own, own_df, df2)
-    lower = special.chdtr(own_df, own * own_df) if np.isinf(df2) else special.fdtr(own_df, df2, own)
+    given, given_df = f[fewer], df[fewer]
+    upper = f_upper(given, given_df, df2)
+    lower = (
+        special.chdtr(given_df, given * given_df)
+        if np.isinf(df2)
+        else special.fdtr(given_df, df2, given)
+    )
     moved = f.copy()
     moved[fewer] = np.where(
         upper < lower,
