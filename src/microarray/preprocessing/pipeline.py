@@ -60,7 +60,7 @@ class Preparation:
 
     Parameters
     ----------
-    scale : {"linear", "counts", "log2", "ln", "log10", "beta", "log2-counts"}, optional
+    scale : {"linear", "counts", "log2", "ln", "log10", "z-score", "ct", "beta", ...}, optional
         What the values are. By default it is told from them, or `UnknownScaleError` is raised.
     floor, ceiling : float, optional
         As for `log2`, in the input's units.
@@ -148,7 +148,7 @@ class Preparation:
         """The filters as they apply to log2 values that were on `scale`."""
         return Filter(
             max_missing=self.max_missing,
-            min_range=self.min_range and self.min_range * LOG2_PER_UNIT.get(scale, 1),
+            min_range=self.min_range and self.min_range * abs(LOG2_PER_UNIT.get(scale, 1)),
             min_fold=self.min_fold,
             min_sd=self.min_sd,
             top=self.top,
@@ -323,10 +323,8 @@ def prepare(
     [[8.0, 10.0], [9.0, 12.0]]
     """
     given = as_dataset(dataset)
-    raw, scale = (
-        as_matrix(given).values,
-        as_matrix(given).scale_as(preparation and preparation.scale),
-    )
+    matrix = as_matrix(given)
+    raw, scale = matrix.values, matrix.scale_as(preparation.scale if preparation else None)
     ready = given = given.with_values(given.X, scale=scale)
     steps, found = (preparation or Preparation())._plan(given)
     planned, said = {type(step): step for step in steps}, []
@@ -358,10 +356,11 @@ def prepare(
     logarithm, units = steps[0], "log2"
     assert isinstance(logarithm, Logarithm)
     if Level not in planned and any(logarithm.clipped(raw)):
-        plain = logarithm.unclipped(raw)
+        plain, units = logarithm.unclipped(raw), recipe.scale
+        if units == "ct":  # ranks must run as expression does
+            plain, units, scale = -plain, "log2", scale.in_log2()
         plain = quantile_normalize(plain) if Quantiles in planned else plain
         measured = like(measured, recipe.select(plain), scale=scale)
-        units = recipe.scale
     counts = sizes = None
     is_plain = logarithm.floor is logarithm.ceiling is None and not {Level, Quantiles} & {*planned}
     if logarithm.tmm_ and is_plain:

@@ -189,6 +189,7 @@ def test_ct_values_run_the_other_way():
     data = ma.Dataset(pd.DataFrame(34 - LOGS), processing="threshold cycles")
     assert_allclose(ma.prepare(data).dataset.X, LOGS - 34)
     assert_allclose(ma.log2(data, scale="ct", ceiling=30).X, (LOGS - 34).clip(-30))
+    assert_allclose(ma.prepare(data, ma.Preparation(ceiling=30)).unfloored.X, LOGS - 34)
     for unsigned in data, data.X:
         with pytest.raises(ma.InputError, match=r"lower (Ct )?is more expression"):
             ma.limma(unsigned, DEPTHS.ravel() > 1)
