@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import matplotlib
 import pytest
 from hypothesis import settings
@@ -27,9 +25,9 @@ def empty_figure_files(request, monkeypatch):
     if request.path.parent.name not in ("cli", "report") or marks & {"slow", "renders"}:
         return
 
-    def touch(_figure, target, **_):
-        if isinstance(target, Path):
-            target.touch()
-
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", touch)
+    monkeypatch.setattr("microarray.report.saving._MOST_PROCESSES", 0)
+    monkeypatch.setattr(
+        "matplotlib.backends.backend_agg.FigureCanvasAgg.print_png", lambda *_: None
+    )
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
     monkeypatch.setattr("matplotlib.layout_engine.ConstrainedLayoutEngine.execute", lambda *_: None)

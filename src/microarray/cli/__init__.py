@@ -5,6 +5,7 @@ import ctypes
 import gc
 import io
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -14,7 +15,8 @@ from typing import Any
 import click
 
 from microarray.core.errors import InputError
-from microarray.core.parallel import BLAS_VARIABLES, worker_count
+from microarray.core.parallel import worker_count
+from microarray.report.drawing_process import OWN_ENVIRONMENT, drawing_processes
 
 # Said here, so that --help need not load every command's libraries.
 COMMANDS = {
@@ -48,9 +50,7 @@ class _Commands(click.Group):
         """A program that calls a command gives `args`, and its process is left as it is."""
         if args is not None:
             return super().main(args, *more, **options)
-        _tune_memory()
-        # Before NumPy loads: BLAS would start threads that spin. Who needs them asks later.
-        os.environ.update(dict.fromkeys(BLAS_VARIABLES, "1"))
+        _take_over_process()
         try:
             return super().main(args, *more, obj=_OWN_PROCESS, **options)
         finally:
@@ -65,10 +65,9 @@ class _Commands(click.Group):
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         """The second process starts here, so that both load their libraries at once."""
-        if ctx.obj == _OWN_PROCESS and args[0] in _PLOTS and _has_second_core(args[1:]):
-            from microarray.report.drawing_process import drawing_process
-
-            ctx.with_resource(drawing_process(_PLOTS[args[0]]))
+        if ctx.obj == _OWN_PROCESS and args[0] in _PLOTS:
+            count = int(_has_second_core(args[1:]))
+            ctx.with_resource(drawing_processes(count, _PLOTS[args[0]], owns_process=True))
         return super().resolve_command(ctx, args)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
@@ -105,7 +104,17 @@ def _has_second_core(args: list[str]) -> bool:
     return not given.params["help"] and worker_count(given.params["jobs"]) > 1
 
 
-def _tune_memory() -> None:
+def _take_over_process() -> None:
+    """All that the command sets for the whole process, and the library must not."""
+    os.environ.update(OWN_ENVIRONMENT)  # before NumPy and Matplotlib load
+    # A stream that was closed is None, and the next file to be opened would take its place.
+    for name in "stdin", "stdout", "stderr":
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "r+", encoding="utf-8"))  # noqa: PTH123, SIM115
+    # Like Ctrl-C, `kill` then leaves no drafts behind. Under nohup, SIGHUP stays ignored.
+    for number in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, lambda number, _frame: sys.exit(128 + number))
     # Imports and figures make millions of objects, and by default each 700 start a collection.
     gc.set_threshold(100_000)
     # glibc gives each thread a heap of its own, and each keeps tens of megabytes that are free.

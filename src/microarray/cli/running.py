@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from microarray.core.parallel import one_blas_thread, waiting
+from microarray.core.parallel import waiting
 from microarray.report.content import Run
 
 out_option = click.option(
@@ -23,10 +23,7 @@ out_option = click.option(
 
 
 def run_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add --seed, --jobs and --scheduler, and pass the first two to the command as `run`.
-
-    A command's own threads fill the cores, so BLAS gets one: its idle threads would spin.
-    """
+    """Add --seed, --jobs and --scheduler, and pass the first two to the command as `run`."""
 
     @click.option(
         "--seed", type=click.IntRange(0), default=0, show_default=True, help="Random seed."
@@ -35,7 +32,7 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--scheduler", metavar="ADDRESS", help="Send long work to this Dask cluster.")
     @wraps(command)
     def with_run(*, seed: int, jobs: int | None, scheduler: str | None, **options: Any) -> None:
-        with one_blas_thread(), nullcontext() if scheduler is None else _cluster(scheduler):
+        with nullcontext() if scheduler is None else _cluster(scheduler):
             command(run=Run(rng=seed, n_jobs=jobs, progress=sys.stderr.isatty()), **options)
 
     return with_run

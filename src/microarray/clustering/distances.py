@@ -11,7 +11,7 @@ from microarray.clustering.items import Items, centered, row_means
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.options import check_choice
-from microarray.core.parallel import blas_in_own_threads, map_slices, worker_count
+from microarray.core.parallel import blas_threads, map_slices, worker_count
 from microcore.centring import centre
 from microcore.distances import LEAST_SHARED, Rows, correlations_to_distances
 from microcore.shared_columns import ALIGNMENT, SharedColumns
@@ -234,7 +234,7 @@ def _centred_products(items: Items, workers: int) -> Floats:
         rows, counts, means, _ = centre(items.values[:, columns], factor=1 / items.unit)
         return rows @ rows.T, means, counts[0]
 
-    with blas_in_own_threads():
+    with blas_threads():
         pieces = map_slices(
             within, len(items.columns), len(items.names), workers, rows_per_slice=_COLUMNS_PER_PIECE
         )

@@ -14,7 +14,7 @@ from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError
 from microarray.core.matrix import Expression
 from microarray.core.options import check_choice
-from microarray.core.parallel import Progress, blas_in_own_threads, progress_reporter
+from microarray.core.parallel import Progress, blas_threads, progress_reporter
 from microcore.centroid_linkage import centroid_merges
 from microcore.linkage import (
     METHODS,
@@ -126,7 +126,7 @@ def _centroid_merges(
     distances: Distances, method: str, until: int, report: Report
 ) -> tuple[Ints, Floats]:
     metric = "euclidean" if distances.metric == "euclidean" else "cosine"
-    with blas_in_own_threads():
+    with blas_threads():
         return centroid_merges(distances.points, method, metric, until, report, distances.workers)
 
 

@@ -1,13 +1,14 @@
 """The one place that splits work over cores, and reports its progress."""
 
-import os
+import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache, partial
+from functools import lru_cache, partial
 from itertools import islice, takewhile
-from threading import Event, Lock, Thread
+from threading import Event, Thread, current_thread, main_thread
 from typing import Any, TypeVar
 
 from typing_extensions import TypeAliasType
@@ -89,7 +90,7 @@ def map_chunks(
     with (
         progress_reporter(progress, len(chunks), description) as report,
         _bound(work, shared) as task,
-        blas_in_own_threads() if len(chunks) > 1 else nullcontext(),
+        blas_threads() if len(chunks) > 1 else nullcontext(),
     ):
         tasks = (delayed(task)(chunk) for chunk in takewhile(lambda _: not stopped, chunks))
         results = _results(tasks, threads)
@@ -131,51 +132,32 @@ def _bound(
 
 
 @contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Limit the libraries that are loaded, and through the environment those that load later."""
-    from threadpoolctl import threadpool_limits
+def blas_threads(count: int = 1) -> Iterator[None]:
+    """Hold BLAS to `count` threads: beside ours, its own would spin on the same cores.
 
-    before = {name: os.environ[name] for name in BLAS_VARIABLES if name in os.environ}
-    os.environ.update(dict.fromkeys(BLAS_VARIABLES, "1"))
+    The limit is the whole process's. Another thread that sets one meanwhile would take ours for
+    the original, and put it back for good. So a program with threads of its own is left alone.
+    """
+    is_alone = all(thread.daemon or thread is main_thread() for thread in threading.enumerate())
+    libraries = _blas(len(sys.modules)) if is_alone and current_thread() is main_thread() else []
+    before = {blas: blas.num_threads for blas in libraries if blas.num_threads != count}
+    for blas in before:
+        blas.set_num_threads(count)
+    held = {blas: blas.num_threads for blas in before}
     try:
-        with threadpool_limits(1):
-            yield
+        yield
     finally:
-        for name in BLAS_VARIABLES:
-            del os.environ[name]
-        os.environ.update(before)
+        for blas, original in before.items():
+            if blas.num_threads == held[blas]:  # Otherwise someone has chosen anew.
+                blas.set_num_threads(original)
 
 
-class _BlasInOwnThreads:
-    """The limit is the whole process's, so the first user sets it and the last one lifts it."""
-
-    def __init__(self) -> None:
-        self._lock, self._users = Lock(), 0
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if not self._users:
-                self._limit = _blas().limit(limits=1)
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                if not self._users:
-                    self._limit.restore_original_limits()
-
-
-blas_in_own_threads = _BlasInOwnThreads()
-"""While our threads each take matrix products, BLAS's own would spin on the same cores."""
-
-
-@cache
-def _blas() -> Any:
+@lru_cache(1)
+def _blas(_n_modules: int) -> list[Any]:
+    """The libraries that are loaded. They are looked for again only after an import."""
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextmanager

@@ -3,16 +3,13 @@
 import os
 import re
 import shutil
-import signal
 import socket
-import threading
 import time
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
-from typing import Any
 
 import psutil
 
@@ -22,7 +19,6 @@ _PREFIX = ".microarray-"
 _HOST = f"{zlib.crc32(os.fsencode(socket.gethostname())):08x}"
 _OWNER = re.compile(r"\.microarray-(?P<host>[0-9a-f]{8})-(?P<pid>\d{1,9})-[0-9a-f]{8}")
 _DAY = 24 * 3600
-_ENDING = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 @contextmanager
@@ -61,33 +57,37 @@ def drafts_in(folder: Path) -> Iterator[Path]:
             if _is_abandoned(left):
                 shutil.rmtree(left)
     work = folder / f"{_PREFIX}{_HOST}-{os.getpid()}-{token_hex(4)}"
-    fatal = [number for number in _ENDING if signal.getsignal(number) is signal.SIG_DFL]
-    with _handled(fatal, _exit):
-        try:
-            # Not mkdtemp, whose private mode the drafts would take with them on some systems.
-            (work / "new").mkdir(parents=True)
-            yield work / "new"
-        except OSError as error:
-            if error.errno and str(error.filename or work).startswith(str(work)):
-                error.filename, error.filename2 = str(folder), None
-            raise
-        finally:
-            shutil.rmtree(work, ignore_errors=True)
+    try:
+        # Not mkdtemp, whose private mode the drafts would take with them on some systems.
+        (work / "new").mkdir(parents=True)
+        yield work / "new"
+    except OSError as error:
+        if error.errno and str(error.filename or work).startswith(str(work)):
+            error.filename, error.filename2 = str(folder), None
+        raise
+    finally:
+        shutil.rmtree(work, ignore_errors=True)
 
 
 def put_in_place(drafts: Path, names: Iterable[str], outdated: Iterable[str] = ()) -> None:
     """Move these drafts out to their folder, and its `outdated` files away: all, or none."""
     names, work, folder = list(names), drafts.parent, drafts.parent.parent
+    if len(names) == 1 and not outdated:
+        (drafts / names[0]).replace(folder / names[0])  # whole by itself, even in a power cut
+        return
     gone = [name for name in sorted({*names, *outdated}) if os.path.lexists(folder / name)]
     moves = [(folder / name, work / str(number)) for number, name in enumerate(gone)]
-    if len(names) == 1 and not outdated:
-        moves = []  # One rename is whole by itself, even in a power cut.
     moves += [(drafts / name, folder / name) for name in names]
-    with _handled([signal.SIGINT, *_ENDING], signal.SIG_IGN), ExitStack() as undo:
+    with ExitStack() as undo:
         for source, target in moves:
+            undo.callback(_move_back, source, target)  # first, since Ctrl-C may follow the move
             source.replace(target)
-            undo.callback(target.replace, source)
         undo.pop_all()
+
+
+def _move_back(source: Path, target: Path) -> None:
+    if not os.path.lexists(source) and os.path.lexists(target):
+        target.replace(source)
 
 
 def _is_abandoned(work: Path) -> bool:
@@ -97,18 +97,3 @@ def _is_abandoned(work: Path) -> bool:
     if owner["host"] == _HOST:
         return not psutil.pid_exists(int(owner["pid"]))
     return time.time() - work.stat().st_mtime > _DAY  # Another machine may still be writing.
-
-
-def _exit(number: int, _frame: object) -> None:
-    raise SystemExit(128 + number)
-
-
-@contextmanager
-def _handled(numbers: list[int], handler: Any) -> Iterator[None]:
-    # Only the main thread sees signals, and only a handler set from Python can be put back.
-    with ExitStack() as restore:
-        if threading.current_thread() is threading.main_thread():
-            for number in numbers:
-                if signal.getsignal(number) is not None:
-                    restore.callback(signal.signal, number, signal.signal(number, handler))
-        yield

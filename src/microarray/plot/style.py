@@ -27,7 +27,7 @@ _pinned: ContextVar[dict[Hashable, str] | None] = ContextVar("pinned_colors", de
 
 def plain(text: object, most: int = 40) -> str:
     """A user's text as a label: shortened, never typeset as mathematics, never hidden."""
-    label = " ".join(str(text).split())
+    label = " ".join(str(text).encode(errors="replace").decode().split())
     if len(label) > most:
         label = f"{label[: most // 2]}…{label[-(most - most // 2 - 1) :]}"
     # A legend leaves out labels that start with an underscore.

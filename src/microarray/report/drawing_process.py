@@ -1,9 +1,7 @@
-"""A second process that draws a command's pictures while the command goes on.
+"""Processes that draw a report's pictures, so that the caller's Matplotlib is left as it is.
 
-Matplotlib holds the GIL, so a thread would gain nothing. The process is a new interpreter that
-runs this module: nothing is forked, and the user's script is not imported again. It writes no
-file, and ends when its pipe closes. A picture that it fails at, or warns about, is drawn again by
-the command, so errors and warnings come the usual way.
+Each is a new interpreter that runs this module: nothing is forked, and the user's script is not
+imported again. It writes no file, and ends when its pipe closes.
 """
 
 import gc
@@ -12,110 +10,172 @@ import os
 import pickle
 import subprocess
 import sys
+import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from importlib import import_module
+from queue import SimpleQueue
+from threading import Event, Thread
 from typing import IO, TYPE_CHECKING
+
+from microarray.core.parallel import BLAS_VARIABLES
 
 if TYPE_CHECKING:
     from microarray.report.content import Colored, Drawing, Picture
 
+    # A drawing with its warnings, or why there is none.
+    Answer = tuple[Drawing, list[tuple[str, type[Warning]]]] | str
+
+# The environment of a process that is ours. An empty MPLBACKEND counts as none.
+OWN_ENVIRONMENT = {
+    "MPLBACKEND": "",
+    "MATPLOTLIBRC": os.devnull,
+    **dict.fromkeys(BLAS_VARIABLES, "1"),  # BLAS would start threads that spin.
+}
 # Otherwise glibc keeps the freed pixels of the largest figures, some 50 MiB.
 _GIVING_MEMORY_BACK = {
     "MALLOC_MMAP_THRESHOLD_": str(4 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(8 << 20),
 }
+# Python may print as it starts. After this line, the pipe holds only answers.
+_READY = b"microarray is ready to draw\n"
 # With fewer pictures to go, the other process ends before this one could load Matplotlib.
 _LEAST_TO_SHARE = 3
 
 
-class _Process:
-    def __init__(self, plots: Sequence[str]) -> None:
-        self._process = subprocess.Popen(
+class _Drawers:
+    """Processes, each with a thread that hands it one order at a time."""
+
+    def __init__(self, owns_process: bool) -> None:
+        self.owns_process, self.is_ready = owns_process, Event()
+        self.processes: list[tuple[subprocess.Popen[bytes], Thread]] = []
+        # By the picture's id, which is its own as long as the picture is held here.
+        self.orders: dict[int, tuple[Picture, Colored, Future[Answer]]] = {}
+        self._waiting: SimpleQueue[int | None] = SimpleQueue()
+
+    def start(self, plots: Sequence[str]) -> None:
+        paths = os.pathsep.join(path for path in sys.path if isinstance(path, str))
+        log = tempfile.TemporaryFile()  # noqa: SIM115 (the thread closes it)
+        process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, *plots],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), **_GIVING_MEMORY_BACK},
+            stderr=log,
+            env=os.environ | OWN_ENVIRONMENT | _GIVING_MEMORY_BACK | {"PYTHONPATH": paths},
         )
-        self._queue = ThreadPoolExecutor(1)
-        # By the picture's id, which is its own as long as the picture is held here.
-        self._orders: dict[int, tuple[Picture, Future[Drawing | None]]] = {}
+        thread = Thread(target=self._attend, args=(process, log), daemon=True)
+        self.processes.append((process, thread))
+        thread.start()
 
-    def order(self, picture: "Picture", colored: "Colored") -> "Future[Drawing | None]":
-        if id(picture) not in self._orders:
-            self._orders[id(picture)] = picture, self._queue.submit(self._ask, picture, colored)
-        return self._orders[id(picture)][1]
-
-    def place_of(self, picture: "Picture") -> int:
-        return list(self._orders).index(id(picture))
+    def order(self, picture: "Picture", colored: "Colored") -> None:
+        if id(picture) not in self.orders:
+            self.orders[id(picture)] = picture, colored, Future()
+            self._waiting.put(id(picture))
 
     def end(self) -> None:
-        self._process.kill()
-        self._queue.shutdown(cancel_futures=True)
-        self._process.communicate()
+        for *_, answer in self.orders.values():
+            answer.cancel()
+        for process, _ in self.processes:
+            process.kill()
+            self._waiting.put(None)
+        for process, thread in self.processes:
+            thread.join()
+            process.communicate()
 
-    def _ask(self, picture: "Picture", colored: "Colored") -> "Drawing | None":
+    def _attend(self, process: "subprocess.Popen[bytes]", log: IO[bytes]) -> None:
         import cloudpickle
 
-        assert self._process.stdin is not None and self._process.stdout is not None
-        with suppress(Exception):
-            # Pickled twice, so that a failure on either side leaves the pipe in step.
-            arrays: list[pickle.PickleBuffer] = []  # which are not copied for it
-            request = cloudpickle.dumps((picture, colored), 5, arrays.append)
-            _send((request, arrays), self._process.stdin)
-            return pickle.load(self._process.stdout)
-        return None
+        assert process.stdin is not None and process.stdout is not None
+        if any(line.endswith(_READY) for line in process.stdout):
+            self.is_ready.set()
+        with log:
+            while (key := self._waiting.get()) is not None:
+                picture, colored, answer = self.orders[key]
+                if not answer.set_running_or_notify_cancel():
+                    continue
+                try:
+                    # Pickled twice, so that a failure on either side leaves the pipe in step.
+                    arrays: list[pickle.PickleBuffer] = []  # which are not copied for it
+                    request = cloudpickle.dumps((picture, colored), 5, arrays.append)
+                    _send((request, arrays), process.stdin)
+                    answer.set_result(pickle.load(process.stdout))
+                except (OSError, EOFError):
+                    process.kill()
+                    log.seek(0)
+                    said = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+                    answer.set_result(f"it ended with status {process.wait()}. {said}".strip())
+                except Exception as error:
+                    answer.set_result(repr(error))
 
 
-_current: ContextVar[_Process | None] = ContextVar("drawing_process", default=None)
+_current: ContextVar[_Drawers | None] = ContextVar("drawers", default=None)
 
 
 @contextmanager
-def drawing_process(plots: Sequence[str] = ()) -> Iterator[None]:
-    """Start the process, which loads these plots meanwhile. Without it, `drawings` works alone."""
+def drawing_processes(
+    count: int, plots: Sequence[str] = (), *, owns_process: bool = False
+) -> Iterator[None]:
+    """Start processes, which load these plots meanwhile. Within another such block, do nothing.
+
+    With `owns_process`, the caller is the command, which draws too.
+    """
+    if _current.get() is not None:
+        yield
+        return
+    token = _current.set(drawers := _Drawers(owns_process))
     try:
-        process = _Process(plots)
-    except OSError:
-        process = None
-    token = _current.set(process)
-    try:
+        for _ in range(count):
+            try:
+                drawers.start(plots)
+            except (OSError, TypeError) as error:  # An embedded Python may have no executable.
+                warnings.warn(f"The drawing process could not start: {error}", stacklevel=1)
         yield
     finally:
         _current.reset(token)
-        if process is not None:
-            process.end()
+        drawers.end()
 
 
-def draw_ahead(pictures: Sequence["Picture"], colored: "Colored") -> "list[Future[Drawing | None]]":
-    """Have the second process, if there is one, start on these pictures."""
-    if (process := _current.get()) is None:
-        return []
-    # With the small ones last, both processes end at about the same time.
-    for picture in sorted(pictures, key=lambda picture: -math.prod(picture.size)):
-        process.order(picture, colored)
-    return [process.order(picture, colored) for picture in pictures]
+def draw_ahead(pictures: Sequence["Picture"], colored: "Colored") -> None:
+    """Have the processes, if there are any, start on these pictures."""
+    if (drawers := _current.get()) is not None:
+        # With the small ones last, all processes end at about the same time.
+        for picture in sorted(pictures, key=lambda picture: -math.prod(picture.size)):
+            drawers.order(picture, colored)
 
 
 def drawings(pictures: "list[Picture]", colored: "Colored") -> "Iterator[tuple[Picture, Drawing]]":
-    """Each picture, drawn. This process works from the queue's end, until it meets the other."""
+    """Each picture, drawn. The command works from the queue's end, until it meets the others."""
+    drawers = _current.get()
+    assert drawers is not None, "call it within drawing_processes"
     draw_ahead(pictures, colored)
-    if (process := _current.get()) is not None:
-        pictures = sorted(pictures, key=process.place_of)
-    orders = draw_ahead(pictures, colored)
-    for number, picture in reversed(list(enumerate(pictures))):
-        if sum(not order.done() for order in orders[: number + 1]) >= _LEAST_TO_SHARE:
-            import_module("microarray.report.drawing")
-        is_left = not orders or ("matplotlib" in sys.modules and orders[number].cancel())
-        if (drawn := None if is_left else orders[number].result()) is None:
-            from microarray.report.drawing import draw
+    wanted = set(map(id, pictures))
+    orders = [order for key, order in drawers.orders.items() if key in wanted]
+    failures = set()
+    while orders:
+        picture, _, future = orders.pop(-1 if drawers.owns_process else 0)
+        is_worth_it = (
+            1 + sum(not other.done() for *_, other in orders) >= _LEAST_TO_SHARE
+            or "matplotlib" in sys.modules
+            or not drawers.is_ready.is_set()
+        )
+        draws_here = not drawers.processes or (drawers.owns_process and is_worth_it)
+        answer = None if draws_here and future.cancel() else future.result()
+        if isinstance(answer, tuple):
+            for text, category in answer[1]:
+                warnings.warn(text, category, stacklevel=1)
+            yield picture, answer[0]
+            continue
+        from microarray.report.drawing import draw
 
-            drawn = draw(picture, colored)
-            gc.collect(1)  # A figure's parts refer to each other, and hold megabytes of pixels.
-        yield picture, drawn
+        # A fault of the picture itself is raised here, with its traceback.
+        yield picture, draw(picture, colored, owns_process=drawers.owns_process)
+        gc.collect(1)  # A figure's parts refer to each other, and hold megabytes of pixels.
+        if answer is not None and answer not in failures:
+            failures.add(answer)
+            note = f"The drawing process failed, so figures were drawn without it: {answer}"
+            warnings.warn(note, stacklevel=1)
 
 
 def _send(message: object, pipe: IO[bytes]) -> None:
@@ -125,26 +185,28 @@ def _send(message: object, pipe: IO[bytes]) -> None:
 
 def _serve() -> None:
     # With PYTHONUNBUFFERED, stdout's own stream may write a part only, and pickle would not notice.
-    answers, sys.stdout = os.fdopen(os.dup(1), "wb"), sys.stderr
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Whatever is printed from now on goes to the log.
     gc.disable()
     from microarray import plot
-    from microarray.report.content import Colored, Picture
     from microarray.report.drawing import draw
 
     for name in sys.argv[1:]:
         getattr(plot, name)
-    # The first figure loads fonts and more modules.
-    draw(Picture("", "", (1, 1), lambda ax: ax.set(xticks=[0], yticks=[])), Colored())
-    import_module("joblib")  # which counts the cores for a heat map's trees
-    # Loading it later takes longer than the command needs for a classifier's pictures, and 70 MiB.
-    sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
-    while True:
-        gc.collect(1)
-        (request, arrays), drawn = pickle.load(sys.stdin.buffer), None
-        with suppress(Exception), warnings.catch_warnings(record=True) as warned:
-            drawn = draw(*pickle.loads(request, buffers=arrays))
-        _send(None if warned else drawn, answers)
-        del arrays
+    answers.write(_READY)
+    answers.flush()
+    with suppress(EOFError):
+        while True:
+            request, arrays = pickle.load(requests)
+            try:
+                with warnings.catch_warnings(record=True, action="default") as warned:
+                    drawn = draw(*pickle.loads(request, buffers=arrays), owns_process=True)
+                answer: Answer = drawn, [(str(w.message), w.category) for w in warned or ()]
+            except Exception as error:
+                answer = repr(error)
+            _send(answer, answers)
+            del arrays
+            gc.collect(1)
 
 
 if __name__ == "__main__":

@@ -101,7 +101,7 @@ def results_folder(out: Path, command: str, facts: Mapping[str, Any]) -> Iterato
                 "files": names,
             }
             text = json.dumps(as_json(summary), indent=2, ensure_ascii=False, allow_nan=False)
-            (drafts / SUMMARY).write_text(text + "\n", encoding="utf-8")
+            (drafts / SUMMARY).write_text(text + "\n", "utf-8", "replace")
             earlier = check_folder(out, command)
             if foreign := [n for n in names if n not in earlier and os.path.lexists(out / n)]:
                 raise _not_ours(out, foreign)

@@ -1,5 +1,6 @@
 """The one way from a command's `Output` to its folder."""
 
+import math
 import warnings
 from itertools import count
 from pathlib import Path
@@ -7,26 +8,31 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from microarray.core.parallel import Progress, progress_reporter, waiting
+from microarray.core.parallel import Progress, progress_reporter, waiting, worker_count
 from microarray.io.table.rows import guarded, with_quotes
 from microarray.report.content import Image, Output
-from microarray.report.drawing_process import draw_ahead, drawings
+from microarray.report.drawing_process import draw_ahead, drawing_processes, drawings
 from microarray.report.folder import FIGURES, PAGE, free_name, results_folder
 from microcore.text_table import number_lines
 
+# A drawing process takes as long to start as some five pictures, and 150 MiB or more.
+_PICTURES_PER_PROCESS, _MOST_PROCESSES = 5, 3
 
-def save(output: Output, out: Path, progress: Progress = None) -> None:
+
+def save(output: Output, out: Path, progress: Progress = None, n_jobs: int | None = None) -> None:
     """Write all of `output` to `out`, or nothing."""
-    draw_ahead(output.pictures, output.colored)
+    shares = math.ceil(len(output.pictures) / _PICTURES_PER_PROCESS)
     # In the pictures' order, whichever is drawn first.
     images: dict[str, list[Image]] = {picture.name: [] for picture in output.pictures}
     steps = count(1)
     total = len(output.tables) + len(output.files) + len(output.pictures) + 1
     with (
+        drawing_processes(min(shares, worker_count(n_jobs), _MOST_PROCESSES)),
         results_folder(out, output.command, output.summary) as folder,
         waiting(progress, "Writing"),
         progress_reporter(progress, total, "Files") as report,
     ):
+        draw_ahead(output.pictures, output.colored)
         for name, table in output.tables.items():
             _write_table(table, folder / f"{name}.tsv")
             report(next(steps))
@@ -51,14 +57,15 @@ def save(output: Output, out: Path, progress: Progress = None) -> None:
         if output.page is not None:
             from microarray.report.page import render_page
 
-            (folder / PAGE).write_text(render_page(output.page, images), encoding="utf-8")
+            # A file's name may hold bytes that are no UTF-8.
+            (folder / PAGE).write_text(render_page(output.page, images), "utf-8", "replace")
         report(total)
 
 
 def _write_table(table: pd.DataFrame, path: Path) -> None:
     flat = table.reset_index(allow_duplicates=True)
     columns = [with_quotes([_as_text(title), *_texts(own)], "\t") for title, own in flat.items()]
-    with path.open("w", encoding="utf-8", newline="") as file:
+    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
         file.writelines("\t".join(cells) + "\n" for cells in zip(*columns, strict=True))
 
 

@@ -1,5 +1,4 @@
 import multiprocessing
-import os
 import signal
 import subprocess
 import sys
@@ -15,7 +14,6 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import microarray as ma
 from microarray.core.parallel import (
-    blas_in_own_threads,
     map_chunks,
     map_slices,
     waiting,
@@ -105,18 +103,6 @@ def test_backends_that_return_only_lists(backend):
         assert list(map_chunks(pow, 2, range(40), 2)) == [2**n for n in range(40)]
 
 
-def test_a_blas_that_loads_late_is_limited_too():
-    code = """
-import numpy, threadpoolctl
-from microarray.core.parallel import waiting, one_blas_thread
-with one_blas_thread():
-    import scipy.linalg
-    assert {pool["num_threads"] for pool in threadpoolctl.threadpool_info()} <= {1}
-"""
-    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
-    subprocess.run([sys.executable, "-c", code], env=environment, check=True)
-
-
 def test_a_wait_shows_a_running_clock_only_where_a_bar_would_be(capsys):
     for silent in None, False, print:
         with waiting(silent, "Reading"):
@@ -131,28 +117,52 @@ def test_a_wait_shows_a_running_clock_only_where_a_bar_would_be(capsys):
     assert shown.count("Reading: 00:") > 1
 
 
-def test_blas_gets_its_threads_back_when_overlapping_users_have_all_left():
-    def blas_threads():
-        return [library["num_threads"] for library in threadpool_info()]
+def blas_limits(*_):
+    return {info["num_threads"] for info in threadpool_info() if info["user_api"] == "blas"}
 
+
+@pytest.fixture
+def two_blas_threads():
     with threadpool_limits(2):
-        before, first, second = blas_threads(), blas_in_own_threads(), blas_in_own_threads()
-        first.__enter__()
-        second.__enter__()
-        first.__exit__(None, None, None)
-        held = blas_threads()
-        second.__exit__(None, None, None)
-        assert blas_threads() == before
-    assert 1 in held or not held
+        if blas_limits() != {2}:
+            pytest.skip("this BLAS takes no limit")
+        yield
 
 
-def test_chunks_get_one_blas_thread_each_and_the_limit_is_lifted():
-    def least_blas_threads(*_):
-        return min(
-            (i["num_threads"] for i in threadpool_info() if i["user_api"] == "blas"), default=1
-        )
+@pytest.mark.parametrize("order", ["ours host ours host", "host ours host ours"])
+@pytest.mark.parametrize("limit", [1, 3])
+def test_a_hosts_thread_may_limit_blas_while_a_call_runs(two_blas_threads, order, limit):
+    """Each enters at its first turn, and leaves at its second."""
+    ours, hosts = map_chunks(pow, 2, range(3), 2), []
+    with ThreadPoolExecutor(1) as host:
+        host.submit(int).result()
+        for turn, who in enumerate(order.split()):
+            if who == "ours":
+                next(ours) if turn < 2 else ours.close()
+            elif turn < 2:
+                hosts.append(host.submit(threadpool_limits, limit).result())
+            else:
+                host.submit(hosts[0].restore_original_limits).result()
+    assert blas_limits() == {2}
 
-    with threadpool_limits(2):
-        before = least_blas_threads()
-        assert set(map_chunks(least_blas_threads, None, range(3), 2)) == {1}
-        assert least_blas_threads() == before
+
+@pytest.mark.slow
+def test_a_program_with_one_thread_gets_one_blas_thread_for_the_call_alone():
+    code = """
+import numpy, scipy.linalg
+from threadpoolctl import threadpool_info, threadpool_limits
+from microarray.core.parallel import map_chunks
+
+def limits(*_):
+    return {info["num_threads"] for info in threadpool_info() if info["user_api"] == "blas"}
+
+threadpool_limits(2)
+before = limits()
+assert all(seen <= {1} for seen in map_chunks(limits, None, range(3), 2))
+assert limits() == before
+for _ in map_chunks(limits, None, range(3), 2):
+    threadpool_limits(3)
+    chosen = limits()
+assert limits() == chosen
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,6 +1,7 @@
 import os
 import signal
 import stat
+from pathlib import Path
 
 import pytest
 
@@ -12,13 +13,24 @@ from microarray.report.folder import check_folder
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and modes")
 
 
-@posix
-def test_sigterm_leaves_no_drafts(tmp_path):
-    with pytest.raises(SystemExit, match="143"), drafts_in(tmp_path) as drafts:
-        (drafts / "a").write_text("1")
-        signal.raise_signal(signal.SIGTERM)
-    assert list(tmp_path.iterdir()) == []
-    assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+@pytest.mark.parametrize("interrupted", range(4))
+def test_ctrl_c_right_after_a_move_leaves_the_earlier_files(tmp_path, monkeypatch, interrupted):
+    moves, replace = iter(range(99)), Path.replace
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+
+    def move(source, target):
+        assert all(signal.getsignal(number) is handlers[number] for number in handlers)
+        replace(source, target)
+        if next(moves) == interrupted:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Path, "replace", move)
+    with pytest.raises(KeyboardInterrupt), drafts_in(tmp_path) as drafts:
+        for name in "ab":
+            (tmp_path / name).write_text("old")
+            (drafts / name).write_text("new")
+        put_in_place(drafts, "ab")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a": "old", "b": "old"}
 
 
 def test_only_abandoned_drafts_are_cleared(tmp_path):

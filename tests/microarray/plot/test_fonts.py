@@ -2,6 +2,10 @@ import io
 
 import pytest
 from made_studies import made_study
+from matplotlib import font_manager
+from matplotlib.font_manager import FontProperties
+from matplotlib.ft2font import FT2Font
+from matplotlib.text import Text
 
 import microarray as ma
 from microarray.plot.fonts import _family_with
@@ -19,5 +23,57 @@ def test_chinese_japanese_and_korean_labels_have_glyphs(kind):
         drawn.figure.savefig(io.BytesIO(), format=kind)
 
 
-def test_every_figure_looks_for_fonts():
-    assert all(hasattr(getattr(ma.plot, name), "__wrapped__") for name in ma.plot.__all__)
+# DejaVu Sans lacks this letter, and STIX, which comes with Matplotlib, has it.
+RARE = "\N{LATIN SMALL LETTER D WITH PALATAL HOOK}"
+
+
+@pytest.fixture(scope="module")
+def calls():
+    """Each figure's arguments, with the rare letter in every name."""
+    data = made_study((6, 6), n_genes=40, effect=4, labels=(f"a{RARE}", f"b{RARE}"))
+    X = data.X.add_suffix(RARE).add_suffix(RARE, axis=0)
+    sheet = data.samples.set_axis(X.index).assign(months=range(1, 13), event=[1, 1, 0] * 4)
+    data = ma.Dataset(X, sheet)
+    fit, model = ma.limma(data, "group"), ma.ShrunkenCentroids(1).fit(X, sheet["group"])
+    tested = ma.evaluate(model, data, "group", permutations=0)
+    sets = ma.gene_set_test(data, "group", {RARE: list(X.columns[:15])})
+    return {
+        "barcode": (sets,),
+        "centroids": (model,),
+        "class_probabilities": (tested,),
+        "confusion": (tested,),
+        "consensus": (ma.consensus(data, [2], resamples=5, rng=0), 2),
+        "dendrogram": (ma.cluster(data),),
+        "distributions": (data, "group"),
+        "gene": (data, "group", X.columns[0]),
+        "gene_grid": (data, "group", X.columns[:2]),
+        "gene_heatmap": (data, "group", X.columns[:2]),
+        "gene_sets": (sets,),
+        "heatmap": (data, "group"),
+        "kaplan_meier": (data, "group"),
+        "ma": (fit,),
+        "overabundance": (ma.overabundance(data, "group", permutations=20, rng=0),),
+        "overlap": ({RARE: fit, "other": fit},),
+        "partition": (ma.discover(data, n_partitions=1, replicates=0, rng=0),),
+        "pca": (data, "group"),
+        "profiles": (ma.kmeans(data, 2, of="genes", rng=0), sheet["group"]),
+        "roc": (tested,),
+        "sam": (ma.sam(data, "group", permutations=20, rng=0),),
+        "volcano": (fit,),
+    }
+
+
+@pytest.mark.parametrize(
+    "name", sorted(set(ma.plot.__all__) - {"p_values", "search", "threshold_path"})
+)
+def test_every_figure_with_a_users_text_finds_a_font_for_it(name, calls, monkeypatch):
+    stix = FT2Font(font_manager.findfont("STIXGeneral"))
+    monkeypatch.setattr("microarray.plot.fonts._system_fonts", lambda: [stix])
+    times = {"time": "months", "event": "event"} if name == "kaplan_meier" else {}
+    figure = getattr(ma.plot, name)(*calls[name], **times).figure
+    texts = [text for text in figure.findobj(Text) if RARE in text.get_text()]
+    assert texts
+    for text in texts:
+        paths = [font_manager.findfont(FontProperties([own])) for own in text.get_fontfamily()]
+        glyphs = [font_manager.get_font(path).get_char_index(ord(RARE)) for path in paths]
+        assert not glyphs[0] and any(glyphs), text

@@ -1,26 +1,30 @@
 import gc
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 import warnings
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
 from click.testing import CliRunner
 from fontTools import subset, ttLib
+from made_studies import made_study
 from matplotlib import font_manager
 
+import microarray as ma
 from microarray.cli import _has_second_core, main
 from microarray.report.content import Colored, Picture
-from microarray.report.drawing import draw
-from microarray.report.drawing_process import draw_ahead, drawing_process, drawings
+from microarray.report.drawing_process import drawing_processes, drawings
 
 COLORED = Colored(["a", "b"])
 
@@ -29,8 +33,9 @@ def picture(plot):
     return Picture("name", "", (2, 2), plot)
 
 
-@pytest.fixture
-def study(tmp_path):
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    tmp_path = tmp_path_factory.mktemp("study")
     values = np.random.default_rng(0).normal(8, 1, (300, 12))
     values[:30, :6] += 3
     table = pd.DataFrame(values).add_prefix("S").add_prefix("G", axis=0)
@@ -40,23 +45,44 @@ def study(tmp_path):
     return ["analyze", str(tmp_path / "x.tsv"), "--samples", str(tmp_path / "s.tsv")]
 
 
+def drawn(*pictures):
+    with drawing_processes(1):
+        return [drawing for _, drawing in drawings(list(pictures), COLORED)]
+
+
 @pytest.mark.renders
-def test_the_second_process_draws_the_same_and_leaves_trouble_to_the_first():
-    first, lock = os.getpid(), threading.Lock()
-    plain = picture(lambda ax: (print("stray output"), ax.set_title("plain")))
-    troubled = [
-        picture(lambda ax: warnings.warn("odd", stacklevel=1)),
-        picture(lambda ax: 1 / (os.getpid() == first)),
-        picture(lambda ax: lock),  # can't be pickled
+def test_the_process_passes_on_its_warnings_and_hides_no_failure():
+    first, lock, before = os.getpid(), threading.Lock(), psutil.Process().children()
+
+    def fatal(ax):
+        if os.getpid() != first:
+            os.write(2, b"last words")
+            os._exit(3)
+
+    plots = [
+        lambda ax: (print("stray", flush=True), os.write(1, b"output\n")),
+        lambda ax: os.getpid() == first or warnings.warn("odd", RuntimeWarning, stacklevel=1),
+        lambda ax: 1 / (os.getpid() == first),
+        lambda ax: lock,  # can't be pickled
+        fatal,
+        lambda ax: None,
     ]
-    fatal = picture(lambda ax: os.getpid() == first or os._exit(1))
-    pictures, before = [*troubled, plain, fatal, picture(plain.draw)], psutil.Process().children()
-    with drawing_process():
-        done = [order.result() for order in draw_ahead(pictures, COLORED)]
-        assert done == [None, None, None, draw(plain, COLORED), None, None]
-        with pytest.warns(UserWarning, match="odd"):
-            assert all(drawn.pdf.startswith(b"%PDF") for _, drawn in drawings(pictures, COLORED))
+    with pytest.warns() as warned:
+        done = drawn(*map(picture, plots))
+    assert [drawing.pdf[:4] for drawing in done] == [b"%PDF"] * len(plots)
+    causes = "odd", "ZeroDivisionError", "cannot pickle", "status 3. last words"
+    assert all(cause in str(note.message) for cause, note in zip(causes, warned, strict=True))
+    assert warned[0].category is RuntimeWarning
     assert set(psutil.Process().children()) <= set(before)
+
+
+@pytest.mark.parametrize("executable", [None, "no-such-python"])
+def test_a_python_that_cannot_start_another_draws_by_itself_and_says_so(monkeypatch, executable):
+    monkeypatch.setattr(sys, "executable", executable)
+    with pytest.warns(UserWarning, match="could not start"):
+        assert len(drawn(picture(lambda ax: None))) == 1
+    with pytest.warns(UserWarning), pytest.raises(ZeroDivisionError):
+        drawn(picture(lambda ax: 1 / 0))
 
 
 @pytest.mark.renders
@@ -68,14 +94,12 @@ def test_an_answer_is_whole_though_signals_cut_its_writing_short(monkeypatch):
         ax.imshow(np.random.default_rng(0).random((900, 900, 3)), interpolation="none")
 
     monkeypatch.setenv("PYTHONUNBUFFERED", "1")
-    with drawing_process():
-        (order,) = draw_ahead([picture(interrupted)], COLORED)
-        assert order.result(timeout=60).pdf.endswith(b"%%EOF\n")
+    assert drawn(picture(interrupted))[0].pdf.endswith(b"%%EOF\n")
 
 
 @pytest.mark.renders
 def test_a_pdf_embeds_the_outlines_of_its_letters():
-    pdf = draw(picture(lambda ax: ax.set(title="Zebra", xticks=[], yticks=[])), COLORED).pdf
+    pdf = drawn(picture(lambda ax: ax.set(title="Zebra", xticks=[], yticks=[])))[0].pdf
     packed = re.findall(rb"/Length1 .*?stream\n(.*?)\nendstream", pdf, re.DOTALL)
     embedded = [ttLib.TTFont(BytesIO(zlib.decompress(stream))) for stream in packed]
     with ttLib.TTFont(font_manager.findfont("DejaVu Sans")) as whole:
@@ -100,26 +124,118 @@ def test_the_second_process_starts_only_for_work_on_several_cores(words, expecte
     assert _has_second_core(words.split()) == expected
 
 
-def test_a_command_that_a_program_calls_leaves_its_process_as_it_is(study, tmp_path, monkeypatch):
+def test_a_command_that_a_program_calls_leaves_its_process_as_it_is(study, tmp_path):
     def state():
-        return gc.get_threshold(), gc.get_freeze_count(), subset.load_font
+        return (
+            gc.get_threshold(),
+            gc.get_freeze_count(),
+            signal.getsignal(signal.SIGTERM),
+            dict(os.environ),
+        )
 
-    monkeypatch.setattr("microarray.report.drawing_process.drawing_process", None)
     before = state()
     options = ["--only", "data", "--jobs", "2", "--out", str(tmp_path / "out")]
     assert CliRunner().invoke(main, [*study, *options]).exit_code == 0
     assert state() == before
 
 
+def files_of(out, words, start="", **options):
+    program = f"{start}\nfrom microarray.cli import main\nmain()"
+    command = [sys.executable, "-c", program, *words, "--out", out]
+    done = subprocess.run(command, timeout=120, capture_output=True, **options)
+    assert (done.returncode, done.stderr) == (0, b"")
+    return {path.name: path.read_bytes() for path in out.rglob("*.*")}
+
+
+@pytest.fixture(scope="module")
+def words(study):
+    return [*study, "--group", "class", "--show", "sex", "--only", "data"]
+
+
+@pytest.fixture(scope="module")
+def usual_files(words, tmp_path_factory):
+    files = files_of(tmp_path_factory.mktemp("usual"), [*words, "--jobs", "1"])
+    assert b"/CIDFontType2" in files["pca.pdf"]
+    return files
+
+
+# The command then waits for the other process, rather than draw all by itself.
+WAITING = """
+from microarray.report import drawing_process
+start = drawing_process._Drawers.start
+drawing_process._Drawers.start = lambda *given: (start(*given), given[0].is_ready.wait(60))
+"""
+
+
 @pytest.mark.slow
-def test_the_files_are_the_same_with_one_process_and_with_two(study, tmp_path):
-    files = {}
-    for jobs in "12":
-        options = ["--group", "class", "--show", "sex", "--only", "data,genes", "--jobs", jobs]
-        out = tmp_path / jobs
-        subprocess.run(
-            [sys.executable, "-m", "microarray", *study, *options, "--out", out], check=True
-        )
-        files[jobs] = {path.name: path.read_bytes() for path in out.rglob("*.*")}
-    assert "volcano.pdf" in files["1"]
-    assert [name for name, content in files["1"].items() if content != files["2"][name]] == []
+@pytest.mark.parametrize("jobs", "12")
+def test_the_users_python_and_matplotlib_settings_change_no_file(
+    words, usual_files, tmp_path, jobs
+):
+    """The page holds each dot's place, so it is among the files that must be the same."""
+    (tmp_path / "sitecustomize.py").write_text("print('hello' * 50_000, end='', flush=True)")
+    (tmp_path / "matplotlibrc").write_text(
+        "text.usetex: True\nsavefig.bbox: tight\nfont.size: 20\npdf.fonttype: 3\n"
+    )
+    environment = os.environ | {
+        "MPLBACKEND": "absent_module.backend_inline",
+        "PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path]),
+    }
+    start = f"import pathlib, sys\nsys.path.append(pathlib.Path('elsewhere')){WAITING}"
+    out, words = tmp_path / "out", [*words, "--jobs", jobs]
+    files = files_of(out, words, start, env=environment, cwd=tmp_path)
+    assert [name for name in usual_files if files[name] != usual_files[name]] == []
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_stderr_may_be_closed_and_a_files_name_need_not_be_utf8(words, usual_files, tmp_path):
+    odd = shutil.copy(words[1], tmp_path / os.fsdecode(b"caf\xe9.tsv"))
+    words = [words[0], odd, *words[2:], "--jobs", "2"]
+    files = files_of(tmp_path / os.fsdecode(b"\xe9"), words, preexec_fn=lambda: os.close(2))
+    assert files.keys() == usual_files.keys() and files["pca.png"] == usual_files["pca.png"]
+    assert "caf?.tsv" in files["report.html"].decode()
+    assert "caf?.tsv" in files["summary.json"].decode()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+def test_a_command_that_is_killed_as_it_writes_leaves_no_drafts(words, tmp_path):
+    program = """
+import shutil
+import signal
+from microarray.cli import main
+from microarray.report import saving
+saving._write_table = lambda *_: signal.raise_signal(signal.SIGTERM)
+main()
+"""
+    command = [sys.executable, "-c", program, *words, "--jobs", "1", "--out", tmp_path]
+    assert subprocess.run(command, timeout=120).returncode == 128 + signal.SIGTERM
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.slow
+def test_threads_that_save_reports_change_nothing_for_a_thread_that_watches(tmp_path):
+    def state():
+        settings = dict(dict.items(matplotlib.rcParams))  # Asking would choose a backend.
+        handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
+        return settings, subset.load_font, handlers, dict(os.environ), gc.get_threshold()
+
+    def watch():
+        while not ended.wait(0.002):
+            seen.append(state() == before)
+
+    def save(name):
+        return analysis.save(tmp_path / name).with_name("figures").joinpath("pca.pdf").read_bytes()
+
+    analysis = ma.analyze(made_study(), "group", only="data")
+    with matplotlib.rc_context({"font.size": 20}), ThreadPoolExecutor(3) as pool:
+        before, seen, ended = state(), [], threading.Event()
+        watcher, other = pool.submit(watch), pool.submit(save, "a")
+        try:
+            pdfs = [save("b"), other.result()]
+        finally:
+            ended.set()
+        watcher.result()
+        assert seen and all(seen) and state() == before
+    assert pdfs[0] == pdfs[1] and b"/CIDFontType2" in pdfs[0]
