@@ -74,6 +74,8 @@ def test_every_figure_with_a_users_text_finds_a_font_for_it(name, calls, monkeyp
     texts = [text for text in figure.findobj(Text) if RARE in text.get_text()]
     assert texts
     for text in texts:
-        paths = [font_manager.findfont(FontProperties([own])) for own in text.get_fontfamily()]
+        paths = [
+            font_manager.findfont(FontProperties(family=[own])) for own in text.get_fontfamily()
+        ]
         glyphs = [font_manager.get_font(path).get_char_index(ord(RARE)) for path in paths]
         assert not glyphs[0] and any(glyphs), text
