@@ -1,49 +1,12 @@
-"""Drawing permutations, and counting the statistics that they give."""
+"""Counting the statistics that permutations give."""
 
 import numpy as np
 
-from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport INT64_MAX, int32_t, int64_t
 from libc.string cimport memcpy
 
 cdef enum:
-    WORDS_AT_ONCE = 8192
     CELLS_PER_BAR = 4
-
-
-def shuffle_rows(Py_ssize_t[:, ::1] rows not None, rng):
-    """Shuffle each row in place (Fisher and Yates), with the random bits of a Generator.
-
-    A place is a 32-bit word under a mask, and one that is too great is skipped without a branch.
-    Words that are left over are lost.
-    """
-    # Not all generators fill 64 bits: half of MT19937's are 0.
-    if not isinstance(getattr(rng, "bit_generator", None), np.random.PCG64):
-        raise ValueError("rng must be a Generator of PCG64")
-    if rows.shape[1] >= 2**31:
-        raise ValueError("the rows must be shorter than 2**31")
-    if rows.shape[1] < 2:
-        return
-    cdef const uint64_t[::1] words
-    cdef Py_ssize_t k, held, r = 0, n_words = min(rows.shape[0] * rows.shape[1], WORDS_AT_ONCE)
-    cdef uint32_t last = <uint32_t>rows.shape[1] - 1, i = last, place, fits
-    cdef uint32_t widest = 2 ** int(last).bit_length() - 1, mask = widest
-    cdef Py_ssize_t* row
-    while r < rows.shape[0]:
-        words, row = rng.bit_generator.random_raw(n_words), &rows[r, 0]
-        with nogil:
-            for k in range(2 * n_words):
-                place = <uint32_t>(words[k >> 1] >> (32 * (k & 1))) & mask
-                fits = place <= i
-                place = min(place, i)
-                held = row[place]
-                row[place] = row[i]
-                row[i] = held
-                i -= fits
-                mask >>= i <= mask >> 1
-                if i == 0:
-                    r, i, mask, row = r + 1, last, widest, row + last + 1
-                    if r == rows.shape[0]:
-                        break
 
 
 cdef inline int64_t size_bits(double x) noexcept nogil:

@@ -93,7 +93,6 @@ CALLS = [
     (moments.extremes, VALUES),
     (moments.split_missing, VALUES),
     (permutations.count_reaching, VALUES, [0.0, 1.0]),
-    (permutations.shuffle_rows, np.zeros((2, 3), np.intp), np.random.default_rng(0)),
     (t_tail.two_sided, np.ones(3), np.ones(3)),
     (shared_columns.SharedColumns, VALUES, VALUES, "cosine", 2, None),
     (shared_columns.SharedColumns(VALUES, VALUES, "cosine", 2).correct, np.zeros((2, 5)), 0),

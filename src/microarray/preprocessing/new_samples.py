@@ -9,7 +9,7 @@ import pandas as pd
 from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.scale import LOG2_PER_UNIT, apparent_scale, value_range
-from microarray.stats.moments import count_by_sample, quantiles, quotient
+from microarray.stats.moments import quantiles, quotient
 from microcore.moments import extremes
 
 # Past this share of absent genes, a sample's quantiles and library size are no longer its own.
@@ -78,7 +78,7 @@ def find_genes(input_genes: list[str], genes: pd.Index, needs_most: bool) -> Int
 def check_scale(values: Floats, samples: pd.Index, levels: Levels, scale: str) -> None:
     """Refuse samples that are plainly not on `scale`, as the training samples were."""
     # A few chosen genes say little of a sample's level, so they must be far off.
-    whole = count_by_sample(np.isnan(values)) < values.shape[1] / 2
+    whole = np.isnan(values).sum(axis=1) < values.shape[1] / 2
     far = Levels((levels.high[0] / 4, levels.high[1] * 4), (0, 1))
     odd = np.array(
         [
@@ -104,5 +104,5 @@ def _marks(values: Floats) -> Floats:
     high = np.vstack([quantiles(abs(part) if least < 0 else part, [0.95]) for part in parts])[:, 0]
     if not least < 0:
         return np.column_stack([high, 0 * high])
-    n_present = values.shape[1] - (count_by_sample(np.isnan(values)) if n_missing else 0)
-    return np.column_stack([high, quotient(count_by_sample(values < 0), n_present)])
+    n_present = values.shape[1] - (np.isnan(values).sum(axis=1) if n_missing else 0)
+    return np.column_stack([high, quotient((values < 0).sum(axis=1), n_present)])

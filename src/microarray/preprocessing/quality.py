@@ -9,7 +9,7 @@ from microarray.core.dataset import Dataset
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.parallel import map_slices
 from microarray.core.scans import PERCENTILES
-from microarray.stats.moments import count_by_sample, medians, quantiles
+from microarray.stats.moments import medians, quantiles
 from microcore.moments import moments_by_group
 
 LEAST_SAMPLES = 5
@@ -52,7 +52,7 @@ def array_quality(X: Expression) -> pd.DataFrame:
     matrix = as_matrix(X)
     percentiles = quantiles(matrix.values, [share / 100 for share in PERCENTILES.values()])
     table = pd.DataFrame(percentiles, matrix.samples, list(PERCENTILES))
-    table["missing"] = count_by_sample(np.isnan(matrix.values)) / len(matrix.genes)
+    table["missing"] = np.isnan(matrix.values).sum(axis=1) / len(matrix.genes)
     table["distance"] = _distances(matrix.values)
     spread = table["p75"] - table["p25"]
     flags = {

@@ -150,29 +150,16 @@ class Design:
             if covariate is not None
         ]
 
-    @property
-    def adjusted_for(self) -> tuple[str, ...]:
-        return tuple(covariate.described for covariate in self.covariates)
-
-    @property
-    def covariate_columns(self) -> Floats:
-        """Samples × coefficients, with no intercept."""
-        return np.hstack(
-            [self.predictors[:, :0], *(covariate.columns for covariate in self.covariates)]
-        )
-
     @cached_property
     def columns(self) -> Floats:
         """Orthonormal rows that span the whole model."""
-        return orthonormal(np.hstack([self.predictors, self.covariate_columns]))
+        return orthonormal(
+            np.hstack([self.predictors, *(each.columns for each in self.covariates)])
+        )
 
     @property
     def pairs(self) -> Ints | None:
         return None if self.pair is None else self.pair.codes
-
-    @property
-    def batches(self) -> Ints | None:
-        return None if self.batch is None else self.batch.codes
 
     @property
     def subjects(self) -> Ints | None:

@@ -14,7 +14,6 @@ from microarray.stats.covariates import Covariate
 
 # A column that keeps less than this share of its length, given earlier ones, is aliased.
 _ALIASED = 1e-7
-_COLUMNS_AT_ONCE = 64
 
 
 class Hypothesis(NamedTuple):
@@ -99,18 +98,12 @@ def orthonormal(columns: Floats, before: Floats | None = None) -> Floats:
     basis = np.empty((count + columns.shape[1], len(columns)))
     if before is not None:
         basis[:count] = before
-    for start in range(0, columns.shape[1], _COLUMNS_AT_ONCE):
-        block, first = columns.T[start : start + _COLUMNS_AT_ONCE], count
-        rests = block - (block @ basis[:first].T) @ basis[:first]
-        rests -= (rests @ basis[:first].T) @ basis[:first]  # a second pass removes rounding error
-        for column, begun in zip(block, rests, strict=True):
-            rest = begun - (basis[first:count] @ begun) @ basis[first:count]
-            # Where much has cancelled, the error along the earlier blocks counts again.
-            known = basis[first if 4 * (rest @ rest) > begun @ begun else 0 : count]
-            rest -= (known @ rest) @ known
-            if (length := np.linalg.norm(rest)) > _ALIASED * np.linalg.norm(column):
-                basis[count] = rest / length
-                count += 1
+    for column in columns.T:
+        rest = column - (basis[:count] @ column) @ basis[:count]
+        rest -= (basis[:count] @ rest) @ basis[:count]  # a second pass removes rounding error
+        if (length := np.linalg.norm(rest)) > _ALIASED * np.linalg.norm(column):
+            basis[count] = rest / length
+            count += 1
     return basis[:count]
 
 

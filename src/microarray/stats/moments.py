@@ -4,17 +4,13 @@ Nothing here checks its input or computes a p-value, so it is cheap inside cross
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from microarray.core.arrays import Bools, Floats, Ints
+from microarray.core.arrays import Floats, Ints
 from microarray.core.parallel import map_slices
-from microcore.moments import extremes, moments_by_group
-
-_CELLS_IN_CACHE = 60_000
-# In a longer row, selecting one value beats sorting them all.
-_LEAST_TO_SELECT = 1500
+from microcore.moments import moments_by_group
 
 
 class Moments(NamedTuple):
@@ -61,46 +57,18 @@ def group_moments(values: Floats, codes: Ints | None = None, n_jobs: int | None 
 
 
 def quantiles(rows: Floats, shares: Sequence[float]) -> Floats:
-    """Rows × shares, as `np.nanquantile` gives them, which takes many times as long."""
-    width, found = rows.shape[1], []
-    # A cache line holds 8 rows' values, if the rows lie across memory.
-    step = max(8, _CELLS_IN_CACHE // width)
-    for some in np.split(rows, range(step, len(rows), step)):
-        some = np.array(some, order="C")
-        last = np.full((len(some), 1), width - 1)
-        if extremes(some)[2]:
-            last -= np.isnan(some).sum(axis=1, keepdims=True, dtype=np.int32).clip(max=width - 1)
-        part, place = np.modf(last * np.array(shares))
-        below = place.astype(np.intp)
-        if len(shares) > 1 or width < _LEAST_TO_SELECT:
-            some.sort()
-        else:
-            for row, k in zip(some, below[:, 0].tolist(), strict=True):
-                row.partition(k)
-                if k + 1 < width:
-                    row[k + 1] = extremes(row[k + 1 :])[0]
-        low, high = (np.take_along_axis(some, below + up, 1) for up in (0, part > 0))
-        found.append(np.where(part == 0.5, (low + high) / 2, low + part * (high - low)))
-    return np.concatenate(found)
+    """Rows × shares. `np.nanquantile` would loop over the rows, and warn of an empty one."""
+    ordered = np.array(rows, order="C")
+    ordered.sort()  # NaN goes last
+    last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=1, keepdims=True) - 1, 0)
+    part, place = np.modf(last * np.array(shares))
+    low, high = (np.take_along_axis(ordered, place.astype(np.intp) + up, 1) for up in (0, part > 0))
+    return np.where(part == 0.5, (low + high) / 2, low + part * (high - low))
 
 
 def medians(values: Floats, axis: int) -> Floats:
     """Of a matrix's columns or rows, without missing values; NaN where there is none."""
     return quantiles(values if axis else values.T, [0.5])[:, 0]
-
-
-def along_genes(operation: np.ufunc, cells: Any, dtype: Any = None) -> Any:
-    """Reduce each array's cells. NumPy is slow along a few arrays, so genes go 64 at a time."""
-    whole = cells.shape[1] // 64 * 64
-    if not (cells.flags.f_contiguous and whole):
-        return operation.reduce(cells, 1, dtype)
-    folded = operation.reduce(cells.T[:whole].reshape(whole // 64, -1), 0, dtype)
-    return operation.reduce(np.vstack([folded.reshape(64, -1), cells.T[whole:]]), 0, dtype)
-
-
-def count_by_sample(chosen: Bools) -> Ints:
-    """How many of each sample's cells are chosen."""
-    return along_genes(np.add, chosen.view(np.uint8), np.int32)
 
 
 def quotient(above: Floats | Ints, below: Floats | Ints | float) -> Floats:

@@ -10,7 +10,6 @@ from typing_extensions import TypeAliasType
 from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError
 from microarray.core.options import check_count
-from microcore.permutations import shuffle_rows
 
 Seed = TypeAliasType(
     "Seed", int | np.random.Generator | np.random.SeedSequence | np.random.RandomState | None
@@ -83,10 +82,7 @@ class PermutationPlan:
             return drawn
         rng = stream(self.root, chunk.start)
         for block in self.blocks:
-            if len(block) == len(self.codes):
-                shuffle_rows(drawn, rng)  # as `permuted` would, but quicker
-            else:
-                drawn[:, block] = rng.permuted(drawn[:, block], axis=1)
+            drawn[:, block] = rng.permuted(drawn[:, block], axis=1)
         return drawn
 
 
