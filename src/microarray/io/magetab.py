@@ -6,7 +6,7 @@ import warnings
 from microarray.core.errors import InputError, listed
 from microarray.io.options import Columns, Found, Options
 from microarray.io.table import titles
-from microarray.io.table.body import Layout, read_body
+from microarray.io.table.body import TableLayout, read_body
 from microarray.io.table.numbers import MISSING, is_number
 from microarray.io.table.rows import Rows, padded
 from microarray.io.text import Text
@@ -43,7 +43,7 @@ def read(text: Text, options: Options) -> Found:
     numbers = [i for i in range(first, len(names)) if types[i] == chosen]
     if lacking := set(names[first:]) - {names[i] for i in numbers}:
         raise InputError(f"There is no {chosen!r} for {listed(sorted(lacking))}.")
-    body = read_body(rows, Layout(names, numbers, list(range(first))), options)
+    body = read_body(rows, TableLayout(names, numbers, list(range(first))), options)
     annotations = list(zip(types[1:first], body.texts[1:], strict=True))
     key_title = re.sub(" ?REF.*", " Name", names[0], flags=re.I)
     samples = [names[i] for i in numbers]

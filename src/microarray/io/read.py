@@ -205,7 +205,7 @@ def rma(
 
 def _from_scans(
     paths: list[PathLike],
-    chip: layout.Layout | RmaFit | None,
+    chip: layout.ChipLayout | RmaFit | None,
     sheet: Sheet | None,
     annotations: list[PathLike],
     n_jobs: int | None,

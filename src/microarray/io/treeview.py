@@ -5,7 +5,7 @@ import re
 from microarray.core.errors import InputError
 from microarray.io.options import Found, Options
 from microarray.io.table import titles
-from microarray.io.table.body import Layout, read_body
+from microarray.io.table.body import TableLayout, read_body
 from microarray.io.table.rows import Rows, padded
 from microarray.io.text import Text
 
@@ -41,7 +41,7 @@ def read(text: Text, options: Options) -> Found:
         if row.first().upper() not in _SPECIAL_ROWS
     ]
     texts = [i for i in range(name, first) if i == name or upper[i] not in _SPECIAL_COLUMNS]
-    body = read_body(rows, Layout(header, list(range(first, len(header))), texts), options)
+    body = read_body(rows, TableLayout(header, list(range(first, len(header))), texts), options)
     shown = ["description" if upper[i] == "NAME" else header[i] for i in texts[1:]]
     annotations = list(zip(shown, body.texts[1:], strict=True))
     return Found(body.values, body.texts[0], header[first:], annotations, labels)

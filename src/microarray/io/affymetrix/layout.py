@@ -29,7 +29,7 @@ _TEXT_DNA_UNITS, _BINARY_DNA_UNITS = (1, 2, 5, 6, 8, 9, 11, 12), (2, 3, 5, 6, 8,
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class ChipLayout:
     """The perfect-match probes, set by set, with the sets in the order of their names."""
 
     file: str
@@ -98,7 +98,7 @@ def is_cdf(start: bytes) -> bool:
     return start.removeprefix(b"\xef\xbb\xbf").startswith((b"[CDF]", _BINARY))
 
 
-def read(path: PathLike) -> Layout:
+def read(path: PathLike) -> ChipLayout:
     """From a file, or from an archive such as Brainarray's, which has a CDF beside other files."""
     found = list(archives.members([Path(path)], LAYOUTS))
     found = [member for member in found if ".cdf" in member.name.lower()] or found
@@ -120,7 +120,7 @@ def read(path: PathLike) -> Layout:
         raise InputError("It is no CDF, nor a table with probe sets and their probes' x and y.")
 
 
-def _text(data: bytes, file: str) -> Layout:
+def _text(data: bytes, file: str) -> ChipLayout:
     header = re.split(r"\[(?:QC|Unit)", data[:4096].decode("latin-1"))[0]
     cols, rows, n_units = (stated_count(header, key) for key in ("Cols", "Rows", "NumberOfUnits"))
     chip = re.search(r"^Name=(\S*)", header, re.MULTILINE)
@@ -129,7 +129,7 @@ def _text(data: bytes, file: str) -> Layout:
     return _by_set(file, chip[1] if chip else "", (cols, rows), names, *cells.T)
 
 
-def _binary(data: bytes, file: str) -> Layout:
+def _binary(data: bytes, file: str) -> ChipLayout:
     cursor = Cursor(data, "<", len(_BINARY))
     (version,), chips = cursor.numbers("i"), []
     if version not in (1, 2, 3, 4):
@@ -169,7 +169,7 @@ def _table_columns(start: bytes) -> tuple[int, str, list[int]] | None:
     return None
 
 
-def _table(data: bytes, file: str, start: int, separator: str, columns: list[int]) -> Layout:
+def _table(data: bytes, file: str, start: int, separator: str, columns: list[int]) -> ChipLayout:
     data = data[start:]
     table = pd.read_csv(
         io.BytesIO(data),
@@ -201,7 +201,7 @@ def _by_set(
     x: ArrayLike,
     y: ArrayLike,
     blocks: ArrayLike,
-) -> Layout:
+) -> ChipLayout:
     """Each probe is in one of `blocks`, which have `names`. Blocks of one name make a set."""
     if "" in names:
         raise ValueError("a probe set has no name")
@@ -212,7 +212,7 @@ def _by_set(
     order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes, minlength=len(sets))
     starts = np.concatenate([[0], np.cumsum(sizes[sizes > 0])])
     x, y = np.asarray(x, np.intp)[order], np.asarray(y, np.intp)[order]
-    return Layout(file, chip, size, sets[sizes > 0].tolist(), starts, x, y)
+    return ChipLayout(file, chip, size, sets[sizes > 0].tolist(), starts, x, y)
 
 
 def _plain(name: str) -> str:

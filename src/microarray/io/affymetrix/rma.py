@@ -18,7 +18,7 @@ from microarray.core.scans import PERCENTILES, RmaFit, Scans
 from microarray.io import archives, limits
 from microarray.io.affymetrix import cel
 from microarray.io.affymetrix.cel import Intensities, Scan
-from microarray.io.affymetrix.layout import Layout, advice
+from microarray.io.affymetrix.layout import ChipLayout, advice
 from microarray.io.options import Found
 from microcore import rma as kernels
 from microcore.quantiles import add_quantiles, assign_quantiles
@@ -32,7 +32,7 @@ _MOST_READERS = 8
 
 def summarized(
     paths: tuple[Path, ...],
-    chip: Layout | RmaFit | None,
+    chip: ChipLayout | RmaFit | None,
     n_jobs: int | None = None,
     progress: Progress = None,
 ) -> tuple[Found, Scans, list[str]]:
@@ -93,7 +93,7 @@ class _Reader:
     """Threads take turns at the files, and keep only each scan's corrected probes."""
 
     def __init__(
-        self, members: Generator[archives.Member, None, None], chip: Layout | RmaFit | None
+        self, members: Generator[archives.Member, None, None], chip: ChipLayout | RmaFit | None
     ) -> None:
         self.arrays: list[Array] = []
         self._members, self._layout = members, chip
@@ -130,7 +130,7 @@ class _Reader:
                 f"It is a raw CEL scan, which needs its chip's layout. {advice(scan.chip)} Or give "
                 "the series matrix, which has the submitter's values, in place of the scans."
             )
-        if not self._first and isinstance(self._layout, Layout):
+        if not self._first and isinstance(self._layout, ChipLayout):
             self.chip, self.size, self.cells = scan.chip, scan.size, self._layout.cells_in(scan)
             self._first = name
         self.chip = self.chip or scan.chip

@@ -5,7 +5,7 @@ import re
 from microarray.core.errors import InputError, counted
 from microarray.io import limits
 from microarray.io.options import Found, Options
-from microarray.io.table.body import Layout, read_body
+from microarray.io.table.body import TableLayout, read_body
 from microarray.io.table.rows import Row, Rows, padded
 from microarray.io.text import Text
 
@@ -35,7 +35,7 @@ def read(text: Text, options: Options) -> Found:
             raise InputError(f"Line {row.line} does not have a cell for each sample.")
         cells = padded(row.cells(), len(header))[first:]
         labels.append((row.first(), _known(cells)))
-    layout = Layout(header, list(range(first, len(header))), list(range(first)))
+    layout = TableLayout(header, list(range(first, len(header))), list(range(first)))
     body = read_body(rows, layout, options)
     check_stated(line, n_genes, len(body.values), "gene")
     titles = ["description"] if version == "#1.2" else header[1:first]

@@ -5,7 +5,7 @@ import re
 from microarray.core.errors import InputError
 from microarray.io.genepattern.gct import check_stated, stated_counts
 from microarray.io.options import Found, Options
-from microarray.io.table.body import Layout, read_body
+from microarray.io.table.body import TableLayout, read_body
 from microarray.io.table.rows import Rows
 from microarray.io.text import Text
 
@@ -27,6 +27,6 @@ def read(text: Text, options: Options) -> Found:
     if len(line.cells()) != 1:
         line = rows.take("its count of genes")
     (n_genes,) = stated_counts(line, 1)
-    body = read_body(rows, Layout(header, list(range(2, len(header), 2)), [1, 0]), options)
+    body = read_body(rows, TableLayout(header, list(range(2, len(header), 2)), [1, 0]), options)
     check_stated(line, n_genes, len(body.values), "gene")
     return Found(body.values, body.texts[0], samples, [("description", body.texts[1])])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from microarray.core.errors import InputError, counted, listed
 from microarray.io.geo import records
 from microarray.io.options import Found, Options
-from microarray.io.table.body import Layout, read_body
+from microarray.io.table.body import TableLayout, read_body
 from microarray.io.table.rows import Row, Rows, padded
 from microarray.io.text import Text
 
@@ -41,7 +41,7 @@ def read(text: Text, options: Options) -> Found:
         return row.text.startswith("!") and row.first().lower() == _END
 
     body = read_body(
-        rows, Layout(about.header, [i + 1 for i in chosen], [0]), options, until=is_end
+        rows, TableLayout(about.header, [i + 1 for i in chosen], [0]), options, until=is_end
     )
     if not last or not is_end(last[0]):
         where = f" at line {rows.last_line}" if last else ""

@@ -15,7 +15,7 @@ from microarray.io.geo import records
 from microarray.io.options import Columns, Found, Options
 from microarray.io.platforms import NO_SYMBOLS, Platform, has_symbols, positions, read_probes
 from microarray.io.table import titles
-from microarray.io.table.body import Layout, read_body
+from microarray.io.table.body import TableLayout, read_body
 from microarray.io.table.rows import Row, Rows
 from microarray.io.text import Text
 
@@ -208,7 +208,7 @@ def _dataset(reader: _Reader, header: list[str], options: Options) -> Found:
     identifier = header.index("IDENTIFIER") if "IDENTIFIER" in header else None
     texts = [i for i in (identifier, *found) if i and i not in numbers]
     body = read_body(
-        reader.rows, Layout(header, numbers, [0, *texts]), options, until=reader.is_end
+        reader.rows, TableLayout(header, numbers, [0, *texts]), options, until=reader.is_end
     )
     n_rows = about["feature_count"] or about["maximum_probes"]
     if not reader.finish_table() and len(body.values) < records.row_count(n_rows):
@@ -253,7 +253,7 @@ def _sample_table(
             f"one of {listed(header[1:], 30)} with --quantitation (in Python, quantitation=)."
         )
     room = min(reader.rows.text.most_lines, limits.MOST_GENES)
-    layout = Layout([sample.name] * len(header), numbers, [0])
+    layout = TableLayout([sample.name] * len(header), numbers, [0])
     body = read_body(reader.rows, layout, options, until=reader.is_end, most_rows=room)
     stated = sample["data_row_count"]
     if not reader.finish_table() and len(body.values) < records.row_count(stated):

@@ -18,7 +18,7 @@ from microcore.text_table import Table
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """What a table's columns are. Those that are neither `numbers` nor `texts` are skipped."""
 
     header: list[str]
@@ -44,7 +44,7 @@ class _Stray(NamedTuple):
 
 def read_body(
     rows: Rows,
-    layout: Layout,
+    layout: TableLayout,
     options: Options,
     *,
     until: Callable[[Row], bool] | None = None,
@@ -78,7 +78,7 @@ def read_body(
     return Body(values[: table.n_rows], list(map(clean_all, table.texts)))
 
 
-def _number(cell: str, row: Row, column: int, layout: Layout, notation: Notation) -> float:
+def _number(cell: str, row: Row, column: int, layout: TableLayout, notation: Notation) -> float:
     cell = cell.replace("\n", " ")
     value = notation.number(cell)
     if value is not None and not math.isinf(value):
@@ -102,7 +102,7 @@ def _number(cell: str, row: Row, column: int, layout: Layout, notation: Notation
     )
 
 
-def _belongs(row: Row, layout: Layout, usual_width: int, strays: list[_Stray]) -> bool:
+def _belongs(row: Row, layout: TableLayout, usual_width: int, strays: list[_Stray]) -> bool:
     """Whether a row is one of the table's. Its cells outside the table are added to `strays`."""
     line, text, separator = row
     width, found = len(layout.header), text.count(separator) + 1
@@ -117,7 +117,9 @@ def _belongs(row: Row, layout: Layout, usual_width: int, strays: list[_Stray]) -
     return True
 
 
-def _fitted(row: Row, found: int, layout: Layout, usual_width: int, strays: list[_Stray]) -> str:
+def _fitted(
+    row: Row, found: int, layout: TableLayout, usual_width: int, strays: list[_Stray]
+) -> str:
     """The row without its trailing separators and stray cells, if nothing else is wrong with it."""
     width = len(layout.header)
     text, *spare = row.text.rsplit(row.separator, max(0, found - width))
@@ -148,7 +150,9 @@ def _fitted(row: Row, found: int, layout: Layout, usual_width: int, strays: list
     return text
 
 
-def _report_strays(strays: list[_Stray], layout: Layout, n_rows: int, first_column: int) -> None:
+def _report_strays(
+    strays: list[_Stray], layout: TableLayout, n_rows: int, first_column: int
+) -> None:
     width = len(layout.header)
     adjacent = [stray for stray in strays if stray.column == width and is_number(stray.text)]
     if len(adjacent) > n_rows / 4:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from microarray.core.errors import InputError, listed
 from microarray.io.options import NoTableError, Options
 from microarray.io.table import titles
-from microarray.io.table.body import Layout
+from microarray.io.table.body import TableLayout
 from microarray.io.table.numbers import MISSING, are_half_numbers, count_wholes, is_number, is_whole
 from microarray.io.table.quantities import parts
 from microarray.io.table.rows import Row, padded
@@ -21,7 +21,7 @@ _LEAST_ROWS_TO_JUDGE = 5
 
 def choose_layout(
     header: list[str], head: list[Row], options: Options, quantity: dict[int, str]
-) -> Layout:
+) -> TableLayout:
     """Sort the columns by their titles and their first cells, and refuse to guess.
 
     `quantity` has the samples' columns and names, where each sample has several.
@@ -76,7 +76,7 @@ def choose_layout(
     _check_samples(header, numbers, columns, set_aside)
     _check_texts(header, numbers, texts[1:], columns, options)
     advice = f" If the column is no sample, name it with {ANNOTATION_OPTION}."
-    return Layout(header, numbers, texts, advice, is_standard=False)
+    return TableLayout(header, numbers, texts, advice, is_standard=False)
 
 
 def check_annotation(title: str, cells: list[str], options: Options) -> None:

@@ -7,7 +7,7 @@ from itertools import combinations
 from microarray.core.errors import InputError
 from microarray.io.options import Columns, Found, Options
 from microarray.io.table import titles
-from microarray.io.table.body import Layout, read_body
+from microarray.io.table.body import TableLayout, read_body
 from microarray.io.table.columns import ANNOTATION_OPTION, check_annotation, choose_layout
 from microarray.io.table.header import take_header
 from microarray.io.table.quantities import choose_quantity
@@ -60,7 +60,7 @@ def _as_written(text: Text, options: Options) -> Found | None:
     first = len(header) - len(samples)
     if first < 1 or header[first:] != samples or options.annotations:
         return None
-    layout = Layout(header, list(range(first, len(header))), list(range(first)))
+    layout = TableLayout(header, list(range(first, len(header))), list(range(first)))
     body = read_body(rows, layout, options)
     annotations = list(zip(header[1:first], body.texts[1:], strict=True))
     return Found(body.values, body.texts[0], samples, annotations)
