@@ -12,12 +12,20 @@ from microarray.core.errors import InputError, counted
 from microarray.core.kinds import Kind, take_genes
 from microarray.core.matrix import as_matrix
 from microarray.core.options import check_choice, check_count
-from microarray.core.scale import LOG2_PER_UNIT, LOGGED_COUNTS, SCALES, judge_scale
+from microarray.core.scale import LOG2_PER_UNIT, LOGGED_COUNTS, SCALES
 from microarray.preprocessing.step import Description, Step, stored_positions
 from microcore.moments import moments_by_group
 
 # A gene exactly at a limit stays there, though its values went to logarithms and back.
 _SLACK = 1 + 1e-12
+# Each filter's least and greatest limit, and what it asks of a gene.
+_LIMITS = {
+    "max_missing": (0, 1, "at most {:.0%} of its values missing"),
+    "min_range": (0, math.inf, "a range above {:g}"),
+    "min_fold": (1, math.inf, "a more than {:g}-fold range"),
+    "min_sd": (0, math.inf, "a standard deviation above {:g}"),
+    "top": (1, math.inf, "one of the {:,} greatest standard deviations"),
+}
 
 
 def filter_genes(
@@ -87,20 +95,13 @@ class Filter(Step):
     unlogged_range: bool = False
 
     def check(self) -> None:
-        for name, least, most in (
-            ("max_missing", 0, 1),
-            ("min_range", 0, math.inf),
-            ("min_fold", 1, math.inf),
-            ("min_sd", 0, math.inf),
-        ):
-            value = getattr(self, name)
-            if value is not None and not (
-                isinstance(value, Real) and least <= float(value) <= most
-            ):
-                span = f"from {least} to {most}" if most == 1 else f"of at least {least}"
-                raise InputError(f"{name} must be a number {span}, not {value!r}.")
         if self.top is not None:
             check_count(self.top, "top")
+        for name, (least, most, _) in _LIMITS.items():
+            value = getattr(self, name)
+            if not (value is None or (isinstance(value, Real) and least <= float(value) <= most)):
+                span = f"from {least} to {most}" if most == 1 else f"of at least {least}"
+                raise InputError(f"{name} must be a number {span}, not {value!r}.")
         if self.scale is not None:
             check_choice(self.scale, "scale", SCALES)
 
@@ -110,14 +111,10 @@ class Filter(Step):
         passes = self._wide_enough(values)
         if self.max_missing is not None:
             passes &= (len(values) - count) / len(values) <= self.max_missing * _SLACK
-        kept = np.flatnonzero(passes)
-        if self.min_sd is not None or self.top is not None:
-            spread = np.sqrt(squares / np.maximum(count - 1, 1))
-            if self.min_sd is not None:
-                kept = kept[spread[kept] > self.min_sd]
-            if self.top is not None and self.top < len(kept):
-                kept = kept[spread[kept] >= np.partition(spread[kept], -self.top)[-self.top]]
-                kept = np.sort(kept[np.argsort(-spread[kept], kind="stable")[: self.top]])
+        spread = np.sqrt(squares / np.maximum(count - 1, 1))
+        kept = np.flatnonzero(passes if self.min_sd is None else passes & (spread > self.min_sd))
+        if self.top is not None:
+            kept = np.sort(kept[np.argsort(-spread[kept], kind="stable")[: self.top]])
         if kept.size == 0:
             raise InputError(f"No gene has {self._conditions()}. Loosen the filters.")
         self.kept_: Ints = kept
@@ -146,14 +143,8 @@ class Filter(Step):
 
     def _conditions(self) -> str:
         """What a gene must have, in words."""
-        wording = (
-            (self.max_missing, "at most {:.0%} of its values missing"),
-            (self.min_range, "a range above {:g}"),
-            (self.min_fold, "a more than {:g}-fold range"),
-            (self.min_sd, "a standard deviation above {:g}"),
-            (self.top, "one of the {:,} greatest standard deviations"),
-        )
-        return " and ".join(words.format(limit) for limit, words in wording if limit is not None)
+        limits = ((getattr(self, name), words) for name, (_, _, words) in _LIMITS.items())
+        return " and ".join(words.format(limit) for limit, words in limits if limit is not None)
 
     def _wide_enough(self, values: Floats) -> Bools:
         passes = np.ones(values.shape[1], dtype=bool)
@@ -161,7 +152,9 @@ class Filter(Step):
             return passes
         plain_low, plain_high = low, high = np.fmin.reduce(values), np.fmax.reduce(values)
         if self.min_fold is not None or self.unlogged_range:
-            unit = (LOG2_PER_UNIT | LOGGED_COUNTS).get(self.scale or judge_scale(values).settled())
+            unit = (LOG2_PER_UNIT | LOGGED_COUNTS).get(
+                self.scale or as_matrix(values).scale.settled()
+            )
             if unit is not None:
                 with np.errstate(over="ignore"):
                     plain_low, plain_high = np.exp2(np.array([low, high]) * abs(unit))

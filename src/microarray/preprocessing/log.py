@@ -13,18 +13,19 @@ from microarray.core.errors import InputError, counted
 from microarray.core.kinds import Kind, like
 from microarray.core.matrix import Matrix, as_matrix
 from microarray.core.options import check_choice
-from microarray.core.scale import (
-    COUNTS,
-    LOG2_PER_UNIT,
-    SCALES,
-    value_range,
-)
-from microarray.preprocessing.step import Description, Step, stored_number, stored_numbers
+from microarray.core.scale import COUNTS, LOG2_PER_UNIT, SCALES, value_range
+from microarray.preprocessing.step import Description, Step, stored_numbers
 from microarray.stats.counts import TMM, as_counts, totals
-from microcore.moments import extremes
 
 # A proportion of 0 or 1 has no M-value.
 _LEAST_PROPORTION = 0.001
+_CONVERSIONS = {
+    "linear": "Base-2 logarithms were taken.",
+    "beta": "They became M-values, log2(b / (1 − b)): fold changes are differences of these.",
+    "ct": "Their signs were turned, which gives log2 expression.",
+    **{base: f"{base} was converted to log2." for base in ("ln", "log10")},
+    **dict.fromkeys(COUNTS, "Base-2 logarithms were taken after adding 1."),
+}
 
 
 def log2(
@@ -58,11 +59,9 @@ def log2(
     """
     matrix = as_matrix(X)  # type: ignore[arg-type]
     step = Logarithm(floor, ceiling, scale or _scale_to_log(matrix)).fit(matrix.values)
-    if floor is None or scale is None:
-        said, facts = step.describe(matrix.values)
-        chose_floor = floor is None and facts.get("n_floored")
-        if chose_floor or (scale is None and step.scale_ != "linear"):
-            warnings.warn(said, stacklevel=2)
+    said, facts = step.describe(matrix.values)
+    if (floor is None and facts.get("n_floored")) or step.scale_ not in (scale, "linear"):
+        warnings.warn(said, stacklevel=2)
     return like(X, step.transform(matrix.values), scale=matrix.scale_as(scale).in_log2())
 
 
@@ -77,23 +76,26 @@ class Logarithm(Step):
     scale: str | None = None
 
     def fit(self, values: Floats) -> Self:
-        scale = check_choice(self.scale or _scale_to_log(as_matrix(values)), "scale", SCALES)
-        floor, ceiling = _limit(self.floor, "floor"), _limit(self.ceiling, "ceiling")
-        if scale == "linear":
-            floor = _noise_floor(values) if floor is None else floor
-            if floor <= 0:
-                raise InputError(f"The floor must be above 0 to take logarithms, not {floor:g}.")
+        scale = self.scale or _scale_to_log(as_matrix(values))
+        floor, ceiling = self.floor, self.ceiling
+        if scale == "linear" and floor is None:
+            floor = _noise_floor(values)
+        tmm, sizes = TMM.fit(as_counts(values, scale)) if scale in COUNTS else (None, None)
+        return self._learned(scale, floor, ceiling, None if sizes is None else sizes.mean(), tmm)
+
+    def _learned(self, scale: str, floor: Any, ceiling: Any, size: Any, tmm: TMM | None) -> Self:
+        """Check and keep what was learned, or stored."""
+        floor, ceiling = _limit(floor, "floor"), _limit(ceiling, "ceiling")
+        if scale == "linear" and not floor > 0:
+            raise InputError(f"The floor must be above 0 to take logarithms, not {floor:g}.")
         if scale == "beta":
             floor = max(floor or 0, _LEAST_PROPORTION)
             ceiling = min(ceiling or 1, 1 - _LEAST_PROPORTION)
         if floor is not None and ceiling is not None and ceiling <= floor:
             raise InputError(f"The ceiling ({ceiling:g}) must be above the floor ({floor:g}).")
-        self.scale_, self.floor_, self.ceiling_ = scale, floor, ceiling
-        self.library_size_: float | None = None
-        self.tmm_: TMM | None = None
-        if scale in COUNTS:
-            self.tmm_, sizes = TMM.fit(as_counts(values, scale))
-            self.library_size_ = float(sizes.mean())
+        self.scale_ = check_choice(scale, "scale", SCALES)
+        self.floor_, self.ceiling_, self.tmm_ = floor, ceiling, tmm
+        self.library_size_ = _limit(size, "library size")
         return self
 
     def unclipped(self, values: Floats) -> Floats:
@@ -119,13 +121,11 @@ class Logarithm(Step):
 
     def clipped(self, values: Floats) -> tuple[int, int]:
         """How many values lie below the floor, and how many above the ceiling."""
-        if self.floor_ is None and self.ceiling_ is None:
-            return 0, 0
-        scaled = self.unclipped(values)
-        return (
-            0 if self.floor_ is None else int(np.count_nonzero(scaled < self.floor_)),
-            0 if self.ceiling_ is None else int(np.count_nonzero(scaled > self.ceiling_)),
+        raised, lowered = (
+            0 if limit is None else int(np.count_nonzero(beyond(self.unclipped(values), limit)))
+            for beyond, limit in ((np.less, self.floor_), (np.greater, self.ceiling_))
         )
+        return raised, lowered
 
     def describe(self, values: Floats) -> Description:
         raised, lowered = self.clipped(values)
@@ -139,23 +139,10 @@ class Logarithm(Step):
             if number
         ]
         if self.scale_ in COUNTS:
-            said.insert(
-                0,
-                f"Counts were scaled to the mean library size, {self.library_size_:,.0f}, "
-                "after TMM (Robinson and Oshlack 2010).",
-            )
-            said.append("Base-2 logarithms were taken after adding 1.")
-        elif self.scale_ == "beta":
-            said.append(
-                "They became M-values, log2(b / (1 − b)): each fold change is a difference of "
-                "M-values."
-            )
-        elif self.scale_ == "linear":
-            said.append("Base-2 logarithms were taken.")
-        elif self.scale_ == "ct":
-            said.append("Their signs were turned, which gives log2 expression.")
-        elif self.scale_ in ("ln", "log10"):
-            said.append(f"{self.scale_} was converted to log2.")
+            scaled = f"Counts were scaled to the mean library size, {self.library_size_:,.0f}, "
+            said.insert(0, f"{scaled}after TMM (Robinson and Oshlack 2010).")
+        if self.scale_ in _CONVERSIONS:
+            said.append(_CONVERSIONS[self.scale_])
         facts = {
             "step": "log2",
             "scale": self.scale_,
@@ -182,26 +169,14 @@ class Logarithm(Step):
 
     @classmethod
     def restore(cls, stored: Any, n_genes: int) -> Self:
-        scale = check_choice(stored["scale"], "scale", SCALES)
-        floor, ceiling, size = (
-            stored_number(stored[key]) for key in ("floor", "ceiling", "library_size")
-        )
-        needed = size if scale in COUNTS else 1 if scale in LOG2_PER_UNIT else floor
-        highest = np.inf if ceiling is None else ceiling
-        if (
-            (needed or 0) <= 0
-            or highest <= (floor or -np.inf)
-            or (scale == "beta" and highest >= 1)
-        ):
-            raise ValueError("its floor, ceiling or library size is out of range")
-        step = cls(floor, ceiling, scale)
-        step.scale_, step.floor_, step.ceiling_, step.library_size_ = scale, floor, ceiling, size
-        step.tmm_ = None
+        scale, floor, ceiling = stored["scale"], stored["floor"], stored["ceiling"]
+        size = stored["library_size"]
         if tmm := stored.get("tmm"):  # version 1 scaled counts by their totals alone
-            step.tmm_ = TMM(stored_numbers(tmm["reference"], n_genes), float(tmm["centre"]))
-            if not 0 < step.tmm_.centre < np.inf or step.tmm_.reference.min() < 0:
-                raise ValueError("its TMM reference is out of range")
-        return step
+            tmm = TMM(stored_numbers(tmm["reference"], n_genes), float(tmm["centre"]))
+        is_damaged = tmm and not (0 < tmm.centre < np.inf and tmm.reference.min() >= 0)
+        if is_damaged or (scale in COUNTS and not size > 0):
+            raise ValueError("its library size or TMM reference is out of range")
+        return cls(floor, ceiling, scale)._learned(scale, floor, ceiling, size, tmm or None)
 
 
 def _scale_to_log(matrix: Matrix) -> str:
@@ -220,27 +195,14 @@ def _noise_floor(values: Floats) -> float:
     Noise that takes some readings below zero leaves about as many just above it, where their
     logarithms would be wild. So as many positive values are floored, up to a quarter of them.
     """
-    least, greatest, n_missing = extremes(values)
-    if least > 0:
-        return least
-    if not greatest > 0:
+    positive, n_others = values[values > 0], np.count_nonzero(values <= 0)
+    if not positive.size:
         raise InputError(f"No value is above 0 ({value_range(values)}), so none has a logarithm.")
-    cells = values.ravel("K")
-    # Only the lowest values matter, so some cells say how far up to look.
-    some = np.sort(cells[:: 1 + cells.size // 10_000])
-    bar = some[min(int(2.2 * np.count_nonzero(some <= 0)) + 20, len(some) - 1)]
-    for limit in bar, np.inf:
-        low = cells[cells <= limit]
-        n_others = np.count_nonzero(low <= 0)
-        n_positive = cells.size - n_missing - n_others
-        place = n_others + int((n_positive - 1) * min(0.25, n_others / n_positive))
-        if n_others and place < len(low):
-            break
-    low.partition(place)
-    return float(low[place])
+    place = int((positive.size - 1) * min(0.25, n_others / positive.size))
+    return float(np.partition(positive, place)[place] if place else positive.min())
 
 
-def _limit(value: Any, name: str) -> float | None:
+def _limit(value: Any, name: str) -> Any:
     if value is not None and not (isinstance(value, Real) and math.isfinite(value)):
         raise InputError(f"The {name} must be a finite number, not {value!r}.")
     return None if value is None else float(value)

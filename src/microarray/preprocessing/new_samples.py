@@ -6,15 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from microarray.core.arrays import Floats, Ints
+from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError, counted, listed
+from microarray.core.names import as_text
 from microarray.core.scale import LOG2_PER_UNIT, apparent_scale, value_range
 from microarray.stats.moments import quantiles, quotient
-from microcore.moments import extremes
 
 # Past this share of absent genes, a sample's quantiles and library size are no longer its own.
 _MOST_ABSENT = 0.1
-_SAMPLES_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -30,27 +29,24 @@ class Levels:
         low, high = np.nan_to_num([np.fmin.reduce(marks), np.fmax.reduce(marks)]).tolist()
         return cls((low[0], high[0]), (low[1], high[1]))
 
-    def exclude(self, high: float, negative: float, scale: str) -> bool:
-        """Whether a sample with these marks is plainly on another scale."""
+    def exclude(self, marks: Floats, scale: str) -> Bools:
+        """Which samples, by their marks, are plainly on another scale."""
+        high, negative = marks.T
         if scale not in LOG2_PER_UNIT:
             leeway = 20.0  # scanners and sequencing depths differ that much
         elif self.negative[1] < 0.01:
             leeway = 1.3  # log intensities are steady, and ln is log2 / 1.44
         else:
             leeway = 4.0
-        return (
-            high < self.high[0] / leeway
-            or high > self.high[1] * leeway
-            or (self.negative[1] == 0 and negative > 0.25)
-            or (scale in LOG2_PER_UNIT and self.negative[0] > 0.05 and negative == 0)
-        )
+        odd = (high < self.high[0] / leeway) | (high > self.high[1] * leeway)
+        if scale in LOG2_PER_UNIT and self.negative[0] > 0.05:
+            return odd | (negative == 0)
+        return odd | ((negative > 0.25) & (self.negative[1] == 0))
 
 
 def find_genes(input_genes: list[str], genes: pd.Index, needs_most: bool) -> Ints:
     """Where each input gene is among `genes`, or −1."""
-    if genes.tolist() == input_genes:
-        return np.arange(len(genes))
-    wanted, given = pd.Index(input_genes), pd.Index([str(gene) for gene in genes])
+    wanted, given = pd.Index(input_genes), as_text(genes)
     useful = np.flatnonzero(given.isin(wanted))
     if given[useful].equals(wanted):
         return useful
@@ -80,12 +76,8 @@ def check_scale(values: Floats, samples: pd.Index, levels: Levels, scale: str) -
     # A few chosen genes say little of a sample's level, so they must be far off.
     whole = np.isnan(values).sum(axis=1) < values.shape[1] / 2
     far = Levels((levels.high[0] / 4, levels.high[1] * 4), (0, 1))
-    odd = np.array(
-        [
-            (levels if is_whole else far).exclude(high, negative, scale)
-            for (high, negative), is_whole in zip(_marks(values), whole, strict=True)
-        ]
-    )
+    marks = _marks(values)
+    odd = np.where(whole, levels.exclude(marks, scale), far.exclude(marks, scale))
     if scale not in LOG2_PER_UNIT and levels.high[0] > 100:
         odd |= [apparent_scale(sample[None]) == "log" for sample in values]
     if odd.any():
@@ -99,10 +91,5 @@ def check_scale(values: Floats, samples: pd.Index, levels: Levels, scale: str) -
 
 def _marks(values: Floats) -> Floats:
     """Samples × the two marks of `Levels`."""
-    least, _, n_missing = extremes(values)
-    parts = np.array_split(values, 1 + len(values) // _SAMPLES_AT_ONCE)
-    high = np.vstack([quantiles(abs(part) if least < 0 else part, [0.95]) for part in parts])[:, 0]
-    if not least < 0:
-        return np.column_stack([high, 0 * high])
-    n_present = values.shape[1] - (np.isnan(values).sum(axis=1) if n_missing else 0)
-    return np.column_stack([high, quotient((values < 0).sum(axis=1), n_present)])
+    negative = quotient(np.sum(values < 0, axis=1), np.sum(~np.isnan(values), axis=1))
+    return np.column_stack([quantiles(abs(values), [0.95])[:, 0], negative])
