@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 from harness import load, print_table, print_title
 
 import microarray as ma
@@ -65,6 +66,47 @@ def strict_row(data, sizes, runs):
     return " against ".join(map(str, sizes)), *(f"{r:.1%}" for r in np.mean(outcomes, axis=0))
 
 
+def noisier_row(name, pool, sizes, spread, runs):
+    """One class, split at random. The first group gets effects, and `spread` times the noise."""
+    labels, is_true = np.repeat(list("abc")[: len(sizes)], sizes), np.arange(N_GENES) < 100
+    outcomes = []
+    for seed in range(runs):
+        rng = np.random.default_rng([seed, *sizes])
+        values = rng.permutation(pool)[: len(labels)]
+        values = values[:, rng.permutation(pool.shape[1])[:N_GENES]]
+        effects = is_true * rng.choice([-1, 1], N_GENES) * rng.gamma(4, 0.25, N_GENES)
+        values[: sizes[0]] += effects + (spread - 1) * (values[: sizes[0]] - values.mean(axis=0))
+        result = reported(ma.Dataset(pd.DataFrame(values), pd.DataFrame({"group": labels})), seed)
+        lists = result.listed(), ma.adjust(result.limma.table["p_value"]).to_numpy() <= 0.05
+        outcomes.append(
+            [
+                (found[~is_true].sum() / max(found.sum(), 1), found[is_true].mean())
+                for found in lists
+            ]
+        )
+    shares = (f"{share:.2f}" for share in np.mean(outcomes, axis=0).ravel())
+    return name, " against ".join(map(str, sizes)), spread, *shares
+
+
+def print_noisier_groups(runs=40):
+    designs = [((5, 35), 1), ((5, 35), 1.5), ((5, 35), 2.5), ((3, 20), 1.5), ((10, 25), 1.5)]
+    designs += [((3, 6), 1.5), ((5, 17, 18), 1.5)]
+    rows = []
+    for name in "chiaretti", "alon":
+        data = ma.prepare(load(name)).dataset
+        pool = data.X[data.samples["class"] == data.samples["class"].mode()[0]].to_numpy()
+        rows += [noisier_row(name, pool, *design, runs) for design in designs]
+    print_table(
+        "A smaller group that is noisier",
+        ("Study", "Design", "Spread", "False share", "Power", "R's false share", "R's power"),
+        rows,
+        f"Means of {runs} runs of the report's list at FDR 0.05, on {N_GENES:,} genes of random "
+        "samples of the study's largest class. 100 genes change, by 1 in log2 on average. The "
+        "first group's standard deviation is multiplied by the spread. R's list is that of "
+        "`permutations=0`.",
+    )
+
+
 def print_other_lists(data):
     print_table(
         "Family-wise errors and fold changes",
@@ -95,3 +137,4 @@ if __name__ == "__main__":
         "Random subsets of chiaretti's B samples, in which a handful of genes differ.",
     )
     print_other_lists(data)
+    print_noisier_groups()

@@ -89,6 +89,13 @@ def _ends_contrast(word: str, flags: set[str]) -> bool:
     "--event", "event_value", metavar="VALUE", help="The value of EVENT that marks the event."
 )
 @click.option(
+    "--method",
+    type=click.Choice(["limma", "sam", "tnom"], case_sensitive=False),
+    default="limma",
+    show_default=True,
+    help="The test whose list of genes is presented. The others stand beside it in the table.",
+)
+@click.option(
     "--fdr",
     type=click.FloatRange(0, 1, min_open=True),
     help="The false discovery rate of the gene list.  [default: 0.05]",

@@ -10,6 +10,7 @@ from microarray.core.arrays import Ints
 from microarray.core.errors import InputError, listed
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression, Matrix, as_matrix
+from microarray.core.options import check_choice
 from microarray.core.parallel import Progress
 from microarray.core.scale import COUNTS, judge_scale
 from microarray.differential.compare_result import (
@@ -20,13 +21,9 @@ from microarray.differential.compare_result import (
 from microarray.differential.contrasts import Contrasts
 from microarray.differential.findings import Criterion
 from microarray.differential.fold_change import group_means
+from microarray.differential.gene_tests import GeneTests
 from microarray.differential.limma import moderate
-from microarray.differential.method_choice import (
-    PERMUTABLE_P,
-    is_even,
-    least_p_of,
-    least_p_value,
-)
+from microarray.differential.method_choice import MOST_VARIANCE_RATIO, least_p_of, least_p_value
 from microarray.differential.sam import Sam, sam
 from microarray.differential.tnom import tnom
 from microarray.differential.voom import voom
@@ -39,10 +36,11 @@ from microarray.stats.permutation_fdr import enough_permutations
 from microarray.stats.permutations import Seed, root_seed
 from microarray.stats.simple_design import simple_design
 
+_METHODS = {"limma": "limma", "sam": "SAM", "tnom": "TNoM"}
 _SAM_PERMUTATIONS = 1000
 # With fewer samples than this in a group, finding nothing says little.
 _FEW_SAMPLES = 5
-# Past this many samples × coefficients, an even design's p-values hold without a check.
+# Past this many samples × coefficients, a balanced design's p-values hold without a check.
 _LARGEST_CHECKED = 1000
 
 
@@ -58,6 +56,7 @@ def compare_methods(
     pair: Labels | None = None,
     subject: Labels | None = None,
     batch: Labels | None = None,
+    method: str = "limma",
     fdr: float | None = None,
     fwer: float | None = None,
     fold_change: float | None = None,
@@ -65,11 +64,10 @@ def compare_methods(
     n_jobs: int | None = None,
     progress: Progress = None,
 ) -> Any:
-    """Run fold change, limma, SAM and TNoM, and present the list of one that suits the design.
+    """Run fold change, limma, SAM and TNoM side by side, and present one method's list.
 
-    The choice rests on the design alone. Even designs, and those too small to permute, get
-    limma's list, provided that shuffled labels do not do as well. Others get SAM's or, where
-    SAM can't answer the same question, limma's statistic against permutations.
+    By default it is limma's, with q-values from permutations where the design needs them. In a
+    small study, it is withheld if permuted labels give lists as strong.
 
     Parameters
     ----------
@@ -81,11 +79,12 @@ def compare_methods(
         The same cells before any floor, on any scale, for TNoM.
     formula, reference, contrast, covariates, pair, subject, batch
         As in `limma`.
+    method : {"limma", "sam", "tnom"}
+        Whose list is presented. SAM and TNoM are refused for a slope, a batch or a covariate.
     fdr, fwer : float, optional
         The presented list's false discovery rate (by default 0.05), or its family-wise error rate.
     fold_change : float, optional
-        Present the genes that change by significantly more than this ratio. With this or `fwer`,
-        the list is limma's, set against permutations if the design is uneven.
+        Present the genes that change by significantly more than this ratio.
     rng, n_jobs, progress
         As in `sam`.
 
@@ -119,22 +118,26 @@ def compare_methods(
     if (scale := judge_scale(whole.values, whole.processing).scale) in COUNTS:
         design, unfloored = voom(design, as_counts(whole.values, scale)), None
     run: dict[str, Any] = {"rng": rng, "n_jobs": n_jobs, "progress": progress}
+    run |= {"method": method}
     if models := design.models():
-        return compare_each(models, unfloored, criterion, **run)
+        return Contrasts({n: compare(m, unfloored, criterion, **run) for n, m in models.items()})
     return compare(design.model(), unfloored, criterion, **run)
 
 
-def compare_each(
-    models: dict[str, LinearModel], unfloored: Expression | None, criterion: Criterion, **run: Any
-) -> Contrasts[MethodComparison]:
-    """`compare` for each of several contrasts."""
-    return Contrasts({name: compare(m, unfloored, criterion, **run) for name, m in models.items()})
+def check_method(method: str, model: LinearModel) -> str:
+    """The method's usual name. One that would answer another question than the model is refused."""
+    name = _METHODS[check_choice(str(method).lower(), "method", _METHODS)]
+    if name != "limma" and (model.sides is None or _covariates(model)):
+        fault = "only compares groups" if model.sides is None else "can't adjust for "
+        raise InputError(f"{name} {fault}{_covariates(model)}. Use the default method, limma.")
+    return name
 
 
 def compare(
     model: LinearModel,
     unfloored: Expression | None,
     criterion: Criterion,
+    method: str,
     *,
     rng: Seed,
     n_jobs: int | None,
@@ -142,6 +145,7 @@ def compare(
 ) -> MethodComparison:
     """`compare_methods` for one model of a design."""
     study, whole, level = model.study, model.study.whole, criterion.level
+    method = check_method(method, model)
     raw = whole if unfloored is None else as_matrix(unfloored)
     if not (raw.samples.equals(whole.samples) and raw.genes.equals(whole.genes)):
         raise InputError("`unfloored` must have the samples and genes of X, in the same order.")
@@ -150,10 +154,10 @@ def compare(
 
     checked = model.basis.size <= _LARGEST_CHECKED
     linear = moderate(model, least_fold_change=criterion.fold_change, keep_null=checked, **run)
-    changes = linear.table.filter(["symbol", "log2_fold_change"])
+    changes = linear.table.filter(["symbol", "log2_fold_change", "log2_range"])
     if study.labels[1:]:
         changes = group_means(study, weights, "log2", n_jobs)
-    notes = _limits(model)
+    notes = _limits(model, linear.variance_ratio)
     by_sam = thresholds = None
     if sides is None:
         sides = pd.Categorical([None] * len(whole.samples))
@@ -166,8 +170,9 @@ def compare(
         if weights is None
         else least_p_value(plain.study.codes, plain.blocks, weights)
     )
-    sam_serves = not (is_even(model) or notes["SAM"]) and least_p <= PERMUTABLE_P
-    listing = presented(linear, by_sam if sam_serves else None, criterion)
+    if (chosen := {"limma": linear, "SAM": by_sam, "TNoM": thresholds}[method]) is None:
+        raise InputError(f"{method} can't give the list. {notes[method][0]}")
+    listing = presented(linear, chosen, criterion)
     if by_sam is not None and least_p > level:
         notes["SAM"].append(_too_few("q", least_p))
     if (
@@ -177,12 +182,12 @@ def compare(
         notes["TNoM"].append(_too_few("p", unpaired))
     if criterion.fold_change is not None:
         for own in notes["SAM"], notes["TNoM"]:
-            own.append("Its q-values are for a change of any size.")
+            own.append("Its own column of q-values is for a change of any size.")
     compared = plain.study.sizes if weights is None else plain.study.sizes[weights != 0]
     is_small = bool(least_p > level or compared.min() < _FEW_SAMPLES)
     return MethodComparison(
         side_by_side(changes, listing, by_sam, thresholds, sides),
-        listing.method,
+        method,
         listing.reason,
         model.direction,
         criterion,
@@ -194,13 +199,12 @@ def compare(
         by_sam,
         thresholds,
         pd.Series(sides, whole.samples),
-        sam_serves,
     )
 
 
 def _sam_and_tnom(
     model: LinearModel, raw: Matrix, level: float, notes: dict[str, list[str]], run: dict[str, Any]
-) -> tuple[Sam | None, pd.DataFrame | None]:
+) -> tuple[Sam | None, GeneTests | None]:
     """Their results for the model's two sides or its groups; None for one that can't run."""
     study, sides = model.study, model.sides
     assert sides is not None
@@ -232,19 +236,19 @@ def _sam_and_tnom(
     return by_sam, thresholds
 
 
-def _limits(model: LinearModel) -> dict[str, list[str]]:
+def _covariates(model: LinearModel) -> str:
+    """What is adjusted for, other than the pairs."""
+    return ", ".join(model.adjusted_for[model.blocks is not None :])
+
+
+def _limits(model: LinearModel, variance_ratio: float) -> dict[str, list[str]]:
     """What each method can't honour of the design."""
-    notes: dict[str, list[str]] = {"fold change": [], "limma": [], "SAM": [], "TNoM": []}
+    notes: dict[str, list[str]] = {"fold change": [], "SAM": [], "TNoM": []}
     weights, sides, paired = model.hypothesis.group_weights, model.sides, model.blocks is not None
     if model.adjusted_for and model.study.labels[1:]:
         notes["fold change"].append(
             f"It is limma's estimate, adjusted for {', '.join(model.adjusted_for)}; "
             "the group means are not adjusted."
-        )
-    if not is_even(model):
-        notes["limma"].append(
-            "With groups this uneven its p-values may be too small, so permutations have the "
-            "last word on its q-values."
         )
     for own in notes["SAM"], notes["TNoM"]:
         if sides is None:
@@ -252,8 +256,10 @@ def _limits(model: LinearModel) -> dict[str, list[str]]:
             continue
         if model.subjects is not None:
             own.append("It takes the mean of a subject's samples in each group.")
-        if covariates := ", ".join(model.adjusted_for[paired:]):
+        if covariates := _covariates(model):
             own.append(f"It can't honour a covariate, so it is not adjusted for {covariates}.")
+        if variance_ratio > MOST_VARIANCE_RATIO:
+            own.append("It assumes equal spread, but the smaller group is the noisier.")
         if weights is not None and np.count_nonzero(weights) > 2:
             own.append(f"It can't honour weights, so it compares {listed(sides.categories)}.")
     if model.weights is not None and sides is not None:

@@ -7,20 +7,21 @@ import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Floats, Ints
-from microarray.core.errors import counted
+from microarray.core.features import counted_features
 from microarray.core.results import Result
 from microarray.differential.contrasts import Contrasts
 from microarray.differential.findings import Criterion, GeneResult
 from microarray.differential.fold_change import higher_in
+from microarray.differential.gene_tests import GeneTests
 from microarray.differential.limma_result import Limma
+from microarray.differential.method_choice import MOST_VARIANCE_RATIO
 from microarray.differential.sam import Sam
 
-_EVEN = "The list is limma's, whose p-values suit a design as even as this."
-_TOO_FEW = (
-    "There are too few samples for a permutation test, so the list is limma's, which borrows "
-    "strength across genes and assumes normal errors."
-)
-_UNEVEN = "The groups are too uneven for limma's p-values, which assume normal errors, so"
+_ADJUSTMENTS = {
+    "BH": "",
+    "checked BH": " The groups are unbalanced, but too small for q-values from permutations.",
+    "permutations": " The design is unbalanced, so the q-values come from permutations.",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,8 +32,8 @@ class MethodComparison(GeneResult, Result):
     ----------
     table : DataFrame
         One row per gene. ``q_value`` and ``significant`` are those of the presented list.
-    method : {"limma", "SAM", "permuted limma"}
-        What gives the presented list; `reason` says why it is valid for this design.
+    method : {"limma", "SAM", "TNoM"}
+        Whose list is presented; `reason` says how it was made.
     direction : str
         What ``log2_fold_change`` is, such as "T minus B".
     criterion : Criterion
@@ -42,7 +43,7 @@ class MethodComparison(GeneResult, Result):
     n_withheld : int
         The length of limma's list if it failed its check against permutations, else 0.
     notes : dict
-        For "fold change", "limma", "SAM" and "TNoM": what the method could not honour, or why
+        For "fold change", "SAM" and "TNoM": what the method could not honour, or why
         it could not run. A method with nothing to say has no entry.
     fold_change, limma, sam, tnom
         Each method's own result. The last two are None if they could not run.
@@ -61,9 +62,8 @@ class MethodComparison(GeneResult, Result):
     fold_change: pd.DataFrame
     limma: Limma
     sam: Sam | None
-    tnom: pd.DataFrame | None
+    tnom: GeneTests | None
     sides: pd.Series
-    _sam_serves: bool
 
     @property
     def fdr(self) -> float:
@@ -85,30 +85,29 @@ class MethodComparison(GeneResult, Result):
     def _tested(self, criterion: Criterion) -> pd.DataFrame:
         if criterion == self.criterion:
             return self.table
-        listing = presented(self.limma, self.sam if self._sam_serves else None, criterion)
+        listing = presented(self.limma, getattr(self, self.method.lower()), criterion)
         table = side_by_side(self.fold_change, listing, self.sam, self.tnom, self.sides.array)
         return self.table.drop(columns="fwer", errors="ignore").assign(**table)
 
     def _sort_keys(self, table: pd.DataFrame, criterion: Criterion) -> list[Floats]:
-        by_sam = [-table["sam_d"].abs()] if self._sam_serves and _is_plain(criterion) else []
+        by_sam = [-table["sam_d"].abs()] if self.method == "SAM" else []
         by_limma = [table["limma_p_value"], -table[f"limma_{self.limma.test.lower()}"].abs()]
         return [key.to_numpy() for key in (table[criterion.column], *by_sam, *by_limma)]
 
     def _headline(self) -> str:
-        found = counted(int(self.table["significant"].sum()), "gene")
+        found = counted_features(self.table, self.listed())
         answer = "Too few samples to tell" if self.too_small else f"{found} at {self.criterion}"
         notes = (f"{method}: {note}" for method, note in self.notes.items())
         return "\n".join([f"{answer} ({self.method}; {self.direction}).", self.reason, *notes])
 
     def _preview(self) -> pd.DataFrame:
-        columns = ["symbol", "log2_fold_change", "higher_in", self.criterion.column, "tnom"]
-        return self.genes().head(5).filter(columns)
+        columns = ["symbol", "log2_fold_change", "log2_range", "higher_in", self.criterion.column]
+        return self.genes().head(5).filter([*columns, "tnom"])
 
 
 class Listing(NamedTuple):
     """One criterion's list, and how it came about."""
 
-    method: str
     reason: str
     limma_rows: pd.DataFrame
     columns: dict[str, Any]  # q_value, significant and, if it was asked for, fwer
@@ -132,11 +131,9 @@ def beyond_in_any(
         f"A gene is listed if it exceeds the fold change in any of the {len(each)} contrasts, "
         "with Bonferroni's correction for their number."
     )
-    is_permuted = all(own.method == "permuted limma" for own in each)
     return replace(
         overall,
         table=table,
-        method="permuted limma" if is_permuted else "limma",
         reason=reason,
         criterion=criterion,
         too_small=overall.too_small and not table["significant"].any(),
@@ -155,36 +152,29 @@ def protected(own: MethodComparison, overall: MethodComparison) -> MethodCompari
     return replace(own, table=table, reason=reason, n_withheld=n_listed)
 
 
-def _is_plain(criterion: Criterion) -> bool:
-    return criterion == Criterion(level=criterion.level)
-
-
-def presented(linear: Limma, by_sam: Sam | None, criterion: Criterion) -> Listing:
-    """`by_sam` is given if the design is uneven, and SAM answers the same question as limma."""
+def presented(linear: Limma, chosen: GeneResult, criterion: Criterion) -> Listing:
+    """The `chosen` method's list. The fold changes are always limma's."""
     rows, level, n_withheld = linear._tested(criterion), criterion.level, 0
-    columns = {name: rows[name].to_numpy() for name in ("q_value", criterion.column)}
-    if by_sam is not None and _is_plain(criterion):
-        method, reason = "SAM", f"{_UNEVEN} the list is SAM's, which rests on permuting the labels."
-        columns["q_value"] = by_sam._tested(criterion)["q_value"].to_numpy()
-    elif linear.adjustment == "permutations":
-        method = "permuted limma"
-        reason = f"{_UNEVEN} its statistic is set against permutations of the design."
-    else:
-        method, reason = "limma", _EVEN if linear.adjustment == "BH" else _TOO_FEW
-        adjusted = criterion.adjusted(rows["p_value"].to_numpy())
-        if linear.null is not None and (passing := int(np.sum(adjusted <= level))):
-            # An odd array can give limma a list by itself, and gives one to shuffled labels too.
-            columns[criterion.column] = linear.null.checked(adjusted, level)
-            p, unbeaten = linear.null.check
-            if (columns[criterion.column] <= level).any():
-                reason += (
-                    f" {'No' if unbeaten else 'Hardly any'} shuffling of the labels did better."
-                )
-            else:
-                reason += f" It is withheld, since {p:.0%} of shuffled labels did as well."
-                n_withheld = passing
+    tested = rows if chosen is linear else chosen._tested(criterion)
+    columns = {name: tested[name].to_numpy() for name in ("q_value", criterion.column)}
+    reason = f"Genes were tested with limma's moderated {linear.test}-test."
+    reason += _ADJUSTMENTS[linear.adjustment]
+    if linear.variance_ratio > MOST_VARIANCE_RATIO:
+        reason += " The smaller group's greater variance was allowed for."
+    if chosen is not linear:
+        reason = f"Genes were tested with {'SAM' if isinstance(chosen, Sam) else 'TNoM'}, as asked."
+    elif linear.adjustment != "permutations" and linear.null is not None:
+        adjusted = criterion.adjusted(linear.corrected_p(rows))
+        # An outlying array can give limma a list by itself, and gives one to permuted labels too.
+        columns[criterion.column] = linear.null.checked(adjusted, level)
+        if (columns[criterion.column] <= level).any():
+            few = "No" if linear.null.check.unbeaten else "Hardly any"
+            reason += f" {few} permutation of the labels gave a stronger list."
+        elif n_withheld := int(np.sum(adjusted <= level)):
+            p = linear.null.check.p_value
+            reason += f" The list is withheld, since {p:.0%} of permutations gave one as strong."
     columns["significant"] = columns[criterion.column] <= level
-    return Listing(method, reason, rows, columns, n_withheld)
+    return Listing(reason, rows, columns, n_withheld)
 
 
 def side_by_side(
@@ -204,7 +194,7 @@ def side_by_side(
     target = {"target": "tnom_target"} if len(sides.categories) > 2 else {}
     parts = [
         changes.filter(regex="^(symbol$|mean_)").reset_index(drop=True),
-        fitted.filter(regex="^(log2_fold_change|ci_)"),
+        fitted.filter(regex="^(log2_|ci_)"),
         _higher_in(fitted, sides).rename("higher_in"),
         listed[["q_value", "significant"]],
         _renamed(fitted, {"statistic": "limma_t" if is_t else "limma_f"} | own),
@@ -228,7 +218,7 @@ def _renamed(table: pd.DataFrame | None, names: dict[str, str]) -> pd.DataFrame:
 
 def _higher_in(fitted: pd.DataFrame, sides: pd.Categorical) -> pd.Series:
     """The group or side that the model puts highest."""
-    change = fitted["log2_fold_change"].to_numpy()
+    change = fitted["log2_range" if "log2_range" in fitted else "log2_fold_change"].to_numpy()
     if sides.categories.empty:
         return pd.Series(None, fitted.index, dtype=object)
     each = fitted.filter(regex="^log2_fold_change_").to_numpy()

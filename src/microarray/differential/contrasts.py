@@ -69,7 +69,7 @@ class Contrasts(Mapping[str, Each], Result):
 
     def _preview(self) -> pd.DataFrame:
         counts = {name: int(result.listed().sum()) for name, result in self.items()}
-        return pd.Series(counts, dtype=int).to_frame("genes")
+        return pd.Series(counts, dtype=int).to_frame("listed")
 
 
 def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:

@@ -38,7 +38,7 @@ def fold_change(
         The group that is subtracted; by default the first.
     contrast : tuple or mapping, optional
         ``("a", "b")`` is a minus b; a mapping gives each label's weight. Without it, more
-        than two groups give the highest mean minus the lowest.
+        than two groups give ``log2_range``, the highest mean minus the lowest.
     pair : array_like of shape (n_samples,), or a column's name, optional
         With two groups, average the differences within complete pairs.
     scale : {"log2", "ln", "log10"}, optional
@@ -92,7 +92,8 @@ def group_means(
         sides = [side_name(study.labels, chosen) for chosen in (weights < 0, weights > 0)]
         higher = (change > 0).view(np.int8)
     columns = {f"mean_{label}": mean for label, mean in zip(study.labels, means, strict=True)}
-    changes = {"log2_fold_change": change, "higher_in": higher_in(sides, higher, change)}
+    effect = "log2_range" if weights is None else "log2_fold_change"
+    changes = {effect: change, "higher_in": higher_in(sides, higher, change)}
     table = GeneTests(per_gene(study.matrix, columns | changes | {"n_samples": used}))
     table.attrs.update(
         direction=in_words(study.labels, weights), scale=base, n_unlabelled=study.n_unlabelled

@@ -23,9 +23,9 @@ from microarray.differential.findings import (
     samples_used,
 )
 from microarray.differential.limma_log_odds import log_odds
-from microarray.differential.limma_permutations import Run, permuted
+from microarray.differential.limma_permutations import Run, permuted, variance_ratio
 from microarray.differential.limma_result import Limma, for_all_genes, treat
-from microarray.differential.method_choice import PERMUTABLE_P, is_even, least_p_of
+from microarray.differential.method_choice import PERMUTABLE_P, least_p_of, noise_to_permute
 from microarray.differential.voom import voom
 from microarray.stats.contrasts import Contrast, SeveralContrasts
 from microarray.stats.counts import as_counts
@@ -70,8 +70,8 @@ def limma(
 ) -> Any:
     """Test each gene in a linear model, with its variance shrunk towards all genes'.
 
-    The statistics and p-values are R's. They assume normal errors, which matters where groups
-    are very unequal in size, so there the q-values and the list come from permutations.
+    The statistics and p-values are R's. They assume normal errors of equal spread, which matters
+    where groups are unequal in size, so there the q-values and the list come from permutations.
 
     Parameters
     ----------
@@ -121,7 +121,7 @@ def limma(
         What `X` is; by default it is told from the values, and those that look linear are refused.
         Counts go through a filter, TMM and voom; a gene with too few reads is not tested.
     permutations : int
-        How many give the q-values of an uneven design. 0 gives R's q-values on any design.
+        How many give the q-values of an unbalanced design. 0 gives R's q-values on any design.
     rng : int or Generator
         The seed of the permutations.
     n_jobs : int, optional
@@ -242,9 +242,9 @@ def moderate(
     if least_fold_change is not None:
         table = treat(table, errors, least_fold_change)
 
-    adjustment, null = "BH", None
-    uneven, usable = permutations and not is_even(model), ~np.isnan(columns["p_value"])
-    if permutations and (uneven or keep_null) and usable.any():
+    adjustment, ratio, null, usable = "BH", 1.0, None, ~np.isnan(columns["p_value"])
+    noise = noise_to_permute(model, usable) if permutations and usable.any() else None
+    if noise is not None or (keep_null and usable.any()):
         plain = model.independent
         if (least_p := least_p_of(plain)) < 1:
             fits = fits if plain is model else plain.fit(n_jobs)
@@ -252,8 +252,9 @@ def moderate(
             fixed_prior = moderated(fits, None, usable, usable)[2] if is_fixed else None
             count = enough_permutations(permutations, USUAL_LEVEL)
             run = Run(count, rng, n_jobs, progress)
-            null = permuted(plain, fits, usable, unit, fixed_prior, run)
-            if uneven:
+            null = permuted(plain, fits, usable, unit, fixed_prior, noise, run)
+            if noise is not None:
+                ratio = float(variance_ratio(plain.basis[-plain.n_tested :], noise))
                 adjustment = "permutations" if least_p <= PERMUTABLE_P else "checked BH"
     result = Limma(
         table,
@@ -265,6 +266,7 @@ def moderate(
         base,
         model.study.n_unlabelled,
         adjustment,
+        ratio,
         least_fold_change,
         model,
         null,
@@ -323,12 +325,8 @@ def _t_tests(
 
 def _effect_columns(model: LinearModel, effects: Floats) -> dict[str, Floats]:
     each = {f"log2_fold_change_{name}": e for name, e in zip(model.effects, effects.T, strict=True)}
-    if not model.study.labels[1:]:
-        # The greatest difference that the tested columns make between two samples.
-        return {
-            "log2_fold_change": np.ptp(
-                effects @ np.unique(model.hypothesis.tested, axis=0).T, axis=1
-            )
-        } | each
-    widest = np.maximum(effects.max(axis=1), 0) - np.minimum(effects.min(axis=1), 0)
-    return {"log2_fold_change": widest} | each
+    # The greatest difference that the tested columns make between two groups or samples.
+    rows = np.unique(model.hypothesis.tested, axis=0)
+    if model.study.labels[1:]:
+        rows = np.eye(model.n_tested + 1, model.n_tested)
+    return {"log2_range": np.ptp(rows @ effects.T, axis=0)} | each

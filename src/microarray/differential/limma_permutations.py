@@ -77,6 +77,7 @@ class PermutedModel:
     residual_df: Floats
     fixed_prior: Prior | None  # one with a trend or outliers, which is too slow to fit again
     floor: float  # of the variances
+    noise: Floats | None  # each sample's relative variance, if the statistics allow for it
     run: Run
 
     def suffices(self, level: float) -> bool:
@@ -192,6 +193,8 @@ class PermutedModel:
             used = slice(None) if df.all() else df > 0
             prior = priors_by_row(residual[:, used], df[used], self._log_moments, self.floor)
         explained /= len(tested)
+        if self.noise is not None:
+            explained /= variance_ratio(tested, self.noise)[:, None]
         return prior.moderated_f(explained, residual, df if np.ptp(df) else df[:1]), prior.df
 
     def _explained_with_weights(self, tested: Floats, products: Floats) -> Floats:
@@ -239,7 +242,13 @@ class PermutedModel:
 
 
 def permuted(
-    model: LinearModel, fits: Fits, genes: Bools, unit: float, fixed_prior: Prior | None, run: Run
+    model: LinearModel,
+    fits: Fits,
+    genes: Bools,
+    unit: float,
+    fixed_prior: Prior | None,
+    noise: Floats | None,
+    run: Run,
 ) -> PermutedModel:
     """Fit the nuisance to the chosen `genes`, whose values are multiplied by `unit`."""
     nuisance, values = model.basis[: -model.n_tested], model.study.matrix.values.T[genes]
@@ -273,8 +282,18 @@ def permuted(
     groups = model.study.codes if len(model.study.labels) > 1 else None
     design = nuisance, rows, codes, groups, model.blocks
     return PermutedModel(
-        *by_gene, *design, abs(model.to_effects[0, 0]), df, fixed_prior, floor, run
+        *by_gene, *design, abs(model.to_effects[0, 0]), df, fixed_prior, floor, noise, run
     )
+
+
+def variance_ratio(tested: Floats, noise: Floats) -> Floats:
+    """How many times pooling understates the variance along orthonormal `tested` rows; at least 1.
+
+    For two groups it is Welch's variance over Student's, and for an F the worst contrast's.
+    Permutations assume equal spread, unless each one's statistic is divided by this (Janssen 1997).
+    """
+    covariance = np.einsum("i...s,j...s->...ij", tested * noise, tested)
+    return np.maximum(np.linalg.eigvalsh(covariance)[..., -1], 1)
 
 
 def _is_on_off(values: Floats) -> Bools:

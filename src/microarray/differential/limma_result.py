@@ -9,6 +9,7 @@ import pandas as pd
 
 from microarray.core.arrays import Bools, Floats
 from microarray.core.errors import InputError, counted
+from microarray.core.features import feature_noun
 from microarray.core.results import Result
 from microarray.differential.findings import (
     USUAL_LEVEL,
@@ -16,15 +17,15 @@ from microarray.differential.findings import (
     GeneResult,
 )
 from microarray.differential.limma_permutations import PermutedModel
-from microarray.stats.distributions import t_two_sided
+from microarray.stats.distributions import f_upper, t_two_sided
 from microarray.stats.linear_model import LinearModel
 from microarray.stats.multiple_testing import benjamini_hochberg
 
-_PREVIEWED = ["symbol", "log2_fold_change", "statistic", "p_value", "q_value"]
+_PREVIEWED = ["symbol", "log2_fold_change", "log2_range", "statistic", "p_value", "q_value"]
 _HOW_ADJUSTED = {
     "BH": "",
-    "checked BH": "The design is uneven, so the list had to outdo those of permuted labels.",
-    "permutations": "The design is uneven, so the q-values come from permutations.",
+    "checked BH": "The design is unbalanced, so the list had to outdo those of permuted labels.",
+    "permutations": "The design is unbalanced, so the q-values come from permutations.",
 }
 
 
@@ -37,8 +38,8 @@ class Limma(GeneResult, Result):
     table : DataFrame
         One row per gene: ``log2_fold_change``, ``ci_low``, ``ci_high``, ``statistic``,
         ``p_value``, ``q_value``, ``log_odds``, ``df``, ``average`` and the ``n_samples`` used.
-        An F test has no interval and no log-odds, and has a column ``log2_fold_change_<name>``
-        for each effect.
+        An F test has no interval and no log-odds. It has a ``log2_fold_change_<name>`` for each
+        effect, and ``log2_range``: the highest fitted value minus the lowest.
     prior_df, prior_variance : float or Series
         The prior of the variances, in log2 units: per gene with ``robust`` and ``trend``.
     test : {"t", "F"}
@@ -51,8 +52,11 @@ class Limma(GeneResult, Result):
     n_unlabelled : int
         Samples that were left out for want of a label.
     adjustment : {"BH", "permutations", "checked BH"}
-        What gives the q-values. An even design gets Benjamini and Hochberg's, as in R, and an
-        uneven one gets permutations. If there are too few of those, they only check the list.
+        What gives the q-values. A balanced design gets Benjamini and Hochberg's, as in R, and
+        any other gets permutations. If there are too few of those, they only check the list.
+    variance_ratio : float
+        Where the smaller groups are the noisier, how many times the pooled variance understates
+        the effect's; otherwise 1. The q-values allow for it.
     least_fold_change : float or None
         The ratio that the table's tests are against.
     """
@@ -66,6 +70,7 @@ class Limma(GeneResult, Result):
     scale: str
     n_unlabelled: int
     adjustment: str
+    variance_ratio: float
     least_fold_change: float | None
     model: LinearModel
     null: PermutedModel | None
@@ -93,18 +98,25 @@ class Limma(GeneResult, Result):
             table = table.assign(fwer=self._adjusted(table, criterion))
         return table
 
+    def corrected_p(self, table: pd.DataFrame) -> Floats:
+        """The p-values of one of this fit's tables, allowing for `variance_ratio`."""
+        if self.variance_ratio == 1:
+            return table["p_value"].to_numpy()
+        return f_upper(self._corrected_f(table), self.model.n_tested, table["df"].to_numpy())
+
+    def _corrected_f(self, table: pd.DataFrame) -> Floats:
+        return table["statistic"].to_numpy() ** (2 if self.test == "t" else 1) / self.variance_ratio
+
     def _adjusted(self, table: pd.DataFrame, criterion: Criterion) -> Floats:
-        p, by_fdr = table["p_value"].to_numpy(), criterion.error_rate == "FDR"
         if self.null is None or self.adjustment == "BH":
-            return criterion.adjusted(p)
+            return criterion.adjusted(table["p_value"].to_numpy())
         if self.adjustment == "checked BH":
-            return self.null.checked(criterion.adjusted(p), criterion.level)
-        tested = ~np.isnan(p)
-        sizes = table["statistic"].abs().to_numpy()[tested] ** (1 if self.test == "t" else 0.5)
+            return self.null.checked(criterion.adjusted(self.corrected_p(table)), criterion.level)
+        f, tested = self._corrected_f(table), table["p_value"].notna().to_numpy()
         ratio = criterion.fold_change
         null = self.null if ratio is None else self.null.without(math.log2(ratio))
-        permuted = null.q_values if by_fdr else null.fwer
-        return for_all_genes(permuted(sizes, criterion.level), tested)
+        permuted = null.q_values if criterion.error_rate == "FDR" else null.fwer
+        return for_all_genes(permuted(np.sqrt(f[tested]), criterion.level), tested)
 
     def _headline(self) -> str:
         adjusted = f", adjusted for {', '.join(self.adjusted_for)}" if self.adjusted_for else ""
@@ -112,11 +124,11 @@ class Limma(GeneResult, Result):
             adjusted += f", with a correlation of {self.correlation:.2f} within subjects"
         left_out = f"\nLeft out: {counted(self.n_unlabelled, 'sample')} without a label."
         scale = "counts, through TMM and voom" if self.scale == "counts" else self.scale
+        tested = counted(int(self.table["p_value"].count()), f"tested {feature_noun(self.table)}")
         how = _HOW_ADJUSTED[self.adjustment]
         uneven = f"\n{how} permutations=0 gives R's." if how else ""
         return (
-            f"limma's moderated {self.test}: {len(self.genes()):,} of "
-            f"{counted(int(self.table['p_value'].count()), 'tested gene')} at "
+            f"limma's moderated {self.test}: {len(self.genes()):,} of {tested} at "
             f"{self._own_criterion()}.\n"
             f"Effects are {self.direction}{adjusted}; values were taken as {scale}."
             f"{uneven}{left_out if self.n_unlabelled else ''}"

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from microarray.core.errors import InputError, about, counted
+from microarray.core.features import feature_noun
 from microarray.core.options import check_choice, refuse_options
 from microarray.core.results import Result
 from microarray.differential.gene_tests import GeneTests
@@ -133,18 +134,19 @@ class Overabundance(Result):
         if not self.n_lopsided:
             return ""
         return (
-            f"The curve includes {counted(self.n_lopsided, 'gene')} with a low score only because "
-            "one group lacks many of their values. The test does not count those."
+            f"The curve includes {counted(self.n_lopsided, feature_noun(self.tnom))} with a low "
+            "score only because one group lacks many of their values. "
+            "The test does not count those."
         )
 
     def _headline(self) -> str:
-        peak = self.table.iloc[self.threshold]
+        peak, noun = self.table.iloc[self.threshold], feature_noun(self.tnom)
         lines = [
             self.sentence,
             f"{self.target} against {self.others}: at TNoM ≤ {self.threshold}, "
-            f"{counted(int(peak['observed']), 'gene')} where chance gives "
+            f"{counted(int(peak['observed']), noun)} where chance gives "
             f"{about(peak['expected'])} (surprise score {self.surprise:.1f}).",
-            f"{counted(len(self.genes()), 'gene')} at FDR {LEVEL}.",
+            f"{counted(len(self.genes()), noun)} at FDR {LEVEL}.",
         ]
         if self.caveat:
             lines.append(self.caveat)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from microarray.core.arrays import ArrayLike
+from microarray.core.arrays import ArrayLike, Bools, Ints
 from microarray.core.errors import InputError, counted
 from microarray.core.labels import per_sample
 from microarray.core.matrix import Expression, Matrix, as_matrix
@@ -44,6 +44,10 @@ class Presorted(Matrix):
             raise InputError(f"In labellings, {error}.") from None
         return pd.DataFrame(scores, index=index, columns=self.genes, copy=False)
 
+    def take_samples(self, rows: Ints | Bools) -> Matrix:
+        """A plain matrix, since the order is that of all samples."""
+        return Matrix(**_fields(self)).take_samples(rows)
+
     def __repr__(self) -> str:
         n_samples, n_genes = self.values.shape
         return f"Presorted: {counted(n_samples, 'sample')} × {counted(n_genes, 'gene')}"
@@ -65,9 +69,11 @@ def presort(X: Expression) -> Presorted:
     check_size(matrix)
     by_gene = np.array(matrix.values.T, order="C")
     by_gene.flags.writeable = False
-    kept: dict[str, Any] = {field.name: getattr(matrix, field.name) for field in fields(Matrix)}
-    kept["values"] = by_gene.T
-    return Presorted(**kept, sorted=SortedGenes(by_gene))
+    return Presorted(**_fields(matrix) | {"values": by_gene.T}, sorted=SortedGenes(by_gene))
+
+
+def _fields(matrix: Matrix) -> dict[str, Any]:
+    return {field.name: getattr(matrix, field.name) for field in fields(Matrix)}
 
 
 def sorted_genes(matrix: Matrix) -> SortedGenes:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from microarray.core.arrays import Bools, Floats
 from microarray.core.errors import InputError, counted
+from microarray.core.features import feature_noun
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
 from microarray.core.options import check_fraction, refuse_options
@@ -109,7 +110,7 @@ class Sam(GeneResult, Result):
         return beyond_fold_change(run.design, test, criterion.fold_change, run.scale)
 
     def _headline(self) -> str:
-        tested = counted(int(self.table["q_value"].count()), "tested gene")
+        tested = counted(int(self.table["q_value"].count()), f"tested {feature_noun(self.table)}")
         level = "" if math.isnan(self.fdr) else f" at delta {self.delta:.3g} (FDR {self.fdr:.2g})"
         if self.exact and self.permutations < _FEW_PERMUTATIONS and math.isnan(self.fdr):
             level = ": there are too few samples to tell"

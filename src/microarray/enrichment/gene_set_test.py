@@ -106,7 +106,7 @@ class GeneSetTest(Result):
 
     def _preview(self) -> pd.DataFrame:
         found = self.table[self.table["q_value"] <= _FDR]
-        return found.head(5).filter(["n_genes", "direction", "log2_fold_change", "q_value"])
+        return found.head(5).filter(regex="^(n_genes|direction|log2_(fold_change|range)|q_value)$")
 
 
 def gene_set_test(
@@ -178,7 +178,7 @@ def sets_in_fit(
     members = membership(sets, pd.Index(scores["symbol"]), min_size, max_size)
     vectors = gene_vectors(fitted.model, scores["position"].to_numpy(), members.matrix)
     statistic, p = rotation_test(vectors, members.matrix)
-    effects = scores.filter(regex="^log2_fold_change")
+    effects = scores.filter(regex="^log2_")
     means = members.matrix @ effects.fillna(0).to_numpy() / members.sizes[:, None]
     correlation = np.maximum(mean_correlation(vectors, members.matrix), _LEAST_CORRELATION)
     columns = {
@@ -203,7 +203,7 @@ def _gene_scores(fitted: Limma, names: pd.Series) -> pd.DataFrame:
     level = np.zeros(len(p)) if tests_mean else table["average"].to_numpy()
     probes = names.iloc[np.argsort(-level, kind="stable")]
     probes = probes[~np.isnan(p[probes.index])].dropna().drop_duplicates().sort_index()
-    scores = table.iloc[probes.index].filter(regex="^(log2_fold_change.*|statistic|[pq]_value)$")
+    scores = table.iloc[probes.index].filter(regex="^(log2_.*|statistic|[pq]_value)$")
     if fitted.test == "t":
         z = -special.ndtri(scores["p_value"] / 2) * np.sign(scores["statistic"])
     else:

@@ -117,7 +117,7 @@ def ma(
     """
     table, _, found = _listed(result, "average", fdr, fwer, fold_change)
     ax = axes(ax)
-    x, y = table[["average", "log2_fold_change"]].to_numpy(float).T
+    x, y = table[["average", _effect(result)]].to_numpy(float).T
     _mark(ax, x, y, found & (y < 0), found & (y >= 0), result)
     legend_above(ax)
     ax.axhline(0, **GUIDE)
@@ -222,20 +222,22 @@ def _listed(
 
 
 def _effect(result: Any) -> str:
-    return "log_hazard_ratio" if "log_hazard_ratio" in _table(result) else "log2_fold_change"
+    others = (name for name in ("log_hazard_ratio", "log2_range") if name in _table(result))
+    return next(others, "log2_fold_change")
 
 
 def _change_label(result: Any) -> str:
     if _effect(result) == "log_hazard_ratio":
         return "log hazard ratio\n(above 0: more of the gene, earlier events)"
+    if not _has_sign(result):
+        return "log2 range (highest minus lowest)"
     is_table = isinstance(result, pd.DataFrame)
     direction = result.attrs.get("direction") if is_table else getattr(result, "direction", None)
     return "log2 fold change" + (f"\n({wrapped(direction, 48)})" if direction else "")
 
 
 def _has_sign(result: Any) -> bool:
-    """An F test's fold change is the highest group less the lowest."""
-    return getattr(getattr(result, "limma", result), "test", "t") != "F"
+    return _effect(result) != "log2_range"
 
 
 def _mark(ax: Axes, x: Floats, y: Floats, down: Bools, up: Bools, result: Tested) -> None:

@@ -22,6 +22,7 @@ _MAIN = {
     "symbol": "Symbol",
     "gene": "Gene",
     "log2_fold_change": "log2 fold change",
+    "log2_range": "log2 range",
     "log_hazard_ratio": "log hazard ratio",
     "q_value": "q",
     "fwer": "FWER",

@@ -5,18 +5,28 @@ from typing import Any
 
 import pandas as pd
 
+from microarray.core.errors import counted
+from microarray.core.features import counted_features, feature_noun
 from microarray.differential.compare_result import MethodComparison
 from microarray.differential.findings import Criterion
 from microarray.report.content import annotated
 from microarray.report.setting import Setting
 
 _PERMUTED = "permutations of the design (Winkler et al. 2014)"
-_LISTED_BY = {
-    ("limma", "FDR"): "adjusting limma's p-values (Benjamini and Hochberg 1995)",
-    ("limma", "FWER"): "adjusting limma's p-values (Holm 1979)",
-    ("SAM", "FDR"): "SAM, which estimates that rate from permutations",
-    ("permuted limma", "FDR"): f"limma's statistic against {_PERMUTED}",
-    ("permuted limma", "FWER"): f"step-down maxT (Westfall and Young 1993) over {_PERMUTED}",
+_LISTED_BY = {  # for the FDR, and for the FWER
+    "limma": (
+        "adjusting limma's p-values (Benjamini and Hochberg 1995)",
+        "adjusting limma's p-values (Holm 1979)",
+    ),
+    "permutations": (
+        f"limma's statistic against {_PERMUTED}",
+        f"step-down maxT (Westfall and Young 1993) over {_PERMUTED}",
+    ),
+    "SAM": ("SAM, which estimates that rate from permutations",) * 2,
+    "TNoM": (
+        "adjusting TNoM's exact p-values (Ben-Dor et al. 2000; Benjamini and Hochberg 1995)",
+        "adjusting TNoM's exact p-values (Ben-Dor et al. 2000; Holm 1979)",
+    ),
 }
 
 
@@ -32,6 +42,7 @@ def summary_of(result: MethodComparison) -> dict[str, Any]:
     found = result.genes()
     return {
         "method": result.method,
+        "limma_adjustment": result.limma.adjustment,
         "direction": result.direction,
         "adjusted_for": result.limma.adjusted_for,
         "n_significant": len(found),
@@ -56,6 +67,13 @@ def lists_by_method(result: MethodComparison) -> pd.DataFrame:
     return q.set_axis(["limma", "SAM", "TNoM"], axis=1).dropna(axis=1, how="all") <= result.fdr
 
 
+def count_of(result: MethodComparison, *verb: str) -> str:
+    """The length of the list, which is never a bare 0 if it was withheld."""
+    if result.n_withheld:
+        return f"{counted(result.n_withheld, feature_noun(result.table))} withheld"
+    return counted_features(result.table, result.listed(), *verb)
+
+
 def first_genes(found: pd.DataFrame) -> str:
     """The first three findings, by symbol where they have one."""
     best = found.head(3)
@@ -72,7 +90,9 @@ def level_in_words(criterion: Criterion) -> str:
 
 def listed_by(result: MethodComparison) -> str:
     """How the error rate was held, for a paragraph of methods."""
-    return _LISTED_BY[result.method, result.criterion.error_rate]
+    is_permuted = (result.method, result.limma.adjustment) == ("limma", "permutations")
+    ways = _LISTED_BY["permutations" if is_permuted else result.method]
+    return ways[result.criterion.error_rate == "FWER"]
 
 
 def for_figures(result: MethodComparison) -> MethodComparison:

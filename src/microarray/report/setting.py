@@ -15,7 +15,7 @@ from microarray.core.errors import InputError
 from microarray.core.labels import Labels, as_study, per_sample
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.parallel import waiting
-from microarray.differential.compare import compare, compare_each
+from microarray.differential.compare import check_method, compare
 from microarray.differential.compare_result import MethodComparison, beyond_in_any, protected
 from microarray.differential.contrasts import Contrasts
 from microarray.differential.findings import Criterion
@@ -46,6 +46,7 @@ class Setting:
     run: Run
     show: tuple[str, ...] = ()
     criterion: Criterion = field(default_factory=Criterion)
+    method: str = "limma"  # whose list of genes is presented
     permutations: int = 10_000
     gene_sets: GeneSetChoice = field(default_factory=GeneSetChoice)
 
@@ -90,11 +91,14 @@ class Setting:
             raise InputError("--event needs --survival TIME EVENT.")
         else:
             needs_group |= {"pair", "subject", "covariates"}
-        if self.model is None and needs_group & set(options.stated):
+        if self.model is None and (needs_group & set(options.stated) or self.method != "limma"):
             raise InputError(
-                "A reference, contrast, pair, subject or covariate needs a group to compare."
+                "A method, reference, contrast, pair, subject or covariate needs a group to "
+                "compare."
             )
         tested = [] if self.model is None else self.contrast_models.values() or [self.model]
+        for model in tested:
+            check_method(self.method, model)
         if self.criterion.fold_change is not None and any(model.n_tested > 1 for model in tested):
             raise InputError(
                 "A fold change is one difference, but this is an F test of several. Name the "
@@ -274,9 +278,9 @@ class Setting:
         """The one comparison or, of several contrasts, the overall test."""
         assert self.model is not None
         if self.criterion.fold_change is None or self.model.n_tested == 1:
-            return compare(self.model, self.unfloored, self.criterion, **self.run)
+            return compare(self.model, self.unfloored, self.criterion, self.method, **self.run)
         any_size = replace(self.criterion, fold_change=None)
-        overall = compare(self.model, self.unfloored, any_size, **self.run)
+        overall = compare(self.model, self.unfloored, any_size, self.method, **self.run)
         return beyond_in_any(overall, self._each_contrast)
 
     @cached_property
@@ -289,7 +293,8 @@ class Setting:
 
     @cached_property
     def _each_contrast(self) -> Contrasts[MethodComparison]:
-        return compare_each(self.contrast_models, self.unfloored, self.criterion, **self.run)
+        given, models = (self.unfloored, self.criterion, self.method), self.contrast_models
+        return Contrasts({name: compare(models[name], *given, **self.run) for name in models})
 
     @cached_property
     def abundance(self) -> Overabundance:

@@ -85,7 +85,7 @@ class Analysis(Result):
         """The first ten findings, in brief; empty if there are none."""
         for name in "genes", "survival":
             if name in self.sections and (genes := self.sections[name].gene_table) is not None:
-                effects = "log2_fold_change", "higher_in", "log_hazard_ratio"
+                effects = "log2_fold_change", "log2_range", "higher_in", "log_hazard_ratio"
                 columns = ["symbol", *effects, self.setting.criterion.column, "tnom"]
                 return genes.findings.head(10).filter(columns)
         return pd.DataFrame()
@@ -225,6 +225,7 @@ def analyze(
     survival: tuple[str, str] | None = None,
     event_value: Hashable | None = None,
     show: str | Sequence[str] = (),
+    method: str = "limma",
     fdr: float | None = None,
     fwer: float | None = None,
     fold_change: float | None = None,
@@ -262,6 +263,8 @@ def analyze(
     show : str or list of str
         Further sample columns for the figures. A column that no argument names is never shown
         sample by sample, since the page is made to be sent on.
+    method : {"limma", "sam", "tnom"}
+        Whose list of genes is presented, as in `compare_methods`.
     fdr, fwer : float, optional
         The gene list's false discovery rate (by default 0.05), or its family-wise error rate.
     fold_change : float, optional
@@ -318,7 +321,7 @@ def analyze(
     criterion = Criterion().given(fdr, fwer, fold_change)
     seed = check_count(rng, "rng", least=0) if isinstance(rng, Integral) else root_seed(rng)
     run = Run(rng=seed, n_jobs=n_jobs, progress=progress)
-    others = {"show": show, "criterion": criterion, "permutations": permutations}
+    others = {"show": show, "criterion": criterion, "method": method, "permutations": permutations}
     setting = Setting.of(given_data, options, preparation, run, gene_sets=choice, **others)
     is_clipped = preparation and (preparation.floor, preparation.ceiling) != (None, None)
     if is_clipped and setting.prepared.scale in COUNTS and setting.design:
@@ -339,6 +342,7 @@ def analyze(
             answer = f"{sections[name].answer} Mind that the groups follow {listed(columns)}."
             sections[name] = replace(sections[name], answer=answer)
     given = options.stated | {"show": show or None, "permutations": permutations}
+    given |= {"method": None if method == "limma" else method}
     given |= {"fdr": fdr, "fwer": fwer, "fold_change": fold_change} | choice.arguments
     given |= {"preparation": preparation, "only": names, "rng": seed}
     arguments = ", ".join(f"{key}={value!r}" for key, value in given.items() if value is not None)

@@ -19,43 +19,66 @@ def study(*sizes, hits=10, seed=0, n_genes=200):
 
 
 @pytest.mark.parametrize(
-    ("sizes", "options", "method", "noted"),
+    ("sizes", "options", "adjustment", "noted"),
     [
-        ((10, 10), {}, "limma", set()),
-        ((2, 2), {}, "limma", {"SAM", "TNoM"}),
-        ((3, 3), {}, "limma", {"SAM", "TNoM"}),
-        ((2, 4), {}, "limma", {"limma", "SAM", "TNoM"}),
-        ((6, 6, 6), {}, "limma", set()),
-        ((8, 8), {"pair": "pair"}, "limma", {"fold change", "TNoM"}),
-        ((6, 6, 6), {"pair": "pair"}, "limma", {"fold change", "SAM", "TNoM"}),
-        ((8, 8, 8), {"pair": "pair", "contrast": ("b", "c")}, "limma", {"fold change", "TNoM"}),
-        ((10, 10), {"covariates": ["age"]}, "limma", {"fold change", "SAM", "TNoM"}),
-        ((40, 4), {}, "SAM", {"limma"}),
-        ((30, 4, 30), {}, "SAM", {"limma"}),
-        ((30, 4, 1), {"contrast": ("b", "a")}, "SAM", {"limma"}),
+        ((10, 10), {}, "BH", set()),
+        ((2, 2), {}, "BH", {"SAM", "TNoM"}),
+        ((3, 3), {}, "BH", {"SAM", "TNoM"}),
+        ((2, 4), {}, "checked BH", {"SAM", "TNoM"}),
+        ((6, 6, 6), {}, "BH", set()),
+        ((8, 8), {"pair": "pair"}, "BH", {"fold change", "TNoM"}),
+        ((6, 6, 6), {"pair": "pair"}, "BH", {"fold change", "SAM", "TNoM"}),
+        ((8, 8, 8), {"pair": "pair", "contrast": ("b", "c")}, "BH", {"fold change", "TNoM"}),
+        ((10, 10), {"covariates": ["age"]}, "BH", {"fold change", "SAM", "TNoM"}),
+        ((40, 4), {}, "permutations", set()),
+        ((30, 4, 30), {}, "permutations", {"SAM", "TNoM"}),
+        ((30, 4, 1), {"contrast": ("b", "a")}, "permutations", {"SAM", "TNoM"}),
         (
             (40, 4),
             {"covariates": ["age"]},
-            "permuted limma",
-            {"fold change", "limma", "SAM", "TNoM"},
+            "permutations",
+            {"fold change", "SAM", "TNoM"},
         ),
-        ((3, 3, 40), {"contrast": ("b", "a")}, "permuted limma", {"limma", "SAM", "TNoM"}),
+        ((3, 3, 40), {"contrast": ("b", "a")}, "permutations", {"SAM", "TNoM"}),
         (
             (20, 4, 20),
             {"contrast": {"b": 1, "a": -0.5, "c": -0.5}},
-            "permuted limma",
-            {"limma", "SAM", "TNoM"},
+            "permutations",
+            {"SAM", "TNoM"},
         ),
     ],
 )
-def test_each_design_gets_its_method_and_its_genes(sizes, options, method, noted):
+def test_each_design_gets_limmas_list_and_its_genes(sizes, options, adjustment, noted):
     result = compare_methods(study(*sizes), "y", rng=0, **options)
-    assert (result.method, set(result.notes)) == (method, noted)
+    assert (result.method, result.limma.adjustment) == ("limma", adjustment)
+    assert set(result.notes) == noted
     assert set(result.genes().index[:10]) == set(range(10))
     assert len(result.genes()) <= 13
     assert (result.table["higher_in"][:10] == "b").all()
     assert not result.too_small
-    assert compare_methods(study(*sizes, hits=0), "y", rng=0, **options).method == method
+    assert compare_methods(study(*sizes, hits=0), "y", rng=0, **options).method == "limma"
+
+
+@pytest.mark.parametrize("method", ["SAM", "TNoM"])
+def test_another_method_gives_the_list_unless_it_cannot_adjust(method):
+    data = study(8, 20)
+    result = compare_methods(data, "y", method=method.lower(), rng=0)
+    assert result.method == method
+    assert_array_equal(result.table["q_value"], result.table[f"{method.lower()}_q_value"])
+    assert set(range(10)) <= set(result.genes(fwer=0.05, fold_change=2).index)
+    with pytest.raises(ma.InputError, match=f"{method} can't adjust for age"):
+        compare_methods(data, "y", method=method, covariates=["age"])
+    with pytest.raises(ma.InputError, match="only compares groups"):
+        compare_methods(data, "age", method=method)
+
+
+def test_an_f_tests_range_is_not_called_a_fold_change():
+    data = study(5, 5, 5)
+    data.X.loc[data.samples["y"] == "b", 0] -= 10
+    for result in compare_methods(data, "y", rng=0), ma.limma(data, "y"), ma.fold_change(data, "y"):
+        assert "log2_fold_change" not in result.table
+        assert result.table["log2_range"][0] == pytest.approx(6, abs=0.6)
+    assert "range" in ma.plot.volcano(ma.limma(data, "y")).get_xlabel()
 
 
 def test_columns_are_each_methods_own():

@@ -41,7 +41,7 @@ def test_f_test_gives_each_groups_change():
     means = INCOMPLETE.groupby(SAMPLES["three"]).mean()
     table = ma.limma(DATA, "three").table
     assert_allclose(table["log2_fold_change_w"], means.loc["w"] - means.loc["u"], atol=1e-12)
-    assert_allclose(table["log2_fold_change"], means.max() - means.min(), atol=1e-12)
+    assert_allclose(table["log2_range"], means.max() - means.min(), atol=1e-12)
 
 
 def test_numbers_are_names_where_they_repeat():

@@ -1,4 +1,4 @@
-"""limma's q-values on uneven designs, which come from permutations."""
+"""limma's q-values on unbalanced designs, which come from permutations."""
 
 import itertools
 import pickle
@@ -38,6 +38,13 @@ def f_by_definition(nuisance, tested, X, weights):
     return (without - within) / tested.shape[1] / posterior
 
 
+def ratio_by_definition(nuisance, tested, noise):
+    """The sandwich variance of the tested coefficients, against the pooled one."""
+    inverse = np.linalg.pinv(np.hstack([nuisance, tested]))[nuisance.shape[1] :]
+    ratios = np.linalg.solve(inverse @ inverse.T, (inverse * noise) @ inverse.T)
+    return max(1, np.linalg.eigvals(ratios).real.max())
+
+
 @pytest.mark.parametrize("sizes", [(12, 2), (12, 2, 3, 4)])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_permuted_statistics_equal_a_refit(sizes, weighted):
@@ -51,12 +58,13 @@ def test_permuted_statistics_equal_a_refit(sizes, weighted):
     cells = weights if weighted else np.ones(X.shape)
     drawn = np.array([fit.null.codes, *(rng.permutation(fit.null.codes) for _ in range(5))])
     expected = np.array([f_by_definition(nuisance, fit.null.rows[c], X, cells) for c in drawn])
+    expected /= [[ratio_by_definition(nuisance, fit.null.rows[c], fit.null.noise)] for c in drawn]
     f = fit.null.moderated_f(drawn)[0]
     whole = ~np.isnan(f).any(axis=1)  # Else a gene has lost a group, and with it its df.
     assert whole.sum() > 3
     assert_allclose(f[whole], expected[whole], rtol=1e-7)
     own = fit.table["statistic"] ** (2 if fit.test == "t" else 1)
-    assert_allclose(f[0], own, rtol=1e-7)
+    assert_allclose(f[0], own / fit.variance_ratio, rtol=1e-7)
 
 
 def test_a_fold_change_is_taken_off_before_permuting():
@@ -77,6 +85,7 @@ def test_adjusted_p_values_equal_a_count_over_all_permutations():
     fit, ones = ma.limma(X, y, scale="log2"), np.ones(X.shape)
     splits = [np.isin(np.arange(11), two) for two in itertools.combinations(range(11), 2)]
     null = np.array([f_by_definition(ones[:, :1], split[:, None], X, ones) for split in splits])
+    null /= [[ratio_by_definition(ones[:, :1], split[:, None], fit.null.noise)] for split in splits]
     real = null[-1]
     rates = np.array([np.sum(null >= f) / len(splits) / np.sum(real >= f) for f in real])
     assert_allclose(fit.table["q_value"], [min(1, rates[real <= f].min()) for f in real])
@@ -107,6 +116,37 @@ def test_a_design_matrix_is_judged_as_its_groups_are(contrast):
         X, y = skewed(sizes)
         design = pd.get_dummies(y).to_numpy(float) + [[1, 0, 0]] * (y[:, None] > 0)
         assert ma.limma(X, design=design, contrast=contrast, scale="log2").adjustment == adjustment
+
+
+def noisier_small_group(sizes, seed, sd=2):
+    rng = np.random.default_rng(seed)
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    noise = rng.normal(size=(len(y), 300)) * np.where(y == 0, sd, 1)[:, None]
+    return 7 + 0.3 * noise * np.sqrt(8 / rng.chisquare(8, 300)), y
+
+
+def test_the_variance_ratio_is_welchs_over_students():
+    X, y = noisier_small_group((5, 20), 0)
+    ratio = (4 / 5 + 1 / 20) / ((4 * 4 + 19) / 23 * (1 / 5 + 1 / 20))
+    assert ma.limma(X, y, permutations=9).variance_ratio == pytest.approx(ratio, rel=0.05)
+    weights = np.where(y == 0, 0.25, 1)
+    assert ma.limma(X, y, permutations=9, weights=weights).variance_ratio < 1.05
+    X[np.random.default_rng(0).random(X.shape) < 0.1] = np.nan
+    assert ma.limma(X, y, permutations=9).variance_ratio == pytest.approx(ratio, rel=0.1)
+    assert ma.limma(*noisier_small_group((9, 9), 0)).adjustment == "BH"
+
+
+@pytest.mark.parametrize("sizes", [(5, 35), (10, 22), (3, 5), (5, 15, 15)])
+def test_the_fdr_holds_where_the_smaller_group_is_the_noisier(sizes):
+    is_true, outcomes = np.arange(300) < 30, []
+    for seed in range(30):
+        X, y = noisier_small_group(sizes, seed)
+        fit = ma.limma(X + 2.5 * np.outer(y == 0, is_true), y, scale="log2", permutations=200)
+        lists = fit.listed(), ma.adjust(fit.table["p_value"]).to_numpy() <= 0.05
+        outcomes.append([*(np.mean(~is_true[found]) for found in lists), lists[0][:30].mean()])
+    false_share, pooled_false_share, power = np.mean(outcomes, axis=0)
+    assert false_share <= 0.1 < pooled_false_share
+    assert power > 0.8
 
 
 def test_a_strict_level_gets_enough_permutations():

@@ -123,7 +123,7 @@ def test_pairs_that_nobody_asked_for_need_an_overall_finding():
     assert "a single contrast can see more" in asked.summary["genes"]["answer"]
     assert unasked.contrasts["b - a"].genes().empty
     assert not unasked.tables["genes_b_vs_a"]["significant"].any()
-    assert "b - a would list 1" in unasked.summary["genes"]["answer"]
+    assert "b - a, 1 gene withheld" in unasked.summary["genes"]["answer"]
 
 
 @pytest.mark.parametrize(("sizes", "paper"), [((10, 10), "Holm"), ((30, 6), "Westfall")])
@@ -157,3 +157,37 @@ def test_min_fold_points_to_the_fold_change():
     assert "analyze's --fold-change" in " ".join(
         CliRunner().invoke(main, ["analyze", "--help"]).output.split()
     )
+
+
+def test_a_contrast_with_a_withheld_gene_does_not_show_a_bare_zero():
+    data = made_study((3, 3, 3), effect=0, labels=list("abc"))
+    data.X.iloc[[3, 4, 5], 0] += 7
+    rng = np.random.default_rng(0)
+    for gene in range(10, 100, 2):  # other groupings, each with stronger genes
+        data.X.iloc[:, gene : gene + 2] += 15 * rng.permutation(np.arange(9) // 3)[:, None]
+    data.X.iloc[6:, 1] += 60
+    analysis = genes_of(data, contrast="pairwise")
+    assert analysis.contrasts["b - a"].n_withheld
+    section = analysis.sections["genes"]
+    assert re.search(r"b - a, \d+ genes? withheld", section.answer)
+    assert section.shown[0][0].loc["b - a", "listed"].endswith("withheld")
+
+
+def test_probe_sets_are_not_called_genes():
+    analysis = ma.analyze(ma.datasets.chiaretti(), "class", only="genes")
+    found = analysis["genes"].genes()
+    words = f"{len(found):,} probe sets, of {found['symbol'].nunique():,} genes, differ at"
+    assert analysis.summary["genes"]["answer"].startswith(words)
+
+
+def test_a_batch_does_not_change_the_method_and_an_option_does(tmp_path):
+    data = made_study((6, 30), n_genes=60)
+    data.samples["day"] = ["Mon", "Tue"] * 18
+    assert genes_of(data)["genes"].method == genes_of(data, batch="day")["genes"].method == "limma"
+    options = ["--group", "group", "--only", "genes", "--out", str(tmp_path / "out")]
+    command = ["analyze", *write_study(tmp_path, data), *options, "--method", "SAM"]
+    assert "(SAM)" in CliRunner().invoke(main, command).output
+    table = pd.read_csv(tmp_path / "out/genes.tsv", sep="\t")
+    assert_allclose(table["q_value"], table["sam_q_value"])
+    refusal = CliRunner().invoke(main, [*command, "--batch", "day"])
+    assert "SAM can't adjust for day" in refusal.output

@@ -161,11 +161,11 @@ def test_a_group_keeps_its_colour_among_the_labels_of_another_column():
     assert len({*groups.values(), *subtypes.values()}) == 4
 
 
-@pytest.mark.parametrize(("sizes", "method"), [((10, 10), "limma"), ((5, 40), "SAM")])
-def test_methods_cite_the_correction_only_where_it_made_the_list(sizes, method):
+@pytest.mark.parametrize(("sizes", "adjustment"), [((10, 10), "BH"), ((5, 40), "permutations")])
+def test_methods_cite_the_correction_only_where_it_made_the_list(sizes, adjustment):
     section = ma.analyze(made_study(sizes), "group", only="genes").sections["genes"]
-    assert section.result.method == method
-    assert ("Benjamini" in section.methods) == (method == "limma")
+    assert (section.result.method, section.result.limma.adjustment) == ("limma", adjustment)
+    assert ("Benjamini" in section.methods) == (adjustment == "BH")
 
 
 def test_workbook_keeps_names_as_text_and_splits_long_tables(tmp_path, monkeypatch):

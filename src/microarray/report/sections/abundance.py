@@ -3,7 +3,9 @@
 import pandas as pd
 
 from microarray.core.errors import InputError, about, counted, listed
+from microarray.core.features import feature_noun
 from microarray.report.content import NO_GROUPS, WIDE, Picture, Section, later, not_applicable
+from microarray.report.gene_lists import count_of
 from microarray.report.setting import Setting
 
 TABLES = ["overabundance"]
@@ -21,11 +23,11 @@ def build(setting: Setting) -> Section:
     if (subject := setting.subject_column) is not None:
         blocks += f", on the mean of each {subject}'s samples in a group, keeping each whole"
     answer = _answer(setting)
-    peak = result.table.iloc[result.threshold]
+    peak, noun = result.table.iloc[result.threshold], feature_noun(result.tnom)
     paragraphs = [
         "A gene's TNoM score is the number of samples that its best single threshold puts in the "
         f"wrong group. For {result.target} against {result.others}, the excess is most surprising "
-        f"at a score of {result.threshold} or less: {counted(int(peak['observed']), 'gene')}, "
+        f"at a score of {result.threshold} or less: {counted(int(peak['observed']), noun)}, "
         f"where chance would give {about(peak['expected'])}. Genes go up and down together, so the "
         f"surprise is only a score. The p-value comes from shuffling the labels{blocks}."
     ]
@@ -80,7 +82,7 @@ def _answer(setting: Setting) -> str:
     lists = (own for own in (setting.comparison, *setting.contrasts.values()) if own.listed().any())
     if (found := next(lists, None)) is None:
         return result.sentence
-    p, genes = f"permutation p = {result.p_value:.2g}", counted(int(found.listed().sum()), "gene")
+    p, genes = f"permutation p = {result.p_value:.2g}", count_of(found)
     if setting.adjusted_for:
         # Differences between patients or batches can hide from TNoM what an adjusted test sees.
         return (

@@ -11,6 +11,7 @@ from microarray.differential.compare_result import MethodComparison
 from microarray.differential.contrasts import Contrasts
 from microarray.report.content import HALF, WIDE, Picture, Section, later
 from microarray.report.gene_lists import (
+    count_of,
     first_genes,
     for_figures,
     level_in_words,
@@ -72,23 +73,18 @@ def _overall(section: Section, setting: Setting) -> str:
 
 
 def _answer(results: Contrasts[MethodComparison]) -> str:
-    counts = pd.Series({name: int(own.listed().sum()) for name, own in results.items()})
-    if not counts.any():
-        withheld = {name: own.n_withheld for name, own in results.items() if own.n_withheld}
-        if not withheld:
-            return f"None of the {counted(len(counts), 'contrast')} lists a gene."
-        best = max(withheld, key=withheld.__getitem__)
-        return (
-            f"No contrast presents genes. {best} would list {withheld[best]:,}, but among "
-            f"{len(counts)} contrasts that may well be chance."
-        )
-    if len(counts) <= _MOST_IN_ANSWER:
-        each = (f"{name}, {counted(count, 'gene')}" for name, count in counts.items())
-        return f"By contrast: {'; '.join(each)}."
-    return (
-        f"Of {len(counts)} contrasts, {(counts > 0).sum()} list genes, and {counts.idxmax()} the "
-        f"most: {counts.max():,}."
-    )
+    counts = pd.Series({name: int(result.listed().sum()) for name, result in results.items()})
+    withheld = [f"{name}, {count_of(r)}" for name, r in results.items() if r.n_withheld]
+    chance = " A list is withheld where chance could have given it." if withheld else ""
+    if not counts.any() and not withheld:
+        return f"None of the {counted(len(counts), 'contrast')} lists a gene."
+    if counts.any() and len(counts) <= _MOST_IN_ANSWER:
+        each = (f"{name}, {count_of(result)}" for name, result in results.items())
+        return f"By contrast: {'; '.join(each)}.{chance}"
+    most = counts.idxmax()
+    longest = [f"the longest is {most}, {count_of(results[str(most)])}"] if counts.any() else []
+    parts = f"Contrasts with a list: {(counts > 0).sum()} of {len(counts)}", *longest
+    return f"{'; '.join([*parts, *withheld[:_MOST_IN_ANSWER]])}.{chance}"
 
 
 def _paragraph(setting: Setting) -> str:
@@ -115,7 +111,7 @@ def _methods(setting: Setting) -> str:
     )
     provided = "" if setting.options.contrast else ", provided that the overall test listed genes"
     return (
-        f"{which} were tested in the same model by the moderated t, and each was given a list at "
+        f"{which} were tested in the same model, and each was given a list at "
         f"that level by {ways}{provided}."
     )
 
@@ -125,11 +121,10 @@ def _overview(results: Contrasts[MethodComparison], stems: dict[str, str]) -> pd
     for name, own in results.items():
         found = own.genes()
         rows[name] = {
-            "genes": len(found),
+            "listed": count_of(own),
             "up": int((found["log2_fold_change"] > 0).sum()),
             "down": int((found["log2_fold_change"] < 0).sum()),
             "first": first_genes(found),
-            "listed by": own.method,
             "file": f"genes_{stems[name]}.tsv",
         }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("contrast")

@@ -9,10 +9,12 @@ import pandas as pd
 
 from microarray.core.arrays import Ints
 from microarray.core.errors import counted
+from microarray.core.features import feature_noun
 from microarray.differential.compare_result import MethodComparison
 from microarray.plot.sizes import gene_grid_size, heatmap_size
 from microarray.report.content import HALF, NO_GROUPS, WIDE, GeneTable, Picture, Section, later
 from microarray.report.gene_lists import (
+    count_of,
     directions,
     first_genes,
     for_figures,
@@ -43,7 +45,13 @@ def build(setting: Setting) -> Section:
     table = table_of(setting.comparison, setting)
     result = replace(setting.comparison, table=table)
     found, agreement = result.genes(), _agreement(result)
-    paragraphs = [f"Fold changes are {result.direction}, in log2. {result.reason}"]
+    effect = "Fold changes are" if result.limma.test == "t" else "The range, which has no sign, is"
+    told = (
+        result.direction
+        if result.limma.test == "t"
+        else "the highest fitted value minus the lowest"
+    )
+    paragraphs = [f"{result.reason} {effect} {told}, in log2."]
     paragraphs += [f"On {method}: {note}" for method, note in result.notes.items()]
     if result.limma.correlation is not None:
         paragraphs.append(_subjects(setting, result))
@@ -76,42 +84,27 @@ def _answer(result: MethodComparison, found: pd.DataFrame) -> str:
         level = f"by more than {ratio:g}-fold {level}"
     if result.n_withheld and result.limma.null is not None:
         return (
-            f"No gene is presented as a finding. By limma, {counted(result.n_withheld, 'gene')} "
-            f"would differ {level}, but the list is withheld: "
-            f"{result.limma.null.check.p_value:.0%} of shuffled labels give one as strong."
+            f"No gene is presented as a finding. By limma, "
+            f"{counted(result.n_withheld, feature_noun(result.table))} would differ {level}, but "
+            f"the list is withheld: {result.limma.null.check.p_value:.0%} of shuffled labels give "
+            "one as strong."
         )
     if found.empty and result.too_small:
         return f"Too few samples to tell: no gene differs {level}, which says little in this study."
+    level, tested = f"{level} ({result.method})", f"The test is for {result.direction}."
+    has_sides = result.sides.notna().any()  # as a slope, an interaction or a curve has not
     if found.empty:
-        tested = f" The test is for {result.direction}." if result.sides.isna().all() else ""
-        return f"No gene differs {level} ({result.method}).{tested}"
-    if result.sides.isna().all():
-        return _answer_without_sides(result, found, level)
-    two_sides = len(result.sides.cat.categories) == 2
-    ways = [
-        f"{n:,} {'higher' if two_sides else 'highest'} in {side}"
-        for side, n in directions(found).items()
-    ]
-    return (
-        f"{counted(len(found), 'gene differs', 'genes differ')} {level} ({result.method}): "
-        f"{', '.join(ways)}. {_first_in_list(found)}"
-    )
-
-
-def _answer_without_sides(result: MethodComparison, found: pd.DataFrame, level: str) -> str:
-    """For a slope, an interaction or a curve."""
-    signs = ""
-    if result.limma.test == "t":
-        rising = int((found["log2_fold_change"] > 0).sum())
-        signs = f": it is positive in {rising:,} and negative in {len(found) - rising:,}"
-    return (
-        f"The test is for {result.direction}. {counted(len(found), 'gene shows', 'genes show')} it "
-        f"{level} ({result.method}){signs}. {_first_in_list(found)}"
-    )
-
-
-def _first_in_list(found: pd.DataFrame) -> str:
-    return f"First in the list: {first_genes(found)}."
+        return f"No gene differs {level}." + ("" if has_sides else f" {tested}")
+    if has_sides:
+        high = "higher" if len(result.sides.cat.categories) == 2 else "highest"
+        ways = ", ".join(f"{n:,} {high} in {side}" for side, n in directions(found).items())
+        answer = f"{count_of(result, 'differs', 'differ')} {level}: {ways}"
+    else:
+        answer = f"{tested} {count_of(result, 'shows', 'show')} it {level}"
+        if result.limma.test == "t":
+            rising = int((found["log2_fold_change"] > 0).sum())
+            answer += f": it is positive in {rising:,} and negative in {len(found) - rising:,}"
+    return f"{answer}. First in the list: {first_genes(found)}."
 
 
 def _subjects(setting: Setting, result: MethodComparison) -> str:
@@ -124,25 +117,34 @@ def _subjects(setting: Setting, result: MethodComparison) -> str:
 
 def _methods(setting: Setting, result: MethodComparison) -> str:
     adjusted = ", ".join(result.limma.adjusted_for)
+    tested = "any difference between the groups" if result.sides.nunique() > 2 else result.direction
     sentences = [
         f"A linear model, {setting.options.formula}, was fitted to each gene."
         if setting.options.formula
         else "",
-        f"Genes were tested for {result.direction} by limma's moderated {result.limma.test} (Smyth "
+        f"Genes were tested for {tested} by limma's moderated {result.limma.test} (Smyth "
         f"2004){f', adjusted for {adjusted}' if adjusted else ''}"
         f"{'' if result.sam is None else ', and by SAM (Tusher et al. 2001)'}.",
         "" if result.limma.correlation is None else _subjects(setting, result),
+        "" if result.limma.variance_ratio == 1 else _noisier(result.limma.variance_ratio),
         "" if result.criterion.fold_change is None else _treat(result),
         f"Genes were listed {level_in_words(result.criterion)} by {listed_by(result)}.",
     ]
     return " ".join(filter(None, sentences))
 
 
+def _noisier(ratio: float) -> str:
+    return (
+        f"For limma's q-values, variances were multiplied by {ratio:.2f}, the genes' mean ratio of "
+        "the effect's heteroscedasticity-consistent variance to its pooled one."
+    )
+
+
 def _treat(result: MethodComparison) -> str:
-    test = f"limma tested for a change of more than {result.criterion.fold_change:g}-fold"
+    test = f"The test was for a change of more than {result.criterion.fold_change:g}-fold"
     if result.limma.test == "F":
         test += " in any contrast, with Bonferroni's correction for their number"
-    return f"For the list, {test} (McCarthy and Smyth 2009)."
+    return f"{test} (McCarthy and Smyth 2009)."
 
 
 def _on_min_fold(setting: Setting) -> str:
@@ -221,11 +223,12 @@ def _listed_pictures(setting: Setting, listed: Ints) -> list[Picture]:
         if name not in (setting.options.group, setting.subject_column)
     ]
     n_mapped, n_in_grid = len(first.genes), min(len(listed), _IN_GRID)
+    noun = feature_noun(setting.dataset.genes)
     width, height = heatmap_size(n_mapped, int(sides.count()), 1 + len(bars))
     return [
         Picture(
             "listed_heatmap",
-            f"The first {counted(n_mapped, 'gene')} of the list, as z-scores: red is above the "
+            f"The first {counted(n_mapped, noun)} of the list, as z-scores: red is above the "
             "gene's mean, and blue below. They were chosen for separating the groups, so that "
             "they do is no further evidence.",
             (min(width, WIDE[0]), height - 0.8),
@@ -233,7 +236,7 @@ def _listed_pictures(setting: Setting, listed: Ints) -> list[Picture]:
         ),
         Picture(
             "top_genes",
-            f"The first {counted(n_in_grid, 'gene')}: each dot is a sample, and each bar a median.",
+            f"The first {counted(n_in_grid, noun)}: each dot is a sample, and each bar a median.",
             gene_grid_size(n_in_grid, sides.cat.categories),
             later("gene_grid", first, sides, top=_IN_GRID),
         ),

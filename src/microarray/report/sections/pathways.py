@@ -149,8 +149,8 @@ def _folded(table: pd.DataFrame) -> pd.DataFrame:
     """For the page: the first sets that are no near copies, each with those that are."""
     copies = table.groupby("similar_to").groups
     shown = table[table["similar_to"].isna()].head(_MOST_ROWS)
-    columns = ["n_genes", "direction", "log2_fold_change", "q_value", "standout", "significant"]
-    shown = shown.filter([*columns, "driving_genes"])
+    columns = ["n_genes", "direction", "log2_fold_change", "log2_range", "q_value", "standout"]
+    shown = shown.filter([*columns, "significant", "driving_genes"])
     return shown.assign(near_copies=shown.index.to_series().map(lambda n: [*copies.get(n, ())]))
 
 
