@@ -26,6 +26,7 @@ from microarray.report.gene_lists import (
 )
 from microarray.report.sample_size import sample_sizes
 from microarray.report.sections.contrasts import with_contrasts
+from microarray.report.sections.data import effect_of_normalisation
 from microarray.report.setting import Setting
 
 TABLES = ["genes", "listed_genes", "genes_*_vs_*", "agreement"]
@@ -75,7 +76,10 @@ def build(setting: Setting) -> Section:
         result=result,
     )
     section = with_contrasts(section, setting)
-    return replace(section, answer=section.answer + _turning_round(setting) + _on_min_fold(setting))
+    remarks = effect_of_normalisation(setting), _turning_round(setting), _on_min_fold(setting)
+    return replace(
+        section, answer=" ".join(filter(None, [section.answer, *map(str.strip, remarks)]))
+    )
 
 
 def _answer(result: MethodComparison, found: pd.DataFrame) -> str:
