@@ -31,8 +31,7 @@ _STRATA = 10  # of intensity, so that every piece of the spline has steady genes
 _ROUNDS = 4  # of choosing the steady genes and fitting them; later ones change few genes
 # In units of a typical gene's SD. Arrays that vary by less add under a ninth, or a quarter, to its
 # variance. A difference between groups adds to every gene's effect, so less is allowed.
-_BETWEEN_ARRAYS = {"brightness": 1 / 3, "spread": 1 / 2}
-_BETWEEN_GROUPS = {"brightness": 0.1, "spread": 0.2}
+_ALLOWED = {"brightness": (1 / 3, 0.1), "spread": (1 / 2, 0.2)}  # between arrays, and groups
 # All genes raise the question, in one normalised study of 1,000; the steady ones confirm it.
 _ALL_P, _STEADY_P = 0.001, 0.05
 _CLEAR_GAIN = 2  # standard errors
@@ -76,7 +75,8 @@ class Level(Step):
         """`groups`, from 0 or −1 for none, keep genes that differ out of the steady ones."""
         self.finding_, self.explains_groups_, self.applies_ = "", False, not self.if_needed
         groups = _replicated(groups)
-        if self.if_needed and not _unevenness(some_genes(values), slice(None), groups, _ALL_P):
+        suspected = self.if_needed and _unevenness(some_genes(values), slice(None), groups, _ALL_P)
+        if self.if_needed and not suspected:
             return self
         at_limits = _at_limits(values)
         measured = np.where(np.logical_or(*at_limits), np.nan, values)
@@ -89,10 +89,13 @@ class Level(Step):
         steady, self.knots_, misfit = _steady_fit(cells, reference, groups, self.linear)
         self.steady_, self.clips_ = usable[steady], False
         self.floor_, self.ceiling_ = (_common_limit(values, there) for there in at_limits)
-        if self.if_needed and (gain := _gain(cells, misfit, groups)) > -_CLEAR_GAIN:
+        if suspected and (gain := _gain(cells, misfit, groups)) > -_CLEAR_GAIN:
             self.explains_groups_ = gain > _CLEAR_GAIN
-            suspects = groups if self.explains_groups_ else None
-            self.finding_ = _unevenness(cells, steady, suspects, _STEADY_P)
+            confirmed = _unevenness(cells, steady, groups, _STEADY_P)
+            if self.explains_groups_:
+                self.finding_ = confirmed.get("arrays") or confirmed.get("groups", "")
+            elif "arrays" in suspected:
+                self.finding_ = confirmed.get("arrays", "")
             self.applies_ = bool(self.finding_) and values.shape[1] >= LEAST_GENES
         return self
 
@@ -155,11 +158,8 @@ def _replicated(groups: Ints | None) -> Ints | None:
         return None
     codes, sizes = np.unique(groups[groups >= 0], return_counts=True)
     kept = codes[sizes > 1]
-    return (
-        np.where(np.isin(groups, kept), np.searchsorted(kept, groups), -1)
-        if kept[1:].size
-        else None
-    )
+    codes = np.where(np.isin(groups, kept), np.searchsorted(kept, groups), -1)
+    return codes if len(kept) > 1 else None
 
 
 def _by_group(values: Floats, groups: Ints | None) -> Moments:
@@ -238,27 +238,33 @@ def _spline_basis(points: Floats, knots: Floats) -> Floats:
     return basis
 
 
-def _unevenness(cells: Floats, genes: Ints | slice, groups: Ints | None, p_value: float) -> str:
-    """How the arrays differ in `genes` by more than normalised ones do, in words; or ""."""
+def _unevenness(
+    cells: Floats, genes: Ints | slice, groups: Ints | None, p_value: float
+) -> dict[str, str]:
+    """How the "arrays" of a group, or the "groups", differ in `genes` more than normalised ones."""
     from scipy.special import fdtrc
 
     reference = medians(cells, axis=0)
     if cells.shape[1] < 5 or not (noise := _noise(residuals := cells - reference)):
-        return ""
+        return {}
     line = np.ones((len(reference), 1))
     if _range_of_intensities(reference, noise):
         slope = (reference - np.nanmean(reference)) / np.nanstd(reference)
         line = np.column_stack([line, np.nan_to_num(slope)])
-    measures = least_squares(residuals[:, genes], line[genes]).T
-    for what, measure in zip(_BETWEEN_ARRAYS, measures, strict=False):
-        if (size := measure.std(ddof=1)) > _BETWEEN_ARRAYS[what] * noise:
-            return f"The arrays differ in {what}, with an SD of {size:.2f} in log2."
-        if groups is not None:
-            moments = _by_group(measure[:, None], groups)
-            is_sure = fdtrc(groups.max(), moments.within_df, f_ratio(moments)) < p_value
-            if is_sure and (size := np.ptp(moments.mean)) > _BETWEEN_GROUPS[what] * noise:
-                return f"The groups' arrays differ in {what}, by {size:.2f} in log2."
-    return ""
+    measures, found = least_squares(residuals[:, genes], line[genes]).T, dict[str, str]()
+    for (what, (of_arrays, of_groups)), measure in zip(_ALLOWED.items(), measures, strict=False):
+        moments = _by_group(measure[:, None], groups)
+        if (size := math.sqrt(moments.pooled_variance[0])) > of_arrays * noise:
+            found.setdefault(
+                "arrays", f"The arrays differ in {what}, with an SD of {size:.2f} in log2."
+            )
+        if groups is not None and (size := np.ptp(moments.mean)) > of_groups * noise:
+            p = fdtrc(groups.max(), moments.within_df, f_ratio(moments))
+            if p < p_value or measure.std(ddof=1) > of_arrays * noise:
+                found.setdefault(
+                    "groups", f"The groups' arrays differ in {what}, by {size:.2f} in log2."
+                )
+    return found
 
 
 def _gain(before: Floats, after: Floats, groups: Ints | None) -> float:
