@@ -145,13 +145,14 @@ def class_rows(cases):
             near = min(size, truth.notna().sum() - size) / 2
             winners = [who for who, wrong in errors.items() if wrong == min(errors.values()) < near]
             p_value = f"{found.table['p_value'][best]:.2g}"
-            place = (best + 1, p_value) if ours[best] < near else ("", "")
+            gap = f"{found.table['gap_p_value'][best]:.2g}"
+            place = (best + 1, p_value, gap) if ours[best] < near else ("", "", "")
             best_of = ", ".join(winners) or "none"
             yield name, f"{label} ({size})", *place, *errors.values(), best_of
 
 
 def print_classes():
-    columns = "Data", "Class (size)", "Rank", "p", "discover", "k-means", "Tree", "Closest"
+    columns = "Data", "Class (size)", "Rank", "p", "Gap p", "discover", "k-means", "Tree", "Closest"
     print_table(
         "Known classes",
         columns,

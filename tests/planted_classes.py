@@ -27,3 +27,10 @@ def in_classes(sizes, n_genes=200):
     truth = np.repeat(range(len(sizes)), sizes)
     X = one_class(np.random.default_rng(0), len(truth), n_genes)
     return X + 4 * (truth[:, None] == np.arange(n_genes) // 20), truth
+
+
+def along_gradient(n_samples, n_genes=120):
+    """One class, whose samples lie along a skewed factor."""
+    rng, factor = np.random.default_rng(0), -np.log(np.arange(1, n_samples + 1) / (n_samples + 1))
+    noise = rng.normal(size=(n_samples, n_genes))
+    return np.outer(factor**1.5, rng.normal(0, 0.5, n_genes)) + noise

@@ -27,7 +27,7 @@ _COLUMNS: dict[str, Any] = {
 _LEAST_PERMUTATIONS, _PERMUTATIONS_PER_COLUMN = 999, 200
 _LEAST_TO_FOLLOW = 0.5
 # A partition that is this close to a column of classes is that column, but for a few samples.
-_LEAST_TO_EQUAL = 0.75
+LEAST_TO_EQUAL = 0.75
 
 
 class _Variable(NamedTuple):
@@ -112,7 +112,7 @@ def _link(variable: _Variable, permuted: Ints, plan: PermutationPlan, n_columns:
         p_value=p_value,
         follows=follows,
         detail=_detail(variable, permuted[0]),
-        equals=follows and not variable.is_numeric and excess >= _LEAST_TO_EQUAL**2,
+        equals=follows and not variable.is_numeric and excess >= LEAST_TO_EQUAL**2,
         excess=round(excess, 1),
         n_levels=variable.basis.shape[1],
     )

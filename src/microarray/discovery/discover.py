@@ -14,12 +14,13 @@ from microarray.core.options import check_choice, check_count
 from microarray.core.parallel import Progress, waiting, worker_count
 from microarray.discovery.arrays import Arrays
 from microarray.discovery.evidence import Partition, summarised
+from microarray.discovery.gap import gap_p_values
 from microarray.discovery.likeness import LEAST_GENES
 from microarray.discovery.loose import LooseSearch
 from microarray.discovery.markers import Markers
 from microarray.discovery.partitions import is_new
 from microarray.discovery.peeling import Finding, Plan, Pool, peel
-from microarray.discovery.result import LEAST_SAMPLES_TO_TELL, Discovery
+from microarray.discovery.result import LEAST_SAMPLES_TO_TELL, LEVEL, Discovery
 from microarray.discovery.score import SCORES, Scoring, normal_scores
 from microarray.discovery.search import SEARCHES
 from microarray.discovery.significance import Null, Rotations, listing_order, rotation_test
@@ -28,7 +29,7 @@ from microarray.stats.permutations import Seed, root_seed, stream
 from microcore.landscape import MOST_CLASSES
 from microcore.tnom import SortedGenes
 
-MOST_PARTITIONS = 100
+_PARTITIONS, MOST_PARTITIONS = 5, 100
 MOST_REPLICATES = 100_000
 RANKINGS = ("strength", "score")
 # The sharp search takes this many variable genes. The others weigh too little to mark a class.
@@ -38,7 +39,7 @@ _MOST_GENES = 3000
 def discover(
     X: Expression,
     *,
-    n_partitions: int = 5,
+    n_partitions: int = _PARTITIONS,
     n_classes: int = 2,
     search: str = "ascent",
     replicates: int = 99,
@@ -55,8 +56,9 @@ def discover(
     A search raises the surprise of the genes' TNoM scores from many starts, takes the local
     optimum whose classes stand apart best, removes its genes, and goes on. A second one finds
     classes that many genes mark loosely. The p-values come from both searches on rotations of the
-    data, which keep the correlation between genes and can hold no classes. Each array's level and
-    spread are taken out first, and odd arrays are named and take no part.
+    data, which keep the correlation between genes and can hold no classes. A significant partition
+    counts as classes only if there is a gap between its sides. Each array's level and spread are
+    taken out first, and outlying arrays are named and take no part.
 
     Parameters
     ----------
@@ -127,21 +129,21 @@ def discover(
     if not has_room or not isinstance(settings.starts, str):
         arrays = replace(arrays, odd=np.zeros_like(arrays.odd))
 
-    found = _search(arrays, settings)
-    p_value = min((partition.p_value for partition in found), default=np.nan)
+    found = splits = _search(arrays, settings)
     if n_classes > 2 and settings.replicates:
         # Whether there are classes at all is one question, with one answer.
         origin = settings.starts if isinstance(settings.starts, str) else "data"
         default = _least_size(min_size, len(matrix.samples), 2)
-        two = settings._replace(n_partitions=1, n_classes=2, least_size=default, starts=origin)
-        p_value = min((partition.p_value for partition in _search(arrays, two)), default=np.nan)
-        least = np.nan_to_num(p_value, nan=1)
+        two = settings._replace(n_classes=2, least_size=default, starts=origin)
+        splits = _search(arrays, two._replace(n_partitions=_PARTITIONS))
+        least = min((split.p_value for split in splits), default=1.0)
         found = [partition._replace(p_value=max(partition.p_value, least)) for partition in found]
     with waiting(progress, "Describing"):
         tables = summarised(found, arrays, settings.root)
     return Discovery(
         **tables,
-        p_value=p_value,
+        p_value=min((split.p_value for split in splits), default=np.nan),
+        has_gap=any(split.p_value <= LEVEL and split.gap_p_value <= LEVEL for split in splits),
         search=search,
         replicates=replicates,
     )
@@ -199,8 +201,9 @@ def _search(arrays: Arrays, settings: _Settings) -> list[Partition]:
         labels = arrays.with_odd(labels, np.concatenate(markers))
         if is_new(labels, [partition.labels for partition in ranked], plan.n_classes):
             kind = "loose" if finding.used is None else settings.score
+            gap = max(gap_p_values(genes.values, labels[~arrays.odd]).values())
             ranked.append(
-                Partition(labels, kind, markers, finding, p_values[number], nulls[:, number])
+                Partition(labels, kind, markers, finding, p_values[number], gap, nulls[:, number])
             )
         if len(ranked) == settings.n_partitions:
             break

@@ -27,6 +27,7 @@ _COLUMNS: dict[str, Any] = {
     "separation": float,
     "strength": float,
     "p_value": float,
+    "gap_p_value": float,
 }
 
 
@@ -38,6 +39,7 @@ class Partition(NamedTuple):
     markers: list[Ints]  # the best genes of each class against the rest
     finding: Finding
     p_value: float
+    gap_p_value: float
     null: Floats
 
 
@@ -65,6 +67,7 @@ def summarised(found: Sequence[Partition], arrays: Arrays, root: int) -> dict[st
                 partition.finding.assessment.separation,
                 partition.finding.merit if optimum is None else optimum.strength,
                 partition.p_value,
+                partition.gap_p_value,
             )
         )
         evidence.append(_evidence(partition, own, supports, arrays))

@@ -13,7 +13,7 @@ _RIDGE = 3
 _LEAST_SHARE_OF_T = 0.2
 # Calls that agree less than this with a partition would be another one, which was not tested.
 _LEAST_AGREEMENT = 0.5
-_PROFILE_GENES = 10
+_PROFILE_GENES, _AXIS_GENES = 10, 20
 
 
 class Markers:
@@ -23,7 +23,7 @@ class Markers:
         self._rows = centred(values)
         self._lengths = np.linalg.norm(self._rows, axis=1).clip(1e-100)
 
-    def of(self, classes: Bools, count: int) -> Ints:
+    def of(self, classes: Bools | Floats, count: int) -> Ints:
         """For each of classes × samples, up to `count` genes that follow it and vary much."""
         found = []
         for closeness in np.abs(self._correlations(classes)).round(9):
@@ -51,6 +51,19 @@ class Markers:
             called = new
         return called
 
+    def axis(self, in_class: Bools) -> Floats:
+        """Each sample's position on the markers of a class, which lies at the high end.
+
+        Genes that were chosen for the class would open a gap with their noise. So they only give a
+        first axis, and the genes that follow that axis give the positions.
+        """
+        positions = in_class.astype(float)
+        for _ in range(2):
+            genes = self.of(positions[None], _AXIS_GENES)
+            r = self._correlations(positions[None])[0, genes]
+            positions = r / (1.01 - r**2) / self._lengths[genes] @ self._rows[genes]
+        return positions
+
     def sharpness(self, labels: Ints) -> float:
         """Variance between the classes over that within, on the mean of a class's best genes.
 
@@ -64,11 +77,11 @@ class Markers:
         between = (profiles @ classes.T) ** 2 @ (1 / classes.sum(axis=1))
         return float(np.prod((between / (1 + 1e-9 - between)) ** classes.mean(axis=1)))
 
-    def _correlations(self, classes: Bools) -> Floats:
+    def _correlations(self, classes: Bools | Floats) -> Floats:
         return _contrasts(classes) @ self._rows.T / self._lengths
 
 
-def _contrasts(classes: Bools) -> Floats:
+def _contrasts(classes: Bools | Floats) -> Floats:
     return unit_length(centred(classes.astype(float)))
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError, counted, listed
+from microarray.core.features import feature_noun
 from microarray.core.options import check_count
 from microarray.core.results import Result
 
@@ -42,7 +43,8 @@ class Discovery(Result):
         the binomial ``surprise``. ``score`` is what the search raised. ``separation`` is under 0
         for a cut of a smooth gradient; ``strength`` weighs it by score and variance.
         ``p_value`` allows for the search and never falls down the table; it is NaN without a
-        test. ``follows`` names the known column that the partition is closest to, if one is close.
+        test. ``gap_p_value`` is how often a cut through a gradient is as clean. ``follows`` names
+        the known column that the partition is closest to, if one is close.
     firmness : DataFrame of shape (n_samples, n_partitions)
         The share of the partition's best genes whose threshold puts the sample in its class.
     associations : DataFrame
@@ -55,7 +57,9 @@ class Discovery(Result):
         The samples that are unlike all others. They took no part in the search, and were given
         their classes afterwards.
     p_value : float
-        Of the test for classes of any number, on which the verdict rests.
+        Of the test for structure of any kind.
+    has_gap : bool
+        Whether a significant split has a gap. Without one, the structure may be a gradient.
     """
 
     labels: pd.DataFrame
@@ -67,6 +71,7 @@ class Discovery(Result):
     evidence: tuple[Evidence, ...]
     odd_arrays: pd.Index
     p_value: float
+    has_gap: bool
     search: str
     replicates: int
 
@@ -90,10 +95,16 @@ class Discovery(Result):
         return int(np.count_nonzero(self.table["p_value"] <= LEVEL))
 
     @property
+    def classes(self) -> pd.Index:
+        """The significant partitions that have a gap. The others may be cuts through a gradient."""
+        has_gap = self.has_gap & (self.table["gap_p_value"] <= LEVEL)
+        return self.table.index[has_gap & (self.table["p_value"] <= LEVEL)]
+
+    @property
     def verdict(self) -> str:
-        """One of "classes", "no classes", "too few samples" and "not tested"."""
+        """One of "classes", "possible gradient", "no classes", "too few samples", "not tested"."""
         if self.p_value <= LEVEL:
-            return "classes"
+            return "classes" if self.has_gap else "possible gradient"
         if len(self.labels) < LEAST_SAMPLES_TO_TELL:
             return "too few samples"
         if 1 / (self.replicates + 1) > LEVEL:
@@ -107,6 +118,8 @@ class Discovery(Result):
         p_value = "" if np.isnan(self.p_value) else f" (p = {self.p_value:.2g})"
         return {
             "classes": f"The {samples} fall into classes{p_value}.",
+            "possible gradient": f"The {samples} have structure{p_value}, but no clear gap "
+            "divides them, so it may be a gradient.",
             "too few samples": f"{samples} are too few to tell whether they form classes.",
             "not tested": "There was no test for classes, which takes 19 replicates or more.",
             "no classes": f"There is no evidence that the {samples} form classes{p_value}.",
@@ -115,25 +128,34 @@ class Discovery(Result):
     @property
     def answer(self) -> str:
         """The verdict, and what it makes of the partitions."""
-        if self.n_significant:
-            return (
-                f"The {len(self.labels):,} samples fall into classes: {self.n_significant} of "
-                f"{counted(len(self.table), 'partition')} stood out from data without classes "
-                f"(p ≤ {LEVEL}, allowing for the search)."
-            )
         text = self.verdict_in_words
-        if self.verdict == "classes":
-            text += " But no partition into as many as were asked for stood out."
-        if len(self.table):
+        if len(self.classes):
+            text = self.classes_in_words(self.classes)
+            if n_others := self.n_significant - len(self.classes):
+                text += f" {n_others} more had no clear gap, and may cut through a gradient."
+        elif self.verdict == "classes":
+            text += " But no partition into as many as were asked for stood out with clear gaps."
+        if len(self.table) and not self.n_significant:
             text += " The partitions listed are candidates, not findings."
         return text
 
+    def classes_in_words(self, classes: pd.Index) -> str:
+        """The sentence for those partitions that count as classes."""
+        return (
+            f"The {len(self.labels):,} samples fall into classes: {len(classes)} of "
+            f"{counted(len(self.table), 'partition')} {'is' if len(classes) == 1 else 'are'} "
+            f"significant (p ≤ {LEVEL}, allowing for the search), with a clear gap."
+        )
+
     def describe(self, partition: int) -> str:
         """One partition in a sentence or two."""
-        n_genes = counted(len(self.evidence_for(partition).genes), "gene")
+        genes = self.evidence_for(partition).genes
+        n_genes = counted(len(genes), feature_noun(genes))
         row = self.table.iloc[partition]
         tested = "" if np.isnan(row["p_value"]) else f", p = {row['p_value']:.2g}"
         text = f"Partition {partition}: {row['sizes']} samples, {n_genes}{tested}."
+        if partition < self.n_significant and partition not in self.classes:
+            text += " It has no clear gap, and may cut through a gradient."
         rows = self.associations
         for _, link in rows[(rows["partition"] == partition) & rows["follows"]].head(2).iterrows():
             text += f" It follows {link['column']} ({link['detail']})."
@@ -143,7 +165,7 @@ class Discovery(Result):
         return f"{self.answer} {odd_note(self.odd_arrays)}".strip()
 
     def _preview(self) -> pd.DataFrame:
-        shown = ["sizes", "kind", "surprise", "threshold", "n_genes", "p_value", "follows"]
+        shown = ["sizes", "kind", "surprise", "n_genes", "p_value", "gap_p_value", "follows"]
         return self.table[shown].assign(follows=self.table["follows"].where(pd.notna, ""))
 
 
@@ -151,5 +173,5 @@ def odd_note(odd_arrays: pd.Index) -> str:
     """A sentence that names the odd arrays, or none."""
     if odd_arrays.empty:
         return ""
-    which = counted(len(odd_arrays), "odd array was", "odd arrays were")
+    which = counted(len(odd_arrays), "outlying array was", "outlying arrays were")
     return f"{which} left out of the search for classes: {listed(odd_arrays, 12)}."

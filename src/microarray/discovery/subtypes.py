@@ -17,8 +17,9 @@ from microarray.discovery.associations import array_traits, associations
 from microarray.discovery.discover import MOST_REPLICATES, discover
 from microarray.discovery.division import Division, divided
 from microarray.discovery.evidence import class_markers
+from microarray.discovery.gap import gap_p_values
 from microarray.discovery.partitions import aligned
-from microarray.discovery.result import Discovery, odd_note
+from microarray.discovery.result import LEVEL, Discovery, odd_note
 from microarray.stats.permutations import Seed, root_seed, stream
 from microcore.landscape import MOST_CLASSES
 
@@ -41,6 +42,8 @@ class Subtypes(Result):
         The classes against each sample column and array trait, as in `Discovery`.
     consensus : Consensus or None
         How often each two samples fell together, for `plot.consensus`. None if k is 1.
+    gap_p_values : dict
+        For each two classes, how often a cut through a gradient is as clean, as in `Discovery`.
     discovery : Discovery
         The search and the test that say whether there are classes at all.
     """
@@ -50,6 +53,7 @@ class Subtypes(Result):
     table: pd.DataFrame
     associations: pd.DataFrame
     consensus: Consensus | None
+    gap_p_values: dict[tuple[int, int], float]
     discovery: Discovery
     markers: tuple[pd.DataFrame, ...]
 
@@ -79,7 +83,13 @@ class Subtypes(Result):
         text = f"The samples form {self.k} subtypes, of {sizes}."
         if found.verdict != "classes":
             text = f"The samples were divided into {sizes}, as asked. {found.verdict_in_words}"
-        return text if self.follows is None else f"{text} They follow {self.follows!r}."
+        if self.follows is not None:
+            text += f" They follow {self.follows!r}."
+        gapless = [pair for pair, p_value in self.gap_p_values.items() if p_value > LEVEL]
+        if gapless and found.verdict == "classes":
+            pairs = ", ".join(f"{first} from {second}" for first, second in gapless)
+            text += f" No clear gap divides subtype {pairs}, so those may be parts of a gradient."
+        return text
 
     def _headline(self) -> str:
         return f"{self.answer} {odd_note(self.discovery.odd_arrays)}".strip()
@@ -109,7 +119,7 @@ def subtypes(
         Expression, best as logarithms; NaN is missing.
     k : int, optional
         The number of classes. By default it is chosen, up to 12, and is 1 where `discover` finds
-        no classes.
+        no classes, or only structure that may be a gradient.
     replicates : int
         Rotations for that test, 19 at least.
     resamples : int
@@ -135,7 +145,7 @@ def subtypes(
     replicates = check_count(replicates, "replicates", 19, MOST_REPLICATES)
     resamples = check_count(resamples, "resamples", 2, MOST_REPLICATES)
     found = discover(X, replicates=replicates, rng=rng, n_jobs=n_jobs, progress=progress)
-    significant = found.table.index[: found.n_significant]
+    significant = found.table.index[: found.n_significant if k or found.has_gap else 0]
     return subtypes_from(
         X, found, significant, k, resamples, rng=rng, n_jobs=n_jobs, progress=progress
     )
@@ -187,6 +197,7 @@ def subtypes_from(
         table=pd.DataFrame(columns).rename_axis("subtype"),
         associations=links.drop(columns="partition"),
         consensus=consensus,
+        gap_p_values=gap_p_values(arrays.values[:, ~arrays.odd], labels[~arrays.odd]),
         discovery=found,
         markers=tuple(markers),
     )

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from planted_classes import in_classes
+from planted_classes import along_gradient, in_classes
 
 import microarray as ma
 
@@ -44,3 +44,47 @@ def test_an_odd_array_is_named_once(only):
     analysis = ma.analyze(ma.Dataset(X, sheet), only=only)
     assert repr(analysis).count("'s7'") == 1
     assert analysis.tables["partition_samples"].query("odd").index.tolist() == ["s7"]
+
+
+def discovered(X, sheet, *group, **options):
+    analysis = ma.analyze(ma.Dataset(X, sheet), *group, only=["discovery"], **options)
+    return analysis.answers["Are there other classes?"], analysis.summary["discovery"]
+
+
+def test_classes_that_repeat_the_groups_are_not_new():
+    X, sheet = study([14, 10, 8], kind=list("abc"), coarse=list("aab"))
+    assert discovered(X, sheet, "kind")[0] == "No new classes: the samples cluster by your groups."
+    assert "fall into classes" in discovered(X, sheet, "coarse")[0]
+
+
+def test_classes_are_kept_though_they_follow_a_batch_that_was_removed():
+    X, sheet = study([20, 20])
+    sheet["batch"] = np.repeat(list("abab"), [16, 4, 4, 16])
+    sheet["scan_date"] = sheet["batch"].map({"a": "May", "b": "June"})
+    X += np.outer(sheet["batch"] == "a", np.random.default_rng(0).normal(size=120))
+    answer, summary = discovered(X, sheet, batch="batch")
+    assert "fall into classes" in answer and summary["technical"] == []
+    assert "20 + 20" in [summary["partitions"][number]["sizes"] for number in summary["classes"]]
+
+
+def test_a_batch_that_shifts_a_gradient_is_removed_and_makes_no_classes():
+    rng, batch = np.random.default_rng(0), np.arange(30) % 2
+    X = np.outer(rng.normal(size=30) + 6 * batch, rng.normal(0, 0.3, 120))
+    X = pd.DataFrame(X + rng.normal(8, 0.5, X.shape))
+    assert discovered(X, pd.DataFrame({"day": batch}), batch="day")[1]["n_significant"] == 0
+
+
+def test_a_gradient_gets_no_subtypes():
+    X = along_gradient(40) + np.linspace(4, 16, 120)  # Levels keep the arrays' spreads alike.
+    answer, summary = discovered(pd.DataFrame(X), None)
+    assert "may be a gradient" in answer and "classes" not in answer
+    assert (summary["verdict"], summary["subtypes"]) == ("possible gradient", None)
+
+
+def test_the_answer_says_which_split_was_tested_against_survival():
+    X, sheet = study([14, 10], months=[1, 30], died=[1, 1])
+    sheet["months"] += np.arange(24) / 10
+    answer, summary = discovered(X, sheet, survival=("months", "died"))
+    assert "partition 0 (14 against 10 patients)" in answer
+    assert "The subtypes differ in survival" in answer and "14 + 10 patients" in answer
+    assert summary["subtype_survival"]["permutation_p_value"] < 0.01

@@ -8,8 +8,10 @@ import pandas as pd
 
 from microarray.clustering.consensus import Consensus
 from microarray.core.columns import BATCH_WORDS, head_word
+from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted
-from microarray.discovery.associations import TRAITS
+from microarray.discovery.associations import LEAST_TO_EQUAL, TRAITS
+from microarray.discovery.batches import with_classes_restored
 from microarray.discovery.discover import discover
 from microarray.discovery.result import LEAST_SAMPLES_TO_TELL, Discovery, odd_note
 from microarray.discovery.subtypes import RESAMPLES, Subtypes, subtypes_from
@@ -25,8 +27,9 @@ from microarray.report.content import (
     not_applicable,
 )
 from microarray.report.privacy import shareable
-from microarray.report.sections.survival import with_survival
+from microarray.report.sections.survival import with_subtype_survival, with_survival
 from microarray.report.setting import Setting
+from microarray.stats.contingency import cramers_v
 
 TABLES = [
     "partitions",
@@ -40,36 +43,39 @@ TABLES = [
 ]
 _MOST_DRAWN = 3
 _MARKERS_DRAWN, _MARKERS_NAMED = 48, 5
-_OVERVIEW = ["sizes", "kind", "n_genes", "surprise", "p_value", "follows"]
+_OVERVIEW = ["sizes", "kind", "n_genes", "surprise", "p_value", "gap_p_value", "follows"]
 
 
 def build(setting: Setting, **search: Any) -> Section:
     """With `search`, the keywords of ``microarray discover``, every candidate is shown."""
-    dataset = setting.explored
-    if (n_samples := len(dataset.X)) < LEAST_SAMPLES_TO_TELL and not search:
+    if (n_samples := len(setting.dataset.X)) < LEAST_SAMPLES_TO_TELL and not search:
         return not_applicable(
             f"Too few samples to tell: testing for classes takes {LEAST_SAMPLES_TO_TELL}, and "
             f"there are {n_samples}."
         )
     try:
+        dataset = _searched(setting)
         found = discover(dataset, **search, **setting.run)
     except InputError as error:
         return not_applicable(f"The search can't be made. {error}")
     is_technical = [_is_technical(column, setting) for column in found.table["follows"]]
     significant = found.table.index[: found.n_significant]
     technical = significant.intersection(found.table.index[is_technical])
-    classes, overview = significant.difference(technical), found.table.drop(technical)[_OVERVIEW]
+    findings, overview = significant.difference(technical), found.table.drop(technical)[_OVERVIEW]
+    classes = findings.intersection(found.classes)
+    is_new = any(not _repeats_groups(found.labels[number], setting) for number in classes)
     caption = (
-        "Only those with p ≤ 0.05 are findings. A sharp class has genes that mark it nearly "
-        "without error, and a loose one has many that each mark it roughly."
+        "A partition shows classes if both p-values are 0.05 or less. With only the first, it may "
+        "cut through a gradient. A sharp class has genes that mark it nearly without error, and a "
+        "loose one has many that each mark it roughly."
     )
-    drawn = classes[:_MOST_DRAWN] if len(significant) else found.table.index[:1]
+    drawn = findings[:_MOST_DRAWN] if len(significant) else found.table.index[:1]
     drawn = found.table.index if search else drawn
     public = shareable(found, dataset, setting.named_columns)
     odd = [Caution("outlying", odd_note(found.odd_arrays))] if len(found.odd_arrays) else []
-    left_out = f" {counted(len(found.odd_arrays), 'odd array')} took no part." if odd else ""
+    left_out = f" {counted(len(found.odd_arrays), 'outlying array')} took no part." if odd else ""
     section = Section(
-        answer=_answer(found, classes, technical),
+        answer=_answer(found, classes, findings.difference(classes), is_new),
         paragraphs=[
             "With the labels hidden, the samples were searched for classes that genes separate. A "
             "search always finds something, so each p-value comes from the same search on data "
@@ -83,6 +89,7 @@ def build(setting: Setting, **search: Any) -> Section:
             "verdict": found.verdict,
             "n_significant": found.n_significant,
             "partitions": found.table.reset_index().to_dict("records"),
+            "classes": classes.tolist(),
             "technical": technical.tolist(),
             "odd_arrays": found.odd_arrays.tolist(),
             "replicates_run": len(found.null),
@@ -94,7 +101,8 @@ def build(setting: Setting, **search: Any) -> Section:
             "binomial surprise of TNoM scores (Ben-Dor et al. 2001), and by spectral clustering "
             "(Zelnik-Manor and Perona 2004). They were tested by repeating both searches on "
             f"{len(found.null)} random rotations of the samples (Langsrud 2005), with sequential "
-            "stopping (Besag and Clifford 1991)."
+            "stopping (Besag and Clifford 1991). A partition was called classes if its sides lay "
+            "further apart on its markers than those of cuts through simulated gradients."
         ),
         cautions=[*odd, *_artefacts(found, technical)],
         result=found,
@@ -104,10 +112,15 @@ def build(setting: Setting, **search: Any) -> Section:
     if found.verdict == "too few samples" and not search:
         answer = f"{found.verdict_in_words} The candidates are in partitions.tsv."
         return replace(section, answer=answer, paragraphs=[], pictures=[], shown=[])
-    if len(classes):
-        divided = subtypes_from(dataset, found, classes, **setting.run)
-        section = _with_subtypes(section, divided, setting)
-    return with_survival(section, setting, found.labels) if setting.options.survival else section
+    if setting.options.survival:
+        section = with_survival(section, setting, found.labels)
+    if classes.empty:
+        return section
+    divided = subtypes_from(dataset, found, findings, **setting.run)
+    # Where the groups are the only classes, no test supports a finer division.
+    if not is_new and not _repeats_groups(divided.labels, setting):
+        return section
+    return _with_subtypes(section, divided, dataset, setting, is_new)
 
 
 def _tables(found: Discovery, annotations: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -122,46 +135,69 @@ def _tables(found: Discovery, annotations: pd.DataFrame) -> dict[str, pd.DataFra
     }
 
 
+def _searched(setting: Setting) -> Dataset:
+    """The data without the batches' effects, and without the columns that went with them."""
+    dataset, given = setting.explored, setting.dataset
+    if setting.options.batch is None:
+        return dataset
+    given = given if setting.expressed is None else given.take_genes(setting.expressed)
+    values = with_classes_restored(given.X.to_numpy(), dataset.X.to_numpy())
+    sheet = dataset.samples
+    varies = sheet.groupby(sheet[setting.options.batch].to_numpy()).nunique().max() > 1
+    X = pd.DataFrame(values, dataset.X.index, dataset.X.columns)
+    return dataset.with_values(X, samples=sheet.loc[:, varies])
+
+
+def _repeats_groups(labels: pd.Series, setting: Setting) -> bool:
+    """Whether each class is one or more of the user's groups, but for a few samples."""
+    if setting.labels is None:
+        return False
+    table = pd.crosstab(labels.to_numpy(), setting.labels.to_numpy()).to_numpy()
+    is_no_finer = labels.nunique() == len(table) <= table.shape[1]
+    return is_no_finer and bool(cramers_v(table) >= LEAST_TO_EQUAL)
+
+
 def _is_technical(column: object, setting: Setting) -> bool:
     if not isinstance(column, str) or column == setting.options.group:
         return False
-    return column in (*TRAITS, setting.options.batch) or head_word(column) in BATCH_WORDS
+    return column in TRAITS or head_word(column) in BATCH_WORDS
 
 
 def _artefacts(found: Discovery, technical: pd.Index) -> list[Caution]:
     if technical.empty:
         return []
-    text = f"{_following(found, technical)} That is a matter of quality, and no class of biology."
+    text = f"{_following(found, technical)} Such a split is probably technical."
     table = found.table.loc[technical, ["sizes", "n_genes", "p_value", "follows"]]
     return [Caution("technical partitions", text, table, "The partitions that are technical.")]
 
 
-def _answer(found: Discovery, classes: pd.Index, technical: pd.Index) -> str:
-    if technical.empty:
-        return f"{found.answer} {_following(found, classes)}".strip()
+def _answer(found: Discovery, classes: pd.Index, gapless: pd.Index, is_new: bool) -> str:
+    if not found.n_significant:
+        return found.answer
+    if classes.empty and gapless.empty:
+        return "No classes were found: the only significant splits follow a batch or array quality."
     if classes.empty:
-        return "No classes were found but technical ones, which follow a batch or an array trait."
-    return (
-        f"The {len(found.labels):,} samples fall into classes: beside the technical "
-        f"{'one' if len(technical) == 1 else 'ones'}, {counted(len(classes), 'partition')} stood "
-        f"out from data without classes (p ≤ 0.05). {_following(found, classes)}"
-    )
+        rest = replace(found, has_gap=False, p_value=found.table["p_value"][gapless[0]])
+        return f"{rest.verdict_in_words} {_following(found, gapless)}"
+    text = "No new classes: the samples cluster by your groups."
+    if is_new:
+        text = f"{found.classes_in_words(classes)} {_following(found, classes)}"
+    if len(gapless):
+        text += f" {_subject(gapless, 'has', 'have')} no clear gap, and may cut through a gradient."
+    return text
 
 
 def _following(found: Discovery, numbers: pd.Index) -> str:
-    follows = found.table["follows"][numbers]
-    groups = follows.groupby(follows, sort=False).groups.items()
-    sentences = [f"{_subject(own)} {column!r}." for column, own in groups]
-    if follows.isna().any():
-        sentences.append(f"{_subject(follows.index[follows.isna()])} no known column.")
-    return " ".join(sentences)
+    columns = found.table["follows"][numbers].map(repr, na_action="ignore").astype(object)
+    groups = columns.groupby(columns.where(columns.notna(), "no known column"), sort=False)
+    return " ".join(f"{_subject(same.index, 'follows', 'follow')} {name}." for name, same in groups)
 
 
-def _subject(numbers: pd.Index) -> str:
+def _subject(numbers: pd.Index, singular: str, plural: str) -> str:
     *others, last = map(str, numbers)
     if others:
-        return f"Partitions {', '.join(others)} and {last} follow"
-    return f"Partition {last} follows"
+        return f"Partitions {', '.join(others)} and {last} {plural}"
+    return f"Partition {last} {singular}"
 
 
 def _picture(found: Discovery, number: int, symbols: pd.Series | None) -> Picture:
@@ -175,11 +211,13 @@ def _picture(found: Discovery, number: int, symbols: pd.Series | None) -> Pictur
     )
 
 
-def _with_subtypes(section: Section, divided: Subtypes, setting: Setting) -> Section:
+def _with_subtypes(
+    section: Section, divided: Subtypes, dataset: Dataset, setting: Setting, is_new: bool
+) -> Section:
     if _is_technical(divided.follows, setting):
         text = f"No subtypes are given, since the samples' clusters follow {divided.follows!r}."
         return replace(section, cautions=[*section.cautions, Caution("technical subtypes", text)])
-    dataset, numbers = setting.explored, divided.table.index
+    numbers = divided.table.index
     markers = [annotated(divided.genes(label), dataset.genes) for label in numbers]
     called = (own.get("symbol", own.index.to_series()).dropna() for own in markers)
     best = [", ".join(map(str, names.unique()[:_MARKERS_NAMED])) for names in called]
@@ -209,9 +247,9 @@ def _with_subtypes(section: Section, divided: Subtypes, setting: Setting) -> Sec
         "subtype_genes": pd.concat(own.assign(subtype=label) for label, own in enumerate(markers)),
     }
     summary = {"k": divided.k, "sizes": divided.table["size"].tolist(), "follows": divided.follows}
-    return replace(
+    section = replace(
         section,
-        answer=f"{section.answer} {divided.answer}",
+        answer=f"{section.answer} {divided.answer}" if is_new else section.answer,
         pictures=[*section.pictures, *pictures],
         tables=section.tables | tables,
         shown=[*section.shown, (divided.table.assign(markers=best), caption)],
@@ -220,3 +258,5 @@ def _with_subtypes(section: Section, divided: Subtypes, setting: Setting) -> Sec
         f"silhouettes and eigenvalues, and their confidence from {RESAMPLES} resamples (Monti et "
         "al. 2003).",
     )
+    is_tested = is_new and setting.options.survival
+    return with_subtype_survival(section, setting, divided.labels) if is_tested else section

@@ -183,6 +183,21 @@ def with_survival(section: Section, setting: Setting, partitions: pd.DataFrame) 
     )
 
 
+def with_subtype_survival(section: Section, setting: Setting, subtypes: pd.Series) -> Section:
+    """Add to the discovery section a log-rank test of the subtypes."""
+    if (compared := _compared(setting, subtypes)) is None:
+        return section
+    test = compared[1]
+    verb = "differ" if test.permutation_p_value <= 0.05 else "do not differ significantly"
+    return replace(
+        section,
+        answer=f"{section.answer} The subtypes {verb} in survival (log-rank p = "
+        f"{test.permutation_p_value:.2g}, {' + '.join(map(str, test.table['n']))} patients).",
+        summary=section.summary | {"subtype_survival": _facts(test)},
+        methods=f"{section.methods} The subtypes were compared by {_LOG_RANK}.",
+    )
+
+
 def _compared(setting: Setting, labels: pd.Series) -> tuple[pd.Series, LogRank] | None:
     """The test of the subjects that lie in one class, if they make two classes or more."""
     dataset, times = setting.dataset, setting.options.times
