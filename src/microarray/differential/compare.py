@@ -32,8 +32,7 @@ from microarray.stats.counts import as_counts
 from microarray.stats.covariates import Covariates
 from microarray.stats.design import DesignOptions, as_design
 from microarray.stats.linear_model import LinearModel
-from microarray.stats.permutation_fdr import enough_permutations
-from microarray.stats.permutations import Seed, root_seed
+from microarray.stats.permutations import Seed, enough_permutations, root_seed
 from microarray.stats.simple_design import simple_design
 
 _METHODS = {"limma": "limma", "sam": "SAM", "tnom": "TNoM"}

@@ -34,8 +34,7 @@ from microarray.stats.design import DesignOptions, Response, as_design
 from microarray.stats.distributions import distinct_df, f_upper, f_with_upper, t_two_sided
 from microarray.stats.linear_model import LinearModel, fit_each
 from microarray.stats.multiple_testing import benjamini_hochberg
-from microarray.stats.permutation_fdr import enough_permutations
-from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed
+from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, enough_permutations, root_seed
 from microarray.stats.subjects import moderated_by_stratum
 from microarray.stats.variance_prior import Prior, fit_prior
 from microcore.least_squares import Between, Fits

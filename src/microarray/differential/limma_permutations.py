@@ -16,16 +16,14 @@ from microarray.core.parallel import Progress, map_chunks
 from microarray.stats.distributions import f_upper, f_with_upper
 from microarray.stats.linear_model import LinearModel
 from microarray.stats.multiple_testing import benjamini_hochberg
-from microarray.stats.permutation_fdr import (
-    enough_permutations,
-    expected_false,
-    step_down,
-)
 from microarray.stats.permutations import (
     PermutationPlan,
+    enough_permutations,
+    expected_false,
     just_below,
     plan_permutations,
     rising_bars,
+    step_down,
 )
 from microarray.stats.variance_prior import Prior, log_moments, priors_by_row, variance_floor
 from microcore.least_squares import Fits

@@ -13,8 +13,7 @@ from microarray.core.parallel import Progress, map_chunks
 from microarray.differential.gene_tests import GeneTests, design_table, gene_tests
 from microarray.stats.design import DesignOptions
 from microarray.stats.moments import f_ratio, pooled_t, welch_t
-from microarray.stats.permutation_fdr import step_down
-from microarray.stats.permutations import Seed, just_below
+from microarray.stats.permutations import Seed, just_below, step_down
 from microarray.stats.simple_design import Relabellings, SimpleDesign, simple_design
 from microcore.relabelled import Packed, effects_and_variances, pack, step_down_counts
 

@@ -23,8 +23,7 @@ from microarray.differential.sam_null import Null, permutation_null
 from microarray.differential.sam_s0 import choose_s0
 from microarray.stats.design import DesignOptions, Response
 from microarray.stats.moments import effect_and_error, group_moments, quotient
-from microarray.stats.permutation_fdr import enough_permutations
-from microarray.stats.permutations import Seed
+from microarray.stats.permutations import Seed, enough_permutations
 from microarray.stats.simple_design import (
     Relabellings,
     SimpleDesign,

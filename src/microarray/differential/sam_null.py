@@ -6,8 +6,7 @@ import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.parallel import Progress, map_chunks
-from microarray.stats.permutation_fdr import expected_false
-from microarray.stats.permutations import rising_bars
+from microarray.stats.permutations import expected_false, rising_bars
 from microarray.stats.simple_design import Relabellings
 from microcore.permutations import count_reaching
 from microcore.relabelled import Packed, effects_and_variances

@@ -32,8 +32,8 @@ from microarray.report.gene_set_choice import GeneSetChoice
 from microarray.stats.contrasts import sides_of
 from microarray.stats.covariates import combined
 from microarray.stats.design import Design, DesignOptions, as_design
+from microarray.stats.hypotheses import PAIRWISE
 from microarray.stats.linear_model import LinearModel
-from microarray.stats.several_contrasts import PAIRWISE
 
 _GROUPS_FOR_ALL_PAIRS = range(3, 7)
 
@@ -201,7 +201,7 @@ class Setting:
             else:
                 study = as_study(self.dataset, numbers)
         return pd.Series(
-            sides_of(study, None), self.dataset.X.index, name=self.options.group or "group"
+            sides_of(study, None), self.dataset.X.index, name=str(self.options.group or "group")
         )
 
     @cached_property
@@ -211,7 +211,7 @@ class Setting:
         Without groups, figures show the lower and the higher half of the tested dose or age.
         """
         assert self.model is not None
-        samples, name = self.dataset.X.index, self.options.group or "group"
+        samples, name = self.dataset.X.index, str(self.options.group or "group")
         if (sides := self.model.sides) is not None:
             return pd.Series(sides, samples, name=name)
         if self.labels is not None:

@@ -31,11 +31,12 @@ from microarray.stats.hypotheses import (
     about_groups,
     about_slope,
     is_estimable,
+    jointly,
     orthonormal,
+    several_contrasts,
     too_many_coefficients,
 )
 from microarray.stats.linear_model import LinearModel, linear_model
-from microarray.stats.several_contrasts import jointly, several_contrasts
 from microarray.stats.subjects import consensus_correlation, has_mean_for_each, means_by
 from microarray.stats.weights import as_weights
 
@@ -75,7 +76,7 @@ class DesignOptions:
     @property
     def covariate_names(self) -> list[Any]:
         """For a report, whose options are all names of sample columns."""
-        return [] if self.covariates is None else list(self.covariates)
+        return [] if self.covariates is None else list(self.covariates)  # type: ignore[arg-type]
 
     @property
     def column_names(self) -> list[Any]:

@@ -85,7 +85,7 @@ def as_formula(
     if (wrong := ~np.isfinite(model.columns)).any():
         raise InputError(
             f"In the formula, {model.spec.column_names[wrong.any(axis=0).argmax()]} is not a "
-            f"finite number for {listed(study.matrix.samples[wrong.any(axis=1)])}."
+            f"finite number for {listed(study.matrix.samples[np.flatnonzero(wrong.any(axis=1))])}."
         )
     return model, model.main_groups(study), titles
 
@@ -236,7 +236,8 @@ def _variables(
     numeric = {
         title for expr in values if not _has_categories(values[expr]) for title in uses[expr]
     }
-    variables, names = {}, {}
+    variables: dict[str, pd.Series] = {}
+    names = {}
     for expr, value in values.items():
         if expr in numeric or not _has_categories(value):
             variables |= {title: _as_argument(sheet[title]) for title in uses[expr]}

@@ -1,4 +1,4 @@
-"""The one place that draws permutations of labels, and seeds for chunks of work."""
+"""The one place that draws permutations of labels, with their seeds and their error rates."""
 
 import math
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ Seed = TypeAliasType(
 )
 
 MOST_PERMUTATIONS = 100_000_000
+_MOST_FOR_A_LEVEL = 100_000
 
 
 def root_seed(rng: Seed) -> int:
@@ -141,3 +142,25 @@ def just_below(statistic: Floats) -> Floats:
 def rising_bars(by_size: Floats) -> Floats:
     """`just_below` for statistics in order of size, which rounding can't put out of order."""
     return np.maximum.accumulate(just_below(by_size))
+
+
+def expected_false(
+    reaching: Floats | Ints, defined: float, called: Ints, plan: PermutationPlan
+) -> Floats:
+    """The mean count per permutation at each gene's bar, out of `defined` null statistics.
+
+    The real labels are one of the permutations, so it is never 0. Permutations that leave a gene
+    without values in a group do not thin the null out.
+    """
+    total = reaching * (plan.count * len(called) / max(defined, 1))
+    return total / plan.count if plan.exact else (total + called) / (plan.count + 1)
+
+
+def step_down(p: Floats) -> Floats:
+    """Raise each gene's family-wise p-value to those of stronger genes, which come after it."""
+    return np.maximum.accumulate(p[::-1])[::-1]
+
+
+def enough_permutations(usual: int, level: float) -> int:
+    """No adjusted p-value is below 1 / permutations, so a strict level needs more of them."""
+    return max(usual, min(math.ceil(10 / level), _MOST_FOR_A_LEVEL))
