@@ -32,7 +32,7 @@ def scales():
     outcomes = Counter()
     for path in MATRICES:
         for scale, rounding, values in forms(path):
-            told = judge_scale(values).scale
+            told = judge_scale(values).name
             outcome = "right" if told == scale else "refused" if told is None else "wrong"
             outcomes[scale, rounding, outcome] += 1
     rows = [
@@ -43,7 +43,8 @@ def scales():
     note = (
         f"{len(MATRICES)} public matrices, without their records. Each is also logged or unlogged, "
         "rounded, cut to its first 500 genes, and cut to 8 arrays and 500 random genes. The rules "
-        "were written with these matrices at hand, so this is no independent test."
+        "were written with these matrices at hand, so this is no independent test. Each "
+        "wrong one is of whole intensities that pass for counts, and get TMM and voom."
     )
     print_table("Scale", ("True scale", "Rounding", "Right", "Refused", "Wrong"), rows, note)
 

@@ -46,7 +46,7 @@ _STATED = {
     "beta": r"\bbeta|methylat|proportion",
     "array": r"plier|\bmas ?5|\bgcos\b|dchip|rma\b|\bsignal|intensit|\bcel\b|beadstudio|lfq",
     "reads": r"\breads?\b|htseq|featurecounts|\brsem\b|salmon|kallisto|raw counts?|deseq|edger",
-    "normalised reads": r"(?<![a-z])(?:[tcr]pm|[fr]pkm)s?(?![a-z])|per million|normali.ed.count",
+    "per million": r"(?<![a-z])(?:[tcr]pm|[fr]pkm)s?(?![a-z])|per million|normali.ed.count",
 }
 
 
@@ -199,7 +199,7 @@ def _kind(values: Floats, name: str, said: set[str]) -> str:
     kinds = {"beta": "proportion", "ct": "pcr", "z-score": "z-score"}
     if name in COUNTS or name in kinds:
         return kinds.get(name, "sequencing")
-    if said & {"reads", "normalised reads"} and "array" not in said:
+    if said & {"reads", "per million"} and "array" not in said:
         return "sequencing"
     if not (present := _present(_excerpt(values))).size:
         return "intensity"
@@ -234,11 +234,9 @@ def _are_counts(cells: Floats, said: set[str]) -> bool:
         depth = min(np.std(levels), np.std(np.log(np.nansum(cells, axis=1))))
     # Expected counts are whole wherever no read is shared between genes.
     if np.mean(above[above <= np.median(above)] % 1 == 0) > 0.25:
-        return bool(runs_out or depth > 0.1 or "reads" in said)
-    # No normalised table has totals as unequal as this.
-    return bool(
-        runs_out and depth > 0.3 and np.median(above) > 10 and "normalised reads" not in said
-    )
+        return bool(runs_out or depth > 0.02 or "reads" in said)  # scaled arrays differ by less
+    # No normalised table has totals as unequal as this, and FPKM are smaller.
+    return bool(runs_out and depth > 0.3 and np.median(above) > 10 and "per million" not in said)
 
 
 def _sum_to_a_million(values: Floats, within: float) -> bool:

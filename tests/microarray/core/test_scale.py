@@ -53,6 +53,10 @@ KINDS = {
     "FPKM": (FPKM, "linear"),
     "counts": (COUNTS, "counts"),
     "counts of equal depth": (COUNTS[:4], "counts"),
+    "deep counts of nearly equal depth": (
+        (DEPTHS**0.1 * 2 ** (11 + LEVELS + 0.4 * NOISE)).round(),
+        "counts",
+    ),
     "counts without zeros": (BRIGHT_COUNTS, "counts"),
     "noisy counts of equal depth, 0 only in silent genes": (
         (LEVELS > -2) * RNG.poisson(2 ** (10 + LEVELS + 0.6 * NOISE)).astype(float),
