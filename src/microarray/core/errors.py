@@ -1,10 +1,16 @@
 """The error that bad input raises, and the wording that messages share."""
 
+import warnings
 from collections.abc import Iterable
 
 
 class InputError(ValueError):
     """The data, the labels or an option can't be used. The message names the culprit."""
+
+
+def note(message: str) -> None:
+    """Tell the user something that does not stop the work. A command prints it."""
+    warnings.warn(message, stacklevel=3)
 
 
 def listed(items: Iterable[object], most: int = 6) -> str:

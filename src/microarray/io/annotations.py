@@ -2,14 +2,13 @@
 
 import re
 import unicodedata
-import warnings
 from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from microarray.core.errors import listed
+from microarray.core.errors import listed, note
 from microarray.io.options import Columns
 from microarray.io.table import titles
 from microarray.io.table.numbers import MISSING, is_number
@@ -106,17 +105,16 @@ def _spelt_alike(title: str, labels: list[str | None]) -> pd.Series:
         spellings[key].append(label)
     alike = {key: forms for key, forms in spellings.items() if len(forms) > 1}
     if genotypes := [form for key in alike if _GENOTYPE.fullmatch(key) for form in alike[key]]:
-        warnings.warn(
+        note(
             f"In column {title!r}, {listed(genotypes)} differ only in letter case. They look like "
-            "genotypes, and were kept apart.",
-            stacklevel=2,
+            "genotypes, and were kept apart."
         )
         return _text(labels).astype("category")
     # A and a could be alleles as well as slips, so analyses will ask about them.
     merged = [forms for key, forms in alike.items() if len(key) > 1]
     if merged:
         changes = "; ".join(f"{listed(forms[1:])} as {forms[0]!r}" for forms in merged[:6])
-        warnings.warn(f"In column {title!r}, spellings were merged: read {changes}.", stacklevel=2)
+        note(f"In column {title!r}, spellings were merged: read {changes}.")
     usual: dict[str | None, str] = {form: forms[0] for forms in merged for form in forms}
     return _text([usual.get(label, label) for label in labels])
 

@@ -7,14 +7,13 @@ disagree, the user is asked.
 """
 
 import re
-import warnings
 
 import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Bools, Floats
 from microarray.core.dataset import Dataset
-from microarray.core.errors import InputError, listed
+from microarray.core.errors import InputError, listed, note
 
 Materials = list[tuple[str, str]]
 """What was in each array's two channels."""
@@ -136,10 +135,9 @@ def turned(values: Floats, names: list[str], which: Bools) -> Floats:
     """A copy of genes × arrays, with the ratios of `which` the other way up."""
     if not which.any():
         return values
-    warnings.warn(
+    note(
         f"The arrays {listed(np.array(names)[which])} are dye swaps. Their ratios were turned, so "
-        "that every array is test over reference.",
-        stacklevel=2,
+        "that every array is test over reference."
     )
     if _are_logs(values):
         return np.where(which, -values, values)
@@ -191,10 +189,9 @@ def _direct(dataset: Dataset, group: str, test: str, reference: str, swapped: Bo
     Against the mean of both, that one has half the log ratio. The groups then differ by the mean of
     the ratios, and the dyes' bias, which they share, drops out.
     """
-    warnings.warn(
+    note(
         f"Each array compares {test!r} with {reference!r}. It stands for one of them, by its "
-        "dyes, with half its log ratio, so that the fold change is the mean of the ratios.",
-        stacklevel=3,
+        "dyes, with half its log ratio, so that the fold change is the mean of the ratios."
     )
     values, half = dataset.X.to_numpy().T, np.where(swapped, -0.5, 0.5)
     values = values * half if _are_logs(values) else np.where(values > 0, values, np.nan) ** half

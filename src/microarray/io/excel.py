@@ -4,7 +4,6 @@ import csv
 import datetime
 import io
 import re
-import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,7 +19,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from microarray.core.errors import InputError, listed
+from microarray.core.errors import InputError, listed, note
 from microarray.io import limits
 from microarray.io.table.rows import cell_name
 from microarray.io.text import Content, Text
@@ -77,10 +76,9 @@ def _as_text(sheet: Any, left_at_zero: str, left_empty: str) -> Text:
     if left_at_zero:
         raise InputError(f"Its formulas, as in cell {left_at_zero}, were never computed. {advice}")
     if left_empty:
-        warnings.warn(
+        note(
             "Formulas that were never computed count as missing, such as that in cell "
-            f"{left_empty}. {advice}",
-            stacklevel=2,
+            f"{left_empty}. {advice}"
         )
     stream = io.BytesIO()
     encoder = io.TextIOWrapper(stream, "utf-8", newline="")
@@ -100,10 +98,9 @@ def _note_failed(rows: list[list[Any]], start: tuple[int, int]) -> None:
             continue
         for column, cell in enumerate(cells, start[1]):
             if isinstance(cell, CellError) and cell.value != "#N/A":
-                warnings.warn(
+                note(
                     f"Formulas that failed count as missing, such as {cell.value} in cell "
-                    f"{cell_name(row + 1, column)}.",
-                    stacklevel=2,
+                    f"{cell_name(row + 1, column)}."
                 )
                 return
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from microarray.core.dataset import UNS_KEY, Dataset, import_anndata
-from microarray.core.errors import InputError, listed
+from microarray.core.errors import InputError, listed, note
 from microarray.io import limits
 from microarray.io.text import Content
 
@@ -50,7 +50,7 @@ def write(dataset: Dataset, path: Path) -> None:
         if table.index.name in table:
             table.index.name = None
         if slashed := [title for title in table if "/" in str(title)]:
-            warnings.warn(f"In h5ad, {listed(slashed)} is written with | for /.", stacklevel=2)
+            note(f"In h5ad, {listed(slashed)} is written with | for /.")
         table.columns = [str(title).replace("/", "|") for title in table]
         for title in table:
             table[title] = _storable(table[title])

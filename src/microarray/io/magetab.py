@@ -1,12 +1,12 @@
 """MAGE-TAB: the data matrix with its two header rows, and the SDRF that describes samples."""
 
 import re
-import warnings
+from dataclasses import replace
 
-from microarray.core.errors import InputError, listed
+from microarray.core.errors import InputError, listed, note
 from microarray.io.options import Columns, Found, Options
 from microarray.io.table import titles
-from microarray.io.table.body import TableLayout, read_body
+from microarray.io.table.body import TableColumns, read_body
 from microarray.io.table.numbers import MISSING, is_number
 from microarray.io.table.rows import Rows, padded
 from microarray.io.text import Text
@@ -43,13 +43,9 @@ def read(text: Text, options: Options) -> Found:
     numbers = [i for i in range(first, len(names)) if types[i] == chosen]
     if lacking := set(names[first:]) - {names[i] for i in numbers}:
         raise InputError(f"There is no {chosen!r} for {listed(sorted(lacking))}.")
-    body = read_body(rows, TableLayout(names, numbers, list(range(first))), options)
-    annotations = list(zip(types[1:first], body.texts[1:], strict=True))
+    layout = TableColumns(types[:first] + names[first:], numbers, list(range(first)))
     key_title = re.sub(" ?REF.*", " Name", names[0], flags=re.I)
-    samples = [names[i] for i in numbers]
-    return Found(
-        body.values, body.texts[0], samples, annotations, key_title=key_title, processing=chosen
-    )
+    return replace(read_body(rows, layout, options), key_title=key_title, processing=chosen)
 
 
 def _quantitation(types: list[str], worded: set[str], wanted: str | None) -> str:
@@ -67,10 +63,9 @@ def _quantitation(types: list[str], worded: set[str], wanted: str | None) -> str
         )
     chosen = (usable or types)[0]
     if wanted is None and set(types) - worded - {chosen}:
-        warnings.warn(
+        note(
             f"Of the quantitation types {listed(types, 12)}, {chosen!r} was read. Choose another "
-            "with --quantitation (in Python, quantitation=).",
-            stacklevel=2,
+            "with --quantitation (in Python, quantitation=)."
         )
     return chosen
 

@@ -46,11 +46,9 @@ class Found:
 
     def without_genes(self, rows: set[int]) -> "Found":
         kept = [row for row in range(len(self.genes)) if row not in rows]
-        # Rows at the end are the usual case, and need no copy of the values.
-        values = self.values[: len(kept)] if min(rows) == len(kept) else self.values[kept]
         columns = [(title, [cells[row] for row in kept]) for title, cells in self.gene_columns]
         genes = [self.genes[row] for row in kept]
-        return replace(self, values=values, genes=genes, gene_columns=columns)
+        return replace(self, values=self.values[kept], genes=genes, gene_columns=columns)
 
 
 class NoTableError(InputError):

@@ -1,7 +1,6 @@
 """Gene symbols for probes, from a GPL annotation or any table that has both."""
 
 import re
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from microarray.core.arrays import Ints
-from microarray.core.errors import InputError, listed
+from microarray.core.errors import InputError, listed, note
 from microarray.io import limits
 from microarray.io.annotations import NO_ANNOTATION
 from microarray.io.options import Columns, Found
@@ -55,17 +54,13 @@ class Platform:
             # Probes that are merely numbered match by chance.
             if all(map(is_whole, found.genes[:100])) or matched < len(found.genes) / 2:
                 raise InputError(f"{clash} Give the annotation of {found.platform_id}.")
-            warnings.warn(clash, stacklevel=2)
+            note(clash)
         if matched < 0.9 * len(found.genes):
-            warnings.warn(
-                f"The annotation has only {matched:,} of the {len(found.genes):,} probes.",
-                stacklevel=2,
-            )
+            note(f"The annotation has only {matched:,} of the {len(found.genes):,} probes.")
         if "symbol" not in dict(self.columns_for(found.genes)):
-            warnings.warn(
+            note(
                 f"0 of {len(found.genes):,} probes got a gene symbol: the annotation has none for "
-                "them.",
-                stacklevel=2,
+                "them."
             )
 
 

@@ -1,7 +1,6 @@
 """From a file in any of the field's formats to a Dataset."""
 
 import re
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from microarray.core.dataset import Dataset
-from microarray.core.errors import InputError, listed
+from microarray.core.errors import InputError, listed, note
 from microarray.core.kinds import with_scale
 from microarray.core.matrix import as_matrix
 from microarray.core.options import check_choice
@@ -268,10 +267,9 @@ def _found(
             refusals.append(refusal)
             continue
         if others:
-            warnings.warn(
+            note(
                 f"Sheet {name!r} was read. For another ({listed(others)}), pass --worksheet "
-                "(in Python, worksheet=).",
-                stacklevel=3,
+                "(in Python, worksheet=)."
             )
         return found
     raise refusals[0]
@@ -285,7 +283,7 @@ def _from_text(text: Text, format: str | None, options: Options) -> Found:
         format = next((name for name, f in _TEXT_FORMATS.items() if f.recognises(start)), "table")
     found: Found = _TEXT_FORMATS.get(format, delimited).read(text, options)
     if options.quantitation and format in ("series_matrix", "gct", "res", "pcl", "cdt"):
-        warnings.warn("Each sample has one column, so --quantitation was not used.", stacklevel=4)
+        note("Each sample has one column, so --quantitation was not used.")
     if not found.genes:
         raise InputError("There are no rows below the header: the file is truncated, or empty.")
     if "" in found.samples:

@@ -1,7 +1,6 @@
 """Sample sheets of every kind, and matching them to a matrix's samples by name."""
 
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from microarray.core.errors import InputError, counted, listed
+from microarray.core.errors import InputError, counted, listed, note
 from microarray.io import excel, limits, magetab
 from microarray.io.genepattern import cls
 from microarray.io.geo import records, series_matrix, soft
@@ -113,15 +112,15 @@ def read_sheet(source: PathLike | pd.DataFrame, separator: str | None = None) ->
             limits.check_limit(text.size, limits.MOST_SHEET_CELLS, "bytes")
             return Sheet(name, [], cls.read([line for line in text.lines() if line.strip()]))
         if series_matrix.recognises(start):
-            about = series_matrix.describe(Rows(text))
-            samples, columns = about.header[1:], records.sample_columns(about.samples)
+            header, samples, _ = series_matrix.describe(Rows(text))
+            names = header[1:]
         elif soft.recognises(start):
-            samples, columns = soft.describe(text)
+            samples = soft.describe(text)
+            names = [sample.name for sample in samples]
         else:
             return Sheet(name, [_grid(text, separator)])
-        return Sheet(
-            name, [Grid.of([[t, *c] for t, c in [("sample", samples), *columns]]).turned()]
-        )
+        columns = [("sample", names), *records.sample_columns(samples)]
+        return Sheet(name, [Grid.of([[title, *cells] for title, cells in columns]).turned()])
 
 
 def _grid(text: Text, separator: str | None) -> Grid:
@@ -202,7 +201,7 @@ def _header(grid: Grid, used: list[int], key: int) -> list[str]:
 
     best = max(range(used[0]), key=merit, default=None)
     if best is None or not merit(best)[0]:
-        warnings.warn("The sample sheet has no header, so its columns are numbered.", stacklevel=2)
+        note("The sample sheet has no header, so its columns are numbered.")
         return [f"column{i + 1}" for i in range(len(grid.rows[0]))]
     return aligned(best)
 

@@ -1,12 +1,13 @@
 """Stanford's PCL, and the CDT that Cluster 3.0 makes of it."""
 
 import re
+from dataclasses import replace
 
 from microarray.core.errors import InputError
 from microarray.io.options import Found, Options
 from microarray.io.table import titles
-from microarray.io.table.body import TableLayout, read_body
-from microarray.io.table.rows import Rows, padded
+from microarray.io.table.body import TableColumns, read_body
+from microarray.io.table.rows import Rows
 from microarray.io.text import Text
 
 _SPECIAL_ROWS = ("AID", "EWEIGHT", "EORDER")
@@ -35,13 +36,9 @@ def read(text: Text, options: Options) -> Found:
     first = max((i + 1 for i, t in enumerate(upper) if t in _SPECIAL_COLUMNS), default=first_weight)
     if not name < first < len(header):
         raise InputError("The header names no sample after its columns of annotation.")
-    labels = [
-        (row.first(), padded(row.cells(), len(header))[first : len(header)])
-        for row in special
-        if row.first().upper() not in _SPECIAL_ROWS
-    ]
     texts = [i for i in range(name, first) if i == name or upper[i] not in _SPECIAL_COLUMNS]
-    body = read_body(rows, TableLayout(header, list(range(first, len(header))), texts), options)
-    shown = ["description" if upper[i] == "NAME" else header[i] for i in texts[1:]]
-    annotations = list(zip(shown, body.texts[1:], strict=True))
-    return Found(body.values, body.texts[0], header[first:], annotations, labels)
+    header[:first] = ["description" if t.upper() == "NAME" else t for t in header[:first]]
+    layout = TableColumns(header, list(range(first, len(header))), texts)
+    labelled = [row for row in special if row.first().upper() not in _SPECIAL_ROWS]
+    labels = [(row.first(), layout.of_samples(row.cells())) for row in labelled]
+    return replace(read_body(rows, layout, options), sample_columns=labels)

@@ -3,7 +3,6 @@
 import io
 import re
 import struct
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from microarray.core.arrays import Ints
-from microarray.core.errors import InputError, listed
+from microarray.core.errors import InputError, listed, note
 from microarray.io import archives
 from microarray.io.affymetrix.cel import Cursor, Scan, stated_count, whole
 from microarray.io.text import PathLike
@@ -63,10 +62,9 @@ class ChipLayout:
                     f"Its chip is {scan.chip}, but {self.file} is the layout of another chip of "
                     f"that family. {advice(scan.chip)}"
                 )
-            warnings.warn(
+            note(
                 f"The scans call their chip {scan.chip}, and their layout is {self.file}. The "
-                "probes fit, but so would those of other chips: make sure that it is theirs.",
-                stacklevel=2,
+                "probes fit, but so would those of other chips: make sure that it is theirs."
             )
         return self.y * cols + self.x
 

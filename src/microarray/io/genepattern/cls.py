@@ -2,9 +2,8 @@
 
 import math
 import re
-import warnings
 
-from microarray.core.errors import InputError, counted, listed
+from microarray.core.errors import InputError, counted, listed, note
 from microarray.io.options import Columns
 from microarray.io.table.numbers import Notation
 
@@ -81,11 +80,10 @@ def _meaning(used: list[str], names: list[str]) -> dict[str, str]:
         by_number = {str(number): name for number, name in enumerate(names, start=first)}
         if set(used) <= set(by_number):
             if by_number | in_order != by_number:
-                warnings.warn(
+                note(
                     f"In the CLS file, {used[0]} was read as {by_number[used[0]]!r}, counting line "
                     f"2's names from {first} as GenePattern does. GSEA would give out the names in "
-                    "the order that the labels appear: check which is meant.",
-                    stacklevel=2,
+                    "the order that the labels appear: check which is meant."
                 )
             return by_number
     if len(used) < len(names) or set(used) & set(names):

@@ -1,12 +1,13 @@
 """GenePattern's GCT 1.2, and GCT 1.3 with its metadata on rows and columns."""
 
 import re
+from dataclasses import replace
 
 from microarray.core.errors import InputError, counted
 from microarray.io import limits
 from microarray.io.options import Found, Options
-from microarray.io.table.body import TableLayout, read_body
-from microarray.io.table.rows import Row, Rows, padded
+from microarray.io.table.body import TableColumns, read_body
+from microarray.io.table.rows import Row, Rows
 from microarray.io.text import Text
 
 _SYMBOL = re.compile(r"(?=.*[A-Z])[A-Za-z0-9][-A-Za-z0-9.@]{0,19}( ?///.*)?")
@@ -28,24 +29,21 @@ def read(text: Text, options: Options) -> Found:
     header = rows.take("its header").cells()
     first = 1 + n_gene_fields
     check_stated(line, n_samples, max(0, len(header) - first), "sample")
+    layout = TableColumns(header, list(range(first, len(header))), list(range(first)))
     labels = []
     for _ in range(n_sample_fields):
         row = rows.take("the end of its sample metadata")
         if len(row.raw_cells()) < len(header) or len(row.cells()) > len(header):
             raise InputError(f"Line {row.line} does not have a cell for each sample.")
-        cells = padded(row.cells(), len(header))[first:]
-        labels.append((row.first(), _known(cells)))
-    layout = TableLayout(header, list(range(first, len(header))), list(range(first)))
-    body = read_body(rows, layout, options)
-    check_stated(line, n_genes, len(body.values), "gene")
-    titles = ["description"] if version == "#1.2" else header[1:first]
-    annotations = list(zip(titles, map(_known, body.texts[1:]), strict=True))
+        labels.append((row.first(), _known(layout.of_samples(row.cells()))))
+    found = read_body(rows, layout, options)
+    check_stated(line, n_genes, len(found.genes), "gene")
+    annotations = [(title, _known(cells)) for title, cells in found.gene_columns]
     if version == "#1.2":
-        descriptions = annotations[0][1]
-        if _are_symbols(descriptions, body.texts[0]):
-            annotations.insert(0, ("symbol", descriptions))
-        annotations = annotations if any(descriptions) else []
-    return Found(body.values, body.texts[0], header[first:], annotations, labels)
+        ((_, about),) = annotations
+        annotations = [("symbol", about)] if _are_symbols(about, found.genes) else []
+        annotations += [("description", about)] if any(about) else []
+    return replace(found, gene_columns=annotations, sample_columns=labels)
 
 
 def _known(cells: list[str]) -> list[str]:

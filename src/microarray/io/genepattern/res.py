@@ -5,7 +5,7 @@ import re
 from microarray.core.errors import InputError
 from microarray.io.genepattern.gct import check_stated, stated_counts
 from microarray.io.options import Found, Options
-from microarray.io.table.body import TableLayout, read_body
+from microarray.io.table.body import TableColumns, read_body
 from microarray.io.table.rows import Rows
 from microarray.io.text import Text
 
@@ -18,7 +18,7 @@ def recognises(start: list[str]) -> bool:
 def read(text: Text, options: Options) -> Found:
     rows = Rows(text)
     top = rows.take("its header")
-    header = [*top.cells(), ""]
+    header = ["description", *top.cells()[1:], ""]
     samples = header[2::2]
     if not samples or not all(samples) or any(header[3::2]):
         raise InputError(f"Line {top.line} should name each sample above its value, not its call.")
@@ -27,6 +27,6 @@ def read(text: Text, options: Options) -> Found:
     if len(line.cells()) != 1:
         line = rows.take("its count of genes")
     (n_genes,) = stated_counts(line, 1)
-    body = read_body(rows, TableLayout(header, list(range(2, len(header), 2)), [1, 0]), options)
-    check_stated(line, n_genes, len(body.values), "gene")
-    return Found(body.values, body.texts[0], samples, [("description", body.texts[1])])
+    found = read_body(rows, TableColumns(header, list(range(2, len(header), 2)), [1, 0]), options)
+    check_stated(line, n_genes, len(found.genes), "gene")
+    return found

@@ -1,21 +1,17 @@
 """What GEO's formats share: samples' attributes, and the choice of a platform."""
 
 import re
-import warnings
-from collections import Counter
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from microarray.core.arrays import Bools, Floats
-from microarray.core.errors import InputError, counted, listed
+from microarray.core.arrays import Bools
+from microarray.core.errors import InputError, counted, listed, note
 from microarray.io import dye_swaps
 from microarray.io.options import Columns, Found, Options
 
-Attributes = list[tuple[str, str]]
-"""One sample's attributes in order, named in lower case and without ``!Sample_``."""
-
 _ALWAYS_KEPT = ("title", "source_name", "source_name_ch2")
-_ABOUT_VALUES = ("data_processing", "value_definition")
 _NEVER_KEPT = re.compile(
     "contact_|supplementary_file|relation|geo_accession|data_row_count|value_definition"
 )
@@ -37,35 +33,46 @@ _REPLICATE = [
 ]
 
 
-def series(
-    values: Floats,
-    genes: list[str],
-    names: list[str],
-    samples: list[Attributes],
-    gene_columns: Columns,
-    options: Options,
-) -> Found:
+@dataclass
+class Entity:
+    """A record such as ``^SAMPLE = GSM1``. Attributes are in lower case, without ``!Sample_``."""
+
+    kind: str
+    name: str
+    attributes: list[tuple[str, str]] = field(default_factory=list)
+
+    def __getitem__(self, name: str) -> str:
+        return next(iter(self.all(name)), "")
+
+    def all(self, *names: str) -> list[str]:
+        return [value for name, value in self.attributes if name in names]
+
+
+def series(found: Found, samples: list[Entity], options: Options) -> Found:
     """The samples of one platform, with the test in channel 1 and on top of each ratio."""
-    said = processing(samples)
+    values, names = found.values, found.samples
+    statements = (text for s in samples for text in s.all("data_processing", "value_definition"))
+    said = "\n".join(dict.fromkeys(filter(None, statements)))
     materials = _materials(samples)
     if materials is not None:
-        dyes = [attribute(sample, "label_ch1") for sample in samples]
+        dyes = [sample["label_ch1"] for sample in samples]
         account = f"{said}\n{options.dye_swaps}"
         if (which := dye_swaps.upside_down(values, names, materials, dyes, account)) is not None:
             values = dye_swaps.turned(values, names, which)
-            samples = _in_order(samples, dye_swaps.reference_first(materials, account), dyes)
-    platform = attribute(samples[0], "platform_id") or None
-    columns = sample_columns(samples)
-    return Found(values, genes, names, gene_columns, columns, platform, processing=said)
+            _put_in_order(samples, dye_swaps.reference_first(materials, account), dyes)
+    columns, platform = sample_columns(samples), samples[0]["platform_id"] or None
+    return replace(
+        found, values=values, sample_columns=columns, platform_id=platform, processing=said
+    )
 
 
-def sample_columns(samples: list[Attributes]) -> Columns:
+def sample_columns(samples: list[Entity]) -> Columns:
     """A column for each characteristic, whatever line it is on, and for attributes that vary."""
     characteristics: dict[tuple[str, int], tuple[str, list[str]]] = {}
-    others: dict[str, list[str]] = {}
-    for index, attributes in enumerate(samples):
+    others: dict[str, list[str]] = defaultdict(lambda: [""] * len(samples))
+    for index, sample in enumerate(samples):
         seen: Counter[str] = Counter()
-        for name, value in attributes:
+        for name, value in sample.attributes:
             name = name.removesuffix("_ch1")
             if name.startswith("characteristics"):
                 for key, text in _characteristics(value):
@@ -76,22 +83,10 @@ def sample_columns(samples: list[Attributes]) -> Columns:
                         characteristics[place] = key, [""] * len(samples)
                     characteristics[place][1][index] = text
             elif value and not _NEVER_KEPT.match(name):
-                if name not in others:
-                    others[name] = [""] * len(samples)
                 others[name][index] = "; ".join(filter(None, [others[name][index], value]))
     kept = [(n, cells) for n, cells in others.items() if n in _ALWAYS_KEPT or len(set(cells)) > 1]
     stated = list(characteristics.values())
     return stated + kept + _title_groups(others.get("title", []), stated)
-
-
-def attribute(attributes: Attributes, name: str) -> str:
-    return next((value for key, value in attributes if key == name), "")
-
-
-def processing(samples: list[Attributes]) -> str:
-    """What the records say of their values, each statement once."""
-    said = (text for sample in samples for name, text in sample if name in _ABOUT_VALUES)
-    return "\n".join(dict.fromkeys(filter(None, said)))
 
 
 def choose_platform(platforms: list[str], wanted: str | None) -> str:
@@ -124,10 +119,7 @@ def note_lost_rows(stated: list[str], found: int) -> None:
     """GEO's counts of rows describe its own copy, which a user may have cut down on purpose."""
     most = max(map(row_count, stated), default=0)
     if found < most:
-        warnings.warn(
-            f"The file's header says there are {counted(most, 'row')}, but it has {found:,}.",
-            stacklevel=2,
-        )
+        note(f"The file's header says there are {counted(most, 'row')}, but it has {found:,}.")
 
 
 def _characteristics(cell: str) -> list[tuple[str, str]]:
@@ -164,17 +156,13 @@ def _partition(labels: list[str]) -> list[int]:
     return [first.setdefault(label.casefold(), index) for index, label in enumerate(labels)]
 
 
-def _materials(samples: list[Attributes]) -> dye_swaps.Materials | None:
+def _materials(samples: list[Entity]) -> dye_swaps.Materials | None:
     """What tells the two channels apart on most arrays: their sources, or a characteristic."""
-    if not all(any(name.endswith("_ch2") and text for name, text in s) for s in samples):
+    if not all(any(name.endswith("_ch2") and text for name, text in s.attributes) for s in samples):
         return None
     columns = dict(sample_columns(samples))
     for title in dict.fromkeys(["source_name", *columns]):
-        if (
-            title in columns
-            and f"{title}_ch2" in columns
-            and not re.search("label|protocol", title)
-        ):
+        if {title, f"{title}_ch2"} <= set(columns) and not re.search("label|protocol", title):
             first, second = (
                 [re.sub(_REPLICATE[0], "", cell, flags=re.IGNORECASE).strip() for cell in cells]
                 for cells in (columns[title], columns[f"{title}_ch2"])
@@ -184,15 +172,14 @@ def _materials(samples: list[Attributes]) -> dye_swaps.Materials | None:
     return None
 
 
-def _in_order(samples: list[Attributes], swapped: Bools, first_dyes: list[str]) -> list[Attributes]:
-    """Channel 1 describes the test, and ``dye_swap`` tells the arrays of the other dye."""
+def _put_in_order(samples: list[Entity], swapped: Bools, first_dyes: list[str]) -> None:
+    """Let channel 1 describe the test, and ``dye_swap`` tell the arrays of the other dye."""
     other = {"_ch1": "_ch2", "_ch2": "_ch1"}
     test_dyes = swapped ^ [dye.casefold() != first_dyes[0].casefold() for dye in first_dyes]
     marks = test_dyes if test_dyes.any() and not test_dyes.all() else swapped
-    return [
-        [
-            *((n[:-4] + other[n[-4:]] if swap and n[-4:] in other else n, t) for n, t in sample),
-            ("dye_swap", "yes" if mark else "no"),
-        ]
-        for sample, swap, mark in zip(samples, swapped, marks, strict=True)
-    ]
+    for sample, swap, mark in zip(samples, swapped, marks, strict=True):
+        if swap:
+            sample.attributes = [
+                (n[:-4] + other.get(n[-4:], n[-4:]), t) for n, t in sample.attributes
+            ]
+        sample.attributes.append(("dye_swap", "yes" if mark else "no"))

@@ -1,24 +1,22 @@
 """The rows of a matrix, read in blocks straight into their place. Every text format ends here."""
 
 import math
-import warnings
-from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 
-from microarray.core.arrays import Floats
-from microarray.core.errors import InputError, counted
+from microarray.core.errors import InputError, counted, note
 from microarray.io import limits
-from microarray.io.options import Options
+from microarray.io.options import Found, Options
 from microarray.io.table.numbers import Notation, is_number
 from microarray.io.table.rows import Row, Rows, cell_name, clean, clean_all, commonest
 from microcore.text_table import Table
 
 
 @dataclass(frozen=True)
-class TableLayout:
+class TableColumns:
     """What a table's columns are. Those that are neither `numbers` nor `texts` are skipped."""
 
     header: list[str]
@@ -26,12 +24,11 @@ class TableLayout:
     texts: list[int]  # the first holds the rows' names
     advice: str = ""  # what to do about text among the numbers
     is_standard: bool = True  # a format's rules, unlike a person, never write 1.234 for 1234
+    most_rows: int | None = None  # if the file has other tables too
 
-
-@dataclass(frozen=True, eq=False)
-class Body:
-    values: Floats  # rows × numbers, in C order
-    texts: list[list[str]]  # a list for each of the layout's texts
+    def of_samples(self, cells: list[str]) -> list[str]:
+        """Of a row above the values, the cells that stand over the samples."""
+        return [cells[i] if i < len(cells) else "" for i in self.numbers]
 
 
 class _Stray(NamedTuple):
@@ -43,23 +40,17 @@ class _Stray(NamedTuple):
 
 
 def read_body(
-    rows: Rows,
-    layout: TableLayout,
-    options: Options,
-    *,
-    until: Callable[[Row], bool] | None = None,
-    most_rows: int | None = None,
-) -> Body:
-    """Read rows to the end, or to the one that `until` is true of, which is used up too.
-
-    `until` may not be asked of a row that starts with a letter or a digit.
-    """
+    rows: Rows, layout: TableColumns, options: Options, end_marks: tuple[str, ...] = ()
+) -> Found:
+    """Read rows to the end, or to a mark. No mark starts with a letter or a digit."""
     width, n_numbers = len(layout.header), len(layout.numbers)
-    if most_rows is None:
-        most_rows = min(rows.text.most_lines, rows.text.size // max(1, width - 1) + 1)
+    most_rows = min(rows.text.most_lines, rows.text.size // max(1, width - 1) + 1)
+    most_rows = min(most_rows, layout.most_rows or most_rows)
     limits.check_shape(most_rows, n_numbers)
-    head = list(_before(rows.head(min(1000, 25 + 10_000 // width)), until))
-    cells = [cell for row in head for cell in _picked(row.raw_cells(), layout.numbers)]
+    ahead = rows.head(min(1000, 25 + 10_000 // width))
+    head = list(takewhile(lambda row: not row.has_mark(end_marks), ahead))
+    raw = map(Row.raw_cells, head)
+    cells = [row[i].strip() for row in raw for i in layout.numbers if i < len(row)]
     has_point = layout.is_standard or rows.text.sheet_column is not None
     notation = Notation.of(cells, rows.separator, options.decimal, has_point)
     usual_width = commonest(row.text.count(row.separator) + 1 for row in head)
@@ -67,7 +58,7 @@ def read_body(
     values = np.empty((most_rows, n_numbers))
     table = Table(values, width, layout.numbers, layout.texts, notation.decimal, options.missing)
     strays: list[_Stray] = []
-    for row in _before(rows, until):
+    for row in rows.until(end_marks):
         if _belongs(row, layout, usual_width, strays):
             limits.check_limit(table.n_rows + 1, most_rows, "rows")
             for column, cell in table.add(row.text, row.separator):
@@ -75,10 +66,12 @@ def read_body(
                     values[table.n_rows - 1, column] = _number(cell, row, column, layout, notation)
         rows.add_plain_to(table, spare=usual_width - width)
     _report_strays(strays, layout, table.n_rows, rows.text.sheet_column or 0)
-    return Body(values[: table.n_rows], list(map(clean_all, table.texts)))
+    genes, *texts = map(clean_all, table.texts)
+    annotations = [(layout.header[i], c) for i, c in zip(layout.texts[1:], texts, strict=True)]
+    return Found(values[: table.n_rows], genes, layout.of_samples(layout.header), annotations)
 
 
-def _number(cell: str, row: Row, column: int, layout: TableLayout, notation: Notation) -> float:
+def _number(cell: str, row: Row, column: int, layout: TableColumns, notation: Notation) -> float:
     cell = cell.replace("\n", " ")
     value = notation.number(cell)
     if value is not None and not math.isinf(value):
@@ -102,12 +95,10 @@ def _number(cell: str, row: Row, column: int, layout: TableLayout, notation: Not
     )
 
 
-def _belongs(row: Row, layout: TableLayout, usual_width: int, strays: list[_Stray]) -> bool:
+def _belongs(row: Row, layout: TableColumns, usual_width: int, strays: list[_Stray]) -> bool:
     """Whether a row is one of the table's. Its cells outside the table are added to `strays`."""
-    line, text, separator = row
-    width, found = len(layout.header), text.count(separator) + 1
-    if found != width or found != usual_width:
-        text = _fitted(row, found, layout, usual_width, strays)
+    line, _, separator = row
+    width, text = len(layout.header), _fitted(row, layout, usual_width, strays)
     if not text or text[0] == separator:
         filled = [_Stray(line, i, c) for i, c in enumerate(text.split(separator)) if c.strip()]
         is_lone = len(filled) == 1 and filled[0].column != layout.texts[0] and width > 3
@@ -117,41 +108,34 @@ def _belongs(row: Row, layout: TableLayout, usual_width: int, strays: list[_Stra
     return True
 
 
-def _fitted(
-    row: Row, found: int, layout: TableLayout, usual_width: int, strays: list[_Stray]
-) -> str:
+def _fitted(row: Row, layout: TableColumns, usual_width: int, strays: list[_Stray]) -> str:
     """The row without its trailing separators and stray cells, if nothing else is wrong with it."""
-    width = len(layout.header)
+    width, found = len(layout.header), row.text.count(row.separator) + 1
     text, *spare = row.text.rsplit(row.separator, max(0, found - width))
-    where = f"Line {row.line} ({row.first()[:60]!r}) has {counted(found, 'cell')}"
+    beyond = [_Stray(row.line, i, cell) for i, cell in enumerate(spare, width) if cell.strip()]
+    has_gap = bool(beyond) and "" in text.split(row.separator)[layout.numbers[0] :]
+    header = f"the header has {width:,}."
     if found < width:
-        raise InputError(
-            f"{where}, but the header has {width:,}. The file is truncated, or cells were lost."
-        )
-    if beyond := [_Stray(row.line, i, cell) for i, cell in enumerate(spare, width) if cell.strip()]:
+        problem = f"{header} The file is truncated, or cells were lost."
+    elif beyond and found > usual_width:
         # A spreadsheet makes all rows as wide as the widest; a row that is wider was cut wrongly.
-        if found > usual_width:
-            raise InputError(
-                f"{where}, but the header has {width:,}. Name every column, and put quotes around "
-                "text that holds the separator."
-            )
-        if (
-            is_number(spare[0])
-            and row.first()
-            and "" in text.split(row.separator)[layout.numbers[0] :]
-        ):
-            raise InputError(
-                f"{where}, but the header has {width:,}. Its values seem shifted to the right."
-            )
+        problem = (
+            f"{header} Name every column, and put quotes around text that holds the separator."
+        )
+    elif has_gap and is_number(spare[0]) and row.first():
+        problem = f"{header} Its values seem shifted to the right."
+    elif found < usual_width and text.endswith(row.separator):
+        # Where all rows end in a separator, a lost cell would pass for a missing last value.
+        problem = f"the other rows have {usual_width:,}. A cell was lost."
+    else:
         strays += beyond[:1]
-    # Where all rows end in a separator, a lost cell would pass for a missing last value.
-    if found < usual_width and text.endswith(row.separator):
-        raise InputError(f"{where}, but the other rows have {usual_width:,}. A cell was lost.")
-    return text
+        return text
+    name = row.first()[:60]
+    raise InputError(f"Line {row.line} ({name!r}) has {counted(found, 'cell')}, but {problem}")
 
 
 def _report_strays(
-    strays: list[_Stray], layout: TableLayout, n_rows: int, first_column: int
+    strays: list[_Stray], layout: TableColumns, n_rows: int, first_column: int
 ) -> None:
     width = len(layout.header)
     adjacent = [stray for stray in strays if stray.column == width and is_number(stray.text)]
@@ -166,15 +150,4 @@ def _report_strays(
             for line, column, text in strays[:3]
         )
         more = " and others" if len(strays) > 3 else ""
-        warnings.warn(f"Cells outside the table were left out: {shown}{more}.", stacklevel=2)
-
-
-def _before(rows: Iterable[Row], until: Callable[[Row], bool] | None) -> Iterator[Row]:
-    for row in rows:
-        if until and until(row):
-            return
-        yield row
-
-
-def _picked(cells: list[str], columns: list[int]) -> list[str]:
-    return [cells[column].strip() for column in columns if column < len(cells)]
+        note(f"Cells outside the table were left out: {shown}{more}.")

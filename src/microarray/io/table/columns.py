@@ -1,14 +1,13 @@
 """Telling samples from the other columns of a table that follows no standard."""
 
 import re
-import warnings
 from collections.abc import Iterable
 
-from microarray.core.errors import InputError, listed
+from microarray.core.errors import InputError, listed, note
 from microarray.io.options import NoTableError, Options
 from microarray.io.table import titles
-from microarray.io.table.body import TableLayout
-from microarray.io.table.numbers import MISSING, are_half_numbers, count_wholes, is_number, is_whole
+from microarray.io.table.body import TableColumns
+from microarray.io.table.numbers import MISSING, is_number, is_whole
 from microarray.io.table.quantities import parts
 from microarray.io.table.rows import Row, padded
 
@@ -21,7 +20,7 @@ _LEAST_ROWS_TO_JUDGE = 5
 
 def choose_layout(
     header: list[str], head: list[Row], options: Options, quantity: dict[int, str]
-) -> TableLayout:
+) -> TableColumns:
     """Sort the columns by their titles and their first cells, and refuse to guess.
 
     `quantity` has the samples' columns and names, where each sample has several.
@@ -76,7 +75,7 @@ def choose_layout(
     _check_samples(header, numbers, columns, set_aside)
     _check_texts(header, numbers, texts[1:], columns, options)
     advice = f" If the column is no sample, name it with {ANNOTATION_OPTION}."
-    return TableLayout(header, numbers, texts, advice, is_standard=False)
+    return TableColumns(header, numbers, texts, advice, is_standard=False)
 
 
 def check_annotation(title: str, cells: list[str], options: Options) -> None:
@@ -101,10 +100,7 @@ def _without_stray_title(header: list[str], columns: list[list[str]]) -> list[st
     for end in range(2, len(header)):
         is_beyond = not header[end] and not columns[end]
         if is_beyond and all(len(cells) < len(columns[end - 1]) / 10 for cells in columns[end:]):
-            warnings.warn(
-                f"To the right of the header, {listed(filter(None, header[end:]))} was left out.",
-                stacklevel=2,
-            )
+            note(f"To the right of the header, {listed(filter(None, header[end:]))} was left out.")
             return header[:end]
     return header
 
@@ -115,10 +111,9 @@ def _stray_columns(header: list[str], columns: list[list[str]], n_rows: int) -> 
         i for i, title in enumerate(header) if not title and 0 < len(columns[i]) < n_rows / 10
     ]
     if strays:
-        warnings.warn(
+        note(
             f"Column {strays[0] + 1} has no title and hardly a cell "
-            f"({listed(columns[strays[0]], 3)}), and was left out.",
-            stacklevel=2,
+            f"({listed(columns[strays[0]], 3)}), and was left out."
         )
     return set(strays)
 
@@ -186,7 +181,9 @@ def _holds_values(title: str, cells: list[str]) -> bool:
     """A typo, or even many, must not make an annotation of a sample."""
     if not cells:
         return bool(title)
-    return are_half_numbers(cells) or (bool(title) and _has_measurements(cells))
+    return sum(map(is_number, cells)) >= len(cells) / 2 or (
+        bool(title) and _has_measurements(cells)
+    )
 
 
 def _has_measurements(cells: Iterable[str]) -> bool:
@@ -208,7 +205,7 @@ def _doubtful(
     whole = [i for i in long if all(map(is_whole, columns[i]))]
     if not whole:
         return "", []
-    decimal = [i for i in long if count_wholes(columns[i]) < len(columns[i]) / 2]
+    decimal = [i for i in long if sum(map(is_whole, columns[i])) < len(columns[i]) / 2]
     if decimal and len(decimal) >= len(whole):
         return "unlike the samples, it holds only whole numbers", whole
     counting = [i for i in whole if len(columns[i]) >= 20 and _is_numbering(columns[i])]
@@ -261,8 +258,7 @@ def _check_samples(
     if untitled := [i + 1 for i in numbers if not header[i]]:
         raise InputError(f"Column {untitled[0]} holds numbers but has no name in the header.")
     if set_aside:
-        warnings.warn(
+        note(
             f"These columns were not taken for samples: {listed(dict.fromkeys(set_aside))}"
-            ". To keep one, name it with --keep-column (in Python, keep_columns=).",
-            stacklevel=2,
+            ". To keep one, name it with --keep-column (in Python, keep_columns=)."
         )

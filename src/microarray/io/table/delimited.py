@@ -1,17 +1,16 @@
 """A table of genes by samples, as people, spreadsheets, R and SAM write it."""
 
 import re
-import warnings
 from itertools import combinations
 
-from microarray.core.errors import InputError
+from microarray.core.errors import InputError, note
 from microarray.io.options import Columns, Found, Options
 from microarray.io.table import titles
-from microarray.io.table.body import TableLayout, read_body
+from microarray.io.table.body import TableColumns, read_body
 from microarray.io.table.columns import ANNOTATION_OPTION, check_annotation, choose_layout
 from microarray.io.table.header import take_header
 from microarray.io.table.quantities import choose_quantity
-from microarray.io.table.rows import Rows, padded
+from microarray.io.table.rows import Rows
 from microarray.io.text import Text
 
 _SAM_LABEL = re.compile(r"(-?\d+)(?:Block(\d+))?", re.IGNORECASE)
@@ -26,25 +25,18 @@ def read(text: Text, options: Options) -> Found:
     header = take_header(rows, options)
     quantity = {} if options.transposed else choose_quantity(header.titles, options)
     layout = choose_layout(header.titles, rows.head(), options, quantity)
-    body = read_body(rows, layout, options, until=lambda row: row.text.startswith("```"))
-    genes, *texts = body.texts
-    annotations = [
-        (header.titles[i], cells) for i, cells in zip(layout.texts[1:], texts, strict=True)
-    ]
-    statistics = titles.statistics(header.titles)
+    found = read_body(rows, layout, options, ("```",))
+    annotations, statistics = found.gene_columns, titles.statistics(header.titles)
     for title, cells in annotations:
         if title not in statistics and not quantity:
             check_annotation(title, [c for c in cells if c not in options.missing], options)
     samples = [quantity.get(i, header.titles[i]) for i in layout.numbers]
-    width = len(header.titles)
-    labels = [
-        (title, [padded(cells, width)[i] for i in layout.numbers]) for title, cells in header.others
-    ]
+    labels = [(title, layout.of_samples(cells)) for title, cells in header.others]
     if layout.numbers[0] == 2 and not any(header.titles[:2]):
         labels += _sam_labels(samples)
         annotations = [("symbol", annotations[0][1]), *annotations[1:]] if annotations else []
     stated = options.quantitation or ""
-    found = Found(body.values, genes, samples, annotations, labels, processing=stated)
+    found = Found(found.values, found.genes, samples, annotations, labels, processing=stated)
     _check_is_wide(found, header.titles[layout.texts[0]], options)
     return _without_total(found)
 
@@ -60,10 +52,8 @@ def _as_written(text: Text, options: Options) -> Found | None:
     first = len(header) - len(samples)
     if first < 1 or header[first:] != samples or options.annotations:
         return None
-    layout = TableLayout(header, list(range(first, len(header))), list(range(first)))
-    body = read_body(rows, layout, options)
-    annotations = list(zip(header[1:first], body.texts[1:], strict=True))
-    return Found(body.values, body.texts[0], samples, annotations)
+    layout = TableColumns(header, list(range(first, len(header))), list(range(first)))
+    return read_body(rows, layout, options)
 
 
 def _sam_labels(names: list[str]) -> Columns:
@@ -105,5 +95,5 @@ def _without_total(found: Found) -> Found:
     name = next((cells[-1] for cells in texts if cells and cells[-1]), "")
     if len(found.genes) < 2 or not titles.is_total(name):
         return found
-    warnings.warn(f"The last row, {name!r}, is no gene and was left out.", stacklevel=2)
+    note(f"The last row, {name!r}, is no gene and was left out.")
     return found.without_genes({len(found.genes) - 1})

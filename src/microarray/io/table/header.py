@@ -1,12 +1,11 @@
 """Finding the header of a table that follows no standard."""
 
 import re
-import warnings
 from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
 
-from microarray.core.errors import InputError, listed
+from microarray.core.errors import InputError, listed, note
 from microarray.io import limits
 from microarray.io.options import Columns, NoTableError, Options
 from microarray.io.table import titles
@@ -163,10 +162,9 @@ def _filled_from_left(left: str, cell: str) -> str:
 
 def _noted(header: Header) -> Header:
     if header.others:
-        warnings.warn(
+        note(
             f"The header around line {header.line} has several rows. These were read as sample "
-            f"labels: {listed(title for title, _ in header.others)}.",
-            stacklevel=2,
+            f"labels: {listed(title for title, _ in header.others)}."
         )
     return header
 

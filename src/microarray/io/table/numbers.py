@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
 
 from microarray.core.errors import InputError
 
@@ -19,7 +18,6 @@ _ANY_NUMBER = re.compile(
     rf"[-+−]?(?:\d[\d.,'\u2019\s]*+|[.,]\d+){_EXPONENT}|[-+]?(?i:inf|infinity)"
 )
 _PLAIN = re.compile(rf"[-+]?(?:\d+\.?\d*|\.\d+){_EXPONENT}|[-+]?(?i:inf|infinity)", re.ASCII)
-_ALL_PLAIN = re.compile(r"(?:-?[0-9][0-9.]*+\0)*+")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:[, '\u2019]\d{3})+(?:\.\d*)?")
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _WHOLE = re.compile(r"[-+−]?\d+")
@@ -30,25 +28,6 @@ _SWAP_MARKS = str.maketrans(".,", ",.")
 def is_number(cell: str) -> bool:
     """Whether `cell` is a number in anyone's notation."""
     return _ANY_NUMBER.fullmatch(cell.strip()) is not None
-
-
-def are_half_numbers(cells: list[str]) -> bool:
-    """Whether half of the cells or more are numbers. They have no outer spaces."""
-    half = (len(cells) + 1) // 2
-    if _ALL_PLAIN.fullmatch("\0".join([*cells[:half], ""])):  # the usual case, in one match
-        return True
-    return len(list(islice(filter(_ANY_NUMBER.fullmatch, cells), half))) == half
-
-
-def matching(pattern: re.Pattern[str], cells: list[str]) -> list[int]:
-    """The places of the cells that match a pattern. One search tells that none does."""
-    if not re.search(f"\0(?:{pattern.pattern})\0", "\0".join(["", *cells, ""]), pattern.flags):
-        return []
-    return [place for place, cell in enumerate(cells) if pattern.fullmatch(cell)]
-
-
-def count_wholes(cells: list[str]) -> int:
-    return len(list(filter(_WHOLE.fullmatch, cells)))
 
 
 def is_whole(cell: str) -> bool:
@@ -72,7 +51,8 @@ class Notation:
         decimals: Counter[str] = Counter()
         doubtful: Counter[str] = Counter()
         small, grouped = 0, False
-        for form, count in _forms(cells).items():
+        forms = Counter("\0".join(cells).translate(_ONES).split("\0"))  # 1 for each digit but 0
+        for form, count in forms.items():
             if not is_number(form):
                 continue
             if not (marks := [mark for mark in form if mark in ".,"]):
@@ -110,11 +90,6 @@ class Notation:
         if _GROUPED.fullmatch(text) and (self.grouped or not _EITHER_WAY.fullmatch(text)):
             text = re.sub("[, '\u2019]", "", text)
         return float(text) if _PLAIN.fullmatch(text) else None
-
-
-def _forms(cells: list[str]) -> Counter[str]:
-    """How often each form of a cell occurs, with 1 for every digit but 0."""
-    return Counter("\0".join(cells).translate(_ONES).split("\0"))
 
 
 def _other(mark: str) -> str:

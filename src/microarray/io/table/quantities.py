@@ -1,9 +1,8 @@
 """Tables with several columns for each sample, such as ``S1_TPM`` and ``S1_FPKM``."""
 
 import re
-import warnings
 
-from microarray.core.errors import InputError, listed
+from microarray.core.errors import InputError, listed, note
 from microarray.io.options import Options
 from microarray.io.table import titles
 
@@ -36,11 +35,10 @@ def choose_quantity(header: list[str], options: Options) -> dict[int, str]:
         if options.named_in_sheet([header[i] for i in columns]):
             columns = {i: header[i] for i in columns}
         if len(quantities) > 1:
-            warnings.warn(
+            note(
                 f"Of each sample's {_spelt(header, quantities)}, "
                 f"{_spelt(header, {main[0]: quantities[main[0]]})} was read. Choose another with "
-                f"{_OPTION}.",
-                stacklevel=2,
+                f"{_OPTION}."
             )
         return columns
     samples = [name for columns in quantities.values() for name in set(columns.values())]

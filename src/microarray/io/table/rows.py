@@ -42,6 +42,9 @@ class Row(NamedTuple):
     def first(self) -> str:
         return clean(self.text.partition(self.separator)[0])
 
+    def has_mark(self, marks: tuple[str, ...]) -> bool:
+        return self.text[:40].lower().startswith(marks)
+
 
 class Rows:
     """The rows of a text, with a look ahead."""
@@ -50,6 +53,7 @@ class Rows:
         self.text = text
         self.separator = separator or _separator(text)
         self.last_line = 0  # of the row that was given out last
+        self.end: Row | None = None  # the row that stopped `until`
         self._quoted = quoted
         self._lines = enumerate(text.lines(), start=1)
         self._lines_ahead: deque[tuple[int, str]] = deque()
@@ -59,6 +63,14 @@ class Rows:
     def __iter__(self) -> Iterator[Row]:
         while row := self._ahead.popleft() if self._ahead else next(self._rest, None):
             self.last_line = row.line
+            yield row
+
+    def until(self, marks: tuple[str, ...]) -> Iterator[Row]:
+        """The rows before the next that starts with one of the `marks`, which is used up too."""
+        for row in self:
+            if row.has_mark(marks):
+                self.end = row
+                return
             yield row
 
     def take(self, what: str) -> Row:
@@ -203,19 +215,13 @@ def _rows_of(
 
 
 def _unquoted(line: str, separator: str) -> str | None:
-    """None if the quotes don't pair. What follows the last quote needs no parser."""
-    if separator == " ":
-        line, cut = line.strip(), -1
-    else:
-        cut = line.find(separator, line.rfind('"'))
-    quoted, rest = (line, "") if cut < 0 else (line[:cut], line[cut:])
-    if quoted[:1] == quoted[-1:] == '"' and quoted.count('"') == 2:  # a name, as GEO and R write it
-        return quoted[1:-1] + rest.replace(separator, _UNIT_SEPARATOR)
+    """None if the quotes don't pair."""
+    lines = [line.strip() if separator == " " else line]
     try:
-        cells = next(csv.reader([quoted], delimiter=separator, skipinitialspace=True, strict=True))
+        cells = next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
     except csv.Error:
         return None
-    return _UNIT_SEPARATOR.join(cells) + rest.replace(separator, _UNIT_SEPARATOR)
+    return _UNIT_SEPARATOR.join(cells)
 
 
 def _continued(line: str, ahead: deque[tuple[int, str]], separator: str) -> str:

@@ -3,8 +3,6 @@
 import re
 from functools import lru_cache
 
-from microarray.io.table.numbers import matching
-
 _NAME = (
     r"(gene|probe|probeset|feature|reporter|clone|transcript|affy|ilmn|target|spot|ensembl|"
     r"ensemblgene|entrez|entrezgene|image|row|tracking)s?(id|ids|name|names|identifier)?|"
@@ -31,9 +29,8 @@ _LABEL = (
     r"(in)?(h|hrs?|hours?|mins?|minutes?|sec|days?|weeks?|months?|years?|yrs?|[numμ]m|mg(kg)?|gy)?"
 )
 _SUMMARY_ROW = re.compile(
-    r"(?=[xnatu_*])("  # This only passes over other names sooner.
     r"(X?_{1,2})?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)|"  # HTSeq
-    r"N_(unmapped|multimapping|noFeature|ambiguous)|Unassigned_\w+|\*)",  # STAR, Subread, samtools
+    r"N_(unmapped|multimapping|noFeature|ambiguous)|Unassigned_\w+|\*",  # STAR, Subread, samtools
     re.IGNORECASE,
 )
 _SIGNIFICANCE = r"(adj|adjusted)?pval(ue)?s?(adj)?|padj(ust(ed)?)?|qval(ue)?s?|fdr|fwer"
@@ -91,9 +88,9 @@ def is_total(name: str) -> bool:
     return _is(r"(grand)?totals?(reads|counts)?|lib(rary)?size|sum|mean|average", name)
 
 
-def summary_rows(names: list[str]) -> list[int]:
-    """The places of a read counter's tallies of the reads that it gave to no gene."""
-    return matching(_SUMMARY_ROW, names)
+def is_summary_row(name: str) -> bool:
+    """Of a read counter's tally of the reads that it gave to no gene."""
+    return _SUMMARY_ROW.fullmatch(name) is not None
 
 
 def is_code_class(title: str) -> bool:
