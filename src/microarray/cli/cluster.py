@@ -13,6 +13,7 @@ from microarray.cli.source import Source, batch_option, check_group, source_opti
 from microarray.clustering.distances import METRICS
 from microarray.clustering.hierarchical import check_method
 from microarray.core.errors import InputError
+from microarray.core.parallel import blas_threads, worker_count
 from microarray.report.content import Run
 from microarray.report.sections import MOST_CLUSTERS, TREES
 from microcore.linkage import METHODS
@@ -118,4 +119,6 @@ def command(
     dataset = source.read()
     show = tuple(dict.fromkeys(check_group(dataset, group) for group in groups))
     setting = source.setting(run, {"batch": batch}, show=show, keep_copies=True)
-    deliver_section(TREES, setting, out, source, **options)
+    # Trees rest on large matrix products, so here it is BLAS that gets the cores.
+    with blas_threads(worker_count(run["n_jobs"])):
+        deliver_section(TREES, setting, out, source, **options)

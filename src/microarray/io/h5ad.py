@@ -1,6 +1,5 @@
 """AnnData's h5ad, which holds samples in rows."""
 
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -35,8 +34,7 @@ def read(content: Content) -> Dataset:
                     parts["uns"] = {UNS_KEY: anndata.io.read_elem(file["uns"][UNS_KEY])}
                 return Dataset.from_anndata(anndata.AnnData(**parts))
         # Before anndata 0.8, a column's categories were kept in other parts of the file.
-        with warnings.catch_warnings(action="ignore"):
-            return Dataset.from_anndata(anndata.read_h5ad(content.stream))
+        return Dataset.from_anndata(anndata.read_h5ad(content.stream))
     except (InputError, MemoryError):
         raise
     except Exception as error:  # h5py and anndata raise a dozen kinds
