@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -66,10 +66,6 @@ class Scale:
     kind: str = ""
 
     @property
-    def scale(self) -> str | None:
-        return self.name
-
-    @property
     def is_relative(self) -> bool:
         """Whether the values are ratios, centred or z-scores, so that none shows a brightness."""
         return self.kind in ("ratio", "z-score")
@@ -119,10 +115,6 @@ def judge_scale(
     else:
         found = _judge(values, said, record.casefold())
     return replace(found, kind=found.kind or _kind(values, found.name or "log2", said))
-
-
-def log_base(matrix: Any, scale: str | None, *, or_counts: bool = False) -> str:
-    return str(matrix.scale_as(scale).log_base(or_counts=or_counts))
 
 
 def apparent_scale(values: Floats) -> Literal["linear", "log", "unknown"]:

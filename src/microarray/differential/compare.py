@@ -12,7 +12,6 @@ from microarray.core.labels import Labels
 from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.options import check_choice
 from microarray.core.parallel import Progress
-from microarray.core.scale import COUNTS, judge_scale
 from microarray.differential.compare_result import (
     MethodComparison,
     presented,
@@ -26,9 +25,8 @@ from microarray.differential.limma import moderate
 from microarray.differential.method_choice import MOST_VARIANCE_RATIO, least_p_of, least_p_value
 from microarray.differential.sam import Sam, sam
 from microarray.differential.tnom import tnom
-from microarray.differential.voom import voom
+from microarray.differential.voom import in_log2
 from microarray.stats.contrasts import Contrast, SeveralContrasts
-from microarray.stats.counts import as_counts
 from microarray.stats.covariates import Covariates
 from microarray.stats.design import DesignOptions, as_design
 from microarray.stats.linear_model import LinearModel
@@ -59,6 +57,7 @@ def compare_methods(
     fdr: float | None = None,
     fwer: float | None = None,
     fold_change: float | None = None,
+    scale: str | None = None,
     rng: Seed = None,
     n_jobs: int | None = None,
     progress: Progress = None,
@@ -71,12 +70,12 @@ def compare_methods(
     Parameters
     ----------
     X : array_like of shape (n_samples, n_genes)
-        Expression as log2, which is not checked; or read counts, which go through voom.
+        Logarithms of expression, or read counts, which go through voom.
     y : array_like of shape (n_samples,), or a column's name
         Labels of two groups or more, or amounts. SAM and TNoM run only where groups are compared.
     unfloored : array_like, optional
         The same cells before any floor, on any scale, for TNoM.
-    formula, reference, contrast, covariates, pair, subject, batch
+    formula, reference, contrast, covariates, pair, subject, batch, scale
         As in `limma`.
     method : {"limma", "sam", "tnom"}
         Whose list is presented. SAM and TNoM are refused for a slope, a batch or a covariate.
@@ -112,10 +111,8 @@ def compare_methods(
         subject=subject,
         batch=batch,
     )
-    design = as_design(X, options, n_jobs=n_jobs)
-    whole = design.study.whole
-    if (scale := judge_scale(whole.values, whole.processing).scale) in COUNTS:
-        design, unfloored = voom(design, as_counts(whole.values, scale)), None
+    design, base = in_log2(as_design(X, options, n_jobs=n_jobs), scale)
+    unfloored = None if base == "counts" else unfloored
     run: dict[str, Any] = {"rng": rng, "n_jobs": n_jobs, "progress": progress}
     run |= {"method": method}
     if models := design.models():

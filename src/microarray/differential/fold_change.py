@@ -8,7 +8,7 @@ import pandas as pd
 from microarray.core.arrays import Floats, Ints
 from microarray.core.labels import Labels, Study
 from microarray.core.matrix import Expression
-from microarray.core.scale import LOG2_PER_UNIT, log_base
+from microarray.core.scale import LOG2_PER_UNIT
 from microarray.differential.findings import per_gene
 from microarray.differential.gene_tests import GeneTests
 from microarray.stats.contrasts import Contrast, group_weights, in_words, side_name
@@ -62,7 +62,7 @@ def fold_change(
     options = DesignOptions(y, reference=reference, contrast=contrast, pair=pair, response="groups")
     design = as_design(X, options, two_groups=pair is not None).averaged()
     study, paired = design.study, None if design.pair is None else differences(design)
-    base = log_base(study.matrix, scale)
+    base = study.whole.scale_as(scale).log_base()
     return group_means(study, group_weights(study, contrast), base, n_jobs, paired)
 
 

@@ -13,7 +13,6 @@ from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
 from microarray.core.options import check_count, check_fraction
 from microarray.core.parallel import Progress
-from microarray.core.scale import COUNTS, LOG2_PER_UNIT, log_base
 from microarray.differential.contrasts import Contrasts
 from microarray.differential.findings import (
     USUAL_LEVEL,
@@ -26,9 +25,8 @@ from microarray.differential.limma_log_odds import log_odds
 from microarray.differential.limma_permutations import Run, permuted, variance_ratio
 from microarray.differential.limma_result import Limma, for_all_genes, treat
 from microarray.differential.method_choice import PERMUTABLE_P, least_p_of, noise_to_permute
-from microarray.differential.voom import voom
+from microarray.differential.voom import in_log2
 from microarray.stats.contrasts import Contrast, SeveralContrasts
-from microarray.stats.counts import as_counts
 from microarray.stats.covariates import Covariates
 from microarray.stats.design import DesignOptions, Response, as_design
 from microarray.stats.distributions import distinct_df, f_upper, f_with_upper, t_two_sided
@@ -57,7 +55,7 @@ def limma(
     response: Response = "auto",
     design: ArrayLike | pd.DataFrame | None = None,
     weights: ArrayLike | pd.Series | pd.DataFrame | None = None,
-    trend: bool = False,
+    trend: bool | None = None,
     robust: bool = False,
     least_fold_change: float | None = None,
     confidence: float = 0.95,
@@ -107,8 +105,9 @@ def limma(
         A design matrix in place of `y`. No intercept is added.
     weights : array_like of shape (n_samples,) or (n_samples, n_genes), optional
         Inverse relative variances. A weight of 0 leaves the value out.
-    trend : bool
-        Let the prior variance follow the genes' average intensity.
+    trend : bool, optional
+        Let the prior variance follow the genes' average expression. By default it does for
+        values from sequencing that are not counts, such as log2 TPM.
     robust : bool
         Keep genes with outlying variances from distorting the prior (Phipson et al. 2016).
     least_fold_change : float, optional
@@ -117,7 +116,7 @@ def limma(
     confidence : float
         The level of the intervals.
     scale : {"log2", "ln", "log10", "counts", "log2-counts"}, optional
-        What `X` is; by default it is told from the values, and those that look linear are refused.
+        What `X` is; by default, its own scale. Linear values are refused.
         Counts go through a filter, TMM and voom; a gene with too few reads is not tested.
     permutations : int
         How many give the q-values of an unbalanced design. 0 gives R's q-values on any design.
@@ -157,9 +156,7 @@ def limma(
     made = as_design(X, options, n_jobs=n_jobs)
     if check_fraction(confidence, "confidence") == 1:
         raise InputError("confidence must be below 1.")
-    base = log_base(made.study.matrix, scale, or_counts=True)
-    if base in COUNTS:
-        made, base = voom(made, as_counts(made.study.whole.values, base)), "counts"
+    made, base = in_log2(made, scale)
     if least_fold_change is not None:
         least_fold_change = check_ratio(least_fold_change, "least_fold_change")
     fit = partial(
@@ -184,7 +181,7 @@ def moderate(
     model: LinearModel,
     n_jobs: int | None,
     base: str = "log2",
-    trend: bool = False,
+    trend: bool | None = None,
     robust: bool = False,
     least_fold_change: float | None = None,
     confidence: float = 0.95,
@@ -201,16 +198,17 @@ def moderate(
     `fitted` is the model's `fit_by_stratum`, if that is known.
     """
     fits, between = fitted or model.fit_by_stratum(n_jobs)
-    unit, genes = LOG2_PER_UNIT.get(base, 1.0), model.study.matrix.genes
-    effects = unit * np.einsum("gj,ij->gi", fits.coefficients, model.to_effects)
-    average = unit * fits.mean
+    genes = model.study.matrix.genes
+    trend = model.study.whole.scale.needs_trend if trend is None else trend
+    effects = np.einsum("gj,ij->gi", fits.coefficients, model.to_effects)
+    average = fits.mean
     tested = ~fits.constant & ~np.isnan(fits.tested_squares)
     if model.study.labels[1:]:
         # Equal means leave rounding error, whose sign would name a group as the higher.
         effects[fits.constant[:, None] | (abs(effects) <= _ROUNDING * abs(average[:, None]))] *= 0
     # All contrasts among several groups share a prior, even if a gene lacks one of the groups.
     informative = ~fits.constant if model.n_tested == 1 and model.study.labels[2:] else tested
-    moderated = partial(_moderated, unit=unit, trend=trend, robust=robust)
+    moderated = partial(_moderated, trend=trend, robust=robust)
     strata = None if model.trusts_correlation else between
     variance, df, prior = moderated(fits, strata, informative, tested)
     variance[variance == 0] = np.nan
@@ -225,7 +223,7 @@ def moderate(
         tests = _t_tests(effects[tested, 0], error, unscaled, df, prior, confidence, n_jobs)
     else:
         sizes = _effect_columns(model, effects)
-        f = unit**2 * fits.tested_squares[tested] / model.n_tested / variance
+        f = fits.tested_squares[tested] / model.n_tested / variance
         p = f_upper(f, model.n_tested, df)
         tests = {"statistic": f, "p_value": p, "q_value": benjamini_hochberg(p), "df": df}
     columns = sizes | {name: for_all_genes(values, tested) for name, values in tests.items()}
@@ -251,7 +249,7 @@ def moderate(
             fixed_prior = moderated(fits, None, usable, usable)[2] if is_fixed else None
             count = enough_permutations(permutations, USUAL_LEVEL)
             run = Run(count, rng, n_jobs, progress)
-            null = permuted(plain, fits, usable, unit, fixed_prior, noise, run)
+            null = permuted(plain, fits, usable, fixed_prior, noise, run)
             if noise is not None:
                 ratio = float(variance_ratio(plain.basis[-plain.n_tested :], noise))
                 adjustment = "permutations" if least_p <= PERMUTABLE_P else "checked BH"
@@ -281,18 +279,17 @@ def _moderated(
     between: Between | None,
     used: Bools,
     tested: Bools,
-    unit: float,
     trend: bool,
     robust: bool,
 ) -> tuple[Floats, Floats, Prior]:
     """The `tested` genes' posterior variances, their df, and the prior that the `used` give."""
-    squares, df = unit**2 * fits.residual_squares[used], fits.residual_df[used]
-    fit = partial(fit_prior, intensity=unit * fits.mean[used] if trend else None, robust=robust)
+    squares, df = fits.residual_squares[used], fits.residual_df[used]
+    fit = partial(fit_prior, intensity=fits.mean[used] if trend else None, robust=robust)
     if between is None or not df.any():
         prior = fit(squares, df)
         variance, df = prior.posterior(squares, df), df + prior.df
     else:
-        own = Between(unit**2 * between.squares[used], between.df[used], between.share[used])
+        own = Between(between.squares[used], between.df[used], between.share[used])
         variance, df, prior = moderated_by_stratum(squares, df, own, fit)
     kept = tested[used]
     return variance[kept], df[kept], Prior(*(f[kept] if np.ndim(f) else f for f in prior))

@@ -243,14 +243,12 @@ def permuted(
     model: LinearModel,
     fits: Fits,
     genes: Bools,
-    unit: float,
     fixed_prior: Prior | None,
     noise: Floats | None,
     run: Run,
 ) -> PermutedModel:
-    """Fit the nuisance to the chosen `genes`, whose values are multiplied by `unit`."""
+    """Fit the nuisance to the chosen `genes`."""
     nuisance, values = model.basis[: -model.n_tested], model.study.matrix.values.T[genes]
-    values *= unit
     missing, is_on_off = np.isnan(values), _is_on_off(values)
     values[missing] = 0
     if model.weights is None:
@@ -275,7 +273,7 @@ def permuted(
     values[weighted] *= weights
     rows, codes = distinct_rows(model)
     df = fits.residual_df[genes]
-    floor = variance_floor(unit**2 * fits.residual_squares[genes][df > 0] / df[df > 0])
+    floor = variance_floor(fits.residual_squares[genes][df > 0] / df[df > 0])
     by_gene = values, squares, is_on_off, weighted, weights, whitening
     groups = model.study.codes if len(model.study.labels) > 1 else None
     design = nuisance, rows, codes, groups, model.blocks

@@ -16,7 +16,7 @@ from microarray.core.matrix import Expression
 from microarray.core.options import check_fraction, refuse_options
 from microarray.core.parallel import Progress
 from microarray.core.results import Result
-from microarray.core.scale import LOG2_PER_UNIT, log_base
+from microarray.core.scale import LOG2_PER_UNIT
 from microarray.differential.findings import Criterion, GeneResult, check_ratio
 from microarray.differential.gene_tests import beyond_fold_change, design_table
 from microarray.differential.sam_null import Null, permutation_null
@@ -220,7 +220,7 @@ def sam(
     least = 0.0
     if least_fold_change is not None:
         least = math.log2(check_ratio(least_fold_change, "least_fold_change"))
-        least /= LOG2_PER_UNIT[log_base(design.study.matrix, scale)]
+        least /= LOG2_PER_UNIT[design.study.whole.scale_as(scale).log_base()]
     run = _Run(design, design.permutations(permutations, rng), name, least, scale, n_jobs)
     return _sam(run, s0, level, delta, progress)
 

@@ -5,14 +5,27 @@ from dataclasses import replace
 import numpy as np
 
 from microarray.core.arrays import Floats
-from microarray.core.scale import Scale
-from microarray.stats.counts import TMM, expressed
+from microarray.core.scale import COUNTS, LOG2_PER_UNIT, Scale
+from microarray.stats.counts import TMM, as_counts, expressed
 from microarray.stats.design import Design
 from microarray.stats.smoothing import lowess_points
 from microcore.least_squares import fit_rows
 
 _SPAN = 0.5
 _LEAST_TREND = 0.01  # where many genes have no noise at all, the trend may touch 0
+
+
+def in_log2(design: Design, stated: str | None) -> tuple[Design, str]:
+    """The design as limma takes it, and the base that its values had, or "counts"."""
+    whole = design.study.whole
+    scale = whole.scale_as(stated)
+    if (base := scale.log_base(or_counts=True)) in COUNTS:
+        return voom(design, as_counts(whole.values, base)), "counts"
+    if (unit := LOG2_PER_UNIT[base]) != 1:
+        design = design.with_values(design.study.matrix.values * unit, design.weights)
+        whole = replace(whole, values=whole.values * unit)
+    whole = replace(whole, known=scale.in_log2())
+    return replace(design, study=replace(design.study, whole=whole)), base
 
 
 def voom(design: Design, counts: Floats, library_sizes: Floats | None = None) -> Design:

@@ -11,7 +11,7 @@ from scipy import special
 from microarray.core.arrays import Floats
 from microarray.core.errors import InputError, counted
 from microarray.core.labels import Labels
-from microarray.core.matrix import Expression
+from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_fraction
 from microarray.core.results import Result
 from microarray.differential.limma import limma
@@ -130,7 +130,7 @@ def gene_set_test(
         As in `limma`. Genes are known by the gene column ``symbol`` or by their own names. Of a
         gene's probes, the one with the highest mean stands for it.
     y : array_like of shape (n_samples,), or a column's name, optional
-        As in `limma`.
+        As in `limma`. Only log ratios can be tested without it.
     sets : {"reactome", "wikipathways"}, path, or mapping of names to genes
         A bundled human collection, a GMT or GMX file, or sets of your own.
     min_size, max_size : int
@@ -156,6 +156,12 @@ def gene_set_test(
     """
     if refused := [name for name in design if "fold_change" in name]:
         raise InputError(f"A gene set is tested against no change, so it takes no {refused[0]}.")
+    is_one_sample = y is None and design.get("formula") is None and design.get("design") is None
+    if is_one_sample and as_matrix(X).scale_as(design.get("scale")).kind != "ratio":
+        raise InputError(
+            "Without groups, each gene's mean is tested against 0, which needs log ratios. These "
+            "values are none, so give y or a formula to say what is compared."
+        )
     collection = as_collection(sets)
     design["permutations"] = 0
     fitted = limma(X, y, **design)

@@ -199,6 +199,57 @@ def test_ct_values_run_the_other_way():
             ma.limma(unsigned, DEPTHS.ravel() > 1)
 
 
+GROUPS = list("aaaabbbb")
+
+
+def test_limma_and_the_report_follow_the_trend_of_what_was_sequenced():
+    data = ma.Dataset(pd.DataFrame(CPM), pd.DataFrame({"group": GROUPS}))
+    report = ma.analyze(data, "group", only=["data", "genes"], n_jobs=1)
+    logs = ma.prepare(data, y="group").dataset
+    with_trend, without = (ma.limma(logs, "group", trend=t).table["p_value"] for t in (True, False))
+    assert not np.allclose(with_trend, without, equal_nan=True)
+    assert_allclose(ma.limma(logs, "group").table["p_value"], with_trend)
+    assert_allclose(report.sections["genes"].result.limma.table["p_value"], with_trend)
+    assert "limma-trend" in " ".join(report.sections["data"].paragraphs)
+    for others in LOGS, COUNTS:
+        assert np.ndim(ma.limma(others, GROUPS).prior_variance) == 0
+
+
+def test_z_scores_are_left_as_they_are_and_the_report_says_so():
+    values = pd.DataFrame(zscore(LOGS, axis=1))
+    data = ma.Dataset(values, pd.DataFrame({"group": GROUPS}), processing="natural logarithms")
+    report = ma.analyze(data, "group", only=["genes"], n_jobs=1)
+    assert_allclose(report.setting.dataset.X, values)
+    assert "in standard deviations" in report.cautions[0].text
+
+
+@pytest.mark.parametrize("test", [ma.limma, ma.compare_methods])
+def test_methods_agree_on_the_scale(test):
+    with pytest.raises(ma.InputError, match=r"ma\.log2"):
+        test(2**LOGS, GROUPS)
+    log10 = pd.DataFrame(LOGS * np.log10(2))
+    for result in (
+        test(log10, GROUPS, scale="log10"),
+        test(ma.Dataset(log10, processing="log10 signal"), GROUPS),
+    ):
+        assert_allclose(result.table["log2_fold_change"], LOGS[4:].mean(0) - LOGS[:4].mean(0))
+
+
+def test_counts_take_no_floor_in_a_report():
+    data = ma.Dataset(pd.DataFrame(COUNTS), pd.DataFrame({"group": GROUPS}))
+    with pytest.raises(ma.InputError, match="--floor and --ceiling can't be used"):
+        ma.analyze(data, "group", preparation=ma.Preparation(floor=5), only=["genes"])
+
+
+def test_only_ratios_are_tested_in_gene_sets_without_groups():
+    genes = [f"G{i}" for i in range(400)]
+    sets = {"some": genes[:30]}
+    assert len(ma.gene_set_test(pd.DataFrame(RATIOS, columns=genes), sets=sets).table) == 1
+    for values in LOGS, COUNTS, zscore(LOGS, axis=1):
+        with pytest.raises(ma.InputError, match="needs log ratios"):
+            ma.gene_set_test(pd.DataFrame(values, columns=genes), sets=sets)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("path", MATRICES)
 def test_no_real_matrix_is_taken_wrongly(path):
