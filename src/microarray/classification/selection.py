@@ -15,9 +15,8 @@ from microarray.core.labels import Labels, Study
 from microarray.core.matrix import Expression
 from microarray.core.names import is_numbering
 from microarray.core.options import check_choice, check_count
-from microarray.differential.presort import sorted_genes
 from microarray.differential.scores import f_score, moderated_score, sam_score, t_score
-from microarray.differential.tnom import best_comparison, comparisons
+from microarray.differential.tnom import best_comparison, comparisons, sorted_genes
 
 _SCORES = {"t": t_score, "moderated_t": moderated_score, "sam": sam_score, "f": f_score}
 

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from microarray.core.arrays import Bools, Floats, Ints
+from microarray.core.arrays import Bools, Floats
 from microarray.core.errors import InputError
 from microarray.core.matrix import Matrix
 from microarray.core.options import check_fraction
-from microarray.stats.moments import group_moments
 from microarray.stats.multiple_testing import adjust, benjamini_hochberg
 
 USUAL_LEVEL = 0.05
@@ -122,16 +121,6 @@ def per_gene(matrix: Matrix, columns: dict[str, Any]) -> pd.DataFrame:
     table = pd.DataFrame(symbols | columns, copy=False)
     table.index = matrix.genes
     return table
-
-
-def samples_used(matrix: Matrix, weights: Floats | None = None) -> Ints:
-    """How many samples each gene has a value for, and a weight if there are weights."""
-    n_samples, n_genes = matrix.values.shape
-    if weights is None and not matrix.has_missing:
-        return np.full(n_genes, n_samples)
-    if weights is None:
-        return group_moments(matrix.values).n_samples
-    return (~np.isnan(matrix.values) & (weights > 0)).sum(axis=0)
 
 
 def check_ratio(ratio: object, name: str) -> float:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from microarray.core.arrays import Floats, Ints
+from microarray.core.arrays import Floats
 from microarray.core.errors import InputError
 from microarray.core.scale import LOG2_PER_UNIT
-from microarray.differential.findings import Criterion, GeneResult, per_gene, samples_used
+from microarray.differential.findings import Criterion, GeneResult, per_gene
 from microarray.stats.moments import effect_and_error, f_ratio, pooled_t
 from microarray.stats.multiple_testing import benjamini_hochberg
 from microarray.stats.simple_design import SimpleDesign
@@ -70,26 +70,16 @@ def gene_tests(
     return tests
 
 
-def usual_table(
-    design: SimpleDesign, statistic: Floats, p: Floats, used: Ints | None = None, **further: Floats
-) -> pd.DataFrame:
+def usual_table(design: SimpleDesign, statistic: Floats, p: Floats, **more: Floats) -> pd.DataFrame:
     """The usual columns of a test."""
     columns = {"statistic": statistic, "p_value": p, "q_value": benjamini_hochberg(p)}
-    return design_table(design, columns | further, used)
+    return design_table(design, columns | more)
 
 
-def design_table(
-    design: SimpleDesign, columns: dict[str, Any], used: Ints | None = None
-) -> pd.DataFrame:
-    """Any columns, between the genes' symbols and the number of samples used.
-
-    `used` is how many of the design's values each gene has, where they have been counted.
-    """
+def design_table(design: SimpleDesign, columns: dict[str, Any]) -> pd.DataFrame:
+    """Any columns, between the genes' symbols and the number of samples used."""
     matrix, is_paired = design.study.matrix, design.codes is None and len(design.study.labels) == 2
-    if used is None:
-        used = design.moments(1).n_samples if is_paired else samples_used(matrix)
-    if is_paired:
-        used = 2 * used  # only complete pairs
+    used = np.count_nonzero(~np.isnan(design.values), axis=0) * (2 if is_paired else 1)
     table = per_gene(matrix, columns | {"n_samples": used})
     table.attrs.update(direction=design.direction, n_unlabelled=design.study.n_unlabelled)
     return table

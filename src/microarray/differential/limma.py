@@ -19,7 +19,6 @@ from microarray.differential.findings import (
     Criterion,
     check_ratio,
     per_gene,
-    samples_used,
 )
 from microarray.differential.limma_log_odds import log_odds
 from microarray.differential.limma_permutations import Run, permuted, variance_ratio
@@ -220,7 +219,7 @@ def moderate(
         errors, sizes = for_all_genes(error, tested), {"log2_fold_change": effects[:, 0]}
         # The prior can't hold more information than all genes together.
         df = np.minimum(df, fits.residual_df[informative].sum())
-        tests = _t_tests(effects[tested, 0], error, unscaled, df, prior, confidence, n_jobs)
+        tests = _t_tests(effects[tested, 0], error, unscaled, df, prior, confidence)
     else:
         sizes = _effect_columns(model, effects)
         f = fits.tested_squares[tested] / model.n_tested / variance
@@ -231,10 +230,8 @@ def moderate(
         pd.Series(for_all_genes(field, tested), genes) if np.ndim(field) else float(field)
         for field in prior
     )
-    columns |= {
-        "average": average,
-        "n_samples": samples_used(model.study.matrix, model.weights),
-    }
+    present = ~np.isnan(model.study.matrix.values) & (model.weights is None or model.weights > 0)
+    columns |= {"average": average, "n_samples": np.count_nonzero(present, axis=0)}
     table = per_gene(model.study.matrix, columns)
     if least_fold_change is not None:
         table = treat(table, errors, least_fold_change)
@@ -296,18 +293,12 @@ def _moderated(
 
 
 def _t_tests(
-    effect: Floats,
-    error: Floats,
-    unscaled: Floats,
-    df: Floats,
-    prior: Prior,
-    confidence: float,
-    n_jobs: int | None,
+    effect: Floats, error: Floats, unscaled: Floats, df: Floats, prior: Prior, confidence: float
 ) -> dict[str, Floats]:
     which, distinct = distinct_df(df)
     margin = error * np.sqrt(f_with_upper(1 - confidence, 1, distinct))[which]
     t = effect / error
-    p = t_two_sided(t, df, n_jobs)
+    p = t_two_sided(t, df)
     return {
         "ci_low": effect - margin,
         "ci_high": effect + margin,

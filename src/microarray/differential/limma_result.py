@@ -147,7 +147,7 @@ def treat(table: pd.DataFrame, errors: Floats | None, ratio: float) -> pd.DataFr
         )
     effect, df = table["log2_fold_change"].to_numpy(), table["df"].to_numpy()
     near, far = ((np.abs(effect) + sign * math.log2(ratio)) / errors for sign in (-1, 1))
-    beyond_near, beyond_far = (t_two_sided(t, df, 1) / 2 for t in (near, far))
+    beyond_near, beyond_far = (t_two_sided(t, df) / 2 for t in (near, far))
     p = np.minimum(np.where(near > 0, beyond_near, 1 - beyond_near) + beyond_far, 1)
     return table.drop(columns="log_odds", errors="ignore").assign(
         statistic=np.sign(effect) * np.maximum(near, 0), p_value=p, q_value=benjamini_hochberg(p)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from numpy.polynomial import chebyshev
 from scipy import special
 
 from microarray.core.arrays import Floats
@@ -19,13 +18,11 @@ from microarray.core.results import Result
 from microarray.core.scale import LOG2_PER_UNIT
 from microarray.differential.findings import Criterion, check_ratio
 from microarray.stats.design import DesignOptions
-from microarray.stats.distributions import distinct_df
 from microarray.stats.simple_design import SimpleDesign, simple_design
 from microarray.stats.variance_prior import fit_prior
 
 _MOST_PER_GROUP = 1_000_000
 _QUANTILES = 200
-_NODES, _GENES_IN_CACHE = 32, 2000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -170,24 +167,9 @@ def _spreads(design: SimpleDesign) -> tuple[Floats, int]:
         order = np.repeat(np.argsort(posterior), rounds)
         chances = (0.5 + 0.6180339887498949 * np.arange(len(order))) % 1
         total_df = df[order] + prior.df
-        posterior = posterior[order] * total_df / _chi_squares(total_df, chances)
+        posterior = posterior[order] * total_df / special.chdtri(total_df, chances)
     places = (len(posterior) - 1) * (np.arange(_QUANTILES) + 0.5) / _QUANTILES
     return np.sqrt(np.interp(places, np.arange(len(posterior)), np.sort(posterior))), len(df)
-
-
-def _chi_squares(df: Floats, upper: Floats) -> Floats:
-    """`chdtri` for many genes of few df, to 7 digits or more, as a smooth function of z."""
-    which, distinct = distinct_df(df)
-    z = special.ndtri(upper)
-    reach, nodes = np.abs(z).max(), chebyshev.chebpts1(_NODES)
-    exact = special.chdtri(distinct, special.ndtr(reach * nodes)[:, None])
-    coefficients = chebyshev.chebfit(nodes, np.log(exact), _NODES - 1)
-    logs = np.empty(len(z))
-    for start in range(0, len(z), _GENES_IN_CACHE):
-        genes = slice(start, start + _GENES_IN_CACHE)
-        polynomials = chebyshev.chebvander(z[genes] / reach, _NODES - 1).T
-        logs[genes] = np.einsum("kg,kg->g", polynomials, coefficients.take(which[genes], axis=1))
-    return np.exp(logs)
 
 
 def _share_found(shifts: Floats, df: int, alpha: float) -> float:

@@ -82,10 +82,10 @@ def _rank_sum(design: SimpleDesign, n_jobs: int | None, progress: Progress) -> p
     z, p = _normal(offset, np.sqrt(quotient(n0 * n1 * squares, n * (n - 1))))
     exact &= ~np.isnan(z)
     size = np.minimum(n0, n1)[exact].astype(int)
-    scores = _doubled_ranks(design.values.T, n, tied, exact, n_jobs)
+    scores = _doubled_ranks(design.values.T[exact])
     doubled_mean = size * (n[exact] + 1)
     p[exact] = _exact(scores, tied[exact], size, doubled_mean, offset[exact], n_jobs, progress)
-    return usual_table(design, z, p, n.astype(np.intp), w=np.where(np.isnan(z), np.nan, u))
+    return usual_table(design, z, p, w=np.where(np.isnan(z), np.nan, u))
 
 
 def kruskal(X: Expression, y: Labels, *, n_jobs: int | None = None) -> GeneTests:
@@ -112,17 +112,14 @@ def kruskal(X: Expression, y: Labels, *, n_jobs: int | None = None) -> GeneTests
        statistic  p_value  q_value  n_samples
     0      4.571    0.102    0.102          6
     """
-    return gene_tests(
-        simple_design(X, DesignOptions(y)), partial(_kruskal, n_jobs=n_jobs), signed=False
-    )
 
+    def test(design: SimpleDesign) -> pd.DataFrame:
+        counts, offsets, squares = _group_sums(design, n_jobs)
+        n, df = counts.sum(axis=0), design.n_groups - 1
+        h = quotient((n - 1) * quotient(offsets**2, counts).sum(axis=0), squares)
+        return usual_table(design, h, f_upper(h / df, df, np.inf))
 
-def _kruskal(design: SimpleDesign, n_jobs: int | None) -> pd.DataFrame:
-    counts, offsets, squares = _group_sums(design, n_jobs)
-    between, df = quotient(offsets**2, counts).sum(axis=0), design.n_groups - 1
-    n = counts.sum(axis=0)
-    h = quotient((n - 1) * between, squares)
-    return usual_table(design, h, f_upper(h / df, df, np.inf), n.astype(np.intp))
+    return gene_tests(simple_design(X, DesignOptions(y)), test, signed=False)
 
 
 def _group_sums(design: SimpleDesign, n_jobs: int | None) -> tuple[Floats, Floats, Floats]:
@@ -142,18 +139,10 @@ def _group_sums(design: SimpleDesign, n_jobs: int | None) -> tuple[Floats, Float
 
 def _signed_rank(design: SimpleDesign, n_jobs: int | None, progress: Progress) -> pd.DataFrame:
     values = design.values.T
-    magnitudes = np.abs(values)
-    magnitudes[magnitudes == 0] = np.nan
-
-    def sums(genes: slice) -> Floats:
-        ranks = mid_ranks(magnitudes[genes])
-        factors = ranks, values[genes] > 0
-        squares, positive = (np.einsum("gs,gs->g", ranks, factor) for factor in factors)
-        # The ranks add up to n (n + 1) / 2, and n is the whole part of the root of twice that.
-        n = np.floor(np.sqrt(2 * np.einsum("gs->g", ranks)))
-        return np.stack([n, positive, squares])
-
-    n, positive, squares = np.hstack(map_slices(sums, len(values), values.shape[1], n_jobs))
+    magnitudes = np.where(values == 0, np.nan, np.abs(values))
+    ranks = mid_ranks(magnitudes)
+    n = np.count_nonzero(ranks, axis=1).astype(float)
+    positive, squares = (ranks * (values > 0)).sum(axis=1), (ranks**2).sum(axis=1)
     tied = squares != n * (n + 1) * (2 * n + 1) / 6
     exact = n <= np.take(_MOST_SIGNED_RANKS, tied.astype(int))
     spread, mean = np.sqrt(squares) / 2, n * (n + 1) / 4
@@ -161,9 +150,9 @@ def _signed_rank(design: SimpleDesign, n_jobs: int | None, progress: Progress) -
         spread[np.isnan(design.moments(n_jobs).mean[0])] = 0
     z, p = _normal(offset := positive - mean, spread)
     exact &= ~np.isnan(z)
-    scores = _doubled_ranks(magnitudes, n, tied, exact, n_jobs)
+    scores = _doubled_ranks(magnitudes[exact])
     p[exact] = _exact(scores, tied[exact], None, 2 * mean[exact], offset[exact], n_jobs, progress)
-    return usual_table(design, z, p, None, w=np.where(np.isnan(z), np.nan, positive))
+    return usual_table(design, z, p, w=np.where(np.isnan(z), np.nan, positive))
 
 
 def _normal(offset: Floats, spread: Floats) -> tuple[Floats, Floats]:
@@ -172,20 +161,9 @@ def _normal(offset: Floats, spread: Floats) -> tuple[Floats, Floats]:
     return offset / spread, np.clip(2 * special.ndtr((0.5 - np.abs(offset)) / spread), LEAST_P, 1)
 
 
-def _doubled_ranks(
-    values: Floats, n: Floats, tied: Bools, chosen: Bools, n_jobs: int | None
-) -> Ints:
-    """Of the `chosen` genes, in rising order, after a 0 for each missing value."""
-    width, rows = values.shape[1], np.flatnonzero(chosen & tied)
-    n_missing = (width - n[chosen, None]).astype(np.int32)
-    scores = 2 * np.maximum(np.arange(1, width + 1, dtype=np.int32) - n_missing, 0)
-    places = np.flatnonzero(tied[chosen])
-
-    def rank(some: slice) -> None:
-        scores[places[some]] = np.sort((2 * mid_ranks(values[rows[some]])).astype(np.int32), axis=1)
-
-    map_slices(rank, len(rows), width, n_jobs)
-    return scores
+def _doubled_ranks(values: Floats) -> Ints:
+    """Of genes × samples, in rising order, after a 0 for each missing value."""
+    return np.sort((2 * mid_ranks(values)).astype(np.int32), axis=1)
 
 
 def _exact(

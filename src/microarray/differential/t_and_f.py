@@ -57,12 +57,10 @@ def t_test(
     def test(design: SimpleDesign) -> pd.DataFrame:
         moments = design.moments(n_jobs)
         t, df = pooled_t(moments) if equal_var or design.codes is None else welch_t(moments)
-        p = t_two_sided(t, df, n_jobs)
-        return usual_table(design, t, p, moments.n_samples, df=np.where(np.isnan(t), np.nan, df))
+        return usual_table(design, t, t_two_sided(t, df), df=np.where(np.isnan(t), np.nan, df))
 
-    return gene_tests(
-        simple_design(X, DesignOptions(y, reference=reference, pair=pair), two_groups=True), test
-    )
+    options = DesignOptions(y, reference=reference, pair=pair)
+    return gene_tests(simple_design(X, options, two_groups=True), test)
 
 
 def anova(X: Expression, y: Labels, *, n_jobs: int | None = None) -> GeneTests:
@@ -93,6 +91,6 @@ def anova(X: Expression, y: Labels, *, n_jobs: int | None = None) -> GeneTests:
     def test(design: SimpleDesign) -> pd.DataFrame:
         moments = design.moments(n_jobs)
         f, df = f_ratio(moments), np.maximum(moments.within_df, 1)
-        return usual_table(design, f, f_upper(f, design.n_groups - 1, df), moments.n_samples)
+        return usual_table(design, f, f_upper(f, design.n_groups - 1, df))
 
     return gene_tests(simple_design(X, DesignOptions(y)), test, signed=False)

@@ -1,21 +1,23 @@
-"""TNoM scores with exact p-values."""
+"""TNoM scores with exact p-values, and the sorted matrix that they are read from."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, fields
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from microarray.core.arrays import Bools, Floats, Ints
-from microarray.core.labels import Labels, Study
-from microarray.core.matrix import Expression
+from microarray.core.arrays import ArrayLike, Bools, Floats, Ints
+from microarray.core.errors import InputError, counted
+from microarray.core.labels import Labels, Study, per_sample
+from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.parallel import map_slices
 from microarray.differential.gene_tests import GeneTests, design_table, gene_tests
-from microarray.differential.presort import Presorted, check_size
 from microarray.stats.design import DesignOptions
 from microarray.stats.multiple_testing import benjamini_hochberg
 from microarray.stats.simple_design import SimpleDesign, simple_design
+from microcore.sorting import MOST_SAMPLES
 from microcore.tnom import Scan, SortedGenes
 
 
@@ -60,55 +62,42 @@ def tnom(
     >>> tnom([[1, 5], [2, 5], [8, 5], [9, 5]], list("aabb"))["tnom"].tolist()
     [0, 2]
     """
-    return gene_tests(
-        simple_design(X, DesignOptions(y)), partial(tnom_rows, target=target, n_jobs=n_jobs)
-    )
+    design = simple_design(X, DesignOptions(y))
+    return gene_tests(design, partial(tnom_rows, target=target, n_jobs=n_jobs))
 
 
 def tnom_rows(design: SimpleDesign, target: Hashable | None, n_jobs: int | None) -> pd.DataFrame:
-    study = design.study
-    compared = comparisons(study, target)
-    if isinstance(study.matrix, Presorted):
-        scans = [study.matrix.sorted.scan(comparison.members) for comparison in compared]
-        return tnom_table(design, compared, scans)
-    values = study.matrix.values
+    matrix, compared = design.study.matrix, comparisons(design.study, target)
 
-    def scan(genes: slice) -> list[Scan]:
-        presorted = SortedGenes(values[:, genes].T)
-        return [presorted.scan(comparison.members) for comparison in compared]
+    def scan(genes: SortedGenes) -> list[Scan]:
+        return [genes.scan(comparison.members) for comparison in compared]
 
-    parts = map_slices(scan, values.shape[1], values.shape[0], n_jobs)
-    scans = [Scan(*map(np.concatenate, zip(*own, strict=True))) for own in zip(*parts, strict=True)]
+    if isinstance(matrix, Presorted):
+        return tnom_table(design, compared, scan(matrix.sorted))
+    by_gene = matrix.values.T
+    parts = map_slices(lambda some: scan(SortedGenes(by_gene[some])), *by_gene.shape, n_jobs)
+    scans = [Scan(*map(np.concatenate, zip(*one, strict=True))) for one in zip(*parts, strict=True)]
     return tnom_table(design, compared, scans)
 
 
 def comparisons(study: Study, target: Hashable | None) -> list[Comparison]:
     """The two-class problems that the labels pose."""
-    check_size(study.matrix)
+    _check_size(study.matrix)
     labels = study.labels
+    is_two = len(labels) == 2
+    codes = [1] if is_two else list(range(len(labels)))
     if target is not None:
         codes = [study.code_of(target, "target")]
-    else:
-        codes = [1] if len(labels) == 2 else list(range(len(labels)))
-    return [
-        Comparison(
-            code,
-            labels[code],
-            labels[1 - code] if len(labels) == 2 else f"not {labels[code]}",
-            study.codes == code,
-        )
-        for code in codes
-    ]
+    others = labels[::-1] if is_two else [f"not {label}" for label in labels]
+    return [Comparison(code, labels[code], others[code], study.codes == code) for code in codes]
 
 
 def best_comparison(scans: Sequence[Scan]) -> tuple[Ints, Scan]:
     """Each gene's comparison of least p-value, and its result there, adjusted for that choice."""
-    if len(scans) == 1:
-        return np.zeros(len(scans[0].score), dtype=np.intp), scans[0]
-    fields = [np.stack(field) for field in zip(*scans, strict=True)]
-    tried = np.count_nonzero(~np.isnan(fields[-1]), axis=0)
-    best = np.nan_to_num(fields[-1], nan=1).argmin(axis=0)
-    scan = Scan(*(field[best, np.arange(len(best))] for field in fields))
+    columns = [np.stack(field) for field in zip(*scans, strict=True)]
+    tried = np.count_nonzero(~np.isnan(columns[-1]), axis=0)
+    best = np.nan_to_num(columns[-1], nan=1).argmin(axis=0)
+    scan = Scan(*(field[best, np.arange(len(best))] for field in columns))
     return best, scan._replace(log_p=np.minimum(0, scan.log_p + np.log(np.maximum(tried, 1))))
 
 
@@ -138,3 +127,77 @@ def tnom_table(
 def probability(log_p: Floats) -> Floats:
     """exp, but never 0: what would underflow is rounded up to the least normal double."""
     return np.exp(np.maximum(log_p, np.log(np.finfo(float).tiny)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Presorted(Matrix):
+    """What `ma.presort` returns. Every function takes it in the place of ``X``."""
+
+    sorted: SortedGenes
+
+    def scores(self, labellings: ArrayLike | pd.DataFrame) -> pd.DataFrame:
+        """TNoM of every gene under many sets of labels at once, in SIMD lanes.
+
+        Parameters
+        ----------
+        labellings : array_like of shape (n_labellings, n_samples)
+            0s and 1s, or booleans. A DataFrame's columns are matched to the samples by name.
+
+        Returns
+        -------
+        DataFrame of shape (n_labellings, n_genes)
+            −1 where a gene is constant, or has no value in one of the classes.
+        """
+        index = None
+        if isinstance(labellings, pd.DataFrame):
+            positions = pd.Series(range(labellings.shape[1]), index=labellings.columns)
+            index = labellings.index
+            labellings = labellings.to_numpy()[:, per_sample(positions, self, "labellings")]
+        try:
+            scores = self.sorted.scores(labellings)
+        except ValueError as error:
+            raise InputError(f"In labellings, {error}.") from None
+        return pd.DataFrame(scores, index=index, columns=self.genes, copy=False)
+
+    def take_samples(self, rows: Ints | Bools) -> Matrix:
+        """A plain matrix, since the order is that of all samples."""
+        return Matrix(**_fields(self)).take_samples(rows)
+
+    def __repr__(self) -> str:
+        n_samples, n_genes = self.values.shape
+        return f"Presorted: {counted(n_samples, 'sample')} × {counted(n_genes, 'gene')}"
+
+
+def presort(X: Expression) -> Presorted:
+    """Sort each gene once, so that `ma.tnom` and `ma.overabundance` need not.
+
+    It holds its own copy of the values. Labels that leave samples out are sorted anew.
+
+    Examples
+    --------
+    >>> presort([[1, 4], [2, 1], [8, 3], [9, 2]]).scores([[0, 0, 1, 1], [0, 1, 0, 1]])
+       0  1
+    0  0  1
+    1  1  0
+    """
+    matrix = as_matrix(X)
+    _check_size(matrix)
+    by_gene = np.array(matrix.values.T, order="C")
+    by_gene.flags.writeable = False
+    return Presorted(**_fields(matrix) | {"values": by_gene.T}, sorted=SortedGenes(by_gene))
+
+
+def _fields(matrix: Matrix) -> dict[str, Any]:
+    return {field.name: getattr(matrix, field.name) for field in fields(Matrix)}
+
+
+def sorted_genes(matrix: Matrix) -> SortedGenes:
+    """The matrix's genes in order, sorted now if they have not been."""
+    return matrix.sorted if isinstance(matrix, Presorted) else SortedGenes(matrix.by_gene)
+
+
+def _check_size(matrix: Matrix) -> None:
+    if len(matrix.samples) > MOST_SAMPLES:
+        raise InputError(
+            f"TNoM takes {MOST_SAMPLES:,} samples at most, not {len(matrix.samples):,}."
+        )

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
-from microarray.differential.surprise import surprise
+from microarray.differential.overabundance import surprise
 from microarray.discovery.algebra import components
 from microcore.tnom import SortedGenes
 from microcore.tnom_null import log_cdf_with_gaps

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from microarray.core.arrays import Floats, Ints
 from microarray.core.dataset import Dataset, is_anndata
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.matrix import as_matrix
@@ -97,11 +96,13 @@ def over_representation(
 
 def overlaps(members: Membership, genes: Iterable[str]) -> pd.DataFrame:
     """The table of `over_representation`, for genes that are named as `members` names them."""
+    from scipy.stats import hypergeom  # which is slow to load
+
     places = members.genes.get_indexer(pd.Index(list(genes), dtype=object))
     places = np.unique(places[places >= 0])
     hits, names = members.matrix[:, places], members.genes[places].to_numpy()
     overlap, n_all = np.diff(hits.indptr), len(members.genes)
-    p = _hypergeometric_tails(overlap, members.sizes, len(names), n_all)
+    p = hypergeom.sf(overlap - 1, n_all, members.sizes, len(names))
     found = names[hits.indices].tolist()
     columns = {
         "n_genes": members.sizes,
@@ -112,20 +113,6 @@ def overlaps(members: Membership, genes: Iterable[str]) -> pd.DataFrame:
         "genes": [", ".join(found[start:stop]) for start, stop in pairwise(hits.indptr.tolist())],
     }
     return pd.DataFrame(columns, members.sets).sort_values("p_value", kind="stable")
-
-
-def _hypergeometric_tails(overlaps: Ints, sizes: Ints, n_listed: int, n_all: int) -> Floats:
-    """P(as great an overlap), from the ratios of neighbouring terms. Sets of a size share them."""
-    distinct, which = np.unique(sizes, return_inverse=True)
-    size, n_others = distinct[:, None].astype(float), n_all - n_listed
-    least = np.maximum(size - n_others, 0)
-    k = least + np.arange(min(distinct[-1], n_listed) + 1)
-    ratios = (size - k).clip(0) * (n_listed - k).clip(0) / ((k + 1) * (n_others - size + k + 1))
-    logs = np.zeros(k.shape)
-    with np.errstate(divide="ignore"):
-        np.log(ratios[:, :-1]).cumsum(axis=1, out=logs[:, 1:])
-    tails = np.exp(logs - logs.max(axis=1, keepdims=True))[:, ::-1].cumsum(axis=1)[:, ::-1]
-    return tails[which, overlaps - least[which, 0].astype(np.intp)] / tails[which, 0]
 
 
 def _names(genes: Any, what: str) -> list[str]:

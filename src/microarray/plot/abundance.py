@@ -4,7 +4,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from microarray.differential.overabundance_result import Overabundance
+from microarray.differential.overabundance import Overabundance
 from microarray.plot.fonts import any_script
 from microarray.plot.frames import panels
 from microarray.plot.style import HIGHLIGHT, INK, MUTED, plain

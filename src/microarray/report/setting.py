@@ -19,8 +19,7 @@ from microarray.differential.compare import check_method, compare
 from microarray.differential.compare_result import MethodComparison, beyond_in_any, protected
 from microarray.differential.contrasts import Contrasts
 from microarray.differential.findings import Criterion
-from microarray.differential.overabundance import overabundance
-from microarray.differential.overabundance_result import Overabundance
+from microarray.differential.overabundance import Overabundance, overabundance
 from microarray.differential.survival import cox
 from microarray.differential.voom import voom
 from microarray.io.dye_swaps import for_comparison

@@ -7,27 +7,19 @@ import pandas as pd
 from scipy import special
 
 from microarray.core.arrays import Floats, Ints
-from microarray.core.parallel import map_slices
-from microcore.t_tail import two_sided
 
 LEAST_P = float(np.finfo(float).tiny)
 """p-values stop here rather than at 0."""
 
-# A tail probability takes as long as a sort does for this many cells.
-_CELLS_PER_TAIL = 6
-
 
 def distinct_df(df: Floats) -> tuple[Ints, Floats]:
     """Which of the distinct degrees of freedom each gene has, and those. They are mostly few."""
-    if len(df) and (df == df[0]).all():
-        return np.zeros(len(df), np.intp), df[:1]
     return pd.factorize(df, use_na_sentinel=False)
 
 
-def t_two_sided(t: Floats, df: Floats, n_jobs: int | None) -> Floats:
+def t_two_sided(t: Floats, df: Floats) -> Floats:
     """P(|T| ≥ |t|)."""
-    parts = map_slices(lambda some: two_sided(t[some], df[some]), len(t), _CELLS_PER_TAIL, n_jobs)
-    return np.maximum(np.concatenate([t[:0], *parts]), LEAST_P)
+    return np.maximum(2 * special.stdtr(df, -np.abs(t)), LEAST_P)
 
 
 def f_upper(f: Any, df1: Any, df2: Any) -> Floats:

@@ -3,7 +3,6 @@ import pytest
 from scipy import stats
 
 import microarray as ma
-from microarray.differential.power import _chi_squares
 
 
 def study(rng, n, n_genes=3000, differing=0):
@@ -52,9 +51,3 @@ def test_the_size_is_the_least_that_has_the_power():
 def test_refuses(options):
     with pytest.raises(ma.InputError):
         ma.power(*study(np.random.default_rng(0), 3, 50), **options)
-
-
-def test_interpolated_chi_squares_match_scipy():
-    rng = np.random.default_rng(0)
-    df, upper = rng.choice([1.3, 4, 10.5, 2000], 50_000), rng.random(50_000)
-    np.testing.assert_allclose(_chi_squares(df, upper), stats.chi2.isf(upper, df), rtol=1e-7)
