@@ -13,8 +13,8 @@ from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError
 from microarray.core.matrix import Expression, as_matrix
 from microarray.io.replacing import replaced_whole
-from microarray.io.table.rows import guarded
 from microarray.io.text import PathLike
+from microarray.io.tsv import guarded, write_lines
 from microcore.text_table import number_lines
 
 
@@ -61,8 +61,7 @@ def write_treeview(
             files[path.with_suffix(ending)] = _nodes(tree, prefix)
     with replaced_whole(list(files)) as drafts:
         for draft, rows in zip(drafts, files.values(), strict=True):
-            with draft.open("w", encoding="utf-8", newline="") as file:
-                file.writelines("\t".join(cells) + "\n" for cells in rows)
+            write_lines(draft, map("\t".join, rows))
     return list(files)
 
 

@@ -87,22 +87,17 @@ def _as_text(sheet: Any, left_at_zero: str, left_empty: str) -> Text:
     with _damage_reported():
         rows = sheet.to_python(preserve_errors=True)
     writer.writerows(map(_cell_text, row) for row in rows)
-    _note_failed(rows, sheet.start)
+    failed = (
+        f"{cell.value} in cell {cell_name(line, column)}"
+        for line, cells in enumerate(rows, sheet.start[0] + 1)
+        if CellError in map(type, cells)
+        for column, cell in enumerate(cells, sheet.start[1])
+        if isinstance(cell, CellError) and cell.value != "#N/A"
+    )
+    if first := next(failed, None):
+        note(f"Formulas that failed count as missing, such as {first}.")
     encoder.detach()
     return Text(stream, "utf-8", stream.tell(), sheet.height + 1, sheet.start[1])
-
-
-def _note_failed(rows: list[list[Any]], start: tuple[int, int]) -> None:
-    for row, cells in enumerate(rows, start[0]):
-        if CellError not in map(type, cells):
-            continue
-        for column, cell in enumerate(cells, start[1]):
-            if isinstance(cell, CellError) and cell.value != "#N/A":
-                note(
-                    f"Formulas that failed count as missing, such as {cell.value} in cell "
-                    f"{cell_name(row + 1, column)}."
-                )
-                return
 
 
 def _cell_text(cell: Any) -> str:
@@ -121,13 +116,9 @@ def _survey(content: Content) -> dict[str, tuple[str, str]]:
     Sizes are checked too: the library makes room for all the rectangle, and dies if there is none.
     """
     with zipfile.ZipFile(content.stream) as archive:
-        if "xl/workbook.xml" not in archive.namelist():
-            raise InputError(
-                f"It is no xlsx workbook but an archive of {listed(archive.namelist())}."
-            )
-        limits.check_unpacked(
-            sum(part.file_size for part in archive.infolist()), content.packed_size
-        )
+        if "xl/workbook.xml" not in (names := archive.namelist()):
+            raise InputError(f"It is no xlsx workbook but an archive of {listed(names)}.")
+        limits.check_unpacked(sum(p.file_size for p in archive.infolist()), content.packed_size)
         n_cells, uncomputed = 0, {}
         for part in archive.infolist():
             if part.compress_type > zipfile.ZIP_DEFLATED:  # which would be unpacked without bound
@@ -140,10 +131,8 @@ def _survey(content: Content) -> dict[str, tuple[str, str]]:
             empty = (cell for cell, kind, result in formulas if not result and b"str" not in kind)
             cells = formulas[0][0] if are_zero else b"", next(empty, b"")
             uncomputed[part.filename.rpartition("/")[2]] = cells[0].decode(), cells[1].decode()
-        book, links = (
-            ElementTree.fromstring(archive.read(f"xl/{name}"))
-            for name in ("workbook.xml", "_rels/workbook.xml.rels")
-        )
+        book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
     parts = {link.get("Id"): link.get("Target", "").rpartition("/")[2] for link in links}
     # A spreadsheet that has computed its formulas does not ask for that to be done on loading.
     is_stale = book.find("{*}calcPr[@fullCalcOnLoad]") is not None

@@ -20,7 +20,7 @@ _DATE = re.compile(
 
 def genes_only(found: Found) -> Found:
     """Rows that are no genes would be tested, and would count towards library sizes."""
-    summaries = {row for row, name in enumerate(found.genes) if titles.is_summary_row(name)}
+    summaries = {row for row, name in enumerate(found.genes) if titles.SUMMARY_ROW.fullmatch(name)}
     controls = {
         row
         for title, cells in found.gene_columns

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from microarray.core.arrays import Floats
 from microarray.core.errors import InputError
 from microarray.io.table.numbers import MISSING
@@ -43,6 +45,10 @@ class Found:
     platform_id: str | None = None
     key_title: str | None = None  # the column of an SDRF that has the samples' names
     processing: str = ""  # what the record says of its values
+
+    def transposed(self) -> "Found":
+        values = np.ascontiguousarray(self.values.T)
+        return Found(values, self.samples, self.genes, self.sample_columns, self.gene_columns)
 
     def without_genes(self, rows: set[int]) -> "Found":
         kept = [row for row in range(len(self.genes)) if row not in rows]

@@ -4,10 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from microarray.core.dataset import Dataset
@@ -18,15 +16,14 @@ from microarray.core.options import check_choice
 from microarray.core.parallel import Progress, waiting
 from microarray.core.scale import RMA
 from microarray.core.scans import RmaFit
-from microarray.io import archives, excel, h5ad, magetab, treeview
+from microarray.io import archives, excel, genepattern, h5ad, magetab, treeview
 from microarray.io.affymetrix import cel, layout
 from microarray.io.affymetrix.rma import summarized
 from microarray.io.annotations import gene_table, sample_table
 from microarray.io.dye_swaps import statement
-from microarray.io.genepattern import cls, gct, res
 from microarray.io.geo import series_matrix, soft
 from microarray.io.oddities import genes_only, report_oddities
-from microarray.io.options import Found, NoTableError, Options
+from microarray.io.options import Columns, Found, NoTableError, Options
 from microarray.io.platforms import read_table
 from microarray.io.sheets import Sheet, read_sheet
 from microarray.io.table import delimited
@@ -34,14 +31,15 @@ from microarray.io.table.numbers import MISSING
 from microarray.io.table.rows import first_lines
 from microarray.io.text import Content, PathLike, Text, followed, named, opened
 
-_TEXT_FORMATS: dict[str, ModuleType] = {
-    "series_matrix": series_matrix,
-    "soft": soft,
-    "gct": gct,
-    "res": res,
-    "pcl": treeview,
-    "cdt": treeview,
-    "magetab": magetab,
+# How each is recognised from its first lines, and read.
+_TEXT_FORMATS = {
+    "series_matrix": (series_matrix.recognises, series_matrix.read),
+    "soft": (soft.recognises, soft.read),
+    "gct": (genepattern.is_gct, genepattern.read_gct),
+    "res": (genepattern.is_res, genepattern.read_res),
+    "pcl": (treeview.recognises, treeview.read),
+    "cdt": (treeview.recognises, treeview.read),
+    "magetab": (magetab.recognises, magetab.read),
 }
 FORMATS = ("table", "tsv", "csv", "xlsx", *_TEXT_FORMATS, "h5ad")
 
@@ -119,13 +117,20 @@ def read(
     if decimal is not None:
         check_choice(decimal, "decimal", (".", ","))
     swaps = statement(dye_swaps)
-    own = read_sheet(sheet_beside(path), "\t") if sheet_beside(path).is_file() else None
+    given = _as_list(platform)
+    accessions = [name for item in given if (name := platform_accession(item))]
+    files = [item for item in given if not (isinstance(item, RmaFit) or platform_accession(item))]
+    beside = sheet_beside(path) if sheet_beside(path).is_file() else None
+    if format is None and archives.may_hold(Path(path), cel.SCANS):
+        chips = [item for item in files if archives.may_hold(Path(item), layout.LAYOUTS)][:1]
+        cdf = next(
+            (item for item in given if isinstance(item, RmaFit)), chips[0] if chips else None
+        )
+        others = [item for item in files if item not in chips]
+        samples = beside if samples is None else samples
+        return rma(path, cdf, samples=samples, platform=others, progress=progress)
+    own = read_sheet(beside, "\t") if beside else None
     sheet = own if samples is None else read_sheet(samples)
-    given = [] if platform is None else _as_list(platform)
-    fits = [item for item in given if isinstance(item, RmaFit)]
-    platforms = [item for item in given if not isinstance(item, RmaFit)]
-    accessions = [name for item in platforms if (name := platform_accession(item))]
-    platform_files = [item for item in platforms if not platform_accession(item)]
     options = Options(
         _as_tuple(annotations),
         _as_tuple(keep_columns),
@@ -139,11 +144,6 @@ def read(
         dye_swaps=swaps,
         missing=MISSING | set(_as_tuple(missing)),
     )
-    if format is None and archives.may_hold(Path(path), cel.SCANS):
-        layouts = [item for item in platform_files if archives.may_hold(Path(item), layout.LAYOUTS)]
-        chip = fits[0] if fits else layout.read(layouts[0]) if layouts else None
-        others = [item for item in platform_files if item not in layouts[:1]]
-        return _from_scans([path], chip, sheet, others, None, progress)
     with waiting(progress, "Reading"), opened(path) as content:
         if format == "h5ad" or (format is None and h5ad.recognises(content.start())):
             stored = h5ad.read(content)
@@ -151,8 +151,8 @@ def read(
             found = Found(values, [*map(str, stored.X.columns)], [*map(str, stored.X.index)])
         else:
             stored, found = None, _found(content, format, worksheet, options, progress)
-            found = genes_only(_turned(found) if transposed else found)
-    for annotation in platform_files:
+            found = genes_only(found.transposed() if transposed else found)
+    for annotation in files:
         found = _with_platform(found, annotation)
     if sheet is not None:
         found = _with_labels(found, sheet, is_own=sheet is own)
@@ -167,7 +167,7 @@ def rma(
     cdf: PathLike | RmaFit | None = None,
     *,
     samples: PathLike | pd.DataFrame | None = None,
-    platform: PathLike | None = None,
+    platform: PathLike | Sequence[PathLike] | None = None,
     n_jobs: int | None = None,
     progress: Progress = None,
 ) -> Dataset:
@@ -195,25 +195,12 @@ def rma(
         In log2, with the samples in the order of their files' names, and their ``scan_date``.
         `array_quality` gives each one's RLE and NUSE.
     """
-    if not (given := _as_list(paths)):
+    if not (given := tuple(Path(path).absolute() for path in _as_list(paths))):
         raise InputError("There are no CEL files in `paths`.")
     chip = cdf if cdf is None or isinstance(cdf, RmaFit) else layout.read(cdf)
     sheet = None if samples is None else read_sheet(samples)
-    return _from_scans(given, chip, sheet, [] if platform is None else [platform], n_jobs, progress)
-
-
-def _from_scans(
-    paths: list[PathLike],
-    chip: layout.ChipLayout | RmaFit | None,
-    sheet: Sheet | None,
-    annotations: list[PathLike],
-    n_jobs: int | None,
-    progress: Progress,
-) -> Dataset:
-    found, scans, names = summarized(
-        tuple(Path(p).absolute() for p in paths), chip, n_jobs, progress
-    )
-    for annotation in annotations:
+    found, scans, names = summarized(given, chip, n_jobs, progress)
+    for annotation in _as_list(platform):
         found = _with_platform(found, annotation)
     if sheet is not None:
         columns = [set(map(str.casefold, cells)) for cells in sheet.column_contents()] or [set()]
@@ -228,7 +215,8 @@ def _from_scans(
 
 
 def _as_list(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    is_several = isinstance(given, Iterable) and not isinstance(given, str)
+    return list(given) if is_several else [] if given is None else [given]
 
 
 def sheet_beside(path: PathLike) -> Path:
@@ -238,10 +226,8 @@ def sheet_beside(path: PathLike) -> Path:
 
 def platform_accession(platform: PathLike | None) -> str | None:
     """`platform` if it is an accession rather than a file."""
-    is_accession = (
-        re.fullmatch(r"GPL\d+", str(platform), re.I) and not Path(str(platform)).is_file()
-    )
-    return str(platform).upper() if is_accession else None
+    name = str(platform)
+    return name.upper() if re.fullmatch(r"(?i)GPL\d+", name) and not Path(name).is_file() else None
 
 
 def _as_tuple(given: str | Iterable[str]) -> tuple[str, ...]:
@@ -278,10 +264,10 @@ def _found(
 def _from_text(text: Text, format: str | None, options: Options) -> Found:
     start = first_lines(text)
     if format is None:
-        if cls.recognises(start) and start[1:2] and start[1].startswith("#"):
+        if genepattern.is_cls(start) and start[1:2] and start[1].startswith("#"):
             raise InputError("It is a CLS file of labels. Give it as --samples, beside its matrix.")
-        format = next((name for name, f in _TEXT_FORMATS.items() if f.recognises(start)), "table")
-    found: Found = _TEXT_FORMATS.get(format, delimited).read(text, options)
+        format = next((name for name, (fits, _) in _TEXT_FORMATS.items() if fits(start)), "table")
+    found = (_TEXT_FORMATS[format][1] if format in _TEXT_FORMATS else delimited.read)(text, options)
     if options.quantitation and format in ("series_matrix", "gct", "res", "pcl", "cdt"):
         note("Each sample has one column, so --quantitation was not used.")
     if not found.genes:
@@ -296,11 +282,6 @@ def _from_text(text: Text, format: str | None, options: Options) -> Found:
     return found
 
 
-def _turned(found: Found) -> Found:
-    values = np.ascontiguousarray(found.values.T)
-    return Found(values, found.samples, found.genes, found.sample_columns, found.gene_columns)
-
-
 def _with_platform(found: Found, path: PathLike) -> Found:
     with opened(path) as content:
         if layout.is_cdf(content.start()):
@@ -311,17 +292,18 @@ def _with_platform(found: Found, path: PathLike) -> Found:
         is_soft = soft.recognises(first_lines(text))
         platform = soft.read_platform(text, found.platform_id) if is_soft else read_table(text)
         platform.check_fits(found)
-    added = platform.columns_for(found.genes)
-    kept = [column for column in found.gene_columns if column[0] not in dict(added)]
-    return replace(found, gene_columns=added + kept)
+    return replace(found, gene_columns=_over(platform.columns_for(found.genes), found.gene_columns))
 
 
 def _with_labels(found: Found, sheet: Sheet, is_own: bool) -> Found:
     with named(sheet.name):
         is_current = is_own and sheet.first_column() == found.samples
         added = sheet.other_columns() if is_current else sheet.labels(found)
-    kept = [column for column in found.sample_columns if column[0] not in dict(added)]
-    return replace(found, sample_columns=added + kept)
+    return replace(found, sample_columns=_over(added, found.sample_columns))
+
+
+def _over(new: Columns, old: Columns) -> Columns:
+    return new + [column for column in old if column[0] not in dict(new)]
 
 
 def _as_dataset(found: Found, stored: Dataset | None) -> Dataset:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from microarray.core.errors import InputError, counted, listed, note
 from microarray.io import excel, limits, magetab
-from microarray.io.genepattern import cls
+from microarray.io.genepattern import is_cls, read_cls
 from microarray.io.geo import records, series_matrix, soft
 from microarray.io.options import Columns, Found
 from microarray.io.table import titles
@@ -108,9 +108,9 @@ def read_sheet(source: PathLike | pd.DataFrame, separator: str | None = None) ->
             return Sheet(name, grids)
         text = Text.of(content)
         start = first_lines(text)
-        if cls.recognises(start):
+        if is_cls(start):
             limits.check_limit(text.size, limits.MOST_SHEET_CELLS, "bytes")
-            return Sheet(name, [], cls.read([line for line in text.lines() if line.strip()]))
+            return Sheet(name, [], read_cls([line for line in text.lines() if line.strip()]))
         if series_matrix.recognises(start):
             header, samples, _ = series_matrix.describe(Rows(text))
             names = header[1:]

@@ -1,14 +1,11 @@
 """From a Dataset to files that read back the same."""
 
-import io
 import re
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import pandas as pd
-from isal import igzip
 
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, listed
@@ -17,11 +14,11 @@ from microarray.core.matrix import as_matrix
 from microarray.core.options import check_choice
 from microarray.core.parallel import Progress, progress_reporter, waiting
 from microarray.io import h5ad
-from microarray.io.genepattern import cls
+from microarray.io.genepattern import cls_text
 from microarray.io.read import sheet_beside
 from microarray.io.replacing import replaced_whole
-from microarray.io.table.rows import guarded, with_quotes
 from microarray.io.text import PathLike
+from microarray.io.tsv import as_line, guarded, write_lines
 from microcore.text_table import number_lines
 
 WRITTEN_FORMATS = ("tsv", "csv", "gct", "h5ad")
@@ -65,20 +62,6 @@ def write(
     if broken := [name for name in names if "\n" in name or "\r" in name]:
         raise InputError(f"Names must not hold line breaks, as {listed(broken)} do.")
     path = Path(path)
-    writers = _writers(dataset, path, format, group, progress)
-    if not path.exists() and (taken := [p.name for p in writers if p.exists()]):
-        raise InputError(
-            f"Writing {path.name!r} would replace {listed(taken)}. Choose another name."
-        )
-    with replaced_whole(list(writers)) as drafts:
-        for writer, draft in zip(writers.values(), drafts, strict=True):
-            writer(draft)
-    return list(writers)
-
-
-def _writers(
-    dataset: Dataset, path: Path, format: str | None, group: str | None, progress: Progress
-) -> dict[Path, Callable[[Path], object]]:
     plain = path.with_suffix("") if path.suffix.lower() == ".gz" else path
     ending = plain.suffix.lower().removeprefix(".").replace("txt", "tsv")
     if format is None and ending not in WRITTEN_FORMATS:
@@ -86,20 +69,25 @@ def _writers(
     format = check_choice(format or ending, "format", WRITTEN_FORMATS)
     if group is not None and format != "gct":
         raise InputError("A group is for the CLS file that goes with GCT; other formats have none.")
-    if format == "h5ad":
-        if plain != path:
-            raise InputError("An h5ad file can't be gzipped. Leave out .gz.")
-        return {path: waiting(progress, "Writing")(partial(h5ad.write, dataset))}
-    writers: dict[Path, Callable[[Path], object]] = {
-        path: partial(_write_gct, dataset, progress)
-        if format == "gct"
-        else partial(_write_table, dataset, progress, separator="," if format == "csv" else "\t"),
-        sheet_beside(path): lambda target: _write_sheet(dataset, target),
-    }
-    if format == "gct" and (labels := _class_labels(dataset, group)):
-        text = cls.text(labels).encode()
-        writers[plain.with_suffix(".cls")] = lambda target: target.write_bytes(text)
-    return writers
+    if format == "h5ad" and plain != path:
+        raise InputError("An h5ad file can't be gzipped. Leave out .gz.")
+    paths = [path] if format == "h5ad" else [path, sheet_beside(path)]
+    if labels := _class_labels(dataset, group) if format == "gct" else None:
+        paths.append(plain.with_suffix(".cls"))
+    if not path.exists() and (taken := [p.name for p in paths if p.exists()]):
+        raise InputError(
+            f"Writing {path.name!r} would replace {listed(taken)}. Choose another name."
+        )
+    with replaced_whole(paths) as drafts:
+        if format == "h5ad":
+            with waiting(progress, "Writing"):
+                h5ad.write(dataset, drafts[0])
+        else:
+            write_lines(drafts[0], _matrix_lines(dataset, format, progress))
+            write_lines(drafts[1], map(as_line, _rows("sample", dataset.samples)))
+        if labels:
+            drafts[2].write_bytes(cls_text(labels).encode())
+    return paths
 
 
 def _class_labels(dataset: Dataset, group: str | None) -> list[str] | None:
@@ -116,14 +104,32 @@ def _class_labels(dataset: Dataset, group: str | None) -> list[str] | None:
     return labels
 
 
-def _write_table(dataset: Dataset, progress: Progress, path: Path, separator: str) -> None:
-    genes = dataset.genes
-    header = ["gene", *_texts(genes.columns), *_texts(dataset.X.index)]
-    columns = [_texts(genes.index), *(_texts(column) for _, column in genes.items())]
-    _write_rows(dataset, path, [header], columns, separator, "NA", progress)
+def _matrix_lines(dataset: Dataset, format: str, progress: Progress) -> Iterator[str]:
+    separator, missing = "," if format == "csv" else "\t", "NaN" if format == "gct" else "NA"
+    if format == "gct":
+        top, genes = _gct_rows(dataset)
+    else:
+        header, *genes = _rows("gene", dataset.genes)
+        top = [[*header, *_texts(dataset.X.index)]]
+    yield from (as_line(cells, separator) for cells in top)
+    values = as_matrix(dataset).values.T
+    step = max(1, _CELLS_AT_ONCE // values.shape[1])
+    with progress_reporter(progress, len(values), "Writing") as report:
+        for start in range(0, len(values), step):
+            rows = slice(start, start + step)
+            for cells, line in zip(
+                genes[rows], number_lines(values[rows], separator, missing), strict=True
+            ):
+                yield as_line(cells, separator) + separator + line
+            report(min(rows.stop, len(values)))
 
 
-def _write_gct(dataset: Dataset, progress: Progress, path: Path) -> None:
+def _rows(corner: str, table: pd.DataFrame) -> list[Sequence[str]]:
+    columns = [_texts(table.index), *(_texts(column) for _, column in table.items())]
+    return [[corner, *_texts(table.columns)], *zip(*columns, strict=True)]
+
+
+def _gct_rows(dataset: Dataset) -> tuple[list[list[str]], list[Sequence[str]]]:
     """Version 1.2, the only one that GSEA takes, wherever its one column of annotation will do."""
     genes, samples = dataset.genes, _gct_texts(dataset.X.index)
     about = [_gct_texts(column, "na") for _, column in genes.items()] or [["na"] * len(genes)]
@@ -139,43 +145,7 @@ def _write_gct(dataset: Dataset, progress: Progress, path: Path) -> None:
             _gct_texts([title, *[None] * len(about), *column])
             for title, column in dataset.samples.items()
         ]
-    _write_rows(dataset, path, top, [_gct_texts(genes.index), *about], "\t", "NaN", progress)
-
-
-def _write_rows(
-    dataset: Dataset,
-    path: Path,
-    top: list[list[str]],
-    columns: list[list[str]],
-    separator: str,
-    missing: str,
-    progress: Progress,
-) -> None:
-    values = as_matrix(dataset).values.T
-    step = max(1, _CELLS_AT_ONCE // values.shape[1])
-    with _created(path) as file, progress_reporter(progress, len(values), "Writing") as report:
-        file.writelines(separator.join(with_quotes(cells, separator)) + "\n" for cells in top)
-        for start in range(0, len(values), step):
-            rows = slice(start, start + step)
-            parts = [with_quotes(column[rows], separator) for column in columns]
-            parts.append(number_lines(values[rows], separator, missing))
-            file.write("\n".join(map(separator.join, zip(*parts, strict=True))) + "\n")
-            report(min(rows.stop, len(values)))
-
-
-def _write_sheet(dataset: Dataset, path: Path) -> None:
-    table = dataset.samples
-    columns = [_texts(table.index), *(_texts(column) for _, column in table.items())]
-    with _created(path) as file:
-        for cells in (["sample", *_texts(table.columns)], *zip(*columns, strict=True)):
-            # A line with nothing on it would be passed over.
-            file.write(("\t".join(with_quotes(cells, "\t")) or '""') + "\n")
-
-
-def _created(path: Path) -> IO[str]:
-    if path.suffix.lower() == ".gz":
-        return io.TextIOWrapper(igzip.IGzipFile(path, "wb", 2, mtime=0), "utf-8", newline="")
-    return path.open("w", encoding="utf-8", newline="")
+    return top, list(zip(_gct_texts(genes.index), *about, strict=True))
 
 
 def _texts(cells: Iterable[Any]) -> list[str]:

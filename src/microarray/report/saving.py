@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from microarray.core.parallel import Progress, progress_reporter, waiting, worker_count
-from microarray.io.table.rows import guarded, with_quotes
+from microarray.io.tsv import as_line, guarded, write_lines
 from microarray.report.content import Image, Output
 from microarray.report.drawing_process import draw_ahead, drawing_processes, drawings
 from microarray.report.folder import FIGURES, PAGE, free_name, results_folder
@@ -64,9 +64,8 @@ def save(output: Output, out: Path, progress: Progress = None, n_jobs: int | Non
 
 def _write_table(table: pd.DataFrame, path: Path) -> None:
     flat = table.reset_index(allow_duplicates=True)
-    columns = [with_quotes([_as_text(title), *_texts(own)], "\t") for title, own in flat.items()]
-    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        file.writelines("\t".join(cells) + "\n" for cells in zip(*columns, strict=True))
+    columns = [[_as_text(title), *_texts(column)] for title, column in flat.items()]
+    write_lines(path, map(as_line, zip(*columns, strict=True)))
 
 
 def _texts(column: pd.Series) -> list[str]:

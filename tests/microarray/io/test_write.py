@@ -9,6 +9,7 @@ from pandas.testing import assert_frame_equal
 
 import microarray as ma
 from microarray.io import write as writing
+from microarray.io.tsv import write_lines
 
 ENDINGS = ["tsv", "csv", "gct", "tsv.gz", "gct.gz", "h5ad"]
 
@@ -81,10 +82,13 @@ def test_a_failed_write_leaves_the_earlier_files(tmp_path, monkeypatch):
     ma.write(awkward(), tmp_path / "out.tsv")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
 
-    def full_disk(*_):
+    def full_disk(path, lines):
+        write_lines(path, lines)
+        if path.name == "out.tsv":  # the sample sheet comes after it
+            return
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(writing, "_write_sheet", full_disk)
+    monkeypatch.setattr(writing, "write_lines", full_disk)
     with pytest.raises(OSError, match="No space"):
         ma.write(awkward().take_genes([0]), tmp_path / "out.tsv")
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

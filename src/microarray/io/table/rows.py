@@ -4,7 +4,7 @@ import csv
 import re
 import unicodedata
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -12,13 +12,13 @@ from microarray.core.errors import InputError
 from microarray.io import limits
 from microarray.io.table.numbers import is_number
 from microarray.io.text import Text
+from microarray.io.tsv import FORMULA
 from microcore.text_table import Table
 
 # Rows with quotes are split once and joined by this, so that no later step meets a quote.
 _UNIT_SEPARATOR = "\x1f"
 _MOST_LINES_IN_A_CELL = 50
 _MOST_COLUMNS = 20 * limits.MOST_SAMPLES  # a sample may have several
-_FORMULA = re.compile(r"'*[=+\-@]")
 
 
 class Row(NamedTuple):
@@ -57,7 +57,7 @@ class Rows:
         self._quoted = quoted
         self._lines = enumerate(text.lines(), start=1)
         self._lines_ahead: deque[tuple[int, str]] = deque()
-        self._rest = _rows_of(self._lines, self._lines_ahead, self.separator, quoted)
+        self._rest = _rows(self._lines, self._lines_ahead, self.separator, quoted)
         self._ahead: deque[Row] = deque()
 
     def __iter__(self) -> Iterator[Row]:
@@ -113,7 +113,7 @@ def first_lines(text: Text) -> list[str]:
 def clean(cell: str) -> str:
     """A cell's text, without outer spaces or the apostrophe of `guarded`."""
     cell = cell.strip()
-    if cell.startswith("'") and _FORMULA.match(cell):
+    if cell.startswith("'") and FORMULA.match(cell):
         cell = cell[1:]
     return cell if cell.isascii() else unicodedata.normalize("NFC", cell).replace("\xa0", " ")
 
@@ -123,23 +123,6 @@ def clean_all(cells: list[str]) -> list[str]:
     if not whole.isascii() or "'" in whole:
         return list(map(clean, cells))
     return list(map(str.strip, cells)) if " " in whole or not whole.isprintable() else cells.copy()
-
-
-def guarded(cell: str) -> str:
-    """`cell` as it is written, so that no spreadsheet takes it for a formula."""
-    is_formula = _FORMULA.match(cell.lstrip()) and cell.strip("+-/ ")  # not + or -/-
-    return f"'{cell.lstrip()}" if is_formula else cell
-
-
-def with_quotes(cells: Sequence[str], separator: str) -> list[str]:
-    """With quotes where they are needed (RFC 4180)."""
-
-    def needs_quotes(text: str) -> bool:
-        return any(mark in text for mark in ('"', "\r", "\n", separator))
-
-    if not needs_quotes("".join(cells)):
-        return list(cells)
-    return ['"{}"'.format(c.replace('"', '""')) if needs_quotes(c) else c for c in cells]
 
 
 def cell_name(line: int, column: int) -> str:
@@ -174,11 +157,13 @@ def _first(rows: Iterable[Row], most: int) -> Iterator[Row]:
 
 def _separator(text: Text) -> str:
     """The separator that cuts the first lines most evenly, and into most numbers."""
-    lines = [row.text for row in _first(_rows(text.lines(), "\n", quoted=False), 1000)]
+    lines = [
+        row.text for row in _first(_rows(enumerate(text.lines(), 1), deque(), "\n", False), 1000)
+    ]
     lines = [line for line in lines if not line.startswith(("#", "```"))][-30:] or lines
 
     def merit(separator: str) -> tuple[bool, float, int]:
-        rows = list(_rows(iter(lines), separator, quoted=True))
+        rows = list(_rows(enumerate(lines, 1), deque(), separator, quoted=True))
         counts = [row.text.count(row.separator) for row in rows]
         usual = commonest(counts[len(counts) // 2 :])
         if usual == 0:
@@ -191,11 +176,7 @@ def _separator(text: Text) -> str:
     return best if merits[best][1] or not merit(" ")[1] else " "
 
 
-def _rows(lines: Iterator[str], separator: str, quoted: bool) -> Iterator[Row]:
-    return _rows_of(enumerate(lines, start=1), deque(), separator, quoted)
-
-
-def _rows_of(
+def _rows(
     numbered: Iterator[tuple[int, str]], ahead: deque[tuple[int, str]], separator: str, quoted: bool
 ) -> Iterator[Row]:
     while item := ahead.popleft() if ahead else next(numbered, None):

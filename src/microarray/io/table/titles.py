@@ -1,7 +1,15 @@
 """What the usual titles of columns and rows mean."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
+
+
+def _titles(*patterns: str) -> Callable[[str], bool]:
+    """A test of whether a title is one of these, whatever its letter case and punctuation."""
+    match = re.compile("|".join(patterns)).fullmatch
+    return lru_cache(4096)(lambda title: bool(match(re.sub(r"[\W_]", "", title.casefold()))))
+
 
 _NAME = (
     r"(gene|probe|probeset|feature|reporter|clone|transcript|affy|ilmn|target|spot|ensembl|"
@@ -9,7 +17,6 @@ _NAME = (
     r"id|ids|idref|uid|uniqid|name|identifier|y?orf|(gene|genbank)?accession(number)?"
 )
 _SYMBOL = r"(gene|hgnc|hugo|mgi|official|officialgene|prgene|ilmngene)?symbols?|externalgenename"
-_WEAK_SYMBOL = r"genenames?|ilmngene"
 _DESCRIPTION = r"(gene|prgene)?(description|desc|title|definition|annotation)"
 _ANNOTATION = (
     r"chr|chrom|chromosome|(gene|tx)?(start|end|stop|length)|strand|position|pos|band|cytoband|"
@@ -18,22 +25,31 @@ _ANNOTATION = (
     r"cluster|rank|index|order|score|mean|average|avg|median|total|sum|variance|stdev|basemean|aveexpr|"
     r"(adj)?pval(ue)?|padj|qval(ue)?|fdr|(log2?)?(fc|foldchange)"
 )
-_SAMPLE = (
+
+is_name = _titles(_NAME, _SYMBOL)  # of a column that names the genes
+is_symbol = _titles(_SYMBOL)
+is_description = _titles(_DESCRIPTION)
+is_annotation = _titles(_NAME, _SYMBOL, _DESCRIPTION, _ANNOTATION)  # of any column about the genes
+is_code_class = _titles("codeclass|classname")  # NanoString's, which tells genes from controls
+is_total = _titles("(grand)?totals?(reads|counts)?|lib(rary)?size|sum|mean|average")
+is_sample = _titles(  # of a column that names the samples
     r"(sample|array|chip|assay|hybridi[sz]ation|geo|gsm|cel|run|library)s?"
     r"(id|ids|name|names|accession|file|number)?|id|name|file(name)?|accession"
 )
-_LABEL = (
+is_label = _titles(  # of something known about the samples
     r"(class(es)?|groups?|labels?|batch|condition|phenotype|genotype|treatment|status|sex|gender|"
     r"age|time|timepoint|days?|hours?|minutes?|weeks?|dose|concentration|temperature|stage|grade|"
     r"replicate|patient|subject|tissue|response)"
     r"(in)?(h|hrs?|hours?|mins?|minutes?|sec|days?|weeks?|months?|years?|yrs?|[numμ]m|mg(kg)?|gy)?"
 )
-_SUMMARY_ROW = re.compile(
+_is_significance = _titles(r"(adj|adjusted)?pval(ue)?s?(adj)?|padj(ust(ed)?)?|qval(ue)?s?|fdr|fwer")
+_may_be_symbol = _titles(r"genenames?|ilmngene")
+# A read counter's tallies of the reads that it gave to no gene.
+SUMMARY_ROW = re.compile(
     r"(X?_{1,2})?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)|"  # HTSeq
     r"N_(unmapped|multimapping|noFeature|ambiguous)|Unassigned_\w+|\*",  # STAR, Subread, samtools
     re.IGNORECASE,
 )
-_SIGNIFICANCE = r"(adj|adjusted)?pval(ue)?s?(adj)?|padj(ust(ed)?)?|qval(ue)?s?|fdr|fwer"
 _STATISTIC = re.compile(
     r"mean|(^|[^a-z])(log\d*\W?(fc|fold|cpm|odds|ratio)|lfc|fold|fc|ave?g?expr|avg|stat|score|coef|"
     r"effect|estimate|differen|[pq][-_. ]?val|padj|fdr|fwer|ci[._ ]|rank|tnom|surprise|margin|"
@@ -49,21 +65,6 @@ _COMPANION = re.compile(
 )
 
 
-def is_name(title: str) -> bool:
-    """Of a column that names the genes."""
-    return _is(_NAME, title) or _is(_SYMBOL, title)
-
-
-def is_description(title: str) -> bool:
-    return _is(_DESCRIPTION, title)
-
-
-@lru_cache(maxsize=4096)
-def is_annotation(title: str) -> bool:
-    """Of any column about the genes."""
-    return is_name(title) or is_description(title) or _is(_ANNOTATION, title)
-
-
 def is_companion(title: str) -> bool:
     """Of a call, p-value or the like that goes with a sample's column."""
     return _COMPANION.search(title) is not None
@@ -74,42 +75,15 @@ def is_spread(title: str) -> bool:
     return re.search(r"[._ ](sd|se|sem|std|var|cv)$", title, re.IGNORECASE) is not None
 
 
-def is_sample(title: str) -> bool:
-    """Of a column that names the samples."""
-    return _is(_SAMPLE, title)
-
-
-def is_label(title: str) -> bool:
-    """Of something known about the samples."""
-    return _is(_LABEL, title)
-
-
-def is_total(name: str) -> bool:
-    return _is(r"(grand)?totals?(reads|counts)?|lib(rary)?size|sum|mean|average", name)
-
-
-def is_summary_row(name: str) -> bool:
-    """Of a read counter's tally of the reads that it gave to no gene."""
-    return _SUMMARY_ROW.fullmatch(name) is not None
-
-
-def is_code_class(title: str) -> bool:
-    """Of NanoString's column that tells genes from control probes."""
-    return _is(r"codeclass|classname", title)
-
-
 def statistics(header: list[str]) -> set[str]:
     """The titles of a test's results, if there is a p-value or q-value among them."""
-    if not any(_is(_SIGNIFICANCE, title) for title in header):
+    if not any(map(_is_significance, header)):
         return set()
     # limma's F test lists its coefficients first, under the names of the user's groups.
     has_coefficients = {"AveExpr", "F"} <= set(header)
     coefficients = header[1 : header.index("AveExpr")] if has_coefficients else []
-    letters = (
-        ()
-        if {"A", "C", "a", "c"} & set(header)
-        else ("t", "B", "F", "d", "z", "n", "p", "q", "s", "b")
-    )
+    are_samples = {"A", "C", "a", "c"} & set(header)
+    letters = set() if are_samples else set("tBFdznpqsb")
     return {t for t in header if _STATISTIC.search(t) or t in letters or t in coefficients}
 
 
@@ -118,18 +92,10 @@ def shape(name: str) -> str:
     return re.sub(r"\d+", "0", name)
 
 
-def symbol_column(titles: list[str]) -> int | None:
-    symbol = _first(_SYMBOL, titles)
-    return _first(_WEAK_SYMBOL, titles) if symbol is None else symbol
+def symbol_column(header: list[str]) -> int | None:
+    tests = is_symbol, _may_be_symbol
+    return next((i for test in tests for i, title in enumerate(header) if test(title)), None)
 
 
-def description_column(titles: list[str]) -> int | None:
-    return _first(_DESCRIPTION, titles)
-
-
-def _first(pattern: str, titles: list[str]) -> int | None:
-    return next((index for index, title in enumerate(titles) if _is(pattern, title)), None)
-
-
-def _is(pattern: str, title: str) -> bool:
-    return re.fullmatch(pattern, re.sub(r"[\W_]", "", title.casefold())) is not None
+def description_column(header: list[str]) -> int | None:
+    return next((i for i, title in enumerate(header) if is_description(title)), None)

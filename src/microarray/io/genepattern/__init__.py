@@ -1,1 +1,0 @@
-"""GenePattern's GCT, RES and CLS files."""
