@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from microarray.classification.profile import MOST_GENES, Profile
-from microarray.core.arrays import Bools, Floats, Ints
+from microarray.core.arrays import ArrayLike, Bools, Floats, Ints
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.labels import Labels, Study, as_study, per_sample
@@ -23,6 +23,7 @@ from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.names import as_text, is_numbering
 
 Classes = np.ndarray[Any, Any]
+Priors = ArrayLike | Mapping[Any, float] | str | None
 
 
 class GeneEstimator(BaseEstimator):
@@ -89,15 +90,25 @@ class GeneEstimator(BaseEstimator):
         """New samples' values of the genes in `support_`. Other genes need not be there."""
         check_is_fitted(self)
         matrix = checked_matrix(X)
+        positions = self._positions(matrix.genes)[self.support_]
+        if (absent := positions < 0).any():
+            needed = self.genes_in_[self.support_]
+            raise InputError(
+                f"The new samples lack {absent.sum():,} of the model's "
+                f"{counted(len(needed), 'gene')}: {listed(needed[absent])}. They have "
+                f"{listed(matrix.genes, 3)}. To predict without those genes, add them as missing "
+                "values: X.reindex(columns=model.genes_in_)."
+            )
         # One memory order, so that the last bits of a product do not depend on the caller's.
-        return np.ascontiguousarray(matrix.values[:, self._positions(matrix.genes)])
+        return np.ascontiguousarray(matrix.values[:, positions])
 
     def _positions(self, given: pd.Index) -> Ints:
-        known, used = self.genes_in_, np.flatnonzero(self.support_)
+        """Where each training gene is among those `given`; −1 if it is not."""
+        known = self.genes_in_
         if given.equals(known):
-            return used
+            return np.arange(len(known))
         if not is_numbering(given) and (not is_numbering(known) or given.dtype.kind in "iu"):
-            return _by_name(known, used, given)
+            return _by_name(as_text(known), self.support_, as_text(given))
         if len(given) != len(known):
             raise InputError(
                 f"X has {len(given)} features, but {type(self).__name__} is expecting "
@@ -109,7 +120,7 @@ class GeneEstimator(BaseEstimator):
             "matched by position.",
             stacklevel=4,
         )
-        return used
+        return np.arange(len(known))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -120,7 +131,12 @@ class GeneEstimator(BaseEstimator):
 class GeneClassifier(ClassifierMixin, GeneEstimator):
     """A classifier that gives each class a score, and predicts the highest."""
 
-    classes_: Classes
+    priors: Priors
+
+    def _training(self, X: Expression, y: Labels) -> Study:
+        study = self._study(X, y)
+        self.classes_, self.priors_ = class_array(study), _priors(self.priors, study)
+        return study
 
     def _class_scores(self, X: Expression) -> Floats:
         raise NotImplementedError
@@ -152,6 +168,25 @@ def class_array(study: Study) -> Classes:
     return pd.Series(study.labels).to_numpy()
 
 
+def _priors(priors: Priors, study: Study) -> Floats:
+    """The `priors=` option as shares, in the order of the classes."""
+    if priors is None:
+        return study.sizes / len(study.codes)
+    given: Any = priors
+    if isinstance(priors, str) and priors == "equal":
+        given = np.ones(len(study.labels))
+    elif isinstance(priors, Mapping | pd.Series):
+        given = [priors.get(label) for label in study.labels]
+    shares = np.asarray(given)
+    fits = shares.shape == (len(study.labels),) and shares.dtype.kind in "iuf"
+    if not fits or not (np.isfinite(shares) & (shares > 0)).all():
+        raise InputError(
+            f'priors must be "equal" or a positive number for each of {listed(study.labels, 20)}, '
+            f"not {priors!r}."
+        )
+    return shares / shares.sum()
+
+
 @contextmanager
 def _as_input_error() -> Iterator[None]:
     try:
@@ -165,8 +200,6 @@ def checked_matrix(X: Expression) -> Matrix:
     if isinstance(X, pd.Series):
         return as_matrix(X.to_frame().T)
     if isinstance(X, pd.DataFrame | Dataset | Matrix | np.ma.MaskedArray) or hasattr(X, "obs"):
-        return as_matrix(X)
-    if type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and X.size:
         return as_matrix(X)
     with _as_input_error():
         matrix = as_matrix(check_array(X, accept_sparse=True, ensure_all_finite=False))
@@ -202,21 +235,14 @@ def _in_sorted_order(study: Study) -> Study:
     return replace(study, codes=np.argsort(order)[study.codes], labels=labels)
 
 
-def _by_name(known: pd.Index, used: Ints, given: pd.Index) -> Ints:
-    known, given = as_text(known), as_text(given)
+def _by_name(known: pd.Index, used: Bools, given: pd.Index) -> Ints:
     if given.equals(known):
-        return used
-    needed = known[used]
-    if (absent := ~needed.isin(given)).any():
-        raise InputError(
-            f"The new samples lack {absent.sum():,} of the model's {counted(len(needed), 'gene')}: "
-            f"{listed(needed[absent])}. They have {listed(given, 3)}. To predict without "
-            "those genes, add them as missing values: X.reindex(columns=model.genes_in_)."
-        )
+        return np.arange(len(known))
     for names, side in (known, "the training data"), (given, "the new samples"):
-        if (repeated := needed.isin(names[names.duplicated()])).any():
+        if len(repeated := known[used].intersection(names[names.duplicated()])):
             raise InputError(
-                f"Genes can't be matched by name, since {side} repeat "
-                f"{listed(needed[repeated].unique())}. Make the names unique."
+                f"Genes can't be matched by name, since {side} repeat {listed(repeated)}. Make "
+                "the names unique."
             )
-    return given.get_indexer_for(needed)
+    single = np.flatnonzero(~given.duplicated(keep=False))
+    return np.append(single, -1)[given[single].get_indexer(known)]

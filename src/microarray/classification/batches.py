@@ -6,10 +6,21 @@ import numpy as np
 
 from microarray.classification.folds import class_counts
 from microarray.core.arrays import Floats, Ints
+from microarray.core.labels import Labels, Study
+from microarray.stats.hypotheses import confounded, is_estimable
 from microarray.stats.least_squares import least_squares
 
 # A batch's effect, learned from fewer than three other samples, is mostly their noise.
 LEAST_CORRECTED = 4
+
+
+def batch_codes(study: Study, batch: Labels | None) -> Ints:
+    """Each sample's batch, as a number. Without `batch`, all samples are of one."""
+    if (batches := study.block_codes(batch, "batch")) is None:
+        return np.zeros_like(study.codes)
+    if not is_estimable(_members(study.codes)[:, 1:], _members(batches)):
+        raise confounded(batch if isinstance(batch, str) else "batch", [], "the classes")
+    return batches
 
 
 def held_out_whole(batches: Ints, groups: Ints | None) -> tuple[Ints | None, Ints]:
@@ -21,22 +32,25 @@ def held_out_whole(batches: Ints, groups: Ints | None) -> tuple[Ints | None, Int
     units = np.arange(len(batches)) if groups is None else groups
     meets = class_counts(batches, units) > 0
     is_whole = (np.bincount(batches) < LEAST_CORRECTED) & ~meets[meets.sum(axis=1) > 1].any(axis=0)
-    if not (whole := is_whole[batches]).any():
+    if not (whole := is_whole[batches]).any() or not batches.any():
         return groups, batches
     joined, pooled = np.where(whole, -1 - batches, units), np.where(whole, -1, batches)
     return np.unique(joined, return_inverse=True)[1], np.unique(pooled, return_inverse=True)[1]
 
 
-def without_batches(values: Floats, codes: Ints, batches: Ints, train: Any = slice(None)) -> Floats:
+def without_batches(values: Any, codes: Ints, batches: Ints, train: Any = slice(None)) -> Any:
     """Remove from all samples the batch effects that the `train` rows show beside their classes.
 
     A batch that has no training sample stays as it is.
     """
-    classes, members = np.eye(codes.max() + 1)[codes], np.eye(batches.max() + 1)[batches]
-    fitted = least_squares(values[train].T, np.hstack([classes, members])[train])
+    if not batches.any():
+        return values
+    members = _members(batches)
+    fitted = least_squares(
+        np.asarray(values)[train].T, np.hstack([_members(codes), members])[train]
+    )
     shares = members[train].mean(axis=0)
-    shifts = (fitted[:, -len(shares) :] @ ((members - shares).T * (shares[batches] > 0))).T
-    return np.subtract(values, shifts, out=shifts)
+    return values - ((members - shares) * (shares[batches, None] > 0)) @ fitted.T[-len(shares) :]
 
 
 def sample_weights(codes: Ints, batches: Ints) -> Floats:
@@ -55,3 +69,7 @@ def sample_weights(codes: Ints, batches: Ints) -> Floats:
     per_batch = information / np.maximum(mix.sum(axis=1), 1)
     weights = per_batch[batches] * mix[batches, codes] / counts[batches, codes]
     return weights / weights.mean() if weights.any() else np.ones(len(codes))
+
+
+def _members(codes: Ints) -> Floats:
+    return np.eye(codes.max() + 1)[codes]

@@ -1,7 +1,6 @@
 """Nearest shrunken centroids (Tibshirani, Hastie, Narasimhan and Chu 2002)."""
 
 import math
-from collections.abc import Iterator, Mapping
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
@@ -10,19 +9,19 @@ import pandas as pd
 from scipy.special import log_softmax, softmax
 from sklearn.utils.validation import check_is_fitted
 
-from microarray.classification.base import GeneClassifier, class_array
+from microarray.classification.base import GeneClassifier, Priors
 from microarray.classification.batches import sample_weights, without_batches
 from microarray.classification.folds import Split, checked_scheme, make_splits
 from microarray.core.arrays import ArrayLike, Floats, Ints
-from microarray.core.errors import InputError, listed
+from microarray.core.errors import InputError
 from microarray.core.labels import Labels, Study
 from microarray.core.matrix import Expression
 from microarray.core.options import check_count
+from microarray.stats.moments import medians
 from microarray.stats.permutations import Seed, root_seed
 from microcore.centroids import fold_moments, path_scores
 from microcore.moments import split_missing
 
-Priors = ArrayLike | Mapping[Any, float] | str | None
 MOST_THRESHOLDS = 1_000
 # Folds × classes in one pass over the matrix; each takes a value per gene.
 _CENTROIDS_PER_PASS = 64
@@ -41,17 +40,14 @@ class CentroidClassifier(GeneClassifier):
     """A fitted set of shrunken centroids, however its threshold was chosen."""
 
     threshold_: float
-    priors_: Floats
     centre_: Floats
     scale_: Floats
     scores_: Floats
 
     def _shrink(self, centroids: Centroids, threshold: float) -> None:
         self.threshold_, self.centre_, self.scale_ = threshold, centroids.centre, centroids.scale
-        excess = centroids.statistics - centroids.statistics.clip(-threshold, threshold)
-        self.scores_ = excess * np.fmax(
-            centroids.errors, 0
-        )  # Without an error, there is no excess.
+        statistics, errors = centroids.statistics, np.nan_to_num(centroids.errors)
+        self.scores_ = (statistics - statistics.clip(-threshold, threshold)) * errors
         self.support_ = np.any(self.scores_, axis=0)
 
     def _gene_scores(self) -> pd.DataFrame:
@@ -122,22 +118,21 @@ class ShrunkenCentroids(CentroidClassifier):
         """Learn from samples × genes. Samples without a label are left out."""
         if not isinstance(self.threshold, Real) or not 0 <= self.threshold < math.inf:
             raise InputError(f"threshold must be a number from 0, not {self.threshold!r}.")
-        study = self._study(X, y)
-        self.classes_, self.priors_ = class_array(study), class_priors(self.priors, study)
+        study = self._training(X, y)
         self._shrink(fit_centroids(study), float(self.threshold))
         return self
 
 
 def fit_centroids(study: Study) -> Centroids:
     """Standardise each class's mean of each gene."""
-    counts, (centre,), (differences,), (deviations,) = fold_moments(
+    counts, (centre,), (differences,), deviations = fold_moments(
         study.matrix.values.T, study.codes, len(study.labels), np.full(len(study.codes), -1), 1
     )
     if np.isnan(deviations).all():
         raise InputError(
             "Shrunken centroids need two samples of at least one class, to learn how genes vary."
         )
-    scale = offset_deviations(deviations)
+    (scale,) = _offset(deviations)
     total = counts.sum(axis=0)
     counts[(counts == 0) | (counts == total)] = np.nan
     errors = np.sqrt(1 / counts - 1 / np.maximum(total, 1))
@@ -147,41 +142,14 @@ def fit_centroids(study: Study) -> Centroids:
     return Centroids(centre, scale, errors, statistics)
 
 
-def offset_deviations(deviations: Floats) -> Floats:
-    """s + s0, where s0 is the median of s, or of the positive s if most genes are constant."""
-    offset = _median(deviations[deviations >= 0]) or _median(deviations[deviations > 0])
-    # Where nothing varies within a class, any unit serves.
-    return deviations + (offset or 1.0)
-
-
-def class_priors(priors: Priors, study: Study) -> Floats:
-    """The `priors=` option as shares, in the order of the classes."""
-    if priors is None:
-        return study.sizes / len(study.codes)
-    given: Any = priors
-    if isinstance(priors, str) and priors == "equal":
-        given = np.ones(len(study.labels))
-    elif isinstance(priors, Mapping | pd.Series):
-        given = [priors.get(label) for label in study.labels]
-    shares = np.asarray(given)
-    fits = shares.shape == (len(study.labels),) and shares.dtype.kind in "iuf"
-    if not fits or not (np.isfinite(shares) & (shares > 0)).all():
-        raise InputError(
-            f'priors must be "equal" or a positive number for each of {listed(study.labels, 20)}, '
-            f"not {priors!r}."
-        )
-    return shares / shares.sum()
-
-
-def _median(values: Floats) -> float:
-    """Several times as fast as np.median, whose two-place partition is not vectorised."""
-    if values.size == 0:
-        return 0.0
-    middle = values.size // 2
-    parted = np.partition(values, middle)
-    return float(
-        parted[middle] if values.size % 2 else (parted[:middle].max() + parted[middle]) / 2
-    )
+def _offset(deviations: Floats) -> Floats:
+    """s + s0 by row. s0 is the median of s, or of the positive s if most genes are constant."""
+    offsets = medians(deviations, axis=1)
+    if not offsets.all():
+        positive = medians(np.where(deviations > 0, deviations, np.nan), axis=1)
+        # Where nothing varies within a class, any unit serves.
+        offsets = np.where(offsets > 0, offsets, np.nan_to_num(positive, nan=1))
+    return deviations + offsets[:, None]
 
 
 class ShrunkenCentroidsCV(CentroidClassifier):
@@ -237,12 +205,11 @@ class ShrunkenCentroidsCV(CentroidClassifier):
 
         The effects of `batch` are removed, and learned anew in each fold.
         """
-        study = self._study(X, y)
-        if (batches := study.block_codes(batch, "batch")) is None:
-            batches = np.zeros_like(study.codes)
-        else:
+        study = self._training(X, y)
+        batches = study.block_codes(batch, "batch")
+        batches = np.zeros_like(study.codes) if batches is None else batches
+        if batches.any():
             study = study.with_values(without_batches(study.matrix.values, study.codes, batches))
-        self.classes_, self.priors_ = class_array(study), class_priors(self.priors, study)
         scheme, root = checked_scheme(self.cv, study), root_seed(self.random_state)
         centroids = fit_centroids(study)
         units = study.block_codes(groups, "groups")
@@ -294,41 +261,30 @@ def _held_out_errors(
     shrinks as far in a fold as in the final model, and holding a sample out does not tilt the
     priors against it.
     """
-    values, n_classes = study.matrix.values.T, len(study.labels)
+    n_classes = len(study.labels)
     members = np.eye(n_classes, dtype=np.intp)[study.codes]
     weighted = members * sample_weights(study.codes, batches)[:, None]
     wrong, tested = np.zeros((len(thresholds), n_classes)), np.zeros(n_classes)
-    for run in _runs(splits, 1 if batches.any() else max(1, _CENTROIDS_PER_PASS // n_classes)):
-        if batches.any():
-            values = without_batches(study.matrix.values, study.codes, batches, run[0].train).T
+    # Folds share a pass over the matrix if they deal out one set of values.
+    is_dealt = np.bincount(np.concatenate([test for _, test in splits])).max() == 1
+    is_dealt &= all(len(train) + len(test) == len(members) for train, test in splits)
+    step = max(1, _CENTROIDS_PER_PASS // n_classes) if is_dealt and not batches.any() else 1
+    for run in (splits[start : start + step] for start in range(0, len(splits), step)):
+        values = without_batches(study.matrix.values, study.codes, batches, run[0].train).T
         classes, folds = np.full((2, len(study.codes)), -1)
         log_priors = np.zeros((n_classes, len(study.codes)))
         for fold, (train, test) in enumerate(run):
             classes[train], folds[test] = study.codes[train], fold
             learned = members[train].any(axis=0)
             log_priors[:, test] = np.where(learned, np.log(priors), -np.inf)[:, None]
-        _, centres, differences, scales = fold_moments(values, classes, n_classes, folds, len(run))
-        for row in scales:
-            # One sample of each class says nothing of how genes vary.
-            row[:] = whole.scale if np.isnan(row).all() else offset_deviations(row)
+        _, centres, differences, deviations = fold_moments(
+            values, classes, n_classes, folds, len(run)
+        )
+        scales = _offset(deviations)
+        # One sample of each class says nothing of how genes vary.
+        scales[np.isnan(scales).all(axis=1)] = whole.scale
         scores = path_scores(values, folds, centres, differences, scales, whole.errors, thresholds)
         held_out = weighted * (folds >= 0)[:, None]
         wrong += ((scores + log_priors).argmax(axis=1) != study.codes) @ held_out
         tested += held_out.sum(axis=0)
     return wrong, tested
-
-
-def _runs(splits: list[Split], most: int) -> Iterator[list[Split]]:
-    """Runs of splits that hold out different samples of one set, and so can share a pass."""
-    run: list[Split] = []
-    pool: set[int] = set()
-    held_out: set[int] = set()
-    for split in splits:
-        test = set(split.test.tolist())
-        samples = test.union(split.train.tolist())
-        if run and (len(run) == most or samples != pool or test & held_out):
-            yield run
-            run, held_out = [], set()
-        run.append(split)
-        pool, held_out = samples, held_out | test
-    yield run

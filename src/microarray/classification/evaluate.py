@@ -1,7 +1,6 @@
 """Cross-validation with everything that learns inside the folds."""
 
 from collections.abc import Callable, Hashable
-from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,16 +11,22 @@ from sklearn import config_context
 from sklearn.base import clone, is_classifier
 
 from microarray.classification.base import Classes, class_array
-from microarray.classification.batches import held_out_whole, sample_weights, without_batches
+from microarray.classification.batches import (
+    batch_codes,
+    held_out_whole,
+    sample_weights,
+    without_batches,
+)
 from microarray.classification.centroids import ShrunkenCentroidsCV
 from microarray.classification.choices import MOST_REPEATS
 from microarray.classification.folds import (
     PermutedLabels,
     Split,
+    check_learnable,
     checked_scheme,
-    class_counts,
     make_splits,
     permuted_labels,
+    with_copies,
 )
 from microarray.classification.pipelines import (
     chosen_genes,
@@ -35,12 +40,13 @@ from microarray.core.arrays import Floats, Ints
 from microarray.core.copies import originals
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.labels import Labels, Study, as_study
-from microarray.core.matrix import Expression, Matrix, as_matrix
+from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_count, refuse_options
 from microarray.core.parallel import Progress, map_chunks, progress_reporter
 from microarray.core.results import Result
-from microarray.stats.hypotheses import confounded, is_estimable
 from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed, stream
+
+_Error = Callable[["_Job", Ints], float]  # of a permutation of the labels
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,14 +97,14 @@ class Evaluation(Result):
     sample_errors: pd.Series
     probabilities: pd.DataFrame | None
     gene_frequency: pd.Series
-    p_value: float | None
-    tested_error: float
-    null_errors: Floats
-    exact: bool
-    too_few_samples: bool
     n_folds: int
     repeats: int
     n_unlabelled: int
+    tested_error: float
+    null_errors: Floats
+    p_value: float | None = None
+    exact: bool = False
+    too_few_samples: bool = False
 
     @property
     def table(self) -> pd.DataFrame:
@@ -109,8 +115,9 @@ class Evaluation(Result):
         if not np.allclose(self.weights, 1):
             table["weight"] = self.weights.to_numpy()
         if self.probabilities is not None:
-            for label, column in self.probabilities.items():
-                table[f"probability_{label}"] = column.to_numpy()
+            table[[f"probability_{label}" for label in self.probabilities]] = (
+                self.probabilities.to_numpy()
+            )
         return table
 
     def roc(self) -> dict[Hashable, Roc]:
@@ -153,93 +160,11 @@ class Evaluation(Result):
         return self.confusion
 
 
-@dataclass(frozen=True, eq=False)
-class _Job:
-    estimator: Any
-    values: Floats
-    genes: pd.Index
-    names: pd.Index | None  # None where the estimator gets bare arrays
-    samples: pd.Index
-    classes: Classes
-    codes: Ints
-    groups: Ints | None
-    batches: Ints  # those to correct; all 0 if there are none
-    originals: Ints  # by sample: itself, or the first array of which it is a copy
-    scheme: Any
-    repeats: int
-    root: int
-    null: PermutedLabels | None
-
-    def splits(self, codes: Ints) -> list[Split]:
-        """One seed serves all permutations, so that an error depends on the labels alone.
-
-        The caller's own splits may part an array from its copy, which is then not trained on.
-        """
-        return [
-            Split(train[~np.isin(self.originals[train], self.originals[test])], test)
-            for repeat in range(self.repeats)
-            for train, test in make_splits(
-                self.scheme, codes, self.groups, self.root, repeat, self.batches
-            )
-        ]
-
-    def rows(self, rows: Ints) -> Any:
-        if self.names is None:
-            return self.values[rows]
-        return pd.DataFrame(self.values[rows], self.samples[rows], self.names, copy=False)
-
-    def prepare_all(self, labels: Classes | None) -> Matrix:
-        values = self.values
-        for step in split_preparation(clone(self.estimator))[0]:
-            values = step.fit_transform(values, labels)
-        return as_matrix(values)
-
-    def prepared(self, model: Any, codes: Ints, train: Ints, test: Ints) -> tuple[Any, Any, Any]:
-        """Fit the preparation and the batches' effects to the training samples.
-
-        Returns those samples, and the held-out ones with and without the batches' correction.
-        """
-        training, held_out = self.rows(train), self.rows(test)
-        for step in split_preparation(model)[0]:
-            training = step.fit_transform(training, self.classes[codes[train]])
-            held_out = step.transform(held_out) if len(test) else training[:0]
-        if not self.batches.any():
-            return training, held_out, None
-        rows, n = np.append(train, test), len(train)
-        values = np.vstack([training, held_out])
-        corrected: Any = without_batches(values, codes[rows], self.batches[rows], slice(n))
-        if isinstance(training, pd.DataFrame):
-            corrected = pd.DataFrame(corrected, self.samples[rows], training.columns)
-        return corrected[:n], corrected[n:], held_out
-
-    def learn(self, classifier: Any, training: Any, codes: Ints, train: Ints) -> Any:
-        given = fit_arguments(
-            classifier,
-            groups=None if self.groups is None else self.groups[train],
-            batch=self.batches[train] if self.batches.any() else None,
-        )
-        with config_context(enable_metadata_routing=False):
-            return classifier.fit(training, self.classes[codes[train]], **given)
-
-    def fit(self, codes: Ints, split: Split) -> tuple[Any, Any, Any, Any]:
-        """A fold's model, its classifier, and the held-out samples as `prepared` gives them."""
-        model = clone(self.estimator)
-        try:
-            training, *held_out = self.prepared(model, codes, *split)
-            classifier = self.learn(split_preparation(model)[1], training, codes, split.train)
-        except InputError as error:
-            raise InputError(
-                f"In a fold that trains on {counted(len(split.train), 'sample')}: {error}"
-            ) from error
-        return model, classifier, held_out[0], held_out[1]
-
-    def codes_of(self, labels: Any) -> Ints:
-        known = {label: code for code, label in enumerate(self.classes.tolist())}
-        codes = np.array([known.get(label, -1) for label in np.ravel(labels).tolist()])
-        if (codes < 0).any():
-            unknown = np.ravel(labels)[codes < 0]
-            raise InputError(f"The estimator predicted {listed(unknown, 1)}, which is no class.")
-        return codes
+class _Fitted(NamedTuple):
+    preparation: list[Any]
+    classifier: Any
+    prepared: Any  # all samples, as the fold's preparation gives them
+    corrected: Any  # and without the batches' effects
 
 
 class _Fold(NamedTuple):
@@ -247,6 +172,76 @@ class _Fold(NamedTuple):
     uncorrected: Ints
     probabilities: Floats | None
     genes: pd.Series
+
+
+class _Job:
+    """What every fold needs, for any permutation of the classes' `codes`."""
+
+    def __init__(
+        self,
+        estimator: Any,
+        study: Study,
+        subject: Labels | None,
+        batch: Labels | None,
+        scheme: Any = None,
+        repeats: int = 1,
+        root: int = 0,
+    ) -> None:
+        self.scheme, self.repeats, self.root = scheme, repeats, root
+        self.preparation, self.classifier = split_preparation(seeded(estimator, root % 2**32))
+        self.classes, self.codes, self.genes = class_array(study), study.codes, study.matrix.genes
+        self.values: Any = np.ascontiguousarray(study.matrix.values)
+        if may_use_names(estimator, self.genes):
+            self.values = pd.DataFrame(self.values, study.matrix.samples, self.genes, copy=False)
+        self.originals = originals(study.matrix)
+        self.units = self.subjects = study.block_codes(subject, "groups")
+        self.batches = self.given_batches = batch_codes(study, batch)
+        if isinstance(scheme, int | str | None):
+            self.subjects = with_copies(self.subjects, self.originals)
+            self.units, self.batches = held_out_whole(self.given_batches, self.subjects)
+
+    def splits(self, codes: Ints) -> list[Split]:
+        """One seed serves all permutations, so that an error depends on the labels alone.
+
+        The caller's own splits may part an array from its copy, which is then not trained on.
+        """
+        draw = partial(make_splits, self.scheme, codes, self.units, self.root, batches=self.batches)
+        return [
+            Split(train[~np.isin(self.originals[train], self.originals[test])], test)
+            for repeat in range(self.repeats)
+            for train, test in draw(repeat)
+        ]
+
+    def prepare(self, train: Ints, labels: Classes | None) -> tuple[list[Any], Any]:
+        """The steps of preparation as the `train` rows teach them, and all samples after them."""
+        steps, values = clone(self.preparation), self.values
+        for step in steps:
+            values = step.fit(values.take(train, axis=0), labels).transform(values)
+        return steps, values
+
+    def learn(self, training: Any, codes: Ints, train: Ints) -> Any:
+        units = None if self.units is None else self.units[train]
+        batches = self.batches[train] if self.batches.any() else None
+        given = fit_arguments(self.classifier, groups=units, batch=batches)
+        with config_context(enable_metadata_routing=False):
+            return clone(self.classifier).fit(training, self.classes[codes[train]], **given)
+
+    def fit(self, codes: Ints, train: Ints) -> _Fitted:
+        try:
+            steps, prepared = self.prepare(train, self.classes[codes[train]])
+            corrected = without_batches(prepared, codes, self.batches, train)
+            classifier = self.learn(corrected.take(train, axis=0), codes, train)
+        except InputError as error:
+            raise InputError(
+                f"In a fold that trains on {counted(len(train), 'sample')}: {error}"
+            ) from error
+        return _Fitted(steps, classifier, prepared, corrected)
+
+    def codes_of(self, labels: Any) -> Ints:
+        codes = pd.Index(self.classes).get_indexer(np.ravel(labels))
+        if len(unknown := np.ravel(labels)[codes < 0]):
+            raise InputError(f"The estimator predicted {listed(unknown, 1)}, which is no class.")
+        return codes
 
 
 def evaluate(
@@ -317,172 +312,96 @@ def evaluate(
     """
     if subject is not None:
         refuse_options("`subject` keeps samples together", groups=groups)
-    study, groups = as_study(X, y), groups if subject is None else subject
-    job = _plan(estimator, study, groups, batch, rng, cv, repeats, permutations)
-    if not nested and not isinstance(split_preparation(estimator)[1], ShrunkenCentroidsCV):
+    is_estimator = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
+    if not is_estimator or not is_classifier(estimator):
+        raise InputError(
+            f"estimator must be a scikit-learn classifier, such as ma.SVM(), not {estimator!r}."
+        )
+    study, subject = as_study(X, y), groups if subject is None else subject
+    scheme, repeats = checked_scheme(cv, study), check_count(repeats, "repeats", most=MOST_REPEATS)
+    if repeats > 1 and not isinstance(scheme, int | None):
+        raise InputError("repeats needs cv to be a number of folds; other folds would not change.")
+    job = _Job(estimator, study, subject, batch, scheme, repeats, root_seed(rng))
+    if not nested and not isinstance(job.classifier, ShrunkenCentroidsCV):
         raise InputError("nested=False needs a ShrunkenCentroidsCV, whose path it tests.")
-    splits = job.splits(study.codes)
-    _check_learnable(study, splits)
-    chunks = [] if job.null is None else job.null.plan.chunks(1)
-    total = len(splits) * (1 + len(chunks))
+    splits, null = job.splits(study.codes), None
+    check_learnable(study, splits)
+    if check_count(permutations, "permutations", least=0, most=MOST_PERMUTATIONS):
+        fixed, seed = splits if isinstance(scheme, list) else [], stream(job.root, 0, 0)
+        null = permuted_labels(
+            job.codes, job.subjects, job.given_batches, fixed, permutations, seed
+        )
+    total = len(splits) * (1 + (null.plan.count if null else 0))
     with progress_reporter(progress, total, "Cross-validating") as report:
-        folds = _run(_real_fold, job, splits, n_jobs, report)
-        # Preparation without the labels is the same for every permutation.
-        by_path = bool(chunks) and not nested
-        error = partial(_least_path_error, job.prepare_all(None)) if by_path else _nested_error
-        work = partial(_null_error, error)
-        null = _run(work, job, chunks, n_jobs, lambda n: report(len(splits) * (1 + n)))
-    tested = None
-    if by_path:
-        # A difference that normalisation removes once it knows the classes must not count.
-        normalised = job.prepare_all(job.classes[job.codes])
-        tested = max(error(job, job.codes), _least_path_error(normalised, job, job.codes))
-    return _summary(study, job, splits, folds, np.array(null, dtype=float), tested)
+        folds = list(map_chunks(_real_fold, job, splits, n_jobs, lambda done, _: report(done)))
+        result = _summary(study, job, splits, folds)
+        if null is None:
+            return result
+        error, tested = (_nested_error, result.balanced_error) if nested else _path_test(job)
+        work, chunks = partial(_null_error, error, null), null.plan.chunks(1)
+        done = map_chunks(work, job, chunks, n_jobs, lambda n, _: report(len(splits) * (1 + n)))
+        errors = np.array(list(done))
+    return replace(
+        result,
+        p_value=float(null.plan.p_value(np.count_nonzero(errors <= tested + 1e-12))),
+        tested_error=tested,
+        null_errors=errors,
+        exact=null.plan.exact,
+        too_few_samples=null.least_p_value >= 0.05,
+    )
 
 
 def fit_classifier(
     estimator: Any, X: Expression, y: Labels, *, subject: Labels | None, batch: Labels | None
 ) -> Any:
     """A copy of `estimator`, fitted on all prepared samples as `evaluate` fits it in a fold."""
-    job = _plan(estimator, as_study(X, y), subject, batch, 0)
-    rows = np.arange(len(job.codes))
-    return replace(job, names=job.genes).fit(job.codes, Split(rows, rows[:0]))[0]
-
-
-def _plan(
-    estimator: Any,
-    study: Study,
-    groups: Labels | None,
-    batch: Labels | None,
-    rng: Seed,
-    cv: Any = None,
-    repeats: int = 1,
-    permutations: int = 0,
-) -> _Job:
-    is_estimator = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
-    if not is_estimator or not is_classifier(estimator):
-        raise InputError(
-            f"estimator must be a scikit-learn classifier, such as ma.SVM(), not {estimator!r}."
-        )
-    scheme, root = checked_scheme(cv, study), root_seed(rng)
-    repeats = check_count(repeats, "repeats", most=MOST_REPEATS)
-    if repeats > 1 and not (scheme is None or isinstance(scheme, int)):
-        raise InputError("repeats needs cv to be a number of folds; other folds would not change.")
-    group_codes, first = study.block_codes(groups, "groups"), originals(study.matrix)
-    if isinstance(scheme, int | str | None):
-        group_codes = _with_copies(group_codes, first)
-    units, batches = group_codes, _batch_codes(study, batch)
-    corrected = batches
-    if isinstance(scheme, int | str | None) and batches.any():
-        units, corrected = held_out_whole(batches, group_codes)
-    if units is not None:
-        _check_spread(study, units)
-    null = None
-    if check_count(permutations, "permutations", least=0, most=MOST_PERMUTATIONS):
-        fixed = make_splits(scheme, study.codes, units, root) if isinstance(scheme, list) else []
-        seed = stream(root, 0, 0)
-        null = permuted_labels(study.codes, group_codes, batches, fixed, permutations, seed)
-    genes = study.matrix.genes
-    # scikit-learn takes only unique text for names.
-    named = may_use_names(estimator) and genes.inferred_type == "string" and genes.is_unique
-    return _Job(
-        seeded(estimator, root % 2**32),
-        np.ascontiguousarray(study.matrix.values),
-        genes,
-        genes if named else None,
-        study.matrix.samples,
-        class_array(study),
-        study.codes,
-        units,
-        corrected,
-        first,
-        scheme,
-        repeats,
-        root,
-        null,
-    )
-
-
-def _batch_codes(study: Study, batch: Labels | None) -> Ints:
-    if (batches := study.block_codes(batch, "batch")) is None:
-        return np.zeros_like(study.codes)
-    classes = np.eye(len(study.labels))[study.codes]
-    if not is_estimable(classes[:, 1:], np.eye(batches.max() + 1)[batches]):
-        raise confounded(batch if isinstance(batch, str) else "batch", [], "the classes")
-    return batches
-
-
-def _with_copies(groups: Ints | None, first: Ints) -> Ints | None:
-    """Join the groups of an array's copies, or a model would be tested on what it has learned."""
-    samples = np.arange(len(first))
-    if np.array_equal(first, samples):
-        return groups
-    joined = samples if groups is None else groups
-    for copy in samples[first != samples]:
-        joined = np.where(joined == joined[copy], joined[first[copy]], joined)
-    return np.unique(joined, return_inverse=True)[1]
-
-
-def _check_spread(study: Study, groups: Ints) -> None:
-    spread = np.count_nonzero(class_counts(study.codes, groups), axis=0)
-    if confined := [label for label, n in zip(study.labels, spread, strict=True) if n < 2]:
-        raise InputError(
-            f"All samples of class {listed(confined)} are in one group, so it can't be both "
-            "learned and tested. Leave it out, or merge it with another."
-        )
-
-
-def _check_learnable(study: Study, splits: list[Split]) -> None:
-    for train, _ in splits:
-        if unseen := set(range(len(study.labels))) - set(study.codes[train].tolist()):
-            raise InputError(
-                f"One fold has no sample of class {listed(study.labels[k] for k in unseen)} to "
-                "learn from. Use stratified folds, or more of them."
-            )
-
-
-def _run(
-    work: Callable[[_Job, Any], Any],
-    job: _Job,
-    chunks: list[Any],
-    n_jobs: int | None,
-    report: Callable[[int], object],
-) -> list[Any]:
-    with closing(map_chunks(work, job, chunks, n_jobs, lambda done, _: report(done))) as results:
-        return list(results)
+    job = _Job(estimator, as_study(X, y), subject, batch)
+    values = without_batches(pd.DataFrame(job.values, columns=job.genes), job.codes, job.batches)
+    return job.learn(values, job.codes, np.arange(len(values)))
 
 
 def _real_fold(job: _Job, split: Split) -> _Fold:
-    model, classifier, held_out, uncorrected = job.fit(job.codes, split)
-    probabilities = None
+    steps, classifier, prepared, corrected = job.fit(job.codes, split.train)
+    held_out, probabilities = corrected.take(split.test, axis=0), None
     if hasattr(classifier, "predict_proba"):
         probabilities = np.zeros((len(split.test), len(job.classes)))
         probabilities[:, job.codes_of(classifier.classes_)] = classifier.predict_proba(held_out)
-    called = job.codes_of(classifier.predict(held_out))
-    as_new = called if uncorrected is None else job.codes_of(classifier.predict(uncorrected))
-    return _Fold(called, as_new, probabilities, chosen_genes(model, job.genes))
+    called = uncorrected = job.codes_of(classifier.predict(held_out))
+    if job.batches.any():
+        uncorrected = job.codes_of(classifier.predict(prepared.take(split.test, axis=0)))
+    return _Fold(called, uncorrected, probabilities, chosen_genes([*steps, classifier], job.genes))
 
 
-def _null_error(error: Callable[[_Job, Ints], float], job: _Job, chunk: range) -> float:
-    assert job.null is not None
-    return error(job, job.null.draw(chunk)[0])
+def _null_error(error: _Error, null: PermutedLabels, job: _Job, chunk: range) -> float:
+    return error(job, null.draw(chunk)[0])
+
+
+def _path_test(job: _Job) -> tuple[_Error, float]:
+    """The statistic of ``nested=False``, and its value for the real labels.
+
+    All permutations share one preparation, which sees no labels. But a difference must not count
+    if normalisation removes it once it knows the classes, so the real labels must pass both.
+    """
+    unsupervised, supervised = (
+        partial(_least_path_error, as_matrix(job.prepare(np.arange(len(job.codes)), labels)[1]))
+        for labels in (None, job.classes[job.codes])
+    )
+    return unsupervised, max(unsupervised(job, job.codes), supervised(job, job.codes))
 
 
 def _least_path_error(prepared: Expression, job: _Job, codes: Ints) -> float:
     """Too hopeful to quote, but equally so under every permutation, which is all a test needs."""
-    classifier = clone(split_preparation(job.estimator)[1])
-    path = job.learn(classifier, prepared, codes, np.arange(len(codes))).path_
-    return float(path["balanced_error"].min())
+    return float(job.learn(prepared, codes, np.arange(len(codes))).path_["balanced_error"].min())
 
 
 def _nested_error(job: _Job, codes: Ints) -> float:
     confusion, weights = np.zeros((len(job.classes),) * 2), sample_weights(codes, job.batches)
-    for split in job.splits(codes):
-        called = np.unique(codes[split.train])
+    for train, test in job.splits(codes):
+        called = np.unique(codes[train])
         if len(called) > 1:
-            _, classifier, held_out, _ = job.fit(codes, split)
-            called = job.codes_of(classifier.predict(held_out))
-        np.add.at(confusion, (codes[split.test], called), weights[split.test])
+            _, classifier, _, corrected = job.fit(codes, train)
+            called = job.codes_of(classifier.predict(corrected.take(test, axis=0)))
+        np.add.at(confusion, (codes[test], called), weights[test])
     return _balanced_error(confusion)
 
 
@@ -491,72 +410,48 @@ def _balanced_error(confusion: Floats) -> float:
     return float(np.mean((tested - confusion.diagonal())[tested > 0] / tested[tested > 0]))
 
 
-def _frequency(chosen: list[pd.Series]) -> pd.Series:
-    """The share of the folds that use each gene. Folds that collapse probes may differ in genes."""
-    if not all(own.index.is_(chosen[0].index) for own in chosen):
-        chosen = [own for _, own in pd.concat(chosen, axis=1).eq(True).items()]
-    shares = np.mean([own.to_numpy() for own in chosen], axis=0)
-    return pd.Series(shares, chosen[0].index, name="frequency")
+def _summary(study: Study, job: _Job, splits: list[Split], folds: list[_Fold]) -> Evaluation:
+    """The evaluation, as it is without permutations."""
+    called, uncorrected, chances, genes = zip(*folds, strict=True)
+    rows, one_hot = (
+        np.concatenate([test for _, test in splits]),
+        np.eye(len(job.classes), dtype=int),
+    )
+    truth, calls = study.codes[rows], np.concatenate(called)
+    weights, tested = sample_weights(study.codes, job.batches), np.unique(rows)
+    samples, weighted = study.matrix.samples[tested], one_hot[truth] * weights[rows, None]
 
+    def error(calls: Ints) -> float:
+        return float(np.average(calls != truth, weights=weights[rows]))
 
-def _summary(
-    study: Study,
-    job: _Job,
-    splits: list[Split],
-    folds: list[_Fold],
-    null: Floats,
-    tested_error: float | None,
-) -> Evaluation:
-    rows = np.concatenate([test for _, test in splits])
-    votes = np.zeros((len(study.codes), len(job.classes)), dtype=np.intp)
-    np.add.at(votes, (rows, np.concatenate([fold.called for fold in folds])), 1)
-    members = np.eye(len(job.classes), dtype=np.intp)[study.codes].T
-    weights = sample_weights(study.codes, job.batches)
-    confusion, weighted = members @ votes, (members * weights) @ votes
-    # What a batch's own samples show is known to the model, so the baseline knows it too.
-    cells = np.zeros((job.batches.max() + 1, len(job.classes)))
-    np.add.at(cells, (job.batches[rows], study.codes[rows]), weights[rows])
+    def by_sample(values: Any) -> pd.DataFrame:
+        return pd.DataFrame(values).groupby(rows).mean().set_axis(samples)
 
-    def error(calls: list[Ints]) -> float:
-        return float(np.average(np.concatenate(calls) != study.codes[rows], weights=weights[rows]))
-
-    tested = np.unique(rows)
-    votes, codes, samples = votes[tested], study.codes[tested], job.samples[tested]
-    times = votes.sum(axis=1)
-
-    probabilities, ranking = None, votes.astype(float)
-    if own := [fold.probabilities for fold in folds if fold.probabilities is not None]:
-        sums = np.zeros((len(study.codes), len(job.classes)))
-        np.add.at(sums, rows, np.concatenate(own))
-        probabilities = pd.DataFrame(sums[tested] / times[:, None], samples, job.classes)
-        ranking += probabilities.to_numpy() / 2  # This only breaks ties.
-
-    balanced, p_value = _balanced_error(weighted), None
-    tested_error = balanced if tested_error is None else tested_error
-    if job.null is not None:
-        p_value = float(job.null.plan.p_value(np.count_nonzero(null <= tested_error + 1e-12)))
+    votes, probabilities = by_sample(one_hot[calls]).to_numpy(), None
+    if chances[0] is not None:
+        probabilities = by_sample(np.concatenate(chances)).set_axis(job.classes, axis=1)
+        votes = votes + probabilities.to_numpy() / (2 * len(rows))  # This only breaks ties.
+    # The model knows which classes each batch holds, so the baseline does too.
+    batches = job.batches[rows]
+    likeliest = (np.eye(batches.max() + 1)[batches].T @ weighted).argmax(axis=1)[batches]
+    axes = pd.Index(job.classes, name="class"), pd.Index(job.classes, name="predicted")
+    balanced = _balanced_error(weighted.T @ one_hot[calls])
     return Evaluation(
-        error=error([fold.called for fold in folds]),
+        error=error(calls),
         balanced_error=balanced,
-        baseline=error([cells.argmax(axis=1)[job.batches[rows]]]),
+        baseline=error(likeliest),
         weights=pd.Series(weights[tested], samples, name="weight"),
-        uncorrected_error=error([fold.uncorrected for fold in folds]),
-        confusion=pd.DataFrame(
-            confusion, pd.Index(job.classes, name="class"), pd.Index(job.classes, name="predicted")
-        ),
-        labels=pd.Series(job.classes[codes], samples, name="class"),
-        predictions=pd.Series(job.classes[ranking.argmax(axis=1)], samples, name="predicted"),
-        sample_errors=pd.Series(
-            (times - votes[np.arange(len(codes)), codes]) / times, samples, name="error"
-        ),
+        uncorrected_error=error(np.concatenate(uncorrected)),
+        confusion=pd.DataFrame(one_hot[truth].T @ one_hot[calls], *axes),
+        labels=pd.Series(job.classes[study.codes[tested]], samples, name="class"),
+        predictions=pd.Series(job.classes[votes.argmax(axis=1)], samples, name="predicted"),
+        sample_errors=by_sample(calls != truth)[0].rename("error"),
         probabilities=probabilities,
-        gene_frequency=_frequency([fold.genes for fold in folds]),
-        p_value=p_value,
-        tested_error=tested_error,
-        null_errors=null,
-        exact=job.null is not None and job.null.plan.exact,
-        too_few_samples=job.null is not None and job.null.least_p_value >= 0.05,
+        # Folds that collapse probes may differ in their genes.
+        gene_frequency=pd.concat(genes, axis=1).eq(True).mean(axis=1).rename("frequency"),
         n_folds=len(splits) // job.repeats,
         repeats=job.repeats,
         n_unlabelled=study.n_unlabelled,
+        tested_error=balanced,
+        null_errors=np.empty(0),
     )

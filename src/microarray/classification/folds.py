@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.model_selection import PredefinedSplit
 
 from microarray.core.arrays import Ints
-from microarray.core.errors import InputError
+from microarray.core.errors import InputError, listed
 from microarray.core.labels import Study
 from microarray.core.options import check_count
 from microarray.stats.permutations import PermutationPlan, Seed, plan_permutations, stream
@@ -63,6 +63,24 @@ def make_splits(
     cells = class_counts(codes * (np.max(batches) + 1) + batches, units)
     folds = _deal(cells, n_folds, stream(root, repeat))[units]
     return [Split(np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in range(n_folds)]
+
+
+def with_copies(groups: Ints | None, first: Ints) -> Ints | None:
+    """Join the groups of an array's copies, or a model would be tested on what it has learned."""
+    samples = np.arange(len(first))
+    for copy in samples[first != samples]:
+        groups = samples if groups is None else groups
+        groups = np.where(groups == groups[copy], groups[first[copy]], groups)
+    return None if groups is None else np.unique(groups, return_inverse=True)[1]
+
+
+def check_learnable(study: Study, splits: list[Split]) -> None:
+    for train, _ in splits:
+        if unseen := set(range(len(study.labels))) - set(study.codes[train].tolist()):
+            raise InputError(
+                f"One fold has no sample of class {listed(study.labels[k] for k in unseen)} to "
+                "learn from. Each class needs samples of two subjects, in different folds."
+            )
 
 
 def class_counts(codes: Ints, units: Ints) -> Ints:

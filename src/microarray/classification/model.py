@@ -1,7 +1,7 @@
 """A fitted classifier together with the preparation of its training data."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,18 +12,11 @@ from microarray.core.arrays import Bools, Floats
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.matrix import Expression, Matrix, as_matrix
-from microarray.core.names import as_text, is_numbering
+from microarray.core.names import as_text
 from microarray.core.results import Result
 from microarray.core.scale import LOG2_PER_UNIT, apparent_scale
 from microarray.io.affymetrix.rma import as_fitted
 from microarray.preprocessing.pipeline import Recipe
-
-
-class _NewSamples(NamedTuple):
-    raw: Matrix  # at the training samples' level
-    prepared: Matrix
-    shifts: Floats  # how much brighter each was, in log2; 0 if it was left as it is
-    unlike: Bools
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,13 +57,12 @@ class Model(Result):
     def absent_genes(self, X: Expression) -> pd.Index:
         """Those of `genes` that `X` does not measure."""
         given = checked_matrix(X).genes
-        if self._needs_no_matching(given):
-            return self.genes[:0]
-        given = as_text(given)
-        if self.recipe is not None:
-            measured = np.where(pd.Index(self.recipe.input_genes).isin(given), 1, np.nan)
-            given = self.recipe.genes[~np.isnan(self.recipe.select(measured[None])[0])]
-        return self.genes[~as_text(self.genes).isin(given)]
+        if self.recipe is None:
+            found = self._first_step.genes_in_[self._first_step._positions(given) >= 0]
+        else:
+            measured = np.where(pd.Index(self.recipe.input_genes).isin(as_text(given)), 1, np.nan)
+            found = self.recipe.genes[~np.isnan(self.recipe.select(measured[None])[0])]
+        return self.genes[~as_text(self.genes).isin(as_text(found))]
 
     def predict(
         self, X: Expression, *, allow_absent: bool = False, allow_unlike: bool = False
@@ -133,32 +125,22 @@ class Model(Result):
             )
         return prepared
 
-    def _new_samples(self, X: Expression, allow_absent: bool) -> _NewSamples:
+    def _new_samples(
+        self, X: Expression, allow_absent: bool
+    ) -> tuple[Matrix, Matrix, Floats, Bools]:
+        """The samples before and after preparation, their `level_shift`, and which are unlike."""
         raw = checked_matrix(as_fitted(X, self.recipe.rma if self.recipe else None))
-        if raw.genes.equals(known := self._first_step.genes_in_):
-            raw = replace(raw, genes=known)  # One object is quick to compare with itself.
         self._check_genes(raw, allow_absent)
         prepared, shifts = self._prepared(raw), np.zeros(len(raw.samples))
         if (profile := self._first_step._profile) is None:
-            return _NewSamples(raw, prepared, shifts, shifts != 0)
+            return raw, prepared, shifts, shifts != 0
         # Without a recipe the units are unknown, so another level can be told but not undone.
         if self.recipe is not None:
-            shifts = profile.excess_level(self._profiled(prepared))
+            shifts = profile.excess_level(prepared.values[:, profile.genes])
             if shifts.any():
                 raw = replace(raw, values=_dimmed(raw.values, shifts, self.recipe))
                 prepared = self._prepared(raw)
-        return _NewSamples(raw, prepared, shifts, profile.unlike(self._profiled(prepared)))
-
-    def _profiled(self, prepared: Matrix) -> Floats:
-        """The values of the profile's genes, with NaN for those that can't be found by name."""
-        known, genes = self._first_step.genes_in_, self._first_step._profile.genes
-        if self._needs_no_matching(prepared.genes):
-            return prepared.values[:, genes]
-        given, names = as_text(prepared.genes), as_text(known)
-        if given.equals(names):
-            return prepared.values[:, genes]
-        table = pd.DataFrame(prepared.values, columns=given).loc[:, ~given.duplicated(keep=False)]
-        return table.reindex(columns=names[genes]).to_numpy()
+        return raw, prepared, shifts, profile.unlike(prepared.values[:, profile.genes])
 
     def _check_genes(self, matrix: Matrix, allow_absent: bool) -> None:
         if len(absent := self.absent_genes(matrix)) and len(absent) == len(self.genes):
@@ -174,23 +156,15 @@ class Model(Result):
             )
 
     def _prepared(self, matrix: Matrix) -> Matrix:
-        table = pd.DataFrame(matrix.values, matrix.samples, matrix.genes, copy=False)
+        """The samples as the estimator takes them: its genes in its order, NaN if absent."""
         if self.recipe is not None:
+            table = pd.DataFrame(matrix.values, matrix.samples, matrix.genes, copy=False)
             return as_matrix(self.recipe.apply(Dataset(table)))
-        if not self._needs_no_matching(matrix.genes):
-            wanted = self._first_step.genes_in_[self._first_step.support_]
-            lacking = wanted[~as_text(wanted).isin(as_text(matrix.genes))]
-            matrix = as_matrix(
-                pd.concat([table, pd.DataFrame(np.nan, table.index, lacking)], axis=1)
-            )
+        positions, genes = self._first_step._positions(matrix.genes), self._first_step.genes_in_
+        aligned = as_matrix(np.where(positions < 0, np.nan, matrix.values[:, positions]))
+        matrix = replace(aligned, samples=matrix.samples, genes=genes, named=matrix.named)
         self._check_scale(matrix)
         return matrix
-
-    def _needs_no_matching(self, given: pd.Index) -> bool:
-        known = self._first_step.genes_in_
-        return self.recipe is None and (
-            is_numbering(known) or is_numbering(given) or given.equals(known)
-        )
 
     def _used_values(self, prepared: Expression) -> Floats:
         *selectors, classifier = steps_of(self.estimator)

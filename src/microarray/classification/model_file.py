@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import tempfile
 import zipfile
 from collections.abc import Callable
 from functools import partial
@@ -27,6 +26,7 @@ from microarray.core.arrays import Floats
 from microarray.core.errors import InputError
 from microarray.core.names import is_numbering
 from microarray.core.options import check_choice, check_count
+from microarray.io.replacing import replaced_whole
 from microarray.preprocessing.pipeline import Recipe
 
 FORMAT = "microarray-model"
@@ -36,22 +36,14 @@ _HEADER = "model.json"
 _NUMBERS = "<f8"
 _MOST_STEPS = 10
 # What zipfile, json and the checks raise on a file that is not what it claims.
-_DAMAGE = (
-    zipfile.BadZipFile,
-    EOFError,
-    LookupError,
-    OSError,
-    OverflowError,
-    RuntimeError,
-    TypeError,
-    ValueError,
-)
+_DAMAGE = zipfile.BadZipFile, EOFError, LookupError, OSError, OverflowError, RuntimeError
 KINDS = {
     "select_genes": SelectGenes,
     "shrunken_centroids": ShrunkenCentroids,
     "shrunken_centroids_cv": ShrunkenCentroidsCV,
     "svm": SVM,
 }
+SVM_SETTINGS = "kernel", "C", "gamma", "degree"
 _PATH = ["threshold", "n_genes", "error", "balanced_error"]
 _TUNING = ["C", "gamma", "degree", "error"]
 
@@ -96,7 +88,9 @@ def save_model(estimator: Any, path: str | PathLike[str], *, recipe: Recipe | No
         "steps": [fields for fields, _ in described],
         "recipe": recipe and recipe.to_json(),
     }
-    _write(Path(path), {_HEADER: json.dumps(header, allow_nan=False).encode(), **members})
+    with replaced_whole([Path(path)]) as (draft,), zipfile.ZipFile(draft, "w") as archive:
+        for name, content in {_HEADER: json.dumps(header, allow_nan=False), **members}.items():
+            archive.writestr(zipfile.ZipInfo(name), content)
 
 
 def load_model(path: str | PathLike[str]) -> Model:
@@ -115,19 +109,9 @@ def load_model(path: str | PathLike[str]) -> Model:
             with zipfile.ZipFile(stream) as archive:
                 _check_members(archive, Path(path).stat().st_size)
                 return _read(archive)
-        except _DAMAGE as error:
+        except (*_DAMAGE, TypeError, ValueError) as error:
             problem = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
             raise InputError(f"{str(path)!r} can't be opened as a model: {problem}.") from error
-
-
-def _write(path: Path, members: dict[str, bytes]) -> None:
-    if not path.parent.is_dir():
-        raise InputError(f"The folder {str(path.parent)!r} does not exist.")
-    with tempfile.TemporaryDirectory(prefix=".microarray-", dir=path.parent) as folder:
-        with zipfile.ZipFile(draft := Path(folder, "model"), "w") as archive:
-            for name, content in members.items():
-                archive.writestr(zipfile.ZipInfo(name), content)
-        draft.replace(path)
 
 
 def _check_members(archive: zipfile.ZipFile, size: int) -> None:
@@ -212,12 +196,7 @@ def _describe(step: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     fields["classes"] = _names(step.classes_.tolist(), "classes")
     arrays |= {"priors": step.priors_, "centre": step.centre_, "scale": step.scale_}
     if isinstance(step, SVM):
-        fields |= {
-            "kernel": step.kernel_,
-            "C": step.C_,
-            "gamma": step.gamma_,
-            "degree": step.degree_,
-        }
+        fields |= {name: getattr(step, f"{name}_") for name in SVM_SETTINGS}
         return fields, arrays | {
             "vectors": step.support_vectors_,
             "vector_rows": step.support_samples_,
@@ -226,9 +205,7 @@ def _describe(step: Any) -> tuple[dict[str, Any], dict[str, Any]]:
             "tuning": step.tuning_[_TUNING],
         }
     if isinstance(step, ShrunkenCentroidsCV):
-        arrays["path"] = np.column_stack(
-            [step.path_.index, *(step.path_[name] for name in _PATH[1:])]
-        )
+        arrays["path"] = step.path_.reset_index()[_PATH]
     return fields | {"threshold": step.threshold_}, arrays | {"scores": step.scores_}
 
 
@@ -267,9 +244,8 @@ def _rebuild_centroids(step: Any, fields: dict[str, Any], read: ReadArray) -> No
     step.scores_ = _finite(read("scores", (len(step.classes_), step.n_features_in_)))
     _require((step.scores_.any(axis=0) == step.support_).all(), "its scores do not fit its genes")
     if isinstance(step, ShrunkenCentroidsCV):
-        path = dict(zip(_PATH, _finite(read("path", (None, len(_PATH)))).T, strict=True))
-        thresholds = pd.Index(path.pop("threshold"), name="threshold")
-        step.path_ = pd.DataFrame(path | {"n_genes": path["n_genes"].astype(np.intp)}, thresholds)
+        path = pd.DataFrame(_finite(read("path", (None, len(_PATH)))), columns=_PATH)
+        step.path_ = path.astype({"n_genes": np.intp}).set_index("threshold")
 
 
 def _rebuild_svm(step: Any, fields: dict[str, Any], read: ReadArray) -> None:

@@ -19,8 +19,8 @@ from microarray.preprocessing.transformers import ProbeCollapser
 
 def steps_of(model: Any) -> Iterator[Any]:
     """The estimators that data passes through, in order."""
-    if isinstance(model, Pipeline):
-        for _, step in model.steps:
+    if isinstance(model, Pipeline | list):
+        for step in model:
             yield from steps_of(step)
     elif hasattr(model, "best_estimator_"):
         yield from steps_of(model.best_estimator_)
@@ -40,17 +40,21 @@ def seeded(estimator: Any, seed: int) -> Any:
     return copy
 
 
-def may_use_names(estimator: Any) -> bool:
-    """Whether some part may look genes up by name.
+def may_use_names(estimator: Any, genes: pd.Index) -> bool:
+    """Whether some part may look genes up by name. scikit-learn takes only unique text for that.
 
     The others are better off with arrays: scikit-learn checks a DataFrame column by column,
     which takes several times as long as fitting our classifiers.
     """
     parts = [part for part in (estimator, *estimator.get_params().values()) if hasattr(part, "fit")]
-    return any(
-        isinstance(part, ColumnTransformer | FunctionTransformer)
-        or type(part).__module__.partition(".")[0] not in ("microarray", "sklearn")
-        for part in parts
+    return (
+        genes.inferred_type == "string"
+        and genes.is_unique
+        and any(
+            isinstance(part, ColumnTransformer | FunctionTransformer)
+            or type(part).__module__.partition(".")[0] not in ("microarray", "sklearn")
+            for part in parts
+        )
     )
 
 

@@ -9,8 +9,7 @@ from sklearn import config_context
 from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted
 
-from microarray.classification.base import GeneClassifier, class_array
-from microarray.classification.centroids import Priors, class_priors
+from microarray.classification.base import GeneClassifier, Priors
 from microarray.classification.choices import KERNELS
 from microarray.classification.folds import Split, checked_scheme, make_splits
 from microarray.core.arrays import ArrayLike, Floats, Ints
@@ -20,7 +19,7 @@ from microarray.core.matrix import Expression
 from microarray.core.options import check_choice
 from microarray.core.parallel import map_chunks
 from microarray.stats.permutations import Seed, root_seed
-from microcore.centring import centre
+from microcore.moments import moments_by_group
 
 MOST_SAMPLES = 20_000  # whose Gram matrix takes 3.2 GB
 MOST_DEGREE = 10
@@ -40,6 +39,9 @@ class Kernel(NamedTuple):
             return (self.gamma * dots + 1) ** self.degree
         distances = np.maximum(row_squares[:, None] + column_squares - 2 * dots, 0)
         return np.exp(-self.gamma * distances)
+
+    def of_gram(self, gram: Floats) -> Floats:
+        return self(gram, gram.diagonal(), gram.diagonal())
 
 
 class _Problem(NamedTuple):
@@ -124,15 +126,16 @@ class SVM(GeneClassifier):
     def fit(self, X: Expression, y: Labels, groups: Labels | None = None) -> Self:
         """Learn from samples × genes. Samples of one of the `groups` stay in one fold."""
         self.kernel_ = check_choice(self.kernel, "kernel", KERNELS)
-        study = self._study(X, y)
+        study = self._training(X, y)
         if len(study.codes) > MOST_SAMPLES:
             raise InputError(
                 f"SVM takes {MOST_SAMPLES:,} samples at most, not {len(study.codes):,}."
             )
-        self.classes_ = class_array(study)
-        z = self._learn_scale(study.matrix.values)
-        self.priors_ = class_priors(self.priors, study)
-        weights = self.priors_ / class_priors(None, study)
+        counts, self.centre_, squares = moments_by_group(study.matrix.values.T)[:, 0]
+        self.scale_ = np.sqrt(squares / np.maximum(counts, 1))
+        self.support_ = self.scale_ > 0
+        z = self._standardised(study.matrix.values[:, self.support_])
+        weights = self.priors_ * len(study.codes) / study.sizes
         problem = _Problem(z @ z.T, study.codes, weights, *self._grid(max(1, z.shape[1])))
         settings = list(itertools.product(problem.kernels, problem.costs))
         errors = np.array([np.nan])
@@ -143,14 +146,11 @@ class SVM(GeneClassifier):
             errors = np.sum(list(map_chunks(_fold_errors, problem, splits, n_jobs)), axis=0)
             errors /= sum(weights[study.codes[test]].sum() for _, test in splits)
         tried = [(cost, kernel.gamma, kernel.degree) for kernel, cost in settings]
-        columns = *zip(*tried, strict=True), errors
-        self.tuning_ = pd.DataFrame(
-            dict(zip(("C", "gamma", "degree", "error"), columns, strict=True))
-        )
+        self.tuning_ = pd.DataFrame(tried, columns=["C", "gamma", "degree"]).assign(error=errors)
         kernel, self.C_ = settings[errors.round(12).argmin()]
         _, self.gamma_, self.degree_ = kernel
         rows, self.dual_coef_, self.intercept_ = _solve(
-            _kernel_matrix(problem, kernel), study.codes, weights, self.C_
+            kernel.of_gram(problem.gram), study.codes, weights, self.C_
         )
         self.support_samples_, self.support_vectors_ = np.flatnonzero(study.labelled)[rows], z[rows]
         return self
@@ -174,13 +174,6 @@ class SVM(GeneClassifier):
 
     def _gene_scores(self) -> pd.DataFrame:
         return self.weights_ if self.kernel_ == "linear" else pd.DataFrame(index=self.genes_in_)
-
-    def _learn_scale(self, values: Floats) -> Floats:
-        z, counts, self.centre_, squares = centre(values.T, 0)
-        self.scale_ = np.sqrt(squares / np.maximum(counts, 1))
-        self.support_ = self.scale_ > 0
-        z = z if self.support_.all() else z[self.support_]
-        return np.divide(z.T, self.scale_[self.support_], order="C")
 
     def _standardised(self, values: Floats) -> Floats:
         z = np.subtract(values, self.centre_[self.support_], order="C")
@@ -217,17 +210,13 @@ def _values(option: Any, name: str, default: Any) -> list[float]:
     return given.astype(float).tolist()
 
 
-def _kernel_matrix(problem: _Problem, kernel: Kernel) -> Floats:
-    return kernel(problem.gram, problem.gram.diagonal(), problem.gram.diagonal())
-
-
 def _fold_errors(problem: _Problem, split: Split) -> Floats:
     """The weighted errors of each setting on one fold."""
     learned, codes = np.unique(problem.codes[split.train], return_inverse=True)
     truth = problem.codes[split.test]
     errors = []
     for kernel in problem.kernels:
-        similarities = _kernel_matrix(problem, kernel)
+        similarities = kernel.of_gram(problem.gram)
         training = similarities[np.ix_(split.train, split.train)]
         for cost in problem.costs:
             called = learned

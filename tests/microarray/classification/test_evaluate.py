@@ -203,7 +203,7 @@ def test_a_dataset_with_a_class_smaller_than_the_folds(planted):
     [
         ((9, 1), {}, "Class 'b' of y has only 1 sample"),
         ((2, 2), {}, "fold that trains on 2 samples"),
-        ((9, 9), {"groups": [0] * 18}, "class 'a', 'b' are in one group"),
+        ((9, 9), {"groups": [0] * 18}, "All samples are in one group"),
         ((9, 9), {"cv": [([0], [1])]}, "no sample of class"),
         ((9, 9), {"cv": [(range(18), [1])]}, "both the training and the test"),
         ((9, 9), {"cv": [([0, 1], [18])]}, "positions among the 18"),
@@ -229,3 +229,9 @@ def test_repeated_gene_and_sample_names(planted):
     result = ma.evaluate(ma.ShrunkenCentroids(3), X, y.to_numpy(), cv=2, rng=0)
     assert result.gene_frequency.index.equals(X.columns) and result.table.index.equals(X.index)
     assert result.gene_frequency.tolist() == [1] * 6 + [0] * 34
+
+
+def test_a_class_needs_two_subjects(planted):
+    X, y = planted()
+    with pytest.raises(ma.InputError, match=r"no sample of class 'b'.*two subjects"):
+        ma.evaluate(ma.SVM(), X, y, subject=np.where(y == "b", -1, np.arange(len(y))))
