@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,6 +18,8 @@ from microarray.core.names import is_numbering
 from microarray.core.options import check_choice, check_count
 from microarray.differential.scores import f_score, moderated_score, sam_score, t_score
 from microarray.differential.tnom import best_comparison, comparisons, sorted_genes
+from microarray.preprocessing.step import Step
+from microarray.stats.counts import expressed
 
 _SCORES = {"t": t_score, "moderated_t": moderated_score, "sam": sam_score, "f": f_score}
 
@@ -93,6 +96,24 @@ class SelectGenes(SelectorMixin, GeneEstimator):
     def _get_support_mask(self) -> Bools:
         check_is_fitted(self)
         return self.support_
+
+
+class ExpressedGenes(BaseEstimator, Step):
+    """Blanks the genes of log2(count + 1) with too few reads, whose values mostly show the depth.
+
+    A gene needs its reads in the `share` of the samples that the smallest class has.
+    """
+
+    def __init__(self, share: float) -> None:
+        self.share = share
+
+    def fit(self, values: Floats, y: Any = None) -> Self:
+        leverage = 1 / max(1, int(self.share * len(values)))
+        self.kept_ = expressed(np.exp2(values) - 1, np.array([leverage]), np.ones(len(values)))
+        return self
+
+    def transform(self, values: Floats) -> Floats:
+        return np.where(self.kept_, values, np.nan)
 
 
 def _tnom_scores(study: Study) -> Floats:

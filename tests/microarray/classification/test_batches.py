@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import metrics
@@ -94,3 +95,24 @@ def test_batches_that_are_the_classes_are_refused():
     X, y, _ = study("pairs", 0)
     with pytest.raises(ma.InputError, match="confounded with the classes"):
         ma.evaluate(MODEL, X, y, batch=y + 2 * (np.arange(24) < 12))
+
+
+@pytest.mark.parametrize("layout", ["pairs", "uneven"])
+def test_the_report_learns_everything_inside_the_folds(layout):
+    X, y, batch = study(layout, 0, shift=1)
+    data = ma.Dataset(pd.DataFrame(X + 8), pd.DataFrame({"y": y, "batch": batch}), scale="log2")
+    options = ma.Preparation(top=20, normalize="quantile")
+    result = ma.analyze(data, "y", batch="batch", preparation=options, only="classifier")
+    model = make_pipeline(
+        ma.QuantileNormalizer(), ma.GeneFilter(top=20, scale="log2"), ma.ShrunkenCentroidsCV()
+    )
+    expected = ma.evaluate(model, data, "y", batch="batch", rng=0)
+    pd.testing.assert_frame_equal(result["classifier"].table, expected.table)
+
+
+def test_the_report_does_not_classify_by_genes_with_few_reads():
+    rng, y = np.random.default_rng(0), np.repeat(["deep", "shallow"], 12)
+    means = np.outer(np.where(y == "deep", 3, 1), np.r_[np.full(400, 500), np.full(100, 0.4)])
+    data = ma.Dataset(pd.DataFrame(rng.poisson(means)), pd.DataFrame({"y": y}), scale="counts")
+    result = ma.analyze(data, "y", only="classifier")["classifier"]
+    assert not result.gene_frequency.iloc[400:].any()

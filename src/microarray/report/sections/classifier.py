@@ -2,9 +2,13 @@
 
 from typing import Any
 
+from sklearn.pipeline import Pipeline
+
 from microarray.classification.centroids import ShrunkenCentroidsCV
 from microarray.classification.evaluate import Evaluation, evaluate, fit_classifier
+from microarray.classification.selection import ExpressedGenes
 from microarray.core.errors import InputError, counted, listed
+from microarray.core.kinds import like
 from microarray.plot.sizes import centroids_size, confusion_size
 from microarray.report.content import (
     HALF,
@@ -28,13 +32,16 @@ def build(setting: Setting) -> Section:
     if setting.labels is None:
         return NO_GROUPS
     assert setting.design is not None
-    dataset, sides, pair = (
-        setting.dataset
-        if setting.expressed is None
-        else setting.dataset.take_genes(setting.expressed),
-        setting.sides,
-        setting.subject_column or setting.options.pair,
-    )
+    dataset, sides, prepared = setting.dataset, setting.sides, setting.prepared
+    pair = setting.subject_column or setting.options.pair
+    steps = prepared.preparation.sklearn_steps(prepared.raw)
+    if prepared.counts is not None:
+        reads, values = (
+            ExpressedGenes(sides.value_counts(normalize=True).min()),
+            dataset.X.to_numpy(),
+        )
+        steps.append(("expressed", reads))
+        dataset = like(dataset, reads.fit(values).transform(values))
     design = setting.design
     units = design.pairs if design.subjects is None else design.subjects
     subjects = None if units is None else design.study.for_all(units)
@@ -42,7 +49,14 @@ def build(setting: Setting) -> Section:
     test: dict[str, Any] = {"permutations": _PERMUTATIONS, "nested": False}
     related: dict[str, Any] = {"subject": subjects, "batch": setting.options.batch}
     try:
-        result = evaluate(model, dataset, sides, **related, **test, **setting.run)
+        result = evaluate(
+            Pipeline([*steps, ("classify", model)]),
+            prepared.raw,
+            sides,
+            **related,
+            **test,
+            **setting.run,
+        )
         model = fit_classifier(model, dataset, sides, **related)
     except InputError as error:
         return not_applicable(f"Too few samples to test a classifier. {error}")
@@ -50,7 +64,8 @@ def build(setting: Setting) -> Section:
     kept_together = f", and the samples of one {pair} stayed in one fold" if pair else ""
     paragraphs = [
         f"Nearest shrunken centroids were tested by {result.n_folds}-fold cross-validation: each "
-        f"sample was predicted by a model that had not seen it{kept_together}. Genes were chosen "
+        f"sample was predicted by a model that had not seen it{kept_together}. "
+        "The values were prepared and genes chosen "
         f"anew in each fold. Fitted to all samples, the model keeps "
         f"{counted(len(model.genes_), 'gene')}. The error holds for samples that are measured as "
         "these were; on another laboratory's arrays, expect more."
@@ -129,8 +144,8 @@ def build(setting: Setting) -> Section:
             "n_genes": len(model.genes_),
         },
         methods=(
-            "Nearest shrunken centroids (Tibshirani et al. 2002) were evaluated on the prepared "
-            f"values by {result.n_folds}-fold stratified cross-validation. The threshold was tuned "
+            "Nearest shrunken centroids (Tibshirani et al. 2002) were evaluated "
+            f"by {result.n_folds}-fold stratified cross-validation. Preparation and tuning were "
             f"inside each fold{kept_together}. For the p-value, the least "
             "cross-validated balanced error over all thresholds was compared with that of "
             f"{len(result.null_errors):,} permutations of the labels. The AUC has a score "
