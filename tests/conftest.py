@@ -1,6 +1,7 @@
 import matplotlib
 import pytest
 from hypothesis import settings
+from mirror import running
 
 matplotlib.use("Agg")
 
@@ -31,3 +32,23 @@ def empty_figure_files(request, monkeypatch):
     )
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
     monkeypatch.setattr("matplotlib.layout_engine.ConstrainedLayoutEngine.execute", lambda *_: None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_other_host(tmp_path_factory):
+    """Whatever a test downloads is asked of a server on loopback, which has no files."""
+    with running() as server, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MICROARRAY_MIRROR", server.address)
+        patch.setenv("MICROARRAY_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("no_proxy", "127.0.0.1")
+        patch.setattr("microarray.io.download.PAUSES", (0, 0, 0))
+        yield
+
+
+@pytest.fixture
+def mirror(tmp_path, monkeypatch):
+    """A server of the test's own, and an empty cache in tmp_path / "cache"."""
+    with running() as server:
+        monkeypatch.setenv("MICROARRAY_MIRROR", server.address)
+        monkeypatch.setenv("MICROARRAY_CACHE", str(tmp_path / "cache"))
+        yield server
