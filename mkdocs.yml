@@ -39,6 +39,7 @@ nav:
       - glossary.md
       - from-r.md
   - Data:
+      - geo.md
       - files.md
       - affymetrix.md
       - preparation.md

@@ -20,9 +20,9 @@ from microarray.report.drawing_process import OWN_ENVIRONMENT, drawing_processes
 
 # Said here, so that --help need not load every command's libraries.
 COMMANDS = {
-    "analyze": "Do the whole study of a file, and write a report.",
+    "analyze": "Do the whole study of a file or a GEO accession, and write a report.",
     "demo": "Run `analyze` on the bundled leukemia data.",
-    "info": "Show a file's shape, scale, missing cells and groups.",
+    "info": "Show the shape, scale and groups of a file or a GEO accession.",
     "convert": "Write a file as TSV, CSV, GCT or h5ad.",
     "discover": "Search for classes among the samples.",
     "cluster": "Cluster samples and genes, and draw the heat map.",

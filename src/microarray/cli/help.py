@@ -9,7 +9,7 @@ from microarray.preprocessing.pipeline import Preparation
 
 _OWN = "Analysis"  # takes each option that no other group names
 _GROUPS = {
-    "Commonest": ["group", "groups", "out", "samples", "platform", "where"],
+    "Commonest": ["group", "groups", "out", "samples", "platform", "where", "merge"],
     "Design": [
         "references",
         "contrasts",

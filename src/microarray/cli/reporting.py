@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from microarray.report.study import Analysis
 
 # These change where and how fast a run goes, and nothing in its results.
-_NOT_REPEATED = ("jobs", "scheduler", "out")
+_NOT_REPEATED = ("jobs", "scheduler", "out", "refresh")
 
 
 def section_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -91,7 +91,12 @@ def deliver(output: Output, out: Path, source: Source, run: Run | None = None) -
         output.page = replace(output.page, subject=source.file.name, **record)
     save(output, out, sys.stderr.isatty())
     for line in output.lines:
-        click.echo("\n".join(map(_printable, line.splitlines())))
+        echo(line)
+
+
+def echo(text: str) -> None:
+    """Print lines that may hold text from a file."""
+    click.echo("\n".join(map(_printable, text.splitlines())))
 
 
 def finish(analysis: "Analysis", out: Path, title: str, inputs: dict[str, Any]) -> None:
@@ -131,23 +136,21 @@ def _printable(text: str) -> str:
 
 
 def _invocation() -> str:
-    context = click.get_current_context()
-    words = ["microarray", _command_name()]
+    # Folders can name people and projects.
+    words = [word.name if isinstance(word, Path) else word for word in typed_options(_NOT_REPEATED)]
+    return shlex.join(["microarray", _command_name(), *words, "--out", "results"])
+
+
+def typed_options(skip: tuple[str, ...]) -> list[str | Path]:
+    """The words that the user gave the running command, and its seed."""
+    context, words = click.get_current_context(), []
     for parameter in context.command.params:
         name = str(parameter.name)
         is_default = context.get_parameter_source(name) is ParameterSource.DEFAULT
-        if name not in context.params or name in _NOT_REPEATED or (is_default and name != "seed"):
+        if name not in context.params or name in skip or (is_default and name != "seed"):
             continue
         flag = parameter.opts[:1] if isinstance(parameter, click.Option) else []
         for value in context.params[name] if parameter.multiple else [context.params[name]]:
             given = () if value is True else value if parameter.nargs > 1 else [value]
-            # Folders can name people and projects.
-            words += [
-                *flag,
-                *(
-                    part.name if isinstance(part, Path) else str(part)
-                    for part in given
-                    if part != ""
-                ),
-            ]
-    return shlex.join([*words, "--out", "results"])
+            words += [*flag, *(p if isinstance(p, Path) else str(p) for p in given if p != "")]
+    return words

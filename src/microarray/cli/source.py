@@ -4,7 +4,7 @@ import hashlib
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,7 +19,8 @@ from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.scale import SCALES
 from microarray.core.scans import RmaFit
-from microarray.io.read import FORMATS, platform_accession, read, sheet_beside
+from microarray.io.geo.accessions import accession
+from microarray.io.read import FORMATS, read, sheet_beside
 from microarray.preprocessing.collapse import COLLAPSE_METHODS
 from microarray.preprocessing.pipeline import NORMALIZATIONS, Preparation
 from microarray.report.content import Run
@@ -32,20 +33,24 @@ Command = Callable[..., None]
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _MOST_GROUPS_SHOWN = 8
 
+
+def _file_or_accession(context: click.Context, argument: click.Parameter, path: Path) -> Path:
+    if name := accession(path):
+        return Path(name)
+    click.Path(exists=True).convert(path, argument, context)
+    return path.resolve() if path.is_dir() else path
+
+
 _READING_OPTIONS = [
-    click.argument(
-        "file",
-        type=click.Path(exists=True, path_type=Path),
-        callback=lambda _context, _argument, path: path.resolve() if path.is_dir() else path,
-    ),
+    click.argument("file", type=click.Path(path_type=Path), callback=_file_or_accession),
     click.option("--samples", type=_FILE, help="Sample sheet, CLS or SDRF file with the labels."),
     click.option(
         "--platform",
         type=click.Path(dir_okay=False, path_type=Path),
         multiple=True,
         metavar="FILE|GPL",
-        help="Annotation with gene symbols, the chip's layout (CDF) for CEL files, or which "
-        "platform of a GEO series to read. Can be repeated.",
+        help="An annotation with gene symbols, or the chip's layout (CDF) for CEL files. A GPL "
+        "accession is downloaded, and chooses among a series' platforms. Can be repeated.",
     ),
     click.option("--format", type=click.Choice(FORMATS), help="[default: told from the content]"),
     click.option(
@@ -54,6 +59,13 @@ _READING_OPTIONS = [
         metavar="COLUMN=VALUE",
         help="Keep these samples, or with != drop them. Repeat for more values or columns.",
     ),
+    click.option(
+        "--merge",
+        multiple=True,
+        metavar="NEW=OLD,OLD",
+        help="Give these labels of the --group column one new label. Can be repeated.",
+    ),
+    click.option("--refresh", is_flag=True, help="Download again what is in the cache."),
     click.option(
         "--annotation",
         "annotations",
@@ -151,6 +163,9 @@ class Source:
     platform: tuple[Path | RmaFit, ...] = ()
     format: str | None = None
     where: tuple[str, ...] = ()
+    merge: tuple[str, ...] = ()
+    group: str | None = None  # the column whose labels are merged
+    refresh: bool = False
     annotations: tuple[str, ...] = ()
     keep_columns: tuple[str, ...] = ()
     quantitation: str | None = None
@@ -187,28 +202,39 @@ class Source:
         """The inputs' names and checksums, and the options that were given."""
         beside = sheet_beside(self.file)
         given = [item for item in self.platform if isinstance(item, Path)]
-        accession = next(filter(None, map(platform_accession, given)), None)
-        platforms = [path for path in given if not platform_accession(path)]
+        gpl = next(filter(None, (accession(path, "GPL") for path in given)), None)
+        platforms = [path for path in given if not accession(path, "GPL")]
+        downloads = self.read().origin.downloads
         paths = {
-            "expression": self.file,
+            "expression": None if accession(self.file) else self.file,
             "samples": self.samples or (beside if beside.is_file() else None),
             **{f"platform_{i + 1}" if i else "platform": path for i, path in enumerate(platforms)},
         }
-        options = {**self._layout(), "platform": accession, "where": self.where}
+        files = {role: _fingerprint(path) for role, path in paths.items() if path}
+        if accession(self.file):
+            files["expression"] = {"name": downloads[0].name, "sha256": downloads[0].sha256}
+        options = {**self._layout(), "platform": gpl, "where": self.where, "merge": self.merge}
         return {
-            "files": {role: _fingerprint(path) for role, path in paths.items() if path},
+            "files": files,
+            "downloads": [download._asdict() for download in downloads],
             "options": {name: value for name, value in options.items() if value},
             "preparation": asdict(self.preparation),
         }
 
     def _layout(self) -> dict[str, Any]:
-        others = ("file", "samples", "platform", "where", "preparation")
+        others = ("file", "samples", "platform", "where", "merge", "group", "preparation")
         return {f.name: getattr(self, f.name) for f in fields(self) if f.name not in others}
 
     @cached_property
     def _dataset(self) -> Dataset:
         given: dict[str, Any] = {"samples": self.samples, "platform": self.platform}
         dataset = read(self.file, **given, **self._layout(), progress=sys.stderr.isatty())
+        if self.merge:
+            if self.group is None:
+                raise InputError("--merge needs --group, the column whose labels to merge.")
+            column = dataset.samples[check_group(dataset, self.group)]
+            samples = dataset.samples.assign(**{str(column.name): _merged(column, self.merge)})
+            dataset = replace(dataset, samples=samples)
         return dataset.take_samples(_picked(dataset, self.where)) if self.where else dataset
 
 
@@ -291,8 +317,10 @@ def _passing_source(command: Command, options: list[Any], steps: list[str]) -> C
     @wraps(command)
     def with_source(**given: Any) -> None:
         preparation = Preparation(**{name: given.pop(RENAMED.get(name, name)) for name in steps})
-        reading = {f.name: given.pop(f.name) for f in fields(Source) if f.name != "preparation"}
-        command(source=Source(**reading, preparation=preparation), **given)
+        names = [f.name for f in fields(Source) if f.name not in ("group", "preparation")]
+        reading = {name: given.pop(name) for name in names}
+        group = given.get("group") or next(iter(given.get("groups", ())), None)
+        command(source=Source(**reading, group=group, preparation=preparation), **given)
 
     for option in reversed(options):
         with_source = option(with_source)
@@ -317,6 +345,26 @@ def _picked(dataset: Dataset, conditions: tuple[str, ...]) -> Bools:
     if not keep.any():
         raise InputError(f"No sample meets all of {listed(conditions)}.")
     return keep
+
+
+def _merged(column: pd.Series, merges: tuple[str, ...]) -> pd.Series:
+    merged = column.astype(object).map(str, na_action="ignore")
+    labels = {label.casefold() for label in merged.dropna()}
+    done = np.zeros(len(column), dtype=bool)
+    for merge in merges:
+        new, _, old = (part.strip() for part in merge.partition("="))
+        if not new or not old:
+            raise InputError(f"--merge takes NEW=OLD or NEW=OLD,OLD, not {merge!r}.")
+        parts = old.split(",")
+        while parts:
+            # A label may hold commas itself, so the longest run of parts that is one counts.
+            runs = [",".join(parts[:n]).strip() for n in range(len(parts), 0, -1)]
+            label = next((run for run in runs if run.casefold() in labels), runs[-1])
+            matches, parts = _matches(column, label), parts[label.count(",") + 1 :]
+            if (matches & done).any():
+                raise InputError(f"--merge names the label {label!r} twice.")
+            merged[matches], done = new, done | matches
+    return merged.infer_objects()
 
 
 def _column(dataset: Dataset, name: str) -> pd.Series:

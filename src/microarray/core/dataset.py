@@ -12,6 +12,7 @@ from microarray.core.arrays import ArrayLike, Ints
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.names import as_text, by_name
 from microarray.core.options import check_choice
+from microarray.core.origin import Origin
 from microarray.core.results import as_html
 from microarray.core.scale import SCALES, Scale
 from microarray.core.scans import Scans
@@ -81,6 +82,8 @@ class Dataset:
         Of values that were read from CEL files: their ``rle`` and ``nuse``, and RMA's ``fit``.
     scale : {"linear", "counts", "log2", "ln", "log10", "z-score", "ct", "beta", ...}, optional
         What the values are. Readers set it, and so does each step that changes it.
+    origin : Origin, optional
+        Of a GEO record: its ``title``, ``platform`` and ``organism``, and the ``downloads``.
     """
 
     X: pd.DataFrame
@@ -88,6 +91,7 @@ class Dataset:
     genes: pd.DataFrame
     processing: str
     scans: Scans | None
+    origin: Origin
     _stamp: Stamp | None
 
     def __init__(
@@ -98,6 +102,7 @@ class Dataset:
         processing: str = "",
         scans: Scans | None = None,
         scale: str | Scale | None = None,
+        origin: Origin | None = None,
         _stamp: Stamp | None = None,
     ) -> None:
         if not isinstance(X, pd.DataFrame):
@@ -105,7 +110,9 @@ class Dataset:
         if scale is not None and not isinstance(scale, Scale):
             scale = Scale(check_choice(scale, "scale", SCALES))
         stamp = Stamp.of(X, scale) if scale and scale.name else _stamp
-        vars(self).update(X=X, processing=processing, scans=scans, _stamp=stamp)
+        vars(self).update(
+            X=X, processing=processing, scans=scans, origin=origin or Origin(), _stamp=stamp
+        )
         for name, table, index in ("samples", samples, X.index), ("genes", genes, X.columns):
             if table is not None and not table.index.equals(index):
                 raise InputError(f"The rows of `{name}` must be the {name} of X, in X's order.")

@@ -1,6 +1,6 @@
 """From a file in any of the field's formats to a Dataset."""
 
-import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +22,7 @@ from microarray.io.affymetrix.rma import summarized
 from microarray.io.annotations import gene_table, sample_table
 from microarray.io.dye_swaps import statement
 from microarray.io.geo import series_matrix, soft
+from microarray.io.geo.accessions import Geo, accession, has_only_reads, header
 from microarray.io.oddities import genes_only, report_oddities
 from microarray.io.options import Columns, Found, NoTableError, Options
 from microarray.io.platforms import read_table
@@ -58,6 +59,7 @@ def read(
     missing: str | Iterable[str] = (),
     transposed: bool = False,
     dye_swaps: str | None = None,
+    refresh: bool = False,
     progress: Progress = None,
 ) -> Dataset:
     """Read expression values, with what is known of their samples and genes.
@@ -68,14 +70,16 @@ def read(
         Genes in rows and samples in columns: delimited text, Excel, a GEO series matrix or SOFT
         file, GCT, RES, PCL, CDT or a MAGE-TAB matrix; or h5ad. Text may be compressed.
         Or Affymetrix scans, for `rma`: a CEL file, or a folder, tar or zip of them.
+        Or a GEO accession, such as ``"GSE42872"`` or ``"GDS507"``, which is downloaded once, with
+        its platform's gene symbols.
     samples : str, Path or DataFrame, optional
         A sample sheet, SDRF or GEO record, matched by sample name; or a CLS file, in the order of
         the samples. Its columns join those that `path` has. By default, the sheet that `write`
         left beside `path`.
     platform : str or Path, or a list of them, optional
         A GPL annotation, or a table of probes and symbols. An accession such as ``"GPL570"``
-        chooses among the platforms of a GEO series. Scans need their chip's layout here, with
-        any annotation beside it.
+        is downloaded, and chooses among the platforms of a GEO series. Scans need their chip's
+        layout here, with any annotation beside it.
     format : str, optional
         "table" (or "tsv", "csv"), "xlsx", "series_matrix", "soft", "gct", "res", "pcl", "cdt",
         "magetab" or "h5ad". By default it is told from the content.
@@ -94,6 +98,8 @@ def read(
     dye_swaps : {"turn", "keep", "over NAME"}, optional
         Whether the ratios of dye-swapped arrays have yet to be turned, where that can't be told.
         ``"over control"`` keeps them, and names the material that they are all divided by.
+    refresh : bool, default False
+        Whether to download again what is in the cache.
     progress : bool or callable, optional
         True for a bar, or a function of (done, total).
 
@@ -118,8 +124,11 @@ def read(
         check_choice(decimal, "decimal", (".", ","))
     swaps = statement(dye_swaps)
     given = _as_list(platform)
-    accessions = [name for item in given if (name := platform_accession(item))]
-    files = [item for item in given if not (isinstance(item, RmaFit) or platform_accession(item))]
+    gpl = next(filter(None, (accession(item, "GPL") for item in given)), None)
+    files = [item for item in given if not (isinstance(item, RmaFit) or accession(item, "GPL"))]
+    geo = Geo(refresh, progress)
+    if study := accession(path):
+        path = geo.study(study, gpl)
     beside = sheet_beside(path) if sheet_beside(path).is_file() else None
     if format is None and archives.may_hold(Path(path), cel.SCANS):
         chips = [item for item in files if archives.may_hold(Path(item), layout.LAYOUTS)][:1]
@@ -128,7 +137,9 @@ def read(
         )
         others = [item for item in files if item not in chips]
         samples = beside if samples is None else samples
-        return rma(path, cdf, samples=samples, platform=others, progress=progress)
+        others += [geo.annotation(gpl)] if gpl else []
+        dataset = rma(path, cdf, samples=samples, platform=others, progress=progress)
+        return replace(dataset, origin=geo.origin(defaultdict(list), gpl))
     own = read_sheet(beside, "\t") if beside else None
     sheet = own if samples is None else read_sheet(samples)
     options = Options(
@@ -137,7 +148,7 @@ def read(
         quantitation,
         decimal,
         transposed,
-        accessions[0] if accessions else None,
+        gpl,
         sheet.column_contents() if sheet else (),
         separator={"tsv": "\t", "csv": ","}.get(format or ""),
         own_samples=own.first_column() if own else None,
@@ -145,13 +156,26 @@ def read(
         missing=MISSING | set(_as_tuple(missing)),
     )
     with waiting(progress, "Reading"), opened(path) as content:
-        if format == "h5ad" or (format is None and h5ad.recognises(content.start())):
+        stored, has_counts = None, bool(study) and has_only_reads(header(content))
+        if study and has_counts:
+            with opened(geo.counts(study)) as table:
+                counts = delimited.read(Text.of(table), Options())
+            found = series_matrix.with_counts(Text.of(content), counts, options)
+        elif format == "h5ad" or (format is None and h5ad.recognises(content.start())):
             stored = h5ad.read(content)
             values = as_matrix(stored).values.T
             found = Found(values, [*map(str, stored.X.columns)], [*map(str, stored.X.index)])
         else:
-            stored, found = None, _found(content, format, worksheet, options, progress)
+            found = _found(content, format, worksheet, options, progress)
             found = genes_only(found.transposed() if transposed else found)
+        about = header(content) if found.platform_id else defaultdict(list)
+    # A SOFT family brings its platform's symbols, and sequencers have none.
+    is_annotated = about["series_title"] and "symbol" in dict(found.gene_columns)
+    if not (files or has_counts or is_annotated) and (name := gpl or (study and found.platform_id)):
+        try:
+            found = _with_platform(found, geo.annotation(name))
+        except InputError as error:
+            note(f"No gene symbols were added from {name}. {error}")
     for annotation in files:
         found = _with_platform(found, annotation)
     if sheet is not None:
@@ -159,7 +183,7 @@ def read(
     if dye_swaps is not None:
         found = replace(found, processing=f"{found.processing}\n{swaps}")
     report_oddities(found, transposed)
-    return _as_dataset(found, stored)
+    return replace(_as_dataset(found, stored), origin=geo.origin(about, found.platform_id or gpl))
 
 
 def rma(
@@ -224,12 +248,6 @@ def sheet_beside(path: PathLike) -> Path:
     return Path(f"{Path(path)}.samples.tsv")
 
 
-def platform_accession(platform: PathLike | None) -> str | None:
-    """`platform` if it is an accession rather than a file."""
-    name = str(platform)
-    return name.upper() if re.fullmatch(r"(?i)GPL\d+", name) and not Path(name).is_file() else None
-
-
 def _as_tuple(given: str | Iterable[str]) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(map(str, given))
 
@@ -274,11 +292,6 @@ def _from_text(text: Text, format: str | None, options: Options) -> Found:
         raise InputError("There are no rows below the header: the file is truncated, or empty.")
     if "" in found.samples:
         raise InputError(f"Sample number {found.samples.index('') + 1} has no name in the header.")
-    if options.platform_id and found.platform_id is None:
-        raise InputError(
-            f"It has no platforms to choose from, and there is no file {options.platform_id!r}. "
-            "Download the platform's annotation from GEO, and give its path."
-        )
     return found
 
 

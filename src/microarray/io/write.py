@@ -84,10 +84,15 @@ def write(
                 h5ad.write(dataset, drafts[0])
         else:
             write_lines(drafts[0], _matrix_lines(dataset, format, progress))
-            write_lines(drafts[1], map(as_line, _rows("sample", dataset.samples)))
+            write_sheet(dataset, drafts[1])
         if labels:
             drafts[2].write_bytes(cls_text(labels).encode())
     return paths
+
+
+def write_sheet(dataset: Dataset, path: Path) -> None:
+    """The sample columns, between tabs."""
+    write_lines(path, map(as_line, _rows("sample", dataset.samples)))
 
 
 def _class_labels(dataset: Dataset, group: str | None) -> list[str] | None:

@@ -123,7 +123,8 @@ class Analysis(Result):
         """A paragraph for a paper."""
         setting = self.setting
         done = [section.methods for section in self.sections.values() if section.has_details]
-        sentences = [self.description, *self.preparation_notes, *done]
+        sources = [f"{download}." for download in setting.dataset.origin.downloads]
+        sentences = [*sources, self.description, *self.preparation_notes, *done]
         return methods_paragraph(sentences, setting.run["rng"])
 
     @property
@@ -349,6 +350,7 @@ def analyze(
     checksum = hashlib.sha256(as_matrix(given_data).by_gene.data).hexdigest()
     inputs = {
         "files": {"expression": {"name": "values, as genes × samples doubles", "sha256": checksum}},
+        "downloads": [download._asdict() for download in given_data.origin.downloads],
         "preparation": asdict(preparation or Preparation()),
     }
     analysis = Analysis(setting, sections, "", f"ma.analyze(dataset, {arguments})", inputs)

@@ -40,7 +40,7 @@ def test_titles_of_the_symbol_column(tmp_path, title):
 def test_no_symbols_are_noted(tmp_path):
     with pytest.warns(UserWarning, match="none of the probes a gene symbol"):
         ma.read(saved(tmp_path, ex.family().replace("Gene Symbol", "GB_ACC")))
-    with pytest.warns(UserWarning, match="No gene symbols were added.*annotation file"):
+    with pytest.warns(UserWarning, match="No gene symbols were added from GPL1.*by hand"):
         ma.read(saved(tmp_path, ex.series_matrix()), platform="GPL1")
     table = saved(tmp_path, "ID\tGene Symbol\na\t---\nb\t---\n", "p")
     with pytest.warns(UserWarning, match="0 of 2 probes got a gene symbol"):

@@ -1,5 +1,7 @@
 """GEO's series matrix: lines of attributes with a cell for each sample, then the table."""
 
+from dataclasses import replace
+
 from microarray.core.errors import InputError, counted, listed, note
 from microarray.io.geo import records
 from microarray.io.options import Found, Options
@@ -32,13 +34,21 @@ def read(text: Text, options: Options) -> Found:
         )
     samples = [described[i] for i in chosen]
     records.note_lost_rows([s["data_row_count"] for s in samples], len(found.genes))
-    if options.platform_id and len(chosen) == len(platforms):
-        note(
-            f"No gene symbols were added: {platform or 'that'} is the series' only platform, and a "
-            f"series matrix has no symbols. Give the path of its annotation file, such as "
-            f"{options.platform_id}.annot.gz from GEO."
-        )
     return records.series(found, samples, options)
+
+
+def with_counts(text: Text, counts: Found, options: Options) -> Found:
+    """The samples of a matrix without rows, with the reads that NCBI counted for the series."""
+    header, described, files = describe(Rows(text))
+    samples = dict(zip(header[1:], described, strict=True))
+    if not (names := [name for name in samples if name in counts.samples]):
+        raise records.no_table(files)
+    if lacking := [name for name in samples if name not in names]:
+        note(f"NCBI has no counts for {listed(lacking)}, which were left out.")
+    values = counts.values[:, [counts.samples.index(name) for name in names]]
+    found = records.series(Found(values, counts.genes, names), [samples[n] for n in names], options)
+    # The record's account of its processing is of the submitter's own table.
+    return replace(found, processing="raw read counts")
 
 
 def describe(rows: Rows) -> tuple[list[str], list[records.Entity], list[str]]:
