@@ -16,7 +16,7 @@ from microarray.core.errors import InputError, counted, listed
 from microarray.core.names import as_list
 from microarray.core.options import check_count
 from microarray.io.gmt import read_gene_sets
-from microarray.preprocessing.collapse import gene_symbols
+from microarray.preprocessing.collapse import one_symbol
 
 GeneSets = str | os.PathLike[str] | Mapping[str, Iterable[str]]
 
@@ -110,11 +110,7 @@ def is_bundled(sets: GeneSets) -> bool:
 
 
 def gene_names(genes: Iterable[Any]) -> list[str]:
-    names = as_list(genes)
-    try:
-        return list(map(str.strip, names))
-    except TypeError:
-        return [str(name).strip() for name in names if not pd.isna(name)]
+    return [str(name).strip() for name in as_list(genes) if isinstance(name, str) or pd.notna(name)]
 
 
 def names_in_sets(
@@ -126,7 +122,7 @@ def names_in_sets(
         return len(sets.by_capitals.keys() & map(str.upper, map(str, names)))
 
     choices = [as_list(names) for names in (symbols, probes) if names is not None]
-    names = gene_symbols(max(choices, key=n_known) if choices[1:] else choices[0])
+    names = [one_symbol(name) for name in max(choices, key=n_known)]
     if ignore_case:
         names = [name and sets.by_capitals.get(name.upper(), name) for name in names]
     return pd.Series(np.array(names, object), dtype=object, copy=False)

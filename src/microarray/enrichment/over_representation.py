@@ -74,9 +74,7 @@ def over_representation(
     else:
         probes, symbols = _names(universe, "universe"), None
     in_sets = names_in_sets(probes, symbols, collection, ignore_case)
-    measured, names = pd.Index(in_sets, dtype=object), in_sets.tolist()
-    if not measured.is_unique or None in measured:
-        measured = measured.dropna().unique()
+    measured, names = pd.Index(in_sets, dtype=object).dropna().unique(), in_sets.tolist()
     members = membership(collection, measured, min_size, max_size)
 
     wanted = set(_names(genes.index if isinstance(genes, pd.DataFrame) else genes, "genes"))

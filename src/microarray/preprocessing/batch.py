@@ -8,18 +8,18 @@ import numpy as np
 from microarray.core.arrays import Floats, Ints
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, listed
-from microarray.core.kinds import Kind, like, take_genes
+from microarray.core.kinds import Kind, like
 from microarray.core.labels import Labels, ungrouped
 from microarray.core.matrix import SAW_LABELS, as_matrix
 from microarray.core.options import check_choice
 from microarray.core.scale import value_range
 from microarray.stats.covariates import Covariates, as_categories, as_covariates
 from microarray.stats.hypotheses import is_estimable, orthonormal
-from microcore.moments import extremes, moments_by_group, split_missing
+from microarray.stats.least_squares import least_squares
+from microarray.stats.moments import group_moments, quotient
 
 METHODS = ("linear", "combat")
 
-_CELLS_AT_ONCE, _CELLS_IN_CACHE = 150_000, 30_000
 # ComBat's iteration stops where sva's does, so that the values are the same.
 _CONVERGED, _MOST_ITERATIONS = 1e-4, 1000
 
@@ -71,13 +71,8 @@ def remove_batch(
             f"The batches of {batches.name!r} are confounded with {listed(v.name for v in kept)}: "
             "their effects can't be told apart, so neither can be removed alone."
         )
-    if batches.codes.max() == 0:
-        corrected = matrix.values.copy()
-    else:
-        corrected = (_linear if method == "linear" else _combat)(
-            matrix.values, batches.codes, protected
-        )
-    result: Any = like(X, corrected)
+    correct = _combat if method == "combat" and batches.codes.any() else _linear
+    result: Any = like(X, correct(matrix.values, batches.codes, protected))
     if kept and isinstance(result, Dataset):
         result = replace(result, processing=f"{result.processing} {SAW_LABELS}".strip())
     return result
@@ -87,53 +82,38 @@ def _linear(values: Floats, batches: Ints, protected: Floats) -> Floats:
     """The batches' effects add up to 0, so a gene keeps the mean of its batches' levels."""
     members = np.eye(batches.max() + 1)[batches]
     contrasts = members[:, :-1] - members[:, -1:]
-    effects = _coefficients(values, np.hstack([protected, contrasts]))[protected.shape[1] :]
-    shifts = (effects.T @ contrasts.T).T
-    return np.subtract(values, shifts, out=shifts)
+    coefficients = least_squares(values.T, np.hstack([protected, contrasts]))
+    return values - (coefficients[:, protected.shape[1] :] @ contrasts.T).T
 
 
 def _combat(values: Floats, batches: Ints, protected: Floats) -> Floats:
-    rows = [np.flatnonzero(batches == code) for code in range(batches.max() + 1)]
-    sizes = np.array([[len(own)] for own in rows])
-    counts = np.repeat(sizes, values.shape[1], axis=1)
-    if extremes(values)[2]:
-        counts = moments_by_group(values.T, batches)[0].astype(np.intp)
-    scarce = (counts < np.minimum(sizes, 2)).any(axis=0)
+    sizes, (counts, _, squares) = np.bincount(batches), group_moments(values, batches)
+    scarce = (counts < np.minimum(sizes, 2)[:, None]).any(axis=0)
     # A gene that is constant in a batch has no variance to adjust, and stays as it is, as in sva.
-    constant = np.zeros(values.shape[1], dtype=bool)
-    for own in (own for own in rows if len(own) > 1):
-        alike = np.flatnonzero(~(abs(values[own[0]] - values[own[1]]) > 0))
-        cells = values[np.ix_(own, alike)]
-        constant[alike] |= np.fmin.reduce(cells) == np.fmax.reduce(cells)
+    constant = (squares[sizes > 1] == 0).any(axis=0)
     usable = ~(scarce | constant)
-    if usable.sum() < 2 or len(rows) + protected.shape[1] - 1 >= len(values):
+    if usable.sum() < 2 or len(sizes) + protected.shape[1] - 1 >= len(values):
         raise InputError(
             "ComBat needs several genes that vary within every batch, and more samples than "
             'batches and kept effects. Use method="linear".'
         )
-    if usable.all():
-        return _empirical_bayes(values, batches, protected, counts)
     corrected = values.copy(order="K")
-    some = take_genes(values, np.flatnonzero(usable))
-    corrected.T[usable] = _empirical_bayes(some, batches, protected, counts[:, usable]).T
+    corrected[:, usable] = _empirical_bayes(
+        values[:, usable], batches, protected, counts[:, usable]
+    )
     corrected[:, scarce] = _linear(values[:, scarce], batches, protected)
     return corrected
 
 
-def _empirical_bayes(values: Floats, batches: Ints, protected: Floats, counts: Ints) -> Floats:
+def _empirical_bayes(values: Floats, batches: Ints, protected: Floats, counts: Floats) -> Floats:
     """ComBat proper. `counts` has the number of values of each batch and gene."""
     members = np.eye(len(counts))[batches]
     design = np.hstack([members, protected[:, 1:]])
-    coefficients = _coefficients(values, design)
-    is_complete = counts.sum() == values.size
-    # Genes × samples, as the values lie in memory, and in blocks that stay in the cache.
-    blocks = _blocks(values.shape[1], len(values))
-    residuals, squares = np.empty(values.T.shape), np.empty(counts.shape)
-    for genes in blocks:
-        own = np.subtract(values.T[genes], coefficients.T[genes] @ design.T, out=residuals[genes])
-        squares[:, genes] = (np.square(own if is_complete else split_missing(own)[1]) @ members).T
+    coefficients = least_squares(values.T, design).T
+    residuals = values - (coefficients.T @ design.T).T
+    squares = members.T @ np.fmax(residuals**2, 0)  # a missing value adds nothing
     # sva divides by n, but by n − 1 if any value is missing.
-    sd = np.sqrt(squares.sum(axis=0) / (counts.sum(axis=0) - (0 if is_complete else 1)))
+    sd = np.sqrt(squares.sum(axis=0) / (counts.sum(axis=0) - (counts.sum() < values.size)))
     levels = coefficients[: len(counts)]
     shifts = (levels - members.mean(axis=0) @ levels) / sd
     if (members.sum(axis=0) == 1).any():  # no variance there, so only means are adjusted
@@ -144,15 +124,12 @@ def _empirical_bayes(values: Floats, batches: Ints, protected: Floats, counts: I
         means, variances = np.stack(list(map(_posterior, shifts, squares / sd**2, counts)), axis=1)
     stretch = 1 / np.sqrt(variances)
     moved = sd * ((shifts - means) * stretch - shifts)
-    for genes in blocks:
-        own = residuals[genes]
-        own *= (stretch.T[genes] - 1) @ members.T
-        own += moved.T[genes] @ members.T
-        own += values.T[genes]
-    return residuals.T
+    residuals *= ((stretch - 1).T @ members.T).T
+    residuals += (moved.T @ members.T).T
+    return np.add(residuals, values, out=residuals)
 
 
-def _posterior(shifts: Floats, squares: Floats, counts: Ints) -> tuple[Floats, Floats]:
+def _posterior(shifts: Floats, squares: Floats, counts: Floats) -> tuple[Floats, Floats]:
     """One batch's means and variances, under a normal and an inverse gamma prior across genes."""
     means, variances = shifts, squares / (counts - 1)
     centre, spread = shifts.mean(), shifts.var(ddof=1)
@@ -161,46 +138,10 @@ def _posterior(shifts: Floats, squares: Floats, counts: Ints) -> tuple[Floats, F
     shape = 2 + variances.mean() ** 2 / variances.var(ddof=1)
     rate = variances.mean() * (shape - 1)
     for _ in range(_MOST_ITERATIONS):
-        before = means, variances
+        before = np.array([means, variances])
         means = (spread * counts * shifts + variances * centre) / (spread * counts + variances)
-        variances = (rate + (squares + counts * (shifts - means) ** 2) / 2) / (
-            counts / 2 + shape - 1
-        )
-        with np.errstate(divide="ignore", invalid="ignore"):
-            changes = [
-                abs(new - old) / old for new, old in zip((means, variances), before, strict=True)
-            ]
-        if np.nanmax(changes) <= _CONVERGED:
+        about_means = squares + counts * (shifts - means) ** 2
+        variances = (rate + about_means / 2) / (counts / 2 + shape - 1)
+        if np.nanmax(quotient(abs([means, variances] - before), before)) <= _CONVERGED:
             break
     return means, variances
-
-
-def _blocks(n_genes: int, n_samples: int) -> list[slice]:
-    step = 1 + _CELLS_IN_CACHE // n_samples
-    return [slice(start, start + step) for start in range(0, n_genes, step)]
-
-
-def _coefficients(values: Floats, design: Floats) -> Floats:
-    """Columns × genes, by least squares. One that a gene's samples can't tell is 0."""
-    coefficients = np.linalg.pinv(design) @ values
-    incomplete = np.flatnonzero(np.isnan(coefficients[0]))
-    width = design.shape[1]
-    # The samples that share a row of the design are summed first.
-    rows, codes = np.unique(design, axis=0, return_inverse=True)
-    products = (rows[:, :, None] * rows[:, None, :]).reshape(len(rows), -1)
-    step = 16 + _CELLS_AT_ONCE // max(width**2, len(design))
-    for start in range(0, incomplete.size, step):
-        genes = incomplete[start : start + step]
-        counts, means, _ = moments_by_group(values.T[genes], codes.ravel())
-        system = np.empty((width, width + 1, len(genes)))
-        system[:, :-1] = (products.T @ counts).reshape(width, width, -1)
-        system[:, -1] = rows.T @ (counts * split_missing(means)[1])
-        least = 1e-10 * system.diagonal().T
-        # Gauss–Jordan elimination for all genes at once, skipping what earlier columns explain.
-        for k in range(width):
-            pivot = system[k, k]
-            row = system[k, k + 1 :] / np.where(pivot > least[k], pivot, np.inf)
-            system[:, k + 1 :] -= system[:, k, None] * row
-            system[k, k + 1 :] = row
-        coefficients[:, genes] = system[:, -1]
-    return coefficients

@@ -1,6 +1,5 @@
 """From probes to genes."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -68,18 +67,14 @@ class Collapse(Step):
                 f"There are {counted(len(self.symbols), 'gene name')} for "
                 f"{counted(values.shape[1], 'probe')}."
             )
-        codes, names = pd.factorize(np.array(gene_symbols(as_list(self.symbols)), object))
+        codes, names = pd.factorize(np.array([*map(one_symbol, self.symbols)], object))
         if not len(names):
             raise InputError("No probe has a gene symbol, so there is nothing to collapse to.")
         named = np.flatnonzero(codes >= 0)
         means = np.nan_to_num(gene_means(values)[named], nan=-np.inf)
+        probes = named[np.lexsort((-means, codes[named]))]
         if self.method == "max_mean":
-            highest, probes = np.full(len(names), -np.inf), np.full(len(names), len(codes))
-            np.maximum.at(highest, codes[named], means)
-            best = named[means == highest[codes[named]]]
-            np.minimum.at(probes, codes[best], best)
-        else:
-            probes = named[np.lexsort((-means, codes[named]))]
+            probes = probes[np.unique(codes[probes], return_index=True)[1]]
         self.names_: list[str] = names.tolist()
         self.probes_: Ints = probes  # those that are used, each gene's brightest first
         self.gene_of_: Ints = codes[probes]  # for each of them, a position in `names_`
@@ -104,12 +99,8 @@ class Collapse(Step):
             f"{counted(before, 'probe')} became {counted(after, 'gene')}, each "
             f"{COLLAPSE_METHODS[self.method]}; probes with no symbol or several were dropped."
         )
-        return note, {
-            "step": "collapse",
-            "method": self.method,
-            "n_before": before,
-            "n_after": after,
-        }
+        sizes = {"n_before": before, "n_after": after}
+        return note, {"step": "collapse", "method": self.method, **sizes}
 
     def store(self) -> Any:
         probes, gene_of = self.probes_.tolist(), self.gene_of_.tolist()
@@ -150,19 +141,7 @@ def symbols_of(X: Any, probes: pd.Index, by: Any = None) -> list[Any]:
     return [by.get(probe) for probe in probes] if hasattr(by, "get") else as_list(by)
 
 
-def gene_symbols(texts: list[Any]) -> list[str | None]:
-    """`one_symbol` of each, which most often only has to strip it."""
-    with suppress(TypeError):  # some are no text
-        symbols: list[Any] = list(map(str.strip, texts))
-        joined = "".join(symbols)
-        if all(symbols) and "///" not in joined and "---" not in joined:
-            return symbols
-    return list(map(one_symbol, texts))
-
-
 def one_symbol(text: Any) -> str | None:
     """A probe's gene; None if it has none, or several."""
-    if isinstance(text, str) and "///" not in text:
-        return None if (symbol := text.strip()) in ("", "---") else symbol
     symbols = set() if pd.isna(text) else {s.strip() for s in str(text).split("///")} - {"", "---"}
     return symbols.pop() if len(symbols) == 1 else None

@@ -8,7 +8,6 @@ import numpy as np
 from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError
 from microarray.core.kinds import Kind
-from microarray.core.matrix import as_matrix
 from microarray.core.options import check_count
 from microarray.core.parallel import Progress, map_slices
 from microarray.preprocessing.filter import gene_means
@@ -43,9 +42,9 @@ def impute(X: Kind, *, k: int = 10, n_jobs: int | None = None, progress: Progres
     >>> float(impute([[1, 1, 9], [2, 2, 9], [np.nan, 3, 9]], k=1)[2, 0])
     3.0
     """
-    step, matrix = Impute(k), as_matrix(X)  # type: ignore[arg-type]
+    step = Impute(k)
     step.n_jobs, step.progress = n_jobs, progress
-    return step.fit(matrix.values).apply(X, matrix)
+    return step.fit_apply(X)
 
 
 @dataclass(eq=False, repr=False)
@@ -55,7 +54,6 @@ class Impute(Step):
     key = "neighbours"
 
     k: int = 10
-    n_jobs: int | None = field(default=None, init=False)
     progress: Progress = field(default=None, init=False)
 
     def fit(self, values: Floats) -> Self:

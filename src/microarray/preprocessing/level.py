@@ -9,7 +9,6 @@ import numpy as np
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError
 from microarray.core.kinds import Kind
-from microarray.core.matrix import as_matrix
 from microarray.preprocessing.step import (
     Description,
     Step,
@@ -58,8 +57,7 @@ def level(X: Kind) -> Kind:
     >>> bool(np.allclose(level([genes - 1, genes, 1.1 * genes]), genes))
     True
     """
-    matrix = as_matrix(X)  # type: ignore[arg-type]
-    return Level().fit(matrix.values).apply(X, matrix)
+    return Level().fit_apply(X)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -1,13 +1,12 @@
 """Quantile normalisation (Bolstad et al. 2003)."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from microarray.core.arrays import Floats
 from microarray.core.kinds import Kind
-from microarray.core.matrix import as_matrix
 from microarray.core.parallel import map_slices
 from microarray.preprocessing.step import Description, Step, stored_numbers
 from microcore.quantiles import add_quantiles, assign_quantiles
@@ -36,8 +35,7 @@ def quantile_normalize(X: Kind, *, n_jobs: int | None = None) -> Kind:
     """
     step = Quantiles()
     step.n_jobs = n_jobs
-    matrix = as_matrix(X)  # type: ignore[arg-type]
-    return step.fit(matrix.values).apply(X, matrix)
+    return step.fit_apply(X)
 
 
 @dataclass(eq=False, repr=False)
@@ -46,14 +44,28 @@ class Quantiles(Step):
 
     key = "target"
 
-    n_jobs: int | None = field(default=None, init=False)
-
     def fit(self, values: Floats) -> Self:
-        self.target_ = _mean_quantiles(values, self.n_jobs)
+        def add_up(rows: slice) -> Floats:
+            total = np.zeros(values.shape[1])
+            for sample in measured[rows]:
+                add_quantiles(np.sort(values[sample][~np.isnan(values[sample])]), total)
+            return total
+
+        measured = np.flatnonzero(~np.isnan(values).all(axis=1))  # empty samples have no say
+        totals = map_slices(add_up, len(measured), values.shape[1], self.n_jobs, rows_per_slice=16)
+        self.target_ = sum(totals, np.zeros(values.shape[1])) / max(1, len(measured))
         return self
 
     def transform(self, values: Floats) -> Floats:
-        return _to_quantiles(values, self.target_, self.n_jobs)
+        def assign(rows: slice) -> None:
+            for sample in normalised[rows]:
+                known = sample[present := ~np.isnan(sample)]
+                assign_quantiles(known, np.argsort(known), self.target_)
+                sample[present] = known
+
+        normalised = np.array(values, order="F")
+        map_slices(assign, len(values), values.shape[1], self.n_jobs, rows_per_slice=16)
+        return normalised
 
     def describe(self, values: Floats) -> Description:
         return "The samples were quantile-normalised.", {"step": "normalize", "method": "quantile"}
@@ -66,35 +78,3 @@ class Quantiles(Step):
         step = cls()
         step.target_ = stored_numbers(stored, n_genes)
         return step
-
-
-def _mean_quantiles(values: Floats, n_jobs: int | None = None) -> Floats:
-    """The target distribution: one ascending value per gene. Empty samples have no say."""
-    n_samples, n_genes = values.shape
-
-    def add_up(rows: slice) -> tuple[Floats, int]:
-        total, count = np.zeros(n_genes), 0
-        for sample in values[rows]:
-            present = np.sort(sample[~np.isnan(sample)])
-            if present.size:
-                add_quantiles(present, total)
-                count += 1
-        return total, count
-
-    parts = map_slices(add_up, n_samples, n_genes, n_jobs, rows_per_slice=16)
-    return np.sum([total for total, _ in parts], axis=0) / max(1, sum(n for _, n in parts))
-
-
-def _to_quantiles(values: Floats, target: Floats, n_jobs: int | None = None) -> Floats:
-    """Map each sample, on its own, to the `target` distribution."""
-    result = np.full(values.shape, np.nan, order="F")
-
-    def fill(rows: slice) -> None:
-        for sample, out in zip(values[rows], result[rows], strict=True):
-            present = ~np.isnan(sample)
-            known = sample[present]
-            assign_quantiles(known, np.argsort(known), target)
-            out[present] = known
-
-    map_slices(fill, len(values), values.shape[1], n_jobs, rows_per_slice=16)
-    return result

@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -16,13 +16,7 @@ from microarray.core.labels import Labels, per_sample
 from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.options import check_choice, check_count
 from microarray.core.results import Result
-from microarray.core.scale import (
-    COUNTS,
-    LOG2_PER_UNIT,
-    SCALES,
-    apparent_scale,
-    value_range,
-)
+from microarray.core.scale import COUNTS, LOG2_PER_UNIT, SCALES, Scale, apparent_scale, value_range
 from microarray.core.scans import RmaFit
 from microarray.io.affymetrix.rma import as_fitted
 from microarray.preprocessing.collapse import COLLAPSE_METHODS, Collapse, symbols_of
@@ -104,45 +98,40 @@ class Preparation:
         """
         from microarray.preprocessing.transformers import as_transformer
 
-        steps, _ = self._plan(dataset)
+        steps = self._steps(dataset, self._scale(as_matrix(dataset)))
         return [(STEPS[type(step)], as_transformer(step)) for step in steps]
 
-    def _plan(self, X: Expression) -> tuple[list[Step], dict[type[Step], Description]]:
-        """The steps that `X` needs, and what was found that calls for them."""
-        matrix = as_matrix(X)
-        scale, reason = self._scale(matrix)
-        logarithm = Logarithm(self.floor, self.ceiling, scale)
-        steps: list[Step] = [logarithm]
-        found: dict[type[Step], Description] = {
-            Logarithm: (reason, {"step": "scale", "scale": scale, "stated": bool(self.scale)})
-        }
-        # RMA has normalised the probes.
-        normalize = self.normalize or ("none" if isinstance(X, Dataset) and X.scans else None)
-        # Counts are scaled as libraries, and most of a genome's methylation can truly change.
-        is_z_score = matrix.scale_as(self.scale).kind == "z-score"  # each gene has its own unit
-        if normalize is None and scale not in (*COUNTS, "beta") and not is_z_score:
-            steps.append(Level(if_needed=True))
-        if normalize in ("level", "quantile"):
-            steps.append(Level() if normalize == "level" else Quantiles())
+    def _steps(self, X: Expression, scale: Scale) -> list[Step]:
+        """Unfitted, and in order: the one plan of `prepare`, its recipe and `sklearn_steps`."""
+        name = scale.settled()
+        steps: list[Step] = [Logarithm(self.floor, self.ceiling, name)]
+        # RMA has normalised the probes, and counts are scaled as libraries. Most of a genome's
+        # methylation can truly change, and z-scores give each gene a unit of its own.
+        is_exempt = (
+            name in (*COUNTS, "beta") or scale.kind == "z-score" or getattr(X, "scans", None)
+        )
+        if self.normalize == "level" or not (self.normalize or is_exempt):
+            steps.append(Level(if_needed=not self.normalize))
+        if self.normalize == "quantile":
+            steps.append(Quantiles())
         if self.collapse:
-            steps.append(
-                Collapse(np.array(symbols_of(X, matrix.genes), dtype=object), self.collapse)
-            )
+            symbols = symbols_of(X, as_matrix(X).genes)
+            steps.append(Collapse(np.array(symbols, dtype=object), self.collapse))
         if {self.max_missing, self.min_range, self.min_fold, self.min_sd, self.top} != {None}:
-            steps.append(self._filter(scale))
+            steps.append(self._filter(name))
         if self.impute:
             steps.append(Impute(self.neighbours))
-        return sorted(steps, key=lambda step: list(STEPS).index(type(step))), found
+        return sorted(steps, key=lambda step: list(STEPS).index(type(step)))
 
-    def _scale(self, matrix: Matrix) -> tuple[str, str]:
-        if self.scale is None:
-            return matrix.scale.settled(), matrix.scale.reason
-        stated = f"The values were stated to be {SCALES[self.scale]}"
-        looks = {"linear": "linear", "log": "logged"}.get(apparent_scale(matrix.values))
+    def _scale(self, matrix: Matrix) -> Scale:
+        looks = self.scale and {"linear": "linear", "log": "logged"}.get(
+            apparent_scale(matrix.values)
+        )
         if looks == ("logged" if self.scale in ("linear", "counts") else "linear"):
+            stated = f"The values were stated to be {SCALES[str(self.scale)]}"
             doubt = f"{stated}, but they look {looks} ({value_range(matrix.values)})."
-            warnings.warn(doubt, stacklevel=4)
-        return self.scale, f"{stated}."
+            warnings.warn(doubt, stacklevel=3)
+        return matrix.scale_as(self.scale)
 
     def _filter(self, scale: str) -> Filter:
         """The filters as they apply to log2 values that were on `scale`."""
@@ -167,15 +156,20 @@ class Recipe:
     rma: RmaFit | None = None  # if the training values were read from scans
 
     @property
+    def logarithm(self) -> Logarithm:
+        return cast(Logarithm, self.steps[0])
+
+    @property
     def scale(self) -> str:
         """What the training values were."""
-        logarithm = self.steps[0]
-        assert isinstance(logarithm, Logarithm)
-        return logarithm.scale_
+        return self.logarithm.scale_
 
     @property
     def imputes(self) -> bool:
-        return any(isinstance(step, Impute) for step in self.steps)
+        return self.has(Impute)
+
+    def has(self, *kinds: type[Step]) -> bool:
+        return any(isinstance(step, kinds) for step in self.steps)
 
     @cached_property
     def genes(self) -> pd.Index:
@@ -194,10 +188,8 @@ class Recipe:
         matrix = as_matrix(as_fitted(dataset, self.rma))
         needs_most = any(step.needs_most_genes() for step in self.steps)
         positions = find_genes(self.input_genes, matrix.genes, needs_most)
-        values = matrix.values  # the first step makes a copy
-        if not np.array_equal(positions, np.arange(len(matrix.genes))):
-            values = take_genes(values, positions)
-            values[:, positions < 0] = np.nan
+        values = take_genes(matrix.values, positions)
+        values[:, positions < 0] = np.nan
         check_scale(values, matrix.samples, self.levels, self.scale)
         for step in self.steps:
             if impute or not isinstance(step, Impute):
@@ -238,9 +230,8 @@ class Recipe:
                 if part is not None or kind is Logarithm:
                     steps.append(kind.restore(part, len(names)))
                     names = steps[-1].names(names)
-            return cls(
-                genes, levels, steps, RmaFit.restore(r) if (r := stored.get("rma")) else None
-            )
+            rma = RmaFit.restore(stored["rma"]) if stored.get("rma") else None
+            return cls(genes, levels, steps, rma)
         except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:
             raise InputError(f"The stored preparation can't be read: {error}") from error
 
@@ -296,7 +287,7 @@ class Prepared(Result):
 
     @property
     def levelled(self) -> bool:
-        return any(isinstance(step, Level) for step in self.recipe.steps)
+        return self.recipe.has(Level)
 
     def _headline(self) -> str:
         n_samples, n_genes = self.dataset.X.shape
@@ -322,54 +313,51 @@ def prepare(
     >>> prepare([[256.0, 1024], [512, 4096]]).dataset.X.to_numpy().tolist()
     [[8.0, 10.0], [9.0, 12.0]]
     """
-    given = as_dataset(dataset)
-    matrix = as_matrix(given)
-    raw, scale = matrix.values, matrix.scale_as(preparation.scale if preparation else None)
+    given, preparation = as_dataset(dataset), preparation or Preparation()
+    raw = as_matrix(given)
+    scale, rma = preparation._scale(raw), given.scans.fit if given.scans else None
     ready = given = given.with_values(given.X, scale=scale)
-    steps, found = (preparation or Preparation())._plan(given)
-    planned, said = {type(step): step for step in steps}, []
-    for kind in STEPS:
-        said.append(found.get(kind, ("", {})))
-        if step := planned.get(kind):
-            matrix = as_matrix(ready)
-            if isinstance(step, Level):
-                groups = None if y is None else pd.factorize(per_sample(y, matrix))[0]
-                _check_panel(step.fit(matrix.values, groups))
-            else:
-                step.fit(matrix.values)
-            said.append(step.describe(matrix.values))
-            ready = step.apply(ready, matrix) if said[-1][1] else ready
-            ready = ready.with_values(ready.X, scale=scale.in_log2())
-            if kind is not Impute:
-                measured = ready
-    uneven = any(isinstance(step, Level) and step.finding_ for step in steps)
-    steps = [step for step in steps if not isinstance(step, Level) or step.applies_]
-    planned = {type(step): step for step in steps}
-    fit = given.scans.fit if given.scans else None
-    if fit is not None:
+    stated = bool(preparation.scale)
+    said: list[Description] = [
+        (scale.reason, {"step": "scale", "scale": scale.name, "stated": stated})
+    ]
+    if rma is not None:
         note = (
             "The scans' perfect-match probes were corrected for background, quantile-normalised "
             "and summarised by RMA (Irizarry et al. 2003)."
         )
-        said.insert(0, (note, {"step": "rma", "chip": fit.chip, "n_probes": len(fit.cells)}))
-    recipe = Recipe([str(gene) for gene in given.X.columns], Levels.of(raw), steps, fit)
-    logarithm, units = steps[0], "log2"
-    assert isinstance(logarithm, Logarithm)
-    if Level not in planned and any(logarithm.clipped(raw)):
-        plain, units = logarithm.unclipped(raw), recipe.scale
+        said.insert(0, (note, {"step": "rma", "chip": rma.chip, "n_probes": len(rma.cells)}))
+    steps, uneven = preparation._steps(given, scale), False
+    for step in steps.copy():
+        matrix = as_matrix(ready)
+        if isinstance(step, Level):
+            step.fit(matrix.values, None if y is None else pd.factorize(per_sample(y, matrix))[0])
+            _check_panel(step)
+            uneven = bool(step.finding_)
+            if not step.applies_:
+                steps.remove(step)
+        else:
+            step.fit(matrix.values)
+        said.append(step.describe(matrix.values))
+        ready = step.apply(ready, matrix) if said[-1][1] else ready
+        ready = ready.with_values(ready.X, scale=scale.in_log2())
+        if not isinstance(step, Impute):
+            measured = ready
+    recipe = Recipe([str(gene) for gene in raw.genes], Levels.of(raw.values), steps, rma)
+    facts, notes = [facts for _, facts in said if facts], [note for note, _ in said if note]
+    logarithm, units, counts, sizes = recipe.logarithm, "log2", None, None
+    if not recipe.has(Level) and any(logarithm.clipped(raw.values)):
+        plain, units = logarithm.unclipped(raw.values), recipe.scale
         if units == "ct":  # ranks must run as expression does
             plain, units, scale = -plain, "log2", scale.in_log2()
-        plain = quantile_normalize(plain) if Quantiles in planned else plain
+        plain = quantile_normalize(plain) if recipe.has(Quantiles) else plain
         measured = like(measured, recipe.select(plain), scale=scale)
-    counts = sizes = None
-    is_plain = logarithm.floor is logarithm.ceiling is None and not {Level, Quantiles} & {*planned}
+    is_plain = logarithm.floor is logarithm.ceiling is None and not recipe.has(Level, Quantiles)
     if logarithm.tmm_ and is_plain:
-        all_counts = as_counts(raw, recipe.scale)
-        counts = recipe.select(all_counts)
+        counts = recipe.select(all_counts := as_counts(raw.values, recipe.scale))
         sizes = None if counts is all_counts else logarithm.tmm_.library_sizes(all_counts)
-    facts, notes = [facts for _, facts in said if facts], [note for note, _ in said if note]
     done = ready, measured, units, recipe.scale, facts, notes, recipe, uneven, counts, sizes
-    return Prepared(*done, given, preparation or Preparation())
+    return Prepared(*done, given, preparation)
 
 
 def _check_panel(step: Level) -> None:

@@ -1,5 +1,7 @@
 """Arrays that stand apart from the others."""
 
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 
@@ -7,7 +9,6 @@ from microarray.core.arrays import Bools, Floats
 from microarray.core.copies import originals
 from microarray.core.dataset import Dataset
 from microarray.core.matrix import Expression, as_matrix
-from microarray.core.parallel import map_slices
 from microarray.core.scans import PERCENTILES
 from microarray.stats.moments import medians, quantiles
 from microcore.moments import moments_by_group
@@ -60,7 +61,7 @@ def array_quality(X: Expression) -> pd.DataFrame:
         "dimmer": _far_above(-table["median"], spread.median() / 4),
         "wider spread": _far_above(spread, spread.median() / 3),
         "narrower spread": _far_above(-spread, spread.median() / 4),
-        "unlike the others": _is_distant(table["distance"]),
+        "unlike the others": _far_above(table["distance"], table["distance"].median() / 2),
         "many values missing": _far_above(table["missing"], 0.2),
     }
     if isinstance(X, Dataset) and X.scans is not None:
@@ -75,30 +76,19 @@ def array_quality(X: Expression) -> pd.DataFrame:
         is_later = np.arange(len(first)) > original
         flags[f"copy of {matrix.samples[original]}"] = (first == original) & is_later
     table["outlying"] = [
-        ", ".join(reason for reason, flagged in flags.items() if flagged[row])
-        for row in range(len(table))
+        ", ".join(compress(flags, row)) for row in zip(*flags.values(), strict=True)
     ]
     return table
 
 
 def unlike_the_others(values: Floats) -> Bools:
     """The rows of samples × genes that `array_quality` flags as such."""
-    return _is_distant(pd.Series(_distances(values)))
-
-
-def _is_distant(distances: pd.Series) -> Bools:
+    distances = pd.Series(_distances(values))
     return _far_above(distances, distances.median() / 2)
 
 
 def _distances(values: Floats) -> Floats:
-    typical = medians(values, axis=0)
-
-    def of_some(rows: slice) -> Floats:
-        return moments_by_group(values[rows] - typical)[:, 0]
-
-    count, mean, squares = np.hstack(
-        map_slices(of_some, len(values), len(typical), 1, rows_per_slice=32)
-    )
+    count, mean, squares = moments_by_group(values - medians(values, axis=0))[:, 0]
     return np.sqrt(mean**2 + squares / np.maximum(count, 1))
 
 

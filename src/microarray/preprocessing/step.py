@@ -1,6 +1,6 @@
 """What every step of preparation is, and the checks of a stored one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,13 +16,15 @@ Description = tuple[str, dict[str, Any]]
 
 @dataclass(eq=False, repr=False)
 class Step:
-    """A step learns from samples × genes, without labels, and then treats each sample on its own.
+    """A step learns from samples × genes, and then treats each sample on its own.
 
     Its fields are its options, and what it learns ends in ``_``.
     """
 
     key: ClassVar[str]  # its name in a stored recipe, which never changes
     selects: ClassVar[bool] = False  # whether other genes come out than go in
+
+    n_jobs: int | None = field(default=None, init=False)
 
     def fit(self, values: Floats) -> Self:
         raise NotImplementedError
@@ -55,14 +57,14 @@ class Step:
         """The genes that come out."""
         return inputs if (kept := self.sources()) is None else inputs[kept]
 
-    def apply(self, X: Any, matrix: Matrix | None = None) -> Any:
-        """`transform`, for any kind of thing, with its names and annotations.
-
-        A caller that has checked `X` already gives its `matrix`.
-        """
-        matrix = matrix or as_matrix(X)
+    def apply(self, X: Any, matrix: Matrix) -> Any:
+        """`transform` the `matrix` of any kind of thing, and keep its names and annotations."""
         names = self.names(matrix.genes) if self.selects else None
         return like(X, self.transform(matrix.values), self.sources(), names)
+
+    def fit_apply(self, X: Any) -> Any:
+        matrix = as_matrix(X)
+        return self.fit(matrix.values).apply(X, matrix)
 
 
 def stored_numbers(items: Any, count: int | None = None) -> Floats:

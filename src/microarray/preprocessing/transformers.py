@@ -5,9 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils.validation import assert_all_finite, check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from microarray.core.arrays import Floats
 from microarray.core.dataset import Dataset, anndata_table, is_anndata
@@ -18,29 +17,21 @@ from microarray.preprocessing.level import Level
 from microarray.preprocessing.log import Logarithm
 from microarray.preprocessing.normalize import Quantiles
 from microarray.preprocessing.step import Step
-from microcore.moments import extremes
 
 
 class _Transformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, Step):
     """Adds scikit-learn's checks to a step. Steps go without them, as they are slow to import."""
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from the samples in `X`. Only `Leveller` looks at `y`."""
-        return self._learn(self._checked(X, reset=True), y)
+    n_jobs = 1  # the folds run side by side
 
-    def _learn(self, values: Floats, y: Any) -> Self:
-        return super().fit(values)
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from the samples in `X`. `y` is ignored."""
+        return super().fit(self._checked(X, reset=True))
 
     def transform(self, X: Any) -> Floats:
         """Treat the samples in `X` as the training samples were treated."""
         check_is_fitted(self)
         return super().transform(self._checked(X, reset=False))
-
-    def fit_transform(self, X: Any, y: Any = None) -> Floats:
-        """`fit` and `transform`, with one check of `X`."""
-        values = self._checked(X, reset=True)
-        self._learn(values, y)
-        return super().transform(values)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """The names of the genes that come out."""
@@ -49,20 +40,11 @@ class _Transformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, Step):
 
     def _checked(self, X: Any, reset: bool) -> Floats:
         table = X.X if isinstance(X, Dataset) else anndata_table(X) if is_anndata(X) else X
-        # scikit-learn would check a wide DataFrame column by column, and its cells several times.
-        cells = table.to_numpy() if isinstance(table, pd.DataFrame) else table
-        values = check_array(cells, dtype=np.float64, ensure_all_finite=False, estimator=self)
-        if np.isinf(extremes(values)[:2]).any():
-            assert_all_finite(values, allow_nan=True)
-        names = table.columns.to_numpy() if isinstance(table, pd.DataFrame) else None
-        if names is None or infer_dtype(names, skipna=False) != "string":
-            validate_data(
-                self, values if names is None else table, reset=reset, skip_check_array=True
-            )
-        elif reset and table.columns.is_unique:
-            self.feature_names_in_, self.n_features_in_ = names.astype(object), len(names)
-        elif reset or not np.array_equal(names, getattr(self, "feature_names_in_", [])):
-            validate_data(self, table, reset=reset, skip_check_array=True)
+        cells = (
+            table.to_numpy() if isinstance(table, pd.DataFrame) else table
+        )  # or column by column
+        values = check_array(cells, dtype=np.float64, ensure_all_finite="allow-nan", estimator=self)
+        validate_data(self, table, reset=reset, skip_check_array=True)
         return values
 
     def __sklearn_tags__(self) -> Any:
@@ -103,10 +85,11 @@ class Leveller(_Transformer, Level):
         Fit a line, not a spline.
     """
 
-    def _learn(self, values: Floats, y: Any) -> Self:
-        has_classes = y is not None and np.shape(np.asarray(y)) == (len(values),)
-        Level.fit(self, values, pd.factorize(np.asarray(y, object))[0] if has_classes else None)
-        return self
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from the samples in `X`, and from their classes `y` if given."""
+        values, labels = self._checked(X, reset=True), np.asarray(y, object)
+        groups = pd.factorize(labels)[0] if labels.shape == values.shape[:1] else None
+        return Level.fit(self, values, groups)
 
 
 class QuantileNormalizer(_Transformer, Quantiles):
@@ -116,8 +99,6 @@ class QuantileNormalizer(_Transformer, Quantiles):
     ----------
     target_ : ndarray of shape (n_genes,)
     """
-
-    n_jobs = 1  # the folds run side by side
 
 
 class ProbeCollapser(_Transformer, Collapse):
@@ -155,8 +136,6 @@ class Imputer(_Transformer, Impute):
     ----------
     k : int, default 10
     """
-
-    n_jobs = 1  # the folds run side by side
 
 
 def as_transformer(step: Step) -> Any:

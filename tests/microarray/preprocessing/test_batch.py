@@ -135,7 +135,7 @@ def test_the_commands_without_a_model_remove_batches(command, tmp_path):
     ]
     assert CliRunner().invoke(main, arguments).exit_code == 0
     summary = json.loads((tmp_path / "out" / "summary.json").read_text())
-    assert summary["preparation"][-1]["step"] == "remove_batch"
+    assert summary["batch"] == "run"
 
 
 @pytest.mark.slow
