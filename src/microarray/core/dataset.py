@@ -17,6 +17,7 @@ from microarray.core.scale import SCALES, Scale
 from microarray.core.scans import Scans
 
 UNS_KEY = "microarray"
+SAW_LABELS = "Batches were removed with the labels."  # in a Dataset's `processing`
 OUTDATED = Scale(None)  # the values have changed since their scale and record were noted
 _WITNESSES = 100  # genes: enough that a subset keeps some, and few enough to cost nothing
 
@@ -39,8 +40,10 @@ class Stamp:
         kept = annotated.uns.get(UNS_KEY)
         if not isinstance(kept, Mapping) or str(kept.get("scale")) not in SCALES:
             return None
+        if "log1p" in annotated.uns and kept["scale"] in ("linear", "counts"):
+            return None  # scanpy has taken logarithms since, and its note holds
         scale = Scale(*(str(kept.get(key, "")) for key in ("scale", "reason", "kind")))
-        return cls(scale, kept.get("genes", []), kept.get("values", []))
+        return cls(scale, *(np.ravel(kept.get(key, [])) for key in ("genes", "values")))
 
     def to_uns(self) -> dict[str, Any]:
         name, reason, kind = astuple(self.scale)
@@ -88,7 +91,7 @@ class Dataset:
     genes: pd.DataFrame
     processing: str
     scans: Scans | None
-    _stamp: Stamp | None
+    _stamp: Stamp | None = None
 
     def __init__(
         self,
@@ -115,11 +118,15 @@ class Dataset:
     def scale(self) -> str | None:
         """Such as "log2", "linear" or "counts"; None where nothing has settled it."""
         known = known_scale(self)
-        return known and known.name
+        return known.name if known else None
 
     def with_values(self, X: pd.DataFrame, **changes: Any) -> "Dataset":
         """With other values on the same scale, and any other `changes`."""
-        changes = {"scale": known_scale(self), **changes}
+        known = known_scale(self)
+        scale = changes.setdefault("scale", known)
+        is_converted = known.name != "log2" if known else X is not self.X
+        if is_converted and scale and scale.name == "log2":  # the record's units are gone
+            changes["processing"] = SAW_LABELS if SAW_LABELS in self.processing else ""
         return replace(self, X=X, **changes)
 
     @property
@@ -154,7 +161,8 @@ class Dataset:
         table = anndata_table(annotated, layer)
         values = np.array(table, dtype=np.float64, order="F")
         X = pd.DataFrame(values, table.index, table.columns, copy=False)
-        return cls(X, annotated.obs.copy(), annotated.var.copy(), _stamp=Stamp.from_uns(annotated))
+        record, stamp = "" if layer else anndata_record(annotated), Stamp.from_uns(annotated)
+        return cls(X, annotated.obs.copy(), annotated.var.copy(), record, _stamp=stamp)
 
     def __repr__(self) -> str:
         n_samples, n_genes = self.X.shape
@@ -172,9 +180,15 @@ class Dataset:
 def known_scale(X: Any, table: pd.DataFrame | None = None) -> Scale | None:
     """The scale that a Dataset carries, or an AnnData whose values are `table`."""
     if isinstance(X, Dataset):
-        return X._stamp and X._stamp.scale_of(X.X)
+        return X._stamp.scale_of(X.X) if X._stamp else None
     stamp = Stamp.from_uns(X) if is_anndata(X) else None
-    return stamp and stamp.scale_of(anndata_table(X) if table is None else table)
+    return stamp.scale_of(anndata_table(X) if table is None else table) if stamp else None
+
+
+def anndata_record(annotated: Any) -> str:
+    """What scanpy's ``log1p`` has noted of an AnnData's ``X``, in a record's words."""
+    noted = annotated.uns.get("log1p")
+    return f"log base {noted.get('base') or 'e'}" if isinstance(noted, Mapping) else ""
 
 
 def _positions(chosen: Any, names: pd.Index, noun: str) -> Ints:

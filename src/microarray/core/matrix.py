@@ -11,12 +11,18 @@ from numpy.typing import ArrayLike
 from typing_extensions import TypeAliasType
 
 from microarray.core.arrays import Bools, Floats, Ints
-from microarray.core.dataset import OUTDATED, Dataset, anndata_table, is_anndata, known_scale
+from microarray.core.dataset import (
+    OUTDATED,
+    SAW_LABELS,
+    Dataset,
+    anndata_record,
+    anndata_table,
+    is_anndata,
+    known_scale,
+)
 from microarray.core.errors import InputError
 from microarray.core.scale import Scale, judge_scale
 from microcore.moments import extremes
-
-SAW_LABELS = "Batches were removed with the labels."  # in a Dataset's `processing`
 
 
 class AnnDataLike(Protocol):
@@ -85,11 +91,13 @@ def as_matrix(X: Expression) -> Matrix:
     if isinstance(X, Matrix):
         return X
     table: Any = X
-    sheet = symbols = None
+    sheet, symbols, processing = None, None, ""
     if isinstance(X, Dataset):
         table, sheet, symbols = X.X, X.samples, X.genes.get("symbol")
+        processing = X.processing
     elif is_anndata(X):
         table, sheet, symbols = anndata_table(X), table.obs, table.var.get("symbol")
+        processing = anndata_record(X)
     elif hasattr(type(X), "toarray"):
         table = table.toarray()
 
@@ -120,7 +128,6 @@ def as_matrix(X: Expression) -> Matrix:
         raise refuse(
             np.isinf(values), "if it is the logarithm of 0, set a floor before taking logs."
         )
-    processing = X.processing if isinstance(X, Dataset) else ""
     symbols = None if symbols is None else symbols.array
     return Matrix(
         _read_only(values),

@@ -30,8 +30,8 @@ def read(content: Content) -> Dataset:
             limits.check_shape(int(n_genes), int(n_samples))
             if "encoding-type" in file.attrs:
                 parts = {key: anndata.io.read_elem(file[key]) for key in ("X", "obs", "var")}
-                if UNS_KEY in file.get("uns", ()):
-                    parts["uns"] = {UNS_KEY: anndata.io.read_elem(file["uns"][UNS_KEY])}
+                notes = [key for key in (UNS_KEY, "log1p") if key in file.get("uns", ())]
+                parts["uns"] = {key: anndata.io.read_elem(file["uns"][key]) for key in notes}
                 return Dataset.from_anndata(anndata.AnnData(**parts))
         # Before anndata 0.8, a column's categories were kept in other parts of the file.
         return Dataset.from_anndata(anndata.read_h5ad(content.stream))

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from microarray.core.arrays import Floats, Ints
-from microarray.core.dataset import Dataset
+from microarray.core.dataset import SAW_LABELS, Dataset
 from microarray.core.errors import InputError, listed
 from microarray.core.kinds import Kind, like
 from microarray.core.labels import Labels, ungrouped
-from microarray.core.matrix import SAW_LABELS, as_matrix
+from microarray.core.matrix import as_matrix
 from microarray.core.options import check_choice
 from microarray.core.scale import value_range
 from microarray.stats.covariates import Covariates, as_categories, as_covariates

@@ -74,3 +74,18 @@ def test_anndata_and_h5ad_keep_it(tmp_path):
     annotated.X = annotated.X / np.log10(2)
     assert ma.Dataset.from_anndata(annotated).scale is None
     assert_allclose(fold_changes(annotated), fold_changes(LOGS))
+
+
+def test_steps_that_change_it_say_so():
+    data = ma.Dataset(LOGS * np.log10(2), processing="log10 signal")
+    for ready in ma.prepare(data).dataset, ma.log2(data, scale="log10"):
+        rebuilt = ma.Dataset(ready.X / 4, processing=ready.processing)
+        assert_allclose(fold_changes(rebuilt), fold_changes(LOGS) / 4)
+
+
+def test_scanpys_note_gives_the_base(tmp_path):
+    pytest.importorskip("anndata")
+    annotated = ma.Dataset(2**LOGS, scale="linear").to_anndata()
+    annotated.X, annotated.uns["log1p"] = np.log1p(annotated.X), {"base": None}
+    assert_allclose(fold_changes(annotated), fold_changes(np.log2(2**LOGS + 1)))
+    assert as_matrix(ma.Dataset.from_anndata(annotated)).scale.name == "ln"
