@@ -71,10 +71,10 @@ from .clustering.consensus import Consensus as Consensus
 from .clustering.kmeans import KMeans as KMeans
 from .clustering.pca import Components as Components
 from .clustering.tree import Tree as Tree
-from .differential.compare_result import MethodComparison as MethodComparison
+from .differential.compare import MethodComparison as MethodComparison
 from .differential.contrasts import Contrasts as Contrasts
 from .differential.gene_tests import GeneTests as GeneTests
-from .differential.limma_result import Limma as Limma
+from .differential.limma import Limma as Limma
 from .differential.overabundance import Overabundance as Overabundance
 from .differential.power import Power as Power
 from .differential.sam import Sam as Sam

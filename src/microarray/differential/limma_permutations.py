@@ -1,11 +1,12 @@
-"""limma's statistic under permutation, for inference that does not rest on normal errors.
+"""limma's statistic under permutation, for the designs on which its p-values do not hold.
 
 The tested columns, freed of the covariates, are permuted (Smith's scheme in Winkler et al.
 2014). The covariates are fitted once, so that a batch of permutations is a matrix product.
 """
 
+import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from copy import copy
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.parallel import Progress, map_chunks
 from microarray.stats.distributions import f_upper, f_with_upper
 from microarray.stats.linear_model import LinearModel
+from microarray.stats.moments import quotient
 from microarray.stats.multiple_testing import benjamini_hochberg
 from microarray.stats.permutations import (
     PermutationPlan,
@@ -25,10 +27,23 @@ from microarray.stats.permutations import (
     rising_bars,
     step_down,
 )
-from microarray.stats.variance_prior import Prior, log_moments, priors_by_row, variance_floor
+from microarray.stats.variance_prior import (
+    Prior,
+    fit_prior,
+    log_moments,
+    priors_by_row,
+    variance_floor,
+)
 from microcore.least_squares import Fits
 from microcore.permutations import count_reaching
 
+_MOST_SKEW = 0.16
+_MOST_KURTOSIS = 0.02
+# Up to this much more variance than pooling gives, p = 0.001 is less than twice too small.
+MOST_VARIANCE_RATIO = 1.1
+_REWEIGHTINGS = 5
+# Permutations give the q-values if they can reach half of the usual FDR.
+_PERMUTABLE_P = 0.025
 _CHECK_PERMUTATIONS = 199
 _NUMBERS_PER_CHUNK = 500_000
 _LEAST_PER_CHUNK, _MOST_PER_CHUNK = 4, 250
@@ -41,12 +56,8 @@ _STRONG_Q, _STRONG_P = 0.05, 0.01
 # What an on/off gene adds to a list's strength, against any other gene.
 _ON_OFF_SHARE = 0.1
 
-
-class Check(NamedTuple):
-    """How the strength of limma's list compares with that of the permutations' lists."""
-
-    p_value: float
-    unbeaten: bool
+# Fits a prior with a trend or outliers, which is too slow to fit again for each permutation.
+PriorOf = Callable[[Fits], Prior]
 
 
 class Run(NamedTuple):
@@ -56,46 +67,171 @@ class Run(NamedTuple):
     progress: Progress
 
 
-@dataclass(frozen=True, eq=False)
+def permuted(
+    model: LinearModel, genes: Bools, prior_of: PriorOf | None, run: Run, always: bool
+) -> "PermutedModel | None":
+    """The permutations of a design that needs them or, if `always`, of any that has some."""
+    plain, is_balanced, noise = model.independent, _is_balanced(model.independent), None
+    if not is_balanced or np.ptp(model.study.sizes):
+        noise = _sample_variances(plain, genes)
+        ratio = np.mean(plain.basis[-plain.n_tested :] ** 2 @ noise)
+        noise = None if is_balanced and ratio <= MOST_VARIANCE_RATIO else noise
+    if (noise is None and not always) or least_p_value(plain) == 1:
+        return None
+    return PermutedModel(plain, genes, prior_of, noise, run)
+
+
+def _weights(model: LinearModel, genes: Bools) -> Floats:
+    """Samples × genes, with 0 where a value is missing."""
+    present = ~np.isnan(model.study.matrix.values[:, genes])
+    return present * (1.0 if model.weights is None else np.nan_to_num(model.weights[:, genes]))
+
+
+def _sample_variances(model: LinearModel, genes: Bools) -> Floats:
+    """Each sample's variance against the pooled one, if it is the same multiple in all genes."""
+    basis, values = model.basis, model.study.matrix.values[:, genes]
+    weights = _weights(model, genes)
+    weights /= weights.max(axis=0)
+    values = np.where(weights > 0, values, np.nanmean(values, axis=0))
+    fitted = basis.T @ (basis @ values)
+    for _ in range(_REWEIGHTINGS if weights.min() < 1 else 0):  # towards the weighted fit
+        fitted += basis.T @ (basis @ (weights * (values - fitted)))
+    squares, df = weights * (values - fitted) ** 2, 1 - (basis**2).sum(axis=0)
+    # The df are those of a complete gene, so the emptier genes are left out.
+    n_present = np.count_nonzero(weights, axis=0)
+    used = (weights > 0) & (n_present >= np.median(n_present)) & (df > 1e-9)[:, None]
+    used &= squares.any(axis=0)
+    variances = np.ones(len(df))
+    for _ in range(2):  # the second time, noisy samples no longer set each gene's scale
+        scales = np.nan_to_num(quotient(df @ used, 1 / variances @ squares), posinf=0)
+        variances = quotient(squares * used @ scales, df * used.sum(axis=1))
+        variances = np.where(variances > 1e-9, variances, 1)
+    return variances * (df.sum() / (df @ variances))
+
+
+def _is_balanced(model: LinearModel) -> bool:
+    """Whether t and F keep their tails when the errors are skewed or heavy-tailed.
+
+    An effect is a weighted sum of samples. With the weights a of unit length, the errors'
+    skewness enters t's distribution in proportion to Σa³, and their kurtosis to Σa⁴ − 3/n
+    (the first terms of its Edgeworth expansion). For equal groups neither is above 0.
+    """
+    weights = model.basis[-1]
+    # A sample that is fitted exactly, such as one without its partner, adds nothing.
+    n = np.count_nonzero((model.basis**2).sum(axis=0) < 1 - 1e-9)
+    if model.n_tested > 1:
+        weights = _least_balanced_comparison(model)
+        weights /= np.linalg.norm(weights)
+        n = np.count_nonzero(np.abs(weights) > 1e-9)
+    skew, kurtosis = abs(np.sum(weights**3)), np.sum(weights**4) - 3 / n
+    return bool(skew <= _MOST_SKEW and kurtosis <= _MOST_KURTOSIS)
+
+
+def _least_balanced_comparison(model: LinearModel) -> Floats:
+    """The samples' weights in the comparison of an F's smallest group with its largest."""
+    codes, sizes = model.study.codes, model.study.sizes
+    if len(sizes) > 1:
+        smallest, largest = np.argsort(sizes, kind="stable")[[0, -1]]
+        return (codes == smallest) / sizes[smallest] - (codes == largest) / sizes[largest]
+    # Where no groups are named, a sample's leverage tells how small its group is.
+    tested = model.basis[-model.n_tested :]
+    leverage = (tested**2).sum(axis=0)
+    rarest = tested[:, leverage.argmax()]
+    other = np.where(rarest @ tested < 1e-9, leverage, np.inf).argmin()
+    return (rarest - tested[:, other]) @ tested
+
+
+def least_p_value(model: LinearModel, weights: Floats | None = None, free: bool = False) -> float:
+    """The least p-value of permuting the groups that have a weight, in blocks unless `free`."""
+    codes = model.study.codes if model.study.labels[1:] else _distinct_rows(model)[1]
+    blocks = np.zeros_like(codes) if model.blocks is None or free else model.blocks
+    if weights is not None:
+        codes, blocks = codes[weights[codes] != 0], blocks[weights[codes] != 0]
+    counts = np.zeros((codes.max() + 1, blocks.max() + 1), dtype=np.intp)
+    np.add.at(counts, (codes, blocks), 1)
+    mixed = counts[np.unique(codes)][:, np.count_nonzero(counts, axis=0) > 1]
+    if not mixed.size:
+        return 1.0
+    # Groups of the same sizes can trade names without changing a two-sided statistic.
+    alike = np.unique(mixed[mixed.any(axis=1)], axis=0, return_counts=True)[1]
+    return math.prod(map(math.factorial, alike)) / plan_permutations(codes, 1, 0, blocks).distinct
+
+
+class Check(NamedTuple):
+    """How the strength of limma's list compares with that of the permutations' lists."""
+
+    p_value: float
+    unbeaten: bool
+
+
 class PermutedModel:
-    """The tested genes, ready for any permutation of the design."""
+    """The tested `genes`, ready for any permutation of the design.
 
-    residuals: Floats  # genes × samples: free of the nuisance, and multiplied by the weights
-    squares: Floats  # their weighted sums of squares
-    is_on_off: Bools
-    weighted: Ints  # the genes that have weights or missing values
-    weights: Floats  # theirs, with 0 where a value is missing
-    whitening: Floats  # for each of those, what makes the nuisance orthonormal again
-    nuisance: Floats
-    rows: Floats  # the distinct rows of the tested columns
-    codes: Ints  # each sample's row
-    groups: Ints | None  # each sample's group, if the model names any
-    blocks: Ints | None
-    unit_effect: float  # the effect of a coefficient of 1, where one column is tested
-    residual_df: Floats
-    fixed_prior: Prior | None  # one with a trend or outliers, which is too slow to fit again
-    floor: float  # of the variances
-    noise: Floats | None  # each sample's relative variance, if the statistics allow for it
-    run: Run
+    `noise` is each sample's relative variance, where the design is unbalanced.
+    """
 
-    def suffices(self, level: float) -> bool:
-        """Whether the usual number of permutations can give a list at this level."""
-        return enough_permutations(self.run.permutations, level) == self.run.permutations
+    def __init__(
+        self,
+        model: LinearModel,
+        genes: Bools,
+        prior_of: PriorOf | None,
+        noise: Floats | None,
+        run: Run,
+    ) -> None:
+        self.model, self.noise, self.run = model, noise, run
+        self.nuisance, tested = np.split(model.basis, [-model.n_tested])
+        self.rows, self.codes = _distinct_rows(model)
+        self.variance_ratio = 1.0 if noise is None else float(_variance_ratio(tested, noise))
+        self.adjustment = "permutations" if least_p_value(model) <= _PERMUTABLE_P else "checked BH"
+        self.adjustment = "BH" if noise is None else self.adjustment
+
+        fits = Fits(*(field[genes] for field in model.fit(run.n_jobs)))
+        self.coefficients, self.residual_df = fits.coefficients, fits.residual_df
+        df = fits.residual_df[has_df := fits.residual_df > 0]
+        squares = fits.residual_squares[has_df]
+        self.floor, self.log_moments = variance_floor(squares / df), log_moments(df)
+        self.prior = None if prior_of is None else prior_of(fits)
+        if len(df) < 2:
+            self.prior = fit_prior(fits.residual_squares, fits.residual_df)
+
+        values = model.study.matrix.values.T[genes]
+        self.is_on_off, weights = _is_on_off(values), _weights(model, genes).T
+        # Only the genes with weights or missing values need equations of their own.
+        self.weighted = np.flatnonzero((weights != 1).any(axis=1))
+        self.weights, terms = weights[self.weighted], self.nuisance.T
+        gram = np.tensordot(self.weights, terms[:, :, None] * terms[:, None], 1)
+        # A term that a gene has no samples for would make its equations singular.
+        gram += 1e-13 * self.weights.max(axis=1)[:, None, None] * np.eye(len(self.nuisance))
+        whitening = np.linalg.inv(np.linalg.cholesky(gram))  # makes the nuisance orthonormal again
+        self.whitening = np.asarray(whitening, order="F" if len(terms.T) <= _FEW_TERMS else "C")
+        self.values = np.nan_to_num(values)
+        self._fit_nuisance()
+
+    def _fit_nuisance(self) -> None:
+        """Set the residuals, multiplied by their weights, and their weighted sums of squares."""
+        rows, coefficients = self.weighted, self.values @ self.nuisance.T
+        products = (self.weights * self.values[rows]) @ self.nuisance.T
+        whitened = np.einsum("gij,gj->gi", self.whitening, products)
+        coefficients[rows] = np.einsum("gij,gi->gj", self.whitening, whitened)
+        self.values = self.values - coefficients @ self.nuisance
+        self.residuals = self.values.copy()
+        self.residuals[rows] *= self.weights
+        self.squares = np.einsum("gs,gs->g", self.values, self.residuals)
+
+    def serves(self, fdr: float) -> bool:
+        """Whether the q-values of the usual FDR are those of this one too."""
+        count = self.run.permutations
+        return self.adjustment == "permutations" and enough_permutations(count, fdr) == count
 
     def without(self, least: float) -> "PermutedModel":
         """With up to `least` taken off each gene's effect, as a test of a fold change allows.
 
         Left in, that effect would stand in for the noise, and hide its tails from the null.
         """
-        column = self.rows[self.codes, 0]
-        whitened = self.whitening @ ((self.weights * column) @ self.nuisance.T)[:, :, None]
-        fitted = (self.whitening * whitened).sum(axis=1) @ self.nuisance
-        own = np.tile(column, (len(self.residuals), 1))
-        own[self.weighted] = self.weights * (column - fitted)
-        products, lengths = self.residuals @ column, own @ column
-        taken = np.clip(products / lengths, -least / self.unit_effect, least / self.unit_effect)
-        squares = self.squares - taken * (2 * products - taken * lengths)
-        return replace(self, residuals=self.residuals - taken[:, None] * own, squares=squares)
+        rest, most = copy(self), least / abs(self.model.to_effects[0, 0])
+        rest.values = self.values - self.coefficients.clip(-most, most) * self.model.basis[-1]
+        rest._fit_nuisance()
+        return rest
 
     def q_values(self, sizes: Floats, fdr: float) -> Floats:
         """Each gene's least FDR, given its |t| or √F. All genes' false calls are pooled."""
@@ -118,9 +254,8 @@ class PermutedModel:
         counts = self._map(_count_maxima, (rising, just_below(sizes[rising])), plan)
         reaching = sum(counts, np.zeros(len(sizes) + 1))
         fwer = np.empty(len(sizes))
-        fwer[rising] = step_down(
-            plan.p_value(reaching[1:].clip(plan.exact)) / plan.p_value(reaching[0])
-        )
+        p = plan.p_value(reaching[1:].clip(plan.exact)) / plan.p_value(reaching[0])
+        fwer[rising] = step_down(p)
         return fwer
 
     def checked(self, adjusted: Floats, level: float) -> Floats:
@@ -134,9 +269,9 @@ class PermutedModel:
     def check(self) -> Check:
         """Whether permuted labels give lists as strong as the real one."""
         plan = self._plan(_CHECK_PERMUTATIONS)
-        own = self.strengths(self.codes[None])[0]
-        gains = np.concatenate(list(self._map(_strengths, own, plan))) - own
-        gains, rounding = gains[~np.isnan(gains)], 1e-6 * (1 + abs(own))
+        real = self.strengths(self.codes[None])[0]
+        gains = np.concatenate(list(self._map(_strengths, real, plan))) - real
+        gains, rounding = gains[~np.isnan(gains)], 1e-6 * (1 + abs(real))
         p = plan.p_value(np.sum(gains >= -rounding)) / plan.p_value(len(gains))
         return Check(float(p), not (gains > rounding).any())
 
@@ -161,13 +296,14 @@ class PermutedModel:
 
     def keep_groups(self, permutations: Ints) -> Bools:
         """Which permutations part the samples into the real groups, under whatever names."""
-        if self.groups is None:
+        if not self.model.study.labels[1:]:
             return np.zeros(len(permutations), dtype=bool)
-        group_of_row = self.groups[np.unique(self.codes, return_index=True)[1]]
-        _, firsts, own = np.unique(self.groups, return_index=True, return_inverse=True)
+        groups = self.model.study.codes
+        group_of_row = groups[np.unique(self.codes, return_index=True)[1]]
+        _, firsts, which = np.unique(groups, return_index=True, return_inverse=True)
         given = group_of_row[permutations]
-        is_told = (group_of_row[self.codes] == self.groups).all()
-        return np.asarray(is_told & (given == given[:, firsts[own]]).all(axis=1))
+        is_told = (group_of_row[self.codes] == groups).all()
+        return np.asarray(is_told & (given == given[:, firsts[which]]).all(axis=1))
 
     def moderated_f(self, permutations: Ints) -> tuple[Floats, Floats]:
         """F as permutations × genes, NaN where it can't be estimated; and the prior's df."""
@@ -179,20 +315,19 @@ class PermutedModel:
         products = np.tensordot(tested, self.residuals.T, 1)
         explained = np.einsum("kbg,kbg->bg", products, products)
         if self.weighted.size:
-            own = self._explained_with_weights(tested, products.take(self.weighted, axis=2))
-            for row, values in zip(explained, own, strict=True):
-                row[self.weighted] = values
+            weighted = products.take(self.weighted, axis=2)
+            explained[:, self.weighted] = self._explained_with_weights(tested, weighted)
         explained[aliased] = np.nan
 
         residual, df = np.subtract(self.squares, explained, out=products[0]), self.residual_df
         np.fmin(residual, self.squares, out=residual)  # drops a NaN
         np.maximum(residual, 0, out=residual)
-        if (prior := self.fixed_prior) is None:
+        if (prior := self.prior) is None:
             used = slice(None) if df.all() else df > 0
-            prior = priors_by_row(residual[:, used], df[used], self._log_moments, self.floor)
+            prior = priors_by_row(residual[:, used], df[used], self.log_moments, self.floor)
         explained /= len(tested)
         if self.noise is not None:
-            explained /= variance_ratio(tested, self.noise)[:, None]
+            explained /= _variance_ratio(tested, self.noise)[:, None]
         return prior.moderated_f(explained, residual, df if np.ptp(df) else df[:1]), prior.df
 
     def _explained_with_weights(self, tested: Floats, products: Floats) -> Floats:
@@ -207,82 +342,30 @@ class PermutedModel:
         gram = np.tensordot(tested[:, None] * tested, self.weights.T, 1)
         gram -= np.einsum("pibg,pjbg->ijbg", shared, shared)
         explained = np.zeros(products.shape[1:])
+        least_pivots = 100 * _ALIASED * self.weights.max(axis=1)
         while len(products):
-            pivot = np.where(gram[0, 0] > self._least_pivots, gram[0, 0], np.nan)
+            pivot = np.where(gram[0, 0] > least_pivots, gram[0, 0], np.nan)
             explained += products[0] ** 2 / pivot
             factors = gram[1:, 0] / pivot
             products = products[1:] - factors * products[0]
             gram = gram[1:, 1:] - factors[:, None] * gram[0, 1:]
         return explained
 
-    @cached_property
-    def _log_moments(self) -> tuple[Floats, float]:
-        return log_moments(self.residual_df[self.residual_df > 0])
-
-    @cached_property
-    def _least_pivots(self) -> Floats:
-        return 100 * _ALIASED * self.weights.max(axis=1)
-
     def _plan(self, permutations: int) -> PermutationPlan:
-        return plan_permutations(self.codes, permutations, self.run.rng, self.blocks)
+        return plan_permutations(self.codes, permutations, self.run.rng, self.model.blocks)
 
     def _map(self, work: Callable[..., Any], given: Any, plan: PermutationPlan) -> Iterator[Any]:
         k = self.rows.shape[1]
         numbers = k * (len(self.residuals) + len(self.weighted) * (len(self.nuisance) + k))
         size = int(np.clip(_NUMBERS_PER_CHUNK // numbers, _LEAST_PER_CHUNK, _MOST_PER_CHUNK))
-        shared = self, plan, given
-        return map_chunks(
-            work, shared, plan.chunks(size), self.run.n_jobs, self.run.progress, "limma"
-        )
+        shared, chunks = (self, plan, given), plan.chunks(size)
+        return map_chunks(work, shared, chunks, self.run.n_jobs, self.run.progress, "limma")
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"run": self.run._replace(progress=None)}  # it may not pickle
 
 
-def permuted(
-    model: LinearModel,
-    fits: Fits,
-    genes: Bools,
-    fixed_prior: Prior | None,
-    noise: Floats | None,
-    run: Run,
-) -> PermutedModel:
-    """Fit the nuisance to the chosen `genes`."""
-    nuisance, values = model.basis[: -model.n_tested], model.study.matrix.values.T[genes]
-    missing, is_on_off = np.isnan(values), _is_on_off(values)
-    values[missing] = 0
-    if model.weights is None:
-        weighted = np.flatnonzero(missing.any(axis=1))
-        weights = 1.0 - missing[weighted]
-    else:
-        weighted = np.arange(len(values))
-        weights = np.where(missing, 0, np.nan_to_num(model.weights.T[genes]))
-    gram = np.tensordot(weights, nuisance.T[:, :, None] * nuisance.T[:, None], 1)
-    # A term that a gene has no samples for would make its equations singular.
-    gram += 1e-13 * weights.max(axis=1)[:, None, None] * np.eye(len(nuisance))
-    whitening = np.linalg.inv(np.linalg.cholesky(gram))
-    if len(nuisance) <= _FEW_TERMS:
-        whitening = np.asfortranarray(whitening)
-
-    coefficients = values @ nuisance.T
-    whitened = np.einsum("gij,gj->gi", whitening, (weights * values[weighted]) @ nuisance.T)
-    coefficients[weighted] = np.einsum("gij,gi->gj", whitening, whitened)
-    values -= coefficients @ nuisance
-    squares = np.einsum("gs,gs->g", values, values)
-    squares[weighted] = np.einsum("gs,gs->g", weights, values[weighted] ** 2)
-    values[weighted] *= weights
-    rows, codes = distinct_rows(model)
-    df = fits.residual_df[genes]
-    floor = variance_floor(fits.residual_squares[genes][df > 0] / df[df > 0])
-    by_gene = values, squares, is_on_off, weighted, weights, whitening
-    groups = model.study.codes if len(model.study.labels) > 1 else None
-    design = nuisance, rows, codes, groups, model.blocks
-    return PermutedModel(
-        *by_gene, *design, abs(model.to_effects[0, 0]), df, fixed_prior, floor, noise, run
-    )
-
-
-def variance_ratio(tested: Floats, noise: Floats) -> Floats:
+def _variance_ratio(tested: Floats, noise: Floats) -> Floats:
     """How many times pooling understates the variance along orthonormal `tested` rows; at least 1.
 
     For two groups it is Welch's variance over Student's, and for an F the worst contrast's.
@@ -299,7 +382,7 @@ def _is_on_off(values: Floats) -> Bools:
     return (n_off > 1) & (np.count_nonzero(above <= 1, axis=1) == n_off)
 
 
-def distinct_rows(model: LinearModel) -> tuple[Floats, Ints]:
+def _distinct_rows(model: LinearModel) -> tuple[Floats, Ints]:
     """The distinct rows of the tested columns, and which of them each sample has."""
     tested = model.basis[-model.n_tested :].T
     rounded = tested.round(10) + 0.0  # the sum turns -0 into 0
@@ -324,7 +407,7 @@ def _count_maxima(
 
 def _strengths(shared: tuple[PermutedModel, PermutationPlan, float], chunk: range) -> Floats:
     """Covariates make a group's rows differ. To reorder those is no way to beat the real list."""
-    model, plan, own = shared
+    model, plan, real = shared
     permutations = plan.draw(chunk)
     strengths = model.strengths(permutations)
-    return np.where(model.keep_groups(permutations), np.minimum(strengths, own), strengths)
+    return np.where(model.keep_groups(permutations), np.minimum(strengths, real), strengths)

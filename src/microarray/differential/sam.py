@@ -3,27 +3,27 @@
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from microarray.core.arrays import Bools, Floats
+from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError, counted
 from microarray.core.features import feature_noun
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
 from microarray.core.options import check_fraction, refuse_options
-from microarray.core.parallel import Progress
+from microarray.core.parallel import Progress, map_chunks
 from microarray.core.results import Result
 from microarray.core.scale import LOG2_PER_UNIT
 from microarray.differential.findings import Criterion, GeneResult, check_ratio
 from microarray.differential.gene_tests import beyond_fold_change, design_table
-from microarray.differential.sam_null import Null, permutation_null
-from microarray.differential.sam_s0 import choose_s0
 from microarray.stats.design import DesignOptions, Response
-from microarray.stats.moments import effect_and_error, group_moments, quotient
-from microarray.stats.permutations import Seed, enough_permutations
+from microarray.stats.moments import effect_and_error, group_moments, medians, quotient
+from microarray.stats.permutations import Seed, enough_permutations, expected_false, rising_bars
 from microarray.stats.simple_design import (
     Relabellings,
     SimpleDesign,
@@ -31,11 +31,21 @@ from microarray.stats.simple_design import (
     survival_design,
 )
 from microarray.stats.survival import as_survival
-from microcore.relabelled import effects_and_variances, pack
+from microcore.permutations import count_reaching
+from microcore.relabelled import Packed, effects_and_variances, pack
 
 _PERMUTATIONS = 1000
 _DELTA_ROWS = 50
 _FEW_PERMUTATIONS = 40
+_STATISTICS_PER_CHUNK = 320_000
+_LEAST_PER_CHUNK, _MOST_PER_CHUNK = 8, 1000
+# Each response's name in `microcore.relabelled`, where it has another.
+_KINDS = {"two-class": "pooled", "paired": "signs", "one-class": "signs"}
+_KINDS |= {"quantitative": "slope", "survival": "cox"}
+_CANDIDATES = np.linspace(0, 1, 21)
+_WINDOWS = 100
+# With fewer genes the windows are too thin to compare, and samr takes the 5th percentile.
+_LEAST_GENES = 500
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -141,7 +151,7 @@ def sam(
     event_value: Hashable | None = None,
     response: Response = "auto",
     s0: float | None = None,
-    least_fold_change: float | None = None,
+    fold_change_filter: float | None = None,
     scale: str | None = None,
     rng: Seed = None,
     n_jobs: int | None = None,
@@ -176,10 +186,11 @@ def sam(
         By default, `y` is numeric if it holds amounts, such as doses, rather than a numbering.
     s0 : float, optional
         By default it is chosen so that the spread of d does not depend on the standard error.
-    least_fold_change : float, optional
-        Call only genes that change by this ratio, such as 2; the permutations must too.
+    fold_change_filter : float, optional
+        As in samr, call only genes whose estimate reaches this ratio; the permutations' must too.
+        To test the fold change instead, use ``genes(fold_change=)``.
     scale : {"log2", "ln", "log10"}, optional
-        The base of `X`, for `least_fold_change`. By default it is 2, and linear values are refused.
+        The base of `X`, for fold changes. By default it is 2, and linear values are refused.
     rng : int or Generator, optional
         The seed of the permutations.
     n_jobs : int, optional
@@ -215,13 +226,13 @@ def sam(
         refuse_options("The response is survival", y=y, reference=reference, pair=pair)
         design = survival_design(as_survival(X, time, event, subject, event_value), blocks)
     name = _response_name(design)
-    if name in ("multiclass", "quantitative", "survival"):
-        refuse_options(f"A {name} response has no fold change", least_fold_change=least_fold_change)
     least = 0.0
-    if least_fold_change is not None:
-        least = math.log2(check_ratio(least_fold_change, "least_fold_change"))
+    if fold_change_filter is not None:
+        if name in ("multiclass", "quantitative", "survival"):
+            raise InputError(f"A {name} response has no fold change for `fold_change_filter`.")
+        least = math.log2(check_ratio(fold_change_filter, "fold_change_filter")) * (1 - 1e-12)
         least /= LOG2_PER_UNIT[design.study.whole.scale_as(scale).log_base()]
-    run = _Run(design, design.permutations(permutations, rng), name, least, scale, n_jobs)
+    run = _Run(design, design.permutations(permutations, rng), least, scale, n_jobs)
     return _sam(run, s0, level, delta, progress)
 
 
@@ -231,7 +242,6 @@ class _Run:
 
     design: SimpleDesign
     permuted: Relabellings
-    response: str
     least_effect: float
     scale: str | None
     n_jobs: int | None
@@ -240,27 +250,28 @@ class _Run:
 def _sam(
     run: _Run, s0: float | None, level: float, delta: float | None = None, progress: Progress = None
 ) -> Sam:
-    design, scores, name, n_jobs = run.design, run.design.scores, run.response, run.n_jobs
-    permuted = run.permuted
-    kind = _KINDS[name]
-    effect, error = _observed(design, scores, n_jobs)
+    design, plan, name = run.design, run.permuted.plan, _response_name(run.design)
+    pack_genes = partial(pack, design.values.T, _KINDS.get(name, name), design.scores)
+    if design.scores is None:
+        effect, error = effect_and_error(design.moments(run.n_jobs))
+    else:
+        varies = group_moments(design.values, None, run.n_jobs).squares[0] > 0
+        effects, variances = effects_and_variances(pack_genes(), [run.permuted.observed])
+        effect, error = effects[0] * varies, np.sqrt(variances[0]) * varies
     tested = np.flatnonzero(np.abs(effect) + error > 0)
     s0 = choose_s0(effect[tested], error[tested]) if s0 is None else float(s0)
-    packed = pack(design.values.T, kind, scores, tested)
-    null = permutation_null(packed, permuted, s0, run.least_effect, n_jobs, progress)
+    genes, pi0 = _against_permutations(pack_genes(tested), run, s0, progress)
 
-    deltas, curve = _lists(null, signed=name != "multiclass")
+    deltas, curve = _lists(genes, signed=name != "multiclass")
     if delta is None:
         delta = min(curve.index[(curve["fdr"] <= level).to_numpy()], default=math.inf)
     chosen = curve[curve.index >= delta].head(1)
-    q = np.minimum.accumulate(curve["fdr"].fillna(1).to_numpy())[
-        np.searchsorted(curve.index, deltas)
-    ]
+    q = curve["fdr"].fillna(1).cummin().to_numpy()[np.searchsorted(curve.index, deltas)]
     d, expected, q_values, fwer = columns = np.full((4, len(effect)), np.nan)
-    observed = quotient(effect, error + s0)[tested]
-    columns[:, tested] = observed, null.expected, *np.where(null.eligible, [q, null.fwer], 1)
+    rates = np.where(genes["eligible"], [q, genes["fwer"]], 1)
+    columns[:, tested] = quotient(effect, error + s0)[tested], genes["expected"], *rates
     significant = np.zeros(len(effect), dtype=bool)
-    significant[tested] = (deltas >= delta) & null.eligible
+    significant[tested] = (deltas >= delta) & genes["eligible"]
     named = {"statistic": d, "expected": expected, "q_value": q_values, "significant": significant}
     return Sam(
         design_table(design, named),
@@ -269,26 +280,16 @@ def _sam(
         min(chosen["cut"], default=math.inf),
         min(chosen["fdr"], default=math.nan),
         _on_a_grid(curve, delta),
-        null.pi0,
+        pi0,
         name,
         design.direction,
-        permuted.plan.count,
-        permuted.plan.exact,
+        plan.count,
+        plan.exact,
         design.study.n_unlabelled,
         level,
         fwer,
         run,
     )
-
-
-_KINDS = {
-    "two-class": "pooled",
-    "paired": "signs",
-    "one-class": "signs",
-    "multiclass": "multiclass",
-    "quantitative": "slope",
-    "survival": "cox",
-}
 
 
 def _response_name(design: SimpleDesign) -> str:
@@ -299,31 +300,19 @@ def _response_name(design: SimpleDesign) -> str:
     return "two-class" if design.n_groups == 2 else "multiclass"
 
 
-def _observed(
-    design: SimpleDesign, scores: Floats | None, n_jobs: int | None
-) -> tuple[Floats, Floats]:
-    """r and s of each gene: NaN if it has too few values, and both 0 if it is constant."""
-    if scores is None or design.codes is None:
-        return effect_and_error(design.moments(n_jobs))
-    varies = group_moments(design.values, None, n_jobs).squares[0] > 0
-    packed = pack(design.values.T, _KINDS[_response_name(design)], scores)
-    effect, variance = effects_and_variances(packed, [design.codes])
-    return effect[0] * varies, np.sqrt(variance[0]) * varies
-
-
-def _lists(null: Null, signed: bool) -> tuple[Floats, pd.DataFrame]:
+def _lists(genes: dict[str, Any], signed: bool) -> tuple[Floats, pd.DataFrame]:
     """The greatest delta that calls each gene, and a row for each distinct list, longest first.
 
     Going out from 0, the first gene that lies delta beyond the expected line sets the cut.
     """
-    size = np.abs(null.observed)
-    beyond = (null.observed - null.expected) * (np.sign(null.observed) if signed else 1)
+    size = np.abs(d := genes["d"])
+    beyond = (d - genes["expected"]) * (np.sign(d) if signed else 1)
     rising = np.lexsort((-beyond, size))
     deltas = np.empty(len(size))
     deltas[rising] = np.maximum.accumulate(beyond[rising])
     distinct, starts = np.unique(deltas[rising], return_index=True)
     first = rising[starts]
-    called, false = null.called[first], null.false_calls[first]
+    called, false = genes["called"][first], genes["false_calls"][first]
     fdr = np.where(called > 0, np.minimum(quotient(false, called), 1), np.nan)
     columns = {"cut": size[first], "called": called, "false_calls": false, "fdr": fdr}
     return deltas, pd.DataFrame(columns, index=pd.Index(distinct, name="delta"))
@@ -336,3 +325,83 @@ def _on_a_grid(curve: pd.DataFrame, chosen: float) -> pd.DataFrame:
     grid = curve.index[-1] * np.linspace(0, 1, _DELTA_ROWS) ** 2
     grid = np.unique(np.append(grid, chosen if chosen <= grid[-1] else 0))
     return curve.iloc[curve.index.searchsorted(grid)].set_axis(pd.Index(grid, name="delta"))
+
+
+def _against_permutations(
+    packed: Packed, run: _Run, s0: float, progress: Progress
+) -> tuple[dict[str, Any], float]:
+    """Columns by gene, whose counts are of a cut at the gene's own d; and π₀."""
+    m, plan = packed.n_genes, run.permuted.plan
+    effect, d = (rows[0] for rows in _scores(packed, run.permuted.observed[None], s0))
+    eligible, by_size = np.abs(effect) >= run.least_effect, np.argsort(np.abs(d))
+    bars, back = rising_bars(d[by_size]), np.argsort(by_size)
+    size = int(np.clip(_STATISTICS_PER_CHUNK // max(m, 1), _LEAST_PER_CHUNK, _MOST_PER_CHUNK))
+    job = packed, run.permuted, s0, run.least_effect, bars
+    parts = map_chunks(_permute, job, plan.chunks(size), run.n_jobs, progress, "SAM")
+    ordered, reaching, maxima_reaching, defined = sum(parts, np.zeros((4, m)))
+    ordered /= plan.count
+    # Equal statistics share the mean of their places, so that the genes' order is immaterial.
+    _, which, ties = np.unique(d, return_inverse=True, return_counts=True)
+    called = count_reaching(d[eligible], bars)
+    genes = {
+        "d": d,
+        "expected": (np.bincount(np.sort(which), ordered) / ties)[which],
+        "eligible": eligible,
+        "called": called[back],
+        "false_calls": expected_false(reaching, defined.sum(), called, plan)[back],
+        "fwer": plan.p_value(maxima_reaching)[back],
+    }
+    if not m:
+        return genes, np.nan
+    # π₀ is twice the share of genes that lie in the null's quiet half.
+    low, middle, high = np.quantile(ordered, [0.25, 0.5, 0.75])
+    is_quiet = d <= middle if packed.kind == "multiclass" else (d >= low) & (d <= high)
+    return genes, min(1.0, 2 * float(is_quiet.mean()))
+
+
+def _scores(packed: Packed, permutations: Ints, s0: float) -> tuple[Floats, Floats]:
+    effect, d = effects_and_variances(packed, permutations)
+    np.sqrt(d, out=d)
+    d += s0
+    return effect, np.divide(effect, d, out=d)
+
+
+def _permute(job: tuple[Packed, Relabellings, float, float, Floats], chunk: range) -> Floats:
+    """Totals of the order statistics, the scores and maxima at each bar, and defined scores."""
+    packed, permuted, s0, least_effect, bars = job
+    effect, d = _scores(packed, permuted.draw(chunk), s0)
+    undefined = np.isnan(d)
+    large = d[~undefined & (np.abs(effect) >= least_effect)] if least_effect else None
+    d[undefined] = 0
+    d.sort(axis=1)
+    if large is None:  # counting is quicker in order
+        reaching = count_reaching(d, bars) - (bars == 0) * np.count_nonzero(undefined)
+    else:
+        reaching = count_reaching(large, bars)
+    maxima = count_reaching(np.maximum(-d[:, :1], d[:, -1:]), bars)
+    return np.stack([d.sum(axis=0), reaching, maxima, len(d) - undefined.sum(axis=0)])
+
+
+def choose_s0(effect: Floats, error: Floats) -> float:
+    """The percentile of `error` at which the spread of d depends least on `error`."""
+    if not error.any():
+        return 0.0
+    order = np.argsort(error)
+    effect, error = effect[order], error[order]
+    edges = np.unique(np.quantile(error, np.linspace(0, 1, _WINDOWS + 1)))
+    if len(error) < _LEAST_GENES or len(edges) < 3:
+        return float(np.quantile(error, 0.05) or np.quantile(error[error > 0], 0.05))
+
+    offsets = np.quantile(error, _CANDIDATES)
+    offsets[0] = 0
+    scores = quotient(effect, error + offsets[:, None])
+    windows = np.split(scores, np.searchsorted(error, edges[1:-1], side="right"), axis=1)
+    with np.errstate(invalid="ignore"):
+        spreads = np.array([_median_deviation(window) for window in windows if window.size])
+        variation = spreads.std(axis=0) / spreads.mean(axis=0)
+    best = np.where(np.isnan(variation), np.inf, variation).argmin()
+    return float(np.quantile(error[error > 0], _CANDIDATES[best]))
+
+
+def _median_deviation(rows: Floats) -> Floats:
+    return medians(np.abs(rows - medians(rows, 1)[:, None]), 1)

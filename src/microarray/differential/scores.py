@@ -7,7 +7,7 @@ minus the first; more give a positive one. An untestable gene scores NaN.
 import numpy as np
 
 from microarray.core.arrays import Floats, Ints
-from microarray.differential.sam_s0 import choose_s0
+from microarray.differential.sam import choose_s0
 from microarray.stats.moments import effect_and_error, f_ratio, group_moments, quotient, welch_t
 from microarray.stats.variance_prior import fit_prior
 

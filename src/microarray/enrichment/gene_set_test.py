@@ -14,8 +14,7 @@ from microarray.core.labels import Labels
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_fraction
 from microarray.core.results import Result
-from microarray.differential.limma import limma
-from microarray.differential.limma_result import Limma
+from microarray.differential.limma import Limma, limma
 from microarray.enrichment.gene_sets import (
     MAX_SIZE,
     MIN_SIZE,

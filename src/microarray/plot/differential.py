@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from microarray.core.arrays import Bools, Floats
 from microarray.core.errors import InputError, listed
 from microarray.core.options import check_count
-from microarray.differential.compare_result import MethodComparison
+from microarray.differential.compare import MethodComparison
 from microarray.differential.findings import Criterion, GeneResult
 from microarray.differential.sam import Sam
 from microarray.plot.fonts import any_script

@@ -7,7 +7,7 @@ import pandas as pd
 
 from microarray.core.errors import counted
 from microarray.core.features import counted_features, feature_noun
-from microarray.differential.compare_result import MethodComparison
+from microarray.differential.compare import MethodComparison
 from microarray.differential.findings import Criterion
 from microarray.report.content import annotated
 from microarray.report.setting import Setting

@@ -15,8 +15,13 @@ from microarray.core.errors import InputError
 from microarray.core.labels import Labels, as_study, per_sample
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.parallel import waiting
-from microarray.differential.compare import check_method, compare
-from microarray.differential.compare_result import MethodComparison, beyond_in_any, protected
+from microarray.differential.compare import (
+    MethodComparison,
+    beyond_in_any,
+    check_method,
+    compare,
+    protected,
+)
 from microarray.differential.contrasts import Contrasts
 from microarray.differential.findings import Criterion
 from microarray.differential.overabundance import Overabundance, overabundance

@@ -19,7 +19,7 @@ from microarray.core.options import check_choice, check_count
 from microarray.core.parallel import Progress, waiting
 from microarray.core.results import Result
 from microarray.core.scale import COUNTS, SCALES
-from microarray.differential.compare_result import MethodComparison
+from microarray.differential.compare import MethodComparison
 from microarray.differential.contrasts import Contrasts
 from microarray.differential.findings import Criterion
 from microarray.enrichment.gene_sets import MAX_SIZE, MIN_SIZE, GeneSets

@@ -1,6 +1,6 @@
 """One hypothesis of a design, written as "the last coefficients are 0", and its fit to genes."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -155,26 +155,6 @@ class LinearModel:
     def whitened(self) -> tuple[Floats, Floats]:
         """The values (rows × genes) and the basis of the `independent` model."""
         return self.independent.study.matrix.values, self.independent.basis
-
-
-def fit_each(
-    models: Sequence[LinearModel], n_jobs: int | None
-) -> Iterator[tuple[Fits, Between | None]]:
-    """`fit_by_stratum` for each contrast of a design. Where they can, they share the residuals."""
-    first, values = models[0], models[0].study.matrix.values
-    fits, between = first.fit_by_stratum(n_jobs)
-    yield fits, between
-    is_plain = first.weights is None and between is None and not first.study.matrix.has_missing
-    for model in models[1:]:
-        if (
-            is_plain
-            and model.study.matrix.values is values
-            and len(orthonormal(model.basis.T, first.basis)) == len(first.basis) == len(model.basis)
-        ):
-            tested = np.einsum("sg,js->gj", values, model.basis[-model.n_tested :])
-            yield fits._replace(coefficients=tested, tested_squares=(tested**2).sum(axis=1)), None
-        else:
-            yield model.fit_by_stratum(n_jobs)
 
 
 def linear_model(

@@ -51,26 +51,13 @@ class PermutationPlan:
         """Whether each permutation, the observed one included, is used once."""
         return self.count == self.distinct
 
-    @property
-    def is_mirrored(self) -> bool:
-        """Whether the second half of the permutations is the first with 0 and 1 exchanged."""
-        n_ones = [np.count_nonzero(self.codes[block]) for block in self.blocks]
-        is_even = [2 * n for n in n_ones] == [*map(len, self.blocks)]
-        return (
-            self.exact and is_even and 2 * sum(n_ones) == len(self.codes) and self.codes.max() == 1
-        )
-
     def p_value(self, as_extreme: Any) -> Any:
         """The p-value, given how many of the permutations did as well as the real labels."""
         return as_extreme / self.count if self.exact else (as_extreme + 1) / (self.count + 1)
 
-    def chunks(self, size: int, count: int | None = None) -> list[range]:
-        """Cut up all permutations, or the first `count`.
-
-        `size` decides what is drawn, so it must not depend on the machine.
-        """
-        count = self.count if count is None else count
-        return [range(at, min(at + size, count)) for at in range(0, count, size)]
+    def chunks(self, size: int) -> list[range]:
+        """Cut up the permutations. `size` decides what is drawn, so no machine may set it."""
+        return [range(at, min(at + size, self.count)) for at in range(0, self.count, size)]
 
     def draw(self, chunk: range) -> Ints:
         """The permutations of a chunk, one per row."""

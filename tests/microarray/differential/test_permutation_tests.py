@@ -67,7 +67,7 @@ def test_max_t_counts_tied_permutations():
 @pytest.mark.parametrize("size", [4, 5])  # equal groups need only half of the permutations
 def test_sam_null_matches_its_definition(least, size):
     values, y = planted(1, (size, 5), 120, 20)
-    result = ma.sam(values, y, fdr=0.2, least_fold_change=least, scale="log2")
+    result = ma.sam(values, y, fdr=0.2, fold_change_filter=least, scale="log2")
 
     def score(members):
         change = values[members].mean(axis=0) - values[~members].mean(axis=0)
@@ -152,7 +152,7 @@ def test_blocks_keep_a_batch_effect_out():
         ({"fdr": 0.1, "delta": 1}, "`delta` can't be used"),
         ({"delta": -1}, "delta must be"),
         ({"s0": np.nan}, "s0 must be"),
-        ({"least_fold_change": 0.5}, "ratio of at least 1"),
+        ({"fold_change_filter": 0.5}, "ratio of at least 1"),
         ({"permutations": 0}, "permutations must be"),
         ({"pair": "batch"}, "several of one group"),
         ({"pair": "patient", "blocks": "batch"}, "`blocks` can't be used"),

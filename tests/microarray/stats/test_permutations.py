@@ -39,23 +39,3 @@ def test_samples_are_uniform_inside_blocks():
 def test_bad_options(count, seed):
     with pytest.raises(ValueError, match="must be a whole number"):
         plan_permutations(np.arange(4) % 2, count, seed)
-
-
-@pytest.mark.parametrize(
-    ("codes", "blocks", "expected"),
-    [
-        ([0, 1, 1, 0, 1, 0], None, True),
-        ([0, 1, 1, 0, 1, 0], [0, 0, 1, 1, 1, 1], True),
-        ([0, 1, 1, 0, 1, 0], [0, 0, 0, 1, 1, 1], False),
-        ([0, 1, 1, 0, 1, 0], [0, 0, 0, 0, 1, 2], False),
-        ([0, 1, 1, 0, 1], None, False),
-        ([0, 0, 1, 2], None, False),
-    ],
-)
-def test_mirrored_plans_hold_each_permutations_complement_in_their_other_half(
-    codes, blocks, expected
-):
-    plan = plan_permutations(np.array(codes), 1000, 0, blocks and np.array(blocks))
-    drawn = plan.draw(range(plan.count))
-    assert plan.is_mirrored == (drawn[::-1] == 1 - drawn).all() == expected
-    assert not plan_permutations(np.array(codes), 3, 0).is_mirrored

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from microarray.core.errors import counted
-from microarray.differential.compare_result import MethodComparison
+from microarray.differential.compare import MethodComparison
 from microarray.differential.contrasts import Contrasts
 from microarray.report.content import HALF, WIDE, Picture, Section, later
 from microarray.report.gene_lists import (

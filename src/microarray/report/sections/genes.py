@@ -10,7 +10,7 @@ import pandas as pd
 from microarray.core.arrays import Ints
 from microarray.core.errors import counted
 from microarray.core.features import feature_noun
-from microarray.differential.compare_result import MethodComparison
+from microarray.differential.compare import MethodComparison
 from microarray.plot.sizes import gene_grid_size, heatmap_size
 from microarray.report.content import HALF, NO_GROUPS, WIDE, GeneTable, Picture, Section, later
 from microarray.report.gene_lists import (
