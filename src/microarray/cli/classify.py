@@ -7,26 +7,18 @@ import click
 
 from microarray.classification.choices import CRITERIA, KERNELS, MODEL_FILE, MOST_REPEATS
 from microarray.cli.help import Grouped
-from microarray.cli.reporting import deliver
-from microarray.cli.running import out_option, run_options, stage
+from microarray.cli.reporting import check_section_folder, deliver_section
+from microarray.cli.running import out_option, run_options
 from microarray.cli.source import Source, check_group, source_options
 from microarray.core.errors import InputError
 from microarray.report.content import Run
-from microarray.report.folder import check_folder
+from microarray.report.sections import SECTIONS
 
 
 @click.command(cls=Grouped)
 @source_options
 @click.option("--group", metavar="COLUMN", help="The sample column with the classes.")
-@click.option(
-    "--subject",
-    "--blocks",
-    "--patient",
-    "--pair",
-    "blocks",
-    metavar="COLUMN",
-    help="Samples with one value here, such as a patient's, stay in one fold.",
-)
+@click.option("--subject", metavar="COLUMN", help="A patient's samples stay in one fold.")
 @click.option("--batch", metavar="COLUMN", help="Batches, whose effects are learned in each fold.")
 @click.option(
     "--method", type=click.Choice(["centroids", "svm"]), default="centroids", show_default=True
@@ -53,12 +45,10 @@ from microarray.report.folder import check_folder
 def command(
     source: Source,
     group: str | None,
-    blocks: str | None,
+    subject: str | None,
     batch: str | None,
     folds: int | None,
     leave_one_out: bool,
-    repeats: int,
-    permutations: int,
     out: Path,
     run: Run,
     **options: Any,
@@ -68,24 +58,16 @@ def command(
     All that is learned from samples, from the floor to the threshold, is learned again in each
     fold of the cross-validation.
     """
-    if leave_one_out and (folds or repeats > 1):
+    if leave_one_out and (folds or options["repeats"] > 1):
         raise InputError("--leave-one-out can't be used with --folds or --repeats.")
-    with stage("Starting"):
-        from microarray.report.commands import classify
-
-    check_folder(out, "classify", classify.FILES)
-    raw = source.read()
-    group, blocks = check_group(raw, group), blocks and check_group(raw, blocks, "--subject")
-    batch = batch and check_group(raw, batch, "--batch")
-    scheme = {
-        "cv": "loo" if leave_one_out else folds,
-        "repeats": repeats,
-        "permutations": permutations,
-    }
-    dataset = source.distinct(group)
-    with stage("Classifying"):
-        output = classify.run(
-            dataset, source.preparation, group, blocks, batch, options, scheme, run
-        )
-    deliver(output, out, source, run)
-    click.echo(f"It is saved as {out / MODEL_FILE}.")
+    for name, method in ("threshold", "centroids"), ("kernel", "svm"):
+        if options[name] is not None and options["method"] != method:
+            raise InputError(f"--{name} is for --method {method}.")
+    check_section_folder(SECTIONS["classifier"], out)
+    group = check_group(source.read(), group)
+    setting = source.setting(run, {"group": group, "subject": subject, "batch": batch})
+    if setting.labels is None:
+        raise InputError(f"The column {group!r} holds numbers, not classes.")
+    cv = "loo" if leave_one_out else folds
+    deliver_section(SECTIONS["classifier"], setting, out, source, cv=cv, **options)
+    click.echo(f"The model is saved as {out / MODEL_FILE}.")

@@ -43,10 +43,10 @@ def summary(folder):
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
-    options = "--floor 70 --threshold 2 --patient patient --folds 2 --permutations 24"
+    options = "--floor 70 --threshold 2 --subject patient --folds 2 --permutations 24"
     done = classify(folder, intensities(0), options)
     assert done.exit_code == 0, done.output
-    assert "better than by chance" in done.output
+    assert "Yes, better than chance" in done.output
     return folder
 
 
@@ -109,9 +109,20 @@ def test_svm_on_collapsed_probes(tmp_path):
     assert "wrong for 0 of the 24" in done.output
 
 
+def test_classify_and_analyze_say_the_same(tmp_path):
+    table, options = intensities(0, shift=0.7), ["--group", "kind", "--batch", "patient"]
+    assert run(tmp_path, ["classify"], table, *options).exit_code == 0
+    (report := tmp_path / "report").mkdir()
+    assert run(report, ["analyze"], table, *options, "--only", "classifier").exit_code == 0
+    pd.testing.assert_frame_equal(*(written(own, "predictions.tsv") for own in (tmp_path, report)))
+    facts = summary(tmp_path)
+    assert facts["evaluation"].items() <= summary(report)["classifier"].items()
+    assert {"preparation", "group", "blocks", "options", "classes", "model"} <= set(facts)
+
+
 def test_no_signal_is_said_first(tmp_path):
     options = "--normalize quantile --folds 2 --permutations 19"
-    assert "no evidence" in classify(tmp_path, intensities(0, shift=0), options).output
+    assert "No better than chance" in classify(tmp_path, intensities(0, shift=0), options).output
     assert "threshold_path.png" in summary(tmp_path)["files"]
 
 

@@ -1,158 +1,136 @@
-"""How well can a new sample be classified?"""
+"""How well can a new sample be classified? ``microarray classify`` adds choices, and saves it."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from sklearn.pipeline import Pipeline
+import numpy as np
+from sklearn.pipeline import make_pipeline
 
-from microarray.classification.centroids import ShrunkenCentroidsCV
+from microarray.classification.centroids import ShrunkenCentroids, ShrunkenCentroidsCV
+from microarray.classification.choices import MODEL_FILE
 from microarray.classification.evaluate import Evaluation, evaluate, fit_classifier
-from microarray.classification.selection import ExpressedGenes
+from microarray.classification.model_file import SVM_SETTINGS, save_model
+from microarray.classification.pipelines import chosen_genes
+from microarray.classification.selection import ExpressedGenes, SelectGenes
+from microarray.classification.svm import SVM
 from microarray.core.errors import InputError, counted, listed
+from microarray.core.features import feature_noun
 from microarray.core.kinds import like
 from microarray.plot.sizes import centroids_size, confusion_size
-from microarray.report.content import (
-    HALF,
-    NO_GROUPS,
-    Picture,
-    Section,
-    annotated,
-    by_symbol,
-    later,
-    not_applicable,
-)
+from microarray.report import content
+from microarray.report.content import HALF, Picture, Section, later
 from microarray.report.setting import Setting
 
 TABLES = ["predictions", "confusion", "classifier_genes"]
-_PERMUTATIONS = 99
+FILES = [MODEL_FILE, "genes.tsv", "threshold_path.tsv"]  # of the command
 _GENES_SHOWN, _GENES_LISTED = 25, 10
 _LEVEL = 0.05
+_FACTS = (
+    "error balanced_error baseline uncorrected_error p_value exact too_few_samples n_folds repeats"
+)
+_CAPTIONS = {
+    "roc": "The ROC curve of the held-out samples. The nearer it runs to the top left corner, the "
+    "better; the dotted line is guessing.",
+    "confusion": "Held-out samples by true and predicted class. Those off the diagonal are errors.",
+    "threshold_path": "A higher threshold keeps fewer genes. These errors guide that choice, so "
+    "they are too hopeful to quote.",
+    "class_probabilities": "Each bar is a held-out sample, divided by the probability that it got "
+    "for each class.",
+    "centroids": "The model's strongest genes. A bar to the right means higher in that class.",
+}
 
 
-def build(setting: Setting) -> Section:
-    if setting.labels is None:
-        return NO_GROUPS
-    assert setting.design is not None
-    dataset, sides, prepared = setting.dataset, setting.sides, setting.prepared
-    pair = setting.subject_column or setting.options.pair
-    steps = prepared.preparation.sklearn_steps(prepared.raw)
+def build(
+    setting: Setting, cv: Any = None, repeats: int = 1, permutations: int = 99, **choices: Any
+) -> Section:
+    """The arguments are the command's options, of which `choices` describe the classifier."""
+    if setting.labels is None or (design := setting.design) is None:
+        return content.NO_GROUPS
+    prepared, dataset, classes = setting.prepared, setting.dataset, setting.sides
+    steps = [step for _, step in prepared.preparation.sklearn_steps(prepared.raw)]
     if prepared.counts is not None:
-        reads, values = (
-            ExpressedGenes(sides.value_counts(normalize=True).min()),
-            dataset.X.to_numpy(),
-        )
-        steps.append(("expressed", reads))
-        dataset = like(dataset, reads.fit(values).transform(values))
-    design = setting.design
+        steps.append(reads := ExpressedGenes(classes.value_counts(normalize=True).min()))
+        dataset = like(dataset, reads.fit(values := dataset.X.to_numpy()).transform(values))
+    learners = _learners(setting.run["rng"] % 2**32, **choices)
     units = design.pairs if design.subjects is None else design.subjects
     subjects = None if units is None else design.study.for_all(units)
-    model = ShrunkenCentroidsCV(random_state=setting.run["rng"] % 2**32)
-    test: dict[str, Any] = {"permutations": _PERMUTATIONS, "nested": False}
     related: dict[str, Any] = {"subject": subjects, "batch": setting.options.batch}
+    test: dict[str, Any] = {"cv": cv, "repeats": repeats, "permutations": permutations}
+    test |= {"nested": not isinstance(learners[0], ShrunkenCentroidsCV), **related, **setting.run}
     try:
-        result = evaluate(
-            Pipeline([*steps, ("classify", model)]),
-            prepared.raw,
-            sides,
-            **related,
-            **test,
-            **setting.run,
-        )
-        model = fit_classifier(model, dataset, sides, **related)
+        result = evaluate(make_pipeline(*steps, *learners), prepared.raw, classes, **test)
+        model = fit_classifier(make_pipeline(*learners), dataset, classes, **related)
     except InputError as error:
-        return not_applicable(f"Too few samples to test a classifier. {error}")
+        return content.not_applicable(f"No classifier could be tested. {error}")
 
-    kept_together = f", and the samples of one {pair} stayed in one fold" if pair else ""
-    paragraphs = [
-        f"Nearest shrunken centroids were tested by {result.n_folds}-fold cross-validation: each "
-        f"sample was predicted by a model that had not seen it{kept_together}. "
-        "The values were prepared and genes chosen "
-        f"anew in each fold. Fitted to all samples, the model keeps "
-        f"{counted(len(model.genes_), 'gene')}. The error holds for samples that are measured as "
-        "these were; on another laboratory's arrays, expect more."
-    ]
-    if ignored := [
-        name for name in setting.adjusted_for if name not in (pair, setting.options.batch)
-    ]:
-        paragraphs.append(f"The classifier is not adjusted for {listed(ignored)}.")
-    n_classes = len(result.confusion)
-    pictures = [
-        Picture(
-            "roc",
-            "The ROC curve of the held-out samples. The nearer it runs to the top left corner, the "
-            "better; the dotted line is guessing.",
-            HALF,
-            later("roc", result),
-        ),
-        Picture(
-            "confusion",
-            "Held-out samples by true and predicted class. Those off the diagonal are errors.",
-            confusion_size(n_classes),
-            later("confusion", result),
-        ),
-        Picture(
-            "threshold_path",
-            "A higher threshold keeps fewer genes. These errors guide that choice, so they are "
-            "too hopeful to quote.",
-            HALF,
-            later("threshold_path", model),
-        ),
-        Picture(
-            "class_probabilities",
-            "Each bar is a held-out sample, divided by the probability that it got for each class.",
-            (10.0, 3.8),
-            later("class_probabilities", result),
-        ),
-    ]
-    genes, shown = annotated(model.genes_.add_prefix("score_"), dataset.genes), []
-    if _beats_chance(result) and len(genes):
-        caption = (
-            f"The model's signature: {min(len(genes), _GENES_LISTED)} of its "
-            f"{counted(len(genes), 'gene')}, strongest first. A score above 0 means higher in that "
-            "class. All are in classifier_genes.tsv."
-        )
-        shown.append((by_symbol(genes.head(_GENES_LISTED)), caption))
-        pictures.append(
-            Picture(
-                "centroids",
-                "The model's strongest genes. A bar to the right means higher in that class.",
-                centroids_size(n_classes, min(_GENES_SHOWN, len(model.genes_))),
-                later("centroids", model, top=_GENES_SHOWN, names=dataset.genes.get("symbol")),
-            )
-        )
-    return Section(
+    is_svm = isinstance(model[-1], SVM)
+    used = np.flatnonzero(chosen_genes(model, dataset.X.columns))[model[-1].gene_order_]
+    genes = model[-1].genes_.add_prefix("weight_" if is_svm else "score_")
+    genes = content.annotated(genes.set_axis(dataset.genes.index[used]), dataset.genes.iloc[used])
+    has_signature = len(genes) > 0 and _beats_chance(result)
+    caption = (
+        f"The model's signature: {min(len(genes), _GENES_LISTED)} of its {len(genes):,}, strongest "
+        "first. A score above 0 means higher in that class. All are in classifier_genes.tsv."
+    )
+    how = _procedure(setting, result, is_svm)
+    facts = {name: getattr(result, name) for name in _FACTS.split()}
+    facts["permutations"] = len(result.null_errors)
+    curves = {} if is_svm else result.roc()
+    auc = {label: {"auc": c.auc, "low": c.low, "high": c.high} for label, c in curves.items()}
+    section = Section(
         answer=_answer(result),
-        paragraphs=[] if result.too_few_samples else paragraphs,
-        pictures=[] if result.too_few_samples else pictures,
-        tables={
-            "predictions": result.table.rename_axis("sample"),
-            "confusion": result.confusion,
-            "classifier_genes": genes,
-        },
-        shown=shown,
-        summary={
-            "error": result.error,
-            "balanced_error": result.balanced_error,
-            "baseline": result.baseline,
-            "auc": {
-                label: {"auc": curve.auc, "low": curve.low, "high": curve.high}
-                for label, curve in result.roc().items()
-            },
-            "p_value": result.p_value,
-            "permutations": len(result.null_errors),
-            "too_few_samples": result.too_few_samples,
-            "n_folds": result.n_folds,
-            "n_genes": len(model.genes_),
-        },
-        methods=(
-            "Nearest shrunken centroids (Tibshirani et al. 2002) were evaluated "
-            f"by {result.n_folds}-fold stratified cross-validation. Preparation and tuning were "
-            f"inside each fold{kept_together}. For the p-value, the least "
-            "cross-validated balanced error over all thresholds was compared with that of "
-            f"{len(result.null_errors):,} permutations of the labels. The AUC has a score "
-            "interval (Newcombe 2006)."
-        ),
+        paragraphs=[how, _outlook(setting, result, len(genes))],
+        pictures=_pictures(setting, result, model[-1], has_signature or bool(choices)),
+        tables={"predictions": result.table.rename_axis("sample"), "confusion": result.confusion},
+        shown=[(content.by_symbol(genes.head(_GENES_LISTED)), caption)] if has_signature else [],
+        summary=facts | {"auc": auc, "n_genes": len(genes)},
+        methods=f"{how} For the p-value, the least cross-validated balanced error over all "
+        f"thresholds was compared with that of {len(result.null_errors):,} permutations of the "
+        "labels. The AUC has a score interval (Newcombe 2006).",
         result=result,
     )
+    if not choices:
+        section.tables["classifier_genes"] = genes
+        return replace(section, paragraphs=[], pictures=[]) if result.too_few_samples else section
+
+    section.tables["genes"] = genes.assign(fold_frequency=_frequency(setting, result)[used])
+    if isinstance(model[-1], ShrunkenCentroidsCV):
+        section.tables["threshold_path"] = model[-1].path_
+    section.files[MODEL_FILE] = partial(save_model, model, recipe=prepared.recipe)
+    tuned = {n: getattr(model[-1], f"{n}_") for n in (SVM_SETTINGS if is_svm else ["threshold"])}
+    summary = {
+        "group": setting.options.group,
+        "blocks": setting.options.subject,
+        "classes": result.labels.value_counts(sort=False).sort_index(),
+        "n_unlabelled": result.n_unlabelled,
+        "evaluation": facts | {"auc": auc},
+        "model": {"file": MODEL_FILE, "n_genes": len(genes), **tuned},
+    }
+    return replace(section, summary=summary)
+
+
+def _learners(seed: int, **choices: Any) -> list[Any]:
+    select, genes, threshold = map(choices.get, ("select", "genes", "threshold"))
+    priors = "equal" if choices.get("equal_priors") else None
+    classifier: Any = ShrunkenCentroidsCV(priors=priors, random_state=seed)
+    if choices.get("method") == "svm":
+        classifier = SVM(choices["kernel"] or "linear", priors=priors, random_state=seed)
+    elif threshold is not None:
+        classifier = ShrunkenCentroids(threshold, priors=priors)
+    return (
+        [SelectGenes(select or "tnom", genes or 50), classifier]
+        if select or genes
+        else [classifier]
+    )
+
+
+def _frequency(setting: Setting, result: Evaluation) -> np.ndarray:
+    """The share of the folds that chose each prepared gene; by position, if names repeat."""
+    shares = result.gene_frequency
+    if shares.index.is_unique:
+        return shares.reindex(setting.dataset.genes.index, fill_value=0.0).to_numpy()
+    return setting.prepared.recipe.select(shares.to_numpy()[None])[0]
 
 
 def _beats_chance(result: Evaluation) -> bool:
@@ -162,14 +140,74 @@ def _beats_chance(result: Evaluation) -> bool:
 def _answer(result: Evaluation) -> str:
     if result.too_few_samples:
         return "Too few samples to tell: even a perfect classifier could be chance."
-    if not _beats_chance(result):
+    if not result.exact and 1 / (len(result.null_errors) + 1) > _LEVEL:
+        opening = "Too few permutations to tell"
+    elif not _beats_chance(result):
         opening = "No better than chance"
     elif result.error < result.baseline:
         opening = "Yes, better than chance"
     else:
         opening = "Better than chance, but no better than the baseline"
+    p = "" if result.p_value is None else f" (permutation p = {result.p_value:.2g})"
+    weighted = " Samples were weighted to give every batch the same mix of groups."
     return (
         f"{opening}: {result.error:.1%} of held-out samples were misclassified, against "
-        f"{result.baseline:.1%} for always calling the largest group (permutation p = "
-        f"{result.p_value:.2g})."
+        f"{result.baseline:.1%} for always calling the largest group{p}."
+    ) + weighted * ("weight" in result.table)
+
+
+def _procedure(setting: Setting, result: Evaluation, is_svm: bool) -> str:
+    subject, batch = setting.subject_column or setting.options.pair, setting.options.batch
+    name = (
+        "Support vector machines"
+        if is_svm
+        else "Nearest shrunken centroids (Tibshirani et al. 2002)"
     )
+    text = (
+        f"{name} were tested by {result.n_folds}-fold stratified cross-validation. The "
+        "preparation, the genes and the tuning were learned from each fold's training samples."
+    )
+    if subject:
+        text += f" The samples of one {subject} stayed in one fold."
+    if batch:
+        text += (
+            f" The effects of {batch!r} were fitted with the groups in each fold, except that "
+            "batches of under four samples were held out whole. Labels were permuted within "
+            "batches."
+        )
+    if ignored := [name for name in setting.adjusted_for if name not in (subject, batch)]:
+        text += f" The classifier is not adjusted for {listed(ignored)}."
+    return text
+
+
+def _outlook(setting: Setting, result: Evaluation, n_genes: int) -> str:
+    text = (
+        f"Fitted to all {len(result.labels):,} samples, the model uses "
+        f"{counted(n_genes, feature_noun(setting.dataset.genes))}"
+        f"{'' if n_genes else ', so it always calls the likeliest class'}. The error holds for "
+        "samples that are measured as these were; on another laboratory's arrays, expect more."
+    )
+    if setting.options.batch:
+        text += (
+            " Without the correction for their batch, which a new sample does not get, "
+            f"{result.uncorrected_error:.1%} of the held-out samples were misclassified."
+        )
+    return text
+
+
+def _pictures(setting: Setting, result: Evaluation, model: Any, with_genes: bool) -> list[Picture]:
+    def picture(name: str, size: tuple[float, float], shown: Any, **how: Any) -> Picture:
+        return Picture(name, _CAPTIONS[name], size, later(name, shown, **how))
+
+    pictures = [picture("confusion", confusion_size(len(result.confusion)), result)]
+    if isinstance(model, SVM):
+        return pictures
+    pictures.insert(0, picture("roc", HALF, result))
+    if isinstance(model, ShrunkenCentroidsCV):
+        pictures.append(picture("threshold_path", HALF, model))
+    pictures.append(picture("class_probabilities", (10.0, 3.8), result))
+    if with_genes:
+        size = centroids_size(len(result.confusion), min(_GENES_SHOWN, len(model.genes_)))
+        symbols = setting.dataset.genes.get("symbol")
+        pictures.append(picture("centroids", size, model, top=_GENES_SHOWN, names=symbols))
+    return pictures
