@@ -209,7 +209,7 @@ def checked_matrix(X: Expression) -> Matrix:
 
 def _check_variation(values: Floats) -> None:
     if (np.abs(values[0, :100] - values[-1, :100]) > 0).any():
-        return
+        return  # spares each of a permutation test's fits a pass over the matrix
     if not (np.fmax.reduce(values) > np.fmin.reduce(values)).any():
         raise InputError(
             f"All {values.shape[1]:,} genes are constant, or without values, in these samples, "

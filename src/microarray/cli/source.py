@@ -14,7 +14,6 @@ import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Bools
-from microarray.core.copies import counted_once, describe_copies
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.scale import SCALES
@@ -164,13 +163,6 @@ class Source:
     def read(self) -> Dataset:
         """The values as they are in the file, for the samples that --where picks."""
         return self._dataset
-
-    def distinct(self, group: str | None = None) -> Dataset:
-        """As `read`, with each copied array counted once. Names the copies."""
-        dataset, copies = counted_once(self.read(), group)
-        if copies:
-            click.echo(describe_copies(copies))
-        return dataset
 
     def setting(self, run: Run, columns: dict[str, str | None], **others: Any) -> "Setting":
         """The prepared study. `columns` are the design's options that name a sample column."""

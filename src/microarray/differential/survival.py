@@ -18,7 +18,6 @@ from microcore.cox import CoxFits, fit_cox
 
 # With fewer events, the likelihood ratio's far tail is too heavy for a list of many genes.
 FEW_EVENTS = 30
-_WORK_PER_SLICE = 200_000
 
 
 def cox(
@@ -91,35 +90,22 @@ def cox(
         return fit_cox(values[:, genes].T, survival.time, survival.event, columns.T)
 
     work = len(values) * (1 + columns.shape[1])
-    step = 16 * (1 + _WORK_PER_SLICE // (16 * work))
-    parts = map_slices(
-        fit_some,
-        values.shape[1],
-        work,
-        n_jobs,
-        rows_per_slice=step,
-        progress=progress,
-        description="Cox",
-    )
+    parts = map_slices(fit_some, len(values.T), work, n_jobs, progress=progress, description="Cox")
     fits = CoxFits(*np.hstack(parts))
     root, margin = np.sqrt(fits.likelihood_ratio), ndtri(0.975) * fits.standard_error
     is_few = fits.n_events < FEW_EVENTS
     agreed = np.where(is_few, np.minimum(root, np.abs(fits.score)), root)
-    table = GeneTests(
-        per_gene(
-            study.matrix,
-            {
-                "log_hazard_ratio": fits.coefficient,
-                "ci_low": fits.coefficient - margin,
-                "ci_high": fits.coefficient + margin,
-                "statistic": np.copysign(root, fits.coefficient),
-                "p_value": erfc(root / np.sqrt(2)),
-                "q_value": benjamini_hochberg(erfc(agreed / np.sqrt(2))),
-                "n_samples": fits.n_samples.astype(np.intp),
-                "n_events": fits.n_events.astype(np.intp),
-            },
-        )
-    )
+    statistics = {
+        "log_hazard_ratio": fits.coefficient,
+        "ci_low": fits.coefficient - margin,
+        "ci_high": fits.coefficient + margin,
+        "statistic": np.copysign(root, fits.coefficient),
+        "p_value": erfc(root / np.sqrt(2)),
+        "q_value": benjamini_hochberg(erfc(agreed / np.sqrt(2))),
+        "n_samples": fits.n_samples.astype(np.intp),
+        "n_events": fits.n_events.astype(np.intp),
+    }
+    table = GeneTests(per_gene(study.matrix, statistics))
     table.attrs.update(
         adjusted_for=[term.described for term in terms], n_unlabelled=study.n_unlabelled
     )

@@ -57,8 +57,6 @@ class Survival:
         """Each subject's group as a code, −1 if it has none, and the groups' labels."""
         column = per_sample(y, self.study.whole)[self.study.labelled]
         codes, labels = encode(column, "y")
-        if len(self.time) == len(codes):
-            return codes, labels
         return _shared(pd.Series(codes, column.index), self.subjects, "group"), labels
 
 
@@ -93,9 +91,8 @@ def as_survival(
             f"No sample is censored, and {listed(matrix.samples[blank])} have a time but no "
             "outcome. Mark them as censored, or remove their times to leave them out."
         )
-    if (given := study.block_codes(subject, "subject")) is None:
-        return Survival(study, np.arange(len(died)), numbers, died, name, coding)
-    subjects = pd.factorize(given)[0]
+    given = study.block_codes(subject, "subject")
+    subjects = np.arange(len(died)) if given is None else pd.factorize(given)[0]
     numbers = _shared(pd.Series(numbers, times.index), subjects, "survival time")
     died = _shared(pd.Series(died, times.index), subjects, "outcome")
     return Survival(study, subjects, numbers, died, name, coding)
@@ -259,11 +256,9 @@ def log_rank(
     scores = died - np.cumsum(d / n)[moments.searchsorted(times)]
     plan = plan_permutations(codes, permutations, rng)
     bar = ((observed - expected) ** 2 / sizes).sum() * (1 - 1e-9) - 1e-12
-    as_extreme = 0
+    as_extreme, levels = 0, np.arange(len(labels))
     for chunk in plan.chunks(_PERMUTATIONS_PER_CHUNK):
-        drawn = plan.draw(chunk)
-        sums = [np.einsum("bs,s->b", drawn == code, scores) for code in range(1, len(labels))]
-        sums.insert(0, scores.sum() - sum(sums))
+        sums = np.einsum("kbs,s->kb", plan.draw(chunk) == levels[:, None, None], scores)
         as_extreme += int(np.count_nonzero((1 / sizes) @ np.square(sums) >= bar))
     counts = {"n": sizes.astype(int), "observed": observed.astype(int), "expected": expected}
     return LogRank(

@@ -118,11 +118,8 @@ def _learners(seed: int, **choices: Any) -> list[Any]:
         classifier = SVM(choices["kernel"] or "linear", priors=priors, random_state=seed)
     elif threshold is not None:
         classifier = ShrunkenCentroids(threshold, priors=priors)
-    return (
-        [SelectGenes(select or "tnom", genes or 50), classifier]
-        if select or genes
-        else [classifier]
-    )
+    selection = [SelectGenes(select or "tnom", genes or 50)] if select or genes else []
+    return [*selection, classifier]
 
 
 def _frequency(setting: Setting, result: Evaluation) -> np.ndarray:

@@ -27,7 +27,7 @@ from microarray.report.content import (
     not_applicable,
 )
 from microarray.report.privacy import shareable
-from microarray.report.sections.survival import with_subtype_survival, with_survival
+from microarray.report.sections.survival import with_log_rank, with_survival
 from microarray.report.setting import Setting
 from microarray.stats.contingency import cramers_v
 
@@ -258,5 +258,5 @@ def _with_subtypes(
         f"silhouettes and eigenvalues, and their confidence from {RESAMPLES} resamples (Monti et "
         "al. 2003).",
     )
-    is_tested = is_new and setting.options.survival
-    return with_subtype_survival(section, setting, divided.labels) if is_tested else section
+    tested = divided.labels if is_new and setting.options.survival else None
+    return with_log_rank(section, setting, tested, "subtypes", "subtype_survival")

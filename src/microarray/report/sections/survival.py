@@ -1,6 +1,5 @@
 """Which genes go with survival? And do the groups, or the discovered partitions?"""
 
-from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +21,7 @@ _GENES_DRAWN = 3
 _PERMUTATIONS = 9_999
 _ADJUSTED_BY = {"FDR": "(Benjamini and Hochberg 1995)", "FWER": "(Holm 1979)"}
 _LOG_RANK = f"the log-rank test (Mantel 1966), against {_PERMUTATIONS:,} permutations"
+_TICKS = "A tick marks a censored time."
 _VOLCANO = (
     "Each dot is a gene. Further out is a stronger tie with survival, and higher is stronger "
     "evidence. Findings are in colour."
@@ -29,16 +29,15 @@ _VOLCANO = (
 
 
 def build(setting: Setting) -> Section:
-    dataset, times, run = setting.dataset, setting.options.times, setting.run
-    survival = as_survival(dataset, **times)
+    dataset, options, run = setting.dataset, setting.options, setting.run
+    survival = as_survival(dataset, **(times := options.times))
     n, n_events = len(survival.time), int(survival.event.sum())
-    covariates = setting.options.covariate_names
-    result = cox(
-        dataset, **times, covariates=covariates, batch=setting.options.batch, n_jobs=run["n_jobs"]
-    )
+    terms: dict[str, Any] = {"covariates": options.covariate_names, "batch": options.batch}
+    result = cox(dataset, **times, **terms, n_jobs=run["n_jobs"])
     adjusted = ", ".join(result.attrs["adjusted_for"])
-    level, is_fdr = setting.criterion.level, setting.criterion.error_rate == "FDR"
-    table, criterion, listed = result.selection(*(level, None) if is_fdr else (None, level), None)
+    level = setting.criterion.level
+    fdr, fwer = (level, None) if setting.criterion.error_rate == "FDR" else (None, level)
+    table, criterion, listed = result.selection(fdr, fwer, None)
     table = table.drop(columns="symbol", errors="ignore").assign(significant=listed)
     methods = (
         f"Each gene was fitted in a proportional-hazards model (Cox 1972) of {times['time']} "
@@ -67,12 +66,13 @@ def build(setting: Setting) -> Section:
         paragraphs.append(f"Left out: {counted(left_out, 'sample')} without a time or an outcome.")
     found = genes.findings
     first = found.head(10).filter(["symbol", "log_hazard_ratio", "ci_low", "ci_high", "q_value"])
-    fdr, fwer = (level, None) if is_fdr else (None, level)
-    volcano = later("volcano", result, fdr=fdr, fwer=fwer)
+    volcano = Picture(
+        "survival_volcano", _VOLCANO, HALF, later("volcano", result, fdr=fdr, fwer=fwer)
+    )
     section = Section(
         answer=f"{_answer(genes, criterion)} {survival.coding} That gives {n_events:,} events.",
         paragraphs=paragraphs,
-        pictures=[Picture("survival_volcano", _VOLCANO, HALF, volcano), *_pictures(setting, genes)],
+        pictures=[volcano, _first_genes(setting, genes)],
         # The page's searchable table is that of the groups, if there are any.
         shown=[] if setting.model is None or found.empty else [(first, "The first genes.")],
         tables={"survival_genes": genes.table},
@@ -90,7 +90,7 @@ def build(setting: Setting) -> Section:
         gene_table=genes,
         result=result,
     )
-    return _with_groups(section, setting)
+    return with_log_rank(section, setting, setting.labels, "groups", "groups")
 
 
 def _answer(genes: GeneTable, criterion: Criterion) -> str:
@@ -106,42 +106,41 @@ def _answer(genes: GeneTable, criterion: Criterion) -> str:
     )
 
 
-def _pictures(setting: Setting, genes: GeneTable) -> list[Picture]:
-    times, first = setting.options.times, genes.order[genes.listed[genes.order]][:_GENES_DRAWN]
-    if not len(first):
-        caption = "The Kaplan–Meier curve of all samples. A tick marks a censored time."
-        draw = later("kaplan_meier", setting.dataset, **times)
-        return [Picture("survival", caption, HALF, draw)]
+def _curves(setting: Setting, name: str, whose: str, labels: pd.Series | None = None) -> Picture:
+    draw = later("kaplan_meier", setting.dataset, labels, **setting.options.times)
+    return Picture(name, f"Kaplan–Meier curves of {whose}. {_TICKS}", HALF, draw)
 
+
+def _first_genes(setting: Setting, genes: GeneTable) -> Picture:
+    if not len(first := genes.order[genes.listed[genes.order]][:_GENES_DRAWN]):
+        return _curves(setting, "survival", "all samples")
     shown = setting.dataset.take_genes(first)  # by position, since names may repeat
-    draw = later("survival.kaplan_meier_row", shown, **times)
+    draw = later("survival.kaplan_meier_row", shown, **setting.options.times)
     caption = (
         "Kaplan–Meier curves of the first genes, with the samples split at each gene's median. "
         "These genes were chosen on the same data, so the curves lie further apart than they "
-        "would in new patients, and are no further evidence. A tick marks a censored time."
+        f"would in new patients, and are no further evidence. {_TICKS}"
     )
-    size = (WIDE[0], 3.4) if first[1:].size else HALF
-    return [Picture("survival_top_genes", caption, size, draw)]
+    return Picture("survival_top_genes", caption, (WIDE[0], 3.4) if first[1:].size else HALF, draw)
 
 
-def _with_groups(section: Section, setting: Setting) -> Section:
-    if setting.labels is None or (compared := _compared(setting, setting.labels)) is None:
+def with_log_rank(
+    section: Section, setting: Setting, labels: pd.Series | None, noun: str, key: str
+) -> Section:
+    """Add a test and curves of the groups or the subtypes. `key` is the summary's for the test."""
+    if labels is None or (compared := _compared(setting, labels)) is None:
         return section
     labels, test = compared
-    p = test.permutation_p_value
-    verb = "differ" if p <= 0.05 else "do not differ significantly"
-    caption = "Kaplan–Meier curves of the groups. A tick marks a censored time."
-    draw = later("kaplan_meier", setting.dataset, labels, **setting.options.times)
+    verb = "differ" if (p := test.permutation_p_value) <= 0.05 else "do not differ significantly"
+    answer = f"The {noun} {verb} in survival (log-rank p = {p:.2g}, {_sizes(test)})."
+    caption = "The events that were observed, and those expected if all fared alike."
     return replace(
         section,
-        answer=f"{section.answer} The groups {verb} in survival (log-rank p = {p:.2g}).",
-        pictures=[*section.pictures, Picture("survival_groups", caption, HALF, draw)],
-        shown=[
-            *section.shown,
-            (test.table, "Each group's events, and those expected if all fared alike."),
-        ],
-        summary=section.summary | {"groups": _facts(test)},
-        methods=f"{section.methods} The groups were compared by {_LOG_RANK}.",
+        answer=f"{section.answer} {answer}",
+        pictures=[*section.pictures, _curves(setting, f"survival_{noun}", f"the {noun}", labels)],
+        shown=[*section.shown, (test.table, caption)],
+        summary=section.summary | {key: _facts(test)},
+        methods=f"{section.methods} The {noun} were compared by {_LOG_RANK}.",
     )
 
 
@@ -151,22 +150,16 @@ def with_survival(section: Section, setting: Setting, partitions: pd.DataFrame) 
     tests = {name: both for name, both in compared.items() if both is not None}
     if not tests:
         return section
-    rows: dict[Hashable, Any] = {name: _facts(test) for name, (_, test) in tests.items()}
-    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("partition")
+    table = pd.DataFrame([_facts(test) for _, test in tests.values()], list(tests))
     table["fwer"] = adjust(table["permutation_p_value"].to_numpy(), "holm")
-    best = table["permutation_p_value"].idxmin()
-    fwer, pictures = float(table["fwer"].min()), []
+    table.index.name, pictures = "partition", []
     answer = "Survival does not differ significantly between the two sides of any partition."
-    if fwer <= 0.05:
-        splits = " and ".join(
-            f"partition {name} ({' against '.join(map(str, tests[name][1].table['n']))} patients)"
-            for name in table.index[table["fwer"] <= 0.05]
-        )
+    if len(differing := table.index[table["fwer"] <= 0.05]):
+        splits = " and ".join(f"partition {name} ({_sizes(tests[name][1])})" for name in differing)
         answer = f"By the log-rank test, survival differs between the two sides of {splits}."
-        caption = f"Kaplan–Meier curves of partition {best}'s classes, found without the times."
+        best = table["permutation_p_value"].idxmin()
         classes = tests[best][0].map("class {:.0f}".format, na_action="ignore")
-        draw = later("kaplan_meier", setting.dataset, classes, **setting.options.times)
-        pictures = [Picture("partition_survival", caption, HALF, draw)]
+        pictures = [_curves(setting, "partition_survival", f"partition {best}'s classes", classes)]
     caption = (
         "The log-rank test of each partition's classes. The search never saw the times. Judge by "
         "the last column, which allows for small classes and for the number of partitions."
@@ -183,21 +176,6 @@ def with_survival(section: Section, setting: Setting, partitions: pd.DataFrame) 
     )
 
 
-def with_subtype_survival(section: Section, setting: Setting, subtypes: pd.Series) -> Section:
-    """Add to the discovery section a log-rank test of the subtypes."""
-    if (compared := _compared(setting, subtypes)) is None:
-        return section
-    test = compared[1]
-    verb = "differ" if test.permutation_p_value <= 0.05 else "do not differ significantly"
-    return replace(
-        section,
-        answer=f"{section.answer} The subtypes {verb} in survival (log-rank p = "
-        f"{test.permutation_p_value:.2g}, {' + '.join(map(str, test.table['n']))} patients).",
-        summary=section.summary | {"subtype_survival": _facts(test)},
-        methods=f"{section.methods} The subtypes were compared by {_LOG_RANK}.",
-    )
-
-
 def _compared(setting: Setting, labels: pd.Series) -> tuple[pd.Series, LogRank] | None:
     """The test of the subjects that lie in one class, if they make two classes or more."""
     dataset, times = setting.dataset, setting.options.times
@@ -209,6 +187,10 @@ def _compared(setting: Setting, labels: pd.Series) -> tuple[pd.Series, LogRank] 
         return labels, log_rank(dataset, labels, **times, permutations=_PERMUTATIONS, rng=rng)
     except InputError:  # The times were checked, so these labels make no groups among them.
         return None
+
+
+def _sizes(test: LogRank) -> str:
+    return f"{' + '.join(map(str, test.table['n']))} patients"
 
 
 def _facts(test: LogRank) -> dict[str, float]:
