@@ -45,9 +45,11 @@ _STATED = {
     "ct": r"(?:\b|delta|δ|\bdd?)c[tq]s?\b|threshold cycle|cycle threshold|quantification cycle",
     "beta": r"\bbeta|methylat|proportion",
     "array": r"plier|\bmas ?5|\bgcos\b|dchip|rma\b|\bsignal|intensit|\bcel\b|beadstudio|lfq",
-    "reads": r"\breads?\b|htseq|featurecounts|\brsem\b|salmon|kallisto|raw counts?|deseq|edger",
+    "reads": r"\breads\b|r(?:ead|aw).count|htseq|featurecount|\brsem|salmon|kallisto|deseq|edger",
     "per million": r"(?<![a-z])(?:[tcr]pm|[fr]pkm)s?(?![a-z])|per million|normali.ed.count",
 }
+
+Form = Literal["linear", "log", "unknown"]
 
 
 class UnknownScaleError(InputError):
@@ -117,12 +119,13 @@ def judge_scale(
     return replace(found, kind=found.kind or _kind(values, found.name or "log2", said))
 
 
-def apparent_scale(values: Floats) -> Literal["linear", "log", "unknown"]:
+def apparent_scale(values: Floats) -> Form:
     """What the range alone shows, which a single sample or a few genes can show too."""
     present = _present(_excerpt(values))
     if present.size == 0:
         return "unknown"
     low, middle, high = np.quantile(present, [0.01, 0.5, 0.99], method="higher")
+    # Logarithms past the usual limit, as of mass spectrometry, are still narrow and under 100.
     if high > _GREATEST_LOG and (high > 100 or high > 3 * middle):
         return "linear" if np.mean(present < 0) < 0.4 else "unknown"  # else they were centred
     # Unlogged values have a long upper tail. Small whole numbers may be few reads.
@@ -146,30 +149,28 @@ def _judge(values: Floats, said: set[str], record: str) -> Scale:
     if present.size and least >= 0 and greatest <= 1:
         low, middle, high = np.histogram(present, [0, 0.3, 0.7, 1])[0] / present.size
         if "beta" in said or (present.size >= 100 and min(low, high) > max(0.05, middle)):
-            return taken_for("beta")
-        if low < 0.9:
-            return _ask(
-                f"All values lie between 0 and 1 ({span}), as proportions do", "beta linear"
-            )
+            return taken_for("beta")  # most sites are methylated or not, and few are between
+        if low < 0.9:  # quantities relative to a bright gene are nearly all small
+            return _ask(f"All values ({span}) could be proportions", "beta linear")
     form = apparent_scale(cells)
     if form == "unknown" and least >= 0 and (present % 1).any():
         is_logged = "log" in said or _base_of_whole_numbers(cells)
-        form = "log" if is_logged and greatest < _GREATEST_LOG else _by_tail(cells, greatest)
-    if form == "unknown":
-        doubt = f"It can't be told whether these values are logarithms ({span})"
-        return _ask(doubt, "linear counts log2 ln log10")
+        form = "log" if is_logged and greatest < _GREATEST_LOG else _by_tail(present, greatest)
     if form == "linear":
         is_counts = least >= 0 and not _sum_to_a_million(values, 0.01) and _are_counts(cells, said)
         return taken_for("counts") if is_counts else taken_for("linear", "look")
 
-    if values.shape[1] < _MOST_ASSAYS and "array" not in said:
-        are_cycles = np.median(present) > _CYCLES[0]
-        if "ct" in said and are_cycles and not re.search(r"\d ?[-−–] ?c[tq]", record):  # 40 − Ct
-            return taken_for("ct", "are, by their record,")
-        # ΔCt is published with either sign.
-        if "log" not in said and ("ct" in said or (are_cycles and cells.shape[1] >= _LEAST_GENES)):
-            doubt = f"These values ({span}) may be Ct or ΔCt, where lower is more expression"
-            return replace(_ask(f"{doubt}, or logarithms, where higher is", "ct log2"), kind="pcr")
+    are_cycles = present.size > 0 and _CYCLES[0] < np.median(present) < _CYCLES[1]
+    if are_cycles and "ct" in said and not re.search(r"\d ?[-−–] ?c[tq]", record):  # 40 − Ct
+        return taken_for("ct", "are, by their record,")
+    # ΔCt is published with either sign, and only a record tells Ct from a few proteins.
+    may_be_ct = "ct" in said or (are_cycles and not said & {"log", "array"})
+    if may_be_ct and _LEAST_GENES <= values.shape[1] < _MOST_ASSAYS:
+        doubt = f"These values ({span}) may be Ct or ΔCt, where lower is more expression"
+        return replace(_ask(doubt, "ct log2 linear"), kind="pcr")
+    if form == "unknown":
+        doubt = f"It can't be told whether these values are logarithms ({span})"
+        return _ask(doubt, "linear counts log2 ln log10")
     if least < 0 and ("z-score" in said or _are_standardised(values)):
         return taken_for("z-score", "are")
     seen = _base_of_whole_numbers(cells)
@@ -191,8 +192,6 @@ def _kind(values: Floats, name: str, said: set[str]) -> str:
     kinds = {"beta": "proportion", "ct": "pcr", "z-score": "z-score"}
     if name in COUNTS or name in kinds:
         return kinds.get(name, "sequencing")
-    if said & {"reads", "per million"} and "array" not in said:
-        return "sequencing"
     if not (present := _present(_excerpt(values))).size:
         return "intensity"
 
@@ -204,10 +203,10 @@ def _kind(values: Floats, name: str, said: set[str]) -> str:
         return "ratio"
     # Only reads run out: many genes are at 0, or at the pseudocount of a logarithm.
     runs_out = np.mean(present == present.min()) > max(0.002, 2 / present.size)
-    may_be_reads = 0 <= least <= 2 and "array" not in said and values.shape[1] >= 5 * _LEAST_GENES
-    if may_be_reads and (runs_out or _sum_to_a_million(unlogged(values[:3]), 0.2)):
-        return "sequencing"
-    return "intensity"
+    # Filtering and TMM move the totals of CPM by up to a fifth. A trend needs about 100 genes.
+    looks_so = 0 <= least <= 2 and (runs_out or _sum_to_a_million(unlogged(values[:3]), 0.2))
+    is_read = said & {"reads", "per million"} or (looks_so and values.shape[1] >= 100)
+    return "sequencing" if is_read and "array" not in said else "intensity"
 
 
 def _are_counts(cells: Floats, said: set[str]) -> bool:
@@ -216,7 +215,7 @@ def _are_counts(cells: Floats, said: set[str]) -> bool:
     above, n_least = present[present > present.min()], np.sum(expressed == present.min())
     # Ones lie beside the zeros of counts. Intensities that were cut off at 0 have hardly any.
     runs_out = present.min() == 0 and np.sum(expressed.round() == 1) >= 0.03 * n_least
-    has_floor = n_least > max(2, 0.02 * present.size) and not runs_out
+    has_floor = n_least > max(2, 0.02 * present.size) and not runs_out  # more ties than chance
     has_gaps = present.size < 0.99 * cells.size  # a gene without reads is 0, not missing
     if not above.size or has_floor or has_gaps or said & {"array", "reads"} == {"array"}:
         return False
@@ -245,18 +244,14 @@ def _are_standardised(values: Floats) -> bool:
     return False
 
 
-def _by_tail(cells: Floats, greatest: float) -> Literal["linear", "log", "unknown"]:
+def _by_tail(present: Floats, greatest: float) -> Form:
     """Of small positive values: unlogged ones have a long upper tail, which logarithms lose."""
-    low, middle, high = np.nanquantile(cells, [0.01, 0.5, 0.99])
-    tail = high / np.quantile(cells[cells > 0], 0.75)
+    low, middle, high = np.quantile(present, [0.01, 0.5, 0.99])
+    tail = high / np.quantile(present[present > 0], 0.75)  # under 4 in logs, but for sparse ones
     if tail > 10 or (tail > 4 and not 1 < greatest < _GREATEST_LOG):
         return "linear"
-    if low > 0 and 0.5 <= middle <= 2:
-        # Ratios lie about 1, reach about as many fold up as down, and are noisier where greater.
-        filled = np.nan_to_num(cells, nan=middle)
-        spreads = filled.std(axis=0)[np.argsort(filled.mean(axis=0))]
-        if high < 4 or np.median(spreads[-1 - len(spreads) // 10 :]) >= 1.5 * np.median(spreads):
-            return "linear" if high / middle > (middle / low) ** 0.6 else "unknown"
+    if low > 0 and 0.5 <= middle <= 2:  # ratios, unless logarithms could have this range
+        return "unknown" if high > 4 and greatest < _GREATEST_LOG else "linear"
     return "log" if 4 < high < _GREATEST_LOG and tail <= 4 else "unknown"
 
 
@@ -271,6 +266,7 @@ def _base_of_whole_numbers(logs: Floats) -> str | None:
         telling = slack < 0.15  # large numbers are lost in the rounding of their logarithms
         whole, by_chance = telling & (abs(plain - plain.round()) < slack), 2 * slack[telling].sum()
         share = (whole.sum() - by_chance) / max(telling.sum() - by_chance, _LEAST_GENES)
+        # A quarter, as of expected counts; and not just a few values that recur.
         if share > 0.25 and np.unique(plain[whole].round()).size >= 5:
             return base
     return None
@@ -291,6 +287,7 @@ def _logged_among_unlogged(values: Floats) -> Bools:
     least, low, upper, high = np.where(n_present >= _LEAST_GENES // 2, marks, np.nan)
     # A failed library has small numbers too, but whole ones, and a dim one keeps its long tail.
     small, top = (high < _GREATEST_LOG) & (cells % 1 > 0).any(axis=1), np.fmax.reduce(high)
+    # The logarithm of 30 is a sixth of it, and that of 10 a third.
     is_far = (top > np.maximum(_GREATEST_LOG, 6 * high)) & (high < 2 * np.maximum(upper, 2))
     if (small & (is_far | (top > np.maximum(10, 3 * high)) & (high < 2 * upper))).any():
         return small & (high < top / 2)
