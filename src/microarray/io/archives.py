@@ -19,6 +19,7 @@ from microarray.io.text import Content, named, opened, unpacked
 # What packing, a shortcut or an unfinished download adds to a file's name.
 _ADDED = r"(\.(gz|bz2|xz|z|zip|7z|zst|rar|lnk|part|partial|crdownload))*"
 _PIECE = 1 << 14  # zipfile unpacks all the LZMA that it reads, however large that turns out
+_DAMAGE = tarfile.TarError, zipfile.BadZipFile, ValueError, OverflowError, RuntimeError
 
 Entries = Iterator[tuple[str, int, IO[bytes] | None]]
 """Each file's path, stated size and content. A link has no content."""
@@ -35,15 +36,11 @@ class Kind(NamedTuple):
 class Member(NamedTuple):
     name: str  # without its folders
     data: bytes  # which may still be gzipped
-    place: str = ""
-
-    @property
-    def label(self) -> str:
-        return f"{self.name}, in {self.place}" if self.place else self.name
+    place: str = ""  # for messages
 
     @contextmanager
     def opened(self) -> Iterator[Content]:
-        with named(self.label), unpacked(io.BytesIO(self.data)) as content:
+        with named(self.name + self.place), unpacked(io.BytesIO(self.data)) as content:
             yield content
 
 
@@ -78,11 +75,15 @@ def members(paths: Iterable[Path], kind: Kind) -> Generator[Member, None, None]:
             with named(path.resolve().name):
                 yield from _of_kind(_files(path), kind, "")
             continue
-        with opened(path) as content:
+        with opened(path) as content, _damage_reported():
             if _is_tar(content.start()):
-                yield from _of_kind(_tar_members(content), kind, f"the tar archive {path.name}")
+                yield from _of_kind(
+                    _tar_members(content), kind, f", in the tar archive {path.name}"
+                )
             elif _is_zip(content):
-                yield from _of_kind(_zip_members(content), kind, f"the zip archive {path.name}")
+                yield from _of_kind(
+                    _zip_members(content), kind, f", in the zip archive {path.name}"
+                )
             else:
                 limits.check_limit(content.packed_size, limits.MOST_RAW_FILE_BYTES, "bytes")
                 yield Member(path.name, path.read_bytes())
@@ -121,48 +122,38 @@ def _files(folder: Path) -> Entries:
 
 def _tar_members(content: Content) -> Entries:
     content.stream.seek(0)
-    try:
-        with tarfile.open(fileobj=content.stream, mode="r:") as archive:
-            for member in archive:
-                limits.check_unpacked(member.offset_data + member.size, content.packed_size)
-                is_plain = member.isfile() and not member.issparse()
-                if not member.isdir():
-                    yield (
-                        member.name,
-                        member.size,
-                        archive.extractfile(member) if is_plain else None,
-                    )
-            # tarfile takes a cut between two members, or a damaged header, for the end.
-            content.stream.seek(archive.offset)
-            if content.stream.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-                raise tarfile.ReadError("it has no end mark")
-    except (tarfile.TarError, ValueError, OverflowError, MemoryError) as error:
-        raise _damaged(error) from error
+    with tarfile.open(fileobj=content.stream, mode="r:") as archive:
+        for member in (member for member in archive if not member.isdir()):
+            limits.check_unpacked(member.offset_data + member.size, content.packed_size)
+            is_plain = member.isfile() and not member.issparse()
+            yield member.name, member.size, archive.extractfile(member) if is_plain else None
+        # tarfile takes a cut between two members, or a damaged header, for the end.
+        content.stream.seek(archive.offset)
+        if content.stream.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise tarfile.ReadError("it has no end mark")
 
 
 def _zip_members(content: Content) -> Entries:
+    with zipfile.ZipFile(content.stream) as archive:
+        members = [member for member in archive.infolist() if member.filename[-1:] != "/"]
+        limits.check_unpacked(sum(member.file_size for member in members), content.packed_size)
+        for member in members:
+            size, is_bzip2 = member.file_size, member.compress_type == zipfile.ZIP_BZIP2
+            if is_bzip2:  # zipfile would unpack it without bound, so take it as it is stored
+                member.compress_type, member.file_size = zipfile.ZIP_STORED, member.compress_size
+                del member.CRC
+            with archive.open(member) as file:
+                yield member.filename, size, bz2.BZ2File(file) if is_bzip2 else file
+
+
+@contextmanager
+def _damage_reported() -> Iterator[None]:
     try:
-        with zipfile.ZipFile(content.stream) as archive:
-            members = [member for member in archive.infolist() if member.filename[-1:] != "/"]
-            limits.check_unpacked(sum(m.file_size for m in members), content.packed_size)
-            for member in members:
-                size, is_bzip2 = member.file_size, member.compress_type == zipfile.ZIP_BZIP2
-                if is_bzip2:  # zipfile would unpack it without bound, so take it as it is stored
-                    member.compress_type, member.file_size = (
-                        zipfile.ZIP_STORED,
-                        member.compress_size,
-                    )
-                    del member.CRC
-                with archive.open(member) as file:
-                    yield member.filename, size, bz2.BZ2File(file) if is_bzip2 else file
-    except (zipfile.BadZipFile, RuntimeError, ValueError, OSError) as error:
-        raise _damaged(error) from error
-
-
-def _damaged(error: Exception) -> InputError:
-    if isinstance(error, InputError):
-        return error
-    return InputError(f"The archive is cut off or damaged ({error}). Fetch it again.")
+        yield
+    except InputError:
+        raise
+    except (*_DAMAGE, OSError, MemoryError) as error:
+        raise InputError(f"The archive is cut off or damaged ({error}). Fetch it again.") from error
 
 
 def _of_kind(entries: Entries, kind: Kind, place: str) -> Iterator[Member]:
@@ -172,7 +163,7 @@ def _of_kind(entries: Entries, kind: Kind, place: str) -> Iterator[Member]:
         is_named = re.search(rf"\.{kind.ending}{_ADDED}$", name, re.IGNORECASE)
         if name.startswith(".") or not (file or is_named):  # macOS adds hidden files to archives
             continue
-        try:
+        with named(name), _damage_reported():
             if file is None:
                 raise InputError("It is a link that can't be followed. Put the file in its place.")
             pieces = islice(iter(partial(file.read, _PIECE), b""), size // _PIECE + 1)
@@ -182,8 +173,6 @@ def _of_kind(entries: Entries, kind: Kind, place: str) -> Iterator[Member]:
             limits.check_limit(size, limits.MOST_RAW_FILE_BYTES, "bytes")
             if len(data := b"".join([start, *pieces])) != size:
                 raise zipfile.BadZipFile("a file's size is not as stated")
-        except (tarfile.TarError, zipfile.BadZipFile, InputError) as error:
-            raise InputError(f"{name}: {_damaged(error)}") from error
         has_none = False
         yield Member(name, data, place)
     if has_none and kind.if_none:

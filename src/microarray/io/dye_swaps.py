@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Bools, Floats
-from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, listed, note
+from microarray.io.options import Found
 
 Materials = list[tuple[str, str]]
 """What was in each array's two channels."""
@@ -44,7 +44,7 @@ def statement(option: str | None) -> str:
     return {"turn": _TURN, "keep": _KEEP}.get(option or "", "")
 
 
-def reference_first(materials: Materials, processing: str) -> Bools:
+def _reference_first(materials: Materials, processing: str) -> Bools:
     """Whether each array's reference is the first of its two materials."""
     pairs = [(first.casefold(), second.casefold()) for first, second in materials]
     counts = pd.Series([name for pair in pairs for name in set(pair)]).value_counts().to_dict()
@@ -62,15 +62,15 @@ def reference_first(materials: Materials, processing: str) -> Bools:
     return np.asarray(named[:, 0] & is_clear)
 
 
-def upside_down(
-    values: Floats,
-    names: list[str],
-    materials: Materials,
-    first_dyes: list[str],
-    processing: str,
-) -> Bools | None:
-    """Which columns of `values` are reference over test. None if the arrays have no swaps."""
-    swapped = reference_first(materials, processing)
+def turned(
+    found: Found, materials: Materials, first_dyes: list[str]
+) -> tuple[Floats, Bools] | None:
+    """The values as test over reference, and which arrays have their reference first.
+
+    None if the arrays have no swaps.
+    """
+    values, processing = found.values, found.processing
+    swapped = _reference_first(materials, processing)
     red_first = np.array([bool(_RED.search(dye)) for dye in first_dyes])
     # For each way of taking the ratio, the arrays that have their reference on top.
     are_known = all(_RED.search(dye) or _GREEN.search(dye) for dye in first_dyes)
@@ -85,7 +85,7 @@ def upside_down(
     logs = _log_ratios(values[:: len(values) // _MOST_GENES_ASKED + 1])
     if not splits or logs is None:
         return None
-    suspects = splits[0]
+    suspects, names = splits[0], listed(np.array(found.samples)[splits[0]])
     are_in_order = swapped.all() or not swapped.any()
     witnesses = set()
     if _TURN in processing or _KEEP in processing:
@@ -100,14 +100,24 @@ def upside_down(
             witnesses.add(False)
     if len(witnesses) != 1:
         raise InputError(
-            f"The arrays {listed(np.array(names)[suspects])} are dye swaps, and the record and the "
+            f"The arrays {names} are dye swaps, and the record and the "
             "values don't settle whether their ratios have been turned to match the others. "
             "Pass --dye-swaps turn or --dye-swaps keep (in Python, dye_swaps=)."
         )
-    must_turn = witnesses.pop()
-    if not must_turn and not are_in_order and len({frozenset(pair) for pair in materials}) == 1:
+    if witnesses.pop():
+        note(
+            f"The arrays {names} are dye swaps. Their ratios were turned, so that every array is "
+            "test over reference."
+        )
+        return np.where(suspects, to_power(values, -1), values), swapped
+    if not are_in_order and len({frozenset(pair) for pair in materials}) == 1:
         _check_direction(*materials[0], processing)
-    return suspects & must_turn
+    return values, swapped
+
+
+def to_power(ratios: Floats, power: Floats | int) -> Floats:
+    """Of ratios, or of their logarithms."""
+    return ratios * power if _are_logs(ratios) else np.where(ratios > 0, ratios, np.nan) ** power
 
 
 def _check_direction(first: str, second: str, processing: str) -> None:
@@ -129,78 +139,6 @@ def _is_below(material: str, processing: str) -> bool:
     """Whether the ratios are said to be divided by it. The user's statement comes last."""
     said = processing.rpartition(f"{_KEEP} They are")[2]
     return re.search(rf"(/ ?| over ){re.escape(material)}(?![\w-])", said, re.I) is not None
-
-
-def turned(values: Floats, names: list[str], which: Bools) -> Floats:
-    """A copy of genes × arrays, with the ratios of `which` the other way up."""
-    if not which.any():
-        return values
-    note(
-        f"The arrays {listed(np.array(names)[which])} are dye swaps. Their ratios were turned, so "
-        "that every array is test over reference."
-    )
-    if _are_logs(values):
-        return np.where(which, -values, values)
-    return np.where(which, 1 / np.where(values > 0, values, np.nan), values)
-
-
-def for_comparison(dataset: Dataset, group: str | None) -> Dataset:
-    """`dataset` such that the groups' difference is that of the materials, despite dye swaps."""
-    table = dataset.samples
-    if group is None or list(table).count(group) != 1 or table[group].isna().any():
-        return dataset
-    labels = [str(label) for label in table[group]]
-    if "dye_swap" in table:  # from GEO, and turned as it was read
-        for column in group, "source_name":
-            pairs = table.filter([column, f"{column}_ch2"]).astype(str).drop_duplicates()
-            if pairs.shape != (1, 2) or pairs.iloc[0].nunique() == 1:
-                continue
-            test, reference = pairs.iloc[0]
-            if column == group:
-                return _direct(
-                    dataset, group, test, reference, table["dye_swap"].to_numpy() == "yes"
-                )
-            if set(labels) == {test, reference}:
-                return _direct(dataset, group, test, reference, np.array(labels) == reference)
-    elif {"Label", "label"} & set(table) and all(label.count(" / ") == 1 for label in labels):
-        return _from_sdrf(dataset, group, labels)
-    return dataset
-
-
-def _from_sdrf(dataset: Dataset, group: str, labels: list[str]) -> Dataset:
-    """`labels` are Cy3's / Cy5's."""
-    materials = [(red, green) for green, red in (label.split(" / ") for label in labels)]
-    values, names = dataset.X.to_numpy().T, [*map(str, dataset.X.index)]
-    which = upside_down(values, names, materials, ["Cy5"] * len(names), dataset.processing)
-    if which is None:
-        return dataset
-    swapped = reference_first(materials, dataset.processing)
-    materials = [
-        (b, a) if swap else (a, b) for (a, b), swap in zip(materials, swapped, strict=True)
-    ]
-    labels = [f"{reference} / {test}" for test, reference in materials]
-    dataset = _with(dataset, turned(values, names, which), group, labels)
-    return _direct(dataset, group, *materials[0], swapped) if len(set(labels)) == 1 else dataset
-
-
-def _direct(dataset: Dataset, group: str, test: str, reference: str, swapped: Bools) -> Dataset:
-    """Every array is `test` over `reference`. Let it stand for the one in its first dye.
-
-    Against the mean of both, that one has half the log ratio. The groups then differ by the mean of
-    the ratios, and the dyes' bias, which they share, drops out.
-    """
-    note(
-        f"Each array compares {test!r} with {reference!r}. It stands for one of them, by its "
-        "dyes, with half its log ratio, so that the fold change is the mean of the ratios."
-    )
-    values, half = dataset.X.to_numpy().T, np.where(swapped, -0.5, 0.5)
-    values = values * half if _are_logs(values) else np.where(values > 0, values, np.nan) ** half
-    return _with(dataset, values, group, np.where(swapped, reference, test).tolist())
-
-
-def _with(dataset: Dataset, values: Floats, group: str, labels: list[str]) -> Dataset:
-    X = pd.DataFrame(values.T, dataset.X.index, dataset.X.columns, copy=False)
-    return dataset.with_values(X, samples=dataset.samples.assign(**{group: labels}))
 
 
 def _are_logs(values: Floats) -> bool:

@@ -40,7 +40,7 @@ class Platform:
         columns = ("symbol", [s for s, _ in known]), ("description", [d for _, d in known])
         return [(title, cells) for title, cells in columns if any(cells)]
 
-    def check_fits(self, found: Found) -> None:
+    def checked_columns(self, found: Found) -> Columns:
         matched = np.count_nonzero(positions(found.genes, list(self.probes)) >= 0)
         if not matched:
             raise InputError(
@@ -57,11 +57,9 @@ class Platform:
             note(clash)
         if matched < 0.9 * len(found.genes):
             note(f"The annotation has only {matched:,} of the {len(found.genes):,} probes.")
-        if "symbol" not in dict(self.columns_for(found.genes)):
-            note(
-                f"0 of {len(found.genes):,} probes got a gene symbol: the annotation has none for "
-                "them."
-            )
+        if "symbol" not in dict(columns := self.columns_for(found.genes)):
+            note(f"0 of {len(found.genes):,} probes got a gene symbol: the annotation has none.")
+        return columns
 
 
 def positions(probes: list[str], known: list[str]) -> Ints:

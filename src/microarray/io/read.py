@@ -291,8 +291,9 @@ def _with_platform(found: Found, path: PathLike) -> Found:
         text = excel.text_of(content)
         is_soft = soft.recognises(first_lines(text))
         platform = soft.read_platform(text, found.platform_id) if is_soft else read_table(text)
-        platform.check_fits(found)
-    return replace(found, gene_columns=_over(platform.columns_for(found.genes), found.gene_columns))
+        return replace(
+            found, gene_columns=_over(platform.checked_columns(found), found.gene_columns)
+        )
 
 
 def _with_labels(found: Found, sheet: Sheet, is_own: bool) -> Found:

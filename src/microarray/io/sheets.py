@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -80,20 +80,18 @@ class Sheet:
             )
         grids = [*self.grids, *(grid.turned() for grid in self.grids)]
         for fold in str, str.casefold:
-            wanted = set(map(fold, found.samples))
-            for grid in grids if len(wanted) == len(names) else ():
-                columns = enumerate(grid.columns())
-                if keys := [i for i, cells in columns if wanted <= set(map(fold, cells))]:
-                    places = {key: _places(grid, key, found.samples, fold) for key in keys}
+            wanted = list(map(fold, found.samples))
+            for grid in grids if len(set(wanted)) == len(wanted) else ():
+                columns = enumerate(list(map(fold, cells)) for cells in grid.columns())
+                if places := {i: _places(c, wanted) for i, c in columns if set(c) >= set(wanted)}:
                     return _matched(grid, places, found)
         raise _mismatch(self.grids, found)
 
 
 def read_sheet(source: PathLike | pd.DataFrame, separator: str | None = None) -> Sheet:
     if isinstance(source, pd.DataFrame):
-        flat = source.reset_index(
-            drop=isinstance(source.index, pd.RangeIndex), allow_duplicates=True
-        )
+        is_numbered = isinstance(source.index, pd.RangeIndex)
+        flat = source.reset_index(drop=is_numbered, allow_duplicates=True)
         cells = flat.astype(object).where(flat.notna(), "").to_numpy().tolist()
         rows = [[str(cell).strip() for cell in row] for row in (flat.columns, *cells)]
         return Sheet("The sample sheet", [Grid.of(rows)])
@@ -112,14 +110,15 @@ def read_sheet(source: PathLike | pd.DataFrame, separator: str | None = None) ->
             limits.check_limit(text.size, limits.MOST_SHEET_CELLS, "bytes")
             return Sheet(name, [], read_cls([line for line in text.lines() if line.strip()]))
         if series_matrix.recognises(start):
-            header, samples, _ = series_matrix.describe(Rows(text))
-            names = header[1:]
+            samples = series_matrix.describe(Rows(text))[1]
         elif soft.recognises(start):
             samples = soft.describe(text)
-            names = [sample.name for sample in samples]
         else:
             return Sheet(name, [_grid(text, separator)])
-        columns = [("sample", names), *records.sample_columns(samples)]
+        columns = [
+            ("sample", [sample.name for sample in samples]),
+            *records.sample_columns(samples),
+        ]
         return Sheet(name, [Grid.of([[title, *cells] for title, cells in columns]).turned()])
 
 
@@ -134,14 +133,12 @@ def _grid(text: Text, separator: str | None) -> Grid:
     return Grid.of(rows, lines)
 
 
-def _places(
-    grid: Grid, key: int, samples: list[str], fold: Callable[[str], str]
-) -> list[list[int]]:
-    """For each sample, the rows that have its name in the column `key`."""
+def _places(names: Iterable[str], samples: Iterable[str]) -> list[list[int]]:
+    """For each sample, the rows that have its name."""
     rows = defaultdict(list)
-    for index, cells in enumerate(grid.rows):
-        rows[fold(cells[key])].append(index)
-    return [rows[fold(name)] for name in samples]
+    for index, name in enumerate(names):
+        rows[name].append(index)
+    return [rows[name] for name in samples]
 
 
 def _matched(grid: Grid, places: dict[int, list[list[int]]], found: Found) -> Columns:
@@ -153,15 +150,7 @@ def _matched(grid: Grid, places: dict[int, list[list[int]]], found: Found) -> Co
         if not is_sdrf and any(grid.rows[row] != grid.rows[rows[0]] for row in rows):
             lines = " and ".join(str(grid.lines[row]) for row in rows[:4])
             raise InputError(f"Sample {name!r} is on lines {lines}, which disagree. Keep one.")
-    _check_widths(grid, header, used)
-    samples = [[grid.rows[row] for row in rows] for rows in places[key]]
-    if is_sdrf:
-        return magetab.sdrf_columns(header, key, samples)
-    return [(t, [rows[0][i] for rows in samples]) for i, t in enumerate(header) if i != key]
-
-
-def _check_widths(grid: Grid, header: list[str], used: list[int]) -> None:
-    """A row that reaches past the header may have been cut at a separator inside a cell."""
+    # A row that reaches past the header may have been cut at a separator inside a cell.
     width = max((i + 1 for i, title in enumerate(header) if title), default=1)
     if long := [row for row in used if grid.widths[row] > width]:
         raise InputError(
@@ -169,6 +158,10 @@ def _check_widths(grid: Grid, header: list[str], used: list[int]) -> None:
             f"({listed(filter(None, grid.rows[long[0]]), 12)}). Give every column a title, and "
             "put quotes around text that holds the separator."
         )
+    samples = [[grid.rows[row] for row in rows] for rows in places[key]]
+    if is_sdrf:
+        return magetab.sdrf_columns(header, key, samples)
+    return [(t, [rows[0][i] for rows in samples]) for i, t in enumerate(header) if i != key]
 
 
 def _header(grid: Grid, used: list[int], key: int) -> list[str]:

@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import IO, Any
 
 import chardet
-import numpy as np
 from isal import igzip
 from isal.igzip_lib import IsalError
 
@@ -64,14 +63,14 @@ class Text:
     size: int
     most_lines: int
     sheet_column: int | None = None  # of a worksheet: the column that its cells start in
-    on_read: Callable[[int], object] | None = None  # is told how many bytes a pass has gone through
+    on_read: Callable[[int], object] = lambda _: None  # is told how far a pass has come
 
     @classmethod
     def of(cls, content: Content) -> "Text":
         size, n_lines, unbroken = 0, 1, 0
         sample = b""  # the start, and the first chunk beyond ASCII
         for chunk in content.chunks():
-            ends = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
+            ends = chunk.count(b"\n")
             if b"\r" in chunk:
                 ends += chunk.count(b"\r") - chunk.count(b"\r\n") - chunk.count(b"\r\0\n")
             size, n_lines = size + len(chunk), n_lines + ends
@@ -102,8 +101,7 @@ class Text:
             text = decoded.readline().removeprefix("\ufeff")
             while text:
                 yield text.removesuffix("\n").split("\n")
-                if self.on_read:
-                    self.on_read(self.stream.tell())
+                self.on_read(self.stream.tell())
                 text = decoded.read(_PIECE) + decoded.readline()
 
         return chain.from_iterable(pieces())
@@ -120,7 +118,7 @@ def followed(text: Text, progress: Progress) -> Iterator[Text]:
             report(furthest := min(place, text.size))
 
     with progress_reporter(progress, text.size, "Rows") as report:
-        yield replace(text, on_read=on_read) if progress else text
+        yield replace(text, on_read=on_read)
         on_read(text.size)
 
 

@@ -27,9 +27,9 @@ from microarray.differential.findings import Criterion
 from microarray.differential.overabundance import Overabundance, overabundance
 from microarray.differential.survival import cox
 from microarray.differential.voom import voom
-from microarray.io.dye_swaps import for_comparison
 from microarray.preprocessing.batch import remove_batch
 from microarray.preprocessing.pipeline import Preparation, Prepared, prepare
+from microarray.preprocessing.two_colours import with_dye_swaps_turned
 from microarray.report.confounding import confounders, halves, unnamed_subjects
 from microarray.report.content import Caution, Run
 from microarray.report.gene_set_choice import GeneSetChoice
@@ -68,7 +68,7 @@ class Setting:
         """Every command's way in: dye swaps are turned, copies left out and the values prepared."""
         group = options.group if isinstance(options.group, str) else None
         with waiting(run["progress"], "Preparing"):
-            raw = for_comparison(dataset, group)
+            raw = with_dye_swaps_turned(dataset, group)
             raw, copies = (raw, {}) if keep_copies else counted_once(raw, group)
             prepared = prepare(raw, preparation, y=_rough_groups(raw, options))
             setting = cls(prepared, copies, options, run, **others)

@@ -4,6 +4,7 @@ import io
 import re
 import struct
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -50,12 +51,8 @@ def read(content: Content) -> Scan:
     if not recognises(start := content.start()):
         raise InputError("It is no CEL file.")
     parse = {_BINARY[:2]: _binary, _CONSOLE: _console}.get(start[:2])
-    try:
+    with damage_reported("scan"):
         scan = parse(whole(content)) if parse else _text(_chunks(content))
-    except InputError:
-        raise
-    except ValueError as error:
-        raise InputError(f"The scan is cut off or damaged: {error}. Fetch it again.") from error
     if not 0 <= scan.intensities.min() <= scan.intensities.max() < 1e30:
         raise InputError("The scan is damaged: an intensity is missing, negative or no number.")
     return scan
@@ -93,6 +90,17 @@ def stated_count(header: str, key: str) -> int:
     return int(match[1])
 
 
+@contextmanager
+def damage_reported(noun: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, OverflowError) as error:
+        problem = str(error).rstrip(".")
+        raise InputError(f"The {noun} is cut off or damaged: {problem}. Fetch it again.") from error
+
+
 def whole(content: Content) -> bytes:
     buffer = io.BytesIO()
     buffer.writelines(_chunks(content))
@@ -100,10 +108,8 @@ def whole(content: Content) -> bytes:
 
 
 def _chunks(content: Content) -> Iterator[bytes]:
-    size = 0
     for chunk in content.chunks():
-        size += len(chunk)
-        limits.check_limit(size, limits.MOST_RAW_FILE_BYTES, "bytes or more")
+        limits.check_limit(content.stream.tell(), limits.MOST_RAW_FILE_BYTES, "bytes or more")
         yield chunk
 
 
@@ -118,14 +124,12 @@ def _text(chunks: Iterator[bytes]) -> Scan:
         parts.append((places, means))
         if rest := chunk[end:]:
             break
-    n_cells, n_found = size[0] * size[1], sum(len(places) for places, _ in parts)
-    if n_found != n_cells:
-        raise ValueError(f"it should have {n_cells:,} cells, but {n_found:,} can be read")
+    places, means = map(np.concatenate, zip(*parts, strict=True))
+    if len(places) != (n_cells := size[0] * size[1]):
+        raise ValueError(f"it should have {n_cells:,} cells, but {len(places):,} can be read")
     intensities = np.full(n_cells, np.nan, np.float32)  # NaN stays if a cell comes twice
-    for places, means in parts:
-        intensities[places] = means
-    _, *sections = b"".join([rest, *chunks]).split(b"[", 8)
-    for section in sections:  # masks, outliers and modified cells, which RMA does not use
+    intensities[places] = means
+    for section in b"".join([rest, *chunks]).split(b"[", 8)[1:]:  # masks and outliers, unused
         count = stated_count(section[:99].decode("latin-1"), "NumberCells")
         if count and len(section.strip().splitlines()) < 3 + count:
             raise ValueError("it ends in its list of masked or outlying cells")
@@ -200,9 +204,8 @@ def _counted(cursor: Cursor) -> range:
 
 def _parameters(cursor: Cursor) -> list[tuple[str, bytes]]:
     """Each has a name, a value and a type."""
-    return [
-        (_wide(cursor.string(2)), cursor.string(), cursor.string(2))[:2] for _ in _counted(cursor)
-    ]
+    read = cursor.string
+    return [(_wide(read(2)), read(), read(2))[:2] for _ in _counted(cursor)]
 
 
 def _wide(text: bytes) -> str:
@@ -218,8 +221,8 @@ def _size(cols: int, rows: int, n_cells: int) -> tuple[int, int]:
 def _chip_and_date(header: str) -> tuple[str, str]:
     """From the scanner's line, which has ``08/16/01 17:28:31`` and ``Test3.1sq``."""
     chip = re.search(r"([^\s\x14=]{1,99})\.1sq", header)
-    when = re.search(r"([ \d]?\d)/([ \d]\d)/([ \d]\d) +\d\d?:\d\d", header)
-    if when is None:
-        return chip[1] if chip else "", ""
-    month, day, year = map(int, when.groups())
-    return chip[1] if chip else "", f"{year + (1900 if year >= 90 else 2000)}-{month:02}-{day:02}"
+    date = ""
+    if when := re.search(r"([ \d]?\d)/([ \d]\d)/([ \d]\d) +\d\d?:\d\d", header):
+        month, day, year = map(int, when.groups())
+        date = f"{year + (1900 if year >= 90 else 2000)}-{month:02}-{day:02}"
+    return chip[1] if chip else "", date

@@ -1,21 +1,24 @@
 """Which cells of a chip make each probe set: a CDF, as text or binary, or a table of probes."""
 
-import io
 import re
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
 from microarray.core.arrays import Ints
 from microarray.core.errors import InputError, listed, note
 from microarray.io import archives
-from microarray.io.affymetrix.cel import Cursor, Scan, stated_count, whole
-from microarray.io.text import PathLike
+from microarray.io.affymetrix.cel import Cursor, Scan, damage_reported, stated_count, whole
+from microarray.io.options import Options
+from microarray.io.table.body import TableColumns, read_body
+from microarray.io.table.rows import Rows
+from microarray.io.text import Content, PathLike, Text
 from microcore.affymetrix import layout_probes
 
 _BINARY = struct.pack("<i", 67)
@@ -25,6 +28,8 @@ _TABLE_COLUMNS = ("probeset(name|id)|transcriptclusterid", "(probe)?x", "(probe)
 _PROBES_TO_A_ROW, _BORDER = 10, 3
 # The types of units for genotyping, resequencing and copy number, as each format numbers them.
 _TEXT_DNA_UNITS, _BINARY_DNA_UNITS = (1, 2, 5, 6, 8, 9, 11, 12), (2, 3, 5, 6, 8, 9)
+# The chip's name and size, its blocks' names, and each probe's x, y and block.
+_Probes = tuple[str, tuple[int, int] | None, list[str], NDArray[Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +91,8 @@ def advice(chip: str) -> str:
 
 
 def recognises(start: bytes) -> bool:
-    return is_cdf(start) or _table_columns(start) is not None
+    lines = start.decode("latin-1").splitlines()
+    return is_cdf(start) or any(_table_columns(re.split("[\t,;]", line)) for line in lines)
 
 
 LAYOUTS = archives.Kind("cdf", recognises, "It holds no CDF, and no table of probes.")
@@ -104,30 +110,25 @@ def read(path: PathLike) -> ChipLayout:
         names = listed(member.name for member in found)
         raise InputError(f"{Path(path).name} holds the layouts {names}. Unpack it, and give one.")
     with found[0].opened() as content:
-        start, file = content.start(), found[0].name
-        try:
-            if is_cdf(start):
-                return (_binary if start.startswith(_BINARY) else _text)(whole(content), file)
-            if (columns := _table_columns(start)) is not None:
-                return _table(whole(content), file, *columns)
-        except InputError:
-            raise
-        except (ValueError, OverflowError) as error:
-            problem = str(error).rstrip(".")
-            raise InputError(f"The layout is cut off or damaged: {problem}.") from error
-        raise InputError("It is no CDF, nor a table with probe sets and their probes' x and y.")
+        if not recognises(start := content.start()):
+            raise InputError("It is no CDF, nor a table with probe sets and their probes' x and y.")
+        with damage_reported("layout"):
+            parse = _binary if start.startswith(_BINARY) else _text
+            return _by_set(
+                found[0].name, *parse(whole(content)) if is_cdf(start) else _table(content)
+            )
 
 
-def _text(data: bytes, file: str) -> ChipLayout:
+def _text(data: bytes) -> _Probes:
     header = re.split(r"\[(?:QC|Unit)", data[:4096].decode("latin-1"))[0]
     cols, rows, n_units = (stated_count(header, key) for key in ("Cols", "Rows", "NumberOfUnits"))
     chip = re.search(r"^Name=(\S*)", header, re.MULTILINE)
     _check_is_for_expression(map(int, re.findall(rb"UnitType=(\d\d?)", data)), _TEXT_DNA_UNITS)
     cells, names = layout_probes(data, n_units)
-    return _by_set(file, chip[1] if chip else "", (cols, rows), names, *cells.T)
+    return chip[1] if chip else "", (cols, rows), names, cells
 
 
-def _binary(data: bytes, file: str) -> ChipLayout:
+def _binary(data: bytes) -> _Probes:
     cursor = Cursor(data, "<", len(_BINARY))
     (version,), chips = cursor.numbers("i"), []
     if version not in (1, 2, 3, 4):
@@ -144,7 +145,7 @@ def _binary(data: bytes, file: str) -> ChipLayout:
     _check_is_for_expression(types, _BINARY_DNA_UNITS)
     if len(names) == n_units:  # as on expression chips, where the units' names are the sets'
         names = [name.partition(b"\0")[0].decode("latin-1") for name in units.tolist()]
-    return _by_set(file, "/".join(chips), (cols, rows), names, *cells.T)
+    return "/".join(chips), (cols, rows), names, cells
 
 
 def _check_is_for_expression(unit_types: Iterable[int], dna_types: tuple[int, ...]) -> None:
@@ -156,60 +157,38 @@ def _check_is_for_expression(unit_types: Iterable[int], dna_types: tuple[int, ..
         )
 
 
-def _table_columns(start: bytes) -> tuple[int, str, list[int]] | None:
-    """Where the header starts, its separator, and the columns of the probe set, x and y."""
-    for line in re.finditer(r"[^\r\n]+", start.decode("latin-1")):
-        separator = max("\t,;", key=line[0].count)
-        titles = [_plain(title) for title in line[0].split(separator)]
-        found = [[i for i, t in enumerate(titles) if re.fullmatch(c, t)] for c in _TABLE_COLUMNS]
-        if all(found):
-            return line.start(), separator, [places[0] for places in found]
-    return None
+def _table_columns(header: list[str]) -> list[int]:
+    """Those of the probe set, x and y, if it has all three."""
+    found = [
+        [i for i, t in enumerate(header) if re.fullmatch(c, _plain(t))] for c in _TABLE_COLUMNS
+    ]
+    return [places[0] for places in found] if all(found) else []
 
 
-def _table(data: bytes, file: str, start: int, separator: str, columns: list[int]) -> ChipLayout:
-    data = data[start:]
-    table = pd.read_csv(
-        io.BytesIO(data),
-        sep=separator,
-        header=None,
-        skiprows=1,
-        usecols=columns,
-        dtype=dict(zip(columns, (str, np.float64, np.float64), strict=True)),
-        keep_default_na=False,
-        na_values=[""],
-        encoding="latin-1",
-    ).dropna(how="all")
-    sets, x, y = (table[column] for column in columns)
-    if sets.isna().any() or not all(((c >= 0) & (c < 2**16) & (c % 1 == 0)).all() for c in (x, y)):
-        raise ValueError("a row lacks its probe set, its x or its y")
-    # Its last line may end anywhere, but a vendor's table has the sequence after x and y.
-    first, last = data[:4096].splitlines()[0], data.rstrip(b"\r\n")[-4096:].splitlines()[-1]
-    if last.count(separator.encode()) < first.rstrip().count(separator.encode()):
-        raise ValueError("its last row is short")
-    blocks, names = pd.factorize(sets)
-    return _by_set(file, "", None, names.tolist(), x, y, blocks)
+def _table(content: Content) -> _Probes:
+    rows = Rows(Text.of(content))
+    while not (columns := _table_columns(header := rows.take("its header").cells())):
+        pass
+    found = read_body(rows, TableColumns(header, sorted(columns[1:]), columns[:1]), Options())
+    places = found.values[:, np.argsort(columns[1:])]
+    if not ((places >= 0) & (places < 2**16) & (places % 1 == 0)).all():
+        raise ValueError("a row lacks its x or its y")
+    return "", None, found.genes, np.column_stack([places, range(len(places))]).astype(np.intp)
 
 
 def _by_set(
-    file: str,
-    chip: str,
-    size: tuple[int, int] | None,
-    names: list[str],
-    x: ArrayLike,
-    y: ArrayLike,
-    blocks: ArrayLike,
+    file: str, chip: str, size: tuple[int, int] | None, names: list[str], cells: NDArray[Any]
 ) -> ChipLayout:
-    """Each probe is in one of `blocks`, which have `names`. Blocks of one name make a set."""
+    """Blocks of one name make a set."""
     if "" in names:
         raise ValueError("a probe set has no name")
     codes, sets = pd.factorize(np.array(names, dtype=object), sort=True)
-    codes = codes[np.asarray(blocks)]
+    codes = codes[cells[:, 2]]
     if not len(codes):
         raise ValueError("it has no perfect-match probes")
     order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes, minlength=len(sets))
     starts = np.concatenate([[0], np.cumsum(sizes[sizes > 0])])
-    x, y = np.asarray(x, np.intp)[order], np.asarray(y, np.intp)[order]
+    x, y = np.ascontiguousarray(cells[order, :2].T, np.intp)
     return ChipLayout(file, chip, size, sets[sizes > 0].tolist(), starts, x, y)
 
 

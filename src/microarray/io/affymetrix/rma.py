@@ -41,34 +41,22 @@ def summarized(
     Given an earlier fit, each scan is treated on its own, as that study's scans were.
     """
     with waiting(progress, "Reading scans"), closing(archives.members(paths, cel.SCANS)) as members:
-        reader = _Reader(members, chip)
-        threads = min(worker_count(n_jobs), _MOST_READERS)
-        map_slices(reader.read_on, threads, limits.MOST_CELLS, threads, rows_per_slice=1)
+        read, (chip_name, size, cells) = _read_all(members, chip, n_jobs)
     assert chip is not None
-    names, dates, arrays = map(list, zip(*sorted(reader.arrays, key=lambda a: a[0]), strict=True))
+    names, dates, arrays = map(list, zip(*sorted(read, key=lambda array: array[0]), strict=True))
     samples = pd.Index([archives.sample_name(name, cel.SCANS) for name in names], name="sample")
     if samples.has_duplicates:
         repeated = np.array(names)[samples.duplicated(keep=False)]
         raise InputError(f"The scans {listed(repeated)} would share a name. Rename or remove one.")
 
     known = chip if isinstance(chip, RmaFit) else None
-
-    def normalize(rows: slice) -> None:
-        for values in arrays[rows]:
-            assign_quantiles(values, np.argsort(values), quantiles)
-
     with waiting(progress, "Normalising"):
-        quantiles = known.quantiles if known else _mean_quantiles(arrays)
-        map_slices(normalize, len(arrays), len(quantiles), n_jobs, rows_per_slice=1)
-    levels, effects, errors = _polished(
-        arrays, chip.starts, known.effects if known else None, n_jobs, progress
-    )
-    fit = known or RmaFit(
-        reader.chip, reader.size, chip.probe_sets, chip.starts, reader.cells, quantiles, effects
-    )
+        quantiles = _normalize(arrays, known, n_jobs)
+    levels, effects, errors = _polished(arrays, chip.starts, known, n_jobs, progress)
+    fit = known or RmaFit(chip_name, size, chip.probe_sets, chip.starts, cells, quantiles, effects)
     columns = [("scan_date", dates)] if any(dates) else []
     found = Found(levels, fit.probe_sets, list(samples), [], columns, processing="RMA, log2")
-    typical = np.concatenate([np.median(part, axis=1) for part in np.array_split(levels, 20)])
+    typical = np.median(levels, axis=1)
     rle = _percentiles((level - typical for level in levels.T), samples)
     return found, Scans(paths, fit, rle, _percentiles(errors.T, samples)), names
 
@@ -89,56 +77,59 @@ def as_fitted(X: Expression, fit: RmaFit | None) -> Expression:
     return Dataset(table.reindex(X.X.index), X.samples, None, found.processing, scans, RMA)
 
 
-class _Reader:
-    """Threads take turns at the files, and keep only each scan's corrected probes."""
+def _read_all(
+    members: Generator[archives.Member, None, None],
+    layout: ChipLayout | RmaFit | None,
+    n_jobs: int | None,
+) -> tuple[list[Array], tuple[str, tuple[int, int], Ints]]:
+    """Each scan's corrected probes, and the chip: its name, its size and its probes' cells."""
+    arrays: list[Array] = []
+    turn, checking = Lock(), Lock()
+    first, chip, size, cells = "", "", (0, 0), np.arange(0)  # from a model, or the first scan
+    if isinstance(layout, RmaFit):
+        first, chip, size, cells = (
+            "the model's training scans",
+            layout.chip,
+            layout.size,
+            layout.cells,
+        )
 
-    def __init__(
-        self, members: Generator[archives.Member, None, None], chip: ChipLayout | RmaFit | None
-    ) -> None:
-        self.arrays: list[Array] = []
-        self._members, self._layout = members, chip
-        self._turn, self._checking = Lock(), Lock()
-        # What settled the chip: a model, or else the first scan.
-        self._first = "the model's training scans" if isinstance(chip, RmaFit) else ""
-        if isinstance(chip, RmaFit):
-            self.chip, self.size, self.cells = chip.chip, chip.size, chip.cells
-
-    def read_on(self, _: slice) -> None:
-        try:
-            while self._read_next():
-                n_values = len(self.arrays) * len(self.cells)
-                limits.check_limit(n_values, limits.MOST_PROBE_VALUES, "probe values or more")
-        finally:
-            with self._turn:  # so an error stops the other threads too
-                self._members.close()
-
-    def _read_next(self) -> bool:
-        with self._turn:
-            member = next(self._members, None)
-        if member is None:
-            return False
-        with member.opened() as content:
-            scan = cel.read(content)
-            with self._checking:
-                self._check(member.name, scan)
-            self.arrays.append((member.name, scan.date, _corrected(scan.intensities[self.cells])))
-        return True
-
-    def _check(self, name: str, scan: Scan) -> None:
-        if self._layout is None:
+    def check(name: str, scan: Scan) -> None:
+        nonlocal first, chip, size, cells
+        if layout is None:
             raise InputError(
                 f"It is a raw CEL scan, which needs its chip's layout. {advice(scan.chip)} Or give "
                 "the series matrix, which has the submitter's values, in place of the scans."
             )
-        if not self._first and isinstance(self._layout, ChipLayout):
-            self.chip, self.size, self.cells = scan.chip, scan.size, self._layout.cells_in(scan)
-            self._first = name
-        self.chip = self.chip or scan.chip
-        if scan.size != self.size or scan.chip.casefold() not in ("", self.chip.casefold()):
+        if not first and isinstance(layout, ChipLayout):
+            first, size, cells = name, scan.size, layout.cells_in(scan)
+        chip = chip or scan.chip
+        if scan.size != size or scan.chip.casefold() not in ("", chip.casefold()):
             raise InputError(
-                f"It is a scan of {_described(scan.chip, scan.size)}, unlike {self._first}, of "
-                f"{_described(self.chip, self.size)}. Different chips have to be read apart."
+                f"It is a scan of {_described(scan.chip, scan.size)}, unlike {first}, of "
+                f"{_described(chip, size)}. Different chips have to be read apart."
             )
+
+    def take_turns(_: slice) -> None:
+        try:
+            while True:
+                with turn:
+                    if (member := next(members, None)) is None:
+                        return
+                with member.opened() as content:
+                    scan = cel.read(content)
+                    with checking:
+                        check(member.name, scan)
+                    arrays.append((member.name, scan.date, _corrected(scan.intensities[cells])))
+                n_values = len(arrays) * len(cells)
+                limits.check_limit(n_values, limits.MOST_PROBE_VALUES, "probe values or more")
+        finally:
+            with turn:  # so an error stops the other threads too
+                members.close()
+
+    threads = min(worker_count(n_jobs), _MOST_READERS)
+    map_slices(take_turns, threads, limits.MOST_CELLS, threads, rows_per_slice=1)
+    return arrays, (chip, size, cells)
 
 
 def _described(chip: str, size: tuple[int, int]) -> str:
@@ -158,17 +149,24 @@ def _corrected(values: Intensities) -> Intensities:
     return values
 
 
-def _mean_quantiles(arrays: list[Intensities]) -> Floats:
+def _normalize(arrays: list[Intensities], known: RmaFit | None, n_jobs: int | None) -> Floats:
+    """Give each array the same quantiles, in place, and return those."""
     total = np.zeros(len(arrays[0]))
-    for values in arrays:
+    for values in () if known else arrays:
         add_quantiles(np.sort(values), total)
-    return total / len(arrays)
+    quantiles = known.quantiles if known else total / len(arrays)
+
+    def assign(one: slice) -> None:
+        assign_quantiles(arrays[one.start], np.argsort(arrays[one.start]), quantiles)
+
+    map_slices(assign, len(arrays), len(quantiles), n_jobs, rows_per_slice=1)
+    return quantiles
 
 
 def _polished(
     arrays: list[Intensities],
     starts: Ints,
-    known_effects: Floats | None,
+    known: RmaFit | None,
     n_jobs: int | None,
     progress: Progress,
 ) -> tuple[Floats, Floats, Intensities]:
@@ -182,17 +180,12 @@ def _polished(
         levels[sets], effects[probes], errors[sets] = kernels.summarize(
             np.array([values[probes] for values in arrays]),
             bounds - bounds[0],
-            None if known_effects is None else known_effects[probes],
+            known.effects[probes] if known else None,
         )
 
+    size, name = len(arrays) * len(effects) // n_sets, "Probe sets"
     map_slices(
-        polish,
-        n_sets,
-        len(arrays) * len(effects) // n_sets,
-        n_jobs,
-        rows_per_slice=256,
-        progress=progress,
-        description="Probe sets",
+        polish, n_sets, size, n_jobs, rows_per_slice=256, progress=progress, description=name
     )
     return levels, effects, errors
 

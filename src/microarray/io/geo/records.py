@@ -50,20 +50,16 @@ class Entity:
 
 def series(found: Found, samples: list[Entity], options: Options) -> Found:
     """The samples of one platform, with the test in channel 1 and on top of each ratio."""
-    values, names = found.values, found.samples
     statements = (text for s in samples for text in s.all("data_processing", "value_definition"))
     said = "\n".join(dict.fromkeys(filter(None, statements)))
-    materials = _materials(samples)
-    if materials is not None:
+    if (materials := _materials(samples)) is not None:
         dyes = [sample["label_ch1"] for sample in samples]
-        account = f"{said}\n{options.dye_swaps}"
-        if (which := dye_swaps.upside_down(values, names, materials, dyes, account)) is not None:
-            values = dye_swaps.turned(values, names, which)
-            _put_in_order(samples, dye_swaps.reference_first(materials, account), dyes)
+        account = replace(found, processing=f"{said}\n{options.dye_swaps}")
+        if swaps := dye_swaps.turned(account, materials, dyes):
+            found = replace(found, values=swaps[0])
+            _put_in_order(samples, swaps[1], dyes)
     columns, platform = sample_columns(samples), samples[0]["platform_id"] or None
-    return replace(
-        found, values=values, sample_columns=columns, platform_id=platform, processing=said
-    )
+    return replace(found, sample_columns=columns, platform_id=platform, processing=said)
 
 
 def sample_columns(samples: list[Entity]) -> Columns:

@@ -1,5 +1,7 @@
 """GEO's series matrix: lines of attributes with a cell for each sample, then the table."""
 
+from dataclasses import replace
+
 from microarray.core.errors import InputError, counted, listed, note
 from microarray.io.geo import records
 from microarray.io.options import Found, Options
@@ -66,5 +68,5 @@ def describe(rows: Rows) -> tuple[list[str], list[records.Entity], list[str]]:
     if "" not in by_name:
         if strangers := [name for name in header[1:] if name not in by_name]:
             raise InputError(f"!Sample_geo_accession lacks the table's {listed(strangers)}.")
-        samples = [by_name[name] for name in header[1:]]
+        samples = [replace(by_name[name], name=name) for name in header[1:]]
     return header, samples, files

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import NamedTuple
 
 import numpy as np
 
@@ -31,12 +30,8 @@ class TableColumns:
         return [cells[i] if i < len(cells) else "" for i in self.numbers]
 
 
-class _Stray(NamedTuple):
-    """A cell outside the table."""
-
-    line: int
-    column: int
-    text: str
+_Stray = tuple[int, int, str]
+"""A cell outside the table: its line, column and text."""
 
 
 def read_body(
@@ -99,20 +94,19 @@ def _belongs(row: Row, layout: TableColumns, usual_width: int, strays: list[_Str
     """Whether a row is one of the table's. Its cells outside the table are added to `strays`."""
     line, _, separator = row
     width, text = len(layout.header), _fitted(row, layout, usual_width, strays)
-    if not text or text[0] == separator:
-        filled = [_Stray(line, i, c) for i, c in enumerate(text.split(separator)) if c.strip()]
-        is_lone = len(filled) == 1 and filled[0].column != layout.texts[0] and width > 3
-        if is_lone or not filled:
-            strays += filled
-            return False
-    return True
+    if text and text[0] != separator:
+        return True
+    filled = [(line, i, cell) for i, cell in enumerate(text.split(separator)) if cell.strip()]
+    is_lone = len(filled) == 1 and filled[0][1] != layout.texts[0] and width > 3
+    strays += filled if is_lone else []
+    return bool(filled) and not is_lone
 
 
 def _fitted(row: Row, layout: TableColumns, usual_width: int, strays: list[_Stray]) -> str:
     """The row without its trailing separators and stray cells, if nothing else is wrong with it."""
     width, found = len(layout.header), row.text.count(row.separator) + 1
     text, *spare = row.text.rsplit(row.separator, max(0, found - width))
-    beyond = [_Stray(row.line, i, cell) for i, cell in enumerate(spare, width) if cell.strip()]
+    beyond = [(row.line, i, cell) for i, cell in enumerate(spare, width) if cell.strip()]
     has_gap = bool(beyond) and "" in text.split(row.separator)[layout.numbers[0] :]
     header = f"the header has {width:,}."
     if found < width:
@@ -138,10 +132,10 @@ def _report_strays(
     strays: list[_Stray], layout: TableColumns, n_rows: int, first_column: int
 ) -> None:
     width = len(layout.header)
-    adjacent = [stray for stray in strays if stray.column == width and is_number(stray.text)]
+    adjacent = [line for line, column, text in strays if column == width and is_number(text)]
     if len(adjacent) > n_rows / 4:
         raise InputError(
-            f"Line {adjacent[0].line} and others have a number in column {width + 1}, but the "
+            f"Line {adjacent[0]} and others have a number in column {width + 1}, but the "
             f"header has {counted(width, 'cell')}. Name every column."
         )
     if strays:

@@ -39,8 +39,7 @@ def choose_layout(
     columns = [
         [row[i] for row in table if row[i] not in options.missing] for i in range(len(header))
     ]
-    header = _without_stray_title(header, columns)
-    strays = _stray_columns(header, columns, len(head))
+    header, strays = _without_strays(header, columns, len(head))
     columns = [[] if i in strays else cells for i, cells in enumerate(columns)]
     name = _name_column(header, columns, options)
     statistics = set() if options.transposed else titles.statistics(header)
@@ -51,24 +50,20 @@ def choose_layout(
     for index, (title, cells) in enumerate(zip(header, columns, strict=False)):
         if index == name or index in strays or (index < name and _numbers_the_rows(title, cells)):
             continue
+        has_values, has_calls = _holds_values(title, cells), cells and _CALLS.issuperset(cells)
         if title in options.annotations:
             texts.append(index)
         elif index in quantity:
             numbers.append(index)
         elif samples and samples & _parts(title) and not titles.is_annotation(title):
             continue
-        elif title in certain and not (cells and _CALLS.issuperset(cells)):
+        elif title in certain and not has_calls:
             numbers.append(index)
-        elif cells and _CALLS.issuperset(cells) and (numbers or titles.is_companion(title)):
+        elif has_calls and (numbers or titles.is_companion(title)):
             continue
-        elif (
-            quantity
-            or title in statistics
-            or _is_no_sample(title, options)
-            or not _holds_values(title, cells)
-        ):
+        elif quantity or title in statistics or _is_no_sample(title, options) or not has_values:
             texts += [] if numbers and titles.is_companion(title) else [index]
-            set_aside += [title] if title and cells and _holds_values(title, cells) else []
+            set_aside += [title] if title and cells and has_values else []
         else:
             numbers.append(index)
     certain |= {header[i] for i in quantity}
@@ -81,7 +76,12 @@ def choose_layout(
     texts += doubtful
     set_aside += [header[i] for i in doubtful]
     _check_samples(header, numbers, columns, set_aside)
-    _check_texts(header, numbers, texts[1:], columns, options)
+    shapes = {titles.shape(header[i]) for i in numbers}
+    for i in texts[1:]:  # S3 between S2 and S4 is a sample, whatever was typed in it.
+        is_text = columns[i] and not _holds_values("", columns[i])
+        if is_text and titles.shape(header[i]) in shapes and header[i] not in options.annotations:
+            reason = f"it is named like one, but holds text such as {columns[i][0][:40]!r}"
+            raise _cannot_tell(header, [i], reason)
     advice = f" If the column is no sample, name it with {ANNOTATION_OPTION}."
     return TableColumns(header, numbers, texts, advice, is_standard=False)
 
@@ -103,27 +103,21 @@ def check_annotation(title: str, cells: list[str], options: Options) -> None:
         )
 
 
-def _without_stray_title(header: list[str], columns: list[list[str]]) -> list[str]:
-    """A remark in the header's row, set off from the table and with next to nothing below it."""
+def _without_strays(
+    header: list[str], columns: list[list[str]], n_rows: int
+) -> tuple[list[str], list[int]]:
+    """The header without remarks set off from it, and the untitled columns of a cell or two."""
     for end in range(2, len(header)):
         is_beyond = not header[end] and not columns[end]
         if is_beyond and all(len(cells) < len(columns[end - 1]) / 10 for cells in columns[end:]):
             note(f"To the right of the header, {listed(filter(None, header[end:]))} was left out.")
-            return header[:end]
-    return header
-
-
-def _stray_columns(header: list[str], columns: list[list[str]], n_rows: int) -> set[int]:
-    """Columns without a title that hold a cell or two."""
-    strays = [
-        i for i, title in enumerate(header) if not title and 0 < len(columns[i]) < n_rows / 10
-    ]
-    if strays:
-        note(
-            f"Column {strays[0] + 1} has no title and hardly a cell "
-            f"({listed(columns[strays[0]], 3)}), and was left out."
-        )
-    return set(strays)
+            header = header[:end]
+            break
+    strays = [i for i, t in enumerate(header) if not t and 0 < len(columns[i]) < n_rows / 10]
+    for i in strays[:1]:
+        cells = listed(columns[i], 3)
+        note(f"Column {i + 1} has no title and hardly a cell ({cells}), and was left out.")
+    return header, strays
 
 
 def _check_is_no_result(samples: list[str], statistics: set[str], certain: set[str]) -> None:
@@ -152,15 +146,11 @@ def _name_column(header: list[str], columns: list[list[str]], options: Options) 
         for other in titled + worded:
             is_free = other != first and header[other] not in options.annotations
             is_varied = len(set(columns[other])) >= max(len(set(cells)), len(cells) / 2)
-            if (
-                is_free
-                and is_varied
-                and (other in titled or not titles.is_annotation(header[other]))
-            ):
+            is_fit = other in titled or not titles.is_annotation(header[other])
+            if is_free and is_varied and is_fit:
                 return other
     if titles.is_description(title):
-        others = [i for i in titled + worded if i == first + 1]
-        return others[0] if others else first
+        return first + 1 if first + 1 in titled + worded else first
     if first in worded or title in options.annotations:
         return first
     if _numbers_the_rows(title, cells) and first + 1 in worded + titled:
@@ -239,22 +229,6 @@ def _cannot_tell(header: list[str], doubtful: list[int], reason: str) -> InputEr
     )
 
 
-def _check_texts(
-    header: list[str],
-    numbers: list[int],
-    texts: list[int],
-    columns: list[list[str]],
-    options: Options,
-) -> None:
-    """S3 between S2 and S4 is a sample, whatever was typed in it."""
-    shapes = {titles.shape(header[i]) for i in numbers}
-    for i in texts:
-        is_text = columns[i] and not _holds_values("", columns[i])
-        if is_text and titles.shape(header[i]) in shapes and header[i] not in options.annotations:
-            reason = f"it is named like one, but holds text such as {columns[i][0][:40]!r}"
-            raise _cannot_tell(header, [i], reason)
-
-
 def _check_samples(
     header: list[str], numbers: list[int], columns: list[list[str]], set_aside: list[str]
 ) -> None:
@@ -282,7 +256,12 @@ def choose_quantity(header: list[str], options: Options) -> dict[int, str]:
         if not columns:
             choices = _spelt(header, quantities) if quantities else listed(header, 12)
             raise InputError(f"No sample has a column of {wanted!r}. There are {choices}.")
-        return _complete(columns, quantities, wanted)
+        names = {name.casefold() for name in columns.values()}
+        for other in quantities.values():
+            lacking = [name for name in other.values() if name.casefold() not in names]
+            if 0 < len(lacking) < len(other):
+                raise InputError(f"There is no {wanted!r} for {listed(lacking)}.")
+        return columns
     parted = [header[i] for columns in quantities.values() for i in columns]
     is_named_whole = set(parted) <= options.named_in_sheet(header) | set(options.keep_columns)
     if main := [name for name in quantities if _MAIN_QUANTITY.fullmatch(name)]:
@@ -327,17 +306,6 @@ def _by_quantity(header: list[str], pattern: str, options: Options) -> dict[str,
             if is_free and (match := re.fullmatch(form, title, re.IGNORECASE)):
                 found.setdefault(match["quantity"].casefold(), {})[index] = match["sample"]
     return max(readings, key=lambda found: sum(map(len, found.values())))
-
-
-def _complete(
-    columns: dict[int, str], quantities: dict[str, dict[int, str]], wanted: str
-) -> dict[int, str]:
-    names = {name.casefold() for name in columns.values()}
-    for other in quantities.values():
-        lacking = [name for name in other.values() if name.casefold() not in names]
-        if 0 < len(lacking) < len(other):
-            raise InputError(f"There is no {wanted!r} for {listed(lacking)}.")
-    return columns
 
 
 def _spelt(header: list[str], quantities: dict[str, dict[int, str]]) -> str:

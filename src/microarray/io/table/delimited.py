@@ -80,7 +80,7 @@ def _check_is_wide(found: Found, name_title: str, options: Options) -> None:
     """In a long table, two columns have nearly all pairs of their values, each once or so."""
     if len(found.samples) > _MOST_MEASURES:
         return
-    numbered = zip(found.samples, found.values.T.tolist(), strict=True)
+    numbered = zip(found.samples, found.values.T, strict=True)
     columns = [(name_title, found.genes), *found.gene_columns]
     columns += [(title, [*map(str, cells)]) for title, cells in numbered if titles.is_sample(title)]
     sized = [(t, cells, len(set(cells))) for t, cells in columns if t not in options.annotations]
@@ -136,8 +136,7 @@ def _take_header(rows: Rows, options: Options) -> tuple[list[str], Columns]:
     while _is_header(cells_at(end), numeric, labels_too=True):
         end += 1
     # More than a few rows without names are genes, which sorting has brought to the top.
-    n_unnamed = next((n for n in range(4) if not _are_codes(cells_at(end + n), numeric)), 0)
-    end += n_unnamed
+    end += next((n for n in range(4) if not _are_codes(cells_at(end + n), numeric)), 0)
     if end == len(head):
         raise NoTableError(f"There are no rows below the header on line {head[end - 1].line}.")
     for _ in range(end):
@@ -159,9 +158,7 @@ def _take_header(rows: Rows, options: Options) -> tuple[list[str], Columns]:
 
 def _numeric_columns(table: list[list[str]]) -> list[int]:
     """Columns with numbers. The first is taken for names, unless there is no other."""
-    found: set[int] = set()
-    for cells in table:
-        found |= {i for i, cell in enumerate(cells) if i not in found and is_number(cell)}
+    found = {i for cells in table for i, cell in enumerate(cells) if is_number(cell)}
     return sorted(found - {0} or found)
 
 

@@ -120,9 +120,7 @@ def clean(cell: str) -> str:
 
 def clean_all(cells: list[str]) -> list[str]:
     whole = "".join(cells)
-    if not whole.isascii() or "'" in whole:
-        return list(map(clean, cells))
-    return list(map(str.strip, cells)) if " " in whole or not whole.isprintable() else cells.copy()
+    return list(map(str.strip if whole.isascii() and "'" not in whole else clean, cells))
 
 
 def cell_name(line: int, column: int) -> str:
@@ -157,9 +155,7 @@ def _first(rows: Iterable[Row], most: int) -> Iterator[Row]:
 
 def _separator(text: Text) -> str:
     """The separator that cuts the first lines most evenly, and into most numbers."""
-    lines = [
-        row.text for row in _first(_rows(enumerate(text.lines(), 1), deque(), "\n", False), 1000)
-    ]
+    lines = [row.text for row in Rows(text, "\n", quoted=False).head()]
     lines = [line for line in lines if not line.startswith(("#", "```"))][-30:] or lines
 
     def merit(separator: str) -> tuple[bool, float, int]:

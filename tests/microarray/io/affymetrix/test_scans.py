@@ -222,7 +222,7 @@ BAD_LAYOUTS = {
     "chip is a layout of another size, 100 × ": ex.probe_table() + b"x_at\t99\t1\tACGT\n",
     "^chip: The layout is cut off.* but 54 can": ex.text_cdf().partition(b"[Unit55]")[0],
     "^chip: The layout is cut off.* 54 can be": ex.binary_cdf()[:-1],
-    "^chip: The layout is cut off.*last row": ex.probe_table()[:-6],
+    "^chip: Line .* The file is truncated": ex.probe_table()[:-6],
     "^chip: It is the layout of a chip for genotyping": ex.binary_cdf(unit_type=2),
     "^chip: .* measures no expression": ex.text_cdf().replace(b"UnitType=3", b"UnitType=2"),
     "chip holds the layouts 'a.cdf', 'b.cdf'": ex.zip_of(
