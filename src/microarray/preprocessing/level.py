@@ -72,7 +72,10 @@ class Level(Step):
     def fit(self, values: Floats, groups: Ints | None = None) -> Self:
         """`groups`, from 0 or −1 for none, keep genes that differ out of the steady ones."""
         self.finding_, self.explains_groups_, self.applies_ = "", False, not self.if_needed
-        groups = _replicated(groups)
+        if (
+            groups is None or not 0 < groups.max() < np.sum(groups >= 0) / 2
+        ):  # none, or no replicates
+            groups = np.zeros(len(values), np.intp)
         suspected = self.if_needed and _unevenness(some_genes(values), slice(None), groups, _ALL_P)
         if self.if_needed and not suspected:
             return self
@@ -87,13 +90,17 @@ class Level(Step):
         steady, self.knots_, misfit = _steady_fit(cells, reference, groups, self.linear)
         self.steady_, self.clips_ = usable[steady], False
         self.floor_, self.ceiling_ = (_common_limit(values, there) for there in at_limits)
-        if suspected and (gain := _gain(cells, misfit, groups)) > -_CLEAR_GAIN:
+        if suspected:
+            gain, found = (
+                _gain(cells, misfit, groups),
+                _unevenness(cells, steady, groups, _STEADY_P),
+            )
+            is_sure = {"arrays": "arrays" in suspected and gain > -_CLEAR_GAIN, "far": gain > 0}
             self.explains_groups_ = gain > _CLEAR_GAIN
-            confirmed = _unevenness(cells, steady, groups, _STEADY_P)
-            if self.explains_groups_:
-                self.finding_ = confirmed.get("arrays") or confirmed.get("groups", "")
-            elif "arrays" in suspected:
-                self.finding_ = confirmed.get("arrays", "")
+            sure = (
+                text for how, text in found.items() if self.explains_groups_ or is_sure.get(how)
+            )
+            self.finding_ = next(sure, "")
             self.applies_ = bool(self.finding_) and values.shape[1] >= LEAST_GENES
         return self
 
@@ -150,19 +157,7 @@ def some_genes(values: Any) -> Any:
     return values[..., :: math.ceil(values.shape[-1] / _MOST_GENES)]
 
 
-def _replicated(groups: Ints | None) -> Ints | None:
-    """Only the groups with several samples, numbered anew; None unless there are two."""
-    if groups is None:
-        return None
-    codes, sizes = np.unique(groups[groups >= 0], return_counts=True)
-    kept = codes[sizes > 1]
-    codes = np.where(np.isin(groups, kept), np.searchsorted(kept, groups), -1)
-    return codes if len(kept) > 1 else None
-
-
-def _by_group(values: Floats, groups: Ints | None) -> Moments:
-    if groups is None:
-        return group_moments(values)
+def _by_group(values: Floats, groups: Ints) -> Moments:
     return group_moments(values[groups >= 0], groups[groups >= 0])
 
 
@@ -186,25 +181,24 @@ def _well_measured(measured: Floats) -> Ints:
     return np.flatnonzero((shares >= min(0.8, np.sort(shares)[-LEAST_GENES:][0])) & (shares > 0))
 
 
-def _noise(residuals: Floats) -> float:
-    """A typical gene's SD, once each array's offset is taken away."""
-    variances = group_moments(residuals - medians(residuals, axis=1)[:, None]).pooled_variance
-    return math.sqrt(np.median(variances[variances > 0])) if (variances > 0).any() else 0.0
+def _noise_and_range(residuals: Floats, reference: Floats, groups: Ints) -> tuple[float, float]:
+    """A typical gene's SD within groups, and the interquartile range of the genes' intensities.
 
-
-def _range_of_intensities(reference: Floats, noise: float) -> float:
-    """Interquartile; 0 for ratios and z-scores, where a slope would remove true changes."""
-    low, high = np.nanquantile(reference, [0.25, 0.75])
-    return float(high - low) if low > 0 and high - low > noise else 0.0
+    Ratios and z-scores have no such range: a slope on their medians would remove true changes.
+    """
+    variances = _by_group(residuals - medians(residuals, axis=1)[:, None], groups).pooled_variance
+    noise = math.sqrt(np.median(variances[variances > 0])) if (variances > 0).any() else 0.0
+    low, high = quantiles(reference[None], [0.25, 0.75])[0]
+    return noise, high - low if low > 0 and high - low > noise else 0.0
 
 
 def _steady_fit(
-    cells: Floats, reference: Floats, groups: Ints | None, linear: bool
+    cells: Floats, reference: Floats, groups: Ints, linear: bool
 ) -> tuple[Ints, Floats, Floats]:
     """Least trimmed squares: the steadier half of the genes, their knots, and all genes' misfit."""
     residuals = cells - reference
     misfit = residuals - medians(residuals, axis=1)[:, None]
-    width = _range_of_intensities(reference, _noise(residuals))
+    _, width = _noise_and_range(residuals, reference, groups)
     n_knots = min(max(len(reference) // _GENES_PER_KNOT + 1, 2), _MOST_KNOTS)
     if linear or width < _WIDE:
         n_knots = 2 if width else 1
@@ -230,23 +224,20 @@ def _spline_basis(points: Floats, knots: Floats) -> Floats:
     if len(knots) == 1:
         return np.ones((len(points), 1))
     left = np.searchsorted(knots[1:-1], points)
-    along, rows = (points - knots[left]) / np.diff(knots)[left], np.arange(len(points))
-    basis = np.zeros((len(points), len(knots)))
-    basis[rows, left], basis[rows, left + 1] = 1 - along, along
-    return basis
+    along = ((points - knots[left]) / np.diff(knots)[left])[:, None]
+    return np.eye(len(knots))[left] * (1 - along) + np.eye(len(knots))[left + 1] * along
 
 
-def _unevenness(
-    cells: Floats, genes: Ints | slice, groups: Ints | None, p_value: float
-) -> dict[str, str]:
-    """How the "arrays" of a group, or the "groups", differ in `genes` more than normalised ones."""
+def _unevenness(cells: Floats, genes: Ints | slice, groups: Ints, p_value: float) -> dict[str, str]:
+    """What differs in `genes`: a group's "arrays", or the "groups", "far" if by a gene's SD."""
     from scipy.special import fdtrc
 
     reference = medians(cells, axis=0)
-    if cells.shape[1] < 5 or not (noise := _noise(residuals := cells - reference)):
+    noise, width = _noise_and_range(residuals := cells - reference, reference, groups)
+    if cells.shape[1] < 5 or not noise:  # a line through so few genes says nothing
         return {}
     line = np.ones((len(reference), 1))
-    if _range_of_intensities(reference, noise):
+    if width:
         slope = (reference - np.nanmean(reference)) / np.nanstd(reference)
         line = np.column_stack([line, np.nan_to_num(slope)])
     measures, found = least_squares(residuals[:, genes], line[genes]).T, dict[str, str]()
@@ -256,16 +247,15 @@ def _unevenness(
             found.setdefault(
                 "arrays", f"The arrays differ in {what}, with an SD of {size:.2f} in log2."
             )
-        if groups is not None and (size := np.ptp(moments.mean)) > of_groups * noise:
+        if (size := np.ptp(moments.mean)) > of_groups * noise:
             p = fdtrc(groups.max(), moments.within_df, f_ratio(moments))
             if p < p_value or measure.std(ddof=1) > of_arrays * noise:
-                found.setdefault(
-                    "groups", f"The groups' arrays differ in {what}, by {size:.2f} in log2."
-                )
+                text = f"The groups' arrays differ in {what}, by {size:.2f} in log2."
+                found.setdefault("far" if size > noise else "groups", text)
     return found
 
 
-def _gain(before: Floats, after: Floats, groups: Ints | None) -> float:
+def _gain(before: Floats, after: Floats, groups: Ints) -> float:
     """How many more genes show no difference between the groups, in standard errors of that count.
 
     Brightness moves all genes, and biology leaves most where they were. A gene counts if its
@@ -273,8 +263,6 @@ def _gain(before: Floats, after: Floats, groups: Ints | None) -> float:
     """
     from scipy.special import chdtri
 
-    if groups is None:
-        return 0.0
     both = _by_group(before, groups), _by_group(after, groups)
     limit = chdtri(groups.max(), 0.5) * both[1].pooled_variance
     n_before, n_after = (int(np.sum(moments.between_squares <= limit)) for moments in both)

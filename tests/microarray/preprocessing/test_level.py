@@ -235,3 +235,16 @@ def test_a_pipeline_decides_from_its_training_samples_and_their_groups():
     prepared = ma.prepare(values, y=second)
     assert prepared.levelled
     assert_allclose(steps.fit(values, second).transform(values), prepared.dataset.X)
+
+
+def test_a_large_shift_is_removed_although_most_genes_change():
+    values, second = study((3, 3), 1000)
+    values[second] += np.random.default_rng(0).laplace(0, 2, 1000) - 0.9
+    values = ma.prepare(values, ma.Preparation(scale="log2"), y=second).dataset.X
+    assert abs((values[second].mean() - values[~second].mean()).median()) < 0.3
+
+
+def test_labels_without_replicates_count_as_none():
+    values, second = study(n_genes=300)
+    values[second] += 1
+    assert_array_equal(ma.Leveller().fit_transform(values, np.arange(20.0)), ma.level(values))
