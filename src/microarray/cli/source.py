@@ -166,8 +166,7 @@ class Source:
 
     def setting(self, run: Run, columns: dict[str, str | None], **others: Any) -> "Setting":
         """The prepared study. `columns` are the design's options that name a sample column."""
-        from microarray.report.setting import Setting
-        from microarray.stats.design import DesignOptions
+        from microarray.report.setting import DesignOptions, Setting
 
         named = {option: name for option, name in columns.items() if name is not None}
         design: dict[str, Any] = {

@@ -35,7 +35,8 @@ from microarray.report.content import Caution, Run
 from microarray.report.gene_set_choice import GeneSetChoice
 from microarray.stats.contrasts import sides_of
 from microarray.stats.covariates import combined
-from microarray.stats.design import Design, DesignOptions, as_design
+from microarray.stats.design import Design, as_design
+from microarray.stats.design import DesignOptions as DesignOptions
 from microarray.stats.hypotheses import PAIRWISE
 from microarray.stats.linear_model import LinearModel
 
