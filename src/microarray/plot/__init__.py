@@ -2,4 +2,13 @@
 
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    plot = _load(name)
+    from microarray.plot.fonts import any_script
+
+    globals()[name] = public = any_script(plot)
+    public.__module__ = __name__  # where pickle looks for it
+    return public

@@ -1,12 +1,11 @@
 from .abundance import overabundance as overabundance
-from .arrays import distributions as distributions
 from .classification import centroids as centroids
 from .classification import confusion as confusion
 from .classification import roc as roc
 from .classification import threshold_path as threshold_path
 from .clusters import profiles as profiles
-from .components import pca as pca
 from .differential import ma as ma
+from .differential import overlap as overlap
 from .differential import p_values as p_values
 from .differential import sam as sam
 from .differential import volcano as volcano
@@ -19,7 +18,8 @@ from .genes import gene_grid as gene_grid
 from .genes import gene_heatmap as gene_heatmap
 from .heat_map import heatmap as heatmap
 from .probabilities import class_probabilities as class_probabilities
-from .stability import consensus as consensus
+from .samples import distributions as distributions
+from .samples import pca as pca
 from .survival import kaplan_meier as kaplan_meier
+from .trees import consensus as consensus
 from .trees import dendrogram as dendrogram
-from .upset import overlap as overlap

@@ -5,12 +5,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from microarray.differential.overabundance import Overabundance
-from microarray.plot.fonts import any_script
 from microarray.plot.frames import panels
 from microarray.plot.style import HIGHLIGHT, INK, MUTED, plain
 
 
-@any_script
 def overabundance(result: Overabundance, *, ax: Axes | None = None) -> Figure:
     """Observed against expected counts of genes by score, and the surprise curve.
 

@@ -10,6 +10,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from typing_extensions import TypeAliasType
 
+from microarray.core.arrays import Ints
 from microarray.core.columns import is_amount
 from microarray.core.labels import Labels, per_sample
 from microarray.core.matrix import Matrix
@@ -43,6 +44,15 @@ def annotation_columns(annotations: Annotations | None, matrix: Matrix) -> list[
         if known or len(annotations) != len(matrix.samples):
             return [per_sample(str(name), matrix, "annotations") for name in annotations]
     return [per_sample(annotations, matrix, "annotations")]
+
+
+def by_group(y: Labels | None, matrix: Matrix) -> tuple[Ints, Coloring | None]:
+    """The samples' order by group, and their colours in that order."""
+    if y is None:
+        return np.arange(len(matrix.samples)), None
+    groups = per_sample(y, matrix)
+    order = np.argsort(pd.factorize(groups, sort=True, use_na_sentinel=False)[0], kind="stable")
+    return order, coloring(groups.iloc[order])
 
 
 def colorings(columns: list[pd.Series]) -> list[Coloring]:

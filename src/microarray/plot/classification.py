@@ -15,13 +15,11 @@ from microarray.classification.evaluate import Evaluation
 from microarray.classification.pipelines import steps_of
 from microarray.core.errors import InputError, counted
 from microarray.core.options import check_count
-from microarray.plot.fonts import any_script
 from microarray.plot.frames import axes, panels
 from microarray.plot.sizes import centroids_size, confusion_size
 from microarray.plot.style import HIGHLIGHT, INK, MUTED, called, group_colors, plain, wrapped
 
 
-@any_script
 def centroids(
     model: Any,
     *,
@@ -65,7 +63,6 @@ def centroids(
     return figure
 
 
-@any_script
 def threshold_path(model: Any, *, ax: Axes | None = None) -> Axes:
     """Cross-validated error against threshold, with the gene counts and the choice.
 
@@ -91,7 +88,6 @@ def threshold_path(model: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-@any_script
 def confusion(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     """The confusion matrix: counts, shaded by their share of the true class.
 
@@ -121,7 +117,6 @@ def confusion(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-@any_script
 def roc(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     """The ROC curve of the held-out probabilities, with its AUC and the AUC's 95% interval.
 

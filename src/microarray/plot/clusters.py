@@ -13,12 +13,10 @@ from matplotlib.ticker import MaxNLocator
 from microarray.clustering.kmeans import KMeans
 from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError, counted
-from microarray.core.labels import Labels, per_sample
+from microarray.core.labels import Labels
 from microarray.core.matrix import as_matrix
-from microarray.plot.annotations import coloring
-from microarray.plot.fonts import any_script
-from microarray.plot.frames import axes, panels
-from microarray.plot.leaf_labels import label_leaves, room_in_inches
+from microarray.plot.annotations import by_group
+from microarray.plot.frames import axes, label_leaves, panels, room_in_inches
 from microarray.plot.sizes import MOST_PANELS
 from microarray.plot.style import INK, MUTED
 
@@ -37,7 +35,6 @@ class _Profiles(NamedTuple):
     is_hexagonal: bool
 
 
-@any_script
 def profiles(found: "KMeans | SOM", y: Labels | None = None, *, ax: Axes | None = None) -> Figure:
     """Draw each cluster's mean, with a band of one standard deviation.
 
@@ -56,11 +53,7 @@ def profiles(found: "KMeans | SOM", y: Labels | None = None, *, ax: Axes | None 
     """
     shown = _profiles_of(found)
     (rows, columns), n = shown.shape, len(shown.columns)
-    order, key = np.arange(n), None
-    if y is not None:
-        groups = per_sample(y, as_matrix(pd.DataFrame(0.0, shown.columns, [0])))
-        order = np.argsort(pd.factorize(groups, sort=True, use_na_sentinel=False)[0], kind="stable")
-        key = coloring(groups.iloc[order])
+    order, key = by_group(y, as_matrix(pd.DataFrame(0.0, shown.columns, [0])))
     ax = axes(ax, profiles_size(found))
     width = room_in_inches(ax)[0] / columns
     figure, grid = panels(ax, 2, 1, (0, 0), height_ratios=[1, 0.001])  # the grid and the legend

@@ -6,23 +6,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from microarray.core.arrays import Bools, Floats
 from microarray.core.errors import InputError, listed
 from microarray.core.options import check_count
 from microarray.differential.compare import MethodComparison
+from microarray.differential.contrasts import overlaps
 from microarray.differential.findings import Criterion, GeneResult
 from microarray.differential.sam import Sam
-from microarray.plot.fonts import any_script
-from microarray.plot.frames import axes, legend_above
+from microarray.plot.frames import axes, legend_above, panels
 from microarray.plot.points import locate, name_points
 from microarray.plot.style import (
     DOWN,
     GUIDE,
     HIGHLIGHT,
+    INK,
     MUTED,
     UP,
-    called_at,
+    called,
     plain,
     symbols_of,
     told_apart,
@@ -34,7 +37,6 @@ Tested = GeneResult | pd.DataFrame
 _MOST_AS_VECTORS = 1000
 
 
-@any_script
 def volcano(
     result: Tested,
     *,
@@ -88,11 +90,10 @@ def volcano(
     best = best[: check_count(label, "label", least=0)]
     names = symbols_of(table) if names is None else names
     points = np.column_stack([x, y])
-    name_points(ax, points[best], called_at(best, table.index, names), points)
+    name_points(ax, points[best], called(table.index, names)[best], points)
     return ax
 
 
-@any_script
 def ma(
     result: Tested,
     *,
@@ -125,7 +126,6 @@ def ma(
     return ax
 
 
-@any_script
 def p_values(result: Any, *, bins: int = 20, ax: Axes | None = None) -> Axes:
     """A histogram of p-values: flat if no gene differs, with a peak at 0 if some do.
 
@@ -154,7 +154,6 @@ def p_values(result: Any, *, bins: int = 20, ax: Axes | None = None) -> Axes:
     return ax
 
 
-@any_script
 def sam(result: Sam, *, ax: Axes | None = None) -> Axes:
     """The SAM plot: each gene's d against what permutations expect at its rank.
 
@@ -190,17 +189,9 @@ def _table(result: Any, *columns: str) -> pd.DataFrame:
         raise InputError(f"This figure shows one contrast. Choose among {listed(result)}.")
     table = result if isinstance(result, pd.DataFrame) else getattr(result, "table", pd.DataFrame())
     if "p_value" in columns and "limma_p_value" in table:
-        table = _with(table, p_value=table["limma_p_value"])
+        table = table.assign(p_value=table["limma_p_value"].array)
     if lacking := [column for column in columns if column not in table]:
         raise InputError(f"This figure needs a result with {listed(lacking)}.")
-    return table
-
-
-def _with(table: pd.DataFrame, **columns: pd.Series) -> pd.DataFrame:
-    """As ``assign``, which before pandas 3 copies the whole table."""
-    table = table.copy(deep=False)
-    for name, column in columns.items():
-        table[name] = column.array
     return table
 
 
@@ -217,7 +208,7 @@ def _listed(
         table = _table(result, _effect(result), criterion.column)
         found = criterion.is_met(table)
     if isinstance(result, MethodComparison):
-        table = _with(table, average=result.limma.table["average"])
+        table = table.assign(average=result.limma.table["average"].array)
     return _table(table, _effect(result), needed), criterion, found
 
 
@@ -258,3 +249,59 @@ def _scatter(ax: Axes, x: Floats, y: Floats, marked: list[tuple[Bools, str, str]
     for which, color, title in marked:
         text = f"{title}: {np.count_nonzero(which):,}"
         ax.plot(x[which], y[which], color=color, alpha=0.7, ms=size + 1, label=text, **dots)
+
+
+def overlap(
+    results: Mapping[str, GeneResult],
+    *,
+    fdr: float | None = None,
+    fwer: float | None = None,
+    fold_change: float | None = None,
+    most: int = 20,
+    ax: Axes | None = None,
+) -> Figure:
+    """An UpSet plot: each bar counts the genes that are in just the lists dotted below it.
+
+    Parameters
+    ----------
+    results : mapping of names to per-gene results
+        Such as what `limma` returns for several contrasts. All have the same genes.
+    fdr, fwer, fold_change : float, optional
+        As in each result's ``genes``.
+    most : int
+        How many of the commonest combinations to show.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Figure
+    """
+    if not isinstance(results, Mapping) or not results:
+        raise InputError("This figure needs a mapping of names to per-gene results.")
+    table = overlaps(results, fdr, fwer, fold_change)
+    member, counts = table.iloc[:, :-1].to_numpy(bool), table.iloc[:, -1].to_numpy()
+    sizes, left_out = counts @ member, counts[check_count(most, "most") :].sum()
+    member, counts = member[:most], counts[:most]
+    n_lists, places = len(results), np.arange(len(counts))
+
+    heights = [2.4, 0.1 + 0.22 * n_lists]
+    figure, cells = panels(ax, 2, 1, (8, 0.4 + sum(heights)), height_ratios=heights, hspace=0)
+    bars, dots = cells[:, 0]
+    limits = -0.7, max(len(counts), 6) - 0.3
+    bars.bar_label(bars.bar(places, counts, 0.7, color=HIGHLIGHT), fmt="{:,.0f}", size=8)
+    bars.set(xticks=[], xlim=limits, ylabel="Genes", ylim=(0, 1.12 * counts.max(initial=1)))
+    bars.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    if left_out or not len(counts):
+        note = f"Rarer combinations hold {left_out:,} more" if left_out else "No list has a gene"
+        bars.text(1, 1, note, transform=bars.transAxes, ha="right", va="top", size=9)
+
+    columns, rows = np.indices(member.shape)
+    dots.scatter(columns, rows, s=45, c=np.where(member, INK, "#E2E2E2").ravel(), linewidths=0)
+    for place, own in enumerate(member):
+        dots.vlines(place, *np.flatnonzero(own)[[0, -1]], color=INK, linewidth=1.4)
+    names = [f"{plain(name)} ({size:,})" for name, size in zip(results, sizes, strict=True)]
+    dots.set_yticks(range(n_lists), names, size=9)
+    dots.set(xticks=[], xlim=limits, ylim=(n_lists - 0.4, -0.6))
+    dots.tick_params(length=0)
+    dots.spines[:].set_visible(False)
+    return figure

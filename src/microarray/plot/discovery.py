@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
@@ -15,10 +14,8 @@ from microarray.core.errors import InputError
 from microarray.discovery.result import Discovery
 from microarray.plot.annotations import Coloring, coloring
 from microarray.plot.cells import draw_cells
-from microarray.plot.fonts import any_script
-from microarray.plot.frames import axes, bare, cells_of, color_key
-from microarray.plot.leaf_labels import label_leaves, room_in_inches
-from microarray.plot.style import HIGHLIGHT, INK, MISSING, MUTED, called, plain
+from microarray.plot.frames import axes, bare, cells_of, color_key, label_leaves, room_in_inches
+from microarray.plot.style import HIGHLIGHT, INK, MUTED, called, plain
 
 _MOST_GENES = 40
 _MOST_COLUMNS = 2
@@ -31,7 +28,6 @@ def partition_size(result: Discovery, number: int = 0) -> tuple[float, float]:
     return 8.5, 2.7 + 0.15 * max(n_genes, 12) + 0.2 * len(_followed(result, number))
 
 
-@any_script
 def partition(
     result: Discovery, number: int = 0, *, names: pd.Series | None = None, ax: Axes | None = None
 ) -> Figure:
@@ -66,9 +62,7 @@ def partition(
         strip.tick_params(length=0, labelsize=9)
 
     z = ((markers - markers.mean()) / markers.std()).to_numpy().T
-    image = draw_cells(
-        main, z, colormaps["RdBu_r"].with_extremes(bad=MISSING), (-2.5, 2.5), z.shape
-    )
+    image = draw_cells(main, z, "RdBu_r", (-2.5, 2.5), z.shape)
     label_leaves(main.yaxis, called(markers.columns, names), heights[-1], "genes")
     label_leaves(main.xaxis, markers.index, 0.7 * width, "samples")
     for panel in *strips, main:
@@ -85,7 +79,6 @@ def partition(
     return main.figure.figure
 
 
-@any_script
 def search(result: Discovery, number: int = 0, *, ax: Axes | None = None) -> Axes:
     """The score over time on the way to a partition, and to the other local optima of its round.
 

@@ -10,7 +10,6 @@ from matplotlib.lines import Line2D
 
 from microarray.core.errors import InputError
 from microarray.enrichment.gene_set_test import GeneSetTest
-from microarray.plot.fonts import any_script
 from microarray.plot.frames import axes
 from microarray.plot.style import HIGHLIGHT, INK, MUTED, wrapped
 
@@ -22,7 +21,6 @@ def sets_size(n_sets: int) -> tuple[float, float]:
     return 10.0, 1.3 + 0.42 * n_sets
 
 
-@any_script
 def gene_sets(
     result: GeneSetTest, *, fdr: float = 0.05, top: int = 10, ax: Axes | None = None
 ) -> Figure:
@@ -49,7 +47,6 @@ def gene_sets(
     return ax.figure.figure
 
 
-@any_script
 def barcode(
     result: GeneSetTest,
     names: str | Sequence[str] | None = None,

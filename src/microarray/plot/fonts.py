@@ -1,15 +1,13 @@
 """Fonts for letters that Matplotlib's own lacks, such as Chinese, Japanese and Korean ones."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 from matplotlib import font_manager, rcParams
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
@@ -24,7 +22,7 @@ def any_script(plot: Callable[Arguments, Drawn]) -> Callable[Arguments, Drawn]:
     @wraps(plot)
     def with_fonts(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Drawn:
         drawn = plot(*args, **kwargs)
-        for text in _texts(drawn):
+        for text in drawn.findobj(Text):
             if not text.get_text().isascii():
                 _add_fallbacks(text)
         return drawn
@@ -34,20 +32,8 @@ def any_script(plot: Callable[Arguments, Drawn]) -> Callable[Arguments, Drawn]:
 
 def has_fallbacks(figure: Figure) -> bool:
     """Whether a text of the figure needed another font."""
-    return any(len(t.get_fontfamily()) > len(rcParams["font.family"]) for t in _texts(figure))
-
-
-def _texts(artist: Artist) -> Iterator[Text]:
-    """As ``findobj(Text)``, which would make every tick, even of an axis that is hidden."""
-    if isinstance(artist, Text):
-        yield artist
-    elif isinstance(artist, Axis):
-        yield artist.label
-        for tick in artist.majorTicks:
-            yield from (tick.label1, tick.label2)
-    else:
-        for child in artist.get_children():
-            yield from _texts(child)
+    usual = len(rcParams["font.family"])
+    return any(len(text.get_fontfamily()) > usual for text in figure.findobj(Text))
 
 
 def _add_fallbacks(text: Text) -> None:
@@ -61,15 +47,11 @@ def _add_fallbacks(text: Text) -> None:
 def _family_with(letter: str) -> str | None:
     for font in _system_fonts():
         if font.get_char_index(ord(letter)):
-            return _registered(str(font.fname))
+            # Matplotlib's own list misses the fonts that were installed after its first run.
+            if all(known.fname != font.fname for known in font_manager.fontManager.ttflist):
+                font_manager.fontManager.addfont(str(font.fname))
+            return font_manager.ttfFontProperty(font).name
     return None
-
-
-@cache
-def _registered(path: str) -> str:
-    # Matplotlib's own list misses the fonts that were installed after its first run.
-    font_manager.fontManager.addfont(path)
-    return font_manager.ttfFontProperty(FT2Font(path)).name
 
 
 @cache

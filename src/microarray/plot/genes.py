@@ -17,15 +17,13 @@ from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.options import check_count
 from microarray.differential.tnom import tnom
 from microarray.plot.annotations import Annotations, annotation_columns
-from microarray.plot.fonts import any_script
-from microarray.plot.frames import axes, cells_of, legend_above
+from microarray.plot.frames import axes, cells_of, legend_above, room_in_inches
 from microarray.plot.heat_map import heatmap
-from microarray.plot.leaf_labels import room_in_inches
 from microarray.plot.sizes import gene_grid_size, grid_shape
 from microarray.plot.style import (
     GUIDE,
     INK,
-    called_at,
+    called,
     group_colors,
     plain,
     symbols_of,
@@ -34,7 +32,6 @@ from microarray.plot.style import (
 )
 
 
-@any_script
 def gene(
     X: Expression,
     y: Labels,
@@ -82,7 +79,6 @@ def gene(
     return ax
 
 
-@any_script
 def gene_grid(
     X: Expression,
     y: Labels,
@@ -133,7 +129,6 @@ def gene_grid(
     return panel.figure.figure
 
 
-@any_script
 def gene_heatmap(
     X: Expression,
     y: Labels,
@@ -197,8 +192,8 @@ def _places(wanted: list[Hashable], matrix: Matrix) -> Ints:
     return np.concatenate(places)
 
 
-def _titles(X: Expression, matrix: Matrix, places: Ints, names: pd.Series | None) -> list[Any]:
-    return called_at(places, matrix.genes, symbols_of(X) if names is None else names)
+def _titles(X: Expression, matrix: Matrix, places: Ints, names: pd.Series | None) -> np.ndarray:
+    return called(matrix.genes, symbols_of(X) if names is None else names)[places]
 
 
 def _draw_values(ax: Axes, values: Floats, study: Study, size: float) -> None:

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
@@ -20,11 +19,17 @@ from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.options import check_choice
 from microarray.plot.annotations import Annotations, Coloring, annotation_columns, colorings
 from microarray.plot.cells import draw_cells
-from microarray.plot.fonts import any_script
-from microarray.plot.frames import axes, bare, cells_of, color_key
-from microarray.plot.leaf_labels import label_leaves, names_length, room_in_inches
+from microarray.plot.frames import (
+    axes,
+    bare,
+    cells_of,
+    color_key,
+    label_leaves,
+    names_length,
+    room_in_inches,
+)
 from microarray.plot.sizes import BAR_INCHES, LEGEND_INCHES, TREE_INCHES, heatmap_size
-from microarray.plot.style import MISSING, symbols_of
+from microarray.plot.style import called, symbols_of
 from microarray.plot.trees import draw_tree
 
 _KEY_TITLES = {"center": "Minus gene mean", "standardize": "z-score", "none": "Value"}
@@ -33,7 +38,6 @@ _CELLS_PER_INCH = 150
 _KEY_INCHES, _ENTRY_INCHES = 0.6, 0.17
 
 
-@any_script
 def heatmap(
     X: Expression,
     annotations: Annotations | None = None,
@@ -104,7 +108,6 @@ def heatmap(
         _draw_bars(panel_at(1, 1), bars, columns)
         _draw_legend(bare(panel_at(2, 2)), bars, down)
     main = panel_at(2, 1)
-    main.spines[:].set_visible(False)
 
     cells = _averaged(_averaged(shown[rows], down)[:, columns].T, across).T
     image = _draw_values(main, cells, shown.shape, limit)
@@ -120,13 +123,13 @@ def heatmap(
 
 
 def _gene_names(names: pd.Series | ArrayLike | None, matrix: Matrix) -> np.ndarray:
-    own = matrix.genes.to_numpy(object)
-    if isinstance(names, pd.Series) and not names.index.equals(matrix.genes):
-        names = names[~names.index.duplicated()].reindex(matrix.genes)
-    given = own if names is None else np.asarray(names, object)
-    if given.shape != own.shape:
-        raise InputError(f"names must hold one name for each of the {len(own):,} genes.")
-    return np.where(pd.isna(given), own, given)
+    if names is not None and not isinstance(names, pd.Series):
+        if np.shape(names) != matrix.genes.shape:
+            raise InputError(
+                f"names must hold one name for each of the {len(matrix.genes):,} genes."
+            )
+        names = pd.Series(np.asarray(names, object), matrix.genes)
+    return called(matrix.genes, names)
 
 
 def _arranged(tree: Tree | bool, table: pd.DataFrame, of: str) -> tuple[Tree | None, Ints]:
@@ -157,9 +160,7 @@ def _draw_values(ax: Axes, cells: Floats, shape: tuple[int, ...], limit: float |
         limit = float(f"{np.quantile(sizes, 0.98):.2g}") if sizes.size else 1.0
     ax.yaxis.tick_right()
     ax.yaxis.set_label_position("right")
-    return draw_cells(
-        ax, cells, colormaps["RdBu_r"].with_extremes(bad=MISSING), (-limit, limit), shape
-    )
+    return draw_cells(ax, cells, "RdBu_r", (-limit, limit), shape)
 
 
 def _draw_key(ax: Axes, image: AxesImage, title: str) -> None:

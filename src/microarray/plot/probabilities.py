@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from microarray.core.errors import InputError
 from microarray.core.labels import Labels, per_sample
 from microarray.core.matrix import as_matrix
-from microarray.plot.fonts import any_script
 from microarray.plot.frames import axes
 from microarray.plot.style import INK, group_colors, plain, wrapped
 
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
 _MOST_NAMED_SAMPLES = 40
 
 
-@any_script
 def class_probabilities(
     result: "Evaluation | pd.DataFrame", y: Labels | None = None, *, ax: Axes | None = None
 ) -> Axes:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from microarray.core.arrays import Ints
 from microarray.core.dataset import Dataset
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -68,19 +67,12 @@ def symbols_of(X: object) -> pd.Series | None:
     return X.genes.get("symbol") if isinstance(X, Dataset) else None
 
 
-def called(genes: Iterable[Hashable], names: pd.Series | Mapping[Any, Any] | None) -> list[Any]:
+def called(genes: pd.Index, names: pd.Series | Mapping[Any, Any] | None) -> np.ndarray:
     """Each gene's entry in `names`, such as its symbol, or the gene itself where it has none."""
-    if isinstance(names, pd.Series) and names.index.equals(genes):  # also where names repeat
-        return [gene if pd.isna(name) else name for gene, name in zip(genes, names, strict=True)]
-    known = {} if names is None else pd.Series(names).dropna().to_dict()
-    return [known.get(gene, gene) for gene in genes]
-
-
-def called_at(places: Ints, genes: pd.Index, names: pd.Series | None) -> list[Any]:
-    """As `called`, for the genes at these places only."""
-    if isinstance(names, pd.Series) and names.index.equals(genes):
-        names = names.iloc[places]
-    return called(genes[places], names)
+    known = pd.Series(names, dtype=object)
+    if not known.index.equals(genes):  # If it does, names may repeat.
+        known = known.dropna().pipe(lambda s: s[~s.index.duplicated()]).reindex(genes)
+    return np.where(known.isna(), genes.to_numpy(object), known.to_numpy())
 
 
 def group_colors(labels: Iterable[Hashable]) -> dict[Hashable, str]:

@@ -18,7 +18,6 @@ from microarray.plot.style import INK, MUTED, called, group_colors, plain
 from microarray.stats.survival import Survival, as_survival, survival_curve
 
 
-@any_script
 def kaplan_meier(
     X: Expression,
     y: Labels | None = None,
@@ -52,7 +51,7 @@ def kaplan_meier(
     colors: dict[Hashable, str]
     if gene is not None:
         codes, colors = _halves(survival, gene), {"lower half": MUTED, "upper half": INK}
-        ax.set_title(plain(called([gene], names)[0]), fontsize="medium")
+        ax.set_title(plain(called(pd.Index([gene]), names)[0]), fontsize="medium")
     elif y is not None:
         codes, labels = survival.groups(y)
         known = group_colors(labels)
@@ -80,7 +79,9 @@ def kaplan_meier_row(data: Dataset, *, ax: Axes, **times: Any) -> None:
     """A panel of `kaplan_meier` for each gene of `data`."""
     for place, panel in enumerate(panels(ax, 1, len(data.genes), (10.0, 3.4))[1][0]):
         one = data.take_genes([place])  # by position, since names may repeat
-        kaplan_meier(one, gene=one.genes.index[0], names=one.genes.get("symbol"), ax=panel, **times)
+        any_script(kaplan_meier)(
+            one, gene=one.genes.index[0], names=one.genes.get("symbol"), ax=panel, **times
+        )
         panel.label_outer()
 
 

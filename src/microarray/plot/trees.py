@@ -1,15 +1,17 @@
-"""Dendrograms, drawn without recursion."""
+"""Dendrograms, drawn without recursion, and how stable their clusters are."""
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba_array
+from matplotlib.patches import Rectangle
 
+from microarray.clustering.consensus import Consensus
 from microarray.clustering.tree import Tree, check_tree, leftmost_places
 from microarray.core.arrays import Floats, Ints
-from microarray.plot.fonts import any_script
-from microarray.plot.frames import axes
-from microarray.plot.leaf_labels import label_leaves, room_in_inches
+from microarray.core.errors import InputError
+from microarray.plot.cells import draw_cells
+from microarray.plot.frames import axes, color_key, label_leaves, room_in_inches
 from microarray.plot.sizes import dendrogram_size
 from microarray.plot.style import INK, PALETTE
 
@@ -17,7 +19,6 @@ from microarray.plot.style import INK, PALETTE
 _FINEST_SHARE = 1 / 400
 
 
-@any_script
 def dendrogram(
     tree: Tree, *, k: int | None = None, height: float | None = None, ax: Axes | None = None
 ) -> Axes:
@@ -87,3 +88,37 @@ def _colors(tree: Tree, labels: Ints, nodes: Ints) -> list[str]:
         colors[a % len(colors)] if a == b else INK
         for a, b in zip(in_order[first], in_order[last], strict=True)
     ]
+
+
+def consensus(found: Consensus, k: int, *, ax: Axes | None = None) -> Axes:
+    """Draw how often each two samples fell in one of k clusters. Stable clusters are solid blocks.
+
+    Parameters
+    ----------
+    found : Consensus
+        From `microarray.consensus`.
+    k : int
+        One of the numbers of clusters that were tried.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    if not isinstance(found, Consensus):
+        raise InputError("plot.consensus takes the result of ma.consensus.")
+    sizes = found.clusters(k)["size"].to_numpy()
+    order = np.lexsort((-found.stability[k].to_numpy(), found.labels[k].to_numpy()))
+    ax = axes(ax, (6.5, 5.5))
+    inches = min(room_in_inches(ax)) - 1.5
+    shares = found.matrices[k].to_numpy()[np.ix_(order, order)]
+    image = draw_cells(ax, shares, "Blues", (0, 1), shares.shape)
+    ax.set_aspect("equal")
+    for stop, size in zip(sizes.cumsum() - 0.5, sizes, strict=True):
+        ax.add_patch(Rectangle((stop, stop), -size, -size, fill=False, color=PALETTE[1]))
+    for axis in ax.xaxis, ax.yaxis:
+        label_leaves(axis, found.labels.index[order], inches, "samples")
+    ax.set_title(f"{k} clusters, {found.resamples:,} resamples")
+    key = ax.inset_axes((1.03, 0, 0.04, 1))
+    color_key(image, key, label="Share of resamples in one cluster")
+    return ax

@@ -6,8 +6,9 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_array_equal
 
 from microarray.plot.cells import draw_cells
+from microarray.plot.style import MISSING
 
-COLORS = colormaps["RdBu_r"].with_extremes(bad="grey")
+COLORS = colormaps["RdBu_r"].with_extremes(bad=MISSING)
 
 
 def pixels(draw, view):
@@ -27,7 +28,7 @@ def pixels(draw, view):
 def test_cells_have_the_pixels_of_imshow_in_any_view(view):
     cells = np.random.default_rng(0).normal(size=(4, 8))
     cells[1, 2] = np.nan
-    ours = pixels(lambda ax: draw_cells(ax, cells, COLORS, (-1, 1), cells.shape), view)
+    ours = pixels(lambda ax: draw_cells(ax, cells, "RdBu_r", (-1, 1), cells.shape), view)
     theirs = pixels(
         lambda ax: ax.imshow(cells, COLORS, vmin=-1, vmax=1, aspect="auto", interpolation="none"),
         view,
