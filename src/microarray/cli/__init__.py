@@ -29,15 +29,7 @@ COMMANDS = {
     "classify": "Test a classifier, and save it as a model.",
     "predict": "Classify new samples with a saved model.",
 }
-# The commands that draw in a second process, and the plots that it loads while it waits.
-_PLOTS = {
-    "analyze": ("volcano", "gene_grid"),
-    "demo": ("volcano", "gene_grid"),
-    "discover": ("partition",),
-    "cluster": ("heatmap",),
-    "classify": ("confusion",),
-    "predict": ("class_probabilities",),
-}
+_DRAWING_COMMANDS = set(COMMANDS) - {"info", "convert"}
 _OWN_PROCESS = "own process"  # the context's `obj`, where the command is the whole program
 _SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "−": "-", "–": "-", "×": "x", "…": "..."})
 _M_ARENA_MAX = -8  # in malloc.h
@@ -65,9 +57,9 @@ class _Commands(click.Group):
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         """The second process starts here, so that both load their libraries at once."""
-        if ctx.obj == _OWN_PROCESS and args[0] in _PLOTS:
+        if ctx.obj == _OWN_PROCESS and args[0] in _DRAWING_COMMANDS:
             count = int(_has_second_core(args[1:]))
-            ctx.with_resource(drawing_processes(count, _PLOTS[args[0]], owns_process=True))
+            ctx.with_resource(drawing_processes(count, owns_process=True))
         return super().resolve_command(ctx, args)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:

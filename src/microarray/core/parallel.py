@@ -36,7 +36,9 @@ def worker_count(n_jobs: int | None) -> int:
         raise InputError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
-    return max(1, _usable_cores() + 1 + (n_jobs or -1))
+    from joblib import cpu_count  # which knows of affinity masks and of containers' quotas
+
+    return max(1, int(cpu_count()) + 1 + (n_jobs or -1))
 
 
 def map_slices(
@@ -197,10 +199,3 @@ def waiting(progress: Progress, description: str) -> Iterator[None]:
         finally:
             ended.set()
             clock.join()
-
-
-def _usable_cores() -> int:
-    from joblib import cpu_count
-
-    # joblib knows of affinity masks and of containers' quotas.
-    return int(cpu_count())

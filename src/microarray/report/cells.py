@@ -2,10 +2,7 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
-
-from microcore.text_table import number_lines
 
 _LONGEST_TEXT = 120
 _LEAST_WHOLE = 999.5  # From here, three digits would need an exponent.
@@ -13,12 +10,6 @@ _LEAST_WHOLE = 999.5  # From here, three digits would need an exponent.
 
 def cells(column: pd.Series) -> list[str]:
     """Numbers get three significant digits, and what is missing is empty."""
-    if column.dtype.kind == "f":
-        numbers = column.to_numpy(float, na_value=np.nan)
-        texts = number_lines(numbers[:, None], ",", "", 3)
-        for place in np.flatnonzero(np.abs(numbers) >= _LEAST_WHOLE):
-            texts[place] = _cell(float(numbers[place]))
-        return texts
     missing = column.isna().tolist()
     return ["" if gone else _cell(v) for v, gone in zip(column.tolist(), missing, strict=True)]
 

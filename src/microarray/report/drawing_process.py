@@ -17,7 +17,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from queue import SimpleQueue
-from threading import Event, Thread
+from threading import Thread
 from typing import IO, TYPE_CHECKING
 
 from microarray.core.parallel import BLAS_VARIABLES
@@ -41,25 +41,23 @@ _GIVING_MEMORY_BACK = {
 }
 # Python may print as it starts. After this line, the pipe holds only answers.
 _READY = b"microarray is ready to draw\n"
-# With fewer pictures to go, the other process ends before this one could load Matplotlib.
-_LEAST_TO_SHARE = 3
 
 
 class _Drawers:
     """Processes, each with a thread that hands it one order at a time."""
 
     def __init__(self, owns_process: bool) -> None:
-        self.owns_process, self.is_ready = owns_process, Event()
+        self.owns_process = owns_process
         self.processes: list[tuple[subprocess.Popen[bytes], Thread]] = []
         # By the picture's id, which is its own as long as the picture is held here.
         self.orders: dict[int, tuple[Picture, Colored, Future[Answer]]] = {}
         self._waiting: SimpleQueue[int | None] = SimpleQueue()
 
-    def start(self, plots: Sequence[str]) -> None:
+    def start(self) -> None:
         paths = os.pathsep.join(path for path in sys.path if isinstance(path, str))
         log = tempfile.TemporaryFile()  # noqa: SIM115 (the thread closes it)
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, *plots],
+            [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
@@ -88,8 +86,9 @@ class _Drawers:
         import cloudpickle
 
         assert process.stdin is not None and process.stdout is not None
-        if any(line.endswith(_READY) for line in process.stdout):
-            self.is_ready.set()
+        for line in process.stdout:
+            if line.endswith(_READY):
+                break
         with log:
             while (key := self._waiting.get()) is not None:
                 picture, colored, answer = self.orders[key]
@@ -114,10 +113,8 @@ _current: ContextVar[_Drawers | None] = ContextVar("drawers", default=None)
 
 
 @contextmanager
-def drawing_processes(
-    count: int, plots: Sequence[str] = (), *, owns_process: bool = False
-) -> Iterator[None]:
-    """Start processes, which load these plots meanwhile. Within another such block, do nothing.
+def drawing_processes(count: int, *, owns_process: bool = False) -> Iterator[None]:
+    """Start processes that draw. Within another such block, do nothing.
 
     With `owns_process`, the caller is the command, which draws too.
     """
@@ -128,7 +125,7 @@ def drawing_processes(
     try:
         for _ in range(count):
             try:
-                drawers.start(plots)
+                drawers.start()
             except (OSError, TypeError) as error:  # An embedded Python may have no executable.
                 warnings.warn(f"The drawing process could not start: {error}", stacklevel=1)
         yield
@@ -153,14 +150,8 @@ def drawings(pictures: "list[Picture]", colored: "Colored") -> "Iterator[tuple[P
     wanted = set(map(id, pictures))
     orders = [order for key, order in drawers.orders.items() if key in wanted]
     failures = set()
-    while orders:
-        picture, _, future = orders.pop(-1 if drawers.owns_process else 0)
-        is_worth_it = (
-            1 + sum(not other.done() for *_, other in orders) >= _LEAST_TO_SHARE
-            or "matplotlib" in sys.modules
-            or not drawers.is_ready.is_set()
-        )
-        draws_here = not drawers.processes or (drawers.owns_process and is_worth_it)
+    draws_here = drawers.owns_process or not drawers.processes
+    for picture, _, future in reversed(orders) if draws_here else orders:
         answer = None if draws_here and future.cancel() else future.result()
         if isinstance(answer, tuple):
             for text, category in answer[1]:
@@ -191,8 +182,7 @@ def _serve() -> None:
     from microarray import plot
     from microarray.report.drawing import draw
 
-    for name in sys.argv[1:]:
-        getattr(plot, name)
+    _ = plot.heatmap, plot.volcano  # These load most of what figures need, while there is time.
     answers.write(_READY)
     answers.flush()
     with suppress(EOFError):

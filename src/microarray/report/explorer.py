@@ -12,7 +12,6 @@ from microarray.core.arrays import Floats
 from microarray.plot.style import MISSING, MUTED, group_colors, told_apart
 from microarray.report.cells import cells
 from microarray.report.content import GeneTable, Image, Page
-from microcore.text_table import number_lines
 
 ROWS_PER_PAGE = 15
 GRID = 2000  # steps across a figure, and down it
@@ -84,13 +83,11 @@ def packed(
     if genes is not None:
         ranks = np.argsort(genes.order)
         values = page.values.to_numpy(float)[:, genes.order[: n_held(page)]].T.round(2)
-        lines = number_lines(values, ",", "null")  # several times as fast as json
+        data["values"] = np.ma.masked_invalid(values).tolist()  # None where missing
         data["samples"] = page.values.index.map(str).tolist()
         data["groups"] = _groups(page.groups, len(page.values))
         data["sets"] = [np.sort(ranks[rows]).tolist() for rows in page.gene_sets.values()]
     text = json.dumps(data, separators=(",", ":"), allow_nan=False)
-    if genes is not None:
-        text = f'{text[:-1]},"values":[{",".join(f"[{line}]" for line in lines)}]}}'
     return gzip.compress(text.encode(), compresslevel=4, mtime=0)
 
 

@@ -161,9 +161,8 @@ def usual_files(words, tmp_path_factory):
 
 # The command then waits for the other process, rather than draw all by itself.
 WAITING = """
-from microarray.report import drawing_process
-start = drawing_process._Drawers.start
-drawing_process._Drawers.start = lambda *given: (start(*given), given[0].is_ready.wait(60))
+from concurrent.futures import Future
+Future.cancel = lambda _: False
 """
 
 
@@ -181,7 +180,8 @@ def test_the_users_python_and_matplotlib_settings_change_no_file(
         "MPLBACKEND": "absent_module.backend_inline",
         "PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path]),
     }
-    start = f"import pathlib, sys\nsys.path.append(pathlib.Path('elsewhere')){WAITING}"
+    start = "import pathlib, sys\nsys.path.append(pathlib.Path('elsewhere'))"
+    start += WAITING if jobs == "2" else ""
     out, words = tmp_path / "out", [*words, "--jobs", jobs]
     files = files_of(out, words, start, env=environment, cwd=tmp_path)
     assert [name for name in usual_files if files[name] != usual_files[name]] == []
