@@ -25,7 +25,7 @@ from microarray.enrichment.gene_sets import (
     membership,
     names_in_sets,
 )
-from microarray.enrichment.near_copies import leaders
+from microarray.enrichment.redundant_sets import leaders
 from microarray.enrichment.rotation import gene_vectors, mean_correlation, rotation_test
 from microarray.stats.multiple_testing import benjamini_hochberg
 
@@ -71,7 +71,7 @@ class GeneSetTest(Result):
     def sets(self, fdr: float = _FDR, *, top: int | None = None) -> pd.DataFrame:
         """The sets with a q-value of at most `fdr`, best first.
 
-        ``similar_to`` names the better set of which one is a near copy; it is missing in the rest.
+        ``similar_to`` names the better set that makes one redundant; it is missing in the rest.
         With `top`, only so many of those others are given.
         """
         found = _ranked(self.table, check_fraction(fdr, "fdr")).query("q_value <= @fdr")

@@ -11,8 +11,8 @@ from microarray.differential.limma import moderate
 from microarray.differential.limma_permutations import Run
 from microarray.enrichment.gene_set_test import GeneSetTest, sets_in_fit
 from microarray.enrichment.gene_sets import membership, names_in_sets
-from microarray.enrichment.near_copies import leaders
 from microarray.enrichment.over_representation import overlaps
+from microarray.enrichment.redundant_sets import leaders
 from microarray.plot.enrichment import sets_size
 from microarray.report.content import NO_GROUPS, Picture, Section, later, not_applicable
 from microarray.report.setting import Setting
