@@ -200,7 +200,7 @@ class Analysis(Result):
             page=page,
             colored=_colored(setting),
         )
-        save(output, Path(out), setting.run["progress"])
+        save(output, Path(out), setting.run["progress"], setting.run["n_jobs"])
         return Path(out, PAGE)
 
     def _headline(self) -> str:
