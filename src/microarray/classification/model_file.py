@@ -88,8 +88,9 @@ def save_model(estimator: Any, path: str | PathLike[str], *, recipe: Recipe | No
         "steps": [fields for fields, _ in described],
         "recipe": recipe and recipe.to_json(),
     }
+    text = json.dumps(header, allow_nan=False).encode()
     with replaced_whole([Path(path)]) as (draft,), zipfile.ZipFile(draft, "w") as archive:
-        for name, content in {_HEADER: json.dumps(header, allow_nan=False), **members}.items():
+        for name, content in {_HEADER: text, **members}.items():
             archive.writestr(zipfile.ZipInfo(name), content)
 
 

@@ -190,7 +190,7 @@ def _compared(setting: Setting, labels: pd.Series) -> tuple[pd.Series, LogRank] 
 
 
 def _sizes(test: LogRank) -> str:
-    return f"{' + '.join(map(str, test.table['n']))} patients"
+    return f"{' against '.join(map(str, test.table['n']))} patients"
 
 
 def _facts(test: LogRank) -> dict[str, float]:
