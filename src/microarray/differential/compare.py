@@ -366,12 +366,12 @@ def _side_by_side(
         adjusted = criterion.adjusted(linear.corrected_p(rows))
         # An outlying array can give limma a list by itself, and gives one to permuted labels too.
         rates[criterion.column] = linear.null.checked(adjusted, level)
-        if (rates[criterion.column] <= level).any():
-            few = "No" if linear.null.check.unbeaten else "Hardly any"
-            reason += f" {few} permutation of the labels gave a stronger list."
-        elif n_withheld := int(np.sum(adjusted <= level)):
-            p = linear.null.check.p_value
-            reason += f" The list is withheld, since {p:.0%} of permutations gave one as strong."
+        if n_passing := int(np.sum(adjusted <= level)):
+            p, is_unbeaten = linear.null.check
+            n_withheld = 0 if (rates[criterion.column] <= level).any() else n_passing
+            withheld = f" The list is withheld, since {p:.0%} of permutations gave one as strong."
+            stands = f" {'No' if is_unbeaten else 'Hardly any'} permutation gave a stronger list."
+            reason += withheld if n_withheld else stands
 
     table = changes.filter(regex="^(symbol$|mean_)").copy()
     columns = dict(rows.filter(regex="^(log2_|ci_)")) | {"higher_in": _higher_in(rows, sides)}

@@ -104,6 +104,4 @@ def group_means(
 def higher_in(labels: Sequence[Hashable], highest: Ints, change: Floats) -> pd.Series:
     """The label at each position `highest`, and None where nothing changes."""
     names = np.fromiter([None, *labels], object)
-    return pd.Series(
-        names.take((highest + 1) * ((change > 0) | (change < 0))), dtype=object, copy=False
-    )
+    return pd.Series(names[(highest + 1) * (np.abs(change) > 0)], dtype=object)

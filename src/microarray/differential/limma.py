@@ -144,8 +144,7 @@ class Limma(GeneResult, Result):
         f, tested = self._corrected_f(table), table["p_value"].notna().to_numpy()
         ratio = criterion.fold_change
         null = self.null if ratio is None else self.null.without(math.log2(ratio))
-        permuted = null.q_values if criterion.error_rate == "FDR" else null.fwer
-        return _for_all_genes(permuted(np.sqrt(f[tested]), criterion.level), tested)
+        return _for_all_genes(null.adjusted(np.sqrt(f[tested]), criterion), tested)
 
     def _headline(self) -> str:
         adjusted = f", adjusted for {', '.join(self.adjusted_for)}" if self.adjusted_for else ""
@@ -363,14 +362,10 @@ def moderate(
     if least_fold_change is not None:
         table = _treat(table, errors, least_fold_change)
 
-    def prior_of(fits: Fits) -> Prior:
-        intensity = fits.mean if trend else None
-        return fit_prior(fits.residual_squares, fits.residual_df, intensity, robust)
-
     null, usable = None, table["p_value"].notna().to_numpy()
     if run.permutations and usable.any():
         run = run._replace(permutations=enough_permutations(run.permutations, USUAL_LEVEL))
-        null = permuted(model, usable, prior_of if trend or robust else None, run, keep_null)
+        null = permuted(model, usable, trend, robust, run, keep_null)
     prior_df, prior_variance = (
         pd.Series(_for_all_genes(field, tested), table.index) if np.ndim(field) else float(field)
         for field in prior

@@ -14,6 +14,7 @@ import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.parallel import Progress, map_chunks
+from microarray.differential.findings import Criterion
 from microarray.stats.distributions import f_upper, f_with_upper
 from microarray.stats.linear_model import LinearModel
 from microarray.stats.moments import quotient
@@ -22,13 +23,11 @@ from microarray.stats.permutations import (
     PermutationPlan,
     enough_permutations,
     expected_false,
-    just_below,
     plan_permutations,
     rising_bars,
     step_down,
 )
 from microarray.stats.variance_prior import (
-    Prior,
     fit_prior,
     log_moments,
     priors_by_row,
@@ -56,9 +55,6 @@ _STRONG_Q, _STRONG_P = 0.05, 0.01
 # What an on/off gene adds to a list's strength, against any other gene.
 _ON_OFF_SHARE = 0.1
 
-# Fits a prior with a trend or outliers, which is too slow to fit again for each permutation.
-PriorOf = Callable[[Fits], Prior]
-
 
 class Run(NamedTuple):
     permutations: int
@@ -68,7 +64,7 @@ class Run(NamedTuple):
 
 
 def permuted(
-    model: LinearModel, genes: Bools, prior_of: PriorOf | None, run: Run, always: bool
+    model: LinearModel, genes: Bools, trend: bool, robust: bool, run: Run, always: bool
 ) -> "PermutedModel | None":
     """The permutations of a design that needs them or, if `always`, of any that has some."""
     plain, is_balanced, noise = model.independent, _is_balanced(model.independent), None
@@ -78,7 +74,7 @@ def permuted(
         noise = None if is_balanced and ratio <= MOST_VARIANCE_RATIO else noise
     if (noise is None and not always) or least_p_value(plain) == 1:
         return None
-    return PermutedModel(plain, genes, prior_of, noise, run)
+    return PermutedModel(plain, genes, trend, robust, noise, run)
 
 
 def _weights(model: LinearModel, genes: Bools) -> Floats:
@@ -157,13 +153,6 @@ def least_p_value(model: LinearModel, weights: Floats | None = None, free: bool 
     return math.prod(map(math.factorial, alike)) / plan_permutations(codes, 1, 0, blocks).distinct
 
 
-class Check(NamedTuple):
-    """How the strength of limma's list compares with that of the permutations' lists."""
-
-    p_value: float
-    unbeaten: bool
-
-
 class PermutedModel:
     """The tested `genes`, ready for any permutation of the design.
 
@@ -171,12 +160,7 @@ class PermutedModel:
     """
 
     def __init__(
-        self,
-        model: LinearModel,
-        genes: Bools,
-        prior_of: PriorOf | None,
-        noise: Floats | None,
-        run: Run,
+        self, model: LinearModel, genes: Bools, trend: bool, robust: bool, noise: Any, run: Run
     ) -> None:
         self.model, self.noise, self.run = model, noise, run
         self.nuisance, tested = np.split(model.basis, [-model.n_tested])
@@ -190,9 +174,9 @@ class PermutedModel:
         df = fits.residual_df[has_df := fits.residual_df > 0]
         squares = fits.residual_squares[has_df]
         self.floor, self.log_moments = variance_floor(squares / df), log_moments(df)
-        self.prior = None if prior_of is None else prior_of(fits)
-        if len(df) < 2:
-            self.prior = fit_prior(fits.residual_squares, fits.residual_df)
+        # A prior with a trend or outliers is too slow to fit again for each permutation.
+        given = fits.residual_squares, fits.residual_df, fits.mean if trend else None, robust
+        self.prior = fit_prior(*given) if trend or robust or len(df) < 2 else None
 
         values = model.study.matrix.values.T[genes]
         self.is_on_off, weights = _is_on_off(values), _weights(model, genes).T
@@ -233,47 +217,40 @@ class PermutedModel:
         rest._fit_nuisance()
         return rest
 
-    def q_values(self, sizes: Floats, fdr: float) -> Floats:
-        """Each gene's least FDR, given its |t| or √F. All genes' false calls are pooled."""
-        plan = self._plan(enough_permutations(self.run.permutations, fdr))
+    def adjusted(self, sizes: Floats, criterion: Criterion) -> Floats:
+        """Each gene's least error rate, given its |t| or √F.
+
+        The FDR pools all genes' false calls, and the FWER is Westfall and Young's step-down maxT.
+        """
+        plan = self._plan(enough_permutations(self.run.permutations, criterion.level))
         rising = np.argsort(sizes)
-        bars = rising_bars(sizes[rising])
-        reaching = sum(self._map(_count, np.append(0, bars**2), plan), np.zeros(len(bars) + 1))
+        bars, back = rising_bars(sizes[rising]), np.argsort(rising)
+        if criterion.error_rate == "FWER":
+            reaching = sum(self._map(plan, _count_maxima, rising, bars), np.zeros(len(bars) + 1))
+            p = plan.p_value(reaching[1:].clip(plan.exact)) / plan.p_value(reaching[0])
+            return step_down(p)[back]
+        reaching = sum(self._map(plan, _count, bars), np.zeros(len(bars) + 1))
         called = count_reaching(sizes, bars)
         # All permutations include the real labels, whatever rounding makes of them.
         false = np.maximum(reaching[1:], called) if plan.exact else reaching[1:]
         false_share = expected_false(false, reaching[0], called, plan) / called
-        q = np.empty(len(sizes))
-        q[rising] = np.minimum.accumulate(np.minimum(false_share, 1))
-        return q
-
-    def fwer(self, sizes: Floats, level: float) -> Floats:
-        """Each gene's least family-wise error rate, by Westfall and Young's step-down maxT."""
-        plan = self._plan(enough_permutations(self.run.permutations, level))
-        rising = np.argsort(sizes)
-        counts = self._map(_count_maxima, (rising, just_below(sizes[rising])), plan)
-        reaching = sum(counts, np.zeros(len(sizes) + 1))
-        fwer = np.empty(len(sizes))
-        p = plan.p_value(reaching[1:].clip(plan.exact)) / plan.p_value(reaching[0])
-        fwer[rising] = step_down(p)
-        return fwer
+        return np.minimum.accumulate(np.minimum(false_share, 1))[back]
 
     def checked(self, adjusted: Floats, level: float) -> Floats:
         """Adjusted p-values, raised to the check's own if their list at this level fails it."""
         # A small study has too few permutations to reach the level, so being unbeaten is enough.
-        if not (adjusted <= level).any() or self.check.unbeaten or self.check.p_value <= level:
-            return adjusted
-        return np.maximum(adjusted, self.check.p_value)
+        p, is_unbeaten = self.check if (adjusted <= level).any() else (0, True)
+        return adjusted if is_unbeaten or p <= level else np.maximum(adjusted, p)
 
     @cached_property
-    def check(self) -> Check:
-        """Whether permuted labels give lists as strong as the real one."""
+    def check(self) -> tuple[float, bool]:
+        """The p-value of the real list's strength, and whether no permutation's is greater."""
         plan = self._plan(_CHECK_PERMUTATIONS)
         real = self.strengths(self.codes[None])[0]
-        gains = np.concatenate(list(self._map(_strengths, real, plan))) - real
+        gains = np.concatenate(list(self._map(plan, _strengths, real))) - real
         gains, rounding = gains[~np.isnan(gains)], 1e-6 * (1 + abs(real))
         p = plan.p_value(np.sum(gains >= -rounding)) / plan.p_value(len(gains))
-        return Check(float(p), not (gains > rounding).any())
+        return float(p), not (gains > rounding).any()
 
     def strengths(self, permutations: Ints) -> Floats:
         """Σ ln(0.05 / q) over each permutation's list; for an empty list, the best gene's term.
@@ -293,17 +270,6 @@ class PermutedModel:
                 shares = np.where(self.is_on_off[leading], _ON_OFF_SHARE, 1)
                 strengths[row] = terms.clip(0) @ shares or terms.max()
         return strengths
-
-    def keep_groups(self, permutations: Ints) -> Bools:
-        """Which permutations part the samples into the real groups, under whatever names."""
-        if not self.model.study.labels[1:]:
-            return np.zeros(len(permutations), dtype=bool)
-        groups = self.model.study.codes
-        group_of_row = groups[np.unique(self.codes, return_index=True)[1]]
-        _, firsts, which = np.unique(groups, return_index=True, return_inverse=True)
-        given = group_of_row[permutations]
-        is_told = (group_of_row[self.codes] == groups).all()
-        return np.asarray(is_told & (given == given[:, firsts[which]]).all(axis=1))
 
     def moderated_f(self, permutations: Ints) -> tuple[Floats, Floats]:
         """F as permutations × genes, NaN where it can't be estimated; and the prior's df."""
@@ -354,11 +320,11 @@ class PermutedModel:
     def _plan(self, permutations: int) -> PermutationPlan:
         return plan_permutations(self.codes, permutations, self.run.rng, self.model.blocks)
 
-    def _map(self, work: Callable[..., Any], given: Any, plan: PermutationPlan) -> Iterator[Any]:
+    def _map(self, plan: PermutationPlan, work: Callable[..., Any], *given: Any) -> Iterator[Any]:
         k = self.rows.shape[1]
         numbers = k * (len(self.residuals) + len(self.weighted) * (len(self.nuisance) + k))
         size = int(np.clip(_NUMBERS_PER_CHUNK // numbers, _LEAST_PER_CHUNK, _MOST_PER_CHUNK))
-        shared, chunks = (self, plan, given), plan.chunks(size)
+        shared, chunks = (self, plan, *given), plan.chunks(size)
         return map_chunks(work, shared, chunks, self.run.n_jobs, self.run.progress, "limma")
 
     def __getstate__(self) -> dict[str, Any]:
@@ -390,24 +356,26 @@ def _distinct_rows(model: LinearModel) -> tuple[Floats, Ints]:
     return tested[first], codes.ravel()
 
 
-def _count(shared: tuple[PermutedModel, PermutationPlan, Floats], chunk: range) -> Ints:
-    """How many statistics reach each bar. A bar of 0 counts those that are defined."""
-    model, plan, bars = shared
-    return count_reaching(model.moderated_f(plan.draw(chunk))[0], bars)
+def _count(shared: Any, chunk: range) -> Ints:
+    """How many statistics are defined, then how many reach each bar."""
+    null, plan, bars = shared
+    return count_reaching(null.moderated_f(plan.draw(chunk))[0], np.append(0, bars**2))
 
 
-def _count_maxima(
-    shared: tuple[PermutedModel, PermutationPlan, tuple[Ints, Floats]], chunk: range
-) -> Ints:
+def _count_maxima(shared: Any, chunk: range) -> Ints:
     """How many permutations are defined, then in how many a gene or a weaker one is at its bar."""
-    model, plan, (rising, bars) = shared
-    maxima = np.fmax.accumulate(model.moderated_f(plan.draw(chunk))[0].take(rising, axis=1), axis=1)
+    null, plan, rising, bars = shared
+    maxima = np.fmax.accumulate(null.moderated_f(plan.draw(chunk))[0].take(rising, axis=1), axis=1)
     return np.append(np.sum(maxima[:, -1] >= 0), np.sum(maxima >= bars**2, axis=0))
 
 
-def _strengths(shared: tuple[PermutedModel, PermutationPlan, float], chunk: range) -> Floats:
+def _strengths(shared: Any, chunk: range) -> Floats:
     """Covariates make a group's rows differ. To reorder those is no way to beat the real list."""
-    model, plan, real = shared
-    permutations = plan.draw(chunk)
-    strengths = model.strengths(permutations)
-    return np.where(model.keep_groups(permutations), np.minimum(strengths, real), strengths)
+    null, plan, real = shared
+    strengths, groups = null.strengths(drawn := plan.draw(chunk)), null.model.study.codes
+    group_of_row = groups[np.unique(null.codes, return_index=True)[1]]
+    if not groups.any() or (group_of_row[null.codes] != groups).any():
+        return np.asarray(strengths)
+    _, firsts, which = np.unique(groups, return_index=True, return_inverse=True)
+    keeps_groups = (group_of_row[drawn] == group_of_row[drawn][:, firsts[which]]).all(axis=1)
+    return np.where(keeps_groups, np.minimum(strengths, real), strengths)

@@ -92,7 +92,9 @@ def _max_t(
     n_jobs: int | None,
     progress: Progress,
 ) -> pd.DataFrame:
-    kind, statistic = _statistic(design, equal_var, n_jobs)
+    kind = {1: "signs", 2: "pooled" if equal_var else "welch"}.get(design.n_groups, "anova")
+    moments, t_of = design.moments(n_jobs), welch_t if kind == "welch" else pooled_t
+    statistic = f_ratio(moments) if kind == "anova" else t_of(moments)[0]
     tested = np.flatnonzero(~np.isnan(statistic))
     rising = tested[np.argsort(np.abs(statistic[tested]), kind="stable")]
     packed = pack(design.values.T, kind, genes=rising)
@@ -102,23 +104,14 @@ def _max_t(
     plan = permuted.plan
     chunks = plan.chunks(min(_MOST_PER_CHUNK, 1 + _WORK_PER_CHUNK // design.values.size))
     counts = map_chunks(_count, (packed, permuted, bars), chunks, n_jobs, progress, "maxT")
-    own, running, defined = sum(counts, np.zeros((3, len(rising)), dtype=np.int64))
+    alone, running, defined = sum(counts, np.zeros((3, len(rising)), dtype=np.int64))
     p, fwer = np.full((2, len(statistic)), np.nan)
     # A permutation that leaves a gene too few values in a group does not count for that gene.
-    p[rising] = plan.p_value(own) / plan.p_value(defined)
+    p[rising] = plan.p_value(alone) / plan.p_value(defined)
     fwer[rising] = step_down(np.maximum(plan.p_value(running), p[rising]))
     table = design_table(design, {"statistic": statistic, "p_value": p, "fwer": fwer})
     table.attrs.update(permutations=plan.count, exact=plan.exact)
     return table
-
-
-def _statistic(design: SimpleDesign, equal_var: bool, n_jobs: int | None) -> tuple[str, Floats]:
-    moments = design.moments(n_jobs)
-    if design.n_groups > 2:
-        return "anova", f_ratio(moments)
-    if design.n_groups == 1:
-        return "signs", pooled_t(moments)[0]
-    return ("pooled", pooled_t(moments)[0]) if equal_var else ("welch", welch_t(moments)[0])
 
 
 def _count(shared: tuple[Packed, Relabellings, Floats], chunk: range) -> Ints:

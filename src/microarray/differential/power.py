@@ -194,13 +194,9 @@ def _step_up_threshold(
 
 
 def _least_size(power_of: Callable[[int], float], wanted: float) -> int:
-    too_few, enough = 1, 2
-    while power_of(enough) < wanted:
-        if enough == _MOST_PER_GROUP or wanted == 1:
-            raise InputError(
-                f"No group of up to {_MOST_PER_GROUP:,} samples has a power of {wanted:g}. "
-                "Ask for less power, or for a larger fold change."
-            )
-        too_few, enough = enough, min(2 * enough, _MOST_PER_GROUP)
-    sizes = range(too_few + 1, enough)
-    return sizes.start + bisect_left(sizes, wanted, key=power_of)
+    if wanted == 1 or power_of(_MOST_PER_GROUP) < wanted:
+        raise InputError(
+            f"No group of up to {_MOST_PER_GROUP:,} samples has a power of {wanted:g}. "
+            "Ask for less power, or for a larger fold change."
+        )
+    return bisect_left(range(_MOST_PER_GROUP), wanted, lo=2, key=power_of)

@@ -191,3 +191,11 @@ def test_a_batch_does_not_change_the_method_and_an_option_does(tmp_path):
     assert_allclose(table["q_value"], table["sam_q_value"])
     refusal = CliRunner().invoke(main, [*command, "--batch", "day"])
     assert "SAM can't adjust for day" in refusal.output
+
+
+def test_a_term_of_several_levels_is_neither_up_nor_down():
+    data = made_study((6, 6, 6), 5, n_genes=60)
+    data.samples["sex"] = ["f", "m"] * 9
+    options = {"formula": "~ group + sex", "contrast": ["group", "sex"], "preparation": LOG2}
+    overview = ma.analyze(data, only="genes", **options).sections["genes"].shown[0][0]
+    assert overview["up"].tolist() == ["", 0]

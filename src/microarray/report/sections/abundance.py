@@ -3,9 +3,8 @@
 import pandas as pd
 
 from microarray.core.errors import InputError, about, counted, listed
-from microarray.core.features import feature_noun
+from microarray.core.features import counted_features, feature_noun
 from microarray.report.content import NO_GROUPS, WIDE, Picture, Section, later, not_applicable
-from microarray.report.gene_lists import count_of
 from microarray.report.setting import Setting
 
 TABLES = ["overabundance"]
@@ -79,10 +78,11 @@ def _answer(setting: Setting) -> str:
     result = setting.abundance
     if result.verdict == "signal":
         return result.sentence
-    lists = (own for own in (setting.comparison, *setting.contrasts.values()) if own.listed().any())
+    lists = (c for c in (setting.comparison, *setting.contrasts.values()) if c.listed().any())
     if (found := next(lists, None)) is None:
         return result.sentence
-    p, genes = f"permutation p = {result.p_value:.2g}", count_of(found)
+    p = f"permutation p = {result.p_value:.2g}"
+    genes = counted_features(found.table, found.listed())
     if setting.adjusted_for:
         # Differences between patients or batches can hide from TNoM what an adjusted test sees.
         return (

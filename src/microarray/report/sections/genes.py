@@ -2,30 +2,31 @@
 
 import re
 import shlex
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Ints
 from microarray.core.errors import counted
-from microarray.core.features import feature_noun
+from microarray.core.features import counted_features, feature_noun
 from microarray.differential.compare import MethodComparison
+from microarray.differential.contrasts import Contrasts
+from microarray.differential.findings import Criterion
 from microarray.plot.sizes import gene_grid_size, heatmap_size
-from microarray.report.content import HALF, NO_GROUPS, WIDE, GeneTable, Picture, Section, later
-from microarray.report.gene_lists import (
-    count_of,
-    directions,
-    first_genes,
-    for_figures,
-    level_in_words,
-    listed_by,
-    lists_by_method,
-    summary_of,
-    table_of,
+from microarray.report.content import (
+    HALF,
+    NO_GROUPS,
+    WIDE,
+    GeneTable,
+    Picture,
+    Section,
+    annotated,
+    later,
 )
 from microarray.report.sample_size import sample_sizes
-from microarray.report.sections.contrasts import with_contrasts
 from microarray.report.sections.data import effect_of_normalisation
 from microarray.report.setting import Setting
 
@@ -38,21 +39,21 @@ _BASELINE = re.compile(
     r"|(empty )?vector|normals?|healthy|baseline|before|pre|naive|none"
     r"|(un|non ?|not )(treated|stimulated|infected|exposed|induced|affected|tumou?r))\b"
 )
+_MOST_IN_ANSWER = 6
+_LONGEST_STEM = 60
+_PERMUTED = "permutations of the design (Winkler et al. 2014)"
+_ADJUSTED_BY = {"FDR": "Benjamini and Hochberg 1995", "FWER": "Holm 1979"}
 
 
 def build(setting: Setting) -> Section:
     if setting.model is None:
         return NO_GROUPS
-    table = table_of(setting.comparison, setting)
-    result = replace(setting.comparison, table=table)
+    result = replace(setting.comparison, table=_table_of(setting.comparison, setting))
     found, agreement = result.genes(), _agreement(result)
-    effect = "Fold changes are" if result.limma.test == "t" else "The range, which has no sign, is"
-    told = (
-        result.direction
-        if result.limma.test == "t"
-        else "the highest fitted value minus the lowest"
-    )
-    paragraphs = [f"{result.reason} {effect} {told}, in log2."]
+    effect = f"Fold changes are {result.direction}"
+    if result.limma.test == "F":
+        effect = "The range has no sign: it is the highest fitted value minus the lowest"
+    paragraphs = [f"{result.reason} {effect}, in log2."]
     paragraphs += [f"On {method}: {note}" for method, note in result.notes.items()]
     if result.limma.correlation is not None:
         paragraphs.append(_subjects(setting, result))
@@ -64,34 +65,32 @@ def build(setting: Setting) -> Section:
     section = Section(
         answer=_answer(result, found),
         paragraphs=paragraphs,
-        pictures=_pictures(setting, for_figures(result), order[is_listed[order]]),
+        pictures=_pictures(setting, _for_figures(result), order[is_listed[order]]),
         tables={"genes": result.table, "agreement": agreement},
         shown=[
             *sample_sizes(setting, has_findings=not found.empty),
             *([(agreement, agreeing)] if np.count_nonzero(np.diag(agreement)) > 1 else []),
         ],
         gene_table=GeneTable(result.table, order, is_listed),
-        summary=summary_of(result),
+        summary=_summary_of(result),
         methods=_methods(setting, result),
         result=result,
     )
-    section = with_contrasts(section, setting)
-    remarks = effect_of_normalisation(setting), _turning_round(setting), _on_min_fold(setting)
-    return replace(
-        section, answer=" ".join(filter(None, [section.answer, *map(str.strip, remarks)]))
-    )
+    section = _with_contrasts(section, setting)
+    remarks = effect_of_normalisation(setting) + _turning_round(setting) + _on_min_fold(setting)
+    return replace(section, answer=section.answer + remarks)
 
 
 def _answer(result: MethodComparison, found: pd.DataFrame) -> str:
-    level = level_in_words(result.criterion)
+    level = _level_in_words(result.criterion)
     if (ratio := result.criterion.fold_change) is not None:
         level = f"by more than {ratio:g}-fold {level}"
     if result.n_withheld and result.limma.null is not None:
+        p, _ = result.limma.null.check
+        passing = counted(result.n_withheld, feature_noun(result.table))
         return (
-            f"No gene is presented as a finding. By limma, "
-            f"{counted(result.n_withheld, feature_noun(result.table))} would differ {level}, but "
-            f"the list is withheld: {result.limma.null.check.p_value:.0%} of shuffled labels give "
-            "one as strong."
+            f"No gene is presented as a finding. By limma, {passing} would differ {level}, but the "
+            f"list is withheld: {p:.0%} of shuffled labels give one as strong."
         )
     if found.empty and result.too_small:
         return f"Too few samples to tell: no gene differs {level}, which says little in this study."
@@ -101,14 +100,15 @@ def _answer(result: MethodComparison, found: pd.DataFrame) -> str:
         return f"No gene differs {level}." + ("" if has_sides else f" {tested}")
     if has_sides:
         high = "higher" if len(result.sides.cat.categories) == 2 else "highest"
-        ways = ", ".join(f"{n:,} {high} in {side}" for side, n in directions(found).items())
-        answer = f"{count_of(result, 'differs', 'differ')} {level}: {ways}"
+        counts = found["higher_in"].value_counts().items()
+        ways = ", ".join(f"{n:,} {high} in {side}" for side, n in counts)
+        answer = f"{_count_of(result, 'differs', 'differ')} {level}: {ways}"
     else:
-        answer = f"{tested} {count_of(result, 'shows', 'show')} it {level}"
+        answer = f"{tested} {_count_of(result, 'shows', 'show')} it {level}"
         if result.limma.test == "t":
             rising = int((found["log2_fold_change"] > 0).sum())
             answer += f": it is positive in {rising:,} and negative in {len(found) - rising:,}"
-    return f"{answer}. First in the list: {first_genes(found)}."
+    return f"{answer}. First in the list: {_first_genes(found)}."
 
 
 def _subjects(setting: Setting, result: MethodComparison) -> str:
@@ -120,35 +120,23 @@ def _subjects(setting: Setting, result: MethodComparison) -> str:
 
 
 def _methods(setting: Setting, result: MethodComparison) -> str:
-    adjusted = ", ".join(result.limma.adjusted_for)
+    fit, formula, ratio = result.limma, setting.options.formula, result.criterion.fold_change
     tested = "any difference between the groups" if result.sides.nunique() > 2 else result.direction
-    sentences = [
-        f"A linear model, {setting.options.formula}, was fitted to each gene."
-        if setting.options.formula
-        else "",
-        f"Genes were tested for {tested} by limma's moderated {result.limma.test} (Smyth "
-        f"2004){f', adjusted for {adjusted}' if adjusted else ''}"
-        f"{'' if result.sam is None else ', and by SAM (Tusher et al. 2001)'}.",
-        "" if result.limma.correlation is None else _subjects(setting, result),
-        "" if result.limma.variance_ratio == 1 else _noisier(result.limma.variance_ratio),
-        "" if result.criterion.fold_change is None else _treat(result),
-        f"Genes were listed {level_in_words(result.criterion)} by {listed_by(result)}.",
-    ]
-    return " ".join(filter(None, sentences))
-
-
-def _noisier(ratio: float) -> str:
-    return (
-        f"For limma's q-values, variances were multiplied by {ratio:.2f}, the genes' mean ratio of "
-        "the effect's heteroscedasticity-consistent variance to its pooled one."
-    )
-
-
-def _treat(result: MethodComparison) -> str:
-    test = f"The test was for a change of more than {result.criterion.fold_change:g}-fold"
-    if result.limma.test == "F":
-        test += " in any contrast, with Bonferroni's correction for their number"
-    return f"{test} (McCarthy and Smyth 2009)."
+    text = f"A linear model, {formula}, was fitted to each gene. " if formula else ""
+    text += f"Genes were tested for {tested} by limma's moderated {fit.test} (Smyth 2004)"
+    text += f", adjusted for {', '.join(fit.adjusted_for)}" if fit.adjusted_for else ""
+    text += "." if result.sam is None else ", and by SAM (Tusher et al. 2001)."
+    if fit.correlation is not None:
+        text += f" {_subjects(setting, result)}"
+    if fit.variance_ratio > 1.005:  # any less would be printed as 1.00
+        text += (
+            f" For limma's q-values, variances were multiplied by {fit.variance_ratio:.2f}, to "
+            "allow for the samples' unequal variances, as estimated from all genes."
+        )
+    if ratio is not None:
+        any_of = " in any contrast, with Bonferroni's correction" if fit.test == "F" else ""
+        text += f" The test was for more than {ratio:g}-fold{any_of} (McCarthy and Smyth 2009)."
+    return f"{text} Genes were listed {_level_in_words(result.criterion)} by {_listed_by(result)}."
 
 
 def _on_min_fold(setting: Setting) -> str:
@@ -182,29 +170,22 @@ def _turning_round(setting: Setting) -> str:
 
 
 def _agreement(result: MethodComparison) -> pd.DataFrame:
-    lists = lists_by_method(result).astype(int)
-    both = lists.to_numpy().T @ lists.to_numpy()
+    """The genes that each two methods list, by their own q-values."""
+    q = result.table[["limma_q_value", "sam_q_value", "tnom_q_value"]]
+    lists = q.set_axis(["limma", "SAM", "TNoM"], axis=1).dropna(axis=1, how="all") <= result.fdr
+    both = lists.to_numpy(int).T @ lists.to_numpy(int)
     return pd.DataFrame(both, lists.columns.rename("method"), lists.columns)
 
 
 def _pictures(setting: Setting, result: MethodComparison, listed: Ints) -> list[Picture]:
     """The first two stand above the table of genes."""
-    pictures = [
-        Picture(
-            "volcano",
-            "Each dot is a gene. Further out is a larger change, and higher is stronger evidence. "
-            "Findings are in colour, and none lies below the dashed line.",
-            HALF,
-            later("volcano", result),
-        ),
-        Picture(
-            "ma",
-            "The same genes by their average expression (an MA plot). The grey cloud should lie "
-            "level.",
-            HALF,
-            later("ma", result),
-        ),
-    ]
+    caption = (
+        "Each dot is a gene. Further out is a larger change, and higher is stronger evidence. "
+        "Findings are in colour, and none lies below the dashed line."
+    )
+    pictures = [Picture("volcano", caption, HALF, later("volcano", result))]
+    caption = "The same genes by average expression (an MA plot). The grey cloud should lie level."
+    pictures.append(Picture("ma", caption, HALF, later("ma", result)))
     if len(listed):
         pictures += _listed_pictures(setting, listed)
     caption = "limma's p-values. They lie flat if no gene differs, and pile up at 0 if some do."
@@ -221,11 +202,8 @@ def _pictures(setting: Setting, result: MethodComparison, listed: Ints) -> list[
 def _listed_pictures(setting: Setting, listed: Ints) -> list[Picture]:
     # By position, since names may repeat.
     first, sides = setting.without_batches.take_genes(listed[:_IN_HEAT_MAP]), setting.sides
-    bars = [
-        name
-        for name in setting.named_columns
-        if name not in (setting.options.group, setting.subject_column)
-    ]
+    shown = setting.options.group, setting.subject_column
+    bars = [name for name in setting.named_columns if name not in shown]
     n_mapped, n_in_grid = len(first.genes), min(len(listed), _IN_GRID)
     noun = feature_noun(setting.dataset.genes)
     width, height = heatmap_size(n_mapped, int(sides.count()), 1 + len(bars))
@@ -245,3 +223,172 @@ def _listed_pictures(setting: Setting, listed: Ints) -> list[Picture]:
             later("gene_grid", first, sides, top=_IN_GRID),
         ),
     ]
+
+
+def _with_contrasts(section: Section, setting: Setting) -> Section:
+    """The section of the overall test, with the contrasts if there are several."""
+    if not (results := setting.contrasts):
+        return section
+    stems = _file_stems(results)
+    tables, summaries = {}, {}
+    for name, result in results.items():
+        tables[f"genes_{stems[name]}"] = _table_of(result, setting)
+        summaries[name] = {"table": f"genes_{stems[name]}.tsv", **_summary_of(result)}
+    overall = section.answer  # which, if empty, must not seem to deny the contrasts' lists
+    if not setting.comparison.listed().any() and any(r.listed().any() for r in results.values()):
+        level = _level_in_words(setting.criterion)
+        overall = f"The overall test lists no gene {level}, but a single contrast can see more."
+    paragraph = (
+        "The table of genes is that of the overall test. Each contrast has a list of its own, "
+        "which holds its error rate by itself. A gene that is in one list and not in another need "
+        "not behave differently in the two: it may have just missed the bar."
+    )
+    if setting.options.contrast is None:
+        paragraph += " No contrast was named, so each pair's list needs an overall finding."
+    caption = "Each contrast's list. Its table of all genes is named in the last column."
+    pictures = _contrasts_pictures(results, stems)
+    return replace(
+        section,
+        answer=f"{overall} {_contrasts_answer(results)}",
+        paragraphs=[*section.paragraphs, paragraph],
+        pictures=[*section.pictures[:2], *pictures, *section.pictures[2:]],
+        tables=section.tables | tables,
+        abridged={name: table[table["significant"]] for name, table in tables.items()},
+        shown=[(_overview(results, stems), caption), *section.shown],
+        summary=section.summary | {"contrasts": summaries},
+        methods=f"{section.methods} {_contrasts_methods(setting)}",
+    )
+
+
+def _file_stems(names: Iterable[str]) -> dict[str, str]:
+    """Names that any file system takes, and tells apart."""
+    stems: dict[str, str] = {}
+    for name in names:
+        plain = name.replace(" - ", "_vs_") if name.count(" - ") == 1 else name
+        stem = base = re.sub(r"(?:[^\w+-]|_)+", "_", plain).strip("_")[:_LONGEST_STEM]
+        count = 1
+        while stem.casefold() in map(str.casefold, stems.values()):
+            stem = f"{base}_{(count := count + 1)}"
+        stems[name] = stem
+    return stems
+
+
+def _contrasts_answer(results: Contrasts[MethodComparison]) -> str:
+    counts = pd.Series({name: int(result.listed().sum()) for name, result in results.items()})
+    withheld = [f"{name}, {_count_of(r)}" for name, r in results.items() if r.n_withheld]
+    chance = " A list is withheld where chance could have given it." if withheld else ""
+    if not counts.any() and not withheld:
+        return f"None of the {counted(len(counts), 'contrast')} lists a gene."
+    if counts.any() and len(counts) <= _MOST_IN_ANSWER:
+        each = (f"{name}, {_count_of(result)}" for name, result in results.items())
+        return f"By contrast: {'; '.join(each)}.{chance}"
+    most = counts.idxmax()
+    longest = [f"the longest is {most}, {_count_of(results[str(most)])}"] if counts.any() else []
+    parts = f"Contrasts with a list: {(counts > 0).sum()} of {len(counts)}", *longest
+    return f"{'; '.join([*parts, *withheld[:_MOST_IN_ANSWER]])}.{chance}"
+
+
+def _contrasts_methods(setting: Setting) -> str:
+    results = setting.contrasts
+    ways = " or, depending on the sizes of its groups, by ".join(
+        dict.fromkeys(map(_listed_by, results.values()))
+    )
+    tested = f"were tested in the same model, and each was given a list at that level by {ways}"
+    if setting.options.contrast:
+        return f"The contrasts {', '.join(results)} {tested}."
+    return f"All pairs of groups {tested}, provided that the overall test listed genes."
+
+
+def _overview(results: Contrasts[MethodComparison], stems: dict[str, str]) -> pd.DataFrame:
+    rows: dict[str, dict[str, Any]] = {}
+    for name, result in results.items():
+        found = result.genes()
+        rows[name] = {"listed": _count_of(result), "up": "", "down": ""}
+        if (change := found.get("log2_fold_change")) is not None:  # an F test has none
+            rows[name] |= {"up": int((change > 0).sum()), "down": int((change < 0).sum())}
+        rows[name] |= {"first": _first_genes(found), "file": f"genes_{stems[name]}.tsv"}
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("contrast")
+
+
+def _contrasts_pictures(
+    results: Contrasts[MethodComparison], stems: dict[str, str]
+) -> list[Picture]:
+    light = {name: _for_figures(result) for name, result in results.items()}
+    volcanoes = [
+        Picture(f"volcano_{stems[name]}", f"The contrast {name}.", HALF, later("volcano", result))
+        for name, result in light.items()
+    ]
+    if len(results) < 2 or not any(result.listed().any() for result in results.values()):
+        return volcanoes
+    caption = (
+        "How the contrasts' lists overlap (an UpSet plot). Each bar counts the genes that are in "
+        "the lists dotted below it, and in no other."
+    )
+    size = WIDE[0], 2.9 + 0.22 * len(results)
+    return [Picture("overlap", caption, size, later("overlap", light)), *volcanoes]
+
+
+def _table_of(result: MethodComparison, setting: Setting) -> pd.DataFrame:
+    """The table for a file. Programs rely on its order, so newer columns follow the description."""
+    table = annotated(result.table, setting.dataset.genes)
+    for name in table.filter(["n_samples", "fwer"]).columns:
+        table[name] = table.pop(name).array
+    return table
+
+
+def _summary_of(result: MethodComparison) -> dict[str, Any]:
+    found = result.genes()
+    return {
+        "method": result.method,
+        "limma_adjustment": result.limma.adjustment,
+        "direction": result.direction,
+        "adjusted_for": result.limma.adjusted_for,
+        "n_significant": len(found),
+        "n_withheld": result.n_withheld,
+        "too_few_samples": result.too_small,
+        "higher_in": found["higher_in"].value_counts(),
+        "n_by_method": _agreement(result).max(),  # its diagonal
+        "top": found.index[:10],
+        "notes": result.notes,
+    }
+
+
+def _count_of(result: MethodComparison, *verb: str) -> str:
+    """The length of the list, which is never a bare 0 if it was withheld."""
+    if result.n_withheld:
+        return f"{counted(result.n_withheld, feature_noun(result.table))} withheld"
+    return counted_features(result.table, result.listed(), *verb)
+
+
+def _first_genes(found: pd.DataFrame) -> str:
+    """The first three findings, by symbol where they have one."""
+    best = found.head(3)
+    symbols = best.get("symbol", best.index)
+    return ", ".join(str(i if pd.isna(s) else s) for i, s in zip(best.index, symbols, strict=True))
+
+
+def _level_in_words(criterion: Criterion) -> str:
+    rate = "false discovery" if criterion.error_rate == "FDR" else "family-wise error"
+    return f"at a {rate} rate of {criterion.level * 100:g}%"
+
+
+def _listed_by(result: MethodComparison) -> str:
+    """How the error rate was held, for a paragraph of methods."""
+    rate = result.criterion.error_rate
+    if result.method == "SAM":
+        return "SAM, which estimates that rate from permutations"
+    if result.method == "TNoM":
+        return f"adjusting TNoM's exact p-values (Ben-Dor et al. 2000; {_ADJUSTED_BY[rate]})"
+    if result.limma.adjustment != "permutations":
+        return f"adjusting limma's p-values ({_ADJUSTED_BY[rate]})"
+    if rate == "FDR":
+        return f"limma's statistic against {_PERMUTED}"
+    return f"step-down maxT (Westfall and Young 1993) over {_PERMUTED}"
+
+
+def _for_figures(result: MethodComparison) -> MethodComparison:
+    """Without the copies of the data that other criteria need, which are slow to send on."""
+    dropped: Any = None
+    limma = replace(result.limma, model=dropped, null=None)
+    sam = None if result.sam is None else replace(result.sam, _run=dropped)
+    return replace(result, limma=limma, sam=sam)
