@@ -51,7 +51,7 @@ def report_oddities(found: Found, transposed: bool) -> None:
         note(f"There is no gene name in {counted(found.genes.count(''), 'row')}.")
     if samples.has_duplicates and "class" not in dict(found.sample_columns):
         note(f"Several samples share a name: {listed(samples[samples.duplicated()].unique())}.")
-    if len(empty := samples[np.isnan(found.values).all(axis=0)]):
+    if len(empty := samples[np.flatnonzero(np.isnan(found.values).all(axis=0))]):
         note(f"There are no values at all for {listed(empty)}.")
     has_accessions = all(re.match(r"GSM\d", name) for name in found.genes)
     is_wide = len(samples) > max(500, 5 * len(found.genes)) and not found.sample_columns

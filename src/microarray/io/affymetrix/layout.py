@@ -169,7 +169,8 @@ def _table(content: Content) -> _Probes:
     rows = Rows(Text.of(content))
     while not (columns := _table_columns(header := rows.take("its header").cells())):
         pass
-    found = read_body(rows, TableColumns(header, sorted(columns[1:]), columns[:1]), Options())
+    wanted = TableColumns(header, sorted(columns[1:]), columns[:1])
+    found = read_body(rows, wanted, Options(), ("```",))
     places = found.values[:, np.argsort(columns[1:])]
     if not ((places >= 0) & (places < 2**16) & (places % 1 == 0)).all():
         raise ValueError("a row lacks its x or its y")

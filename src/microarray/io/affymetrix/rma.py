@@ -85,14 +85,11 @@ def _read_all(
     """Each scan's corrected probes, and the chip: its name, its size and its probes' cells."""
     arrays: list[Array] = []
     turn, checking = Lock(), Lock()
-    first, chip, size, cells = "", "", (0, 0), np.arange(0)  # from a model, or the first scan
+    first, chip, size = "", "", (0, 0)  # from a model, or else the first scan
+    cells: Ints = np.arange(0)
     if isinstance(layout, RmaFit):
-        first, chip, size, cells = (
-            "the model's training scans",
-            layout.chip,
-            layout.size,
-            layout.cells,
-        )
+        first = "the model's training scans"
+        chip, size, cells = layout.chip, layout.size, layout.cells
 
     def check(name: str, scan: Scan) -> None:
         nonlocal first, chip, size, cells

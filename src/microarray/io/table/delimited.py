@@ -226,7 +226,7 @@ def _combined(
     if len(set(filled)) < len(filled):
         upper = others[0][1] if others else padded(above, width)[:width]
         # Merged cells leave a name in the first column that they span.
-        carried = ["", *accumulate(upper[1:], lambda left, cell: cell or left)]
+        carried = list(accumulate(upper[1:], lambda left, cell: cell or left, initial=""))
         joined = [f"{a} {b}".strip() for a, b in zip(carried, names, strict=True)]
         if len({joined[i] for i in columns if carried[i]}) == len(columns):
             parts = [(upper[0] or "upper header", carried), (names[0] or "header", names)]
