@@ -211,6 +211,8 @@ def _kind(values: Floats, name: str, said: set[str]) -> str:
 
 def _are_counts(cells: Floats, said: set[str]) -> bool:
     """Whole numbers are, if they run out at 0 or if the libraries differ in depth."""
+    if not (cells := cells[(cells > 0).any(axis=1)]).size:  # an empty library says nothing
+        return False
     present, expressed = _present(cells), cells[:, (cells > 0).any(axis=0)]
     above, n_least = present[present > present.min()], np.sum(expressed == present.min())
     # Ones lie beside the zeros of counts. Intensities that were cut off at 0 have hardly any.

@@ -156,6 +156,8 @@ def test_dim_arrays_are_not_on_another_scale():
 
 def test_a_failed_library_is_not_on_another_scale():
     assert judge_scale(np.vstack([COUNTS, COUNTS[0] // 500])).name == "counts"
+    for empty in 0, np.nan:
+        assert judge_scale(np.vstack([BRIGHT_COUNTS, np.full(400, empty)])).name == "counts"
 
 
 def test_logged_counts_are_prepared_as_the_counts():
