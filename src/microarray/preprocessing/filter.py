@@ -150,23 +150,18 @@ class Filter(Step):
         passes = np.ones(values.shape[1], dtype=bool)
         if self.min_fold is None and self.min_range is None:
             return passes
-        plain_low, plain_high = low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        plain = ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
         if self.min_fold is not None or self.unlogged_range:
-            unit = (LOG2_PER_UNIT | LOGGED_COUNTS).get(
-                self.scale or as_matrix(values).scale.settled()
-            )
-            if unit is not None:
+            scale = self.scale or as_matrix(values).scale.settled()
+            if unit := (LOG2_PER_UNIT | LOGGED_COUNTS).get(scale):
                 with np.errstate(over="ignore"):
-                    plain_low, plain_high = np.exp2(np.array([low, high]) * abs(unit))
-            elif self.min_fold is not None and (low <= 0).any():
-                raise InputError(
-                    "min_fold needs values above 0. Set a floor first: ma.log2(X, floor=...)."
-                )
+                    plain = np.exp2(ends * abs(unit))
+            elif self.min_fold is not None and (ends <= 0).any():
+                raise InputError("min_fold needs values above 0: use ma.log2(X, floor=...) first.")
         if self.min_fold is not None:
-            passes &= plain_high > plain_low * self.min_fold * _SLACK
+            passes &= plain[1] > plain[0] * self.min_fold * _SLACK
         if self.min_range is not None:
-            width = plain_high - plain_low if self.unlogged_range else high - low
-            passes &= width > self.min_range * _SLACK
+            passes &= np.ptp(plain if self.unlogged_range else ends, 0) > self.min_range * _SLACK
         return passes
 
 
