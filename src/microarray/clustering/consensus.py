@@ -3,16 +3,14 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain, islice, repeat
 
 import numpy as np
 import pandas as pd
 
 from microarray.clustering.distances import METRICS, Distances
-from microarray.clustering.hierarchical import check_method
+from microarray.clustering.hierarchical import check_memory, check_method
 from microarray.clustering.items import as_items
 from microarray.clustering.kmeans import cluster_counts
-from microarray.clustering.memory import check_memory
 from microarray.clustering.tree import cuts
 from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError
@@ -26,7 +24,6 @@ from microcore.linkage import condensed_subset, matrix_linkage
 FRACTION = 0.8
 _AMBIGUOUS = (0.1, 0.9)
 _PAIRS_PER_CHUNK = 500_000
-_RESAMPLES_PER_PRODUCT, _LABELS_PER_PRODUCT, _ROWS_PER_BLOCK = 64, 8, 128
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -127,9 +124,9 @@ def consensus(
         )
     counts = cluster_counts(range(2, min(7, size)) if k is None else k, least=2, most=size - 1)
     check_memory(
-        8 * n * n * (len(counts) + 5),
+        8 * n * (n * (len(counts) + 5) + resamples * len(counts)),
         f"The consensus of {n:,} samples needs matrices",
-        lambda _: "Try fewer values of k, or fewer samples.",
+        lambda _: "Try fewer values of k, resamples or samples.",
     )
     distances = Distances(items, metric, n_jobs)
     with waiting(progress, "Distances"):
@@ -142,7 +139,7 @@ def consensus(
     shared = matrix, method, counts, size, root
     work = map_chunks(_resampled, shared, chunks, n_jobs, progress, "Resampling")
     whole = _clusters(matrix, np.arange(n), method, counts)
-    return consensus_of(chain.from_iterable(work), whole, counts, items.names)
+    return consensus_of(np.concatenate(list(work)), whole, counts, items.names)
 
 
 def _clusters(matrix: Floats, chosen: Ints, method: str, counts: list[int]) -> list[Ints]:
@@ -153,57 +150,32 @@ def _resampled(shared: tuple[Floats, str, list[int], int, int], numbers: range) 
     """Labels by resample, k and sample; −1 for the samples that were left out."""
     matrix, method, counts, size, root = shared
     labels = np.full((len(numbers), len(counts), len(matrix)), -1, np.int32)
-    for own, number in zip(labels, numbers, strict=True):
+    for by_k, number in zip(labels, numbers, strict=True):
         chosen = stream(root, number).permutation(len(matrix))[:size]
-        own[:, chosen] = _clusters(matrix, chosen, method, counts)
+        by_k[:, chosen] = _clusters(matrix, chosen, method, counts)
     return labels
 
 
-def _add_pairs(counts: np.ndarray, labels: Ints) -> None:
-    """Count the resamples in which two samples have one label, from samples × resamples."""
-    every = np.arange(labels.max() + 1)
-    for clusters in np.array_split(every, 1 + len(every) // _LABELS_PER_PRODUCT):
-        # Single precision counts so few exactly.
-        members = (labels[..., None] == clusters).reshape(len(labels), -1).astype(np.float32)
-        for rows in _blocks(len(labels)):
-            counts[rows] += members[rows] @ members.T
-
-
-def _blocks(n: int) -> list[slice]:
-    return [slice(start, start + _ROWS_PER_BLOCK) for start in range(0, n, _ROWS_PER_BLOCK)]
-
-
-def _to_shares(together: Floats, drawn: np.ndarray, labels: Ints) -> tuple[Floats, float]:
-    """Turn counts into shares. Returns the stabilities, and the share of ambiguous pairs."""
-    stability, n_ambiguous = np.empty(len(labels)), 0
-    for rows in _blocks(len(labels)):
-        shares, is_drawn = together[rows], drawn[rows] > 0
-        shares /= np.maximum(drawn[rows], 1)
-        mates = is_drawn & (labels[rows, None] == labels)
-        np.fill_diagonal(mates[:, rows], False)
-        n_mates = np.count_nonzero(mates, axis=1)
-        stability[rows] = np.vecdot(shares, mates) / np.where(n_mates, n_mates, np.nan)
-        n_ambiguous += int(np.count_nonzero((shares > _AMBIGUOUS[0]) & (shares < _AMBIGUOUS[1])))
-        shares[~is_drawn] = np.nan
-    return stability, n_ambiguous / (
-        np.count_nonzero(drawn > 0) - np.count_nonzero(drawn.diagonal())
-    )
+def _together(labels: Ints) -> Floats:
+    """The resamples in which each two samples have one label. Single precision counts exactly."""
+    members = ((labels == label).astype(np.float32) for label in range(labels.max() + 1))
+    return sum((member.T @ member for member in members), np.zeros((labels.shape[1],) * 2))
 
 
 def consensus_of(
-    resampled: Iterable[Ints], partitions: list[Ints], ks: list[int], names: pd.Index
+    resampled: Ints, partitions: list[Ints], ks: list[int], names: pd.Index
 ) -> Consensus:
-    """From each resample's labels by k and sample, with −1 for left out, and those of the whole."""
-    n, counts, resamples = len(names), pd.Index(ks, name="k"), 0
-    drawn, shares = np.zeros((n, n), np.float32), [np.zeros((n, n)) for _ in ks]
-    remaining = iter(resampled)
-    while some := list(islice(remaining, _RESAMPLES_PER_PRODUCT)):
-        by_k = np.transpose(some, (1, 2, 0))
-        _add_pairs(drawn, np.minimum(by_k[0], 0))
-        for pairs, labels in zip(shares, by_k, strict=True):
-            _add_pairs(pairs, labels)
-        resamples += len(some)
-    stability, ambiguous = zip(*map(_to_shares, shares, repeat(drawn), partitions), strict=True)
+    """From labels by resample, k and sample, with −1 for left out, and those of the whole."""
+    counts, drawn = pd.Index(ks, name="k"), _together(np.minimum(resampled[:, 0], 0))
+    is_pair = (drawn > 0) & ~np.eye(len(names), dtype=bool)
+    drawn[drawn == 0] = np.nan
+    shares = [_together(labels) / drawn for labels in resampled.swapaxes(0, 1)]
+    stability, ambiguous = [], []
+    for share, labels in zip(shares, partitions, strict=True):
+        mates = is_pair & (labels[:, None] == labels)
+        n_mates = np.count_nonzero(mates, axis=1)
+        stability.append(share.sum(axis=1, where=mates) / np.where(n_mates, n_mates, np.nan))
+        ambiguous.append(((share > _AMBIGUOUS[0]) & (share < _AMBIGUOUS[1])).sum() / is_pair.sum())
     smallest = [np.bincount(labels).min() for labels in partitions]
     return Consensus(
         pd.DataFrame({"ambiguous": ambiguous, "smallest": smallest}, counts),
@@ -213,5 +185,5 @@ def consensus_of(
             int(k): pd.DataFrame(share, names, names, copy=False)
             for k, share in zip(counts, shares, strict=True)
         },
-        resamples,
+        len(resampled),
     )

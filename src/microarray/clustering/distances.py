@@ -1,5 +1,6 @@
-"""Pairwise-complete distances between rows, a strip of the matrix at a time."""
+"""Distances between rows, a strip of the matrix at a time: pairwise-complete, or given."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from functools import cached_property
@@ -7,24 +8,25 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from microarray.clustering.items import Items, centered, row_means
-from microarray.core.arrays import Bools, Floats, Ints
+from microarray.clustering.items import Items, centred, row_means, unit_length
+from microarray.core.arrays import ArrayLike, Bools, Floats
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.options import check_choice
-from microarray.core.parallel import blas_threads, map_slices, worker_count
-from microcore.centring import centre
+from microarray.core.parallel import map_slices, worker_count
 from microcore.distances import LEAST_SHARED, Rows, correlations_to_distances
+from microcore.linkage import LARGEST_DISTANCE
 from microcore.shared_columns import ALIGNMENT, SharedColumns
 from microcore.sorting import mid_ranks
 
 CORRELATIONS = ("correlation", "uncentered", "absolute", "spearman")
 METRICS = (*CORRELATIONS, "euclidean", "manhattan")
 
-_STRIP_HEIGHT, _TALLEST_STRIP = 128, 2048
-# BLAS shares the product of so few rows badly among its threads, so ours take it piece by piece.
-_ROWS_FOR_PIECES, _COLUMNS_PER_PIECE = range(32, 257), 1600
+_STRIP_HEIGHT = 128
 # A difference this far below its terms has lost digits, and is measured directly instead.
 _CANCELLED = 2.0**-5
+# How far a square matrix may be from symmetric, as a share of its largest distance.
+_TOLERANCE = 1e-6
+_ITEMS_FOR_EUCLIDEAN_CHECK = 300
 
 
 class Distances:
@@ -45,15 +47,9 @@ class Distances:
                 f"The {metric!r} distance between {items.noun}s needs {self._least} "
                 f"{items.column_noun}s or more, not {len(items.columns)}. Use 'euclidean'."
             )
-        width, is_pearson = len(items.columns), metric in ("correlation", "absolute")
-        is_wide = self.n in _ROWS_FOR_PIECES and width > _COLUMNS_PER_PIECE
-        self._in_pieces = is_wide and is_pearson and not items.has_missing
-        if self._in_pieces:
-            self._products = _centred_products(items, self.workers)
-            self._counts, self._squares = np.full(self.n, width), self._products.diagonal()
-        else:
-            self.points, self._counts, _, self._squares = self._placed()
-            """Rows whose products give the distances: of length 1 or 0 for a correlation."""
+        self._counts = np.count_nonzero(~np.isnan(items.values), axis=1)
+        self.points = self._placed()  # rows whose products give the distances
+        self._squares = np.vecdot(self.points, self.points)
         self._blank: Bools = self._counts < self._least
         if metric in CORRELATIONS:
             self._blank |= self._squares == 0
@@ -89,13 +85,9 @@ class Distances:
         """From the last rows back: a row's number, and the distances from it and the next few
         to all from it on. With 0 below the diagonal. Each is overwritten by the next.
         """
-        height = _STRIP_HEIGHT
-        # The product of a matrix with itself takes half the time, so long rows get tall strips.
-        if self.metric not in ("manhattan", "spearman"):
-            height *= min(max(1, len(self.items.columns) // (2 * height)), _TALLEST_STRIP // height)
-        space = np.empty(min(self.n, height) * self.n)
-        for first in reversed(range(0, self.n - 1, height)):
-            shape = min(height, self.n - first), self.n - first
+        space = np.empty(min(self.n, _STRIP_HEIGHT) * self.n)
+        for first in reversed(range(0, self.n - 1, _STRIP_HEIGHT)):
+            shape = min(_STRIP_HEIGHT, self.n - first), self.n - first
             yield first, self._filled(space[: shape[0] * shape[1]].reshape(shape), first)
 
     def later_rows(self) -> Iterator[Floats]:
@@ -103,19 +95,6 @@ class Distances:
         for first, strip in self.strips():
             for row in reversed(range(min(len(strip), self.n - 1 - first))):
                 yield strip[row, row + 1 :]
-
-    def times(self, weights: Floats) -> Floats:
-        """``square() @ weights``, without room for the square."""
-        product = np.zeros(weights.shape)
-        for first, strip in self.strips():
-            height = len(strip)
-            product[first : first + height] += strip @ weights[first:]
-            product[first:] += strip.T @ weights[first : first + height]
-        return product
-
-    def reordered(self, order: Ints) -> "Distances":
-        """The distances between the same rows in another order."""
-        return Distances(self.items.take(order), self.metric, self.workers)
 
     def square(self) -> Floats:
         """The whole symmetric matrix."""
@@ -126,18 +105,20 @@ class Distances:
             matrix[first:, first : first + height] += strip.T
         return matrix
 
-    def _placed(self) -> tuple[Floats, Floats, Floats, Floats]:
-        values, factor = self.items.values, 1 / self.items.unit
+    def _placed(self) -> Floats:
+        """With 0 for a missing value; of length 1 or 0 for a correlation."""
+        rows = np.divide(self.items.values, self.items.unit, order="C")
         if self.metric == "spearman":
-            ranks = mid_ranks(np.ascontiguousarray(values))
-            values, factor = np.where(ranks > 0, ranks, np.nan), 1
-        elif self.metric == "euclidean":
+            ranks = mid_ranks(rows)
+            rows = np.where(ranks > 0, ranks, np.nan)
+        if self.metric == "euclidean":
             # A median that is one of the values: outliers don't move it, and integers stay exact.
-            few = np.sort(np.nan_to_num(values[:: -(-self.n // 9)]), axis=0)
-            values = values - few[len(few) // 2]
-        is_correlation = self.metric in CORRELATIONS
-        at_mean = is_correlation and self.metric != "uncentered"
-        return centre(values, 0, factor, normalise=is_correlation, at_mean=at_mean)
+            few = np.sort(np.nan_to_num(rows[:: -(-self.n // 9)]), axis=0)
+            rows -= few[len(few) // 2]
+        elif self.metric in ("correlation", "absolute", "spearman"):
+            rows = centred(centred(rows))  # The second pass takes off what rounding has left.
+        rows[np.isnan(rows)] = 0
+        return unit_length(rows) if self.metric in CORRELATIONS else rows
 
     def _filled(self, strip: Floats, first: int) -> Floats:
         """Products give most cells. The kernel measures those that they leave in doubt."""
@@ -163,13 +144,7 @@ class Distances:
             strip.fill(np.nan)
             return
         columns = slice(rows.start, None)
-        if self._in_pieces:
-            lengths = np.sqrt(np.where(self._blank, np.inf, self._squares))
-            strip[:] = self._products[rows, columns] / lengths[rows, None] / lengths[columns]
-        else:
-            own = self.points[rows]
-            np.matmul(own, own.T, out=strip[:, : len(own)])
-            np.matmul(own, self.points[rows.stop :].T, out=strip[:, len(own) :])
+        np.matmul(self.points[rows], self.points[columns].T, out=strip)
         if self.items.has_missing and self.metric == "spearman":
             is_short = self._counts < len(self.items.columns)
             strip[is_short[rows]] = strip[:, is_short[columns]] = np.nan
@@ -220,25 +195,74 @@ class Distances:
         columns = values.T[~np.isnan(values).all(axis=0)] / self.unit
         width = len(self.items.columns)
         if self.metric == "euclidean":
-            return float(np.sqrt(2 * width * row_means(centered(columns) ** 2).mean()))
+            return float(np.sqrt(2 * width * row_means(centred(columns) ** 2).mean()))
         # Gini's mean difference, from the sorted values.
         counts = np.count_nonzero(~np.isnan(columns), axis=1)[:, None]
         weights = (2 * np.arange(self.n) + 1 - counts) / counts
-        return float(2 * width * row_means(np.sort(centered(columns), axis=1) * weights).mean())
+        return float(2 * width * row_means(np.sort(centred(columns), axis=1) * weights).mean())
 
 
-def _centred_products(items: Items, workers: int) -> Floats:
-    """The products of the rows less their means: those within pieces, plus those between."""
+class Precomputed:
+    """A square matrix, or a condensed one as SciPy's `pdist` gives. It is not copied."""
 
-    def within(columns: slice) -> tuple[Floats, Floats, float]:
-        rows, counts, means, _ = centre(items.values[:, columns], factor=1 / items.unit)
-        return rows @ rows.T, means, counts[0]
+    unit = 1.0
 
-    with blas_threads():
-        pieces = map_slices(
-            within, len(items.columns), len(items.names), workers, rows_per_slice=_COLUMNS_PER_PIECE
+    def __init__(self, distances: ArrayLike | pd.DataFrame) -> None:
+        try:
+            cells = self._cells = np.asarray(distances)
+        except ValueError:
+            raise InputError("The rows of the distance matrix differ in length.") from None
+        self.n = len(cells) if cells.ndim == 2 else math.isqrt(2 * cells.size) + 1
+        shapes = (self.n, self.n), (self.n * (self.n - 1) // 2,)
+        if self.n < 2 or cells.shape not in shapes or cells.dtype.kind not in "biuf":
+            raise InputError(
+                "Precomputed distances must be numbers for two items or more, in a square matrix "
+                f"or a condensed one, not {cells.dtype} of shape {cells.shape}."
+            )
+        self.names = distances.index if isinstance(distances, pd.DataFrame) else range(self.n)
+        self._slack = _TOLERANCE * float(np.fmax.reduce(cells, None))
+        if cells.ndim == 2 and (off_zero := ~(np.abs(cells.diagonal()) <= self._slack)).any():
+            first = int(off_zero.argmax())
+            raise self._refusal(
+                first, first, "An item is at distance 0 from itself; for correlations, pass 1 − r."
+            )
+
+    def later_rows(self) -> Iterator[Floats]:
+        """For i = n − 2, ..., 0, the distances from item i to the items after it."""
+        for row in reversed(range(self.n - 1)):
+            later = self._later(row).astype(np.float64)
+            # 1 − r can round to just under 0.
+            if not (valid := (later >= -self._slack) & (later <= LARGEST_DISTANCE)).all():
+                column = row + 1 + int(valid.argmin())
+                raise self._refusal(row, column, f"It must be from 0 to {LARGEST_DISTANCE:g}.")
+            if self._cells.ndim == 2:
+                alike = np.abs(later - self._cells[row + 1 :, row]) <= self._slack
+                if not alike.all():
+                    column = row + 1 + int(alike.argmin())
+                    back = self._cells[column, row]
+                    raise self._refusal(row, column, f"The way back is {back}; they must agree.")
+            yield np.maximum(later, 0)
+
+    def is_euclidean(self) -> bool:
+        """False if some of the items are such that no points have their distances."""
+        chosen = np.arange(0, self.n, -(-self.n // _ITEMS_FOR_EUCLIDEAN_CHECK))
+        squares = np.zeros((len(chosen), len(chosen)))
+        for k, row in enumerate(chosen[:-1]):
+            squares[k, k + 1 :] = self._later(row)[chosen[k + 1 :] - row - 1]
+        squares = (squares + squares.T) ** 2
+        squares -= squares.mean(axis=0)
+        spectrum = np.linalg.eigvalsh(squares.mean(axis=1, keepdims=True) - squares)
+        return bool(spectrum[0] >= -1e-3 * spectrum[-1])  # Distances may have been rounded.
+
+    def _later(self, row: int) -> np.ndarray:
+        if self._cells.ndim == 2:
+            return self._cells[row, row + 1 :]
+        start = row * (2 * self.n - row - 1) // 2
+        return self._cells[start : start + self.n - 1 - row]
+
+    def _refusal(self, row: int, column: int, problem: str) -> InputError:
+        value = self._cells[row, row] if row == column else self._later(row)[column - row - 1]
+        return InputError(
+            f"The distance from {str(self.names[row])!r} to {str(self.names[column])!r} is "
+            f"{value}. {problem}"
         )
-    products, means, widths = map(np.array, zip(*pieces, strict=True))
-    means = (means - means[0]) / items.unit
-    means -= widths @ means / widths.sum()
-    return products.sum(axis=0) + (means.T * widths) @ means

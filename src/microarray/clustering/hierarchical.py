@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import psutil
 
-from microarray.clustering.distances import METRICS, Distances
+from microarray.clustering.distances import METRICS, Distances, Precomputed
 from microarray.clustering.items import as_items
-from microarray.clustering.memory import check_memory
-from microarray.clustering.precomputed import Precomputed
 from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError
 from microarray.core.matrix import Expression
@@ -28,6 +28,8 @@ from microcore.linkage import (
 _ROWS_PER_COLUMN_FOR_MATRIX = 4
 # Complete linkage turns to a matrix once its clusters have this mean size.
 _ROWS_PER_CLUSTER_FOR_MATRIX = 4
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_NOT_WORTH_ASKING = 2**24  # bytes
 
 Report = Callable[[int], object]
 
@@ -155,7 +157,8 @@ def _complete_in_two_stages(distances: Distances, report: Report) -> Floats:
             firsts[absorbed] = firsts[kept]
         order = np.argsort(firsts, kind="stable")
         leaders, sizes = np.unique(firsts, return_counts=True)
-        rows = _reported(distances.reordered(order), lambda done: report((n - 1 + done) // 2))
+        by_cluster = Distances(distances.items.take(order), distances.metric, distances.workers)
+        rows = _reported(by_cluster, lambda done: report((n - 1 + done) // 2))
         later = matrix_linkage(farthest_distances(sizes, rows), "complete")
         items, sides = leaders.tolist(), later[:, :2].astype(int)
         for side in sides[:, 0].tolist():
@@ -190,3 +193,19 @@ def _check_room(n_items: int, n_clusters: int, method: str) -> None:
             "'spearman', or Ward linkage with 'euclidean'."
         ),
     )
+
+
+def available_bytes() -> int:
+    """The memory that is free, or a container's limit if that is less: psutil sees the host's."""
+    free = int(psutil.virtual_memory().available)
+    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else "max"
+    return free if limit == "max" else min(free, int(limit) - psutil.Process().memory_info().rss)
+
+
+def check_memory(needed: int, job: str, advice: Callable[[int], str]) -> None:
+    """Refuse `job` unless `needed` bytes are available. `advice` gets the bytes that are."""
+    if needed > _NOT_WORTH_ASKING and needed > (available := max(0, available_bytes())):
+        raise InputError(
+            f"{job} of {needed / 2**30:,.2f} GiB, but only {available / 2**30:,.2f} GiB of memory "
+            f"is available. {advice(available)}"
+        )

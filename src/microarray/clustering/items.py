@@ -1,6 +1,7 @@
 """The rows to cluster, be they samples or genes, and the means of the values that they have."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,9 +9,9 @@ import pandas as pd
 
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError
+from microarray.core.kinds import Kind, like
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_choice
-from microcore.centring import centre
 from microcore.moments import moments_by_group
 
 LARGEST_VALUE = 1e100  # sums of squares can't overflow
@@ -30,8 +31,6 @@ class Items:
 
     def take(self, rows: Ints | Bools) -> "Items":
         """Some of the rows, chosen by position or by mask."""
-        if np.array_equal(positions := np.arange(len(self.names)), positions[rows]):
-            return self
         return replace(self, values=self.values[rows], names=self.names[rows])
 
 
@@ -41,7 +40,7 @@ def as_items(X: Expression, of: str, *, center: bool = False) -> Items:
     matrix = as_matrix(X)
     if matrix.magnitude > LARGEST_VALUE:
         raise InputError(f"Values beyond ±{LARGEST_VALUE:g} can't be clustered. Rescale them.")
-    by_gene = centered(matrix.values.T) if center else matrix.values.T
+    by_gene = centred(matrix.values.T) if center else matrix.values.T
     rest = matrix.has_missing, math.ldexp(1, max(-1000, math.frexp(matrix.magnitude)[1]))
     if of == "genes":
         items = Items(by_gene, matrix.genes, matrix.samples, "gene", "sample", *rest)
@@ -57,12 +56,15 @@ def row_means(rows: Floats) -> Floats:
     return moments_by_group(rows)[1].T
 
 
-def centered(rows: Floats) -> Floats:
-    """Rows less their means. A constant row becomes exactly 0."""
-    return centre(rows)[0]
+def centred(rows: Floats, missing: float = np.nan) -> Floats:
+    """Rows less their means, with `missing` for NaN. A constant row becomes exactly 0."""
+    deviations = rows - row_means(rows)
+    deviations[np.isnan(deviations)] = missing
+    return deviations
 
 
-def zero_filled(rows: Floats) -> tuple[Floats, Bools]:
-    """The rows with 0 for their missing values, and where they have values."""
-    present = ~np.isnan(rows)
-    return (rows if present.all() else np.where(present, rows, 0)), present
+def unit_length(rows: Floats) -> Floats:
+    """Each row at length 1, or at 0 if it was."""
+    return rows / np.sqrt(np.vecdot(rows, rows)).clip(np.finfo(float).tiny)[:, None]
+
+

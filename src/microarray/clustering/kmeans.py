@@ -3,15 +3,16 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import reduce
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
 
 from microarray.clustering.distances import Distances
-from microarray.clustering.items import Items, as_items, row_means
-from microarray.clustering.prototypes import Points, Totals, summary
+from microarray.clustering.items import Items, as_items, row_means, unit_length
 from microarray.clustering.scaling import z_scores
+from microarray.clustering.prototypes import Points, summary
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.matrix import Expression
@@ -80,11 +81,6 @@ class KMeans(Result):
         return self.table if len(self.table) > 1 else None
 
 
-class _Fit(NamedTuple):
-    inertia: float
-    labels: Ints
-
-
 def kmeans(
     X: Expression,
     k: int | Iterable[int],
@@ -135,16 +131,12 @@ def kmeans(
     counts = cluster_counts(k, least=1, most=len(points.values))
     _check_distinct(points, counts[-1], items.noun)
 
-    best: dict[int, _Fit] = {}
     tries = [(count, start) for count in counts for start in range(starts)]
     shared = _coordinates(points, metric), metric, root
     fits = map_chunks(_fit, shared, tries, n_jobs, progress, "k-means")
-    for fit, (count, _) in zip(fits, tries, strict=True):
-        if count not in best or fit.inertia < best[count].inertia * (1 - 1e-12):
-            best[count] = fit
-
-    partitions = [_settled(points, fit.labels, count, metric) for count, fit in best.items()]
-    partitions = list(map(by_size, partitions))
+    by_count = groupby(zip(fits, tries, strict=True), key=lambda pair: pair[1][0])
+    best = {count: _best(fit for fit, _ in pairs) for count, pairs in by_count}
+    partitions = [by_size(_settled(points, best[count], count, metric)) for count in counts]
     summaries = [summary(rows, *partition) for partition in zip(partitions, counts, strict=True)]
     silhouettes = _silhouettes(items.take(usable), metric, partitions, root, n_jobs)
     table = pd.DataFrame(
@@ -177,9 +169,7 @@ def cluster_counts(k: int | Iterable[int], least: int, most: int) -> list[int]:
 
 def _placed(items: Items, metric: str) -> tuple[Bools, Floats, Points]:
     """Which rows can be clustered, and those rows as they are reported and as they are measured."""
-    counts = np.full(len(items.names), len(items.columns))
-    if items.has_missing:
-        counts -= np.count_nonzero(np.isnan(items.values), axis=1)
+    counts = np.count_nonzero(~np.isnan(items.values), axis=1)
     if metric == "correlation":
         rows, origin = z_scores(items.values), np.zeros(len(items.columns))
         usable = (counts >= LEAST_SHARED) & (np.abs(rows) > 0).any(axis=1)
@@ -211,9 +201,7 @@ def _check_distinct(points: Points, k: int, noun: str) -> None:
 
 def _coordinates(points: Points, metric: str) -> Floats:
     """The rows as the kernel takes them, in no more dimensions than there are rows."""
-    rows = points.rows.filled()
-    if metric == "correlation":
-        rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+    rows = unit_length(points.rows.filled()) if metric == "correlation" else points.rows.filled()
     if rows.shape[1] <= len(rows):
         return rows
     # The ridge outweighs rounding, and adds the same to all distances, which moves no row.
@@ -222,24 +210,35 @@ def _coordinates(points: Points, metric: str) -> Floats:
     return np.linalg.cholesky(products + ridge * np.eye(len(rows)))
 
 
-def _fit(shared: tuple[Floats, str, int], attempt: tuple[int, int]) -> _Fit:
+def _fit(shared: tuple[Floats, str, int], attempt: tuple[int, int]) -> tuple[Ints, float]:
     (coordinates, metric, root), k = shared, attempt[0]
-    spherical = metric == "correlation"
-    labels, inertia = hartigan(coordinates, k, stream(root, *attempt), spherical=spherical)
-    return _Fit(inertia, labels)
+    return hartigan(coordinates, k, stream(root, *attempt), spherical=metric == "correlation")
+
+
+def _best(fits: Iterable[tuple[Ints, float]]) -> Ints:
+    """The labels of least inertia. Among equals but for rounding, the first."""
+    return reduce(lambda best, fit: fit if fit[1] < best[1] * (1 - 1e-12) else best, fits)[0]
+
+
+def best_of_starts(rows: Floats, k: int, starts: int, sort_key: Floats) -> Ints:
+    """Seeded k-means. The rows are sorted by `sort_key` first, so that their order has no say."""
+    order, rng = np.argsort(sort_key, kind="stable"), np.random.default_rng(k)
+    ordered = np.ascontiguousarray(rows[order])
+    return _best(hartigan(ordered, k, rng) for _ in range(starts))[order.argsort()]
 
 
 def _settled(points: Points, labels: Ints, k: int, metric: str) -> Ints:
     """Lloyd's steps on the values that each row has: the kernel was given the row's mean."""
     if not points.has_missing:
         return labels
-    clusters = Totals(points, labels, k)
     for _ in range(_MOST_STEPS):
-        means = clusters.sums / np.maximum(clusters.counts, 1)
-        labels = points.nearest(z_scores(means) if metric == "correlation" else means)
-        if np.bincount(labels, minlength=k).min() == 0 or not clusters.move(labels):
+        sums, counts = points.totals(labels, k)
+        means = sums / np.maximum(counts, 1)
+        moved = points.nearest(z_scores(means) if metric == "correlation" else means)
+        if np.bincount(moved, minlength=k).min() == 0 or (moved == labels).all():
             break
-    return clusters.labels
+        labels = moved
+    return labels
 
 
 def by_size(labels: Ints) -> Ints:
@@ -253,19 +252,19 @@ def _silhouettes(
 ) -> Floats:
     chosen = np.sort(stream(root, 0).permutation(len(items.names))[:MOST_ROWS_FOR_SILHOUETTES])
     distances = Distances(items.take(chosen), metric, n_jobs)
-    members = [labels[chosen, None] == np.unique(labels[chosen]) for labels in partitions]
-    totals = distances.times(np.hstack(members, dtype=float))
+    square = distances.square()
     distances.warn_of_undefined(stacklevel=3)
-    ends = np.cumsum([is_own.shape[1] for is_own in members])
-    return np.array(list(map(mean_silhouette, np.hsplit(totals, ends[:-1]), members)))
+    return np.array([mean_silhouette(square, labels[chosen]) for labels in partitions])
 
 
-def mean_silhouette(totals: Floats, is_own: Bools) -> float:
-    """From each row's total distance to each cluster, and which of them is its own."""
-    codes, sizes = is_own.argmax(axis=1), is_own.sum(axis=0)
+def mean_silhouette(distances: Floats, labels: Ints) -> float:
+    """From a square matrix of distances. NaN for one cluster, or for one to each row."""
+    _, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     if not 1 < len(sizes) < len(codes):
         return np.nan
-    within = totals[is_own] / (sizes[codes] - 1).clip(1)
-    between = np.where(is_own, np.inf, totals / sizes).min(axis=1)
+    is_member = codes[:, None] == np.arange(len(sizes))
+    totals = distances @ is_member
+    within = totals[is_member] / (sizes[codes] - 1).clip(1)
+    between = np.where(is_member, np.inf, totals / sizes).min(axis=1)
     scores = (between - within) / np.maximum(within, between).clip(np.finfo(float).tiny)
     return float(np.mean(scores * (sizes[codes] > 1)))

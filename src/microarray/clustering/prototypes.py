@@ -23,14 +23,13 @@ class Points:
         """Each row's nearest prototype, on the columns that the row has."""
         return np.concatenate([nearest for nearest, _ in self._blocks(prototypes)])
 
-    def two_nearest(self, prototypes: Floats) -> tuple[Ints, Ints]:
-        """Each row's nearest prototype, and the next."""
-        firsts, seconds = [], []
+    def two_nearest(self, prototypes: Floats) -> Ints:
+        """Each row's nearest prototype, and the next, as 2 × rows."""
+        pairs = []
         for nearest, block in self._blocks(prototypes):
             block[np.arange(len(block)), nearest] = np.inf
-            firsts.append(nearest)
-            seconds.append(block.argmin(axis=1))
-        return np.concatenate(firsts), np.concatenate(seconds)
+            pairs.append([nearest, block.argmin(axis=1)])
+        return np.concatenate(pairs, axis=1)
 
     def distances(self, prototypes: Floats) -> Floats:
         """Rows × prototypes, scaled up from a row's columns to all."""
@@ -42,6 +41,12 @@ class Points:
         """How far a row is from its own prototype on average, scaled up in the same way."""
         squares = self.rows.residual_squares(prototypes, labels)
         return float(np.sqrt(squares * self._scale_up).mean())
+
+    def totals(self, labels: Ints, n_clusters: int) -> Floats:
+        """Each cluster's sums by column, and the counts of their values."""
+        totals = np.zeros((2, n_clusters, self.values.shape[1]))
+        self.rows.add(np.arange(len(labels)), labels, 1, *totals)
+        return totals
 
     @property
     def _scale_up(self) -> Floats:
@@ -55,23 +60,6 @@ class Points:
         for start in range(0, len(self.values), step):
             block = self.values[start : start + step] @ doubled
             yield self.rows.nearest(block, start, lengths, squares), block
-
-
-class Totals:
-    """Each cluster's `sums` by column, and the `counts` of their values, as rows come and go."""
-
-    def __init__(self, points: Points, labels: Ints, n_clusters: int) -> None:
-        self._rows, self.labels = points.rows, labels
-        self.sums, self.counts = np.zeros((2, n_clusters, points.values.shape[1]))
-        self._rows.add(np.arange(len(labels)), labels, 1, self.sums, self.counts)
-
-    def move(self, labels: Ints) -> int:
-        """Give the rows new labels, and return how many have moved."""
-        moved = np.flatnonzero(labels != self.labels)
-        self._rows.add(moved, self.labels[moved], -1, self.sums, self.counts)
-        self._rows.add(moved, labels[moved], 1, self.sums, self.counts)
-        self.labels = labels
-        return len(moved)
 
 
 def summary(rows: Floats, labels: Ints, n_clusters: int) -> tuple[Floats, Floats, float]:

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from microarray.clustering.items import centered
+from microarray.clustering.items import centred
 from microarray.core.arrays import Floats
 from microarray.core.kinds import Kind, like
 from microarray.core.matrix import as_matrix
-from microcore.centring import centre
+from microcore.moments import moments_by_group
 
 
 def standardize(X: Kind) -> Kind:
@@ -32,13 +32,12 @@ def standardize(X: Kind) -> Kind:
 
 def z_scores(rows: Floats) -> Floats:
     """Rows with mean 0 and standard deviation 1. Constant rows are 0, and NaN stays NaN."""
-    scores, counts, _, squares = centre(rows)
-    scores /= np.where(squares > 0, np.sqrt(squares / np.maximum(counts - 1, 1)), 1)[:, None]
-    return scores
+    counts, means, squares = moments_by_group(rows)
+    return (rows - means.T) / np.where(squares > 0, np.sqrt(squares / (counts - 1).clip(1)), 1).T
 
 
 GENE_SCALINGS: dict[str, Callable[[Floats], Floats]] = {
-    "center": centered,
+    "center": centred,
     "standardize": z_scores,
     "none": np.asarray,
 }

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from microarray.clustering.items import row_means
 from microarray.clustering.pca import principal_axes
-from microarray.clustering.prototypes import Points, Totals, summary
+from microarray.clustering.prototypes import Points, summary
 from microarray.core.arrays import Floats, Ints
 from microarray.core.dataset import Dataset, anndata_table, is_anndata
 from microarray.core.errors import InputError, listed
@@ -97,25 +97,24 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         points = Points(rows, origin)
         prototypes = _principal_plane(points.values, positions)
         apart = sum((line[:, None] - line) ** 2 for line in positions.T)
-        units = Totals(points, points.nearest(prototypes), len(positions))
+        labels = points.nearest(prototypes)
         for epoch, radius in enumerate(np.pad(radii, (0, len(radii)), "edge"), 1):
             pull = np.exp(apart / (-2 * radius**2))
             pull[pull < 1e-100] = 0  # Subnormal numbers are slow, and have lost their digits.
-            weights = pull @ units.counts
-            np.divide(pull @ units.sums, weights, out=prototypes, where=weights > 0)
-            n_moved = units.move(points.nearest(prototypes))
-            self.n_iter_, self.converged_ = epoch, n_moved / len(rows) <= tol
+            sums, weights = pull @ points.totals(labels, len(positions))
+            np.divide(sums, weights, out=prototypes, where=weights > 0)
+            before, labels = labels, points.nearest(prototypes)
+            self.n_iter_, self.converged_ = epoch, bool(np.mean(labels != before) <= tol)
             if self.converged_ and epoch >= len(radii):
                 break
 
         self.positions_, self.cluster_centers_ = positions, prototypes + origin
         self._origin = origin
         self._n_features_out = len(positions)
-        prototypes = self._prototypes
-        self.labels_, seconds = points.two_nearest(prototypes)
+        self.labels_ = points.nearest(self._prototypes)
         self.means_, self.deviations_, _ = summary(rows, self.labels_, len(positions))
-        self.quantization_error_ = points.mean_distance(prototypes, self.labels_)
-        self.topographic_error_ = self._share_apart(self.labels_, seconds)
+        self.quantization_error_ = points.mean_distance(self._prototypes, self.labels_)
+        self.topographic_error_ = self._share_apart(points)
         return self
 
     def predict(self, X: Expression) -> Ints:
@@ -137,7 +136,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def topographic_error(self, X: Expression) -> float:
         """The share of rows whose two nearest units do not touch, at a side or a corner."""
-        return self._share_apart(*self._points(X).two_nearest(self._prototypes))
+        return self._share_apart(self._points(X))
 
     def score(self, X: Expression, y: object = None) -> float:
         """Minus the quantisation error, so that higher is better."""
@@ -174,7 +173,8 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         epochs = check_count(self.epochs, "epochs", most=100_000)
         return np.geomspace(last, _checked_radius(first, "radius"), epochs)[::-1]
 
-    def _share_apart(self, firsts: Ints, seconds: Ints) -> float:
+    def _share_apart(self, points: Points) -> float:
+        firsts, seconds = points.two_nearest(self._prototypes)
         # Touching units are 1 or √2 apart, and the next nearest √3 or 2.
         steps = self.positions_[firsts] - self.positions_[seconds]
         return float(np.mean((steps**2).sum(axis=1) > 2.5))

@@ -5,8 +5,9 @@ Unlike k-means alone, it does not split a large class to make clusters of one si
 
 import numpy as np
 
+from microarray.clustering.items import unit_length
+from microarray.clustering.kmeans import best_of_starts
 from microarray.core.arrays import Bools, Floats, Ints
-from microcore.kmeans import hartigan
 
 # A sample's scale is its distance to this neighbour, as in Zelnik-Manor and Perona.
 _NEIGHBOUR = 7
@@ -19,8 +20,8 @@ _LARGEST_FOR_DIRECT = 400
 
 def squared_distances(products: Floats) -> Floats:
     """Between rows, from their inner products."""
-    own = products.diagonal()
-    return (own[:, None] + own - 2 * products).clip(0)
+    squares = products.diagonal()
+    return (squares[:, None] + squares - 2 * products).clip(0)
 
 
 class Graph:
@@ -38,15 +39,10 @@ class Graph:
         weights = self._degrees**-0.5
         normalised = self.affinities * weights * weights[:, None]
         self.eigenvalues, self._vectors = _leading(normalised, most_clusters)
-        self._order = np.argsort(self._degrees, kind="stable")
 
     def clusters(self, k: int) -> Ints:
         """Each sample's cluster, from 0. The order of the samples has no say."""
-        rows = self._vectors[self._order, :k]
-        rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-100)
-        rng = np.random.default_rng(k)
-        labels = min((hartigan(rows, k, rng) for _ in range(_STARTS)), key=lambda fit: fit[1])[0]
-        return labels[self._order.argsort()]
+        return best_of_starts(unit_length(self._vectors[:, :k]), k, _STARTS, self._degrees)
 
     def cuts(self, sides: Bools) -> Floats:
         """Each row's normalised cut (Shi and Malik 2000): 0 if it stands apart, 1 by chance."""
@@ -60,21 +56,23 @@ class Graph:
         Else half of a class would be cheap to cut off only because all of it is. A row that those
         before it predict with a correlation of `alike` adds nothing, and keeps its own cut.
         """
-        degrees, own = self._degrees, self.cuts(sides)
+        degrees, alone = self._degrees, self.cuts(sides)
         rows = sides - np.average(sides, axis=1, weights=degrees)[:, None]
         # A normalised cut is the ratio of these two quadratic forms, on their diagonals.
-        products = rows * degrees @ rows.T
-        crossings = products - rows @ self.affinities @ rows.T
-        least, left = (1 - alike**2) * products.diagonal(), np.eye(len(sides))
+        volumes = rows * degrees @ rows.T
+        forms = np.array([volumes, volumes - rows @ self.affinities @ rows.T])
+        least = (1 - alike**2) * volumes.diagonal()
         order, cuts = np.empty(len(sides), np.intp), np.empty(len(sides))
         for place in range(len(sides)):
-            volume, crossing = ((left @ form * left).sum(axis=1) for form in (products, crossings))
-            now = np.where(volume > least, np.maximum(own, crossing / volume.clip(least)), own)
+            volume, crossing = forms.diagonal(0, 1, 2)
+            now = np.where(volume > least, np.maximum(alone, crossing / volume.clip(least)), alone)
             now[order[:place]] = np.inf
             best = order[place] = now.round(12).argmin()
             cuts[place] = now[best]
-            if volume[best] > least[best]:
-                left -= np.outer(left @ products @ left[best] / volume[best], left[best])
+            if volume[best] > least[best]:  # Each row loses its regression on the best one.
+                slopes = forms[0, best] / volume[best]
+                forms -= slopes[:, None] * forms[:, None, best]
+                forms -= forms[:, :, best, None] * slopes
         return order, np.maximum.accumulate(cuts)
 
 

@@ -2,18 +2,8 @@
 
 import numpy as np
 
+from microarray.clustering.pca import gram_eigenpairs
 from microarray.core.arrays import Bools, Floats, Ints
-from microcore.centring import centre
-
-
-def centred(values: Floats) -> Floats:
-    """Each row less its mean, with 0 for a missing value."""
-    return centre(values, 0)[0] if values.size else values
-
-
-def unit_length(rows: Floats) -> Floats:
-    """Each row at length 1, or at 0 if it was."""
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(np.finfo(float).tiny)
 
 
 def precision(rows: Floats) -> Floats:
@@ -31,13 +21,8 @@ def components(rows: Floats) -> tuple[Floats, Floats]:
     A factor is longer than independent genes could make it (Marchenko and Pastur 1967).
     """
     n_genes, n = rows.shape
-    if n_genes < n:
-        squares, vectors = np.linalg.eigh(rows @ rows.T)
-        loadings = vectors * np.sqrt(squares.clip(0))
-    else:
-        squares, vectors = np.linalg.eigh(rows.T @ rows)
-        loadings = rows @ vectors
-    squares, loadings = squares[::-1], loadings[:, ::-1][:, : n - 1]
+    squares, vectors = gram_eigenpairs(rows)
+    loadings = (vectors * np.sqrt(squares) if n_genes < n else rows @ vectors)[:, : n - 1]
     # LAPACK's signs differ by system, and a seed is to give the same rotations on all.
     loadings = loadings * np.where((loadings * abs(loadings)).sum(axis=0) < 0, -1, 1)
     count = np.count_nonzero(squares > (1 + np.sqrt(n_genes / (n - 1))) ** 2)

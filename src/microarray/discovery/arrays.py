@@ -1,17 +1,21 @@
-"""The arrays as discovery sees them: logged, levelled, and with the odd ones known."""
+"""The arrays as discovery sees them: logged, normalised, less batches, and with outliers known."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
-from microarray.clustering.items import row_means
+from microarray.clustering.items import centred, row_means, unit_length
+from microarray.clustering.pca import pca
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError, listed
 from microarray.core.matrix import Matrix
 from microarray.core.scale import Scale
-from microarray.discovery.algebra import centred, nearest_class, precision, unit_length
+from microarray.discovery.algebra import nearest_class, precision
+from microarray.discovery.associations import array_traits
 from microarray.preprocessing.level import LEAST_GENES, some_genes
 from microarray.preprocessing.quality import unlike_the_others
 from microarray.stats.moments import medians
@@ -23,6 +27,8 @@ _MOST_SPREAD = 2.5  # an array's, as a multiple of the median array's, or the ot
 _ALIKE, _LEAST_MATES, _MOST_NOISE = 0.5, 3, 1.5
 # More than this share of the arrays are a kind of their own.
 _MOST_ODD = 0.2
+# Along a normal gradient, this leaves a shift between batches of under one SD.
+_MOST_WIDENING = 1.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +62,17 @@ class Arrays:
             return cls.of(matrix, as_given=True)
         return cls(matrix, genes[varies], logs[varies], values[varies], odd, unlog)
 
+    @cached_property
+    def traits(self) -> pd.DataFrame:
+        """The arrays' brightness, spread and missing values, before normalisation."""
+        return array_traits(self.logs, self.matrix.samples)
+
     def with_odd(self, labels: Ints, markers: Ints) -> Ints:
         """The other arrays' `labels`, and for each odd one the class nearest on the `markers`."""
         every = np.full(len(self.odd), -1)
         every[~self.odd] = labels
         classes = every == np.arange(every.max() + 1)[:, None]
-        nearest = nearest_class(unit_length(centred(self.values[markers])), classes)
+        nearest = nearest_class(unit_length(centred(self.values[markers], 0)), classes)
         return np.where(self.odd, nearest, every)
 
     def in_given_units(self, rows: Ints | Bools) -> Floats:
@@ -132,7 +143,7 @@ def _noise(values: Floats) -> Floats:
 
     Its whole spread would not do: dividing by that turns a strong gradient into two classes.
     """
-    residuals, present = centred(values), ~np.isnan(values)
+    residuals, present = centred(values, 0), ~np.isnan(values)
     inverse = precision(residuals)
     errors = np.abs(residuals @ inverse * present).sum(axis=0) / present.sum(axis=0).clip(1)
     # An error also holds the others' noise, and the more of it the further out the array lies.
@@ -155,4 +166,18 @@ def _shrunk(values: Floats, noise: Floats) -> Floats:
     """Genes × samples with no array noisier than the median, lest it be every gene's extreme."""
     # Values at a common floor or ceiling stay tied.
     is_free = (values > np.nanmin(values)) & (values < np.nanmax(values))
-    return values - centred(values) * (1 - 1 / noise.clip(1)) * is_free
+    return values - centred(values, 0) * (1 - 1 / noise.clip(1)) * is_free
+
+
+def with_classes_restored(given: Floats, corrected: Floats) -> Floats:
+    """Samples × genes less their batch means, but for the shifts that the batches' classes explain.
+
+    A batch's mean also holds its mix of classes, so removing it splits each class in pieces. Along
+    a principal axis within the batches, removing a true batch effect narrows the samples' range,
+    and removing such a mix does not.
+    """
+    within = pca(corrected)
+    scores, axes = within.scores.to_numpy(), within.loadings.to_numpy()
+    shifts = np.nan_to_num(given - corrected) @ axes
+    is_mix = np.ptp(scores + shifts, axis=0) <= _MOST_WIDENING * np.ptp(scores, axis=0)
+    return corrected + shifts[:, is_mix] @ axes[:, is_mix].T

@@ -1,33 +1,37 @@
 """Search for classes among samples that have no labels."""
 
 from dataclasses import replace
-from itertools import islice
-from typing import NamedTuple
+from itertools import islice, repeat
+from typing import cast
 
 import numpy as np
 
-from microarray.core.arrays import Floats, Ints
+from microarray.core.arrays import Ints
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.labels import Labels, as_study
 from microarray.core.matrix import Expression, Matrix, as_matrix, warn_if_labels_leaked
 from microarray.core.options import check_choice, check_count
 from microarray.core.parallel import Progress, waiting, worker_count
 from microarray.discovery.arrays import Arrays
-from microarray.discovery.evidence import Partition, summarised
+from microarray.discovery.evidence import summarised
 from microarray.discovery.gap import gap_p_values
-from microarray.discovery.likeness import LEAST_GENES
-from microarray.discovery.loose import LooseSearch
+from microarray.discovery.loose import LEAST_GENES, LooseSearch
 from microarray.discovery.markers import Markers
 from microarray.discovery.partitions import is_new
 from microarray.discovery.peeling import Finding, Plan, Pool, peel
 from microarray.discovery.result import LEAST_SAMPLES_TO_TELL, LEVEL, Discovery
-from microarray.discovery.score import SCORES, Scoring, normal_scores
+from microarray.discovery.score import SCORES
 from microarray.discovery.search import SEARCHES
-from microarray.discovery.significance import Null, Rotations, listing_order, rotation_test
-from microarray.discovery.starts import Modules, most_variable
+from microarray.discovery.significance import (
+    Null,
+    Replicates,
+    Rotations,
+    listing_order,
+    rotation_test,
+)
+from microarray.discovery.starts import most_variable
 from microarray.stats.permutations import Seed, root_seed, stream
 from microcore.landscape import MOST_CLASSES
-from microcore.tnom import SortedGenes
 
 _PARTITIONS, MOST_PARTITIONS = 5, 100
 MOST_REPLICATES = 100_000
@@ -37,7 +41,7 @@ _MOST_GENES = 3000
 
 
 def discover(
-    X: Expression,
+    X: Expression | Arrays,
     *,
     n_partitions: int = _PARTITIONS,
     n_classes: int = 2,
@@ -100,7 +104,7 @@ def discover(
     >>> found.table["sizes"][0], found.n_significant
     ('18 + 12', 1)
     """
-    matrix = as_matrix(X)
+    matrix = X.matrix if isinstance(X, Arrays) else as_matrix(X)
     warn_if_labels_leaked(matrix)
     n_partitions = check_count(n_partitions, "n_partitions", 1, MOST_PARTITIONS)
     replicates = check_count(replicates, "replicates", 0, MOST_REPLICATES)
@@ -110,140 +114,86 @@ def discover(
     default_ranking = "strength" if is_sharp else "score"
     ranking = check_choice(default_ranking if rank_by is None else rank_by, "rank_by", RANKINGS)
     worker_count(n_jobs)
-    settings = _Settings(
-        n_partitions=n_partitions,
-        n_classes=n_classes,
-        least_size=least_size,
-        search=check_choice(search, "search", SEARCHES),
-        score=score,
-        by_strength=ranking == "strength",
-        starts=_starts(starts, matrix, n_classes, least_size),
-        replicates=replicates if len(matrix.samples) >= LEAST_SAMPLES_TO_TELL else 0,
-        root=root_seed(rng),
-        n_jobs=n_jobs,
-        progress=progress,
-    )
-    with waiting(progress, "Levelling"):
-        arrays = Arrays.of(matrix, as_given=not is_sharp)
-    has_room = np.count_nonzero(~arrays.odd) >= n_classes * least_size
-    if not has_room or not isinstance(settings.starts, str):
-        arrays = replace(arrays, odd=np.zeros_like(arrays.odd))
+    check_choice(search, "search", SEARCHES)
+    origin = _starts(starts, matrix, n_classes, least_size)
+    is_tested = replicates and len(matrix.samples) >= LEAST_SAMPLES_TO_TELL
+    test = Replicates(replicates if is_tested else 0, root_seed(rng), n_jobs, progress)
+    with waiting(progress, "Normalising"):
+        is_ready = isinstance(X, Arrays) and is_sharp
+        arrays = cast(Arrays, X) if is_ready else Arrays.of(matrix, as_given=not is_sharp)
+        if np.count_nonzero(~arrays.odd) < n_classes * least_size or not isinstance(origin, str):
+            arrays = replace(arrays, odd=np.zeros_like(arrays.odd))
+        values = arrays.values[:, ~arrays.odd]
+        genes = most_variable(values, _MOST_GENES if is_sharp else len(values))
+        by_strength = ranking == "strength"
+        plan = Plan(values[genes], n_classes, least_size, search, score, by_strength, origin)
 
-    found = splits = _search(arrays, settings)
-    if n_classes > 2 and settings.replicates:
+    found = splits = _search(arrays, genes, plan, n_partitions, test)
+    if n_classes > 2 and is_tested:
         # Whether there are classes at all is one question, with one answer.
-        origin = settings.starts if isinstance(settings.starts, str) else "data"
-        default = _least_size(min_size, len(matrix.samples), 2)
-        two = settings._replace(n_classes=2, least_size=default, starts=origin)
-        splits = _search(arrays, two._replace(n_partitions=_PARTITIONS))
+        two = replace(
+            plan,
+            n_classes=2,
+            least_size=_least_size(min_size, len(matrix.samples), 2),
+            origin=origin if isinstance(origin, str) else "data",
+        )
+        splits = _search(arrays, genes, two, _PARTITIONS, test)
         least = min((split.p_value for split in splits), default=1.0)
-        found = [partition._replace(p_value=max(partition.p_value, least)) for partition in found]
+        found = [finding._replace(p_value=max(finding.p_value, least)) for finding in found]
     with waiting(progress, "Describing"):
-        tables = summarised(found, arrays, settings.root)
-    return Discovery(
-        **tables,
-        p_value=min((split.p_value for split in splits), default=np.nan),
-        has_gap=any(split.p_value <= LEVEL and split.gap_p_value <= LEVEL for split in splits),
-        search=search,
-        replicates=replicates,
-    )
+        return Discovery(
+            **summarised(found, arrays, score, test.root),
+            p_value=min((split.p_value for split in splits), default=np.nan),
+            has_gap=any(split.p_value <= LEVEL and split.gap_p_value <= LEVEL for split in splits),
+            search=search,
+            replicates=replicates,
+        )
 
 
-class _Settings(NamedTuple):
-    n_partitions: int
-    n_classes: int
-    least_size: int
-    search: str
-    score: str
-    by_strength: bool
-    starts: str | Ints
-    replicates: int
-    root: int
-    n_jobs: int | None
-    progress: Progress
-
-
-def _search(arrays: Arrays, settings: _Settings) -> list[Partition]:
-    """Both kinds of class in one list without near-copies."""
-    values, is_sharp = arrays.values[:, ~arrays.odd], settings.score == "sharp"
-    with waiting(settings.progress, "Searching"):
-        searched = most_variable(values, _MOST_GENES) if is_sharp else np.arange(len(values))
-        genes = SortedGenes(values[searched])
-        plan = _plan(genes, settings)
-        pool = Pool(plan, genes, stream(settings.root, 0))
-        rounds = list(islice(peel(plan, pool), settings.n_partitions))
-        loose, clusters = _loose_classes(values, plan, pool)
-        findings = rounds + clusters
-        is_tested = findings and settings.replicates
-        rotations = Rotations.of(genes, plan.normal_scores) if is_tested else None
+def _search(arrays: Arrays, genes: Ints, plan: Plan, most: int, test: Replicates) -> list[Finding]:
+    """Both kinds of class in one list without near-copies, with a class for every array."""
+    with waiting(test.progress, "Searching"):
+        pool, loose = Pool(plan, plan.values, stream(test.root, 0)), None
+        findings = list(islice(peel(plan, pool), most))
+        n_rounds = len(findings)
+        # Loose classes are sought with the default score, ranking and starts.
+        if plan.reassigns and plan.modules and len(arrays.values) >= LEAST_GENES:
+            loose = LooseSearch.of(arrays.values[:, ~arrays.odd], plan.n_classes, plan.least_size)
+            clusters, strengths = loose.partitions()
+            seen = pool.assessor.assess(clusters, plan.all_genes, None) if len(clusters) else []
+            findings += map(Finding, seen, strengths, strengths, repeat(plan.all_genes))
 
     p_values, nulls = np.full(len(findings), np.nan), np.empty((0, len(findings)))
-    if rotations:
-        gene_sets = [finding.used for finding in rounds if finding.used is not None]
-        null = Null(plan, rotations, gene_sets, loose, settings.root)
-        p_values, nulls = rotation_test(
-            null, findings, settings.replicates, settings.n_jobs, settings.progress
-        )
+    if findings and test.number:
+        gene_sets = [finding.used for finding in findings[:n_rounds]]
+        null = Null(plan, Rotations.of(pool.genes), gene_sets, loose)
+        p_values, nulls = rotation_test(findings, null, test)
     merits = np.array([finding.merit for finding in findings])
     # Peeling's order stands, since each round's test rests on the rounds before it.
-    merits[: len(rounds)] = np.minimum.accumulate(merits[: len(rounds)])
-    order = listing_order(p_values, merits, len(rounds))
+    merits[:n_rounds] = np.minimum.accumulate(merits[:n_rounds])
+    order = listing_order(p_values, merits, n_rounds)
     p_values[order] = np.maximum.accumulate(p_values[order])
 
-    caller = Markers(genes.values)
-    ranked: list[Partition] = []
+    markers = Markers(plan.values)
+    ranked: list[Finding] = []
     for number in order:
-        finding = findings[number]
-        markers = [searched[best] for best in finding.assessment.best_genes]
-        labels = finding.assessment.labels
-        if plan.calls_anew:
-            labels = caller.called_anew(labels, plan.least_size)
-        labels = arrays.with_odd(labels, np.concatenate(markers))
-        if is_new(labels, [partition.labels for partition in ranked], plan.n_classes):
-            kind = "loose" if finding.used is None else settings.score
-            gap = max(gap_p_values(genes.values, labels[~arrays.odd]).values())
-            ranked.append(
-                Partition(labels, kind, markers, finding, p_values[number], gap, nulls[:, number])
+        found = findings[number].assessment
+        labels = found.labels
+        if plan.reassigns:
+            labels = markers.reassigned(labels, plan.least_size)
+        best_genes = [genes[best] for best in found.best_genes]
+        labels = arrays.with_odd(labels, np.concatenate(best_genes))
+        if is_new(labels, [finding.assessment.labels for finding in ranked], plan.n_classes):
+            finding = findings[number]._replace(
+                assessment=found._replace(labels=labels, best_genes=best_genes),
+                p_value=p_values[number],
+                gap_p_value=max(gap_p_values(plan.values, labels[~arrays.odd]).values()),
+                null=nulls[:, number],
             )
-        if len(ranked) == settings.n_partitions:
+            ranked.append(finding)
+        if len(ranked) == most:
             break
     return ranked
-
-
-def _loose_classes(
-    values: Floats, plan: Plan, pool: Pool
-) -> tuple[LooseSearch | None, list[Finding]]:
-    """They are sought with the default score, ranking and starts."""
-    if not (plan.calls_anew and isinstance(plan.starts, Modules) and len(values) >= LEAST_GENES):
-        return None, []
-    search = LooseSearch.of(values, plan.n_classes, plan.least_size)
-    partitions, strengths = search.partitions()
-    if len(partitions) == 0:
-        return search, []
-    everything = np.ones(len(plan.variances), dtype=bool)
-    return search, list(map(Finding, pool.assessor.assess(partitions, everything, None), strengths))
-
-
-def _plan(genes: SortedGenes, settings: _Settings) -> Plan:
-    n_samples, variances = genes.order.shape[1], np.nanvar(genes.values, axis=1)
-    starts: Modules | Ints | None
-    if isinstance(settings.starts, str):
-        starts = Modules.of(genes.values) if settings.starts == "data" else None
-    else:
-        starts = settings.starts
-    needs_approach = settings.score == "sharp" and starts is None
-    return Plan(
-        n_classes=settings.n_classes,
-        least_size=settings.least_size,
-        search=settings.search,
-        by_strength=settings.by_strength,
-        calls_anew=settings.by_strength and settings.score == "sharp",
-        starts=starts,
-        scoring=Scoring.of(settings.score, n_samples, genes.present),
-        approach=Scoring.of("plain", n_samples, genes.present) if needs_approach else None,
-        normal_scores=normal_scores(genes.cuts, genes.present),
-        variances=variances / np.median(variances),
-    )
 
 
 def _least_size(min_size: int | None, n_samples: int, n_classes: int) -> int:

@@ -1,15 +1,14 @@
 """From the partitions that were found to their tables, on all genes and all samples."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from microarray.clustering.items import centred, unit_length
 from microarray.core.arrays import Bools, Floats, Ints
-from microarray.discovery.algebra import centred, unit_length
 from microarray.discovery.arrays import Arrays
-from microarray.discovery.associations import array_traits, associations
+from microarray.discovery.associations import associations
 from microarray.discovery.partitions import comparisons, members
 from microarray.discovery.peeling import Finding
 from microarray.discovery.result import Evidence
@@ -31,60 +30,41 @@ _COLUMNS: dict[str, Any] = {
 }
 
 
-class Partition(NamedTuple):
-    """A finding, with a class for every sample, and its test."""
-
-    labels: Ints
-    kind: str  # "loose", or the score that was raised
-    markers: list[Ints]  # the best genes of each class against the rest
-    finding: Finding
-    p_value: float
-    gap_p_value: float
-    null: Floats
-
-
-def summarised(found: Sequence[Partition], arrays: Arrays, root: int) -> dict[str, Any]:
+def summarised(found: list[Finding], arrays: Arrays, score: str, root: int) -> dict[str, Any]:
     """The tables of a `Discovery`, from the partitions in their final order."""
     matrix, genes = arrays.matrix, SortedGenes(arrays.values)
     everything = left = np.ones(len(arrays.values), dtype=bool)
-    labels = np.empty((len(found), len(matrix.samples)), np.int64)
-    firmness, rows, evidence = np.empty(labels.shape), [], []
-    for number, partition in enumerate(found):
-        own = labels[number] = _by_size(partition.labels, arrays.values[partition.markers[0][:1]])
-        firmness[number] = _firmness(partition, arrays.values)
-        is_loose = partition.kind == "loose"
-        supports = _supports(genes, own, partition.kind, everything if is_loose else left)
+    partitions = np.empty((len(found), len(matrix.samples)), np.int64)
+    firmness, rows, evidence = np.empty(partitions.shape), [], []
+    for number, finding in enumerate(found):
+        (labels, separation, _, best_genes), route = finding.assessment, finding.route
+        firmness[number] = _firmness(labels, best_genes, arrays.values)
+        labels = partitions[number] = _by_size(labels, arrays.values[best_genes[0][:1]])
+        kind = score if route else "loose"
+        supports = _supports(genes, labels, kind, left if route else everything)
         supporting = np.any([support.genes for support in supports], axis=0)
-        left = left if is_loose else left & ~supporting
-        surprise, optimum = np.mean([s.surprise for s in supports]), partition.finding.optimum
-        rows.append(
-            (
-                " + ".join(map(str, np.bincount(own))),
-                surprise,
-                max(support.threshold for support in supports),
-                supporting.sum(),
-                surprise if optimum is None else optimum.route.score,
-                partition.finding.assessment.separation,
-                partition.finding.merit if optimum is None else optimum.strength,
-                partition.p_value,
-                partition.gap_p_value,
-            )
-        )
-        evidence.append(_evidence(partition, own, supports, arrays))
+        left = left & ~supporting if route else left
+        surprise = np.mean([support.surprise for support in supports])
+        trace = route.trace if route else np.array([surprise])
+        sizes, threshold = np.bincount(labels), max(support.threshold for support in supports)
+        support = " + ".join(map(str, sizes)), surprise, threshold, supporting.sum()
+        scores = route.score if route else surprise, separation, finding.strength
+        rows.append((*support, *scores, finding.p_value, finding.gap_p_value, None, kind))
+        markers = _markers(labels, pd.unique(np.concatenate(best_genes)), arrays)
+        table = _gene_table(labels, supports, arrays)
+        evidence.append(Evidence(table, *markers, trace, list(finding.rivals)))
 
     numbers = pd.RangeIndex(len(found), name="partition")
-    traits = array_traits(arrays.logs, matrix.samples)
-    links = associations(labels, matrix.sheet, traits, root)
+    links = associations(partitions, matrix.sheet, arrays.traits, root)
     closest = links[links["follows"]].drop_duplicates("partition").set_index("partition")
-    table = pd.DataFrame(rows, numbers, list(_COLUMNS)).astype(_COLUMNS)
-    table = table.assign(follows=closest["column"].reindex(numbers), kind=[p.kind for p in found])
+    table = pd.DataFrame(rows, numbers, [*_COLUMNS, "follows", "kind"]).astype(_COLUMNS)
     return {
-        "labels": pd.DataFrame(labels.T, matrix.samples, numbers),
-        "table": table,
+        "labels": pd.DataFrame(partitions.T, matrix.samples, numbers),
+        "table": table.assign(follows=closest["column"].reindex(numbers)),
         "firmness": pd.DataFrame(firmness.T, matrix.samples, numbers),
         "associations": links,
-        "null": pd.DataFrame(dict(enumerate(p.null for p in found)), columns=numbers),
-        "known": traits if matrix.sheet is None else pd.concat([matrix.sheet, traits], axis=1),
+        "null": pd.DataFrame(dict(enumerate(finding.null for finding in found)), columns=numbers),
+        "known": pd.concat([matrix.sheet, arrays.traits], axis=1),
         "evidence": tuple(evidence),
         "odd_arrays": matrix.samples[arrays.odd],
     }
@@ -129,32 +109,21 @@ def _supports(genes: SortedGenes, labels: Ints, kind: str, used: Bools) -> list[
     return supports
 
 
-def _evidence(
-    partition: Partition, labels: Ints, supports: list[Support], arrays: Arrays
-) -> Evidence:
-    markers = pd.unique(np.concatenate(partition.markers))
-    values, names = arrays.values[markers], arrays.matrix.genes[arrays.genes[markers]]
+def _markers(labels: Ints, genes: Ints, arrays: Arrays) -> tuple[pd.DataFrame, Ints]:
+    """Samples × those genes, and the class that each is highest in."""
+    values, names = arrays.values[genes], arrays.matrix.genes[arrays.genes[genes]]
     classes = members(labels[None], int(labels.max()) + 1)[0]
-    optimum = partition.finding.optimum
-    return Evidence(
-        _gene_table(labels, supports, arrays),
-        pd.DataFrame(values.T, arrays.matrix.samples, names),
-        (centred(values) @ classes.T / classes.sum(axis=1)).argmax(axis=1),
-        np.array([np.mean([s.surprise for s in supports])])
-        if optimum is None
-        else optimum.route.trace,
-        list(partition.finding.rivals),
-    )
+    highest = (centred(values, 0) @ classes.T / classes.sum(axis=1)).argmax(axis=1)
+    return pd.DataFrame(values.T, arrays.matrix.samples, names), highest
 
 
-def _firmness(partition: Partition, logs: Floats) -> Floats:
+def _firmness(labels: Ints, markers: list[Ints], logs: Floats) -> Floats:
     """By sample: the share of the best genes, among those that it has, that call it right.
 
     With more than two classes, these are the genes of the sample's own class against the rest.
     """
-    classes = _classes(partition.labels)
-    shares = np.full(len(partition.labels), np.nan)
-    for in_class, genes in zip(classes, partition.markers, strict=True):
+    classes, shares = _classes(labels), np.full(len(labels), np.nan)
+    for in_class, genes in zip(classes, markers, strict=True):
         values = logs[genes]
         _, threshold, higher, _ = SortedGenes(values).scan(in_class)
         votes = ~np.isnan(values - threshold[:, None])
@@ -182,7 +151,7 @@ def _genes_of(in_class: Bools, genes: Bools, sides: list[Any], arrays: Arrays) -
         "threshold": scan.threshold,
         "higher_in": np.array([*sides, None], dtype=object)[scan.higher],
         "log_p": scan.log_p.round(9),  # Equal p-values differ in their last bits, by system.
-        "closeness": np.abs(unit_length(centred(arrays.values[genes])) @ in_class),
+        "closeness": np.abs(unit_length(centred(arrays.values[genes], 0)) @ in_class),
     }
     return pd.DataFrame(columns, arrays.genes[genes])
 

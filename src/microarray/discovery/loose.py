@@ -6,12 +6,13 @@ from typing import Self
 
 import numpy as np
 
+from microarray.clustering.items import centred
+from microarray.clustering.pca import gram_eigenpairs
 from microarray.clustering.spectral import Graph
 from microarray.core.arrays import Floats, Ints
-from microarray.discovery.algebra import centred, random_frame
-from microarray.discovery.likeness import evening, most_clusters, variable_genes, weighted
+from microarray.discovery.algebra import random_frame
 from microarray.discovery.partitions import NEAR_COPY, comparisons, distinct, members
-from microarray.discovery.score import normal_scores, untied
+from microarray.discovery.score import untied_scores
 from microcore.tnom import SortedGenes
 
 # Puts a loose class in one order with the sharp ones: a cut of half the chance one counts as 3.
@@ -19,18 +20,13 @@ _STRENGTH_PER_HALVING = 3
 _REFERENCE_ROTATIONS = 4
 # Smaller clusters are mostly repeated arrays. A rare class is for the sharp search to find.
 _LEAST_SIZE = 5
-
-
-def _rotated(squares: Floats, n_samples: int, rng: np.random.Generator) -> Floats:
-    """The inner products of samples of one class, with these sums of `squares` along its axes."""
-    frame = random_frame(n_samples, len(squares), rng)
-    return frame * squares @ frame.T
-
-
-def _principal_squares(rows: Floats) -> Floats:
-    """The sums of squares along the principal axes of centred genes × samples."""
-    short = rows if len(rows) < rows.shape[1] else rows.T
-    return np.linalg.eigvalsh(short @ short.T)[::-1][: rows.shape[1] - 1].clip(0)
+_MOST_CLUSTERS = 12
+# With fewer genes, a sample's mean says more of its class than of its array.
+LEAST_GENES = 10
+# Any count of genes between these does about as well, so each doubling gets the same weight.
+_FULLY_WEIGHTED, _MOST_WEIGHTED = 100, 800
+# A gene's range leaves out this share of the samples at each end, lest a few arrays make it wide.
+_TRIMMED = 1 / 15
 
 
 def _made_normal(values: Floats) -> Floats:
@@ -38,9 +34,8 @@ def _made_normal(values: Floats) -> Floats:
 
     A rotation makes all genes normal. Skew, heavy tails or a floor would else pass for classes.
     """
-    genes = SortedGenes(values)
-    scores = untied(genes, normal_scores(genes.cuts, genes.present))
-    return scores * np.linalg.norm(centred(values), axis=1, keepdims=True)
+    scores = untied_scores(SortedGenes(values))
+    return scores * np.linalg.norm(centred(values, 0), axis=1, keepdims=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +53,8 @@ class LooseSearch:
         if n_classes == 2:
             least_size = max(least_size, _LEAST_SIZE)
         rows = weighted(_made_normal(values[variable_genes(values)]))
-        return cls(rows.T @ rows, _principal_squares(rows), n_classes, least_size)
+        squares = gram_eigenpairs(rows)[0][: rows.shape[1] - 1]
+        return cls(rows.T @ rows, squares, n_classes, least_size)
 
     def partitions(self) -> tuple[Ints, Floats]:
         """The distinct partitions and their strengths, best first."""
@@ -83,11 +79,12 @@ class LooseSearch:
         return float(np.median([self._least_cut(rng) for _ in range(_REFERENCE_ROTATIONS)]))
 
     def _least_cut(self, rng: np.random.Generator) -> float:
-        cuts = self._cuts(*self._search(_rotated(self.squares, len(self.products), rng)))
-        return float(cuts.min(initial=1))
+        """Of a rotation: samples of one class, with the same sums of squares along its axes."""
+        frame = random_frame(len(self.products), len(self.squares), rng)
+        return float(self._cuts(*self._search(frame * self.squares @ frame.T)).min(initial=1))
 
     def _search(self, products: Floats) -> tuple[Graph, Ints]:
-        n, k, factors = len(products), self.n_classes, evening(products.diagonal())
+        n, k, factors = len(products), self.n_classes, length_factors(products.diagonal())
         products = products * factors * factors[:, None]
         if k == 2:
             counts = range(2, most_clusters(n) + 1)
@@ -104,3 +101,31 @@ class LooseSearch:
         classes = comparisons(partitions, self.n_classes)
         cuts = graph.cuts(classes.reshape(-1, classes.shape[2]))
         return cuts.reshape(classes.shape[:2]).max(axis=1)
+
+
+def variable_genes(values: Floats) -> Ints:
+    """The rows of genes × samples with the widest ranges, widest first."""
+    trimmed = int(_TRIMMED * values.shape[1])
+    rows = np.sort(centred(values, 0))
+    ranges = rows[:, -1 - trimmed] - rows[:, trimmed]
+    return np.argsort(-ranges.round(9), kind="stable")[:_MOST_WEIGHTED]
+
+
+def weighted(rows: Floats) -> Floats:
+    """The centred rows of `variable_genes`, less each sample's mean, at their weights."""
+    weights = 1 / np.arange(1, len(rows) + 1).clip(_FULLY_WEIGHTED)
+    return (rows - np.average(rows, axis=0, weights=weights)) * np.sqrt(weights)[:, None]
+
+
+def length_factors(squares: Floats) -> Floats:
+    """Factors that bring samples with these sums of squares about halfway to one length.
+
+    A class's samples differ more in how far from the mean they lie than in which direction. But
+    all at one length, the two ends of a strong gradient would be two tight clusters.
+    """
+    return (squares + np.median(squares) + 1e-100) ** -0.5
+
+
+def most_clusters(n_samples: int) -> int:
+    """The largest number of clusters that is tried."""
+    return max(2, min(_MOST_CLUSTERS, n_samples // 3))

@@ -1,8 +1,10 @@
 """Partitions as rows of class codes, whose names mean nothing."""
 
 import numpy as np
+import pandas as pd
 
 from microarray.core.arrays import Bools, Floats, Ints
+from microarray.stats.contingency import cramers_v
 
 # Classes that are as correlated as this are taken for the same finding.
 NEAR_COPY = 0.75
@@ -22,18 +24,12 @@ def distinct(partitions: Ints, n_classes: int) -> Ints:
     """The positions of the first of each set of rows that differ only in their classes' names."""
     first_member = members(partitions, n_classes).argmax(axis=2)
     renamed = np.take_along_axis(first_member, partitions, axis=1)
-    seen: dict[bytes, int] = {}
-    for position, row in enumerate(renamed):
-        seen.setdefault(row.tobytes(), position)
-    return np.array(list(seen.values()), dtype=np.intp)
+    return np.flatnonzero(~pd.Index([row.tobytes() for row in renamed], object).duplicated())
 
 
 def agreement(partitions: Ints | Bools, other: Ints | Bools, n_classes: int) -> Floats:
     """Cramér's V of each row with `other`, from 0 to 1. For two classes it is |correlation|."""
-    tables = _overlaps(partitions, other, n_classes)
-    margins = tables.sum(axis=2, keepdims=True) * tables.sum(axis=1, keepdims=True)
-    excess = (tables**2 / margins).sum(axis=(1, 2)) - 1
-    return np.sqrt(excess.clip(0) / (n_classes - 1)).round(12)
+    return cramers_v(_overlaps(partitions, other, n_classes))
 
 
 def adjusted_rand(first: Ints, second: Ints) -> float:
@@ -51,17 +47,21 @@ def is_new(partition: Ints, earlier: list[Ints], n_classes: int) -> bool:
     if not earlier:
         return True
     known = np.concatenate(comparisons(np.array(earlier), n_classes))
-    own = comparisons(partition[None], n_classes)[0]
-    return all(agreement(known, in_class, 2).max() < NEAR_COPY for in_class in own)
+    classes = comparisons(partition[None], n_classes)[0]
+    return all(agreement(known, in_class, 2).max() < NEAR_COPY for in_class in classes)
 
 
-def unlike(partitions: Ints, n_classes: int, most: int) -> list[int]:
-    """The positions of the first `most` rows that are no near-copies of those kept before them."""
-    kept: list[int] = []
-    for number, partition in enumerate(partitions):
-        if len(kept) < most and is_new(partition, list(partitions[kept]), n_classes):
-            kept.append(number)
-    return kept
+def unlike(cuts: Ints, alike: float, most: int) -> Ints:
+    """The first `most` two-class rows whose correlation with those kept is under `alike`."""
+    n, sizes = cuts.shape[1], cuts.sum(axis=1, dtype=float)
+    rows, spreads = cuts.astype(np.float32), np.sqrt(sizes * (n - sizes))
+    kept: list[np.intp] = []
+    left = np.ones(len(cuts), dtype=bool)
+    while left.any() and len(kept) < most:
+        kept.append(last := left.argmax())
+        covariances = n * (rows @ rows[last]) - sizes * sizes[last]
+        left &= np.abs(covariances) < (alike - 1e-9) * spreads * spreads[last]
+    return cuts[kept]
 
 
 def aligned(partition: Ints, model: Ints, n_classes: int) -> Ints:

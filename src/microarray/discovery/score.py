@@ -18,7 +18,7 @@ SCORES = ("sharp", "plain")
 _ERRORS_PER_SAMPLE, _SAMPLES_WITHOUT_ERRORS = 0.15, 3
 # The null is tabulated for this many different numbers of present values at most.
 _MOST_MISSING_LEVELS = 32
-_FEW_TIES, _UNTYING_ROUNDS = 0.05, 3
+_FEW_TIES, _TIE_ROUNDS = 0.05, 3
 
 
 class Support(NamedTuple):
@@ -127,16 +127,16 @@ def in_sample_order(genes: SortedGenes, by_place: Floats) -> Floats:
     return by_sample
 
 
-def untied(genes: SortedGenes, by_place: Floats) -> Floats:
+def untied_scores(genes: SortedGenes) -> Floats:
     """Genes × samples of normal scores, with ties in the order that the other genes predict.
 
     Values tied at a floor would else weaken the correlations between genes.
     """
-    scores = tied = in_sample_order(genes, by_place)
+    scores = tied = in_sample_order(genes, normal_scores(genes.cuts, genes.present))
     if genes.cuts.sum() >= (1 - _FEW_TIES) * genes.present.sum():
         return scores
     rng, missing = np.random.default_rng(0), np.isnan(genes.values)
-    for _ in range(_UNTYING_ROUNDS):
+    for _ in range(_TIE_ROUNDS):
         axes = components(scores)[1]
         fitted = scores @ axes.T @ axes
         guesses = fitted + rng.normal(size=fitted.shape) * (scores - fitted).std(axis=1)[:, None]

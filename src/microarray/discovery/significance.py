@@ -1,6 +1,5 @@
 """P-values that allow for the search: the same search, on rotations that hold no classes."""
 
-from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -12,7 +11,7 @@ from microarray.core.parallel import Progress, map_chunks
 from microarray.discovery.algebra import components, precision, random_frame
 from microarray.discovery.loose import LooseSearch
 from microarray.discovery.peeling import Finding, Plan, Pool
-from microarray.discovery.score import untied
+from microarray.discovery.score import untied_scores
 from microarray.stats.moments import medians
 from microarray.stats.permutations import stream
 from microcore.sorting import sort_rows
@@ -37,12 +36,12 @@ class Rotations:
     rest: Floats  # genes × the other axes
     sorted_residuals: Floats  # genes × samples: what the factors leave; missing values last
     sorted_values: Floats
-    missing: Bools | None
+    missing: Bools
 
     @classmethod
-    def of(cls, genes: SortedGenes, normal_scores: Floats) -> Self:
-        """`normal_scores` are by place in each gene's sorted values."""
-        scores, missing = untied(genes, normal_scores), np.isnan(genes.values)
+    def of(cls, genes: SortedGenes) -> Self:
+        """Of the genes' normal scores."""
+        scores, missing = untied_scores(genes), np.isnan(genes.values)
         if missing.any():
             scores = _imputed(scores, missing)
         loadings, axes = components(scores)
@@ -52,8 +51,8 @@ class Rotations:
             factors,
             loadings[:, len(axes) :].copy(),
             np.sort(np.where(missing, np.nan, residuals)),
-            np.take_along_axis(genes.values, genes.order, axis=1),
-            missing if missing.any() else None,
+            np.sort(genes.values),
+            missing,
         )
 
     def draw(self, rng: np.random.Generator) -> Floats:
@@ -61,8 +60,7 @@ class Rotations:
         count = self.factors.shape[1]
         frame = random_frame(self.sorted_values.shape[1], count + self.rest.shape[1], rng).T
         rotated = self.rest @ frame[count:]
-        if self.missing is not None:
-            rotated[self.missing] = np.nan
+        rotated[self.missing] = np.nan
         _replace_in_order(rotated, self.sorted_residuals)
         rotated += self.factors @ frame[:count]
         _replace_in_order(rotated, self.sorted_values)
@@ -108,16 +106,23 @@ class Null(NamedTuple):
     rotations: Rotations
     gene_sets: list[Bools]  # the genes that were left in each round of peeling
     loose: LooseSearch | None
+
+
+class Replicates(NamedTuple):
+    """How the replicates are run."""
+
+    number: int
     root: int
+    n_jobs: int | None
+    progress: Progress
 
 
-def rotation_test(
-    null: Null, findings: Sequence[Finding], replicates: int, n_jobs: int | None, progress: Progress
-) -> tuple[Floats, Floats]:
+def rotation_test(findings: list[Finding], null: Null, run: Replicates) -> tuple[Floats, Floats]:
     """Each finding's p-value, and replicates × findings of the merit that it was compared with.
 
     The findings are the rounds of peeling, then the loose classes from the best.
     """
+    replicates, root, n_jobs, progress = run
     observed = np.array([finding.merit for finding in findings])
     n_rounds = len(null.gene_sets)
     # Each round has a column of merits, and all loose classes share the last.
@@ -126,7 +131,7 @@ def rotation_test(
     is_gapless = observed <= 0
     firsts = [0, n_rounds] if 0 < n_rounds < len(findings) else [0]
     drawn, beaten = [], np.zeros(len(firsts))
-    work = map_chunks(_best_merits, null, range(replicates), n_jobs, progress, "Replicates")
+    work = map_chunks(_best_merits, (null, root), range(replicates), n_jobs, progress, "Replicates")
     with closing(work):
         for merits in work:
             drawn.append(merits)
@@ -182,12 +187,13 @@ def _as_good(merits: Floats, observed: Floats) -> Bools:
     return merits >= observed - 1e-9 * (1 + np.abs(observed))
 
 
-def _best_merits(null: Null, replicate: int) -> Floats:
-    rng, merits = stream(null.root, 1, replicate), []
+def _best_merits(shared: tuple[Null, int], replicate: int) -> Floats:
+    null, root = shared
+    rng, merits = stream(root, 1, replicate), []
     if null.gene_sets:
-        pool = Pool(null.plan, SortedGenes(null.rotations.draw(rng)), rng)
+        pool = Pool(null.plan, null.rotations.draw(rng), rng)
         rounds = (pool.optima(used) for used in null.gene_sets)
-        merits = [null.plan.merit(optima[0]) if optima else -np.inf for optima in rounds]
+        merits = [optima[0].merit if optima else -np.inf for optima in rounds]
     if null.loose:
-        merits.append(null.loose.best_of_replicate(stream(null.root, 3, replicate)))
+        merits.append(null.loose.best_of_replicate(stream(root, 3, replicate)))
     return np.array(merits)

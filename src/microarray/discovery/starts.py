@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from microarray.clustering.items import centred, unit_length
 from microarray.clustering.pca import principal_axes
+from microarray.clustering.spectral import squared_distances
 from microarray.core.arrays import Floats, Ints
-from microarray.discovery.algebra import centred, unit_length
-from microarray.discovery.partitions import filled
+from microarray.discovery.partitions import filled, unlike
 from microarray.discovery.score import Scoring
 from microcore.sorting import sort_rows
 from microcore.tnom import SortedGenes
@@ -42,7 +43,7 @@ class Modules:
     def of(cls, values: Floats) -> Self:
         """From genes × samples on a log scale."""
         genes = most_variable(values, _N_SEEDS)
-        unit = unit_length(centred(values[genes]))
+        unit = unit_length(centred(values[genes], 0))
         correlations = (unit @ unit.T).round(9)
         neighbours = sort_rows(-np.abs(correlations))[0][:, :_MODULE_SIZE]
         signs = np.sign(np.take_along_axis(correlations, neighbours, 1))
@@ -54,8 +55,8 @@ class Modules:
 
 def data_starts(values: Floats, modules: Modules, least_size: int) -> Ints:
     """Two-class partitions that the data suggest, the cleanest first."""
-    unit = unit_length(centred(values[modules.genes]))
-    cuts = _varied(_two_means(modules.signs @ unit, least_size))
+    unit = unit_length(centred(values[modules.genes], 0))
+    cuts = unlike(_two_means(modules.signs @ unit, least_size), _ALIKE, N_STARTS)
     return np.concatenate([cuts, _branches(unit.T, least_size)])
 
 
@@ -85,7 +86,7 @@ def combined_starts(
         np.unique(splits[list(chosen)], axis=1, return_inverse=True)[1].ravel()
         for chosen in islice(sets, N_STARTS // 3)
     ]
-    tree = _tree(unit_length(centred(values)).T)
+    tree = _tree(unit_length(centred(values, 0)).T)
     cells += list(cut_tree(tree, range(n_classes, min(2 * n_classes, len(tree)) + 1)).T)
     return np.array([filled(_largest(row, n_classes), n_classes, least_size, rng) for row in cells])
 
@@ -100,7 +101,7 @@ def most_variable(values: Floats, count: int) -> Ints:
     """The `count` genes that vary most, with or without the first principal components."""
     if len(values) <= count:
         return np.arange(len(values))
-    rows = centred(values)
+    rows = centred(values, 0)
     components = principal_axes(rows, max(_COMPONENTS_REMOVED))[1].T
     total = np.einsum("gs,gs->g", rows, rows)
     places = []
@@ -122,26 +123,11 @@ def _two_means(profiles: Floats, least_size: int) -> Ints:
     return cuts[np.argsort(-explained.max(axis=1), kind="stable")]
 
 
-def _varied(cuts: Ints) -> Ints:
-    """The first `N_STARTS` cuts that are unlike those before them."""
-    n, sizes = cuts.shape[1], cuts.sum(axis=1, dtype=float)
-    rows, spreads = cuts.astype(np.float32), np.sqrt(sizes * (n - sizes))
-    kept: list[np.intp] = []
-    left = np.ones(len(cuts), dtype=bool)
-    while left.any() and len(kept) < N_STARTS:
-        kept.append(last := left.argmax())
-        covariances = n * (rows @ rows[last]) - sizes * sizes[last]
-        left &= np.abs(covariances) < (_ALIKE - 1e-9) * spreads * spreads[last]
-    return cuts[kept]
-
-
 def _tree(samples: Floats) -> Floats:
     from scipy.cluster.hierarchy import linkage
 
-    products = samples @ samples.T
-    first, second = np.triu_indices(len(samples), 1)
-    squares = products[first, first] + products[second, second] - 2 * products[first, second]
-    return linkage(np.sqrt(squares.clip(0)).round(9), "ward")
+    squares = squared_distances(samples @ samples.T)[np.triu_indices(len(samples), 1)]
+    return linkage(np.sqrt(squares).round(9), "ward")
 
 
 def _branches(samples: Floats, least_size: int) -> Ints:

@@ -1,29 +1,49 @@
 """A class for every sample, and the number of classes."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from microarray.clustering.consensus import Consensus, consensus_of
-from microarray.core.arrays import Ints
+from microarray.clustering.consensus import FRACTION, Consensus, consensus_of
+from microarray.clustering.items import centred, unit_length
+from microarray.clustering.kmeans import best_of_starts, by_size, mean_silhouette
+from microarray.clustering.spectral import Graph, squared_distances
+from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError, counted
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_count
 from microarray.core.parallel import Progress, map_chunks, waiting
 from microarray.core.results import Result
+from microarray.discovery.algebra import nearest_class
 from microarray.discovery.arrays import Arrays
-from microarray.discovery.associations import array_traits, associations
+from microarray.discovery.associations import associations
 from microarray.discovery.discover import MOST_REPLICATES, discover
-from microarray.discovery.division import Division, divided
 from microarray.discovery.evidence import class_markers
 from microarray.discovery.gap import gap_p_values
-from microarray.discovery.partitions import aligned
+from microarray.discovery.loose import (
+    LEAST_GENES,
+    length_factors,
+    most_clusters,
+    variable_genes,
+    weighted,
+)
+from microarray.discovery.markers import Markers
+from microarray.discovery.partitions import adjusted_rand, aligned, filled, members
 from microarray.discovery.result import LEVEL, Discovery, odd_note
 from microarray.stats.permutations import Seed, root_seed, stream
 from microcore.landscape import MOST_CLASSES
 
 RESAMPLES = 50
+_MARKERS_PER_PARTITION = 20
+# Markers were picked for sharp classes, so their clusters must be this many times as sharp to win.
+_HANDICAP = 2
+# Clusterings with this adjusted Rand index are the same but for strays.
+_CONFIRMED = 0.9
+_KMEANS_STARTS = 20
+# Silhouettes differ little: at this power, a tenth less about halves a clustering's say.
+_SILHOUETTE_POWER = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -144,15 +164,16 @@ def subtypes(
         raise InputError(f"{counted(len(matrix.samples), 'sample')} can't make {k} subtypes.")
     replicates = check_count(replicates, "replicates", 19, MOST_REPLICATES)
     resamples = check_count(resamples, "resamples", 2, MOST_REPLICATES)
-    found = discover(X, replicates=replicates, rng=rng, n_jobs=n_jobs, progress=progress)
+    arrays = Arrays.of(matrix)
+    found = discover(arrays, replicates=replicates, rng=rng, n_jobs=n_jobs, progress=progress)
     significant = found.table.index[: found.n_significant if k or found.has_gap else 0]
     return subtypes_from(
-        X, found, significant, k, resamples, rng=rng, n_jobs=n_jobs, progress=progress
+        arrays, found, significant, k, resamples, rng=rng, n_jobs=n_jobs, progress=progress
     )
 
 
 def subtypes_from(
-    X: Expression,
+    arrays: Arrays,
     found: Discovery,
     chosen: pd.Index,
     k: int | None = None,
@@ -163,10 +184,9 @@ def subtypes_from(
     progress: Progress = None,
 ) -> Subtypes:
     """Subtypes, where only the `chosen` of the significant partitions count as classes."""
-    matrix, root = as_matrix(X), root_seed(rng)
+    matrix, root = arrays.matrix, root_seed(rng)
     samples, division = matrix.samples, None
     with waiting(progress, "Clustering"):
-        arrays = Arrays.of(matrix)
         if k != 1 and (k or len(chosen)):
             splits = found.labels[chosen].to_numpy(bool).T
             division = divided(arrays, splits, k, markers_only=len(chosen) < found.n_significant)
@@ -175,10 +195,10 @@ def subtypes_from(
     k, confidence, consensus = 1, np.ones(len(samples)), None
     if division:
         labels, k = division.labels, division.k
-        shared = division, root
-        work = map_chunks(_resampled, shared, range(resamples), n_jobs, progress, "Resampling")
+        seeds = [(root, 4, number) for number in range(resamples)]
+        work = map_chunks(Division.resampled, division, seeds, n_jobs, progress, "Resampling")
         drawn = np.array(list(work))
-        confidence = np.mean([aligned(own, labels, k) == labels for own in drawn], axis=0)
+        confidence = np.mean([aligned(row, labels, k) == labels for row in drawn], axis=0)
         consensus = consensus_of(drawn[:, None], [labels], [k], samples)
 
     with waiting(progress, "Markers"):
@@ -189,8 +209,7 @@ def subtypes_from(
         "confidence": np.bincount(labels, confidence) / sizes,
         "n_genes": [len(table) for table in markers],
     }
-    traits = array_traits(arrays.logs, samples)
-    links = associations(labels[None][: k - 1], matrix.sheet, traits, root)
+    links = associations(labels[None][: k - 1], matrix.sheet, arrays.traits, root)
     return Subtypes(
         labels=pd.Series(labels, samples, name="subtype"),
         confidence=pd.Series(confidence, samples, name="confidence"),
@@ -203,6 +222,102 @@ def subtypes_from(
     )
 
 
-def _resampled(shared: tuple[Division, int], number: int) -> Ints:
-    division, root = shared
-    return division.resampled(stream(root, 4, number))
+class Division(NamedTuple):
+    """A class for every sample, and how it came about."""
+
+    labels: Ints  # from 0 for the largest class
+    rows: Floats  # genes × samples
+    odd: Bools
+    is_spectral: bool  # else by k-means
+
+    @property
+    def k(self) -> int:
+        """The number of classes."""
+        return int(self.labels.max()) + 1
+
+    def resampled(self, seed: tuple[int, int, int]) -> Ints:
+        """The labels by the same method, from most of the samples and half of the genes."""
+        rng = stream(*seed)
+        usable = rng.permutation(np.flatnonzero(~self.odd))
+        clustered = np.isin(np.arange(len(self.odd)), usable[: int(FRACTION * len(usable))])
+        rows = self.rows[rng.permutation(len(self.rows))[::2]]
+        kept, k = rows[:, clustered], self.k
+        clusters = Graph(kept.T @ kept, k).clusters(k) if self.is_spectral else _k_means(kept, k)
+        return _assigned(rows, clustered, clusters, k)
+
+
+def divided(arrays: Arrays, splits: Bools, k: int | None, *, markers_only: bool) -> Division:
+    """On the variable genes, or on the markers of partitions × samples `splits`.
+
+    Markers show only the classes that were found. But gradients can drown classes in the variable
+    genes, or pass for further ones, and then the markers' clusters are far sharper.
+    """
+    values, odd = arrays.values, arrays.odd
+    variable = centred(values[variable_genes(values[:, ~odd])], 0)
+    if len(variable) >= LEAST_GENES:
+        variable = unit_length(weighted(variable).T).T
+    if len(splits) == 0:
+        return _Clusterings(variable, odd, k).division(k)
+    markers = Markers(values[:, ~odd])
+    rows = centred(values[markers.of(splits[:, ~odd], _MARKERS_PER_PARTITION)], 0)
+    marked = _Clusterings(rows * length_factors((rows**2).sum(axis=0)), odd, k)
+    if markers_only:
+        return marked.division(k)
+    broad, count = _Clusterings(variable, odd, k), max(marked.count, k or 0)
+    ours, theirs = marked.labels[count], broad.labels[count]
+    # A class with no markers of its own has a poor silhouette among the variable genes.
+    if k is None and count > broad.count and adjusted_rand(ours, theirs) >= _CONFIRMED:
+        return marked.division(count)
+    rivals = [theirs] if k else [theirs, broad.labels[broad.count]]
+    to_beat = _HANDICAP * min(markers.sharpness(rival[~odd]) for rival in rivals)
+    return (marked if markers.sharpness(ours[~odd]) > to_beat else broad).division(k)
+
+
+class _Clusterings:
+    """Spectral clusterings for each count from 2, and for `k`; and the count that they suggest."""
+
+    def __init__(self, rows: Floats, odd: Bools, k: int | None) -> None:
+        self._rows, self._odd, kept = rows, odd, rows[:, ~odd]
+        products, counts = kept.T @ kept, range(2, most_clusters(kept.shape[1]) + 1)
+        graph = Graph(products, max(counts[-1] + 1, k or 0))
+        self.labels = {
+            count: _assigned(rows, ~odd, graph.clusters(count), count)
+            for count in {*counts, k or 2}
+        }
+        tried = [self.labels[count][~odd] for count in counts]
+        self.count = counts[_likeliest(tried, products, graph.eigenvalues)]
+
+    def division(self, k: int | None) -> Division:
+        """Asked for fewer clusters than it has, a graph would only give up its tightest ones."""
+        rows, odd = self._rows, self._odd
+        if k is None or k >= self.count:
+            return Division(by_size(self.labels[k or self.count]), rows, odd, is_spectral=True)
+        labels = _assigned(rows, ~odd, _k_means(rows[:, ~odd], k), k)
+        return Division(by_size(labels), rows, odd, is_spectral=False)
+
+
+def _likeliest(tried: list[Ints], products: Floats, eigenvalues: Floats) -> int:
+    """Of clusterings into 2, 3, ..., the place of the one that the good ones agree with most.
+
+    Silhouettes and the gaps between eigenvalues both say which are good, but each on its own is
+    too flat or too erratic to be followed to its peak.
+    """
+    distances = np.sqrt(squared_distances(products))
+    silhouettes = np.array([mean_silhouette(distances, labels) for labels in tried])
+    relative = silhouettes.clip(1e-9) / silhouettes.max(initial=1e-9)
+    gaps = -np.diff(eigenvalues)[1 : len(tried) + 1]
+    agreements = np.array([[adjusted_rand(a, b) for b in tried] for a in tried])
+    return int((agreements @ (gaps * relative**_SILHOUETTE_POWER)).round(9).argmax())
+
+
+def _k_means(rows: Floats, k: int) -> Ints:
+    return best_of_starts(rows.T, k, _KMEANS_STARTS, np.abs(rows).sum(axis=0))
+
+
+def _assigned(rows: Floats, clustered: Bools, clusters: Ints, k: int) -> Ints:
+    """Every sample at the nearest mean of the `clusters` of the `clustered` ones."""
+    labels = np.full(len(clustered), -1)
+    labels[clustered] = filled(clusters, k, 1, np.random.default_rng(0))
+    nearest = nearest_class(rows, members(labels[None], k)[0])
+    empties_a_class = len(np.unique(nearest[clustered])) < k
+    return np.where(clustered & empties_a_class, labels, nearest)

@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.patches import Patch
 
-from microarray.clustering.items import zero_filled
 from microarray.clustering.scaling import GENE_SCALINGS
 from microarray.clustering.tree import Tree, check_tree, cluster
 from microarray.core.arrays import ArrayLike, Floats, Ints
@@ -31,6 +30,7 @@ from microarray.plot.frames import (
 from microarray.plot.sizes import BAR_INCHES, LEGEND_INCHES, TREE_INCHES, heatmap_size
 from microarray.plot.style import called, symbols_of
 from microarray.plot.trees import draw_tree
+from microcore.moments import split_missing
 
 _KEY_TITLES = {"center": "Minus gene mean", "standardize": "z-score", "none": "Value"}
 # More rows or columns than a figure has pixels are averaged, so that none is skipped.
@@ -148,8 +148,8 @@ def _averaged(rows: Floats, inches: float) -> Floats:
     if len(rows) <= most:
         return rows
     edges = np.linspace(0, len(rows), most + 1).round().astype(int)
-    values, present = zero_filled(rows)
-    counts = np.add.reduceat(present, edges[:-1], dtype=np.intp)
+    present, values = split_missing(rows)
+    counts = np.add.reduceat(present, edges[:-1])
     enough = 2 * counts >= np.diff(edges)[:, None]
     return np.add.reduceat(values, edges[:-1]) / np.where(enough, counts, np.nan)
 

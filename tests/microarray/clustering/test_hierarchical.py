@@ -13,7 +13,7 @@ from scipy.spatial.distance import pdist, squareform
 from scipy.stats import rankdata
 
 import microarray as ma
-from microarray.clustering import memory
+from microarray.clustering import hierarchical
 from microarray.clustering.distances import METRICS
 
 REFERENCE = Path(__file__).parents[2] / "reference" / "clustering"
@@ -170,7 +170,7 @@ def test_threads_change_nothing_and_progress_reaches_its_end():
 
 
 def test_a_matrix_that_does_not_fit_is_refused_but_other_paths_work(monkeypatch):
-    monkeypatch.setattr(memory, "available_bytes", lambda: 2**20)
+    monkeypatch.setattr(hierarchical, "available_bytes", lambda: 2**20)
     rows = noise(2100, 5)
     with pytest.raises(ma.InputError, match=r"0\.02 GiB.*at most 512.*single linkage"):
         ma.linkage(rows, "average", "euclidean")
@@ -179,7 +179,7 @@ def test_a_matrix_that_does_not_fit_is_refused_but_other_paths_work(monkeypatch)
 
 
 def test_complete_linkage_is_refused_before_its_first_stage(monkeypatch):
-    monkeypatch.setattr(memory, "available_bytes", lambda: 2**20)
+    monkeypatch.setattr(hierarchical, "available_bytes", lambda: 2**20)
     steps = []
     with pytest.raises(ma.InputError, match="Complete linkage of these 5,000 items"):
         ma.linkage(noise(5000, 5), "complete", progress=lambda *step: steps.append(step))
@@ -187,11 +187,11 @@ def test_complete_linkage_is_refused_before_its_first_stage(monkeypatch):
 
 
 def test_a_container_limit_counts(monkeypatch, tmp_path):
-    monkeypatch.setattr(memory, "_CONTAINER_LIMIT", tmp_path / "memory.max")
+    monkeypatch.setattr(hierarchical, "_CONTAINER_LIMIT", tmp_path / "memory.max")
     (tmp_path / "memory.max").write_text("1000000\n")
-    assert memory.available_bytes() < 1_000_000
+    assert hierarchical.available_bytes() < 1_000_000
     (tmp_path / "memory.max").write_text("max\n")
-    assert memory.available_bytes() > 1_000_000
+    assert hierarchical.available_bytes() > 1_000_000
 
 
 @pytest.mark.parametrize(

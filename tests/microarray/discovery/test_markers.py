@@ -7,7 +7,7 @@ from scipy.stats import f_oneway, gmean, pearsonr, zscore
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
-from microarray.discovery.markers import Markers, left_out_calls
+from microarray.discovery.markers import Markers, left_out_classes
 
 
 @pytest.mark.parametrize(("n_classes", "n_genes"), [(2, 8), (3, 60)])
@@ -20,7 +20,7 @@ def test_calls_are_those_of_ridge_regression_refitted_without_each_sample(n_clas
     means = [predicted[labels == code].mean(axis=0) for code in range(n_classes)]
     expected = cdist(predicted, means).argmin(axis=1)
     assert (expected != labels).any()
-    assert_array_equal(left_out_calls(X.T, classes.T == 1), expected)
+    assert_array_equal(left_out_classes(X.T, classes.T == 1), expected)
 
 
 def test_a_core_with_strays_becomes_the_whole_class():
@@ -28,7 +28,7 @@ def test_a_core_with_strays_becomes_the_whole_class():
     X = one_class(np.random.default_rng(0), 60, 500)
     X[:20, :150] += 1.5
     guess = np.isin(np.arange(60), [*range(15), 40, 41]).astype(int)
-    assert_array_equal(Markers(X.T).called_anew(guess, 3), truth)
+    assert_array_equal(Markers(X.T).reassigned(guess, 3), truth)
 
 
 def test_a_few_sharp_markers_are_not_outvoted_by_chance_ones():
@@ -36,7 +36,7 @@ def test_a_few_sharp_markers_are_not_outvoted_by_chance_ones():
     for seed in range(5):
         X = one_class(np.random.default_rng(seed), 60, 2000)
         X[:15, :5] += 8
-        assert_array_equal(Markers(X.T).called_anew(truth, 3), truth)
+        assert_array_equal(Markers(X.T).reassigned(truth, 3), truth)
 
 
 def test_sharpness_is_a_ratio_of_sums_of_squares():

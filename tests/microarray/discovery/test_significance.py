@@ -6,9 +6,9 @@ from scipy.stats import kurtosis, norm, rankdata
 
 import microarray as ma
 from microarray.discovery.algebra import components
+from microarray.discovery.markers import separation
 from microarray.discovery.score import in_sample_order, normal_scores
 from microarray.discovery.significance import Rotations, listing_order, sequential_p_values
-from microarray.discovery.strength import separation
 from microcore.tnom import SortedGenes
 
 
@@ -48,7 +48,7 @@ def test_a_rotation_keeps_the_heavy_tails_of_the_noise():
     rng = np.random.default_rng(0)
     gradient = np.outer(rng.normal(0, 4, 300), rng.normal(size=60))
     heavy, normal = gradient + rng.standard_t(3, (300, 60)), gradient + rng.normal(size=(300, 60))
-    drawn = [tails(Rotations.of(*scores_of(values)).draw(rng)) for values in (heavy, normal)]
+    drawn = [tails(Rotations.of(SortedGenes(values)).draw(rng)) for values in (heavy, normal)]
     assert drawn[0] - drawn[1] > 0.5 * (tails(heavy) - tails(normal)) > 0.3
 
 
@@ -98,7 +98,7 @@ def test_wild_values_do_not_flatten_the_replicates_slopes():
     rng = np.random.default_rng(0)
     clean = np.outer(rng.choice([-3, 3], 300), rng.normal(size=60)) + rng.normal(size=(300, 60))
     wild = np.where(rng.random(clean.shape) < 0.1, rng.normal(0, 3, clean.shape), clean)
-    slopes = [abs(Rotations.of(*scores_of(v)).factors[:, 0]).mean() for v in (clean, wild)]
+    slopes = [abs(Rotations.of(SortedGenes(v)).factors[:, 0]).mean() for v in (clean, wild)]
     least_squares = abs(components(in_sample_order(*scores_of(wild)))[0][:, 0]).mean()
     assert slopes[0] - slopes[1] < 0.6 * (slopes[0] - least_squares)
 
@@ -158,7 +158,7 @@ def test_separation_is_a_likelihood_ratio():
 def test_a_rotation_keeps_values_missing_values_and_correlations(n_samples, n_genes, missing):
     rng = np.random.default_rng(0)
     values = with_missing(one_class(rng, n_samples, n_genes).T.round(1), missing, rng)
-    replicate = Rotations.of(*scores_of(values)).draw(rng)
+    replicate = Rotations.of(SortedGenes(values)).draw(rng)
     assert_array_equal(np.isnan(replicate), np.isnan(values))
     assert_array_equal(np.sort(replicate), np.sort(values))
     before, after = (in_sample_order(*scores_of(matrix)) for matrix in (values, replicate))

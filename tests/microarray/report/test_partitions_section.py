@@ -86,5 +86,5 @@ def test_the_answer_says_which_split_was_tested_against_survival():
     sheet["months"] += np.arange(24) / 10
     answer, summary = discovered(X, sheet, survival=("months", "died"))
     assert "partition 0 (14 against 10 patients)" in answer
-    assert "The subtypes differ in survival" in answer and "14 + 10 patients" in answer
+    assert "The subtypes differ in survival" in answer and answer.count("14 against 10") == 2
     assert summary["subtype_survival"]["permutation_p_value"] < 0.01

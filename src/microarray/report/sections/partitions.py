@@ -10,8 +10,9 @@ from microarray.clustering.consensus import Consensus
 from microarray.core.columns import BATCH_WORDS, head_word
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted
+from microarray.core.matrix import as_matrix
+from microarray.discovery.arrays import Arrays, with_classes_restored
 from microarray.discovery.associations import LEAST_TO_EQUAL, TRAITS
-from microarray.discovery.batches import with_classes_restored
 from microarray.discovery.discover import discover
 from microarray.discovery.result import LEAST_SAMPLES_TO_TELL, Discovery, odd_note
 from microarray.discovery.subtypes import RESAMPLES, Subtypes, subtypes_from
@@ -55,7 +56,8 @@ def build(setting: Setting, **search: Any) -> Section:
         )
     try:
         dataset = _searched(setting)
-        found = discover(dataset, **search, **setting.run)
+        arrays = Arrays.of(as_matrix(dataset))
+        found = discover(arrays, **search, **setting.run)
     except InputError as error:
         return not_applicable(f"The search can't be made. {error}")
     is_technical = [_is_technical(column, setting) for column in found.table["follows"]]
@@ -116,7 +118,7 @@ def build(setting: Setting, **search: Any) -> Section:
         section = with_survival(section, setting, found.labels)
     if classes.empty:
         return section
-    divided = subtypes_from(dataset, found, findings, **setting.run)
+    divided = subtypes_from(arrays, found, findings, **setting.run)
     # Where the groups are the only classes, no test supports a finer division.
     if not is_new and not _repeats_groups(divided.labels, setting):
         return section
@@ -219,9 +221,9 @@ def _with_subtypes(
         return replace(section, cautions=[*section.cautions, Caution("technical subtypes", text)])
     numbers = divided.table.index
     markers = [annotated(divided.genes(label), dataset.genes) for label in numbers]
-    called = (own.get("symbol", own.index.to_series()).dropna() for own in markers)
+    called = (genes.get("symbol", genes.index.to_series()).dropna() for genes in markers)
     best = [", ".join(map(str, names.unique()[:_MARKERS_NAMED])) for names in called]
-    drawn = pd.unique(pd.concat(own.head(_MARKERS_DRAWN // divided.k) for own in markers).index)
+    drawn = pd.unique(pd.concat(top.head(_MARKERS_DRAWN // divided.k) for top in markers).index)
     once = dataset.take_genes(np.flatnonzero(~dataset.X.columns.duplicated()))
     values = once.take_genes(once.X.columns.get_indexer(drawn))
     width, height = heatmap_size(len(drawn), len(dataset.X), 1)
@@ -244,7 +246,7 @@ def _with_subtypes(
     caption = "The subtypes. Confidence is how often a sample kept its subtype when resampled."
     tables = {
         "subtypes": pd.concat([divided.labels, divided.confidence], axis=1).rename_axis("sample"),
-        "subtype_genes": pd.concat(own.assign(subtype=label) for label, own in enumerate(markers)),
+        "subtype_genes": pd.concat(top.assign(subtype=label) for label, top in enumerate(markers)),
     }
     summary = {"k": divided.k, "sizes": divided.table["size"].tolist(), "follows": divided.follows}
     section = replace(
