@@ -1,7 +1,6 @@
 """The rows to cluster, be they samples or genes, and the means of the values that they have."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +8,6 @@ import pandas as pd
 
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError
-from microarray.core.kinds import Kind, like
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_choice
 from microcore.moments import moments_by_group
@@ -66,5 +64,3 @@ def centred(rows: Floats, missing: float = np.nan) -> Floats:
 def unit_length(rows: Floats) -> Floats:
     """Each row at length 1, or at 0 if it was."""
     return rows / np.sqrt(np.vecdot(rows, rows)).clip(np.finfo(float).tiny)[:, None]
-
-

@@ -17,6 +17,7 @@ from microarray.core.columns import (
     word_set,
 )
 from microarray.report.content import Caution
+from microarray.stats.contingency import cramers_v
 from microarray.stats.design import Design
 from microarray.stats.subjects import consensus_correlation, has_mean_for_each
 
@@ -118,8 +119,7 @@ def _explained(crossed: pd.DataFrame) -> float:
     n, df = counts.sum(), (counts.shape[0] - 1) * (counts.shape[1] - 1)
     if not df:
         return 0
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / n
-    chi_square = np.sum((counts - expected) ** 2 / expected)
+    chi_square = float(cramers_v(counts)) ** 2 * n * (min(counts.shape) - 1)
     if special.chdtrc(df, chi_square) > 0.05:
         return 0
     return float((chi_square - df) / (n * (min(counts.shape) - 1) - df))

@@ -40,7 +40,7 @@ def test_sections_are_the_functions_own_results():
     found = analysis["genes"].genes()["higher_in"].value_counts()
     assert f"{found['case']} higher in case, {found['ctrl']} higher in ctrl" in genes
     assert found["case"] >= 20
-    assert "'group'" in classes
+    assert classes.startswith("No new classes")
     assert classifier.startswith("Yes")
     assert genes in repr(analysis)
 
