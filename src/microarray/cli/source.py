@@ -14,7 +14,6 @@ import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Bools
-from microarray.core.copies import counted_once, describe_copies
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.scale import SCALES
@@ -180,17 +179,9 @@ class Source:
         """The values as they are in the file, for the samples that --where picks."""
         return self._dataset
 
-    def distinct(self, group: str | None = None) -> Dataset:
-        """As `read`, with each copied array counted once. Names the copies."""
-        dataset, copies = counted_once(self.read(), group)
-        if copies:
-            click.echo(describe_copies(copies))
-        return dataset
-
     def setting(self, run: Run, columns: dict[str, str | None], **others: Any) -> "Setting":
         """The prepared study. `columns` are the design's options that name a sample column."""
-        from microarray.report.setting import Setting
-        from microarray.stats.design import DesignOptions
+        from microarray.report.setting import DesignOptions, Setting
 
         named = {option: name for option, name in columns.items() if name is not None}
         design: dict[str, Any] = {

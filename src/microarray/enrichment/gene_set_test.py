@@ -14,8 +14,7 @@ from microarray.core.labels import Labels
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_fraction
 from microarray.core.results import Result
-from microarray.differential.limma import limma
-from microarray.differential.limma_result import Limma
+from microarray.differential.limma import Limma, limma
 from microarray.enrichment.gene_sets import (
     MAX_SIZE,
     MIN_SIZE,
@@ -26,7 +25,7 @@ from microarray.enrichment.gene_sets import (
     membership,
     names_in_sets,
 )
-from microarray.enrichment.near_copies import leaders
+from microarray.enrichment.redundant_sets import leaders
 from microarray.enrichment.rotation import gene_vectors, mean_correlation, rotation_test
 from microarray.stats.multiple_testing import benjamini_hochberg
 
@@ -72,7 +71,7 @@ class GeneSetTest(Result):
     def sets(self, fdr: float = _FDR, *, top: int | None = None) -> pd.DataFrame:
         """The sets with a q-value of at most `fdr`, best first.
 
-        ``similar_to`` names the better set of which one is a near copy; it is missing in the rest.
+        ``similar_to`` names the better set that makes one redundant; it is missing in the rest.
         With `top`, only so many of those others are given.
         """
         found = _ranked(self.table, check_fraction(fdr, "fdr")).query("q_value <= @fdr")

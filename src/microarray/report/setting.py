@@ -15,22 +15,28 @@ from microarray.core.errors import InputError
 from microarray.core.labels import Labels, as_study, per_sample
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.parallel import waiting
-from microarray.differential.compare import check_method, compare
-from microarray.differential.compare_result import MethodComparison, beyond_in_any, protected
+from microarray.differential.compare import (
+    MethodComparison,
+    beyond_in_any,
+    check_method,
+    compare,
+    protected,
+)
 from microarray.differential.contrasts import Contrasts
 from microarray.differential.findings import Criterion
 from microarray.differential.overabundance import Overabundance, overabundance
 from microarray.differential.survival import cox
 from microarray.differential.voom import voom
-from microarray.io.dye_swaps import for_comparison
 from microarray.preprocessing.batch import remove_batch
 from microarray.preprocessing.pipeline import Preparation, Prepared, prepare
+from microarray.preprocessing.two_colours import with_dye_swaps_turned
 from microarray.report.confounding import confounders, halves, unnamed_subjects
 from microarray.report.content import Caution, Run
 from microarray.report.gene_set_choice import GeneSetChoice
 from microarray.stats.contrasts import sides_of
 from microarray.stats.covariates import combined
-from microarray.stats.design import Design, DesignOptions, as_design
+from microarray.stats.design import Design, as_design
+from microarray.stats.design import DesignOptions as DesignOptions
 from microarray.stats.hypotheses import PAIRWISE
 from microarray.stats.linear_model import LinearModel
 
@@ -63,7 +69,7 @@ class Setting:
         """Every command's way in: dye swaps are turned, copies left out and the values prepared."""
         group = options.group if isinstance(options.group, str) else None
         with waiting(run["progress"], "Preparing"):
-            raw = for_comparison(dataset, group)
+            raw = with_dye_swaps_turned(dataset, group)
             raw, copies = (raw, {}) if keep_copies else counted_once(raw, group)
             prepared = prepare(raw, preparation, y=_rough_groups(raw, options))
             setting = cls(prepared, copies, options, run, **others)

@@ -106,6 +106,8 @@ def test_each_kind_of_matrix(kind):
         (LOGS + 18, "log2 LFQ intensity", "log2"),
         (LOGS + 12, "expression is 40 - Ct", None),
         (LOGS - 6, "ΔCt against GAPDH", None),
+        (LOGS - 6, "delta Ct, on a log2 scale", None),
+        (LOGS + 18, "Cq: the cycle at which the signal passes the threshold", "ct"),
         (2**RATIOS, "2^-ddCt", "linear"),
         (RATIOS, "Natural logarithms were standardised. The table holds z-scores", "z-score"),
         (LOGS, "RMA; z-scores served for heat maps", "log2"),
@@ -154,6 +156,8 @@ def test_dim_arrays_are_not_on_another_scale():
 
 def test_a_failed_library_is_not_on_another_scale():
     assert judge_scale(np.vstack([COUNTS, COUNTS[0] // 500])).name == "counts"
+    for empty in 0, np.nan:
+        assert judge_scale(np.vstack([BRIGHT_COUNTS, np.full(400, empty)])).name == "counts"
 
 
 def test_logged_counts_are_prepared_as_the_counts():
@@ -173,6 +177,7 @@ def test_betas_become_m_values():
         (LOGS.clip(5), "", "intensity"),
         (RATIOS, "", "ratio"),
         (2**RATIOS, "", "ratio"),
+        (RATIOS, "Slides were read by a scanner", "ratio"),
         (FPKM, "", "sequencing"),
         (FPKM, "MAS5 signal", "intensity"),
         (np.log2(FPKM + 0.001), "", "sequencing"),

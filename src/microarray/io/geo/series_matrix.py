@@ -76,5 +76,5 @@ def describe(rows: Rows) -> tuple[list[str], list[records.Entity], list[str]]:
     if "" not in by_name:
         if strangers := [name for name in header[1:] if name not in by_name]:
             raise InputError(f"!Sample_geo_accession lacks the table's {listed(strangers)}.")
-        samples = [by_name[name] for name in header[1:]]
+        samples = [replace(by_name[name], name=name) for name in header[1:]]
     return header, samples, files
