@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from microarray.core.errors import listed, note
-from microarray.io.options import Columns
+from microarray.io.options import MISSING, Columns
 from microarray.io.table import titles
-from microarray.io.table.numbers import MISSING, is_number
+from microarray.io.table.numbers import is_number
 
 NO_ANNOTATION = frozenset({"", "NA", "---", "#N/A"})
 # Without leading zeros or a plus, and short enough for a double to hold.

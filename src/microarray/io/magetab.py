@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 
 from microarray.core.errors import InputError, listed, note
-from microarray.io.options import Columns, Found, Options
+from microarray.io.options import MISSING, Columns, Found, Options
 from microarray.io.table import titles
 from microarray.io.table.body import TableColumns, read_body
-from microarray.io.table.numbers import MISSING, is_number
+from microarray.io.table.numbers import is_number
 from microarray.io.table.rows import Rows, padded
 from microarray.io.text import Text
 

@@ -6,7 +6,11 @@ import numpy as np
 
 from microarray.core.arrays import Floats
 from microarray.core.errors import InputError
-from microarray.io.table.numbers import MISSING
+
+MISSING = frozenset(
+    {"", "NA", "na", "N/A", "n/a", "#N/A", "#NV", "<NA>"}
+    | {"NaN", "NAN", "nan", "-nan", "NULL", "Null", "null"}
+)
 
 Columns = list[tuple[str, list[str]]]
 """Titled columns of text. Titles may repeat."""

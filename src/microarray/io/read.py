@@ -23,11 +23,10 @@ from microarray.io.annotations import gene_table, sample_table
 from microarray.io.dye_swaps import statement
 from microarray.io.geo import series_matrix, soft
 from microarray.io.oddities import genes_only, report_oddities
-from microarray.io.options import Columns, Found, NoTableError, Options
+from microarray.io.options import MISSING, Columns, Found, NoTableError, Options
 from microarray.io.platforms import read_table
 from microarray.io.sheets import Sheet, read_sheet
 from microarray.io.table import delimited
-from microarray.io.table.numbers import MISSING
 from microarray.io.table.rows import first_lines
 from microarray.io.text import Content, PathLike, Text, followed, named, opened
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 
 from microarray.core.errors import InputError, listed, note
-from microarray.io.options import NoTableError, Options
+from microarray.io.options import MISSING, NoTableError, Options
 from microarray.io.table import titles
 from microarray.io.table.body import TableColumns
-from microarray.io.table.numbers import MISSING, is_number, is_whole
+from microarray.io.table.numbers import is_number, is_whole
 from microarray.io.table.rows import Row, padded
 
 ANNOTATION_OPTION = "--annotation (in Python, annotations=)"

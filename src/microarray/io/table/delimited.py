@@ -6,7 +6,7 @@ from itertools import accumulate, combinations
 
 from microarray.core.errors import InputError, listed, note
 from microarray.io import limits
-from microarray.io.options import Columns, Found, NoTableError, Options
+from microarray.io.options import MISSING, Columns, Found, NoTableError, Options
 from microarray.io.table import titles
 from microarray.io.table.body import TableColumns, read_body
 from microarray.io.table.columns import (
@@ -15,7 +15,7 @@ from microarray.io.table.columns import (
     choose_layout,
     choose_quantity,
 )
-from microarray.io.table.numbers import MISSING, is_number, is_whole
+from microarray.io.table.numbers import is_number, is_whole
 from microarray.io.table.rows import Row, Rows, commonest, padded
 from microarray.io.text import Text
 

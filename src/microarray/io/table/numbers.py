@@ -7,11 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from microarray.core.errors import InputError
-
-MISSING = frozenset(
-    {"", "NA", "na", "N/A", "n/a", "#N/A", "#NV", "<NA>"}
-    | {"NaN", "NAN", "nan", "-nan", "NULL", "Null", "null"}
-)
+from microarray.io.options import MISSING
 
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _ANY_NUMBER = re.compile(
