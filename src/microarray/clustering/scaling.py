@@ -8,6 +8,7 @@ from microarray.clustering.items import centred
 from microarray.core.arrays import Floats
 from microarray.core.kinds import Kind, like
 from microarray.core.matrix import as_matrix
+from microarray.core.scale import Scale
 from microcore.moments import moments_by_group
 
 
@@ -27,7 +28,7 @@ def standardize(X: Kind) -> Kind:
     >>> standardize([[1, 7], [2, 7], [3, 7]]).T.tolist()
     [[-1.0, 0.0, 1.0], [0.0, 0.0, 0.0]]
     """
-    return like(X, z_scores(as_matrix(X).values.T).T)  # type: ignore[arg-type]
+    return like(X, z_scores(as_matrix(X).values.T).T, scale=Scale("z-score"))  # type: ignore[arg-type]
 
 
 def z_scores(rows: Floats) -> Floats:
