@@ -72,7 +72,7 @@ from .clustering.kmeans import KMeans as KMeans
 from .clustering.pca import Components as Components
 from .clustering.tree import Tree as Tree
 from .differential.compare import MethodComparison as MethodComparison
-from .differential.contrasts import Contrasts as Contrasts
+from .differential.findings import Contrasts as Contrasts
 from .differential.gene_tests import GeneTests as GeneTests
 from .differential.limma import Limma as Limma
 from .differential.overabundance import Overabundance as Overabundance

@@ -16,8 +16,7 @@ from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.options import check_choice
 from microarray.core.parallel import Progress
 from microarray.core.results import Result
-from microarray.differential.contrasts import Contrasts
-from microarray.differential.findings import Criterion, GeneResult
+from microarray.differential.findings import Contrasts, Criterion, GeneResult
 from microarray.differential.fold_change import group_means, higher_in
 from microarray.differential.gene_tests import GeneTests, gene_tests
 from microarray.differential.limma import Limma, moderate
@@ -102,8 +101,13 @@ class MethodComparison(GeneResult, Result):
     def _tested(self, criterion: Criterion) -> pd.DataFrame:
         if criterion == self.criterion:
             return self.table
-        results = {"limma": self.limma, "SAM": self.sam, "TNoM": self.tnom}
-        table = _side_by_side(results, self.method, criterion, self.fold_change, self.sides)[0]
+        results = {
+            "means": self.fold_change,
+            "limma": self.limma,
+            "SAM": self.sam,
+            "TNoM": self.tnom,
+        }
+        table = _side_by_side(results, self.method, criterion, self.sides)[0]
         return self.table.drop(columns="fwer", errors="ignore").assign(**table)
 
     def _sort_keys(self, table: pd.DataFrame, criterion: Criterion) -> list[Floats]:
@@ -266,7 +270,7 @@ def compare(
         changes = group_means(study, weights, "log2", n_jobs)
 
     notes = _notes(model, linear.variance_ratio, criterion)
-    results: dict[str, Any] = {"limma": linear, "SAM": None, "TNoM": None}
+    results: dict[str, Any] = {"means": changes, "limma": linear, "SAM": None, "TNoM": None}
     for name, test in () if sides is None else (("SAM", _sam), ("TNoM", _tnom)):
         try:
             results[name] = test(model, raw, level, run)
@@ -275,7 +279,7 @@ def compare(
     if results[method] is None:
         raise InputError(f"{method} can't give the list. {notes[method]}")
     groups = pd.Series(sides, whole.samples, dtype="category")
-    table, reason, n_withheld = _side_by_side(results, method, criterion, changes, groups)
+    table, reason, n_withheld = _side_by_side(results, method, criterion, groups)
     compared = plain.study.sizes if weights is None else plain.study.sizes[weights != 0]
     is_small = least_p_value(plain, weights) > level or compared.min() < _FEW_SAMPLES
     too_small = bool(is_small and not table["significant"].any())
@@ -348,11 +352,7 @@ def _notes(model: LinearModel, variance_ratio: float, criterion: Criterion) -> d
 
 
 def _side_by_side(
-    results: dict[str, Any],
-    method: str,
-    criterion: Criterion,
-    changes: pd.DataFrame,
-    sides: pd.Series,
+    results: dict[str, Any], method: str, criterion: Criterion, sides: pd.Series
 ) -> tuple[pd.DataFrame, str, int]:
     """The table, with each method's columns after the list's; its `reason`; and `n_withheld`."""
     linear, level, n_withheld = results["limma"], criterion.level, 0
@@ -373,7 +373,7 @@ def _side_by_side(
             stands = f" {'No' if is_unbeaten else 'Hardly any'} permutation gave a stronger list."
             reason += withheld if n_withheld else stands
 
-    table = changes.filter(regex="^(symbol$|mean_)").copy()
+    table = results["means"].filter(regex="^(symbol$|mean_)").copy()
     columns = dict(rows.filter(regex="^(log2_|ci_)")) | {"higher_in": _higher_in(rows, sides)}
     columns |= {"q_value": rates["q_value"], "significant": rates[criterion.column] <= level}
     beside = {

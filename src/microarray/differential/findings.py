@@ -1,20 +1,23 @@
-"""What counts as a finding: the rule that every per-gene result shares."""
+"""What counts as a finding: the rule that every per-gene result shares, singly or by contrast."""
 
 import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Bools, Floats
-from microarray.core.errors import InputError
+from microarray.core.errors import InputError, counted, listed
 from microarray.core.matrix import Matrix
 from microarray.core.options import check_fraction
+from microarray.core.results import Result
 from microarray.stats.multiple_testing import adjust, benjamini_hochberg
 
 USUAL_LEVEL = 0.05
+Each = TypeVar("Each", bound="GeneResult")
 
 
 @dataclass(frozen=True)
@@ -34,16 +37,14 @@ class Criterion:
         self, fdr: float | None, fwer: float | None, fold_change: float | None
     ) -> "Criterion":
         """This criterion, with those of its parts that a user gave."""
-        error_rate, level = self.error_rate, self.level
         if fdr is not None and fwer is not None:
             raise InputError("A list holds one error rate: give `fdr` or `fwer`, not both.")
+        ratio = self.fold_change if fold_change is None else check_ratio(fold_change, "fold_change")
         if fdr is not None:
-            error_rate, level = "FDR", check_fraction(fdr, "fdr")
+            return Criterion("FDR", check_fraction(fdr, "fdr"), ratio)
         if fwer is not None:
-            error_rate, level = "FWER", check_fraction(fwer, "fwer")
-        if fold_change is None:
-            return Criterion(error_rate, level, self.fold_change)
-        return Criterion(error_rate, level, check_ratio(fold_change, "fold_change"))
+            return Criterion("FWER", check_fraction(fwer, "fwer"), ratio)
+        return Criterion(self.error_rate, self.level, ratio)
 
     def adjusted(self, p: Floats) -> Floats:
         """p-values as Benjamini and Hochberg's q-values or, for the FWER, by Holm's method."""
@@ -118,9 +119,7 @@ class GeneResult:
 def per_gene(matrix: Matrix, columns: dict[str, Any]) -> pd.DataFrame:
     """A table of the matrix's genes, which starts with their symbols if they have them."""
     symbols = {} if matrix.symbols is None else {"symbol": matrix.symbols.copy()}
-    table = pd.DataFrame(symbols | columns, copy=False)
-    table.index = matrix.genes
-    return table
+    return pd.DataFrame(symbols | columns).set_axis(matrix.genes)
 
 
 def check_ratio(ratio: object, name: str) -> float:
@@ -128,3 +127,74 @@ def check_ratio(ratio: object, name: str) -> float:
     if isinstance(ratio, bool) or not isinstance(ratio, Real) or not 1 <= float(ratio) < math.inf:
         raise InputError(f"{name} is a ratio of at least 1, such as 2 for twofold, not {ratio!r}.")
     return float(ratio)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Contrasts(Mapping[str, Each], Result):
+    """A mapping of names, such as "B - A", to the results of contrasts of one model.
+
+    Each list holds its error rate by itself, as with R's ``decideTests(method="separate")``.
+    """
+
+    _results: dict[str, Each]
+
+    def __getitem__(self, name: str) -> Each:
+        if name not in self._results:
+            raise KeyError(f"No contrast is called {name!r}. There are {listed(self, 15)}.")
+        return self._results[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def genes(
+        self,
+        fdr: float | None = None,
+        *,
+        fwer: float | None = None,
+        fold_change: float | None = None,
+    ) -> pd.DataFrame:
+        """Each contrast's ``genes``, one list below the other, with its name in the index."""
+        lists = {n: one.genes(fdr, fwer=fwer, fold_change=fold_change) for n, one in self.items()}
+        return _stacked(lists)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Each contrast's ``table``, one below the other, with its name in the index."""
+        return _stacked({name: result.table for name, result in self.items()})
+
+    def overlap(
+        self,
+        fdr: float | None = None,
+        *,
+        fwer: float | None = None,
+        fold_change: float | None = None,
+    ) -> pd.DataFrame:
+        """A row for each combination of lists, with the ``n_genes`` that are in just those.
+
+        The commonest combination is first. The options are those of each result's ``genes``.
+        """
+        lists = [one.listed(fdr, fwer=fwer, fold_change=fold_change) for one in self.values()]
+        first, *others = (result.table.index for result in self.values())
+        if not all(map(first.equals, others)):
+            raise InputError("Lists can be set side by side only if they have the same genes.")
+        member = np.column_stack(lists)
+        patterns, counts = np.unique(member[member.any(axis=1)], axis=0, return_counts=True)
+        order = np.argsort(counts, kind="stable")[::-1]
+        table = pd.DataFrame(patterns[order], columns=list(self))
+        table.insert(len(lists), "n_genes", counts[order], allow_duplicates=True)
+        return table
+
+    def _headline(self) -> str:
+        criteria = {f", each at {result._own_criterion()}" for result in self.values()}
+        return f"{counted(len(self), 'contrast')}{''.join(criteria)}."
+
+    def _preview(self) -> pd.DataFrame:
+        counts = {name: int(result.listed().sum()) for name, result in self.items()}
+        return pd.Series(counts, dtype=int).to_frame("listed")
+
+
+def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables, names=["contrast"]) if tables else pd.DataFrame()

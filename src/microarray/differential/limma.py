@@ -18,9 +18,9 @@ from microarray.core.matrix import Expression
 from microarray.core.options import check_count, check_fraction
 from microarray.core.parallel import Progress
 from microarray.core.results import Result
-from microarray.differential.contrasts import Contrasts
 from microarray.differential.findings import (
     USUAL_LEVEL,
+    Contrasts,
     Criterion,
     GeneResult,
     check_ratio,

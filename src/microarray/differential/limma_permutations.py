@@ -169,7 +169,7 @@ class PermutedModel:
         self.adjustment = "permutations" if least_p_value(model) <= _PERMUTABLE_P else "checked BH"
         self.adjustment = "BH" if noise is None else self.adjustment
 
-        fits = Fits(*(field[genes] for field in model.fit(run.n_jobs)))
+        fits = Fits._make(field[genes] for field in model.fit(run.n_jobs))
         self.coefficients, self.residual_df = fits.coefficients, fits.residual_df
         df = fits.residual_df[has_df := fits.residual_df > 0]
         squares = fits.residual_squares[has_df]

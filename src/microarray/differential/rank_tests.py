@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from microarray.core.arrays import Bools, Floats, Ints
+from microarray.core.arrays import Floats, Ints
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
 from microarray.core.parallel import Progress, map_slices
@@ -82,9 +82,7 @@ def _rank_sum(design: SimpleDesign, n_jobs: int | None, progress: Progress) -> p
     z, p = _normal(offset, np.sqrt(quotient(n0 * n1 * squares, n * (n - 1))))
     exact &= ~np.isnan(z)
     size = np.minimum(n0, n1)[exact].astype(int)
-    scores = _doubled_ranks(design.values.T[exact])
-    doubled_mean = size * (n[exact] + 1)
-    p[exact] = _exact(scores, tied[exact], size, doubled_mean, offset[exact], n_jobs, progress)
+    p[exact] = _exact(design.values.T[exact], size, offset[exact], n_jobs, progress)
     return usual_table(design, z, p, w=np.where(np.isnan(z), np.nan, u))
 
 
@@ -150,8 +148,7 @@ def _signed_rank(design: SimpleDesign, n_jobs: int | None, progress: Progress) -
         spread[np.isnan(design.moments(n_jobs).mean[0])] = 0
     z, p = _normal(offset := positive - mean, spread)
     exact &= ~np.isnan(z)
-    scores = _doubled_ranks(magnitudes[exact])
-    p[exact] = _exact(scores, tied[exact], None, 2 * mean[exact], offset[exact], n_jobs, progress)
+    p[exact] = _exact(magnitudes[exact], None, offset[exact], n_jobs, progress)
     return usual_table(design, z, p, w=np.where(np.isnan(z), np.nan, positive))
 
 
@@ -161,27 +158,21 @@ def _normal(offset: Floats, spread: Floats) -> tuple[Floats, Floats]:
     return offset / spread, np.clip(2 * special.ndtr((0.5 - np.abs(offset)) / spread), LEAST_P, 1)
 
 
-def _doubled_ranks(values: Floats) -> Ints:
-    """Of genes × samples, in rising order, after a 0 for each missing value."""
-    return np.sort((2 * mid_ranks(values)).astype(np.int32), axis=1)
-
-
 def _exact(
-    scores: Ints,
-    tied: Bools,
-    sizes: Ints | None,
-    doubled_mean: Floats,
-    offset: Floats,
-    n_jobs: int | None,
-    progress: Progress,
+    values: Floats, sizes: Ints | None, offset: Floats, n_jobs: int | None, progress: Progress
 ) -> Floats:
-    """The p-values of genes × doubled ranks, for subsets of `sizes` or for signs."""
+    """The p-values of genes × samples, for subsets of `sizes` or for signs."""
+    # Doubled ranks are whole. They rise, after a 0 for each missing value.
+    scores = np.sort((2 * mid_ranks(values)).astype(np.int32), axis=1)
+    n = np.count_nonzero(scores, axis=1)
+    doubled_mean = (n / 2 if sizes is None else sizes) * (n + 1)
     bounds = (doubled_mean[:, None] + np.outer(np.abs(offset), [-2, 2])).astype(np.int64)
     # Genes with the same ties and sizes share a null distribution, so a hash brings them together.
     factors = np.random.default_rng(0).integers(1 << 30, size=scores.shape[1])
     keys = np.einsum("gs,s->g", scores, factors) + (0 if sizes is None else sizes)
     if sizes is None:
         # Ranks 1 to n are the first of 1 to n + 1, so these go to the kernel together, by their n.
+        tied = ((np.diff(scores) == 0) & (scores[:, 1:] > 0)).any(axis=1)
         keys = np.where(tied, keys, scores[:, -1] - 2 * scores.shape[1] - 1)
     order = np.argsort(keys)
     starts = np.append(np.unique(keys[order].clip(-1), return_index=True)[1], len(order))
@@ -189,9 +180,8 @@ def _exact(
 
     def look_up(patterns: slice) -> None:
         genes = order[starts[patterns.start] : starts[patterns.stop]]
-        p[genes] = tail_chances(
-            scores[genes], None if sizes is None else sizes[genes], bounds[genes]
-        )
+        subsets = None if sizes is None else sizes[genes]
+        p[genes] = tail_chances(scores[genes], subsets, bounds[genes])
 
     cells = scores.shape[1] ** 2 // 4
     map_slices(look_up, len(starts) - 1, cells, n_jobs, progress=progress, description="Wilcoxon")

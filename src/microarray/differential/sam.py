@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -106,11 +106,11 @@ class Sam(GeneResult, Result):
         run, plan = self._run, self._run.permuted.plan
         needed = min(enough_permutations(_PERMUTATIONS, criterion.level), plan.distinct)
         if needed > max(_PERMUTATIONS, plan.count):
-            run = replace(run, permuted=replace(run.permuted, plan=replace(plan, count=needed)))
+            run = run._replace(permuted=replace(run.permuted, plan=replace(plan, count=needed)))
 
         def test(design: SimpleDesign) -> pd.DataFrame:
             is_done = run is self._run and design is run.design
-            result = self if is_done else _sam(replace(run, design=design), self.s0, self._level)
+            result = self if is_done else _sam(run._replace(design=design), self.s0, self._level)
             family_wise = {"fwer": result._fwer} if criterion.error_rate == "FWER" else {}
             return result.table.assign(**family_wise)
 
@@ -225,10 +225,9 @@ def sam(
     else:
         refuse_options("The response is survival", y=y, reference=reference, pair=pair)
         design = survival_design(as_survival(X, time, event, subject, event_value), blocks)
-    name = _response_name(design)
     least = 0.0
     if fold_change_filter is not None:
-        if name in ("multiclass", "quantitative", "survival"):
+        if (name := _response_name(design)) in ("multiclass", "quantitative", "survival"):
             raise InputError(f"A {name} response has no fold change for `fold_change_filter`.")
         least = math.log2(check_ratio(fold_change_filter, "fold_change_filter")) * (1 - 1e-12)
         least /= LOG2_PER_UNIT[design.study.whole.scale_as(scale).log_base()]
@@ -236,8 +235,7 @@ def sam(
     return _sam(run, s0, level, delta, progress)
 
 
-@dataclass(frozen=True, eq=False)
-class _Run:
+class _Run(NamedTuple):
     """What it takes to run SAM again for another list."""
 
     design: SimpleDesign
@@ -360,10 +358,8 @@ def _against_permutations(
 
 
 def _scores(packed: Packed, permutations: Ints, s0: float) -> tuple[Floats, Floats]:
-    effect, d = effects_and_variances(packed, permutations)
-    np.sqrt(d, out=d)
-    d += s0
-    return effect, np.divide(effect, d, out=d)
+    effect, variance = effects_and_variances(packed, permutations)
+    return effect, effect / (np.sqrt(variance, out=variance) + s0)
 
 
 def _permute(job: tuple[Packed, Relabellings, float, float, Floats], chunk: range) -> Floats:

@@ -15,6 +15,7 @@ from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.parallel import map_slices
 from microarray.differential.gene_tests import GeneTests, design_table, gene_tests
 from microarray.stats.design import DesignOptions
+from microarray.stats.distributions import LEAST_P
 from microarray.stats.multiple_testing import benjamini_hochberg
 from microarray.stats.simple_design import SimpleDesign, simple_design
 from microcore.sorting import MOST_SAMPLES
@@ -74,8 +75,8 @@ def tnom_rows(design: SimpleDesign, target: Hashable | None, n_jobs: int | None)
 
     if isinstance(matrix, Presorted):
         return tnom_table(design, compared, scan(matrix.sorted))
-    by_gene = matrix.values.T
-    parts = map_slices(lambda some: scan(SortedGenes(by_gene[some])), *by_gene.shape, n_jobs)
+    rows, n_samples = matrix.values.T, len(matrix.samples)
+    parts = map_slices(lambda some: scan(SortedGenes(rows[some])), len(rows), n_samples, n_jobs)
     scans = [Scan(*map(np.concatenate, zip(*one, strict=True))) for one in zip(*parts, strict=True)]
     return tnom_table(design, compared, scans)
 
@@ -126,7 +127,7 @@ def tnom_table(
 
 def probability(log_p: Floats) -> Floats:
     """exp, but never 0: what would underflow is rounded up to the least normal double."""
-    return np.exp(np.maximum(log_p, np.log(np.finfo(float).tiny)))
+    return np.exp(np.maximum(log_p, np.log(LEAST_P)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -184,7 +185,7 @@ def presort(X: Expression) -> Presorted:
     _check_size(matrix)
     by_gene = np.array(matrix.values.T, order="C")
     by_gene.flags.writeable = False
-    return Presorted(**_fields(matrix) | {"values": by_gene.T}, sorted=SortedGenes(by_gene))
+    return Presorted(**dict(_fields(matrix), values=by_gene.T), sorted=SortedGenes(by_gene))
 
 
 def _fields(matrix: Matrix) -> dict[str, Any]:
@@ -197,7 +198,5 @@ def sorted_genes(matrix: Matrix) -> SortedGenes:
 
 
 def _check_size(matrix: Matrix) -> None:
-    if len(matrix.samples) > MOST_SAMPLES:
-        raise InputError(
-            f"TNoM takes {MOST_SAMPLES:,} samples at most, not {len(matrix.samples):,}."
-        )
+    if (n := len(matrix.samples)) > MOST_SAMPLES:
+        raise InputError(f"TNoM takes {MOST_SAMPLES:,} samples at most, not {n:,}.")

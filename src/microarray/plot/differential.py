@@ -13,8 +13,7 @@ from microarray.core.arrays import Bools, Floats
 from microarray.core.errors import InputError, listed
 from microarray.core.options import check_count
 from microarray.differential.compare import MethodComparison
-from microarray.differential.contrasts import overlaps
-from microarray.differential.findings import Criterion, GeneResult
+from microarray.differential.findings import Contrasts, Criterion, GeneResult
 from microarray.differential.sam import Sam
 from microarray.plot.frames import axes, legend_above, panels
 from microarray.plot.points import locate, name_points
@@ -278,7 +277,7 @@ def overlap(
     """
     if not isinstance(results, Mapping) or not results:
         raise InputError("This figure needs a mapping of names to per-gene results.")
-    table = overlaps(results, fdr, fwer, fold_change)
+    table = Contrasts(dict(results)).overlap(fdr, fwer=fwer, fold_change=fold_change)
     member, counts = table.iloc[:, :-1].to_numpy(bool), table.iloc[:, -1].to_numpy()
     sizes, left_out = counts @ member, counts[check_count(most, "most") :].sum()
     member, counts = member[:most], counts[:most]

@@ -22,8 +22,7 @@ from microarray.differential.compare import (
     compare,
     protected,
 )
-from microarray.differential.contrasts import Contrasts
-from microarray.differential.findings import Criterion
+from microarray.differential.findings import Contrasts, Criterion
 from microarray.differential.overabundance import Overabundance, overabundance
 from microarray.differential.survival import cox
 from microarray.differential.voom import voom

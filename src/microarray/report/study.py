@@ -20,8 +20,7 @@ from microarray.core.parallel import Progress, waiting
 from microarray.core.results import Result
 from microarray.core.scale import COUNTS, SCALES
 from microarray.differential.compare import MethodComparison
-from microarray.differential.contrasts import Contrasts
-from microarray.differential.findings import Criterion
+from microarray.differential.findings import Contrasts, Criterion
 from microarray.enrichment.gene_sets import MAX_SIZE, MIN_SIZE, GeneSets
 from microarray.preprocessing.pipeline import Preparation
 from microarray.report.content import Caution, Colored, Output, Page, Run, Section

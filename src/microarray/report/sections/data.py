@@ -8,6 +8,7 @@ import pandas as pd
 from microarray.clustering.pca import pca
 from microarray.core.copies import describe_copies
 from microarray.core.errors import InputError, counted, listed
+from microarray.core.features import feature_noun
 from microarray.core.labels import lone_note
 from microarray.preprocessing.pipeline import Prepared, prepare
 from microarray.preprocessing.quality import LEAST_SAMPLES, array_quality
@@ -159,8 +160,8 @@ def effect_of_normalisation(setting: Setting) -> str:
 def describe(setting: Setting) -> str:
     """The study's size and groups, in a sentence or two."""
     values, labels = setting.dataset.X.to_numpy(), setting.labels
-    n_samples, n_genes = values.shape
-    text = f"The study has {counted(n_genes, 'gene')} in {counted(n_samples, 'sample')}"
+    features = counted(values.shape[1], feature_noun(setting.dataset.genes))
+    text = f"The study has {features} in {counted(len(values), 'sample')}"
     if n_missing := np.count_nonzero(np.isnan(values)):
         text += f", with {counted(int(n_missing), 'value')} missing ({n_missing / values.size:.1%})"
     if setting.copies:

@@ -13,8 +13,7 @@ from microarray.core.arrays import Ints
 from microarray.core.errors import counted
 from microarray.core.features import counted_features, feature_noun
 from microarray.differential.compare import MethodComparison
-from microarray.differential.contrasts import Contrasts
-from microarray.differential.findings import Criterion
+from microarray.differential.findings import Contrasts, Criterion
 from microarray.plot.sizes import gene_grid_size, heatmap_size
 from microarray.report.content import (
     HALF,
