@@ -1,7 +1,5 @@
 """Folding sets that hold much the same genes under the best of them."""
 
-from itertools import pairwise
-
 import numpy as np
 import pandas as pd
 
@@ -9,7 +7,6 @@ from microarray.enrichment.gene_sets import Membership
 
 # Shared genes over the geometric mean of two sets' sizes: two of one size share half.
 _LEAST_SIMILARITY = 0.5
-_SETS_AT_ONCE = 200
 
 
 def leaders(members: Membership, directions: pd.Series, most: int | None = None) -> pd.Series:
@@ -21,14 +18,14 @@ def leaders(members: Membership, directions: pd.Series, most: int | None = None)
     matrix, sizes = members.matrix[rows], members.sizes[rows]
     sides = pd.factorize(directions)[0]
     leader = np.full(len(rows), -1)
-    by_gene, n_left = matrix.T.tocsr(), len(rows) if most is None else most
-    while n_left and len(block := np.flatnonzero(leader < 0)[: min(n_left, _SETS_AT_ONCE)]):
-        shared = matrix[block] @ by_gene
-        for row, (start, stop) in zip(block, pairwise(shared.indptr), strict=True):
-            if leader[row] < 0:
-                least = _LEAST_SIMILARITY * np.sqrt(sizes[shared.indices[start:stop]] * sizes[row])
-                alike = shared.indices[start:stop][shared.data[start:stop] >= least]
-                leader[alike[(leader[alike] < 0) & (sides[alike] == sides[row])]] = row
-                n_left -= 1
+    by_gene = matrix.T.tocsr()
+    for _ in range(len(rows) if most is None else most):
+        if not len(free := np.flatnonzero(leader < 0)):
+            break
+        row = free[0]
+        genes = matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]]
+        shared = np.bincount(by_gene[genes].indices, minlength=len(rows))[free]
+        is_like = shared >= _LEAST_SIMILARITY * np.sqrt(sizes[free] * sizes[row])
+        leader[free[is_like & (sides[free] == sides[row])]] = row
     names = pd.Series(directions.index[leader], directions.index, dtype=object)
     return names.where((leader >= 0) & (leader != np.arange(len(rows))))
