@@ -16,6 +16,7 @@ from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.parallel import Progress, map_chunks
 from microarray.differential.findings import Criterion
 from microarray.stats.distributions import f_upper, f_with_upper
+from microarray.stats.least_squares import least_squares
 from microarray.stats.linear_model import LinearModel
 from microarray.stats.moments import quotient
 from microarray.stats.multiple_testing import benjamini_hochberg
@@ -194,9 +195,7 @@ class PermutedModel:
     def _fit_nuisance(self) -> None:
         """Set the residuals, multiplied by their weights, and their weighted sums of squares."""
         rows, coefficients = self.weighted, self.values @ self.nuisance.T
-        products = (self.weights * self.values[rows]) @ self.nuisance.T
-        whitened = np.einsum("gij,gj->gi", self.whitening, products)
-        coefficients[rows] = np.einsum("gij,gi->gj", self.whitening, whitened)
+        coefficients[rows] = least_squares(self.values[rows], self.nuisance.T, self.weights)
         self.values = self.values - coefficients @ self.nuisance
         self.residuals = self.values.copy()
         self.residuals[rows] *= self.weights

@@ -112,12 +112,11 @@ class Level(Step):
         residuals = values[:, steady] - self.reference_[steady]
         residuals[at_floor[:, steady] | at_ceiling[:, steady]] = np.nan
         normalised = values - (basis @ least_squares(residuals, basis[steady]).T).T
-        if self.clips_ and (self.floor_, self.ceiling_) != (None, None):
-            normalised = normalised.clip(self.floor_, self.ceiling_)
         # Moved, the values at a limit would make silent genes differ as the corrections do.
-        for limit, there in (self.floor_, at_floor), (self.ceiling_, at_ceiling):
+        ends = (self.floor_, at_floor, np.less), (self.ceiling_, at_ceiling, np.greater)
+        for limit, there, beyond in ends:
             if limit is not None:
-                normalised[there] = limit
+                normalised[there | (self.clips_ and beyond(normalised, limit))] = limit
         return normalised
 
     def describe(self, values: Floats) -> Description:

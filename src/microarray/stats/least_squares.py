@@ -11,6 +11,8 @@ def least_squares(rows: Floats, design: Floats, weights: Floats | None = None) -
 
     Returns rows × columns. A coefficient that a row's values can't determine is 0.
     """
+    if not design.size:
+        return np.zeros((len(rows), design.shape[1]))
     if weights is None:
         coefficients = rows @ np.linalg.pinv(design).T
         incomplete = np.flatnonzero(np.isnan(coefficients).any(axis=1))
