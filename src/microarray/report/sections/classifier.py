@@ -137,7 +137,9 @@ def _beats_chance(result: Evaluation) -> bool:
 def _answer(result: Evaluation) -> str:
     if result.too_few_samples:
         return "Too few samples to tell: even a perfect classifier could be chance."
-    if not result.exact and 1 / (len(result.null_errors) + 1) > _LEVEL:
+    if result.p_value is None:
+        opening = "Not tested against chance"
+    elif not result.exact and 1 / (len(result.null_errors) + 1) > _LEVEL:
         opening = "Too few permutations to tell"
     elif not _beats_chance(result):
         opening = "No better than chance"
@@ -161,7 +163,7 @@ def _procedure(setting: Setting, result: Evaluation, is_svm: bool) -> str:
         else "Nearest shrunken centroids (Tibshirani et al. 2002)"
     )
     text = (
-        f"{name} were tested by {result.n_folds}-fold stratified cross-validation. The "
+        f"{name} were tested by {result.n_folds}-fold cross-validation. The "
         "preparation, the genes and the tuning were learned from each fold's training samples."
     )
     if subject:

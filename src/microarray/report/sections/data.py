@@ -116,7 +116,7 @@ def preparation_notes(setting: Setting) -> list[str]:
         )
     if setting.options.batch is not None:
         notes.append(
-            "For PCA, heat maps, clustering, class discovery and the classifier, each gene's "
+            "For PCA, heat maps, clustering and class discovery, each gene's "
             f"differences between the batches of {setting.options.batch!r} were removed, by "
             "a linear model without the groups."
         )
