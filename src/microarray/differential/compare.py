@@ -258,7 +258,8 @@ def compare(
     """`compare_methods` for one model of a design."""
     study, whole, level = model.study, model.study.whole, criterion.level
     method = check_method(method, model)
-    raw = whole if unfloored is None else as_matrix(unfloored)
+    needs_log2 = method == "TNoM" and criterion.fold_change is not None
+    raw = whole if unfloored is None or needs_log2 else as_matrix(unfloored)
     if not (raw.samples.equals(whole.samples) and raw.genes.equals(whole.genes)):
         raise InputError("`unfloored` must have the samples and genes of X, in the same order.")
     weights, sides, plain = model.hypothesis.group_weights, model.sides, model.independent

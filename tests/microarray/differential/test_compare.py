@@ -66,6 +66,8 @@ def test_another_method_gives_the_list_unless_it_cannot_adjust(method):
     assert result.method == method
     assert_array_equal(result.table["q_value"], result.table[f"{method.lower()}_q_value"])
     assert set(range(10)) <= set(result.genes(fwer=0.05, fold_change=2).index)
+    beyond = compare_methods(data, "y", unfloored=2**data.X, method=method, fold_change=2, rng=0)
+    assert beyond.genes().index.sort_values().tolist() == list(range(10))
     with pytest.raises(ma.InputError, match=f"{method} can't adjust for age"):
         compare_methods(data, "y", method=method, covariates=["age"])
     with pytest.raises(ma.InputError, match="only compares groups"):
