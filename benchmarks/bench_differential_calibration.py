@@ -20,7 +20,7 @@ def shuffled(rng, data, sizes, adjusted):
     y = np.repeat(np.arange(len(sizes)), sizes)
     result = compare_methods(data.X.iloc[chosen], y, covariates=covariates, rng=rng, n_jobs=1)
     return (
-        result.method,
+        result.limma.adjustment,
         len(result.genes()) > 0,
         (ma.adjust(result.limma.table["p_value"]) <= 0.05).any(),
     )
@@ -74,7 +74,7 @@ if __name__ == "__main__":
     designs = [((3, 3), 300), ((2, 6), 100), ((4, 4, 4), 100)]
     print_table(
         "Shuffled labels",
-        ("Design", "Runs", "Method", "Runs with findings", "With R's limma"),
+        ("Design", "Runs", "q-values", "Runs with findings", "With R's limma"),
         [
             *(shuffled_row(data, *design) for design in designs),
             shuffled_row(data, (4, 36), 40, True),

@@ -20,7 +20,7 @@ from microarray.differential.findings import Contrasts, Criterion, GeneResult
 from microarray.differential.fold_change import group_means, higher_in
 from microarray.differential.gene_tests import GeneTests, gene_tests
 from microarray.differential.limma import Limma, moderate
-from microarray.differential.limma_permutations import MOST_VARIANCE_RATIO, Run, least_p_value
+from microarray.differential.limma_permutations import MOST_VARIANCE_RATIO, Draws, least_p_value
 from microarray.differential.sam import Sam, sam
 from microarray.differential.tnom import tnom_rows
 from microarray.differential.voom import in_log2
@@ -263,7 +263,7 @@ def compare(
     if not (raw.samples.equals(whole.samples) and raw.genes.equals(whole.genes)):
         raise InputError("`unfloored` must have the samples and genes of X, in the same order.")
     weights, sides, plain = model.hypothesis.group_weights, model.sides, model.independent
-    run = Run(_PERMUTATIONS, root_seed(rng), n_jobs, progress)
+    run = Draws(_PERMUTATIONS, root_seed(rng), n_jobs, progress)
     checked = model.basis.size <= _LARGEST_CHECKED
     linear = moderate(model, run, least_fold_change=criterion.fold_change, keep_null=checked)
     changes = linear.table.filter(["symbol", "log2_fold_change", "log2_range"])
@@ -289,7 +289,7 @@ def compare(
     return MethodComparison(*listing, notes, *each, groups)
 
 
-def _sam(model: LinearModel, raw: Matrix, level: float, run: Run) -> Sam:
+def _sam(model: LinearModel, raw: Matrix, level: float, run: Draws) -> Sam:
     study = model.study
     subjects, pairs = (
         None if codes is None else study.for_all(codes) for codes in (model.subjects, model.blocks)
@@ -299,7 +299,7 @@ def _sam(model: LinearModel, raw: Matrix, level: float, run: Run) -> Sam:
     return sam(study.whole, model.sides, fdr=level, subject=subjects, **options)
 
 
-def _tnom(model: LinearModel, raw: Matrix, level: float, run: Run) -> GeneTests:
+def _tnom(model: LinearModel, raw: Matrix, level: float, run: Draws) -> GeneTests:
     subjects = None if model.subjects is None else model.study.for_all(model.subjects)
     design = simple_design(raw, DesignOptions(model.sides, subject=subjects), unpaired=True)
     return gene_tests(design, partial(tnom_rows, target=None, n_jobs=run.n_jobs))

@@ -28,8 +28,8 @@ from microarray.differential.findings import (
 )
 from microarray.differential.limma_permutations import (
     MOST_VARIANCE_RATIO,
+    Draws,
     PermutedModel,
-    Run,
     permuted,
 )
 from microarray.differential.voom import in_log2
@@ -308,7 +308,7 @@ def limma(
     if least_fold_change is not None:
         least_fold_change = check_ratio(least_fold_change, "least_fold_change")
     count = check_count(permutations, "permutations", least=0, most=MOST_PERMUTATIONS)
-    run = Run(count, root_seed(rng), n_jobs, progress)
+    run = Draws(count, root_seed(rng), n_jobs, progress)
     tests = trend, robust, least_fold_change, confidence
     if models := made.models():
         return Contrasts({name: moderate(one, run, base, *tests) for name, one in models.items()})
@@ -317,7 +317,7 @@ def limma(
 
 def moderate(
     model: LinearModel,
-    run: Run,
+    run: Draws,
     base: str = "log2",
     trend: bool | None = None,
     robust: bool = False,

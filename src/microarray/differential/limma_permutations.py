@@ -57,7 +57,9 @@ _STRONG_Q, _STRONG_P = 0.05, 0.01
 _ON_OFF_SHARE = 0.1
 
 
-class Run(NamedTuple):
+class Draws(NamedTuple):
+    """How many permutations are drawn, from what seed, and how they are run."""
+
     permutations: int
     rng: int
     n_jobs: int | None
@@ -65,7 +67,7 @@ class Run(NamedTuple):
 
 
 def permuted(
-    model: LinearModel, genes: Bools, trend: bool, robust: bool, run: Run, always: bool
+    model: LinearModel, genes: Bools, trend: bool, robust: bool, run: Draws, always: bool
 ) -> "PermutedModel | None":
     """The permutations of a design that needs them or, if `always`, of any that has some."""
     plain, is_balanced, noise = model.independent, _is_balanced(model.independent), None
@@ -161,7 +163,7 @@ class PermutedModel:
     """
 
     def __init__(
-        self, model: LinearModel, genes: Bools, trend: bool, robust: bool, noise: Any, run: Run
+        self, model: LinearModel, genes: Bools, trend: bool, robust: bool, noise: Any, run: Draws
     ) -> None:
         self.model, self.noise, self.run = model, noise, run
         self.nuisance, tested = np.split(model.basis, [-model.n_tested])

@@ -91,7 +91,7 @@ class Sam(GeneResult, Result):
     n_unlabelled: int
     _level: float
     _fwer: Floats
-    _run: "_Run"
+    _run: "_Job"
 
     def _own_criterion(self) -> Criterion:
         return Criterion(level=self._level)
@@ -231,11 +231,11 @@ def sam(
             raise InputError(f"A {name} response has no fold change for `fold_change_filter`.")
         least = math.log2(check_ratio(fold_change_filter, "fold_change_filter")) * (1 - 1e-12)
         least /= LOG2_PER_UNIT[design.study.whole.scale_as(scale).log_base()]
-    run = _Run(design, design.permutations(permutations, rng), least, scale, n_jobs)
+    run = _Job(design, design.permutations(permutations, rng), least, scale, n_jobs)
     return _sam(run, s0, level, delta, progress)
 
 
-class _Run(NamedTuple):
+class _Job(NamedTuple):
     """What it takes to run SAM again for another list."""
 
     design: SimpleDesign
@@ -246,7 +246,7 @@ class _Run(NamedTuple):
 
 
 def _sam(
-    run: _Run, s0: float | None, level: float, delta: float | None = None, progress: Progress = None
+    run: _Job, s0: float | None, level: float, delta: float | None = None, progress: Progress = None
 ) -> Sam:
     design, plan, name = run.design, run.permuted.plan, _response_name(run.design)
     pack_genes = partial(pack, design.values.T, _KINDS.get(name, name), design.scores)
@@ -326,7 +326,7 @@ def _on_a_grid(curve: pd.DataFrame, chosen: float) -> pd.DataFrame:
 
 
 def _against_permutations(
-    packed: Packed, run: _Run, s0: float, progress: Progress
+    packed: Packed, run: _Job, s0: float, progress: Progress
 ) -> tuple[dict[str, Any], float]:
     """Columns by gene, whose counts are of a cut at the gene's own d; and π₀."""
     m, plan = packed.n_genes, run.permuted.plan

@@ -11,7 +11,7 @@ from reference.differential.frozen import INCOMPLETE, SAMPLES, X, assert_equals_
 
 import microarray as ma
 from microarray.differential.limma import moderate
-from microarray.differential.limma_permutations import Run
+from microarray.differential.limma_permutations import Draws
 from microarray.stats.design import DesignOptions, as_design
 
 DATA = ma.Dataset(X, SAMPLES)
@@ -106,7 +106,7 @@ def test_the_overall_test_of_a_formulas_contrasts_is_their_f():
     model = as_design(
         DATA, DesignOptions(formula="~ three + age + batch", contrast=contrasts)
     ).model()
-    joint = moderate(model, Run(0, 0, 1, None)).table
+    joint = moderate(model, Draws(0, 0, 1, None)).table
     design = pd.get_dummies(SAMPLES[["three", "batch", "age"]], drop_first=True).assign(one=1)
     expected = ma.limma(X, design=design, contrast=["three_v", "three_w", "age"]).table
     assert_allclose(joint["statistic"], expected["statistic"])

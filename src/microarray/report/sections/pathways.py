@@ -8,7 +8,7 @@ import pandas as pd
 
 from microarray.core.errors import InputError, counted
 from microarray.differential.limma import moderate
-from microarray.differential.limma_permutations import Run
+from microarray.differential.limma_permutations import Draws
 from microarray.enrichment.gene_set_test import GeneSetTest, sets_in_fit
 from microarray.enrichment.gene_sets import membership, names_in_sets
 from microarray.enrichment.over_representation import overlaps
@@ -107,7 +107,7 @@ def describe_lists(setting: Setting, sections: dict[str, Section]) -> None:
 
 
 def _test(setting: Setting, model: LinearModel) -> GeneSetTest:
-    choice, fitted = setting.gene_sets, moderate(model, Run(0, **setting.run))
+    choice, fitted = setting.gene_sets, moderate(model, Draws(0, **setting.run))
     return sets_in_fit(fitted, choice.collection, *choice.sizes, choice.ignore_case)
 
 
