@@ -78,6 +78,7 @@ def test_anndata_and_h5ad_keep_it(tmp_path):
 
 def test_steps_that_change_it_say_so():
     data = ma.Dataset(LOGS * np.log10(2), processing="log10 signal")
+    assert ma.standardize(in_log10()).scale == "z-score"
     for ready in ma.prepare(data).dataset, ma.log2(data, scale="log10"):
         rebuilt = ma.Dataset(ready.X / 4, processing=ready.processing)
         assert_allclose(fold_changes(rebuilt), fold_changes(LOGS) / 4)
