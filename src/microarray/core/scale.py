@@ -253,7 +253,8 @@ def _by_tail(present: Floats, greatest: float) -> Form:
     if tail > 10 or (tail > 4 and not 1 < greatest < _GREATEST_LOG):
         return "linear"
     if low > 0 and 0.5 <= middle <= 2:  # ratios, unless logarithms could have this range
-        return "unknown" if high > 4 and greatest < _GREATEST_LOG else "linear"
+        is_about_one = high < 4 and 3 / 4 < middle < 4 / 3  # log10 intensities lie higher
+        return "linear" if is_about_one or greatest > _GREATEST_LOG else "unknown"
     return "log" if 4 < high < _GREATEST_LOG and tail <= 4 else "unknown"
 
 

@@ -36,6 +36,7 @@ KINDS = {
     "CPM": (CPM, "linear"),
     "rounded CPM": (CPM.round(), "linear"),
     "intensities cut off at 0": ((DEPTHS * 2**LOGS + 200 * NOISE).round().clip(0), "linear"),
+    "log10 of faint intensities": ((LOGS.clip(2) - 1.5) * np.log10(2), None),
     "log ratios": (RATIOS, "log2"),
     "log2(FPKM + 1)": (np.log2(FPKM + 1), "log2"),
     "log2(TPM + 0.001)": (np.log2(FPKM + 0.001), "log2"),
