@@ -51,6 +51,7 @@ nav:
       - discovery.md
       - clustering.md
       - classification.md
+      - meta-analysis.md
   - In your own tools:
       - scaling.md
       - embedding.md
@@ -74,6 +75,8 @@ nav:
       - benchmarks/clustering.md
       - benchmarks/clustering_large.md
       - benchmarks/classification.md
+      - benchmarks/meta.md
+      - benchmarks/meta_calibration.md
       - benchmarks/files.md
       - benchmarks/rma.md
       - benchmarks/preparation.md

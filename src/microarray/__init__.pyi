@@ -75,6 +75,7 @@ from .differential.compare import MethodComparison as MethodComparison
 from .differential.findings import Contrasts as Contrasts
 from .differential.gene_tests import GeneTests as GeneTests
 from .differential.limma import Limma as Limma
+from .differential.meta import MetaAnalysis as MetaAnalysis
 from .differential.overabundance import Overabundance as Overabundance
 from .differential.power import Power as Power
 from .differential.sam import Sam as Sam
@@ -82,3 +83,4 @@ from .differential.tnom import Presorted as Presorted
 from .discovery.result import Discovery as Discovery
 from .discovery.subtypes import Subtypes as Subtypes
 from .discovery.subtypes import subtypes as subtypes
+from .report.meta import meta_analysis as meta_analysis

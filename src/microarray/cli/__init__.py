@@ -28,6 +28,7 @@ COMMANDS = {
     "cluster": "Cluster samples and genes, and draw the heat map.",
     "classify": "Test a classifier, and save it as a model.",
     "predict": "Classify new samples with a saved model.",
+    "meta": "Combine one comparison over several studies.",
 }
 _DRAWING_COMMANDS = set(COMMANDS) - {"info", "convert"}
 _OWN_PROCESS = "own process"  # the context's `obj`, where the command is the whole program

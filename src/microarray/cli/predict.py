@@ -44,5 +44,5 @@ def command(
     group = None if group is None else check_group(dataset, group)
     with stage("Predicting"):
         output = predict.run(model, dataset, group, allowed)
-    deliver(output, out, source)
+    deliver(output, out, source.file.name, source.record())
     click.echo(f"The predictions are in {out / 'predictions.tsv'}, and in report.html.")

@@ -16,7 +16,7 @@ from microarray.cli.running import stage
 from microarray.cli.source import Source
 from microarray.core.copies import describe_copies
 from microarray.core.errors import InputError
-from microarray.report.content import Heading, Output, Run
+from microarray.report.content import Heading, Output
 from microarray.report.folder import check_folder, table_files
 from microarray.report.saving import save
 from microarray.report.sections import SECTIONS
@@ -65,7 +65,11 @@ def deliver_section(
         raise InputError(section.answer)
     said = [describe_copies(setting.copies)] if setting.copies else []
     said += [*preparation_notes(setting), *(caution.text for caution in section.cautions)]
-    facts = {"preparation": setting.prepared.steps, "batch": setting.options.batch}
+    facts = {
+        "seed": setting.run["rng"],
+        "preparation": setting.prepared.steps,
+        "batch": setting.options.batch,
+    }
     output = Output(
         _command_name(),
         facts | {"options": choices, **section.summary},
@@ -74,7 +78,7 @@ def deliver_section(
         section.files,
         lines=[*said, *filter(None, [section.answer]), *section.paragraphs],
     )
-    deliver(output, out, source, setting.run)
+    deliver(output, out, source.file.name, source.record())
     click.echo(f"The tables and figures are in {out}.")
 
 
@@ -82,13 +86,12 @@ def _command_name() -> str:
     return str(click.get_current_context().info_name)
 
 
-def deliver(output: Output, out: Path, source: Source, run: Run | None = None) -> None:
+def deliver(output: Output, out: Path, title: str, inputs: dict[str, Any]) -> None:
     """Save `output`, with a record of what it came from, and print its lines."""
-    seed = {} if run is None else {"seed": run["rng"]}
-    output.summary = {**seed, "input": source.record(), **output.summary}
+    output.summary = {"input": inputs, **output.summary}
     if output.page is not None:
-        record = {"invocation": _invocation(), "files": output.summary["input"]["files"]}
-        output.page = replace(output.page, subject=source.file.name, **record)
+        record = {"invocation": _invocation(), "files": inputs["files"]}
+        output.page = replace(output.page, subject=title, **record)
     save(output, out, sys.stderr.isatty())
     for line in output.lines:
         echo(line)

@@ -33,15 +33,20 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _MOST_GROUPS_SHOWN = 8
 
 
-def _file_or_accession(context: click.Context, argument: click.Parameter, path: Path) -> Path:
+def file_or_accession(path: Path) -> Path:
+    """Refuses a FILE that is neither."""
     if name := accession(path):
         return Path(name)
-    click.Path(exists=True).convert(path, argument, context)
+    click.Path(exists=True).convert(path, None, None)
     return path.resolve() if path.is_dir() else path
 
 
 _READING_OPTIONS = [
-    click.argument("file", type=click.Path(path_type=Path), callback=_file_or_accession),
+    click.argument(
+        "file",
+        type=click.Path(path_type=Path),
+        callback=lambda *given: file_or_accession(given[-1]),
+    ),
     click.option("--samples", type=_FILE, help="Sample sheet, CLS or SDRF file with the labels."),
     click.option(
         "--platform",
@@ -223,9 +228,7 @@ class Source:
         if self.merge:
             if self.group is None:
                 raise InputError("--merge needs --group, the column whose labels to merge.")
-            column = dataset.samples[check_group(dataset, self.group)]
-            samples = dataset.samples.assign(**{str(column.name): _merged(column, self.merge)})
-            dataset = replace(dataset, samples=samples)
+            dataset = merged(dataset, check_group(dataset, self.group), self.merge)
         return dataset.take_samples(_picked(dataset, self.where)) if self.where else dataset
 
 
@@ -338,9 +341,13 @@ def _picked(dataset: Dataset, conditions: tuple[str, ...]) -> Bools:
     return keep
 
 
-def _merged(column: pd.Series, merges: tuple[str, ...]) -> pd.Series:
-    merged = column.astype(object).map(str, na_action="ignore")
-    labels = {label.casefold() for label in merged.dropna()}
+def merged(
+    dataset: Dataset, group: str, merges: tuple[str, ...], all_present: bool = True
+) -> Dataset:
+    """`dataset` with the labels of --merge. Of several studies, each may have only some."""
+    column = dataset.samples[group]
+    relabelled = column.astype(object).map(str, na_action="ignore")
+    labels = {label.casefold() for label in relabelled.dropna()}
     done = np.zeros(len(column), dtype=bool)
     for merge in merges:
         new, _, old = (part.strip() for part in merge.partition("="))
@@ -351,11 +358,12 @@ def _merged(column: pd.Series, merges: tuple[str, ...]) -> pd.Series:
             # A label may hold commas itself, so the longest run of parts that is one counts.
             runs = [",".join(parts[:n]).strip() for n in range(len(parts), 0, -1)]
             label = next((run for run in runs if run.casefold() in labels), runs[-1])
-            matches, parts = _matches(column, label), parts[label.count(",") + 1 :]
-            if (matches & done).any():
-                raise InputError(f"--merge names the label {label!r} twice.")
-            merged[matches], done = new, done | matches
-    return merged.infer_objects()
+            parts = parts[label.count(",") + 1 :]
+            if all_present or label.casefold() in labels:
+                if ((matches := _matches(column, label)) & done).any():
+                    raise InputError(f"--merge names the label {label!r} twice.")
+                relabelled[matches], done = new, done | matches
+    return replace(dataset, samples=dataset.samples.assign(**{group: relabelled.infer_objects()}))
 
 
 def _column(dataset: Dataset, name: str) -> pd.Series:

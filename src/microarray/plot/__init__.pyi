@@ -17,6 +17,7 @@ from .genes import gene as gene
 from .genes import gene_grid as gene_grid
 from .genes import gene_heatmap as gene_heatmap
 from .heat_map import heatmap as heatmap
+from .meta import forest as forest
 from .probabilities import class_probabilities as class_probabilities
 from .samples import distributions as distributions
 from .samples import pca as pca

@@ -21,6 +21,10 @@ _REFERENCES = {
     "Chen et al. 2016": "Chen Y, Lun ATL, Smyth GK (2016). From reads to genes to pathways. "
     "F1000Research 5:1438.",
     "Cox 1972": "Cox DR (1972). Regression models and life-tables. J R Stat Soc B 34:187–220.",
+    "DerSimonian and Laird 1986": "DerSimonian R, Laird N (1986). Meta-analysis in clinical "
+    "trials. Control Clin Trials 7:177–188.",
+    "Hedges 1981": "Hedges LV (1981). Distribution theory for Glass's estimator of effect size and "
+    "related estimators. J Educ Stat 6:107–128.",
     "Efron 1977": "Efron B (1977). The efficiency of Cox's likelihood function for censored data. "
     "J Am Stat Assoc 72:557–565.",
     "Eisen et al. 1998": "Eisen MB, Spellman PT, Brown PO, Botstein D (1998). Cluster analysis and "
@@ -75,8 +79,9 @@ def versions() -> dict[str, str]:
     return {name: version(name) for name in _PACKAGES} | {"python": platform.python_version()}
 
 
-def methods_paragraph(sentences: list[str], seed: int) -> str:
-    closing = f"All was done with microarray {version('microarray-core')} and the seed {seed}."
+def methods_paragraph(sentences: list[str], seed: int | None = None) -> str:
+    seeded = "" if seed is None else f" and the seed {seed}"
+    closing = f"All was done with microarray {version('microarray-core')}{seeded}."
     return " ".join(filter(None, [*sentences, closing]))
 
 

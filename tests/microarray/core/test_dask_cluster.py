@@ -6,6 +6,7 @@ import socket
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from pandas.testing import assert_frame_equal
@@ -40,7 +41,12 @@ def tasks_run(client):
     return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
 
+STUDIES = {
+    name: ma.Dataset(pd.DataFrame(part + 8), pd.DataFrame({"class": Y[:12]}), scale="log2")
+    for name, part in {"a": X[:12], "b": X[12:]}.items()
+}
 JOBS = {
+    "meta_analysis": lambda: ma.meta_analysis(STUDIES, "class").table,
     "overabundance": lambda: ma.overabundance(X, Y, rng=0).table,
     "max_t": lambda: ma.max_t(X, Y, permutations=3000, rng=0),
     "sam": lambda: ma.sam(X, Y, rng=0).table,

@@ -1,0 +1,45 @@
+"""Meta-analysis of the four bladder studies: speed beside metafor."""
+
+import subprocess
+import sys
+import tempfile
+
+from harness import PUBLIC_DATA, SPEED_COLUMNS, best_time, print_table, print_title, speed_row
+
+import microarray as ma
+
+FOLDER = PUBLIC_DATA / "data" / "bladder"
+NAMES = "GSE1827", "GSE37317", "GSE89", "PMID17099711.GPL8300"
+FILES = {name: (FOLDER / f"{name}.tsv.gz", FOLDER / f"{name}.samples.tsv") for name in NAMES}
+
+
+def read():
+    return {name: ma.read(values, samples=sheet) for name, (values, sheet) in FILES.items()}
+
+
+def speed(studies):
+    with tempfile.TemporaryDirectory() as out:
+        peer = ["Rscript", PUBLIC_DATA / "peers" / "meta.R", FOLDER, f"{out}/r.tsv"]
+        command = [sys.executable, "-m", "microarray", "meta", "--group", "summarystage"]
+        for values, sheet in FILES.values():
+            command += [values, "--samples", sheet]
+        r, ours = (
+            best_time(lambda words=words: subprocess.run(words, check=True, capture_output=True), 1)
+            for words in (peer, [*command, "--out", f"{out}/results"])
+        )
+    times = {
+        "`ma.meta_analysis`": best_time(lambda: ma.meta_analysis(studies, "summarystage").table),
+        "With reading": best_time(lambda: ma.meta_analysis(read(), "summarystage").table),
+        "`microarray meta`, with its page": ours,
+    }
+    return [speed_row(job, time, "A loop over metafor's `rma`", r) for job, time in times.items()]
+
+
+if __name__ == "__main__":
+    print_title("Meta-analysis")
+    note = (
+        "The four bladder studies. The peer's time is that of the whole script, which reads the "
+        "files and combines the 3,316 genes that all four have. We also prepare each study, and "
+        "test every gene that two have."
+    )
+    print_table("Speed", SPEED_COLUMNS, speed(read()), note)
