@@ -38,8 +38,9 @@ from .differential.tnom import tnom as tnom
 from .discovery.discover import discover as discover
 from .enrichment.gene_set_test import GeneSetTest as GeneSetTest
 from .enrichment.gene_set_test import gene_set_test as gene_set_test
+from .enrichment.gene_sets import read_gene_sets as read_gene_sets
 from .enrichment.over_representation import over_representation as over_representation
-from .io.gmt import read_gene_sets as read_gene_sets
+from .enrichment.set_scores import score_sets as score_sets
 from .io.read import read as read
 from .io.read import rma as rma
 from .io.write import write as write

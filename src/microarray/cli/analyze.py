@@ -122,7 +122,7 @@ def _ends_contrast(word: str, flags: set[str]) -> bool:
     "--gene-sets",
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="NAME|FILE",
-    help="The pathways to test: reactome, wikipathways, or a GMT or GMX file.  [default: reactome]",
+    help="The pathways to test: go, reactome, wikipathways, or a GMT or GMX file.  [default: go]",
 )
 @click.option(
     "--set-sizes",
@@ -132,7 +132,9 @@ def _ends_contrast(word: str, flags: set[str]) -> bool:
     help="Test the sets with so many measured genes.  [default: 10 500]",
 )
 @click.option(
-    "--ignore-case", is_flag=True, help="Let mouse or rat symbols (Cd19) meet human sets (CD19)."
+    "--ignore-case",
+    is_flag=True,
+    help="Match symbols to the sets in any letter case, for any species.",
 )
 @show_option
 @section_options
@@ -152,12 +154,15 @@ def command(
     Is there any signal? Which genes differ? Are there other classes? Can a new sample be
     classified? Without --group, only what needs no labels is done.
     """
+    from microarray.enrichment.gene_sets import as_collection
     from microarray.report.study import analyze, check_out
 
     if options["fdr"] is not None and options["fwer"] is not None:
         raise InputError("A list holds one error rate: give --fdr or --fwer, not both.")
     check_out(out, options["only"], options["skip"])
     dataset = source.read()
+    if source.refresh and options["gene_sets"]:
+        as_collection(options["gene_sets"], dataset, refresh=True)
     for name in "pair", "subject", "batch":
         options[name] = options[name] and check_group(dataset, options[name], f"--{name}")
     for name, flag in ("survival", "--survival"), ("covariates", "--covariate"), ("show", "--show"):

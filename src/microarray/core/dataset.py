@@ -10,7 +10,8 @@ import pandas as pd
 
 from microarray.core.arrays import ArrayLike, Ints
 from microarray.core.errors import InputError, counted, listed
-from microarray.core.names import as_text, by_name
+from microarray.core.gene_names import find_genes, symbols_of
+from microarray.core.names import as_list, as_text, by_name
 from microarray.core.options import check_choice
 from microarray.core.origin import Origin
 from microarray.core.results import as_html
@@ -149,7 +150,16 @@ class Dataset:
         return self.with_values(X, samples=self.samples.iloc[positions])
 
     def take_genes(self, columns: ArrayLike) -> "Dataset":
-        """Some of the genes, by position, name or mask. A Series mask is matched by name."""
+        """Some of the genes, by position, name, symbol or mask. A symbol takes all its probes.
+
+        A Series mask is matched by name.
+        """
+        if np.ndim(columns) == 1 and pd.api.types.infer_dtype(pd.Series(columns)) == "string":
+            wanted = as_list(columns)
+            found = find_genes(wanted, self.X.columns, symbols_of(self.genes))
+            if unknown := [name for name, own in zip(wanted, found, strict=True) if not len(own)]:
+                raise InputError(f"No gene is called {listed(unknown)}.")
+            columns = np.concatenate([np.empty(0, np.intp), *found])
         positions = _positions(columns, self.X.columns, "gene")
         return self.with_values(self.X.iloc[:, positions], genes=self.genes.iloc[positions])
 

@@ -1,5 +1,6 @@
 """Hand back the kind of thing that was given."""
 
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -7,6 +8,7 @@ import pandas as pd
 from microarray.core.arrays import Floats, Ints
 from microarray.core.dataset import Dataset, Stamp, is_anndata, known_scale
 from microarray.core.errors import InputError
+from microarray.core.gene_names import symbols_of
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.scale import Scale
 
@@ -45,13 +47,15 @@ def like(
 
 
 def as_dataset(X: Expression) -> Dataset:
-    """`X` with whatever names and annotations it has."""
-    if isinstance(X, Dataset):
-        return X
+    """`X` with whatever names and annotations it has, and the symbols that its ids mean."""
     if is_anndata(X):
-        return Dataset.from_anndata(X)
-    matrix = as_matrix(X)
-    return Dataset(pd.DataFrame(matrix.values, matrix.samples, matrix.genes), matrix.sheet)
+        X = Dataset.from_anndata(X)
+    elif not isinstance(X, Dataset):
+        matrix = as_matrix(X)
+        table = pd.DataFrame(matrix.values, matrix.samples, matrix.genes)
+        X = Dataset(table, matrix.sheet, matrix.gene_columns)
+    symbols = None if "symbol" in X.genes else symbols_of(X.genes)
+    return X if symbols is None else replace(X, genes=X.genes.assign(symbol=symbols))
 
 
 def with_scale(dataset: Dataset) -> Dataset:

@@ -1,6 +1,7 @@
 """The one place that checks an expression matrix."""
 
 import warnings
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
@@ -20,7 +21,8 @@ from microarray.core.dataset import (
     is_anndata,
     known_scale,
 )
-from microarray.core.errors import InputError
+from microarray.core.errors import InputError, listed
+from microarray.core.gene_names import find_genes, symbols_of
 from microarray.core.scale import Scale, judge_scale
 from microcore.moments import extremes
 
@@ -44,9 +46,28 @@ class Matrix:
     has_missing: bool
     magnitude: float  # the largest absolute value; 0 if all are missing
     named: bool  # False for a bare array, whose samples and genes are merely numbered
-    symbols: Any  # the genes' symbols as an array, or None
+    gene_columns: pd.DataFrame | None  # those of a Dataset or an AnnData
     processing: str  # what a Dataset's source says of the values
     known: Scale | None  # the scale that came with the values
+
+    @property
+    def annotation(self) -> pd.DataFrame:
+        """A row for each gene, with any columns that came with the values."""
+        return pd.DataFrame(index=self.genes) if self.gene_columns is None else self.gene_columns
+
+    @cached_property
+    def symbols(self) -> Any:
+        """The genes' symbols as an array, or None."""
+        return symbols_of(self.annotation) if self.named else None
+
+    def places_of(self, genes: list[Hashable]) -> Ints:
+        """Each probe's position or, for a symbol, that of its probe with the highest mean."""
+        found = find_genes(genes, self.genes, self.symbols)
+        for name, places in zip(genes, found, strict=True):
+            if not len(places):
+                raise InputError(f"X has no gene called {name!r}, among {listed(self.genes, 3)}.")
+        means = (pd.DataFrame(self.values[:, places]).mean().fillna(-np.inf) for places in found)
+        return np.array([own[mean.argmax()] for own, mean in zip(found, means, strict=True)])
 
     @cached_property
     def scale(self) -> Scale:
@@ -91,12 +112,12 @@ def as_matrix(X: Expression) -> Matrix:
     if isinstance(X, Matrix):
         return X
     table: Any = X
-    sheet, symbols, processing = None, None, ""
+    sheet, gene_columns, processing = None, None, ""
     if isinstance(X, Dataset):
-        table, sheet, symbols = X.X, X.samples, X.genes.get("symbol")
+        table, sheet, gene_columns = X.X, X.samples, X.genes
         processing = X.processing
     elif is_anndata(X):
-        table, sheet, symbols = anndata_table(X), table.obs, table.var.get("symbol")
+        table, sheet, gene_columns = anndata_table(X), table.obs, table.var
         processing = anndata_record(X)
     elif hasattr(type(X), "toarray"):
         table = table.toarray()
@@ -128,7 +149,6 @@ def as_matrix(X: Expression) -> Matrix:
         raise refuse(
             np.isinf(values), "if it is the logarithm of 0, set a floor before taking logs."
         )
-    symbols = None if symbols is None else symbols.array
     return Matrix(
         _read_only(values),
         samples,
@@ -137,7 +157,7 @@ def as_matrix(X: Expression) -> Matrix:
         n_missing > 0,
         magnitude,
         named,
-        symbols,
+        gene_columns,
         processing,
         known_scale(X, table),
     )

@@ -15,7 +15,7 @@ CHIARETTI_FOLDER = Path(__file__).parent / "chiaretti_data"
 
 
 def chiaretti() -> Dataset:
-    """A part of the leukemia study of Chiaretti et al. (2004): 50 samples × 8582 genes, in log2.
+    """A part of the leukemia study of Chiaretti et al. (2004): 50 samples × 8466 genes, in log2.
 
     ``samples["class"]`` is the lineage, B (30) or T (20), and ``samples["subtype"]`` adds the known
     fusions; there are also ``sex`` and ``age``. ``genes["symbol"]`` names each probe. The
@@ -24,7 +24,7 @@ def chiaretti() -> Dataset:
     Examples
     --------
     >>> chiaretti().X.shape
-    (50, 8582)
+    (50, 8466)
     """
     table = pd.read_csv(CHIARETTI_FOLDER / "expression.tsv.gz", sep="\t", index_col=0)
     samples = pd.read_csv(CHIARETTI_FOLDER / "samples.tsv", sep="\t", dtype={"sample": str})

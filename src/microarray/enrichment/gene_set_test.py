@@ -26,12 +26,15 @@ from microarray.enrichment.gene_sets import (
     names_in_sets,
 )
 from microarray.enrichment.redundant_sets import leaders
-from microarray.enrichment.rotation import gene_vectors, mean_correlation, rotation_test
+from microarray.enrichment.rotation import gene_vectors, rotation_test
+from microarray.stats.distributions import t_two_sided
 from microarray.stats.multiple_testing import benjamini_hochberg
 
 # Wu et al. (2010) call a gene active past this z, where Akaike's criterion would keep its effect.
 _DRIVING_Z = np.sqrt(2)
-_LEAST_CORRELATION = 0.01
+_CORRELATION = 0.01  # between a set's genes, as limma's camera assumes
+COMPETITIVE_LEVEL = 0.01
+_LEAST_P = 1e-300
 _FDR = 0.05
 
 
@@ -43,9 +46,10 @@ class GeneSetTest(Result):
     ----------
     table : DataFrame
         A row for each tested set: ``n_genes``, ``direction`` ("up", "down", or "differs" in an F
-        test), the genes' mean ``log2_fold_change``, ``statistic``, ``p_value``, ``q_value``, and
-        ``standout``, which says how far the set's genes lie from the others. Sets with q ≤ 0.05
-        come first, by their standout; the rest follow by p-value.
+        test), the genes' mean ``log2_fold_change``, the rotation test's ``statistic``,
+        ``p_value`` and ``q_value``, and the competitive test's t, ``standout``, with its
+        ``competitive_p_value``. GO's terms have their ``id``. The findings come first, by their
+        standout; the rest follow by p-value.
     direction : str
         What "up" is, such as "T minus B".
     scores : DataFrame
@@ -69,12 +73,13 @@ class GeneSetTest(Result):
         return self.membership.left_out
 
     def sets(self, fdr: float = _FDR, *, top: int | None = None) -> pd.DataFrame:
-        """The sets with a q-value of at most `fdr`, best first.
+        """The sets that change, and by more than other genes do, best first.
 
+        They have a q-value of at most `fdr`, and a competitive p-value of at most 0.01.
         ``similar_to`` names the better set that makes one redundant; it is missing in the rest.
         With `top`, only so many of those others are given.
         """
-        found = _ranked(self.table, check_fraction(fdr, "fdr")).query("q_value <= @fdr")
+        found = _ranked(self.table[_is_finding(self.table, check_fraction(fdr, "fdr"))], fdr)
         found = found.assign(similar_to=leaders(self.membership, found["direction"], top))
         return found if top is None else found[found["similar_to"].isna()].head(top)
 
@@ -97,45 +102,47 @@ class GeneSetTest(Result):
         return pd.Series(texts, self.membership.sets).loc[self.table.index]
 
     def _headline(self) -> str:
-        n_found = np.count_nonzero(self.table["q_value"] <= _FDR)
+        n_found = np.count_nonzero(_is_finding(self.table, _FDR))
         return (
-            f"Rotation test: {n_found:,} of {counted(len(self.table), 'gene set')} at FDR {_FDR}.\n"
+            f"{n_found:,} of {counted(len(self.table), 'gene set')} change at FDR {_FDR}, and by "
+            "more than other genes do.\n"
             f"Effects are {self.direction}.\n{self.membership.describe()}"
         )
 
     def _preview(self) -> pd.DataFrame:
-        found = self.table[self.table["q_value"] <= _FDR]
-        return found.head(5).filter(regex="^(n_genes|direction|log2_(fold_change|range)|q_value)$")
+        return self.sets(top=5).filter(regex="^(n_genes|direction|log2_.*|q_value|competitive.*)$")
 
 
 def gene_set_test(
     X: Expression,
     y: Labels | None = None,
-    sets: GeneSets = "reactome",
+    sets: GeneSets = "go",
     *,
     min_size: int = MIN_SIZE,
     max_size: int = MAX_SIZE,
     ignore_case: bool = False,
     **design: Any,
 ) -> Any:
-    """Test whether each set's genes go up or down together.
+    """Test whether each set's genes go up or down together, and by more than other genes do.
 
-    The null rotates the samples, so it keeps the correlation between genes. It is worked out
-    over all rotations, and nothing is random.
+    The first is a rotation test, which keeps the correlation between genes. It is worked out over
+    all rotations, so nothing is random. The second is camera's competitive test.
 
     Parameters
     ----------
     X : array_like of shape (n_samples, n_genes)
-        As in `limma`. Genes are known by the gene column ``symbol`` or by their own names. Of a
-        gene's probes, the one with the highest mean stands for it.
+        As in `limma`. Genes are known by the gene column ``symbol``, or by their own names or
+        ids. Of a gene's probes, the one with the highest mean stands for it.
     y : array_like of shape (n_samples,), or a column's name, optional
         As in `limma`. Only log ratios can be tested without it.
-    sets : {"reactome", "wikipathways"}, path, or mapping of names to genes
-        A bundled human collection, a GMT or GMX file, or sets of your own.
+    sets : {"go", "reactome", "wikipathways"}, path, or mapping of names to genes
+        GO's biological processes, which are bundled; a collection that is downloaded at first
+        use; a GMT or GMX file; or sets of your own.
     min_size, max_size : int
         Only sets with so many measured genes are tested.
     ignore_case : bool
-        Take symbols that differ in letter case for one gene, as mouse Cd19 and human CD19.
+        Take symbols that differ in letter case for one gene, whatever the species. Mouse and rat
+        symbols (Cd19) meet human ones (CD19) without it.
     **design
         The options of `limma`: ``formula``, ``contrast``, ``reference``, ``covariates``,
         ``pair``, ``subject``, ``batch``, ``design``, ``weights``, ``scale`` and so on.
@@ -148,10 +155,11 @@ def gene_set_test(
     Examples
     --------
     >>> import microarray as ma
-    >>> result = gene_set_test(ma.datasets.chiaretti(), "class", "reactome")
-    >>> name = result.table.index[0]
-    >>> name, result.genes(name)["symbol"].head(2).tolist()
-    ('CD22 mediated BCR regulation', ['IGHM', 'CD79A'])
+    >>> result = gene_set_test(ma.datasets.chiaretti(), "class")
+    >>> result.sets().loc["thymic T cell selection", "direction"]
+    'up'
+    >>> result.genes("thymic T cell selection")["symbol"].iloc[0]
+    'CD3D'
     """
     if refused := [name for name in design if "fold_change" in name]:
         raise InputError(f"A gene set is tested against no change, so it takes no {refused[0]}.")
@@ -161,7 +169,7 @@ def gene_set_test(
             "Without groups, each gene's mean is tested against 0, which needs log ratios. These "
             "values are none, so give y or a formula to say what is compared."
         )
-    collection = as_collection(sets)
+    collection = as_collection(sets, X)
     design["permutations"] = 0
     fitted = limma(X, y, **design)
     options = collection, min_size, max_size, ignore_case
@@ -178,14 +186,19 @@ def sets_in_fit(
     ignore_case: bool,
 ) -> GeneSetTest:
     """Test the sets in the model that limma has fitted."""
-    names = names_in_sets(fitted.table.index, fitted.table.get("symbol"), sets, ignore_case)
-    scores = _gene_scores(fitted, names)
-    members = membership(sets, pd.Index(scores["symbol"]), min_size, max_size)
+    scores = _gene_scores(fitted, names_in_sets(fitted.model.study.whole.annotation, sets))
+    members = membership(sets, scores["symbol"], min_size, max_size, ignore_case)
+    if "symbol" in fitted.table:  # also where the sets were matched by ids
+        symbols = fitted.table["symbol"].to_numpy(object)[scores["position"]]
+        scores["symbol"] = np.where(pd.isna(symbols), scores["symbol"], symbols)
     vectors = gene_vectors(fitted.model, scores["position"].to_numpy(), members.matrix)
     statistic, p = rotation_test(vectors, members.matrix)
     effects = scores.filter(regex="^log2_")
     means = members.matrix @ effects.fillna(0).to_numpy() / members.sizes[:, None]
-    correlation = np.maximum(mean_correlation(vectors, members.matrix), _LEAST_CORRELATION)
+    standout = _standout(scores["z"].to_numpy(), members)
+    competitive_p = t_two_sided(standout, np.full(len(p), len(scores) - 2.0))
+    if fitted.test != "t":  # only differing more than other genes counts
+        competitive_p = np.where(standout > 0, competitive_p / 2, 1 - competitive_p / 2)
     columns = {
         "n_genes": members.sizes,
         "direction": np.where(statistic < 0, "down", "up") if fitted.test == "t" else "differs",
@@ -193,7 +206,9 @@ def sets_in_fit(
         "statistic": statistic,
         "p_value": p,
         "q_value": benjamini_hochberg(p),
-        "standout": _standout(scores["z"].to_numpy(), members, correlation),
+        "standout": standout,
+        "competitive_p_value": competitive_p,
+        **({} if sets.ids is None else {"id": sets.ids[members.sets]}),
     }
     table = _ranked(pd.DataFrame(columns, members.sets), _FDR)
     return GeneSetTest(table, fitted.direction, scores, members)
@@ -209,20 +224,31 @@ def _gene_scores(fitted: Limma, names: pd.Series) -> pd.DataFrame:
     probes = names.iloc[np.argsort(-level, kind="stable")]
     probes = probes[~np.isnan(p[probes.index])].dropna().drop_duplicates().sort_index()
     scores = table.iloc[probes.index].filter(regex="^(log2_.*|statistic|[pq]_value)$")
+    p = np.maximum(p[probes.index], _LEAST_P)
     if fitted.test == "t":
-        z = -special.ndtri(scores["p_value"] / 2) * np.sign(scores["statistic"])
+        z = -special.ndtri(p / 2) * np.sign(scores["statistic"])
     else:
-        z = -special.ndtri(np.minimum(scores["p_value"], 1 - 1e-9))
+        z = -special.ndtri(np.minimum(p, 1 - 1e-9))
     scores.insert(0, "symbol", probes.to_numpy())
     return scores.assign(z=z, position=probes.index.to_numpy())
 
 
-def _standout(z: Floats, members: Membership, correlation: Floats) -> Floats:
-    """A set's mean z against the other genes', in standard errors that allow for correlation."""
-    inside, sums = members.sizes, members.matrix @ z
-    outside = np.maximum(len(z) - inside, 1)
-    variance = (z.var() or 1) * ((1 + (inside - 1) * correlation) / inside + 1 / outside)
-    return (sums / inside - (z.sum() - sums) / outside) / np.sqrt(variance)
+def _standout(z: Floats, members: Membership) -> Floats:
+    """The t of a set's z-scores against the other genes', allowing for their correlation."""
+    inside, outside = members.sizes, len(z) - members.sizes
+    with np.errstate(divide="ignore", invalid="ignore"):
+        difference = (members.matrix @ z - inside * z.mean()) * len(z) / (inside * outside)
+        squares = len(z) * z.var() - difference**2 * inside * outside / len(z)
+        inflation = 1 + (inside - 1) * _CORRELATION
+        t = difference / np.sqrt(squares / (len(z) - 2) * (inflation / inside + 1 / outside))
+    return np.where(outside > 0, t, np.nan)
+
+
+def _is_finding(table: pd.DataFrame, fdr: float) -> pd.Series:
+    is_beyond = _sign(table) * table["standout"] > 0
+    return (
+        is_beyond & (table["competitive_p_value"] <= COMPETITIVE_LEVEL) & (table["q_value"] <= fdr)
+    )
 
 
 def _sign(table: pd.DataFrame) -> Floats:
@@ -230,6 +256,6 @@ def _sign(table: pd.DataFrame) -> Floats:
 
 
 def _ranked(table: pd.DataFrame, fdr: float) -> pd.DataFrame:
-    is_found = table["q_value"] <= fdr
+    is_found = _is_finding(table, fdr)
     rank = np.where(is_found, -_sign(table) * table["standout"], table["p_value"])
     return table.iloc[np.lexsort((rank, ~is_found))]

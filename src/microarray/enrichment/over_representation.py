@@ -1,17 +1,16 @@
 """Which gene sets a list of genes falls into."""
 
-import warnings
 from collections.abc import Iterable
-from itertools import compress, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from microarray.core.dataset import Dataset, is_anndata
-from microarray.core.errors import InputError, counted, listed
+from microarray.core.errors import InputError, counted, listed, note
+from microarray.core.gene_names import find_genes, symbols_of
 from microarray.core.matrix import as_matrix
-from microarray.core.names import as_list
 from microarray.enrichment.gene_sets import (
     MAX_SIZE,
     MIN_SIZE,
@@ -27,7 +26,7 @@ from microarray.stats.multiple_testing import benjamini_hochberg
 
 def over_representation(
     genes: Iterable[str] | pd.DataFrame,
-    sets: GeneSets = "reactome",
+    sets: GeneSets = "go",
     *,
     universe: Any,
     min_size: int = MIN_SIZE,
@@ -44,7 +43,7 @@ def over_representation(
     ----------
     genes : list of str, or a table of genes such as ``result.genes()``
         Probes or symbols of the universe. Each gene counts once.
-    sets : {"reactome", "wikipathways"}, path, or mapping of names to genes
+    sets : {"go", "reactome", "wikipathways"}, path, or mapping of names to genes
         As in `gene_set_test`.
     universe : list of str, Dataset, AnnData or DataFrame of shape (n_samples, n_genes)
         The genes that could have been on the list: those measured, not the genome.
@@ -66,30 +65,22 @@ def over_representation(
     >>> table["overlap"].to_dict(), round(float(table["p_value"].iloc[0]), 4)
     ({'vowels': 3, 'last': 1}, 0.0144)
     """
-    collection = as_collection(sets)
+    collection = as_collection(sets, universe)
     if isinstance(universe, Dataset | pd.DataFrame) or is_anndata(universe):
-        matrix = as_matrix(universe)
-        probes = list(map(str, as_list(matrix.genes)))
-        symbols = None if matrix.symbols is None else as_list(matrix.symbols)
+        annotation = as_matrix(universe).annotation
     else:
-        probes, symbols = _names(universe, "universe"), None
-    in_sets = names_in_sets(probes, symbols, collection, ignore_case)
-    measured, names = pd.Index(in_sets, dtype=object).dropna().unique(), in_sets.tolist()
-    members = membership(collection, measured, min_size, max_size)
+        annotation = pd.DataFrame(index=_names(universe, "universe"))
+    names = names_in_sets(annotation, collection)
+    members = membership(collection, names, min_size, max_size, ignore_case)
 
-    wanted = set(_names(genes.index if isinstance(genes, pd.DataFrame) else genes, "genes"))
-    chosen = {gene for gene in wanted if gene in measured}
-    lacking = wanted - chosen
-    for aliases in probes, [*map(str, symbols or ())]:
-        if aliases != names:
-            chosen.update(compress(names, map(wanted.__contains__, aliases)))
-            lacking.difference_update(aliases)
-    if absent := sorted(lacking):
+    wanted = sorted({*_names(genes.index if isinstance(genes, pd.DataFrame) else genes, "genes")})
+    found = find_genes(wanted, annotation.index, symbols_of(annotation))
+    if absent := [gene for gene, rows in zip(wanted, found, strict=True) if not len(rows)]:
         message = f"{counted(len(absent), 'gene')} of the list ({listed(absent, 3)})"
-        if not chosen:
+        if absent == wanted:
             raise InputError(f"The universe has none of the {message}.")
-        warnings.warn(f"Left out {message}, which the universe lacks.", stacklevel=2)
-    return overlaps(members, chosen)
+        note(f"Left out {message}, which the universe lacks.")
+    return overlaps(members, names.iloc[[row for rows in found for row in rows]])
 
 
 def overlaps(members: Membership, genes: Iterable[str]) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Folding sets that hold much the same genes under the best of them."""
+"""Folding redundant sets, which hold much the same genes, under the best of them."""
 
 import numpy as np
 import pandas as pd

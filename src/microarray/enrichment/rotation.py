@@ -72,14 +72,6 @@ def rotation_test(vectors: Vectors, members: sparse.csr_array) -> tuple[Floats, 
     return statistic, np.minimum(2 * np.minimum(*p_values), np.maximum(*p_values))
 
 
-def mean_correlation(vectors: Vectors, members: sparse.csr_array) -> Floats:
-    """The mean correlation between the residuals of each set's genes (Wu and Smyth 2012)."""
-    sizes = np.diff(members.indptr)
-    lengths = np.sqrt(_squares(vectors.residuals))
-    inflation = _squares((members * (1 / np.where(lengths > 0, lengths, 1))) @ vectors.residuals)
-    return (inflation / sizes - 1) / np.maximum(sizes - 1, 1)
-
-
 def _correlation_of_sets(model: LinearModel, genes: Ints, members: sparse.csr_array) -> float:
     """Between a subject's samples. A sum sheds its genes' own noise, so it has more than they."""
     assert model.subjects is not None

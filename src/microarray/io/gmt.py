@@ -2,35 +2,23 @@
 
 import re
 from collections import defaultdict
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from microarray.core.errors import InputError
-from microarray.io import excel, limits
+from microarray.io import archives, excel, limits
 from microarray.io.table import titles
 from microarray.io.table.rows import Rows
-from microarray.io.text import PathLike, opened
+from microarray.io.text import Content, PathLike, opened
 
 _WEIGHTED = re.compile(r".+, ?-?\d[\d.eE+-]*")  # as Enrichr writes TP53,1.0
+_WIKIPATHWAYS = re.compile(r"(.+)%WikiPathways_\d+%(WP\d+)%.*")
+_GMT = archives.Kind("gmt", lambda start: start.partition(b"\n")[0].count(b"\t") > 1)
 
 
-def read_gene_sets(path: PathLike) -> dict[str, list[str]]:
-    """Read a GMT or GMX file, or a list of genes.
-
-    Parameters
-    ----------
-    path : str or Path
-        GMT has a set on each line: its name, a description and its genes, between tabs. GMX
-        has the same in columns. A list has a gene on each line, or all on one. Of a table with a
-        header, such as ``genes.tsv``, the first column is taken. Lines that start with ``#`` are
-        comments.
-
-    Returns
-    -------
-    dict
-        Each set's genes, in order and each once. A list is one set, named after the file. Sets
-        that share a name get their descriptions added, in brackets.
-    """
-    with opened(path) as content:
+def read_sets_file(path: PathLike) -> dict[str, list[str]]:
+    """Each set's genes, in order and each once. A list is one set, named after the file."""
+    with _opened(Path(path)) as content:
         text = excel.text_of(content)
         limits.check_limit(text.size, 10 * limits.MOST_SHEET_CELLS, "bytes")
         endings = [ending.lower() for ending in Path(path).suffixes]
@@ -57,6 +45,14 @@ def read_gene_sets(path: PathLike) -> dict[str, list[str]]:
         return {Path(path).name.partition(".")[0] or "genes": _each_once(genes)}
 
 
+def _opened(path: Path) -> AbstractContextManager[Content]:
+    if path.suffix.lower() != ".zip":  # as Reactome's is
+        return opened(path)
+    if len(files := list(archives.members([path], _GMT))) != 1:
+        raise InputError(f"{path.name} holds {len(files)} GMT files. Give one, unpacked.")
+    return files[0].opened()
+
+
 def _columns(rows: list[list[str]]) -> list[tuple[str, list[str]]]:
     width = max(map(len, rows), default=0)
     limits.check_limit(width * len(rows), 10 * limits.MOST_SHEET_CELLS, "cells")
@@ -73,6 +69,8 @@ def _sets(table: list[tuple[str, list[str]]]) -> dict[str, list[str]]:
     for place, (name, *rest) in table:
         if not name:
             raise InputError(f"{place} has genes but no name for their set.")
+        if coded := _WIKIPATHWAYS.fullmatch(name):
+            name, rest = coded[1].strip(), [coded[2], *rest[1:]]
         genes = _each_once(rest[1:])
         if all(map(_WEIGHTED.fullmatch, genes)):
             genes = _each_once([gene.rpartition(",")[0] for gene in genes])

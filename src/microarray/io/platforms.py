@@ -9,6 +9,7 @@ import numpy as np
 
 from microarray.core.arrays import Ints
 from microarray.core.errors import InputError, listed, note
+from microarray.core.gene_names import ENTREZ_TITLE
 from microarray.io import limits
 from microarray.io.annotations import NO_ANNOTATION
 from microarray.io.options import Columns, Found
@@ -29,16 +30,16 @@ _ANY_SYMBOL = (
 
 @dataclass(frozen=True)
 class Platform:
-    """Each probe's symbol and description."""
+    """Each probe's symbol, description and Entrez id."""
 
     accession: str | None
-    probes: dict[str, tuple[str, str]]
+    probes: dict[str, tuple[str, str, str]]
 
     def columns_for(self, genes: list[str]) -> Columns:
-        entries = [*self.probes.values(), ("", "")]
+        entries = [*self.probes.values(), ("", "", "")]
         known = [entries[place] for place in positions(genes, list(self.probes))]
-        columns = ("symbol", [s for s, _ in known]), ("description", [d for _, d in known])
-        return [(title, cells) for title, cells in columns if any(cells)]
+        columns = zip(("symbol", "description", "entrez"), zip(*known, strict=True), strict=False)
+        return [(title, list(cells)) for title, cells in columns if any(cells)]
 
     def checked_columns(self, found: Found) -> Columns:
         matched = np.count_nonzero(positions(found.genes, list(self.probes)) >= 0)
@@ -57,7 +58,7 @@ class Platform:
             note(clash)
         if matched < 0.9 * len(found.genes):
             note(f"The annotation has only {matched:,} of the {len(found.genes):,} probes.")
-        if "symbol" not in dict(columns := self.columns_for(found.genes)):
+        if not {"symbol", "entrez"} & dict(columns := self.columns_for(found.genes)).keys():
             note(f"0 of {len(found.genes):,} probes got a gene symbol: the annotation has none.")
         return columns
 
@@ -87,23 +88,44 @@ def read_table(text: Text) -> Platform:
 
 def read_probes(header: list[str], rows: Iterable[Row], accession: str | None) -> Platform:
     symbol, description = _symbol_column(header), titles.description_column(header)
-    name = _probe_column(header)
-    probes: dict[str, tuple[str, str]] = {}
+    name, entrez = _probe_column(header), _entrez_column(header)
+    probes: dict[str, tuple[str, str, str]] = {}
     for row in rows:
         cells = padded(row.text.split(row.separator, len(header)), len(header))
         gene, about = ("" if i is None else clean(cells[i]) for i in (symbol, description))
         if symbol is not None and header[symbol].casefold() == "gene_assignment":
             gene, about = _assignment(gene, 1), _assignment(gene, 2)
         gene, about = ("" if text in NO_ANNOTATION else text for text in (gene, about))
-        earlier = probes.setdefault(probe := clean(cells[name]), (gene, about))
-        if gene and f"///{gene}///" not in f"///{earlier[0]}///":
-            probes[probe] = f"{earlier[0]}///{gene}".removeprefix("///"), earlier[1] or about
+        number = "" if entrez is None else clean(cells[entrez])
+        if not number.partition("///")[0].strip().isdigit():
+            number = ""
+        elif entrez == symbol:  # as under the title GENE
+            gene = ""
+        earlier = probes.setdefault(probe := clean(cells[name]), (gene, about, number))
+        if (gene, number) != earlier[::2]:
+            probes[probe] = (
+                _joined(earlier[0], gene),
+                earlier[1] or about,
+                _joined(earlier[2], number),
+            )
         limits.check_limit(len(probes), limits.MOST_GENES, "probes")
     return Platform(accession, probes)
 
 
+def _joined(earlier: str, name: str) -> str:
+    is_new = name and f"///{name}///" not in f"///{earlier}///"
+    return f"{earlier}///{name}".removeprefix("///") if is_new else earlier
+
+
 def has_symbols(header: list[str]) -> bool:
-    return len(header) > 1 and _symbol_column(header) is not None
+    return len(header) > 1 and (_symbol_column(header), _entrez_column(header)) != (None, None)
+
+
+def _entrez_column(header: list[str]) -> int | None:
+    """Of several, such as ENTREZ_GENE_ID and GENE, that with the plainest title."""
+    probe = _probe_column(header)
+    found = [i for i, title in enumerate(header) if i != probe and ENTREZ_TITLE.fullmatch(title)]
+    return max(found, key=lambda i: len(header[i]), default=None)
 
 
 def _probe_column(header: list[str]) -> int:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, listed, note
-from microarray.core.kinds import with_scale
+from microarray.core.kinds import as_dataset, with_scale
 from microarray.core.matrix import as_matrix
 from microarray.core.options import check_choice
 from microarray.core.parallel import Progress, waiting
@@ -325,10 +325,10 @@ def _as_dataset(found: Found, stored: Dataset | None) -> Dataset:
     tables = [sample_table(found.sample_columns, samples), gene_table(found.gene_columns, genes)]
     if stored is None:
         X = pd.DataFrame(found.values.T, samples, genes, copy=False)
-        return with_scale(Dataset(X, tables[0], tables[1], found.processing))
+        return with_scale(as_dataset(Dataset(X, tables[0], tables[1], found.processing)))
     renamed = stored.with_values(
         stored.X.set_axis(samples).set_axis(genes, axis=1),
         samples=stored.samples.set_axis(samples).assign(**tables[0]),
         genes=stored.genes.set_axis(genes).assign(**tables[1]),
     )
-    return with_scale(renamed)
+    return with_scale(as_dataset(renamed))

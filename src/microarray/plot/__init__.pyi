@@ -13,6 +13,7 @@ from .discovery import partition as partition
 from .discovery import search as search
 from .enrichment import barcode as barcode
 from .enrichment import gene_sets as gene_sets
+from .enrichment import set_scores as set_scores
 from .genes import gene as gene
 from .genes import gene_grid as gene_grid
 from .genes import gene_heatmap as gene_heatmap

@@ -1,6 +1,6 @@
 """Figures of differential expression."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from microarray.core.arrays import Bools, Floats
+from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError, listed
+from microarray.core.gene_names import find_genes
 from microarray.core.options import check_count
 from microarray.differential.compare import MethodComparison
 from microarray.differential.findings import Contrasts, Criterion, GeneResult
@@ -42,7 +43,7 @@ def volcano(
     fdr: float | None = None,
     fwer: float | None = None,
     fold_change: float | None = None,
-    label: int = 12,
+    label: int | str | Sequence[Hashable] = 12,
     names: pd.Series | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -56,8 +57,9 @@ def volcano(
         A table needs ``log2_fold_change``, ``p_value`` and ``q_value``.
     fdr, fwer, fold_change : float, optional
         The findings are those of ``result.genes`` with these.
-    label : int
-        How many of the best findings to name, as far as there is room.
+    label : int, or list of probes or symbols
+        How many of the best findings to name, as far as there is room, or which genes. A symbol
+        names its most significant probe.
     names : Series, optional
         What to call each gene; by default, the result's symbols.
     ax : Axes, optional
@@ -86,11 +88,21 @@ def volcano(
     # Where p-values underflow, the statistic or else the fold change tells the best apart.
     size = np.abs(table.filter(["statistic", "limma_t", "limma_f", _effect(result)]).iloc[:, 0])
     best = np.flatnonzero(found)[np.lexsort((-size.to_numpy(float)[found], -y[found]))]
-    best = best[: check_count(label, "label", least=0)]
     names = symbols_of(table) if names is None else names
+    if is_chosen := np.iterable(label):
+        best = _chosen([label] if isinstance(label, str) else list(label), table.index, names, y)
+    else:
+        best = best[: check_count(label, "label", least=0)]
     points = np.column_stack([x, y])
-    name_points(ax, points[best], called(table.index, names)[best], points)
+    name_points(ax, points[best], called(table.index, names)[best], points, is_chosen)
     return ax
+
+
+def _chosen(genes: list[Hashable], probes: pd.Index, names: pd.Series | None, y: Floats) -> Ints:
+    found = [own[~np.isnan(y[own])] for own in find_genes(genes, probes, called(probes, names))]
+    if absent := [gene for gene, own in zip(genes, found, strict=True) if not len(own)]:
+        raise InputError(f"No tested gene is called {listed(absent)}.")
+    return pd.unique(np.array([own[y[own].argmax()] for own in found], np.intp))
 
 
 def ma(

@@ -1,6 +1,7 @@
 """Figures of a gene-set test."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,15 +10,17 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from microarray.core.errors import InputError
+from microarray.core.labels import Labels, as_study
+from microarray.core.matrix import Expression
 from microarray.enrichment.gene_set_test import GeneSetTest
 from microarray.plot.frames import axes
 from microarray.plot.style import HIGHLIGHT, INK, MUTED, wrapped
 
-_NAME_WIDTH = 48
+_NAME_WIDTH, _MOST_ROWS = 48, 100
 
 
 def sets_size(n_sets: int) -> tuple[float, float]:
-    """In inches, for either figure."""
+    """In inches, for each figure."""
     return 10.0, 1.3 + 0.42 * n_sets
 
 
@@ -26,7 +29,7 @@ def gene_sets(
 ) -> Figure:
     """A dot for each of the best sets: its genes' mean change, and how many they are.
 
-    Near copies of a better set are left out. Where no set is significant, the best are hollow.
+    Redundant sets are left out. Where no set is significant, the best are hollow.
     """
     rows, is_found = _best(result, fdr, top)
     ax = axes(ax, sets_size(len(rows)))
@@ -39,7 +42,7 @@ def gene_sets(
     ax.margins(x=0.08)
     _name_rows(ax, rows)
     effect = f"Mean log2 fold change, {wrapped(result.direction, 50)}"
-    ax.set_xlabel(effect if has_effect else "Standout from the other genes")
+    ax.set_xlabel(effect if has_effect else "Competitive t, against the other genes")
     sizes = sorted({int(rows["n_genes"].min()), int(rows["n_genes"].max())})
     dots = [Line2D([], [], ls="", marker="o", ms=_area(n) ** 0.5, color=MUTED) for n in sizes]
     labels = [f"{n} genes" for n in sizes]
@@ -75,6 +78,31 @@ def barcode(
         "least to most different" if "differs" in set(result.table["direction"]) else "down to up"
     )
     ax.set_xlabel(f"All genes, from {ends} ({wrapped(result.direction, 40)})")
+    return ax.figure.figure
+
+
+def set_scores(scores: Expression, y: Labels, *, ax: Axes | None = None) -> Figure:
+    """A heat map of some sets of `score_sets`, standardised, with the samples set out by group."""
+    study = as_study(scores, y, least_size=1)
+    table = pd.DataFrame(study.matrix.values[np.argsort(study.codes, kind="stable")])
+    if table.shape[1] > _MOST_ROWS:
+        raise InputError(f"At most {_MOST_ROWS} sets can be drawn. Choose some with take_genes.")
+    ax = axes(ax, sets_size(table.shape[1]))
+    cells = ((table - table.mean()) / table.std()).to_numpy().T
+    style: dict[str, Any] = {
+        "aspect": "auto",
+        "interpolation": "nearest",
+        "vmin": -2.5,
+        "vmax": 2.5,
+    }
+    ax.figure.colorbar(ax.imshow(cells, "RdBu_r", **style), ax=ax, label="Score (z)", pad=0.02)
+    ends = np.bincount(study.codes).cumsum() - 0.5
+    ax.vlines(ends[:-1], -0.5, len(cells) - 0.5, color=INK, linewidth=1.5)
+    middles = (ends + np.append(-0.5, ends[:-1])) / 2
+    ax.set_xticks(middles, [wrapped(label, 14) for label in study.labels], fontsize="small")
+    names = [wrapped(name, _NAME_WIDTH) for name in study.matrix.genes]
+    ax.set_yticks(range(len(names)), names, fontsize="small")
+    ax.tick_params(length=0)
     return ax.figure.figure
 
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from microarray.core.arrays import Floats, Ints
-from microarray.core.errors import InputError, counted, listed
+from microarray.core.errors import InputError, counted
 from microarray.core.labels import Labels, Study, as_study
 from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.options import check_count
@@ -26,7 +26,6 @@ from microarray.plot.style import (
     called,
     group_colors,
     plain,
-    symbols_of,
     told_apart,
     wrapped,
 )
@@ -48,7 +47,7 @@ def gene(
     X : array_like of shape (n_samples, n_genes)
     y : array_like of shape (n_samples,), or a column's name
     name : label
-        The gene; in an array, its position.
+        A probe, or a symbol for its probe with the highest mean; in an array, a position.
     target : label, optional
         Among more than two groups, the one to set apart; by default the gene's best.
     names : Series, optional
@@ -60,7 +59,7 @@ def gene(
     Axes
     """
     study = _as_study(X, y)
-    places = _places([name], study.matrix)
+    places = study.matrix.places_of([name])
     values = study.matrix.values[:, places[0]]
     code = None if target is None else study.code_of(target, "target")
     split = tnom(values[:, None], study.codes, target=code).iloc[0]
@@ -75,7 +74,7 @@ def gene(
     sizes = np.bincount(study.codes[~np.isnan(values)], minlength=len(study.labels))
     ticks = [f"{wrapped(label, 16)}\n({n})" for label, n in zip(study.labels, sizes, strict=True)]
     _name_groups(ax, ticks, letters=36)
-    ax.set_ylabel(plain(_titles(X, study.matrix, places, names)[0]))
+    ax.set_ylabel(plain(_titles(study.matrix, places, names)[0]))
     return ax
 
 
@@ -95,7 +94,7 @@ def gene_grid(
     X : array_like of shape (n_samples, n_genes)
         Expression as log2.
     y : array_like of shape (n_samples,), or a column's name
-    genes : result, table or list of names, optional
+    genes : result, table or list of probes or symbols, optional
         Best first. A result, such as limma's, gives its findings. By default, the genes of `X`.
     top : int
         The most genes to show.
@@ -114,7 +113,7 @@ def gene_grid(
     ax = axes(ax, gene_grid_size(len(places), study.labels))
     letters = 11 * room_in_inches(ax)[0] / columns - 4
     panel_at = cells_of(ax, rows, columns)
-    titles = _titles(X, study.matrix, places, names)
+    titles = _titles(study.matrix, places, names)
     for number, place in enumerate(places):
         panel = panel_at(*divmod(number, columns))
         _draw_values(panel, study.matrix.values[:, place], study, size=3.5)
@@ -165,7 +164,7 @@ def gene_heatmap(
         pd.concat(bars, axis=1).set_axis(samples).iloc[order],
         samples=False,
         values="standardize",
-        names=_titles(X, study.matrix, places, names),
+        names=_titles(study.matrix, places, names),
         ax=ax,
     )
 
@@ -179,21 +178,13 @@ def _first(genes: Any, top: int, matrix: Matrix) -> Ints:
     wanted = list(wanted.index if isinstance(wanted, pd.DataFrame) else wanted)
     if not wanted:
         raise InputError("The list has no genes, so there is nothing to draw.")
-    return _places(wanted[:top], matrix)
+    return matrix.places_of(wanted[:top])
 
 
-def _places(wanted: list[Hashable], matrix: Matrix) -> Ints:
-    among = np.flatnonzero(matrix.genes.isin(wanted))
-    places = [among[matrix.genes[among].isin([name])] for name in wanted]
-    for name, found in zip(wanted, places, strict=True):
-        if len(found) != 1:
-            genes = listed(matrix.genes, 3)
-            raise InputError(f"X has {counted(len(found), 'gene')} called {name!r}, among {genes}.")
-    return np.concatenate(places)
-
-
-def _titles(X: Expression, matrix: Matrix, places: Ints, names: pd.Series | None) -> np.ndarray:
-    return called(matrix.genes, symbols_of(X) if names is None else names)[places]
+def _titles(matrix: Matrix, places: Ints, names: pd.Series | None) -> np.ndarray:
+    if names is None and matrix.symbols is not None:
+        names = pd.Series(matrix.symbols, matrix.genes)
+    return called(matrix.genes, names)[places]
 
 
 def _draw_values(ax: Axes, values: Floats, study: Study, size: float) -> None:

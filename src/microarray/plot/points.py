@@ -47,17 +47,20 @@ def points_of(figure: Figure) -> Points | None:
     return None
 
 
-def name_points(ax: Axes, named: Floats, names: Iterable[object], others: Floats) -> None:
+def name_points(
+    ax: Axes, named: Floats, names: Iterable[object], others: Floats, always: bool = False
+) -> None:
     """Write names beside the `named` points, the first first, as far as there is room.
 
     No name meets another, leaves the axes, or, but for the first few, covers one of the `others`.
+    With `always`, any name may cover them.
     """
     style: dict[str, Any] = {"ha": "center", "va": "center", "size": 8, "in_layout": False}
     labels = [
         ax.annotate(plain(name, 18), (x, y), (0, 0), "data", "offset points", **style)
         for (x, y), name in zip(named, names, strict=True)
     ]
-    ax.add_artist(_Placer(labels, others))
+    ax.add_artist(_Placer(labels, others, len(labels) if always else _ALWAYS_NAMED))
 
 
 class _Placer(Artist):
@@ -65,9 +68,9 @@ class _Placer(Artist):
 
     zorder = Text.zorder - 0.1
 
-    def __init__(self, labels: list[Annotation], others: Floats) -> None:
+    def __init__(self, labels: list[Annotation], others: Floats, n_always: int) -> None:
         super().__init__()
-        self._labels, self._others = labels, others
+        self._labels, self._others, self._n_always = labels, others, n_always
         self.set_in_layout(False)
 
     def draw(self, renderer: Any) -> None:
@@ -89,7 +92,7 @@ class _Placer(Artist):
             blocked = (
                 (centres - half < corner).any(axis=1)
                 | (centres + half > far_corner).any(axis=1)
-                | ((covered > 0) & (rank >= _ALWAYS_NAMED))
+                | ((covered > 0) & (rank >= self._n_always))
                 | _meets(centres, half, spots, 2 * point).any(axis=1)
                 | _meets(centres, half, taken[:, 0], taken[:, 1]).any(axis=1)
             )

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from microarray.core.dataset import Dataset
-from microarray.core.errors import InputError, counted, listed
+from microarray.core.errors import InputError
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
 from microarray.plot.fonts import any_script
@@ -86,10 +86,7 @@ def kaplan_meier_row(data: Dataset, *, ax: Axes, **times: Any) -> None:
 
 
 def _halves(survival: Survival, gene: Hashable) -> np.ndarray:
-    genes = survival.study.matrix.genes
-    if len(places := np.flatnonzero(genes.isin([gene]))) != 1:
-        found = counted(len(places), "gene")
-        raise InputError(f"X has {found} called {gene!r}, among {listed(genes, 3)}.")
+    places = survival.study.matrix.places_of([gene])
     values = pd.Series(survival.per_subject(survival.study.matrix.values[:, places])[:, 0])
     middle = values.median()
     upper = values > middle if values.max() > middle else values >= middle

@@ -9,6 +9,7 @@ import pandas as pd
 from microarray.core.arrays import Floats, Ints
 from microarray.core.dataset import is_anndata
 from microarray.core.errors import InputError, counted, listed
+from microarray.core.gene_names import one_symbol
 from microarray.core.kinds import Kind, take_genes
 from microarray.core.matrix import as_matrix
 from microarray.core.names import as_list
@@ -124,6 +125,8 @@ def symbols_of(X: Any, probes: pd.Index, by: Any = None) -> list[Any]:
     known = getattr(X, "var" if is_anndata(X) else "genes", None)
     columns = known.columns if isinstance(known, pd.DataFrame) else pd.Index([])
     if by is None and "symbol" not in columns:
+        if (symbols := as_matrix(X).symbols) is not None:
+            return as_list(symbols)
         if probes.has_duplicates:
             return probes.tolist()
         raise InputError(
@@ -139,9 +142,3 @@ def symbols_of(X: Any, probes: pd.Index, by: Any = None) -> list[Any]:
     ):
         return by.tolist()
     return [by.get(probe) for probe in probes] if hasattr(by, "get") else as_list(by)
-
-
-def one_symbol(text: Any) -> str | None:
-    """A probe's gene; None if it has none, or several."""
-    symbols = set() if pd.isna(text) else {s.strip() for s in str(text).split("///")} - {"", "---"}
-    return symbols.pop() if len(symbols) == 1 else None

@@ -1,15 +1,13 @@
 """The genes that ``microarray cluster --genes`` names."""
 
-from collections import defaultdict
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted, listed
-from microarray.io.gmt import read_gene_sets
+from microarray.core.gene_names import find_genes, symbols_of
+from microarray.enrichment.gene_sets import read_gene_sets
 
 
 def chosen_genes(
@@ -17,14 +15,8 @@ def chosen_genes(
 ) -> tuple[Dataset, dict[str, Any], str]:
     """The rows whose name or symbol is in the set, and what was found, as data and in words."""
     name, wanted = _one_set(read_gene_sets(path), set_name, path)
-    exact, caseless = defaultdict(list), defaultdict(list)
-    symbols = dataset.genes.get("symbol", [None] * len(dataset.genes))
-    for row, (gene, symbol) in enumerate(zip(dataset.genes.index, symbols, strict=True)):
-        for known in str(gene), *([] if pd.isna(symbol) else str(symbol).split("///")):
-            exact[known.strip()].append(row)
-            caseless[known.strip().casefold()].append(row)
-    # Letter case counts where it can: in flies, Dl and dl are different genes.
-    matches = {gene: exact.get(gene) or caseless.get(gene.casefold(), []) for gene in wanted}
+    places = find_genes(wanted, dataset.genes.index, symbols_of(dataset.genes))
+    matches = {gene: found.tolist() for gene, found in zip(wanted, places, strict=True)}
     rows = sorted({row for found in matches.values() for row in found})
     absent = [gene for gene, found in matches.items() if not found]
     if len(rows) < 2:

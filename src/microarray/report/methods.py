@@ -6,6 +6,8 @@ from importlib.metadata import version
 _PACKAGES = ("microarray-core", "numpy", "scipy", "pandas", "scikit-learn", "matplotlib")
 
 _REFERENCES = {
+    "Barbie et al. 2009": "Barbie DA, Tamayo P, Boehm JS, et al. (2009). Systematic RNA "
+    "interference reveals that oncogenic KRAS-driven cancers require TBK1. Nature 462:108–112.",
     "Ben-Dor et al. 2000": "Ben-Dor A, Bruhn L, Friedman N, Nachman I, Schummer M, Yakhini Z "
     "(2000). Tissue classification with gene expression profiles. J Comput Biol 7:559–583.",
     "Ben-Dor et al. 2001": "Ben-Dor A, Friedman N, Yakhini Z (2001). Class discovery in gene "

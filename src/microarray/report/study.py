@@ -21,7 +21,7 @@ from microarray.core.results import Result
 from microarray.core.scale import COUNTS, SCALES
 from microarray.differential.compare import MethodComparison
 from microarray.differential.findings import Contrasts, Criterion
-from microarray.enrichment.gene_sets import MAX_SIZE, MIN_SIZE, GeneSets
+from microarray.enrichment.gene_sets import GeneSets
 from microarray.preprocessing.pipeline import Preparation
 from microarray.report.content import Caution, Colored, Output, Page, Run, Section
 from microarray.report.drawing_process import draw_ahead
@@ -272,7 +272,7 @@ def analyze(
     permutations : int
         For the test of overabundance.
     gene_sets : str, path or mapping, optional
-        For the section on pathways, as in `gene_set_test`; by default Reactome's.
+        For the section on pathways, as in `gene_set_test`; by default GO's processes.
     set_sizes, ignore_case
         As `gene_set_test`'s ``(min_size, max_size)`` and ``ignore_case``.
     preparation : Preparation, optional
@@ -301,9 +301,8 @@ def analyze(
         names = [name for name in names if name != "survival"]
     if out is not None:
         check_out(Path(out), names)
-    choice = GeneSetChoice(gene_sets, set_sizes or (MIN_SIZE, MAX_SIZE), ignore_case)
-    choice.check()
     given_data = as_dataset(dataset)
+    choice = GeneSetChoice.of(gene_sets, set_sizes, ignore_case, given_data)
     options = DesignOptions(
         group,
         formula=formula,

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from public_data import load, public_file
 from scipy import stats
 
 import microarray as ma
@@ -181,16 +180,42 @@ def test_constant_and_empty_genes_are_not_measured():
     assert ma.gene_set_test(data, "group", blocks(40)).table.loc["set1", "n_genes"] == 13
 
 
-def test_near_copies_fold_under_the_best():
+def test_redundant_sets_fold_under_the_best():
     sets = blocks(40)
     sets["copy"] = sets["set1"][:12] + sets["set9"][:3]
     similar = ma.gene_set_test(planted(), "group", sets).sets()["similar_to"]
     assert similar.dropna().to_dict() == {"copy": "set1"}
 
 
-def test_b_cell_receptor_signalling_stands_out_between_b_and_t_cells():
-    data = load("chiaretti")
-    symbols = pd.read_csv(public_file("data/chiaretti/platform.tsv"), sep="\t", index_col=0)
-    data = ma.Dataset(data.X, data.samples, symbols.reindex(data.X.columns))
-    best = ma.gene_set_test(data, "class", "reactome").table.head(5)
-    assert best[best.index.str.contains("B Cell Receptor")]["direction"].tolist() == ["down"]
+@pytest.mark.parametrize(("case", "y"), [("contrast", "class"), ("slope", "age")])
+def test_competitive_p_values_are_cameras(case, y):
+    camera = pd.read_csv(REFERENCE / "camera.tsv", sep="\t").query("case == @case").set_index("set")
+    options = {"contrast": ("b", "a")} if y == "class" else {}
+    table = ma.gene_set_test(frozen(), y, blocks(8), **options).table.loc[camera.index]
+    assert_allclose(table["competitive_p_value"], camera["p_value"], rtol=1e-4)
+
+
+@pytest.mark.parametrize("groups", ["ab", "abc"])
+def test_random_sets_are_no_findings_where_many_genes_change(groups):
+    rng, codes = np.random.default_rng(0), np.arange(30) % len(groups)
+    effects = rng.normal(size=3000) * (rng.random(3000) < 0.33)
+    data = study(8 + 0.5 * rng.normal(size=(30, 3000)) + np.outer(codes, effects))
+    sets = {i: rng.choice(data.X.columns, rng.integers(10, 60), False) for i in range(1000)}
+    result = ma.gene_set_test(data, [groups[code] for code in codes], sets)
+    assert (result.table["q_value"] <= 0.05).mean() > 0.3
+    assert 0.01 < (result.table["competitive_p_value"] <= 0.05).mean() < 0.06
+    assert len(result.sets()) <= 10
+
+
+def test_a_set_that_changes_less_than_the_others_is_no_finding():
+    values = np.random.default_rng(0).normal(8, 0.3, (12, 600))
+    values[6:] += np.where(np.arange(600) < 15, 0.5, 2)
+    result = ma.gene_set_test(study(values), list("aaaaaabbbbbb"), blocks(40))
+    assert (result.table.loc["set1", ["q_value", "competitive_p_value"]] < 0.001).all()
+    assert "set1" not in result.sets().index
+
+
+def test_the_demos_first_sets_are_about_t_and_b_cells():
+    best = ma.gene_set_test(ma.datasets.chiaretti(), "class").sets(top=5)
+    assert best.index.str.contains("T cell|B cell|MHC class II|antigen processing").all()
+    assert [*(best["direction"] == "up")] == [*best.index.str.contains("T cell")]

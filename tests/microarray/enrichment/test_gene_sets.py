@@ -18,11 +18,13 @@ def run(sets, genes=GENES, **options):
     return ma.gene_set_test(X, list("aaabbb"), sets, **options)
 
 
-@pytest.mark.parametrize(("name", "n_sets"), [("reactome", 2785), ("WikiPathways", 986)])
-def test_bundled_collections_are_whole(name, n_sets):
-    collection = as_collection(name)
-    assert len(set(collection.sets)) == n_sets
-    assert "CD19" in collection.genes
+def test_go_is_whole():
+    sets = ma.read_gene_sets("GO")
+    assert len(sets) == 9373
+    assert (min(map(len, sets.values())), max(map(len, sets.values())) <= 2000) == (5, True)
+    # A term has its descendants' genes.
+    assert {"CD3D", "ZAP70"} < {*sets["thymic T cell selection"]} < {*sets["T cell activation"]}
+    assert as_collection("go").ids["thymic T cell selection"] == "GO:0045061"
 
 
 def test_a_file_gives_what_its_mapping_gives(tmp_path):
@@ -53,18 +55,63 @@ def test_sets_that_share_a_name(tmp_path):
         ma.read_gene_sets(path)
 
 
-def test_mouse_symbols_meet_human_sets_only_when_asked():
-    mouse = [*GENES[:1], *map(str.capitalize, GENES[1:])]
-    with pytest.raises(ma.InputError, match=r"Only 1 of the 60 genes.*--ignore-case"):
-        run(SETS, mouse)
-    assert run(SETS, mouse, ignore_case=True).table.equals(run(SETS).table)
+def test_mouse_symbols_meet_human_sets_by_name():
+    result = run(SETS, [*map(str.capitalize, GENES)])
+    assert result.table.equals(run(SETS).table)
+    assert "by name" in repr(result)
+    assert "by name" not in repr(run(SETS))
+    assert "Gene1" in set(result.genes("A")["symbol"])
+
+
+def test_other_species_meet_human_sets_only_when_asked():
+    fish = [*map(str.lower, GENES)]
+    with pytest.raises(ma.InputError, match=r"Only 0 of the 60 genes.*--ignore-case"):
+        run(SETS, fish)
+    assert run(SETS, fish, ignore_case=True).table.equals(run(SETS).table)
+    yeast = [*ma.read_gene_sets("go")["translation"][:100], *(f"YAL{i}W" for i in range(500))]
+    with pytest.raises(ma.InputError, match="Only 100 of the 600 genes"):
+        run("go", yeast)
+
+
+@pytest.mark.parametrize("measured", ["H2AX", "H2AFX"])
+def test_former_symbols_meet_current_ones_and_count_once(measured):
+    sets = {"old": [*GENES[:9], "H2AFX"], "new": [*GENES[:9], "H2AX"]}
+    sets["both"] = [*sets["old"], "H2AX"]
+    table = run(sets, [*GENES, measured]).table
+    assert table["n_genes"].tolist() == [10, 10, 10]
+    assert table["p_value"].nunique() == 1
+
+
+@pytest.mark.parametrize("data_ids", ["symbol", "entrez", "ensembl"])
+@pytest.mark.parametrize("set_ids", ["symbol", "entrez", "ensembl"])
+def test_any_kind_of_id_meets_any_other(human_genes, data_ids, set_ids):
+    def table(data_ids, set_ids):
+        sets = {start: human_genes[set_ids].iloc[start::20] for start in range(20)}
+        return run(sets, human_genes[data_ids].tolist()).table
+
+    pd.testing.assert_frame_equal(table(data_ids, set_ids), table("symbol", "symbol"))
+
+
+def test_numbered_probes_meet_entrez_sets_only_through_the_platform(tmp_path):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(6, 60)), [*"uvwxyz"], range(1, 61))
+    ma.write(ma.Dataset(X + 8), tmp_path / "x.tsv")
+    rows = "".join(f"{probe}\t{5000 + probe}\tSYM{probe}\n" for probe in X)
+    (tmp_path / "platform.txt").write_text(f"ID\tGENE\tGENE_SYMBOL\n{rows}")
+    sets = {"measured": range(5001, 5021), "not measured": range(1, 21)}
+    data = ma.read(tmp_path / "x.tsv", platform=tmp_path / "platform.txt")
+    result = ma.gene_set_test(data, list("aaabbb"), sets)
+    assert result.left_out.to_dict() == {"not measured": 0}
+    assert set(result.genes("measured")["symbol"]) == {f"SYM{n}" for n in range(1, 21)}
+    with pytest.raises(ma.InputError, match="Numbered probes get their symbols from --platform"):
+        ma.gene_set_test(X, list("aaabbb"), sets)
+    assert len(ma.gene_set_test(X, list("aaabbb"), {"own": range(1, 21)}).table) == 1
 
 
 @pytest.mark.parametrize(
     ("sets", "message"),
     [
-        ("reactome", "Only 0 of the 60 genes.*--platform"),
-        ("kegg", "no file 'kegg', and the bundled gene sets are 'reactome', 'wikipathways'"),
+        ("go", "Only 0 of the 60 genes.*--platform"),
+        ("kegg", "no file 'kegg', and the collections are 'go', 'reactome', 'wikipathways'"),
         ({}, "hold no genes"),
         ({"A": "GENE1"}, "A set is a list of genes"),
         ({"A": GENES[:9]}, "No set has 10 to 500 measured genes: they have 9 to 9"),

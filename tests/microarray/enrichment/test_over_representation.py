@@ -52,7 +52,7 @@ def test_genes_outside_the_universe():
         table = ma.over_representation(["G1", "not measured"], SETS, universe=UNIVERSE)
     assert table["overlap"].max() == 1
     with pytest.raises(ma.InputError, match="The universe has none"):
-        ma.over_representation(["g1"], SETS, universe=UNIVERSE)
+        ma.over_representation(["g-1"], SETS, universe=UNIVERSE)
     assert (ma.over_representation([], SETS, universe=UNIVERSE)["p_value"] == 1).all()
 
 

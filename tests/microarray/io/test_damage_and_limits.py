@@ -12,8 +12,8 @@ import pytest
 from format_examples import as_bytes, saved
 
 import microarray as ma
+from microarray import read_gene_sets
 from microarray.io import limits
-from microarray.io.gmt import read_gene_sets
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

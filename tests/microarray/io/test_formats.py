@@ -5,7 +5,7 @@ from format_examples import saved
 from numpy.testing import assert_array_equal
 
 import microarray as ma
-from microarray.io.gmt import read_gene_sets
+from microarray import read_gene_sets
 
 pytestmark = pytest.mark.filterwarnings("error")
 

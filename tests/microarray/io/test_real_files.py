@@ -6,7 +6,7 @@ import pytest
 from public_data import PUBLIC_DATA, public_file
 
 import microarray as ma
-from microarray.io.gmt import read_gene_sets
+from microarray import read_gene_sets
 from microarray.io.sheets import read_sheet
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

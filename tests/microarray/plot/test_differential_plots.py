@@ -75,7 +75,7 @@ def test_gene_shows_the_tnom_threshold():
     assert ax.get_ylabel() == "M27891_at"
     symbols = pd.Series({"M27891_at": "CST3"})
     assert drawn(ma.plot.gene, GOLUB, "class", "M27891_at", names=symbols).get_ylabel() == "CST3"
-    with pytest.raises(ma.InputError, match="0 genes called 'absent'"):
+    with pytest.raises(ma.InputError, match="no gene called 'absent'"):
         ma.plot.gene(GOLUB, "class", "absent")
 
 

@@ -58,13 +58,28 @@ def test_the_command_writes_what_the_function_gives(tmp_path):
         (study(shift=0), SETS, "None of the 21 sets"),
         (study(symbols=None), None, "the genes have no symbols"),
         (study(symbols=None), SETS, "Only 0 of the 300 genes"),
-        (study(symbols=[name.capitalize() for name in SYMBOLS]), SETS, "--ignore-case"),
+        (study(symbols=[name.lower() for name in SYMBOLS]), SETS, "--ignore-case"),
     ],
 )
 def test_an_answer_without_findings_says_why(data, sets, answer):
     section = ma.analyze(data, "group", only="pathways", gene_sets=sets).sections["pathways"]
     assert answer in section.answer
     assert not section.pictures
+
+
+def test_a_mouse_study_needs_no_option_and_is_told_how_it_was_matched():
+    mouse = study(symbols=[name.capitalize() for name in SYMBOLS])
+    analysis = ma.analyze(mouse, "group", only="pathways", gene_sets=SETS)
+    assert "set 0 (up)" in analysis.sections["pathways"].answer
+    assert "by name" in analysis.sections["pathways"].answer
+    assert "by name" in analysis.methods
+
+
+def test_the_scores_figure_sets_the_samples_out_by_group():
+    data = study().take_samples([0, 4, 1, 5, 2, 6, 3, 7])
+    scores = ma.score_sets(data, SETS).take_genes(["set 0", "set 10"])
+    cells = ma.plot.set_scores(scores, "group").axes[0].images[0].get_array()
+    assert np.sign(cells).tolist() == [[-1] * 4 + [1] * 4, [1] * 4 + [-1] * 4]
 
 
 def test_a_faulty_file_is_refused_before_the_work():
@@ -99,6 +114,9 @@ def test_each_of_several_contrasts_has_its_sets():
     analysis = ma.analyze(data, "group", only="pathways", gene_sets=SETS)
     assert set(analysis.tables["pathways"]["direction"]) == {"differs"}
     assert analysis.summary["pathways"]["n_by_contrast"] == {"x - w": 0, "y - w": 3, "y - x": 3}
+    answer = analysis.sections["pathways"].answer
+    assert "x - w: no set. y - w: " in answer
+    assert "set 10 (down)" in answer
     assert analysis.tables["pathways_by_contrast"].loc[("y - w", "set 10"), "direction"] == "down"
 
 

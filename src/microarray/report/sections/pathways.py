@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 
 from microarray.core.errors import InputError, counted
+from microarray.core.gene_names import are_mammalian
+from microarray.core.matrix import as_matrix
 from microarray.differential.limma import moderate
 from microarray.differential.limma_permutations import Draws
-from microarray.enrichment.gene_set_test import GeneSetTest, sets_in_fit
+from microarray.enrichment.gene_set_test import COMPETITIVE_LEVEL, GeneSetTest, sets_in_fit
 from microarray.enrichment.gene_sets import membership, names_in_sets
 from microarray.enrichment.over_representation import overlaps
 from microarray.enrichment.redundant_sets import leaders
+from microarray.enrichment.set_scores import scores_of
 from microarray.plot.enrichment import sets_size
 from microarray.report.content import NO_GROUPS, Picture, Section, later, not_applicable
 from microarray.report.setting import Setting
@@ -32,23 +35,25 @@ def build(setting: Setting) -> Section:
     try:
         result = _test(setting, setting.model)
     except InputError as error:
-        is_asked = choice.source is not None or "symbol" in setting.dataset.genes
-        names_are_symbols = "--ignore-case" in str(error)
-        return not_applicable(str(error) if is_asked or names_are_symbols else _NO_SYMBOLS)
+        has_symbols = "symbol" in (genes := setting.dataset.genes) or are_mammalian(
+            map(str, genes.index)
+        )
+        return not_applicable(str(error) if choice.given or has_symbols else _NO_SYMBOLS)
+    title, download = choice.collection.title, choice.collection.download
     table = _table(result, fdr)
     best, shown = _distinct(table), _folded(table)
     n_found = int(table["significant"].sum())
     positions = result.scores["position"].to_numpy()
     section = Section(
-        answer=_answer(result, best, n_found, choice.title, fdr),
+        answer=_answer(result, table, title, fdr),
         paragraphs=[
-            f"The sets are those of {choice.title}. {result.membership.describe()}",
-            f"Effects are {result.direction}. A set is a finding if its genes move together more "
-            "than they do when the samples are rotated, which is like shuffling them and keeps the "
-            "genes' correlation. A strong difference moves many sets, so the findings are ranked "
-            "by standout: how far a set's genes lie from all the others, in standard errors.",
+            f"The sets are those of {title}. {result.membership.describe()}",
+            f"Effects are {result.direction}. A set is listed if it passes two tests. The rotation "
+            "test (q-value) asks whether its genes change. The competitive test "
+            f"(p ≤ {COMPETITIVE_LEVEL}) asks whether they change more than the other genes, since "
+            "a strong difference moves almost any set. Sets are ranked by the competitive test.",
         ],
-        pictures=_pictures(result, len(best), fdr),
+        pictures=_pictures(setting, result, best.index[:_MOST_DOTS]),
         tables={"pathways": table},
         shown=[
             (
@@ -60,6 +65,8 @@ def build(setting: Setting) -> Section:
         gene_sets={name: positions[result.membership.of(name)] for name in shown.index},
         summary={
             "gene_sets": choice.name,
+            "download": download and download._asdict(),
+            "matched_by_name": result.membership.is_by_name,
             "direction": result.direction,
             "n_genes": len(result.scores),
             "n_matched": result.n_matched,
@@ -70,16 +77,20 @@ def build(setting: Setting) -> Section:
             "top": best.head(10).reset_index().drop(columns="similar_to").to_dict("records"),
         },
         methods=(
-            f"The {len(table):,} gene sets of {choice.title} with {choice.sizes[0]} to "
+            f"{f'{download}. ' if download else ''}"
+            f"The {len(table):,} gene sets of {title} with {choice.sizes[0]} to "
             f"{choice.sizes[1]:,} measured genes were tested by rotation (Wu et al. 2010) in the "
             "genes' linear model, with one probe for each gene, on the plain and the standardised "
             "sum of their genes, combined by Simes' rule. The false discovery rate was controlled "
-            f"at {fdr:g} (Benjamini and Hochberg 1995), and sets were ranked against the other "
-            "genes, allowing for correlation (Wu and Smyth 2012)."
+            f"at {fdr:g} (Benjamini and Hochberg 1995). Listed sets also had an unadjusted p ≤ "
+            f"{COMPETITIVE_LEVEL} in a competitive test against the other genes, at an inter-gene "
+            f"correlation of 0.01 (Wu and Smyth 2012).{result.membership.species_note} "
+            "Samples were scored by single-sample GSEA (Barbie et al. 2009)."
         ),
         result=result,
     )
-    return _with_contrasts(section, setting)
+    section = _with_contrasts(section, setting)
+    return replace(section, answer=section.answer + result.membership.species_note)
 
 
 def describe_lists(setting: Setting, sections: dict[str, Section]) -> None:
@@ -97,8 +108,8 @@ def describe_lists(setting: Setting, sections: dict[str, Section]) -> None:
         with contextlib.suppress(InputError):  # the section on pathways has said why
             if not genes.empty and not (found := _overlaps(setting, genes, column, universe)).empty:
                 caption = (
-                    f"The sets of {setting.gene_sets.title} that each {column}'s genes fall into "
-                    "most. This describes the genes, and is no test and no finding."
+                    f"The sets of {setting.gene_sets.collection.title} that each {column}'s genes "
+                    "fall into most. This describes the genes, and is no test and no finding."
                 )
                 tables = section.tables | {f"{column}_pathways": found}
                 sections[name] = replace(
@@ -114,26 +125,34 @@ def _test(setting: Setting, model: LinearModel) -> GeneSetTest:
 def _with_contrasts(section: Section, setting: Setting) -> Section:
     """The overall test has no direction, so add the sets of each contrast."""
     overall, tables, rows = section.tables["pathways"], {}, {}
+    # Pairs that nobody asked for count only where the overall test finds a change.
+    among = (
+        overall.index[overall["q_value"] <= setting.fdr]
+        if setting.options.contrast is None
+        else None
+    )
+    most = 3 if len(setting.contrast_models) <= 3 else 2
     for name, model in setting.contrast_models.items():
-        table = tables[name] = _table(_test(setting, model), setting.fdr)
-        if setting.options.contrast is None:  # pairs that nobody asked for follow the overall test
-            table["significant"] &= overall["significant"]
-        rows[name] = {"sets": table["significant"].sum(), "standing_out": _first(_distinct(table))}
+        table = tables[name] = _table(_test(setting, model), setting.fdr, among)
+        rows[name] = {"sets": table["significant"].sum(), "standing_out": _first(table, most)}
     if not tables:
         return section
     overview = pd.DataFrame.from_dict(rows, orient="index").rename_axis("contrast")
+    answers = (f"{name}: {row['standing_out'] or 'no set'}." for name, row in rows.items())
     caption = "The sets that change in each contrast; pathways_by_contrast.tsv has them all."
     return replace(
         section,
+        answer=" ".join([section.answer, *answers]),
         tables=section.tables | {"pathways_by_contrast": pd.concat(tables, names=["contrast"])},
         shown=[(overview, caption), *section.shown],
         summary=section.summary | {"n_by_contrast": overview["sets"].to_dict()},
     )
 
 
-def _table(result: GeneSetTest, fdr: float) -> pd.DataFrame:
-    """Every set, best first."""
-    found = result.sets(fdr)
+def _table(result: GeneSetTest, fdr: float, among: pd.Index | None = None) -> pd.DataFrame:
+    """Every set, best first. Only those `among` some, if any are given, can be findings."""
+    table = result.table if among is None else result.table[result.table.index.isin(among)]
+    found = replace(result, table=table).sets(fdr)
     rest = result.table.drop(found.index).sort_values("p_value", kind="stable")
     return result.table.loc[found.index.append(rest.index)].assign(
         significant=lambda rows: rows.index.isin(found.index),
@@ -147,48 +166,61 @@ def _distinct(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _folded(table: pd.DataFrame) -> pd.DataFrame:
-    """For the page: the first sets that are no near copies, each with those that are."""
+    """For the page: the first sets that are not redundant, each with those that it makes so."""
     copies = table.groupby("similar_to").groups
     shown = table[table["similar_to"].isna()].head(_MOST_ROWS)
-    columns = ["n_genes", "direction", "log2_fold_change", "log2_range", "q_value", "standout"]
-    shown = shown.filter([*columns, "significant", "driving_genes"])
-    return shown.assign(near_copies=shown.index.to_series().map(lambda n: [*copies.get(n, ())]))
+    columns = ["n_genes", "direction", "log2_fold_change", "log2_range", "q_value"]
+    shown = shown.filter([*columns, "competitive_p_value", "significant", "driving_genes"])
+    return shown.assign(similar_sets=shown.index.to_series().map(lambda n: [*copies.get(n, ())]))
 
 
-def _answer(result: GeneSetTest, best: pd.DataFrame, n_found: int, title: str, fdr: float) -> str:
-    tested = f"{counted(len(result.table), 'set')} of {title}"
+def _answer(result: GeneSetTest, table: pd.DataFrame, title: str, fdr: float) -> str:
+    tested, level = f"{counted(len(table), 'set')} of {title}", f"FDR {100 * fdr:g}%"
+    n_found, n_distinct = table["significant"].sum(), len(_distinct(table))
     if not n_found:
-        return f"None of the {tested} changes at a false discovery rate of {100 * fdr:g}%."
-    distinct = f" ({len(best):,} without near copies)" if len(best) < n_found else ""
-    ways = "" if "differs" in set(best["direction"]) else f", as {result.direction}"
-    return (
-        f"{n_found:,} of the {tested} {'changes' if n_found == 1 else 'change'} at a false "
-        f"discovery rate of {100 * fdr:g}%{distinct}. Standing out most{ways}: {_first(best)}."
+        more = " by more than other genes do" if (table["q_value"] <= fdr).any() else ""
+        return f"None of the {tested} changes{more} at {level}."
+    distinct = f" ({n_distinct:,} without redundant sets)" if n_distinct < n_found else ""
+    answer = (
+        f"{n_found:,} of the {tested} {'changes' if n_found == 1 else 'change'} at {level}, and by "
+        f"more than other genes do{distinct}."
     )
+    ways = "" if "differs" in set(table["direction"]) else f", as {result.direction}"
+    return f"{answer} The strongest{ways}: {_first(table, 3)}."
 
 
-def _first(best: pd.DataFrame) -> str:
-    ways = best["direction"].head(3).items()
+def _first(table: pd.DataFrame, most: int) -> str:
+    ways = _distinct(table)["direction"].head(most).items()
     return "; ".join(str(name) if way == "differs" else f"{name} ({way})" for name, way in ways)
 
 
-def _pictures(result: GeneSetTest, n_best: int, fdr: float) -> list[Picture]:
-    if not n_best:
+def _pictures(setting: Setting, result: GeneSetTest, best: pd.Index) -> list[Picture]:
+    if best.empty:
         return []
+    members, samples = result.membership, setting.dataset.X.index
+    values = as_matrix(setting.without_batches).values[:, result.scores["position"]]
+    scores = scores_of(values, members.matrix[members.sets.get_indexer(best)])
     return [
         Picture(
             "pathways",
-            "The sets that stand out most, from the top, without their near copies. A larger dot "
-            "is a set of more genes.",
-            sets_size(min(n_best, _MOST_DOTS)),
-            later("gene_sets", result, fdr=fdr, top=_MOST_DOTS),
+            "The strongest sets, from the top, without redundant ones. A larger dot is a set of "
+            "more genes.",
+            sets_size(len(best)),
+            later("gene_sets", result, fdr=setting.fdr, top=_MOST_DOTS),
+        ),
+        Picture(
+            "pathway_scores",
+            "Each sample's ssGSEA score for those sets, standardised within each set. The sets "
+            "were chosen for differing between these groups, so this is no further test.",
+            sets_size(len(best)),
+            later("set_scores", pd.DataFrame(scores.T, samples, best), setting.sides),
         ),
         Picture(
             "pathway_barcodes",
             "Each line is one of a set's genes, at its rank among all genes. Lines that crowd at "
             "one end are a set that changes, and the coloured ones drive it.",
-            sets_size(min(n_best, _MOST_BARCODES)),
-            later("barcode", result, fdr=fdr),
+            sets_size(min(len(best), _MOST_BARCODES)),
+            later("barcode", result, fdr=setting.fdr),
         ),
     ]
 
@@ -197,10 +229,8 @@ def _overlaps(
     setting: Setting, genes: pd.DataFrame, column: str, universe: pd.DataFrame
 ) -> pd.DataFrame:
     choice = setting.gene_sets
-    names = names_in_sets(
-        universe.index, universe.get("symbol"), choice.collection, choice.ignore_case
-    )
-    members = membership(choice.collection, pd.Index(names.dropna().unique()), *choice.sizes)
+    names = names_in_sets(universe, choice.collection)
+    members = membership(choice.collection, names, *choice.sizes, choice.ignore_case)
     parts = {}
     for number, probes in genes.groupby(column).groups.items():
         found = overlaps(members, names[universe.index.isin(probes)]).query("q_value <= 0.05")
