@@ -62,19 +62,16 @@ def level(X: Kind) -> Kind:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Level(Step):
-    """Subtracts from each array a linear spline in the genes' medians; with `linear`, a line."""
+    """Subtracts from each array a linear spline in the genes' medians."""
 
     key = "level"
 
     if_needed: bool = False
-    linear: bool = False
 
     def fit(self, values: Floats, groups: Ints | None = None) -> Self:
         """`groups`, from 0 or −1 for none, keep genes that differ out of the steady ones."""
         self.finding_, self.explains_groups_, self.applies_ = "", False, not self.if_needed
-        if (
-            groups is None or not 0 < groups.max() < np.sum(groups >= 0) / 2
-        ):  # none, or no replicates
+        if groups is None or not 0 < groups.max() < np.sum(groups >= 0) / 2:  # no replicates
             groups = np.zeros(len(values), np.intp)
         suspected = self.if_needed and _unevenness(some_genes(values), slice(None), groups, _ALL_P)
         if self.if_needed and not suspected:
@@ -87,20 +84,16 @@ class Level(Step):
         self.reference_[np.isnan(self.reference_)] = np.nanmedian(self.reference_)
         usable = some_genes(_well_measured(measured))
         cells, reference = measured[:, usable], self.reference_[usable]
-        steady, self.knots_, misfit = _steady_fit(cells, reference, groups, self.linear)
+        steady, self.knots_, misfit = _steady_fit(cells, reference, groups)
         self.steady_, self.clips_ = usable[steady], False
         self.floor_, self.ceiling_ = (_common_limit(values, there) for there in at_limits)
         if suspected:
-            gain, found = (
-                _gain(cells, misfit, groups),
-                _unevenness(cells, steady, groups, _STEADY_P),
-            )
-            is_sure = {"arrays": "arrays" in suspected and gain > -_CLEAR_GAIN, "far": gain > 0}
+            gain = _gain(cells, misfit, groups)
+            found = _unevenness(cells, steady, groups, _STEADY_P)
             self.explains_groups_ = gain > _CLEAR_GAIN
-            sure = (
-                text for how, text in found.items() if self.explains_groups_ or is_sure.get(how)
-            )
-            self.finding_ = next(sure, "")
+            holds = {"arrays": "arrays" in suspected and gain > -_CLEAR_GAIN, "far": gain > 0}
+            findings = (found[how] for how in found if self.explains_groups_ or holds.get(how))
+            self.finding_ = next(findings, "")
             self.applies_ = bool(self.finding_) and values.shape[1] >= LEAST_GENES
         return self
 
@@ -191,15 +184,13 @@ def _noise_and_range(residuals: Floats, reference: Floats, groups: Ints) -> tupl
     return noise, high - low if low > 0 and high - low > noise else 0.0
 
 
-def _steady_fit(
-    cells: Floats, reference: Floats, groups: Ints, linear: bool
-) -> tuple[Ints, Floats, Floats]:
+def _steady_fit(cells: Floats, reference: Floats, groups: Ints) -> tuple[Ints, Floats, Floats]:
     """Least trimmed squares: the steadier half of the genes, their knots, and all genes' misfit."""
     residuals = cells - reference
     misfit = residuals - medians(residuals, axis=1)[:, None]
     _, width = _noise_and_range(residuals, reference, groups)
     n_knots = min(max(len(reference) // _GENES_PER_KNOT + 1, 2), _MOST_KNOTS)
-    if linear or width < _WIDE:
+    if width < _WIDE:
         n_knots = 2 if width else 1
     # First a line: a spline would bend towards genes that are bright because they change.
     for k in [min(n_knots, 2)] * _ROUNDS + [n_knots] * _ROUNDS:

@@ -107,9 +107,8 @@ class Preparation:
         steps: list[Step] = [Logarithm(self.floor, self.ceiling, name)]
         # RMA has normalised the probes, and counts are scaled as libraries. Most of a genome's
         # methylation can truly change, and z-scores give each gene a unit of its own.
-        is_exempt = (
-            name in (*COUNTS, "beta") or scale.kind == "z-score" or getattr(X, "scans", None)
-        )
+        is_rma = isinstance(X, Dataset) and X.scans is not None
+        is_exempt = is_rma or name in (*COUNTS, "beta") or scale.kind == "z-score"
         if self.normalize == "level" or not (self.normalize or is_exempt):
             steps.append(Level(if_needed=not self.normalize))
         if self.normalize == "quantile":
@@ -124,9 +123,8 @@ class Preparation:
         return sorted(steps, key=lambda step: list(STEPS).index(type(step)))
 
     def _scale(self, matrix: Matrix) -> Scale:
-        looks = self.scale and {"linear": "linear", "log": "logged"}.get(
-            apparent_scale(matrix.values)
-        )
+        apparent = apparent_scale(matrix.values) if self.scale else ""
+        looks = {"linear": "linear", "log": "logged"}.get(apparent)
         if looks == ("logged" if self.scale in ("linear", "counts") else "linear"):
             stated = f"The values were stated to be {SCALES[str(self.scale)]}"
             doubt = f"{stated}, but they look {looks} ({value_range(matrix.values)})."

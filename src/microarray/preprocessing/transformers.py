@@ -40,9 +40,8 @@ class _Transformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, Step):
 
     def _checked(self, X: Any, reset: bool) -> Floats:
         table = X.X if isinstance(X, Dataset) else anndata_table(X) if is_anndata(X) else X
-        cells = (
-            table.to_numpy() if isinstance(table, pd.DataFrame) else table
-        )  # or column by column
+        # scikit-learn would check a wide DataFrame column by column.
+        cells = table.to_numpy() if isinstance(table, pd.DataFrame) else table
         values = check_array(cells, dtype=np.float64, ensure_all_finite="allow-nan", estimator=self)
         validate_data(self, table, reset=reset, skip_check_array=True)
         return values
@@ -81,8 +80,6 @@ class Leveller(_Transformer, Level):
     ----------
     if_needed : bool, default False
         Leave the values alone unless the training arrays need normalising, as `prepare` does.
-    linear : bool, default False
-        Fit a line, not a spline.
     """
 
     def fit(self, X: Any, y: Any = None) -> Self:
