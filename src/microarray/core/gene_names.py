@@ -46,7 +46,7 @@ def current_symbols(cells: Iterable[Any]) -> list[str | None]:
     symbols = list(map(one_symbol, as_list(cells)))
     # In other species letter case tells genes apart: in flies, Dl is not dl.
     any_case = are_capitalised(symbols) and are_mammalian(symbols)
-    known = _symbols_by("symbol", "former_symbols")
+    known = _symbols_by("symbol") | _symbols_by("former_symbols")
     return [known.get(s.upper(), s) if s and (any_case or _is_upper(s)) else s for s in symbols]
 
 
@@ -59,7 +59,7 @@ def are_capitalised(symbols: Sequence[str | None]) -> bool:
 def are_mammalian(symbols: Iterable[str | None]) -> bool:
     """Whether, but for letter case, they are human symbols more often than by chance."""
     names = {symbol.upper() for symbol in symbols if symbol}
-    n_known = len(names & _symbols_by("symbol", "former_symbols").keys())
+    n_known = len(names.intersection(map(str.upper, _columns()["symbol"])))
     return n_known > min(len(names) / 2, _MOST_BY_CHANCE)
 
 
@@ -114,7 +114,9 @@ def symbols_of(genes: pd.DataFrame) -> Any:
 def match_genes(wanted: Sequence[str], names: Sequence[str], any_case: bool) -> Ints:
     """Where each wanted gene is among distinct `names`, or -1: as written, or as the same gene."""
     exact = {name: place for place, name in enumerate(names)}
-    same = {_meaning(name): exact[name] for name in names[::-1] if any_case or _is_upper(name)}
+    usable = [name for name in names[::-1] if any_case or _is_upper(name)]
+    # A gene's own symbol goes before another name that means it.
+    same = {spelt(name): exact[name] for spelt in (_meaning, str.upper) for name in usable}
     places = np.array([exact.get(name, -1) for name in wanted], np.intp)
     for row in np.flatnonzero(places < 0).tolist():
         if any_case or _is_upper(wanted[row]):
@@ -152,7 +154,7 @@ def find_genes(wanted: Iterable[Any], probes: pd.Index, symbols: Any) -> list[In
 def _meaning(name: str) -> str:
     """Today's symbol in capitals, for a symbol, a former symbol or an Ensembl id."""
     name = name.upper()
-    if match := _ENSEMBL.fullmatch(name):
+    if name.startswith("ENSG") and (match := _ENSEMBL.fullmatch(name)):
         return _symbols_by("ensembl").get(match[1], match[1]).upper()
     return _symbols_by("former_symbols").get(name, name).upper()
 
@@ -166,10 +168,9 @@ def _some(names: Sequence[Any]) -> Sequence[Any]:
 
 
 @cache
-def _symbols_by(*titles: str) -> dict[str, str]:
-    """Today's symbols by the names, in capitals, in some columns of the bundled table."""
-    columns = _columns()
-    cells = (pair for t in titles for pair in zip(columns[t], columns["symbol"], strict=True))
+def _symbols_by(title: str) -> dict[str, str]:
+    """Today's symbols by the names, in capitals, in one column of the bundled table."""
+    cells = zip(_columns()[title], _columns()["symbol"], strict=True)
     return {name: symbol for cell, symbol in cells if cell for name in cell.upper().split()}
 
 

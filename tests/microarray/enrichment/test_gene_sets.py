@@ -82,6 +82,11 @@ def test_former_symbols_meet_current_ones_and_count_once(measured):
     assert table["p_value"].nunique() == 1
 
 
+def test_a_symbol_goes_before_a_former_symbol_of_the_same_gene():
+    result = run({"A": [*GENES[:9], "H2AX"]}, [*map(str.capitalize, ["H2AFX", "H2AX", *GENES])])
+    assert {"H2afx", "H2ax"} & {*result.genes("A").index} == {"H2ax"}
+
+
 @pytest.mark.parametrize("data_ids", ["symbol", "entrez", "ensembl"])
 @pytest.mark.parametrize("set_ids", ["symbol", "entrez", "ensembl"])
 def test_any_kind_of_id_meets_any_other(human_genes, data_ids, set_ids):

@@ -32,6 +32,11 @@ def test_a_score_depends_only_on_the_order_within_its_sample():
         assert_allclose(alone.iloc[0], together.loc[sample])
 
 
+def test_a_lower_ct_is_more_expression():
+    cycles = ma.Dataset(35 - frozen().X, scale="ct")
+    assert_allclose(ma.score_sets(cycles, SETS).X, ma.score_sets(frozen(), SETS).X)
+
+
 def test_a_set_without_values_has_no_score():
     data = frozen()
     data.X.iloc[0, :15] = np.nan
