@@ -1,4 +1,4 @@
-"""The checks of new samples against those that a recipe was learned from."""
+"""New samples beside the training samples: their scale, and their genes on any platform."""
 
 import warnings
 from dataclasses import dataclass
@@ -8,12 +8,25 @@ import pandas as pd
 
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError, counted, listed
+from microarray.core.gene_names import current_symbols
+from microarray.core.matrix import Matrix
 from microarray.core.names import as_text
 from microarray.core.scale import LOG2_PER_UNIT, apparent_scale, value_range
 from microarray.stats.moments import quantiles, quotient
 
 # Past this share of absent genes, a sample's quantiles and library size are no longer its own.
 _MOST_ABSENT = 0.1
+_LEAST_STANDARDIZED = 10  # samples
+STANDARDIZED = (
+    "Each gene was standardised over the new samples. This assumes that they are the same mix of "
+    "patients as the training samples, and each result depends on the other samples in the file."
+)
+
+
+class OtherScaleError(InputError):
+    """Some new samples, which `which` marks, are not in the training samples' units."""
+
+    which: Bools | bool = True
 
 
 @dataclass(frozen=True)
@@ -82,11 +95,50 @@ def check_scale(values: Floats, samples: pd.Index, levels: Levels, scale: str) -
         odd |= [apparent_scale(sample[None]) == "log" for sample in values]
     if odd.any():
         low, high = levels.high
-        raise InputError(
+        error = OtherScaleError(
             f"The values of {listed(samples[odd])} ({value_range(values[odd])}) are on "
             f"another scale than the training samples, which were {scale}, with 95th "
             f"percentiles from {low:.3g} to {high:.3g}. Give them in the same units."
         )
+        error.which = odd
+        raise error
+
+
+def genes_of(matrix: Matrix) -> pd.Series:
+    """Each probe's gene, by the probe's name: today's symbol or, without symbols, that name."""
+    names = as_text(matrix.genes)
+    symbols = [] if matrix.symbols is None else current_symbols(matrix.symbols)
+    return pd.Series(symbols if any(symbols) else current_symbols(names), names, dtype=object)
+
+
+def matched_values(matrix: Matrix, training: pd.Series, wanted: pd.Index) -> Floats:
+    """Samples × the `wanted` genes, from any platform; NaN where a gene is not measured.
+
+    `training` is `genes_of` the training samples, by which the same probes need no symbols.
+    Of a gene's probes each sample takes its own highest, so that no other sample has a say.
+    """
+    distinct = wanted.dropna().unique()
+    by_probe = as_text(matrix.genes).map(training[~training.index.duplicated()])
+    by_symbol, by_name = map(distinct.get_indexer, (pd.Index(genes_of(matrix)), by_probe))
+    n_by_symbol, n_by_name = (np.unique(found[found >= 0]).size for found in (by_symbol, by_name))
+    # Two platforms may give the same numbers to different probes, so stated symbols come first.
+    is_stated = matrix.symbols is not None and n_by_symbol > n_by_name / 10
+    places = by_symbol if is_stated or n_by_symbol > n_by_name else by_name
+    probes = np.argsort(places)[np.count_nonzero(places < 0) :]
+    found, starts = np.unique(places[probes], return_index=True)
+    values = np.full((len(matrix.samples), len(distinct) + 1), np.nan)
+    values[:, found] = np.fmax.reduceat(matrix.values[:, probes], starts, axis=1)
+    return values[:, distinct.get_indexer(wanted)]
+
+
+def standardized(values: Floats) -> Floats:
+    """Each gene's z-scores over the new samples; NaN if it is constant. See `STANDARDIZED`."""
+    if len(values) < _LEAST_STANDARDIZED:
+        raise InputError(
+            f"Standardising needs at least {_LEAST_STANDARDIZED} new samples, not {len(values)}."
+        )
+    table = pd.DataFrame(values)
+    return ((table - table.mean()) / table.std().where(table.max() > table.min())).to_numpy()
 
 
 def _marks(values: Floats) -> Floats:
