@@ -1,14 +1,16 @@
 """How often a gradient in one class is called classes, and how often true classes are.
 
-It takes about five minutes of one core.
+It takes about two minutes of one core.
 """
+
+from unittest.mock import patch
 
 import numpy as np
 from harness import load, print_table, print_title
 
 import microarray as ma
 
-N_SETS, N_GENES, REPLICATES, FIRST_SEED = 40, 1000, 19, 1000
+N_SETS, N_GENES, REPLICATES, FIRST_SEED = 25, 600, 19, 1000
 # The study, and the class whose arrays are mixed.
 STUDIES = {"chiaretti": "B", "subtypes/bhattacharjee": "AD"}
 SHAPES = {
@@ -51,7 +53,9 @@ def shares(simulate):
         verdicts = []
         for seed in range(FIRST_SEED, FIRST_SEED + N_SETS):
             rng = np.random.default_rng([seed, n])
-            found = ma.discover(simulate(rng, n), replicates=REPLICATES, rng=rng, n_jobs=1)
+            # Of 19 replicates, one that does as well puts p above 0.05, so the rest can be spared.
+            with patch("microarray.discovery.significance._enough_to_stop", return_value=1):
+                found = ma.discover(simulate(rng, n), replicates=REPLICATES, rng=rng, n_jobs=1)
             verdicts.append(found.verdict)
         yield from (f"{verdicts.count(v) / N_SETS:.0%}" for v in ("classes", "possible gradient"))
 

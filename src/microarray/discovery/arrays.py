@@ -85,7 +85,8 @@ class Arrays:
 def _levelled(logs: Floats) -> Floats:
     """Samples × genes, less each array's least-squares line on the median array.
 
-    Unlike `ma.level` this is linear, so it can't bend one normal class out of shape.
+    Unlike `ma.level` this is linear, so it can't bend one normal class out of shape, and is fitted
+    to all genes: on the steady ones alone, known classes are lost.
     """
     typical = medians(logs, axis=0)
     residuals = logs - typical

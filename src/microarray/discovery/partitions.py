@@ -24,7 +24,7 @@ def distinct(partitions: Ints, n_classes: int) -> Ints:
     """The positions of the first of each set of rows that differ only in their classes' names."""
     first_member = members(partitions, n_classes).argmax(axis=2)
     renamed = np.take_along_axis(first_member, partitions, axis=1)
-    return np.flatnonzero(~pd.Index([row.tobytes() for row in renamed], object).duplicated())
+    return np.flatnonzero(~pd.Index([row.tobytes() for row in renamed]).duplicated())
 
 
 def agreement(partitions: Ints | Bools, other: Ints | Bools, n_classes: int) -> Floats:

@@ -104,10 +104,18 @@ def test_a_missing_value_that_hides_an_outlier_costs_no_digits():
     assert_closest_pairs(ma.linkage(rows), expected, "average")
 
 
+# The methods share the distances, which take the time, so each large matrix gets one method.
+LARGE = ["alizadeh full complete", "spellman full single", "spellman genes average"]
+
+
 @pytest.mark.filterwarnings("ignore:Some distances are undefined")
 @pytest.mark.parametrize(
     "case",
-    list(pd.read_csv(REFERENCE / "public_summaries.csv").itertuples()),
+    [
+        case
+        for case in pd.read_csv(REFERENCE / "public_summaries.csv").itertuples()
+        if case.rows == "samples" or f"{case.set} {case.rows} {case.method}" in LARGE
+    ],
     ids=lambda case: f"{case.set}-{case.rows}-{case.method}",
 )
 @pytest.mark.slow

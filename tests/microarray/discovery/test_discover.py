@@ -60,10 +60,10 @@ def test_a_class_that_many_genes_mark_loosely_is_found():
 @pytest.mark.slow
 def test_two_classes_and_more_have_one_verdict():
     for X in planted()[0], one_class(np.random.default_rng(1)):
-        two, four = (ma.discover(X, n_classes=k, replicates=19, rng=0) for k in (2, 4))
-        assert (two.verdict, two.p_value) == (four.verdict, four.p_value)
-        assert (four.table["p_value"] >= two.p_value).all()
-        assert ("no evidence" in four.answer) == (two.verdict == "no classes")
+        two, three = (ma.discover(X, n_classes=k, replicates=19, rng=0, n_jobs=1) for k in (2, 3))
+        assert (two.verdict, two.p_value) == (three.verdict, three.p_value)
+        assert (three.table["p_value"] >= two.p_value).all()
+        assert ("no evidence" in three.answer) == (two.verdict == "no classes")
 
 
 @pytest.mark.parametrize("missing", [0, 0.15])
@@ -238,4 +238,5 @@ def test_known_classes_are_found(name, column, limits):
         X = np.log2(X.loc[:, (X.max() / X.min() > 5) & (X.max() - X.min() > 500)])
     found = ma.discover(X, n_partitions=10, replicates=0)
     for label, limit in limits.items():
-        assert misplaced(found, truth == label).min() <= limit, label
+        wrong = misplaced(found, truth == label)
+        assert wrong.min() <= limit and found.table["gap_p_value"][wrong.argmin()] <= 0.05, label

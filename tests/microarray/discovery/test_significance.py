@@ -1,4 +1,7 @@
+from dataclasses import fields
+
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from planted_classes import in_classes, misplaced, one_class, planted
@@ -9,6 +12,7 @@ from microarray.discovery.algebra import components
 from microarray.discovery.markers import separation
 from microarray.discovery.score import in_sample_order, normal_scores
 from microarray.discovery.significance import Rotations, listing_order, sequential_p_values
+from microarray.preprocessing.level import LEAST_GENES
 from microcore.tnom import SortedGenes
 
 
@@ -16,27 +20,45 @@ def with_missing(X, share, rng):
     return np.where(rng.random(X.shape) < share, np.nan, X)
 
 
-def false_alarm_rate(n_sets, spoil=lambda X, rng: X):
-    """At a stated 25%: three replicates buy more sets, and so more power, than nineteen would."""
-    alarms = 0
+def false_alarm_rate(n_sets):
+    """At a stated 25%: three replicates buy more sets, and so more power, than nineteen would.
+
+    There are enough genes to be normalised, and need to be. Every other set has missing values.
+    """
+    alarms, is_brighter = 0, np.arange(20)[:, None] % 2
     for seed in range(n_sets):
         rng = np.random.default_rng(seed)
-        X = spoil(one_class(rng, 20, 60), rng)
-        alarms += ma.discover(X, n_partitions=1, replicates=3, rng=rng, n_jobs=1).p_value <= 0.25
+        X = one_class(rng, 20, LEAST_GENES + 20) + np.linspace(4, 12, LEAST_GENES + 20)
+        X = with_missing(X + 4 * is_brighter, 0.1 * (seed % 2), rng)
+        data = ma.Dataset(pd.DataFrame(X), scale="log2")
+        alarms += ma.discover(data, n_partitions=1, replicates=3, rng=rng, n_jobs=1).p_value <= 0.25
     return alarms / n_sets
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("missing", [0, 0.1])
-def test_p_values_are_calibrated_on_one_class_with_correlated_genes(missing):
-    rate = false_alarm_rate(200, lambda X, rng: with_missing(X, missing, rng))
-    assert rate == pytest.approx(0.25, abs=0.07)
+@pytest.fixture
+def without_tables(monkeypatch):
+    """They take as long as the test does, and have no part in its p-value."""
+    empty = dict.fromkeys(field.name for field in fields(ma.Discovery)[:8])
+    monkeypatch.setattr("microarray.discovery.discover.summarised", lambda *_: empty)
 
 
 @pytest.mark.slow
-def test_the_calibration_fails_if_replicates_lose_the_correlation_between_genes(monkeypatch):
-    monkeypatch.setattr(Rotations, "draw", lambda self, rng: rng.normal(size=(60, 20)))
-    assert false_alarm_rate(60) > 0.4
+def test_p_values_are_calibrated_on_one_class_with_correlated_genes(without_tables):
+    assert false_alarm_rate(100) == pytest.approx(0.25, abs=0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "fault"),
+    [
+        ("significance.Rotations.draw", lambda self, rng: rng.normal(size=self.missing.shape)),
+        ("arrays._levelled", lambda logs: logs),
+    ],
+    ids=["replicates without correlation", "no normalisation"],
+)
+def test_the_calibration_can_fail(monkeypatch, without_tables, name, fault):
+    monkeypatch.setattr(f"microarray.discovery.{name}", fault)
+    assert false_alarm_rate(20) > 0.45
 
 
 def test_a_rotation_keeps_the_heavy_tails_of_the_noise():

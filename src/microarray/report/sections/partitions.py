@@ -145,7 +145,7 @@ def _searched(setting: Setting) -> Dataset:
     given = given if setting.expressed is None else given.take_genes(setting.expressed)
     values = with_classes_restored(given.X.to_numpy(), dataset.X.to_numpy())
     sheet = dataset.samples
-    varies = sheet.groupby(sheet[setting.options.batch].to_numpy()).nunique().max() > 1
+    varies = sheet.groupby(sheet[[setting.options.batch]].to_numpy().ravel()).nunique().max() > 1
     X = pd.DataFrame(values, dataset.X.index, dataset.X.columns)
     return dataset.with_values(X, samples=sheet.loc[:, varies])
 
