@@ -38,13 +38,13 @@ class Arrays:
     matrix: Matrix
     genes: Ints  # their places in the matrix
     logs: Floats  # genes × samples
-    values: Floats  # the same, levelled
+    values: Floats  # the same, normalised
     odd: Bools  # by sample: it takes no part in the search
     _unlog: Callable[[Floats], Floats]
 
     @classmethod
     def of(cls, matrix: Matrix, *, as_given: bool = False) -> Self:
-        """With `as_given`, all genes that vary are kept, and no array is levelled or odd."""
+        """With `as_given`, all genes that vary are kept, and no array is normalised or odd."""
         if len(matrix.samples) > MOST_SAMPLES:
             raise InputError(
                 f"Class discovery takes {MOST_SAMPLES:,} samples at most, but X has "
@@ -54,10 +54,10 @@ class Arrays:
         logs, unlog = _on_log_scale(matrix.by_gene[genes], matrix.scale)
         if as_given or len(genes) < LEAST_GENES:
             return cls(matrix, genes, logs, logs, np.zeros(logs.shape[1], dtype=bool), unlog)
-        level = _levelled(logs.T)
-        noise = _noise(some_genes(level).T)
-        odd = _odd(some_genes(logs.T), some_genes(level), noise)
-        values = _shrunk(np.ascontiguousarray(level.T), noise)
+        normalised = _normalised(logs.T)
+        noise = _noise(some_genes(normalised).T)
+        odd = _odd(some_genes(logs.T), some_genes(normalised), noise)
+        values = _shrunk(np.ascontiguousarray(normalised.T), noise)
         if not (varies := _varies(values[:, ~odd])).any():
             return cls.of(matrix, as_given=True)
         return cls(matrix, genes[varies], logs[varies], values[varies], odd, unlog)
@@ -82,7 +82,7 @@ class Arrays:
         return self._unlog(self.values[rows])
 
 
-def _levelled(logs: Floats) -> Floats:
+def _normalised(logs: Floats) -> Floats:
     """Samples × genes, less each array's least-squares line on the median array.
 
     Unlike `ma.level` this is linear, so it can't bend one normal class out of shape, and is fitted
@@ -152,12 +152,12 @@ def _noise(values: Floats) -> Floats:
     return noise / np.median(noise)
 
 
-def _odd(given: Floats, level: Floats, noise: Floats) -> Bools:
+def _odd(given: Floats, normalised: Floats, noise: Floats) -> Bools:
     """The outlying rows of samples × genes, but for a rare class or the far end of a gradient."""
-    still = unlike_the_others(level)
+    still = unlike_the_others(normalised)
     odd = still | unlike_the_others(given)
     residuals = unit_length(np.nan_to_num(given - medians(given, axis=0)))
-    # One that levelling cures had a fault, whichever sound arrays it is like.
+    # One that normalisation cures had a fault, whichever sound arrays it is like.
     mates = ((residuals[odd] @ residuals.T > _ALIKE) & (odd | still[odd, None])).sum(axis=1) - 1
     odd[odd] = (mates < _LEAST_MATES) | (noise[odd] > _MOST_NOISE)
     return odd & (odd.mean() <= _MOST_ODD)

@@ -52,7 +52,7 @@ def test_p_values_are_calibrated_on_one_class_with_correlated_genes(without_tabl
     ("name", "fault"),
     [
         ("significance.Rotations.draw", lambda self, rng: rng.normal(size=self.missing.shape)),
-        ("arrays._levelled", lambda logs: logs),
+        ("arrays._normalised", lambda logs: logs),
     ],
     ids=["replicates without correlation", "no normalisation"],
 )

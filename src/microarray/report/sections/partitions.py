@@ -98,7 +98,7 @@ def build(setting: Setting, **search: Any) -> Section:
             "subtypes": None,
         },
         methods=(
-            "For class discovery, the arrays were brought to one level and spread, and outlying "
+            "For class discovery, the arrays were normalised, and outlying "
             "ones were set aside. Partitions of the samples were sought by steepest ascent of the "
             "binomial surprise of TNoM scores (Ben-Dor et al. 2001), and by spectral clustering "
             "(Zelnik-Manor and Perona 2004). They were tested by repeating both searches on "
@@ -145,7 +145,7 @@ def _searched(setting: Setting) -> Dataset:
     given = given if setting.expressed is None else given.take_genes(setting.expressed)
     values = with_classes_restored(given.X.to_numpy(), dataset.X.to_numpy())
     sheet = dataset.samples
-    varies = sheet.groupby(sheet[[setting.options.batch]].to_numpy().ravel()).nunique().max() > 1
+    varies = sheet.groupby(sheet[cast(str, setting.options.batch)].to_numpy()).nunique().max() > 1
     X = pd.DataFrame(values, dataset.X.index, dataset.X.columns)
     return dataset.with_values(X, samples=sheet.loc[:, varies])
 
