@@ -42,6 +42,7 @@ from .enrichment.gene_sets import read_gene_sets as read_gene_sets
 from .enrichment.over_representation import over_representation as over_representation
 from .enrichment.set_scores import score_sets as score_sets
 from .io.read import read as read
+from .io.read import read_spots as read_spots
 from .io.read import rma as rma
 from .io.write import write as write
 from .preprocessing.batch import remove_batch as remove_batch

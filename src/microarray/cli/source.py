@@ -50,11 +50,12 @@ _READING_OPTIONS = [
     click.option("--samples", type=_FILE, help="Sample sheet, CLS or SDRF file with the labels."),
     click.option(
         "--platform",
-        type=click.Path(dir_okay=False, path_type=Path),
+        type=click.Path(path_type=Path),
         multiple=True,
         metavar="FILE|GPL",
-        help="An annotation with gene symbols, or the chip's layout (CDF) for CEL files. A GPL "
-        "accession is downloaded, and chooses among a series' platforms. Can be repeated.",
+        help="An annotation with gene symbols, or what raw files need: a CDF; PGF, CLF and MPS; a "
+        "GAL; or Illumina's control profile. A GPL accession is downloaded, and "
+        "chooses among a series' platforms. Can be repeated.",
     ),
     click.option("--format", type=click.Choice(FORMATS), help="[default: told from the content]"),
     click.option(

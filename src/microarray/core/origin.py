@@ -1,6 +1,9 @@
 """Where a data set came from."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
+
+from microarray.core.arrays import Floats
 
 
 class Download(NamedTuple):
@@ -18,9 +21,12 @@ class Download(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """What a GEO record says of a study, and the files that were downloaded for it."""
+    """What a GEO record says of a study, what was downloaded, and what was done to raw files."""
 
     title: str = ""
     platform: str = ""
     organism: str = ""
     downloads: tuple[Download, ...] = ()
+    methods: str = ""
+    # By two-colour array: up to 10,000 spots' A, and their M before and after normalisation.
+    ma_values: Mapping[str, Floats] | None = None

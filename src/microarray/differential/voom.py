@@ -8,8 +8,8 @@ from microarray.core.arrays import Floats
 from microarray.core.scale import COUNTS, LOG2_PER_UNIT, Scale
 from microarray.stats.counts import TMM, as_counts, expressed
 from microarray.stats.design import Design
-from microarray.stats.smoothing import lowess_points
 from microcore.least_squares import fit_rows
+from microcore.lowess import lowess_points
 
 _SPAN = 0.5
 _LEAST_TREND = 0.01  # where many genes have no noise at all, the trend may touch 0

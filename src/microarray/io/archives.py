@@ -5,6 +5,7 @@ import io
 import re
 import tarfile
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -12,7 +13,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
-from microarray.core.errors import InputError
+from microarray.core.errors import InputError, listed
 from microarray.io import limits
 from microarray.io.text import Content, named, opened, unpacked
 
@@ -43,6 +44,14 @@ class Member(NamedTuple):
         with named(self.name + self.place), unpacked(io.BytesIO(self.data)) as content:
             yield content
 
+    def is_of(self, kind: Kind) -> bool:
+        return _is_named(self.name, kind) or _holds(self.data, kind)
+
+
+def is_collection(path: Path) -> bool:
+    """Whether it is a folder or an archive."""
+    return may_hold(path, Kind("", lambda _: False))
+
 
 def may_hold(path: Path, kind: Kind) -> bool:
     """Whether it is a file of the kind, or else a folder or an archive."""
@@ -52,13 +61,21 @@ def may_hold(path: Path, kind: Kind) -> bool:
         return kind.recognises(content.start()) or _is_tar(content.start()) or _is_zip(content)
 
 
-def sample_name(file: str, kind: Kind) -> str:
+def sample_names(files: list[str], kind: Kind) -> list[str]:
+    samples = [_sample_name(file, kind) for file in files]
+    counts = Counter(samples)
+    if repeated := [file for file, name in zip(files, samples, strict=True) if counts[name] > 1]:
+        raise InputError(f"The scans {listed(repeated)} would share a name. Rename or remove one.")
+    return samples
+
+
+def _sample_name(file: str, kind: Kind) -> str:
     return re.sub(rf"(\.{kind.ending})?(\.(gz|bz2|xz))?$", "", file, count=1, flags=re.I) or file
 
 
 def ways_to_name(files: list[str], kind: Kind) -> list[list[str]]:
     """The ways in which a sheet may name the files' samples, the usual one first."""
-    samples = [sample_name(file, kind) for file in files]
+    samples = sample_names(files, kind)
     return [
         samples,
         files,
@@ -68,21 +85,23 @@ def ways_to_name(files: list[str], kind: Kind) -> list[list[str]]:
     ]
 
 
-def members(paths: Iterable[Path], kind: Kind) -> Generator[Member, None, None]:
+def members(
+    paths: Iterable[Path], kind: Kind, only_starts: bool = False
+) -> Generator[Member, None, None]:
     """In one pass, so that a compressed archive is unpacked once. A lone file is its own member."""
     for path in paths:
         if path.is_dir():
             with named(path.resolve().name):
-                yield from _of_kind(_files(path), kind, "")
+                yield from _of_kind(_files(path), kind, "", only_starts)
             continue
         with opened(path) as content, _damage_reported():
             if _is_tar(content.start()):
                 yield from _of_kind(
-                    _tar_members(content), kind, f", in the tar archive {path.name}"
+                    _tar_members(content), kind, f", in the tar archive {path.name}", only_starts
                 )
             elif _is_zip(content):
                 yield from _of_kind(
-                    _zip_members(content), kind, f", in the zip archive {path.name}"
+                    _zip_members(content), kind, f", in the zip archive {path.name}", only_starts
                 )
             else:
                 limits.check_limit(content.packed_size, limits.MOST_RAW_FILE_BYTES, "bytes")
@@ -156,11 +175,15 @@ def _damage_reported() -> Iterator[None]:
         raise InputError(f"The archive is cut off or damaged ({error}). Fetch it again.") from error
 
 
-def _of_kind(entries: Entries, kind: Kind, place: str) -> Iterator[Member]:
+def _is_named(name: str, kind: Kind) -> bool:
+    return re.search(rf"\.{kind.ending}{_ADDED}$", name, re.IGNORECASE) is not None
+
+
+def _of_kind(entries: Entries, kind: Kind, place: str, only_starts: bool) -> Iterator[Member]:
     has_none = True
     for path, size, file in entries:
         name = PurePosixPath(path.replace("\\", "/")).name
-        is_named = re.search(rf"\.{kind.ending}{_ADDED}$", name, re.IGNORECASE)
+        is_named = _is_named(name, kind)
         if name.startswith(".") or not (file or is_named):  # macOS adds hidden files to archives
             continue
         with named(name), _damage_reported():
@@ -168,10 +191,13 @@ def _of_kind(entries: Entries, kind: Kind, place: str) -> Iterator[Member]:
                 raise InputError("It is a link that can't be followed. Put the file in its place.")
             pieces = islice(iter(partial(file.read, _PIECE), b""), size // _PIECE + 1)
             start = b"".join(islice(pieces, 4))
+            if start.startswith(b"BZh"):  # nothing unpacks before the first block's end
+                start += b"".join(islice(pieces, 60))
             if not is_named and not _holds(start, kind):
                 continue
             limits.check_limit(size, limits.MOST_RAW_FILE_BYTES, "bytes")
-            if len(data := b"".join([start, *pieces])) != size:
+            data = start if only_starts else b"".join([start, *pieces])
+            if not only_starts and len(data) != size:
                 raise zipfile.BadZipFile("a file's size is not as stated")
         has_none = False
         yield Member(name, data, place)

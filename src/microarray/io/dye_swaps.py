@@ -18,6 +18,7 @@ from microarray.io.options import Found
 Materials = list[tuple[str, str]]
 """What was in each array's two channels."""
 
+TEST_DYE = "test_dye"  # a sample column: the dye of what the other columns describe
 _TURN, _KEEP = "Dye swaps came upside down.", "Dye swaps came the right way up."
 _REFERENCE = (
     r"ref|pool|universal|common|control|ctrl|untreated|unstimulated|mock|vehicle|normal|wild|"
@@ -44,7 +45,7 @@ def statement(option: str | None) -> str:
     return {"turn": _TURN, "keep": _KEEP}.get(option or "", "")
 
 
-def _reference_first(materials: Materials, processing: str) -> Bools:
+def reference_first(materials: Materials, processing: str) -> Bools:
     """Whether each array's reference is the first of its two materials."""
     pairs = [(first.casefold(), second.casefold()) for first, second in materials]
     counts = pd.Series([name for pair in pairs for name in set(pair)]).value_counts().to_dict()
@@ -70,7 +71,7 @@ def turned(
     None if the arrays have no swaps.
     """
     values, processing = found.values, found.processing
-    swapped = _reference_first(materials, processing)
+    swapped = reference_first(materials, processing)
     red_first = np.array([bool(_RED.search(dye)) for dye in first_dyes])
     # For each way of taking the ratio, the arrays that have their reference on top.
     are_known = all(_RED.search(dye) or _GREEN.search(dye) for dye in first_dyes)
@@ -113,6 +114,12 @@ def turned(
     if not are_in_order and len({frozenset(pair) for pair in materials}) == 1:
         _check_direction(*materials[0], processing)
     return values, swapped
+
+
+def is_green(dye: str) -> bool:
+    if not (_RED.search(dye) or _GREEN.search(dye)):
+        raise InputError(f"The label {dye!r} is neither Cy3 nor Cy5. Give a targets file.")
+    return not _RED.search(dye)
 
 
 def to_power(ratios: Floats, power: Floats | int) -> Floats:

@@ -49,6 +49,7 @@ class Found:
     platform_id: str | None = None
     key_title: str | None = None  # the column of an SDRF that has the samples' names
     processing: str = ""  # what the record says of its values
+    detection: Floats | None = None  # Illumina's p-values; empty if its table has none
 
     def transposed(self) -> "Found":
         values = np.ascontiguousarray(self.values.T)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -88,7 +88,11 @@ class Sheet:
         raise _mismatch(self.grids, found)
 
 
-def read_sheet(source: PathLike | pd.DataFrame, separator: str | None = None) -> Sheet:
+def read_sheet(
+    source: PathLike | pd.DataFrame,
+    separator: str | None = None,
+    columns_of: Callable[[list[records.Entity]], Columns] = records.sample_columns,
+) -> Sheet:
     if isinstance(source, pd.DataFrame):
         is_numbered = isinstance(source.index, pd.RangeIndex)
         flat = source.reset_index(drop=is_numbered, allow_duplicates=True)
@@ -117,7 +121,7 @@ def read_sheet(source: PathLike | pd.DataFrame, separator: str | None = None) ->
             return Sheet(name, [_grid(text, separator)])
         columns = [
             ("sample", [sample.name for sample in samples]),
-            *records.sample_columns(samples),
+            *columns_of(samples),
         ]
         return Sheet(name, [Grid.of([[title, *cells] for title, cells in columns]).turned()])
 

@@ -25,3 +25,4 @@ from .samples import pca as pca
 from .survival import kaplan_meier as kaplan_meier
 from .trees import consensus as consensus
 from .trees import dendrogram as dendrogram
+from .two_colours import ma_arrays as ma_arrays

@@ -39,6 +39,9 @@ def _from_sdrf(dataset: Dataset, group: str, labels: list[str]) -> Dataset:
         dataset.X.to_numpy().T, [], [*map(str, dataset.X.index)], processing=dataset.processing
     )
     if (swaps := turned(found, materials, ["Cy5"] * len(labels))) is None:
+        reds, greens = map(set, zip(*materials, strict=True))
+        if dataset.origin.ma_values and len(reds) == 1 < len(greens):  # raw, and Cy5 the reference
+            return _with(dataset, -found.values, group, labels)
         return dataset
     values, swapped = swaps
     materials = [

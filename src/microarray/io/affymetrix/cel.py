@@ -39,12 +39,7 @@ def recognises(start: bytes) -> bool:
     return is_console or start.removeprefix(b"\xef\xbb\xbf").startswith((b"[CEL]", _BINARY))
 
 
-SCANS = Kind(
-    "cel",
-    recognises,
-    "It holds no CEL files, the only raw scans that are read. Give the series matrix, or another "
-    "table of expression values.",
-)
+SCANS = Kind("cel", recognises, "It holds no CEL files.")
 
 
 def read(content: Content) -> Scan:

@@ -1,9 +1,9 @@
-"""Which cells of a chip make each probe set: a CDF, as text or binary, or a table of probes."""
+"""Which cells of a chip make each probe set: a CDF, a table of probes, or PGF and CLF files."""
 
 import re
 import struct
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 from microarray.core.arrays import Ints
 from microarray.core.errors import InputError, listed, note
 from microarray.io import archives
+from microarray.io.affymetrix import pgf
 from microarray.io.affymetrix.cel import Cursor, Scan, damage_reported, stated_count, whole
 from microarray.io.options import Options
 from microarray.io.table.body import TableColumns, read_body
 from microarray.io.table.rows import Rows
-from microarray.io.text import Content, PathLike, Text
+from microarray.io.text import Content, PathLike, Text, named
 from microcore.affymetrix import layout_probes
 
 _BINARY = struct.pack("<i", 67)
@@ -43,6 +44,7 @@ class ChipLayout:
     starts: Ints
     x: Ints
     y: Ints
+    chip_types: tuple[str, ...] = ()  # if the file lists all that its scans may be called
 
     def cells_in(self, scan: Scan) -> Ints:
         """Each probe's place among the intensities of a scan, which has to be of this size."""
@@ -57,6 +59,11 @@ class ChipLayout:
             raise InputError(
                 f"It has {cols} × {rows} cells, but {self.file} is a layout of another size, "
                 f"{' × '.join(map(str, self.size or reach))}. {advice(scan.chip)}"
+            )
+        if scan.chip and self.chip_types and _plain(scan.chip) not in map(_plain, self.chip_types):
+            raise InputError(
+                f"Its chip is {scan.chip}, but {self.file} is the layout of "
+                f"{listed(self.chip_types)}. {advice(scan.chip)}"
             )
         if scan.chip and not self._is_named(_plain(scan.chip)):
             # HG-U133A and B share no probes. Two versions share most, and a table may serve both.
@@ -82,6 +89,12 @@ class ChipLayout:
 def advice(chip: str) -> str:
     """Which file to get, and where."""
     name = chip or "CHIP"
+    if re.search(r"-st\b|clariom|^[hmr]ta-", chip, re.IGNORECASE):
+        return (
+            f"Give the PGF, CLF and MPS files of {chip}, each as --platform (in Python, platform= "
+            "or cdf=), or the zip that holds them: the chip's library files at thermofisher.com. "
+            "A CDF from Brainarray will do too."
+        )
     return (
         f"Give the layout of {chip or 'the chip'} as --platform {name}.CDF (in Python, platform= "
         "or cdf=). It is among the chip's library files at thermofisher.com, and often among the "
@@ -92,23 +105,35 @@ def advice(chip: str) -> str:
 
 def recognises(start: bytes) -> bool:
     lines = start.decode("latin-1").splitlines()
-    return is_cdf(start) or any(_table_columns(re.split("[\t,;]", line)) for line in lines)
+    is_table = any(_table_columns(re.split("[\t,;]", line)) for line in lines)
+    return is_table or is_cdf(start) or bool(pgf.kind_of(start))
 
 
-LAYOUTS = archives.Kind("cdf", recognises, "It holds no CDF, and no table of probes.")
+LAYOUTS = archives.Kind("(cdf|pgf|clf|mps)", recognises, "It holds no CDF, PGF or table of probes.")
+
+
+def may_be_one(path: PathLike) -> bool:
+    """An MPS file's comments can be too long for it to be told from its start."""
+    return ".mps" in Path(path).name.lower() or archives.may_hold(Path(path), LAYOUTS)
 
 
 def is_cdf(start: bytes) -> bool:
     return start.removeprefix(b"\xef\xbb\xbf").startswith((b"[CDF]", _BINARY))
 
 
-def read(path: PathLike) -> ChipLayout:
-    """From a file, or from an archive such as Brainarray's, which has a CDF beside other files."""
-    found = list(archives.members([Path(path)], LAYOUTS))
+def read(*paths: PathLike) -> ChipLayout:
+    """From files, or from an archive such as Brainarray's, which has a CDF beside other files."""
+    found = list(archives.members(map(Path, paths), LAYOUTS))
     found = [member for member in found if ".cdf" in member.name.lower()] or found
+    if library := pgf.sorted_out(found):
+        file, chips, size, names, cells = pgf.read(library)
+        with named(file), damage_reported("layout"):
+            layout = _by_set(file, "/".join(chips), size, names, cells)
+        return replace(layout, chip_types=tuple(chips))
     if len({member.data for member in found}) > 1:
-        names = listed(member.name for member in found)
-        raise InputError(f"{Path(path).name} holds the layouts {names}. Unpack it, and give one.")
+        several = listed(member.name for member in found)
+        holder = Path(paths[0]).name if len(paths) == 1 else "--platform"
+        raise InputError(f"{holder} holds the layouts {several}. Give one of them, unpacked.")
     with found[0].opened() as content:
         if not recognises(start := content.start()):
             raise InputError("It is no CDF, nor a table with probe sets and their probes' x and y.")

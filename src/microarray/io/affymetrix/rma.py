@@ -44,10 +44,7 @@ def summarized(
         read, (chip_name, size, cells) = _read_all(members, chip, n_jobs)
     assert chip is not None
     names, dates, arrays = map(list, zip(*sorted(read, key=lambda array: array[0]), strict=True))
-    samples = pd.Index([archives.sample_name(name, cel.SCANS) for name in names], name="sample")
-    if samples.has_duplicates:
-        repeated = np.array(names)[samples.duplicated(keep=False)]
-        raise InputError(f"The scans {listed(repeated)} would share a name. Rename or remove one.")
+    samples = pd.Index(archives.sample_names(names, cel.SCANS), name="sample")
 
     known = chip if isinstance(chip, RmaFit) else None
     with waiting(progress, "Normalising"):

@@ -62,6 +62,15 @@ def series(found: Found, samples: list[Entity], options: Options) -> Found:
     return replace(found, sample_columns=columns, platform_id=platform, processing=said)
 
 
+def with_test_first(samples: list[Entity], statement: str) -> Columns:
+    """The columns for raw two-colour arrays: channel 1 describes the test, whose dye is given."""
+    if (materials := _materials(samples)) is not None:
+        swapped = dye_swaps.reference_first(materials, statement)
+        _put_in_order(samples, swapped, [sample["label_ch1"] for sample in samples])
+    dyes = [sample["label_ch1"] for sample in samples]
+    return [*sample_columns(samples), (dye_swaps.TEST_DYE, dyes)]
+
+
 def sample_columns(samples: list[Entity]) -> Columns:
     """A column for each characteristic, whatever line it is on, and for attributes that vary."""
     characteristics: dict[tuple[str, int], tuple[str, list[str]]] = {}

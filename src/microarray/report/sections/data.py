@@ -7,6 +7,7 @@ import pandas as pd
 
 from microarray.clustering.pca import pca
 from microarray.core.copies import describe_copies
+from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.features import feature_noun
 from microarray.core.labels import lone_note
@@ -17,6 +18,7 @@ from microarray.report.setting import Setting
 from microarray.stats.counts import LEAST_READS
 
 TABLES = ["arrays"]
+_MA_PLOTS_ABREAST, _MOST_MA_PLOTS = 4, 200
 _PROBE_LEVEL_CAPTIONS = {
     "rle": "Relative log expression: each probe set's value less its median over the arrays. Most "
     "genes do not change, so a sound scan's box is narrow and centred on 0.",
@@ -53,6 +55,7 @@ def build(setting: Setting) -> Section:
             for name, text in _PROBE_LEVEL_CAPTIONS.items()
         ]
         methods = "The scans were checked by RLE and NUSE (Bolstad et al. 2005)."
+    pictures += _ma_plots(dataset)
     try:
         components = pca(setting.explored, 2)
     except InputError as error:
@@ -81,6 +84,26 @@ def build(setting: Setting) -> Section:
     )
 
 
+def _ma_plots(dataset: Dataset) -> list[Picture]:
+    known = dataset.origin.ma_values or {}
+    names = [name for name in dataset.X.index if name in known]
+    starts = range(0, min(len(names), _MOST_MA_PLOTS), _MA_PLOTS_ABREAST)
+    pages = [names[start : start + _MA_PLOTS_ABREAST] for start in starts]
+    plots = {
+        " to ".join(dict.fromkeys([page[0], page[-1]])): later(
+            "ma_arrays", {name: known[name] for name in page}
+        )
+        for page in pages
+    }
+    caption = (
+        "MA plots: each spot's log2 ratio of Cy5 to Cy3 (M) against its mean log2 intensity (A), "
+        "before and after loess normalisation. Afterwards the curve should lie along 0."
+    )
+    if len(names) > _MOST_MA_PLOTS:
+        caption += f" The first {_MOST_MA_PLOTS} arrays are shown."
+    return [Picture("ma_arrays", caption, (8.0, 4.6), plots)] if plots else []
+
+
 def _odd_arrays(flagged: pd.Series) -> list[Caution]:
     cautions, is_bad_scan = [], np.array(["NUSE" in why or "RLE" in why for why in flagged], bool)
     if bad := flagged.index[is_bad_scan].tolist():
@@ -101,7 +124,7 @@ def _odd_arrays(flagged: pd.Series) -> list[Caution]:
 
 def preparation_notes(setting: Setting) -> list[str]:
     """All that was done to the values, in sentences that suit a paper too."""
-    notes = [*setting.prepared.notes]
+    notes = [*filter(None, [setting.dataset.origin.methods]), *setting.prepared.notes]
     if (expressed := setting.expressed) is not None:
         notes.append(
             f"Of {counted(len(expressed), 'gene')}, {expressed.sum():,} had about {LEAST_READS} "

@@ -203,7 +203,8 @@ def test_a_bad_scan_is_named(tmp_path, cdf, message):
 
 
 BAD_ARCHIVES = {
-    "It holds no CEL files.*series matrix": ex.tar_of({"GSM1.idat": b"IDAT"}),
+    "It holds no CEL files.*series matrix": ex.tar_of({"GSM1.pdf": b"%PDF"}),
+    "Illumina.s IDAT files are not read.*export": ex.tar_of({"GSM1.idat": b"IDAT"}),
     "It holds no CEL files": ex.zip_of({"values.txt": b"gene"}),
     "GSM1_liver.CEL: The archive is cut off": ex.tar_of(SCANS)[:30_000],
     "The archive is cut off.*no end mark": ex.tar_of(SCANS).partition(b"GSM2")[0],

@@ -1,0 +1,1 @@
+"""Spotted and Agilent arrays: the output of Feature Extraction, GenePix and Spot."""
