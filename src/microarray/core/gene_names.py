@@ -141,7 +141,7 @@ def find_genes(wanted: Iterable[Any], probes: pd.Index, symbols: Any) -> list[In
     for row, cell in enumerate(() if symbols is None else as_list(symbols)):
         names += [(row, symbol) for symbol in symbols_in(cell)]
     by_entrez = {} if are_numbers(as_list(probes)) else _symbols_by("entrez")
-    for spelling in str, str.upper, lambda name: _meaning(by_entrez.get(name, name)):
+    for spelling in str, str.upper, lambda name: _meaning(by_entrez.get(name) or name):
         rows = defaultdict(set)
         for row, name in () if all(found) else names:
             rows[spelling(name)].add(row)

@@ -87,7 +87,7 @@ def volcano(
     legend_above(ax)
     # Where p-values underflow, the statistic or else the fold change tells the best apart.
     size = np.abs(table.filter(["statistic", "limma_t", "limma_f", _effect(result)]).iloc[:, 0])
-    best = np.flatnonzero(found)[np.lexsort((-size.to_numpy(float)[found], -y[found]))]
+    best: Ints = np.flatnonzero(found)[np.lexsort((-size.to_numpy(float)[found], -y[found]))]
     names = symbols_of(table) if names is None else names
     if is_chosen := np.iterable(label):
         best = _chosen([label] if isinstance(label, str) else list(label), table.index, names, y)
