@@ -3,17 +3,16 @@
 from collections.abc import Hashable
 
 import numpy as np
-from scipy.special import erfc, ndtri
+from scipy.special import erfc
 
-from microarray.core.errors import InputError, counted
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
 from microarray.core.parallel import Progress, map_slices
 from microarray.differential.findings import per_gene
 from microarray.differential.gene_tests import GeneTests
-from microarray.stats.covariates import Covariates, as_categories, as_covariates
+from microarray.stats.covariates import Covariates
 from microarray.stats.multiple_testing import benjamini_hochberg
-from microarray.stats.survival import as_survival
+from microarray.stats.survival import Z_95, as_survival
 from microcore.cox import CoxFits, fit_cox
 
 # With fewer events, the likelihood ratio's far tail is too heavy for a list of many genes.
@@ -40,14 +39,16 @@ def cox(
         Expression, best in log2: a hazard ratio is then that of a doubling. A gene uses the
         samples that it has.
     time : array_like of shape (n_samples,), or a column's name
-        The time to the event, or to the end of follow-up. A sample without one is left out.
+        The time to the event, or to the end of follow-up. A sample without one is left out. Two
+        columns' names give the time of the event and that of the last follow-up.
     event : array_like of shape (n_samples,), or a column's name
         1, yes or dead where the event was seen; 0, no or alive where the time is censored.
     event_value : optional
         The value of `event` that marks the event; all others are censored. It is needed for other
         codes, and where the column's title casts doubt, as "censored" or "relapse_free" do.
     covariates, batch : optional
-        What to adjust for, as in `limma`.
+        What to adjust for, as in `limma`. A sample that lacks one is left out, and counted in the
+        result's ``attrs["n_incomplete"]``.
     subject : array_like of shape (n_samples,), or a column's name, optional
         The samples of one patient are averaged, so that each patient counts once.
     n_jobs : int, optional
@@ -71,20 +72,12 @@ def cox(
     >>> bool(table["log_hazard_ratio"].iloc[0] > 0)
     True
     """
-    survival = as_survival(X, time, event, subject, event_value)
-    study, n_events = survival.study, int(survival.event.sum())
-    terms = [
-        *filter(None, [as_categories(study, batch, "batch")]),
-        *as_covariates(study, covariates),
-    ]
-    columns = np.hstack([np.empty((len(study.codes), 0)), *(term.columns for term in terms)])
-    columns, values = survival.per_subject(columns), survival.per_subject(study.matrix.values)
-    if columns.shape[1] + 1 >= n_events:
-        raise InputError(
-            f"The gene and {', '.join(term.described for term in terms)} take "
-            f"{counted(columns.shape[1] + 1, 'coefficient')}, too many for "
-            f"{counted(n_events, 'event')}. Adjust for less."
-        )
+    strata = None if batch is None else {"batch": batch}
+    survival = as_survival(
+        X, time, event, subject, event_value, covariates=covariates, strata=strata
+    )
+    study, columns = survival.study, survival.columns
+    values = survival.per_subject(study.matrix.values)
 
     def fit_some(genes: slice) -> CoxFits:
         return fit_cox(values[:, genes].T, survival.time, survival.event, columns.T)
@@ -92,7 +85,7 @@ def cox(
     work = len(values) * (1 + columns.shape[1])
     parts = map_slices(fit_some, len(values.T), work, n_jobs, progress=progress, description="Cox")
     fits = CoxFits(*np.hstack(parts))
-    root, margin = np.sqrt(fits.likelihood_ratio), ndtri(0.975) * fits.standard_error
+    root, margin = np.sqrt(fits.likelihood_ratio), Z_95 * fits.standard_error
     is_few = fits.n_events < FEW_EVENTS
     agreed = np.where(is_few, np.minimum(root, np.abs(fits.score)), root)
     statistics = {
@@ -107,6 +100,8 @@ def cox(
     }
     table = GeneTests(per_gene(study.matrix, statistics))
     table.attrs.update(
-        adjusted_for=[term.described for term in terms], n_unlabelled=study.n_unlabelled
+        adjusted_for=[term.described for term in survival.terms],
+        n_unlabelled=study.n_unlabelled,
+        n_incomplete=survival.n_incomplete,
     )
     return table

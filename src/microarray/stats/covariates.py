@@ -49,7 +49,7 @@ def as_categories(study: Study, values: Labels | None, what: str) -> Covariate |
 def as_covariates(study: Study, covariates: Covariates | None) -> list[Covariate]:
     """Each as numeric or as categorical, by the one rule."""
     found = []
-    for key, values in _by_name(covariates, len(study.labelled)).items():
+    for key, values in named_covariates(covariates, len(study.labelled)).items():
         column = study.column(values, "covariate" if key is None else f"covariate {key}")
         column = column if key is None else column.rename(str(key))
         name = "covariate" if column.name is None else str(column.name)
@@ -71,7 +71,7 @@ def _may_be_codes(column: pd.Series) -> bool:
     return column.dtype.kind in "iu" and is_few and not names_an_amount(column.name)
 
 
-def _by_name(covariates: Any, n_samples: int) -> dict[Hashable, Any]:
+def named_covariates(covariates: Any, n_samples: int) -> dict[Hashable, Any]:
     """None names a lone covariate that came as values."""
     if covariates is None:
         return {}
