@@ -46,11 +46,14 @@ class GeneEstimator(BaseEstimator):
             if np.asarray(study.labels).dtype.kind == "f":
                 check_classification_targets(np.asarray(study.labels))
         _check_variation(study.matrix.values)
-        self._set_genes(matrix.genes)
-        genes = np.arange(0, len(matrix.genes), math.ceil(len(matrix.genes) / MOST_GENES))
+        self._note_training(study)
+        return _in_sorted_order(study)
+
+    def _note_training(self, study: Study) -> None:
+        self._set_genes(study.matrix.genes)
+        genes = np.arange(0, self.n_features_in_, math.ceil(self.n_features_in_ / MOST_GENES))
         self._training_part = genes, study.matrix.values[:, genes], study.codes
         self.__dict__.pop("_profile", None)
-        return _in_sorted_order(study)
 
     @cached_property
     def _profile(self) -> Profile | None:

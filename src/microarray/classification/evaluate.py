@@ -3,7 +3,8 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from numbers import Integral
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,10 @@ from microarray.classification.pipelines import (
     may_use_names,
     seeded,
     split_preparation,
+    steps_of,
 )
+from microarray.classification.risk_evaluation import RiskEvaluation, evaluate_risk
+from microarray.classification.risk_score import RiskScore, outcome
 from microarray.classification.roc import Roc, roc
 from microarray.core.arrays import Floats, Ints
 from microarray.core.copies import originals
@@ -44,7 +48,9 @@ from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_count, refuse_options
 from microarray.core.parallel import Progress, map_chunks, progress_reporter
 from microarray.core.results import Result
+from microarray.stats.covariates import Covariates
 from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed, stream
+from microarray.stats.survival import as_survival
 
 _Error = Callable[["_Job", Ints], float]  # of a permutation of the labels
 
@@ -244,11 +250,19 @@ class _Job:
         return codes
 
 
-def evaluate(
+@overload
+def evaluate(estimator: Any, X: Expression, *, time: Labels, **options: Any) -> RiskEvaluation: ...
+@overload
+def evaluate(estimator: Any, X: Expression, y: Labels, **options: Any) -> Evaluation: ...
+def evaluate(  # type: ignore[misc]
     estimator: Any,
     X: Expression,
-    y: Labels,
+    y: Labels | None = None,
     *,
+    time: Labels | None = None,
+    event: Labels | None = None,
+    event_value: Hashable | None = None,
+    covariates: Covariates | None = None,
     cv: Any = None,
     repeats: int = 1,
     subject: Labels | None = None,
@@ -259,19 +273,22 @@ def evaluate(
     rng: Seed = None,
     n_jobs: int | None = None,
     progress: Progress = None,
-) -> Evaluation:
-    """Estimate a classifier's error on new samples, by cross-validation.
+) -> Evaluation | RiskEvaluation:
+    """Estimate a classifier's error, or a risk score's C, on new samples by cross-validation.
 
     A fresh copy of `estimator` learns from each fold's training samples alone. Make gene
     selection and tuning part of it (a ``Pipeline``, a ``GridSearchCV``), and give all the genes.
 
     Parameters
     ----------
-    estimator : any scikit-learn classifier
-        It is not changed.
+    estimator : any scikit-learn classifier, or a RiskScore
+        It is not changed. In a ``Pipeline``, the steps before a `RiskScore` see no outcomes.
     X : array_like of shape (n_samples, n_genes)
     y : array_like of shape (n_samples,), or a column's name
         Each class needs two samples, of different subjects.
+    time, event, event_value, covariates
+        For a `RiskScore`, in place of `y`; as in `cox`. The held-out score is tested against the
+        covariates. With `batch`, patients are compared only within their batch.
     cv : int, "loo", splitter or list of (train, test), optional
         By default 10 stratified folds, or as many as the largest class has samples (or groups).
         A class with fewer samples than folds is spread over some of them.
@@ -301,7 +318,7 @@ def evaluate(
 
     Returns
     -------
-    Evaluation
+    Evaluation or RiskEvaluation
 
     Examples
     --------
@@ -313,20 +330,37 @@ def evaluate(
     if subject is not None:
         refuse_options("`subject` keeps samples together", groups=groups)
     is_estimator = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
-    if not is_estimator or not is_classifier(estimator):
+    is_risk = is_estimator and isinstance([*steps_of(estimator)][-1], RiskScore)
+    if not is_estimator or not (is_risk or is_classifier(estimator)):
         raise InputError(
-            f"estimator must be a scikit-learn classifier, such as ma.SVM(), not {estimator!r}."
+            f"estimator must be a scikit-learn classifier, such as ma.SVM(), or ma.RiskScore(), "
+            f"not {estimator!r}."
         )
-    study, subject = as_study(X, y), groups if subject is None else subject
-    scheme, repeats = checked_scheme(cv, study), check_count(repeats, "repeats", most=MOST_REPEATS)
-    if repeats > 1 and not isinstance(scheme, int | None):
+    subject = groups if subject is None else subject
+    repeats = check_count(repeats, "repeats", most=MOST_REPEATS)
+    permutations = check_count(permutations, "permutations", least=0, most=MOST_PERMUTATIONS)
+    if repeats > 1 and not isinstance(cv, Integral | None):
         raise InputError("repeats needs cv to be a number of folds; other folds would not change.")
+    if is_risk:
+        terms = {"covariates": covariates, "strata": None if batch is None else {"batch": batch}}
+        survival = as_survival(X, *outcome(y, time, event), subject, event_value, **terms)
+        scheme, root = checked_scheme(cv, survival.study), root_seed(rng)
+        estimator = seeded(estimator, root % 2**32)
+        return evaluate_risk(
+            estimator, survival, scheme, repeats, permutations, root, n_jobs, progress
+        )
+    unused = {"time": time, "event": event, "event_value": event_value, "covariates": covariates}
+    refuse_options("The estimator is no RiskScore", **unused)
+    if y is None:
+        raise InputError("A classifier needs y, the samples' classes.")
+    study = as_study(X, y)
+    scheme = checked_scheme(cv, study)
     job = _Job(estimator, study, subject, batch, scheme, repeats, root_seed(rng))
     if not nested and not isinstance(job.classifier, ShrunkenCentroidsCV):
         raise InputError("nested=False needs a ShrunkenCentroidsCV, whose path it tests.")
     splits, null = job.splits(study.codes), None
     check_learnable(study, splits)
-    if check_count(permutations, "permutations", least=0, most=MOST_PERMUTATIONS):
+    if permutations:
         fixed, seed = splits if isinstance(scheme, list) else [], stream(job.root, 0, 0)
         null = permuted_labels(
             job.codes, job.subjects, job.given_batches, fixed, permutations, seed

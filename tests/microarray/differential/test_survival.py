@@ -58,8 +58,58 @@ def test_log_rank_and_the_curve_equal_r(data):
     assert_allclose([test.statistic, test.p_value], expected.loc[0, ["statistic", "p_value"]])
     assert test.df == 2 and abs(test.permutation_p_value - test.p_value) < 0.1
     time, event = (data.samples[name].to_numpy() for name in TIMES)
-    times, shares = survival_curve(time, event == 1)
-    assert_allclose(np.column_stack([times, shares])[1:], frozen("curve"))
+    assert_allclose(np.column_stack(survival_curve(time, event == 1))[1:], frozen("curve"))
+
+
+def test_the_stratified_test_equals_survdiff(data):
+    expected, old = frozen("stratified"), data.samples["age"] > 60
+    test = ma.log_rank(data, "site", **TIMES, strata=old, rng=0)
+    assert_allclose(test.table["expected"], expected["expected"])
+    assert_allclose([test.statistic, test.p_value], expected.loc[0, ["statistic", "p_value"]])
+    assert abs(test.permutation_p_value - test.p_value) < 0.1
+    with pytest.raises(ma.InputError, match="No stratum has two groups"):
+        ma.log_rank(data, "site", **TIMES, strata="site")
+
+
+def test_strata_keep_a_confounder_out_of_the_log_rank_test():
+    found = []
+    for seed in range(200):
+        rng, stage = np.random.default_rng(seed), np.arange(60) % 2
+        times = {"time": rng.exponential(np.where(stage, 1, 6)), "event": rng.random(60) < 0.8}
+        group = rng.random(60) < 0.2 + 0.6 * stage
+        test = ma.log_rank(np.eye(60), group, **times, strata=stage, permutations=99, rng=seed)
+        found.append([test.p_value <= 0.05, test.permutation_p_value <= 0.05])
+    assert (abs(np.mean(found, axis=0) - 0.05) <= 0.035).all()
+
+
+def test_concordance_equals_r(data):
+    c, error = frozen("concordance").iloc[0]
+    found = ma.concordance(data, (data.samples["age"] / 3).round(), **TIMES)
+    width = np.log(found.high / (1 - found.high) * (1 - found.low) / found.low)
+    assert_allclose([found.value, width / (2 * 1.959964) * c * (1 - c)], [c, error], rtol=1e-6)
+
+
+def test_patients_who_lack_a_covariate_are_left_out_and_counted(data):
+    sheet = data.samples.copy()
+    sheet.loc[["s01", "s02"], "age"], sheet.loc["s03", "site"] = np.nan, None
+    holed, rest = ma.Dataset(data.X, sheet), data.take_samples(range(3, 45))
+    table = ma.cox(holed, **TIMES, covariates="age", batch="site")
+    assert table.attrs["n_incomplete"] == table.attrs["n_unlabelled"] == 3
+    assert_allclose(table, ma.cox(rest, **TIMES, covariates="age", batch="site"))
+    test = ma.log_rank(holed, (sheet["age"] > 60).where(sheet["age"].notna()), **TIMES, strata="site")
+    expected = ma.log_rank(rest, rest.samples["age"] > 60, **TIMES, strata="site")
+    assert test.statistic == expected.statistic and "Left out: 3 samples." in repr(test)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_time_may_come_from_two_columns(data, order):
+    """The dead have an earlier visit too, and the living have a text for their death."""
+    time, died = data.samples["time"], data.samples["event"] == 1
+    sheet = data.samples.assign(
+        death=time.astype(object).where(died, "[Not Applicable]"), visit=time.where(~died, time // 2)
+    )
+    table = ma.cox(ma.Dataset(data.X, sheet), time=("death", "visit")[::order], event="event")
+    assert_frame_equal(table.table, ma.cox(data, **TIMES).table)
 
 
 def test_a_subject_counts_once(data):
