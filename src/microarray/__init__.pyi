@@ -69,6 +69,8 @@ from .stats.survival import LogRank as LogRank
 from .stats.survival import log_rank as log_rank
 
 __version__: str
+from .classification.risk_evaluation import RiskEvaluation as RiskEvaluation
+from .classification.risk_score import RiskScore as RiskScore
 from .clustering.consensus import Consensus as Consensus
 from .clustering.kmeans import KMeans as KMeans
 from .clustering.pca import Components as Components
@@ -86,3 +88,4 @@ from .discovery.result import Discovery as Discovery
 from .discovery.subtypes import Subtypes as Subtypes
 from .discovery.subtypes import subtypes as subtypes
 from .report.meta import meta_analysis as meta_analysis
+from .stats.concordance import concordance as concordance

@@ -291,7 +291,7 @@ def evaluate(  # type: ignore[misc]
         covariates. With `batch`, patients are compared only within their batch.
     cv : int, "loo", splitter or list of (train, test), optional
         By default 10 stratified folds, or as many as the largest class has samples (or groups).
-        A class with fewer samples than folds is spread over some of them.
+        A class with fewer samples than folds is spread over some of them. A `RiskScore` gets 5.
     repeats : int
         How often to draw the folds anew.
     subject : array_like of shape (n_samples,), or a column's name, optional

@@ -113,8 +113,8 @@ def evaluate_risk(
         raise InputError("C compares patients who are held out together, so use folds, not one.")
     units = with_copies(subjects, originals(survival.study.matrix))
     codes, strata = survival.event[subjects] * 1, survival.strata[survival.first_samples]
-    # A fold needs several patients, or it has no pairs.
-    scheme = int(np.clip(n // 5, 2, 10)) if scheme is None else scheme
+    # Only the patients of one fold make pairs, so few folds give a steadier C.
+    scheme = int(np.clip(n // 5, 2, 5)) if scheme is None else scheme
     splits = [s for k in range(repeats) for s in make_splits(scheme, codes, units, root, k)]
     plan = None
     if permutations:

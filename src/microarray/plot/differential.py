@@ -243,7 +243,9 @@ def _has_sign(result: Any) -> bool:
 
 
 def _mark(ax: Axes, x: Floats, y: Floats, down: Bools, up: Bools, result: Tested) -> None:
-    sides = ["Lower risk", "Higher risk"] if _effect(result) == "log_hazard_ratio" else ["Down", "Up"]
+    sides = (
+        ["Lower risk", "Higher risk"] if _effect(result) == "log_hazard_ratio" else ["Down", "Up"]
+    )
     if isinstance(result, MethodComparison) and len(groups := result.sides.cat.categories) == 2:
         sides = [f"Higher in {plain(group, 24)}" for group in told_apart(groups, 24)]
     marked = [(down, DOWN, sides[0]), (up, UP, sides[1])]

@@ -49,7 +49,9 @@ def concordance(
     survival = as_survival(X, time, event, subject, event_value, covariates={"score": score})
     scores = finite_numbers(survival.study.column(score, "score"), "The score")
     scores = survival.per_subject(scores[:, None])[:, 0]
-    return from_pairs(count_pairs(survival.time, survival.event, scores, np.zeros(len(scores), int)))
+    return from_pairs(
+        count_pairs(survival.time, survival.event, scores, np.zeros(len(scores), int))
+    )
 
 
 def count_pairs(time: Floats, event: Bools, scores: Floats, strata: Ints) -> Floats:

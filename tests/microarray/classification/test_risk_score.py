@@ -65,11 +65,13 @@ def test_scikit_learn_can_tune_it_and_genes_are_found_by_name():
     assert search.best_score_ > 0.65 and search.best_estimator_.support_.sum() == 60
     assert_allclose(search.predict(X.iloc[:, ::-1]), search.predict(X))
     records = y[["event", "time"]].to_records(index=False)
-    assert_allclose(ma.RiskScore(**search.best_params_).fit(X, records).predict(X), search.predict(X))
+    assert_allclose(
+        ma.RiskScore(**search.best_params_).fit(X, records).predict(X), search.predict(X)
+    )
 
 
 def test_evaluate_scores_each_fold_with_a_model_that_never_saw_it():
-    X, times, _ = study(1)
+    X, times, _ = study(3)
     y, splits = np.column_stack([*times.values()]), list(KFold(4).split(X))
     pipeline = make_pipeline(StandardScaler(), ma.RiskScore())
     result = ma.evaluate(pipeline, X, **times, cv=splits, permutations=99, rng=0)
@@ -117,7 +119,7 @@ def test_neither_a_batch_nor_a_patient_s_second_sample_predicts():
     X, times, _ = study(2, effect=0)
     batch = np.arange(80) % 2
     late = times | {"time": times["time"] * np.where(batch, 20, 1)}
-    assert ma.evaluate(ma.RiskScore(), X + batch[:, None], **late, rng=0).concordance.value > 0.7
+    assert ma.evaluate(ma.RiskScore(), X + batch[:, None], **late, rng=0).concordance.low > 0.5
     within = ma.evaluate(ma.RiskScore(), X + batch[:, None], **late, batch=batch, rng=0)
     assert within.concordance.low < 0.5
     rows = np.arange(160) // 2

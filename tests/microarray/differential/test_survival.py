@@ -96,7 +96,9 @@ def test_patients_who_lack_a_covariate_are_left_out_and_counted(data):
     table = ma.cox(holed, **TIMES, covariates="age", batch="site")
     assert table.attrs["n_incomplete"] == table.attrs["n_unlabelled"] == 3
     assert_allclose(table, ma.cox(rest, **TIMES, covariates="age", batch="site"))
-    test = ma.log_rank(holed, (sheet["age"] > 60).where(sheet["age"].notna()), **TIMES, strata="site")
+    test = ma.log_rank(
+        holed, (sheet["age"] > 60).where(sheet["age"].notna()), **TIMES, strata="site"
+    )
     expected = ma.log_rank(rest, rest.samples["age"] > 60, **TIMES, strata="site")
     assert test.statistic == expected.statistic and "Left out: 3 samples." in repr(test)
 
@@ -106,7 +108,8 @@ def test_time_may_come_from_two_columns(data, order):
     """The dead have an earlier visit too, and the living have a text for their death."""
     time, died = data.samples["time"], data.samples["event"] == 1
     sheet = data.samples.assign(
-        death=time.astype(object).where(died, "[Not Applicable]"), visit=time.where(~died, time // 2)
+        death=time.astype(object).where(died, "[Not Applicable]"),
+        visit=time.where(~died, time // 2),
     )
     table = ma.cox(ma.Dataset(data.X, sheet), time=("death", "visit")[::order], event="event")
     assert_frame_equal(table.table, ma.cox(data, **TIMES).table)

@@ -21,7 +21,9 @@ def test_two_groups_get_bands_numbers_at_risk_and_their_statistics():
     ratio = np.exp(ma.cox(ARM[:, None], **TIMES).iloc[0, :3].to_numpy())
     assert f"p = {ma.log_rank(np.eye(60), ARM, **TIMES).p_value:.2g}; b vs a" in note
     assert "{:.2f} (95% CI {:.2f} to {:.2f})".format(*ratio) in note
-    at_risk = [[str(sum(TIMES["time"][arm == ARM] >= t)) for t in ax.get_xticks()] for arm in (0, 1)]
+    at_risk = [
+        [str(sum(TIMES["time"][arm == ARM] >= t)) for t in ax.get_xticks()] for arm in (0, 1)
+    ]
     assert rows == ["a", *at_risk[0], "b", *at_risk[1]]
     assert len(ax.collections) == 2 and ax.get_ylabel() == "Survival probability"
     assert all(ax.figure.bbox.contains(*text.get_window_extent().min) for text in ax.texts)
