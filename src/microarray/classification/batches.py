@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from microarray.classification.folds import class_counts
 from microarray.core.arrays import Floats, Ints
 from microarray.core.labels import Labels, Study
+from microarray.stats.contingency import cross_counts
 from microarray.stats.hypotheses import confounded, is_estimable
 from microarray.stats.least_squares import least_squares
 
@@ -30,7 +30,7 @@ def held_out_whole(batches: Ints, groups: Ints | None) -> tuple[Ints | None, Int
     with another batch do not, or all samples could be chained into one group.
     """
     units = np.arange(len(batches)) if groups is None else groups
-    meets = class_counts(batches, units) > 0
+    meets = cross_counts(units, batches) > 0
     is_whole = (np.bincount(batches) < LEAST_CORRECTED) & ~meets[meets.sum(axis=1) > 1].any(axis=0)
     if not (whole := is_whole[batches]).any() or not batches.any():
         return groups, batches
@@ -63,7 +63,7 @@ def sample_weights(codes: Ints, batches: Ints) -> Floats:
     """
     if not batches.any():
         return np.ones(len(codes))
-    counts = class_counts(codes, batches)
+    counts = cross_counts(batches, codes)
     sizes, mix = counts.sum(axis=1), (counts > 0) * counts.sum(axis=0)
     information = sizes - (counts**2).sum(axis=1) / np.maximum(sizes, 1)
     per_batch = information / np.maximum(mix.sum(axis=1), 1)

@@ -14,6 +14,7 @@ from microarray.core.arrays import Ints
 from microarray.core.errors import InputError, listed
 from microarray.core.labels import Study
 from microarray.core.options import check_count
+from microarray.stats.contingency import cross_counts
 from microarray.stats.permutations import PermutationPlan, Seed, plan_permutations, stream
 
 DEFAULT_FOLDS = 10
@@ -53,14 +54,14 @@ def make_splits(
     if not isinstance(scheme, str) and hasattr(scheme, "split"):
         return _checked_splits(_ask_splitter(scheme, codes, groups, root), len(codes), groups)
     units = np.arange(len(codes)) if groups is None else groups
-    holds = class_counts(codes, units)
+    holds = cross_counts(units, codes)
     if len(holds) < 2:
         raise InputError("All samples are in one group, so none can be held out.")
     if scheme is None:
         # With more folds than this, they would differ in their mix of classes.
         scheme = np.clip(np.count_nonzero(holds, axis=0).max(), 2, DEFAULT_FOLDS)
     n_folds = len(holds) if scheme == "loo" else min(scheme, len(holds))
-    cells = class_counts(codes * (np.max(batches) + 1) + batches, units)
+    cells = cross_counts(units, codes * (np.max(batches) + 1) + batches)
     folds = _deal(cells, n_folds, stream(root, repeat))[units]
     return [Split(np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in range(n_folds)]
 
@@ -81,13 +82,6 @@ def check_learnable(study: Study, splits: list[Split]) -> None:
                 f"One fold has no sample of class {listed(study.labels[k] for k in unseen)} to "
                 "learn from. Each class needs samples of two subjects, in different folds."
             )
-
-
-def class_counts(codes: Ints, units: Ints) -> Ints:
-    """How many samples of each class each unit (a group, or a lone sample) holds."""
-    holds = np.zeros((units.max() + 1, codes.max() + 1), dtype=np.intp)
-    np.add.at(holds, (units, codes), 1)
-    return holds
 
 
 def _deal(holds: Ints, n_folds: int, rng: np.random.Generator) -> Ints:
@@ -145,7 +139,7 @@ class PermutedLabels(NamedTuple):
         blocks = np.zeros(len(codes), dtype=np.intp)
         for number, members in enumerate(self.plan.blocks, start=1):
             blocks[members] = number
-        sizes = class_counts(codes, blocks).T
+        sizes = cross_counts(blocks, codes).T
         # Block 0 holds the units that never move, and a class that is there can't be renamed.
         alike = Counter(tuple(row) for row in sizes if row[0] == 0)
         return math.prod(map(math.factorial, alike.values())) / self.plan.distinct
@@ -167,11 +161,11 @@ def permuted_labels(
     """
     samples = np.arange(len(codes))
     groups = samples if groups is None else groups
-    mixed = (np.count_nonzero(class_counts(codes, groups), axis=1) > 1)[groups]
+    mixed = (np.count_nonzero(cross_counts(groups, codes), axis=1) > 1)[groups]
     _, first, units = np.unique(
         np.where(mixed, -1 - samples, groups), return_index=True, return_inverse=True
     )
-    keys = [np.where(mixed, groups, -1), class_counts(batches, units)[units] > 0]
+    keys = [np.where(mixed, groups, -1), cross_counts(units, batches)[units] > 0]
     if any(np.ptp(groups[test]) > 0 for _, test in fixed):
         keys += [np.isin(samples, test) for _, test in fixed]
     blocks = np.unique(np.column_stack(keys)[first], axis=0, return_inverse=True)[1].ravel()

@@ -15,6 +15,7 @@ import numpy as np
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.parallel import Progress, map_chunks
 from microarray.differential.findings import Criterion
+from microarray.stats.contingency import cross_counts
 from microarray.stats.distributions import f_upper, f_with_upper
 from microarray.stats.least_squares import least_squares
 from microarray.stats.linear_model import LinearModel
@@ -146,8 +147,7 @@ def least_p_value(model: LinearModel, weights: Floats | None = None, free: bool 
     blocks = np.zeros_like(codes) if model.blocks is None or free else model.blocks
     if weights is not None:
         codes, blocks = codes[weights[codes] != 0], blocks[weights[codes] != 0]
-    counts = np.zeros((codes.max() + 1, blocks.max() + 1), dtype=np.intp)
-    np.add.at(counts, (codes, blocks), 1)
+    counts = cross_counts(codes, blocks)
     mixed = counts[np.unique(codes)][:, np.count_nonzero(counts, axis=0) > 1]
     if not mixed.size:
         return 1.0

@@ -1,4 +1,4 @@
-"""How closely the rows and the columns of a table of counts go together."""
+"""Tables of counts, and how closely their rows and columns go together."""
 
 import numpy as np
 
@@ -19,3 +19,10 @@ def cramers_v(tables: Floats | Ints) -> Floats:
     excess = (tables**2 / (rows * columns).clip(1)).sum(axis=(-2, -1)) - 1
     levels = np.minimum((rows > 0).sum(axis=(-2, -1)), (columns > 0).sum(axis=(-2, -1)))
     return np.sqrt(excess.round(12).clip(0) / (levels - 1).clip(1)).round(12)
+
+
+def cross_counts(rows: Ints, columns: Ints) -> Ints:
+    """How many samples have each pair of two variables' codes."""
+    counts = np.zeros((rows.max() + 1, columns.max() + 1), dtype=np.intp)
+    np.add.at(counts, (rows, columns), 1)
+    return counts

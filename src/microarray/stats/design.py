@@ -111,14 +111,10 @@ class Design:
     given_correlation: float | None = None
     n_jobs: int | None = None
 
-    def model(self, contrast: Any = None) -> LinearModel:
-        """The model of a contrast; refused if it can't be fitted.
-
-        By default it is the design's own or, if that has several, their overall test.
-        """
-        if contrast is not None or not self.several:
-            chosen = self.contrast if contrast is None else contrast
-            return self._model(self.hypothesis(self.study, chosen))
+    def model(self) -> LinearModel:
+        """The model of the contrast, or the overall test of several; refused if it can't be fit."""
+        if not self.several:
+            return self._model(self.hypothesis(self.study, self.contrast))
         if self.hypothesis is about_groups:
             return self._model(about_groups(self.study, None))
         return self._model(jointly(self.several, self.study))
@@ -145,11 +141,7 @@ class Design:
     @property
     def covariates(self) -> list[Covariate]:
         """All that is adjusted for outside a formula."""
-        return [
-            covariate
-            for covariate in (self.pair, self.batch, *self.others)
-            if covariate is not None
-        ]
+        return list(filter(None, [self.pair, self.batch, *self.others]))
 
     @cached_property
     def columns(self) -> Floats:
@@ -232,8 +224,8 @@ def as_design(
     """Match the options to the samples. No expression value is looked at."""
     matrix, y, formula, design = as_matrix(X), options.group, options.formula, options.design
     reference, contrast = options.reference, options.contrast
-    response = options.response
-    check_choice(response, "response", ("auto", "groups", "numeric"))
+    response = check_choice(options.response, "response", ("auto", "groups", "numeric"))
+    is_named = reference is not None or contrast is not None
     if formula is None and isinstance(reference, list):
         raise InputError(f"Only a formula takes several references, not {reference}.")
     if design is not None and (y is not None or formula is not None):
@@ -247,7 +239,7 @@ def as_design(
     elif y is None:
         refuse_options("There are no groups without y", reference=reference)
         made = _of_columns(ungrouped(matrix), design, contrast)
-    elif (numbers := _response(matrix, y, response, (reference, contrast))) is not None:
+    elif (numbers := _response(matrix, y, response, is_named)) is not None:
         why = 'y was taken as numeric (response="groups" says otherwise)'
         refuse_options(why, reference=reference, contrast=contrast)
         made = _of_numeric_response(matrix, numbers)
@@ -270,9 +262,7 @@ def as_design(
     return _with_correlation(_with_subjects(made), options.correlation)
 
 
-def _response(
-    matrix: Matrix, y: Labels, response: Response, naming: tuple[Any, ...]
-) -> pd.Series | None:
+def _response(matrix: Matrix, y: Labels, response: str, is_named: bool) -> pd.Series | None:
     """`y` as numbers; None for groups, as doses are if they repeat and an option names one."""
     if response == "groups":
         return None
@@ -283,7 +273,6 @@ def _response(
     repeats = np.count_nonzero(np.bincount(codes[codes >= 0]) == 1) < 2
     if column.dtype.kind not in "iuf":
         return None if repeats else amounts(column)
-    is_named = any(option is not None for option in naming)
     return column if is_amount(column) and not (repeats and is_named) else None
 
 

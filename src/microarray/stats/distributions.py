@@ -3,18 +3,12 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
-from microarray.core.arrays import Floats, Ints
+from microarray.core.arrays import Floats
 
 LEAST_P = float(np.finfo(float).tiny)
 """p-values stop here rather than at 0."""
-
-
-def distinct_df(df: Floats) -> tuple[Ints, Floats]:
-    """Which of the distinct degrees of freedom each gene has, and those. They are mostly few."""
-    return pd.factorize(df, use_na_sentinel=False)
 
 
 def t_two_sided(t: Floats, df: Floats) -> Floats:
@@ -32,8 +26,10 @@ def f_upper(f: Any, df1: Any, df2: Any) -> Floats:
 
 
 def log_f_upper(f: Floats, df1: float, df2: float) -> Floats:
-    """log P(F ≥ f) for finite `df2`, also where the probability underflows."""
+    """log P(F ≥ f), also where, for finite `df2`, the probability underflows."""
     log_p = np.log(f_upper(f, df1, df2))
+    if np.isinf(df2):
+        return log_p
     far = log_p < -600
     a, b, x = df2 / 2, df1 / 2, df2 / (df2 + df1 * f[far])
     # The incomplete beta function as a hypergeometric series (DLMF 8.17.8).

@@ -111,11 +111,7 @@ class LinearModel:
         n_others = len(rest) - groups.max() - 1
         if abs(np.vdot(rest, rest) - n_others) > 1e-9:  # the model lacks some of those means
             return self.basis, None
-        others = np.empty((n_others, len(groups)))
-        for row in others:
-            longest = rest[np.einsum("ij,ij->i", rest, rest).argmax()]
-            row[:] = longest / np.linalg.norm(longest)
-            rest -= np.outer(rest @ row, row)
+        others = np.linalg.svd(rest, full_matrices=False)[2][:n_others]
         return np.vstack([others, self.basis[-self.n_tested :]]), groups
 
     @cached_property
@@ -151,10 +147,6 @@ class LinearModel:
         study = study.with_values(values, rows)
         hypothesis = self.hypothesis._replace(study=study, nuisance=nuisance, tested=tested)
         return replace(linear_model(hypothesis), weights=weights)
-
-    def whitened(self) -> tuple[Floats, Floats]:
-        """The values (rows × genes) and the basis of the `independent` model."""
-        return self.independent.study.matrix.values, self.independent.basis
 
 
 def linear_model(

@@ -38,11 +38,6 @@ class Moments(NamedTuple):
         centre = quotient((self.count * offsets).sum(axis=0), self.count.sum(axis=0))
         return (self.count * (offsets - centre) ** 2).sum(axis=0)
 
-    @property
-    def mean_variances(self) -> Floats:
-        """The variance of each group's mean, from that group alone."""
-        return quotient(self.squares, self.count * (self.count - 1))
-
 
 def group_moments(values: Floats, codes: Ints | None = None, n_jobs: int | None = 1) -> Moments:
     """Summarise samples × genes by `codes` from 0, or as one group. NaN is missing."""
@@ -53,7 +48,7 @@ def group_moments(values: Floats, codes: Ints | None = None, n_jobs: int | None 
     # The kernel takes genes 16 at a time, and is quick enough to want large slices.
     step = 16 * (1 + 125_000 // len(values))
     parts = map_slices(summarise, values.shape[1], len(values), n_jobs, rows_per_slice=step)
-    return Moments(*(np.concatenate(parts, axis=2) if parts[1:] else parts[0]))
+    return Moments(*(np.concatenate(parts, axis=2)))
 
 
 def quantiles(rows: Floats, shares: Sequence[float]) -> Floats:
@@ -79,7 +74,7 @@ def quotient(above: Floats | Ints, below: Floats | Ints | float) -> Floats:
 
 def welch_t(moments: Moments) -> tuple[Floats, Floats]:
     """The second group minus the first, and Satterthwaite's degrees of freedom."""
-    parts = moments.mean_variances
+    parts = quotient(moments.squares, moments.count * (moments.count - 1))  # each mean's variance
     total = parts.sum(axis=0)
     df = quotient(total**2, quotient(parts**2, moments.count - 1).sum(axis=0))
     t = quotient(moments.mean[1] - moments.mean[0], np.sqrt(total))

@@ -48,11 +48,9 @@ def adjust(p: ArrayLike | pd.Series | pd.DataFrame, method: str = "bh") -> Any:
     tested = ~np.isnan(values)
     adjusted = np.full(values.shape, np.nan)
     adjusted[tested] = np.minimum(adjusted_by(values[tested]), 1)
-    if isinstance(p, pd.Series):
-        return pd.Series(adjusted, p.index, name=p.name)
-    return (
-        pd.DataFrame(adjusted, p.index, p.columns) if isinstance(p, pd.DataFrame) else adjusted[()]
-    )
+    if isinstance(p, pd.DataFrame):
+        return pd.DataFrame(adjusted, p.index, p.columns)
+    return pd.Series(adjusted, p.index, name=p.name) if isinstance(p, pd.Series) else adjusted[()]
 
 
 def benjamini_hochberg(p: Floats) -> Floats:

@@ -9,6 +9,7 @@ from microarray.core.errors import InputError, listed
 from microarray.core.labels import Labels, Study
 from microarray.core.matrix import Expression
 from microarray.core.options import refuse_options
+from microarray.stats.contingency import cross_counts
 from microarray.stats.contrasts import group_weights, in_words
 from microarray.stats.design import Design, DesignOptions, as_design
 from microarray.stats.moments import Moments, group_moments
@@ -117,8 +118,7 @@ def differences(design: Design) -> Floats:
     """
     study, pairs = design.study, design.pairs
     assert pairs is not None
-    counts = np.zeros((pairs.max() + 1, 2), dtype=np.intp)
-    np.add.at(counts, (pairs, study.codes), 1)
+    counts = cross_counts(pairs, study.codes)
     if (crowded := counts[pairs, study.codes] > 1).any():
         raise InputError(
             "A pair holds one sample of each group, but some have several of one group: "
@@ -129,7 +129,4 @@ def differences(design: Design) -> Floats:
     first, second = places[counts.all(axis=1)].T
     if len(first) < 2:
         raise InputError("At least 2 pairs must have a sample in each group.")
-    by_gene = study.matrix.values.T
-    changes = by_gene.take(second, axis=1)
-    changes -= by_gene.take(first, axis=1)
-    return changes.T
+    return study.matrix.values[second] - study.matrix.values[first]

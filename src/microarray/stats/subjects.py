@@ -32,7 +32,7 @@ def consensus_correlation(
         )
 
     parts = map_slices(of_some, values.shape[1], len(values), n_jobs, rows_per_slice=500)
-    each = np.concatenate(list(parts))
+    each = np.concatenate(parts)
     each = np.sort(np.arctanh(each[~np.isnan(each)]))
     cut = int(_TRIM * len(each))
     return float(np.tanh(each[cut : len(each) - cut].mean())) if len(each) else 0.0
@@ -74,8 +74,6 @@ def means_by(table: Floats, codes: Ints) -> Floats:
     """The mean of the rows that share each code, over the values that they have."""
     rows, sizes = np.ascontiguousarray(table)[np.argsort(codes, kind="stable")], np.bincount(codes)
     starts, known = sizes.cumsum() - sizes, ~np.isnan(rows)
-    if known.all():
-        return np.add.reduceat(rows, starts) / sizes[:, None]
     counts = np.add.reduceat(known, starts, dtype=np.intp)
     return quotient(np.add.reduceat(np.where(known, rows, 0), starts), counts)
 

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from microarray.core.arrays import Bools, Floats
 from microarray.core.errors import InputError
 from microarray.stats.distributions import (
     LEAST_P,
-    distinct_df,
     f_upper,
     f_with_lower,
     f_with_upper,
@@ -26,7 +26,7 @@ from microarray.stats.smoothing import lowess, natural_spline_basis
 
 # The shares of the lowest and the highest variances that the robust fit Winsorises.
 _TAILS = np.array([0.05, 0.1])
-_LOWESS_SPAN = 0.4
+_SPAN = 0.4  # of lowess
 
 
 class Prior(NamedTuple):
@@ -96,7 +96,7 @@ def _moment_prior(variance: Floats, df: Floats, intensity: Floats | None, used: 
 
 def log_moments(df: Floats) -> tuple[Floats, float]:
     """The bias of each log variance, and their mean sampling variance."""
-    which, distinct = distinct_df(df)
+    which, distinct = pd.factorize(df, use_na_sentinel=False)
     halves = distinct / 2
     return (special.digamma(halves) - np.log(halves))[which], special.zeta(2, halves)[which].mean()
 
@@ -151,7 +151,7 @@ def _robust_prior(variance: Floats, df: Floats, intensity: Floats | None, used: 
     z = np.log(plain.variance * _at_common_df(floored / plain.variance, used_df, df1, plain.df))
 
     trimmed = int(_TAILS[1] * len(z))
-    trend = np.sort(z)[trimmed:-trimmed].mean() if x is None else lowess(x, z, _LOWESS_SPAN)
+    trend = np.sort(z)[trimmed:-trimmed].mean() if x is None else np.interp(x, *lowess(x, z, _SPAN))
     clipped = np.clip(z - trend, *np.quantile(z - trend, [_TAILS[0], 1 - _TAILS[1]]))
     df2 = _matching_df(clipped.var(ddof=1), df1, plain.df)
     if df2 is None:
@@ -219,9 +219,7 @@ def _df_of_outliers(f: Floats, df1: float, df2: float) -> Any:
     order = np.argsort(-f, kind="stable")
     falling = f[order]
     ranks = (np.searchsorted(-falling, -falling) + np.searchsorted(-falling, -falling, "right")) / 2
-    log_tail = (
-        np.log(f_upper(falling, df1, df2)) if np.isinf(df2) else log_f_upper(falling, df1, df2)
-    )
+    log_tail = log_f_upper(falling, df1, df2)
     belongs = np.exp(np.minimum(log_tail - np.log(ranks / n), 0))
     if (belongs == 1).all():
         return df2
