@@ -55,12 +55,6 @@ def by_group(y: Labels | None, matrix: Matrix) -> tuple[Ints, Coloring | None]:
     return order, coloring(groups.iloc[order])
 
 
-def colorings(columns: list[pd.Series]) -> list[Coloring]:
-    """As `coloring`, with no colour in two columns while there are colours to spare."""
-    with colors_kept(columns):
-        return [coloring(column) for column in columns]
-
-
 @contextmanager
 def colors_kept(columns: Iterable[pd.Series]) -> Iterator[None]:
     """Give the groups of each column, in turn, colours that they keep in all figures."""

@@ -6,15 +6,15 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from microarray.core.arrays import Ints
 from microarray.core.errors import InputError
 from microarray.discovery.result import Discovery
-from microarray.plot.annotations import Coloring, coloring
+from microarray.plot.annotations import coloring
 from microarray.plot.cells import draw_cells
 from microarray.plot.frames import axes, bare, cells_of, color_key, label_leaves, room_in_inches
+from microarray.plot.heat_map import draw_legend
 from microarray.plot.style import HIGHLIGHT, INK, MUTED, called, plain
 
 _MOST_GENES = 40
@@ -75,7 +75,8 @@ def partition(
     color_key(image, scale, orientation="horizontal", ticks=[-2, 0, 2])
     scale.set_xlabel("SD from mean", fontsize=8)
     scale.tick_params(labelsize=8)
-    _draw_legend(beside, bars)
+    if bars:
+        draw_legend(beside, bars, heights[-1] - 0.4)
     return main.figure.figure
 
 
@@ -147,22 +148,3 @@ def _draw_firmness(ax: Axes, labels: Ints, firmness: np.ndarray) -> None:
     ax.set(xlim=(-0.5, len(labels) - 0.5), ylim=(0, 1), xticks=[], yticks=[0, 0.5, 1])
     ax.set_ylabel("Firmness", fontsize=9)
     ax.tick_params(labelsize=8)
-
-
-def _draw_legend(ax: Axes, bars: list[Coloring]) -> None:
-    entries = []
-    for bar in bars:
-        shown = bar.entries if len(bar.entries) <= 7 else [*bar.entries[:6], ("…", "none")]
-        entries += [(f"{bar.title}:", "none"), *shown]
-    if entries:
-        handles = [Patch(facecolor=color, label=text) for text, color in entries]
-        ax.legend(
-            handles=handles,
-            loc="upper left",
-            frameon=False,
-            fontsize=8,
-            handlelength=1,
-            labelspacing=0.2,
-            borderpad=0,
-            borderaxespad=0,
-        )

@@ -16,7 +16,13 @@ from microarray.core.arrays import ArrayLike, Floats, Ints
 from microarray.core.errors import InputError
 from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.options import check_choice
-from microarray.plot.annotations import Annotations, Coloring, annotation_columns, colorings
+from microarray.plot.annotations import (
+    Annotations,
+    Coloring,
+    annotation_columns,
+    coloring,
+    colors_kept,
+)
 from microarray.plot.cells import draw_cells
 from microarray.plot.frames import (
     axes,
@@ -79,7 +85,8 @@ def heatmap(
     check_choice(values, "values", GENE_SCALINGS)
     if limit is not None and not 0 < limit < math.inf:
         raise InputError(f"limit must be a number above 0, not {limit!r}.")
-    bars = colorings(annotation_columns(annotations, matrix))
+    with colors_kept(known := annotation_columns(annotations, matrix)):
+        bars = [coloring(column) for column in known]
     gene_names = _gene_names(symbols_of(X) if names is None else names, matrix)
     shown = GENE_SCALINGS[values](matrix.values.T)
     table = pd.DataFrame(shown.T, matrix.samples, matrix.genes, copy=False)
@@ -106,7 +113,7 @@ def heatmap(
     )
     if bars:
         _draw_bars(panel_at(1, 1), bars, columns)
-        _draw_legend(bare(panel_at(2, 2)), bars, down)
+        draw_legend(bare(panel_at(2, 2)), bars, down)
     main = panel_at(2, 1)
 
     cells = _averaged(_averaged(shown[rows], down)[:, columns].T, across).T
@@ -182,7 +189,8 @@ def _draw_bars(ax: Axes, bars: list[Coloring], columns: Ints) -> None:
     ax.tick_params(length=0)
 
 
-def _draw_legend(ax: Axes, bars: list[Coloring], inches: float) -> None:
+def draw_legend(ax: Axes, bars: list[Coloring], inches: float) -> None:
+    """Each bar's title and colours, in as many columns as it takes to fit a height."""
     entries: list[tuple[str, str | None]] = []
     for bar in bars:
         entries += [(bar.title, None), *bar.entries] if bar.title else bar.entries

@@ -97,10 +97,10 @@ def _levels(column: pd.Series, n_groups: int) -> np.ndarray | None:
     """Each sample's level, coarse enough to tell nothing of one sample; None for an identifier."""
     is_batch = head_word(column.name) in BATCH_WORDS
     most = len(column) / 2 if is_batch else min(len(column) / 2, max(n_groups, len(column) / 3))
-    if not is_amount(column) and column.nunique() <= most:
-        return column.astype(str).to_numpy()
     if is_amount(column):
         return halves(column)
+    if column.nunique() <= most:
+        return column.astype(str).to_numpy()
     if "date" not in title_words(column.name):
         return None
     dates = pd.to_datetime(column.astype(str), errors="coerce", format="mixed", utc=True)

@@ -144,11 +144,8 @@ class Setting:
     @cached_property
     def without_batches(self) -> Dataset:
         """For figures. The correction sees no labels, or it would put a difference between them."""
-        return (
-            self.dataset
-            if self.options.batch is None
-            else remove_batch(self.dataset, self.options.batch)
-        )
+        batch = self.options.batch
+        return self.dataset if batch is None else remove_batch(self.dataset, batch)
 
     @cached_property
     def explored(self) -> Dataset:
@@ -259,12 +256,9 @@ class Setting:
         """What in the design threatens the answers."""
         others = self.dataset.samples.drop(columns=self._design_columns)
         if self.design is None:
-            lacks_subjects = self.options.survival and self.options.times["subject"] is None
-            return (
-                unnamed_subjects(as_design(self.dataset, DesignOptions()), others)
-                if lacks_subjects
-                else []
-            )
+            if not self.options.survival or self.options.times["subject"] is not None:
+                return []
+            return unnamed_subjects(as_design(self.dataset, DesignOptions()), others)
         found = unnamed_subjects(self.design, others)
         others = others.drop(columns=[caution.column for caution in found])
         modelled = [*self._tested_variables, *self.block_columns]

@@ -41,7 +41,7 @@ _BASELINE = re.compile(
 _MOST_IN_ANSWER = 6
 _LONGEST_STEM = 60
 _PERMUTED = "permutations of the design (Winkler et al. 2014)"
-_ADJUSTED_BY = {"FDR": "Benjamini and Hochberg 1995", "FWER": "Holm 1979"}
+ADJUSTED_BY = {"FDR": "Benjamini and Hochberg 1995", "FWER": "Holm 1979"}
 
 
 def build(setting: Setting) -> Section:
@@ -107,7 +107,7 @@ def _answer(result: MethodComparison, found: pd.DataFrame) -> str:
         if result.limma.test == "t":
             rising = int((found["log2_fold_change"] > 0).sum())
             answer += f": it is positive in {rising:,} and negative in {len(found) - rising:,}"
-    return f"{answer}. First in the list: {_first_genes(found)}."
+    return f"{answer}. First in the list: {first_genes(found)}."
 
 
 def _subjects(setting: Setting, result: MethodComparison) -> str:
@@ -305,7 +305,7 @@ def _overview(results: Contrasts[MethodComparison], stems: dict[str, str]) -> pd
         rows[name] = {"listed": _count_of(result), "up": "", "down": ""}
         if (change := found.get("log2_fold_change")) is not None:  # an F test has none
             rows[name] |= {"up": int((change > 0).sum()), "down": int((change < 0).sum())}
-        rows[name] |= {"first": _first_genes(found), "file": f"genes_{stems[name]}.tsv"}
+        rows[name] |= {"first": first_genes(found), "file": f"genes_{stems[name]}.tsv"}
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("contrast")
 
 
@@ -359,7 +359,7 @@ def _count_of(result: MethodComparison, *verb: str) -> str:
     return counted_features(result.table, result.listed(), *verb)
 
 
-def _first_genes(found: pd.DataFrame) -> str:
+def first_genes(found: pd.DataFrame) -> str:
     """The first three findings, by symbol where they have one."""
     best = found.head(3)
     symbols = best.get("symbol", best.index)
@@ -377,9 +377,9 @@ def _listed_by(result: MethodComparison) -> str:
     if result.method == "SAM":
         return "SAM, which estimates that rate from permutations"
     if result.method == "TNoM":
-        return f"adjusting TNoM's exact p-values (Ben-Dor et al. 2000; {_ADJUSTED_BY[rate]})"
+        return f"adjusting TNoM's exact p-values (Ben-Dor et al. 2000; {ADJUSTED_BY[rate]})"
     if result.limma.adjustment != "permutations":
-        return f"adjusting limma's p-values ({_ADJUSTED_BY[rate]})"
+        return f"adjusting limma's p-values ({ADJUSTED_BY[rate]})"
     if rate == "FDR":
         return f"limma's statistic against {_PERMUTED}"
     return f"step-down maxT (Westfall and Young 1993) over {_PERMUTED}"

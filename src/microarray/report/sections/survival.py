@@ -12,6 +12,7 @@ from microarray.differential.findings import Criterion
 from microarray.differential.sam import sam
 from microarray.differential.survival import FEW_EVENTS, cox
 from microarray.report.content import HALF, WIDE, GeneTable, Picture, Section, annotated, later
+from microarray.report.sections.genes import ADJUSTED_BY, first_genes
 from microarray.report.setting import Setting
 from microarray.stats.multiple_testing import adjust
 from microarray.stats.survival import LogRank, as_survival, log_rank
@@ -19,7 +20,6 @@ from microarray.stats.survival import LogRank, as_survival, log_rank
 TABLES = ["survival_genes", "listed_genes"]
 _GENES_DRAWN = 3
 _PERMUTATIONS = 9_999
-_ADJUSTED_BY = {"FDR": "(Benjamini and Hochberg 1995)", "FWER": "(Holm 1979)"}
 _LOG_RANK = f"the log-rank test (Mantel 1966), against {_PERMUTATIONS:,} permutations"
 _TICKS = "A tick marks a censored time."
 _VOLCANO = (
@@ -46,7 +46,7 @@ def build(setting: Setting) -> Section:
     )
     if n_events < FEW_EVENTS:
         methods += " With so few events, the larger of that p-value and the score test's was used."
-    methods += f" Genes were listed at {criterion} {_ADJUSTED_BY[criterion.error_rate]}."
+    methods += f" Genes were listed at {criterion} ({ADJUSTED_BY[criterion.error_rate]})."
     if not adjusted:  # SAM can't adjust
         table["sam_q_value"] = sam(dataset, **times, **run).table["q_value"].array
         methods += " SAM (Tusher et al. 2001) was run on the censored times for comparison."
@@ -72,7 +72,7 @@ def build(setting: Setting) -> Section:
     section = Section(
         answer=f"{_answer(genes, criterion)} {survival.coding} That gives {n_events:,} events.",
         paragraphs=paragraphs,
-        pictures=[volcano, _first_genes(setting, genes)],
+        pictures=[volcano, _gene_curves(setting, genes)],
         # The page's searchable table is that of the groups, if there are any.
         shown=[] if setting.model is None or found.empty else [(first, "The first genes.")],
         tables={"survival_genes": genes.table},
@@ -97,12 +97,10 @@ def _answer(genes: GeneTable, criterion: Criterion) -> str:
     if (found := genes.findings).empty:
         return f"No {feature_noun(genes.table)} goes with survival at {criterion} (Cox models)."
     earlier = int((found["statistic"] > 0).sum())
-    best = found.head(3).reset_index()
-    names = best.get("symbol", best["gene"]).fillna(best["gene"])
     return (
         f"{counted_features(genes.table, genes.listed, 'goes', 'go')} with survival at {criterion} "
         f"(Cox models): {earlier:,} with earlier events, {len(found) - earlier:,} with later ones. "
-        f"First in the list: {', '.join(map(str, names))}."
+        f"First in the list: {first_genes(found)}."
     )
 
 
@@ -111,7 +109,7 @@ def _curves(setting: Setting, name: str, whose: str, labels: pd.Series | None = 
     return Picture(name, f"Kaplan–Meier curves of {whose}. {_TICKS}", HALF, draw)
 
 
-def _first_genes(setting: Setting, genes: GeneTable) -> Picture:
+def _gene_curves(setting: Setting, genes: GeneTable) -> Picture:
     if not len(first := genes.order[genes.listed[genes.order]][:_GENES_DRAWN]):
         return _curves(setting, "survival", "all samples")
     shown = setting.dataset.take_genes(first)  # by position, since names may repeat
