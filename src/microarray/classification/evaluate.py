@@ -160,13 +160,6 @@ class Evaluation(Result):
         return self.confusion
 
 
-class _Fitted(NamedTuple):
-    preparation: list[Any]
-    classifier: Any
-    prepared: Any  # all samples, as the fold's preparation gives them
-    corrected: Any  # and without the batches' effects
-
-
 class _Fold(NamedTuple):
     called: Ints
     uncorrected: Ints
@@ -226,7 +219,8 @@ class _Job:
         with config_context(enable_metadata_routing=False):
             return clone(self.classifier).fit(training, self.classes[codes[train]], **given)
 
-    def fit(self, codes: Ints, train: Ints) -> _Fitted:
+    def fit(self, codes: Ints, train: Ints) -> tuple[list[Any], Any, Any]:
+        """The fitted steps; and all samples after preparation, with and without batch effects."""
         try:
             steps, prepared = self.prepare(train, self.classes[codes[train]])
             corrected = without_batches(prepared, codes, self.batches, train)
@@ -235,7 +229,7 @@ class _Job:
             raise InputError(
                 f"In a fold that trains on {counted(len(train), 'sample')}: {error}"
             ) from error
-        return _Fitted(steps, classifier, prepared, corrected)
+        return [*steps, classifier], prepared, corrected
 
     def codes_of(self, labels: Any) -> Ints:
         codes = pd.Index(self.classes).get_indexer_for(np.ravel(labels))
@@ -361,15 +355,15 @@ def fit_classifier(
 
 
 def _real_fold(job: _Job, split: Split) -> _Fold:
-    steps, classifier, prepared, corrected = job.fit(job.codes, split.train)
-    held_out, probabilities = corrected.take(split.test, axis=0), None
+    steps, prepared, corrected = job.fit(job.codes, split.train)
+    classifier, held_out, probabilities = steps[-1], corrected.take(split.test, axis=0), None
     if hasattr(classifier, "predict_proba"):
         probabilities = np.zeros((len(split.test), len(job.classes)))
         probabilities[:, job.codes_of(classifier.classes_)] = classifier.predict_proba(held_out)
     called = uncorrected = job.codes_of(classifier.predict(held_out))
     if job.batches.any():
         uncorrected = job.codes_of(classifier.predict(prepared.take(split.test, axis=0)))
-    return _Fold(called, uncorrected, probabilities, chosen_genes([*steps, classifier], job.genes))
+    return _Fold(called, uncorrected, probabilities, chosen_genes(steps, job.genes))
 
 
 def _null_error(error: _Error, null: PermutedLabels, job: _Job, chunk: range) -> float:
@@ -399,7 +393,7 @@ def _nested_error(job: _Job, codes: Ints) -> float:
     for train, test in job.splits(codes):
         called = np.unique(codes[train])
         if len(called) > 1:
-            _, classifier, _, corrected = job.fit(codes, train)
+            (*_, classifier), _, corrected = job.fit(codes, train)
             called = job.codes_of(classifier.predict(corrected.take(test, axis=0)))
         np.add.at(confusion, (codes[test], called), weights[test])
     return _balanced_error(confusion)
@@ -413,10 +407,8 @@ def _balanced_error(confusion: Floats) -> float:
 def _summary(study: Study, job: _Job, splits: list[Split], folds: list[_Fold]) -> Evaluation:
     """The evaluation, as it is without permutations."""
     called, uncorrected, chances, genes = zip(*folds, strict=True)
-    rows, one_hot = (
-        np.concatenate([test for _, test in splits]),
-        np.eye(len(job.classes), dtype=int),
-    )
+    rows = np.concatenate([test for _, test in splits])
+    one_hot = np.eye(len(job.classes), dtype=int)
     truth, calls = study.codes[rows], np.concatenate(called)
     weights, tested = sample_weights(study.codes, job.batches), np.unique(rows)
     samples, weighted = study.matrix.samples[tested], one_hot[truth] * weights[rows, None]

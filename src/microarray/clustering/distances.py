@@ -169,11 +169,8 @@ class Distances:
             return kernel.complete(strip[some], first + some.start, floors[some])
 
         if sum(map_slices(complete, len(strip), cells, self.workers, rows_per_slice=8)):
-            self._blame(np.argwhere(np.isnan(strip)) + first)
-
-    def _blame(self, pairs: np.ndarray) -> None:
-        first, second = pairs.T
-        self._blamed[np.where(self._counts[first] <= self._counts[second], first, second)] = True
+            one, other = np.argwhere(np.isnan(strip)).T + first
+            self._blamed[np.where(self._counts[one] <= self._counts[other], one, other)] = True
 
     @cached_property
     def _kernel(self) -> Rows:

@@ -20,7 +20,7 @@ from microarray.differential.findings import Contrasts, Criterion, GeneResult
 from microarray.differential.fold_change import group_means, higher_in
 from microarray.differential.gene_tests import GeneTests, gene_tests
 from microarray.differential.limma import Limma, moderate
-from microarray.differential.limma_permutations import MOST_VARIANCE_RATIO, Draws, least_p_value
+from microarray.differential.limma_permutations import MOST_VARIANCE_RATIO, least_p_value
 from microarray.differential.sam import Sam, sam
 from microarray.differential.tnom import tnom_rows
 from microarray.differential.voom import in_log2
@@ -28,7 +28,7 @@ from microarray.stats.contrasts import Contrast, SeveralContrasts
 from microarray.stats.covariates import Covariates
 from microarray.stats.design import DesignOptions, as_design
 from microarray.stats.linear_model import LinearModel
-from microarray.stats.permutations import Seed, enough_permutations, root_seed
+from microarray.stats.permutations import Draws, Seed, enough_permutations, root_seed
 from microarray.stats.simple_design import simple_design
 
 _TNOM_COLUMNS = "threshold", "higher_in", "p_value", "q_value"

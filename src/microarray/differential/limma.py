@@ -26,12 +26,7 @@ from microarray.differential.findings import (
     check_ratio,
     per_gene,
 )
-from microarray.differential.limma_permutations import (
-    MOST_VARIANCE_RATIO,
-    Draws,
-    PermutedModel,
-    permuted,
-)
+from microarray.differential.limma_permutations import MOST_VARIANCE_RATIO, PermutedModel, permuted
 from microarray.differential.voom import in_log2
 from microarray.stats.contrasts import Contrast, SeveralContrasts
 from microarray.stats.covariates import Covariates
@@ -39,7 +34,13 @@ from microarray.stats.design import DesignOptions, Response, as_design
 from microarray.stats.distributions import LEAST_P, f_upper, f_with_upper, t_two_sided
 from microarray.stats.linear_model import LinearModel
 from microarray.stats.multiple_testing import benjamini_hochberg
-from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, enough_permutations, root_seed
+from microarray.stats.permutations import (
+    MOST_PERMUTATIONS,
+    Draws,
+    Seed,
+    enough_permutations,
+    root_seed,
+)
 from microarray.stats.subjects import moderated_by_stratum
 from microarray.stats.variance_prior import Prior, fit_prior
 from microcore.least_squares import Between, Fits

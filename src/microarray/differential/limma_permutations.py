@@ -8,12 +8,12 @@ import math
 from collections.abc import Callable, Iterator
 from copy import copy
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
-from microarray.core.parallel import Progress, map_chunks
+from microarray.core.parallel import map_chunks
 from microarray.differential.findings import Criterion
 from microarray.stats.contingency import cross_counts
 from microarray.stats.distributions import f_upper, f_with_upper
@@ -22,6 +22,7 @@ from microarray.stats.linear_model import LinearModel
 from microarray.stats.moments import quotient
 from microarray.stats.multiple_testing import benjamini_hochberg
 from microarray.stats.permutations import (
+    Draws,
     PermutationPlan,
     enough_permutations,
     expected_false,
@@ -56,15 +57,6 @@ _FEW_TERMS = 6
 _STRONG_Q, _STRONG_P = 0.05, 0.01
 # What an on/off gene adds to a list's strength, against any other gene.
 _ON_OFF_SHARE = 0.1
-
-
-class Draws(NamedTuple):
-    """How many permutations are drawn, from what seed, and how they are run."""
-
-    permutations: int
-    rng: int
-    n_jobs: int | None
-    progress: Progress
 
 
 def permuted(

@@ -22,15 +22,9 @@ from microarray.discovery.peeling import Finding, Plan, Pool, peel
 from microarray.discovery.result import LEAST_SAMPLES_TO_TELL, LEVEL, Discovery
 from microarray.discovery.score import SCORES
 from microarray.discovery.search import SEARCHES
-from microarray.discovery.significance import (
-    Null,
-    Replicates,
-    Rotations,
-    listing_order,
-    rotation_test,
-)
+from microarray.discovery.significance import Null, Rotations, listing_order, rotation_test
 from microarray.discovery.starts import most_variable
-from microarray.stats.permutations import Seed, root_seed, stream
+from microarray.stats.permutations import Draws, Seed, root_seed, stream
 from microcore.landscape import MOST_CLASSES
 
 _PARTITIONS, MOST_PARTITIONS = 5, 100
@@ -117,7 +111,7 @@ def discover(
     check_choice(search, "search", SEARCHES)
     origin = _starts(starts, matrix, n_classes, least_size)
     is_tested = replicates and len(matrix.samples) >= LEAST_SAMPLES_TO_TELL
-    test = Replicates(replicates if is_tested else 0, root_seed(rng), n_jobs, progress)
+    test = Draws(replicates if is_tested else 0, root_seed(rng), n_jobs, progress)
     with waiting(progress, "Normalising"):
         is_ready = isinstance(X, Arrays) and is_sharp
         arrays = cast(Arrays, X) if is_ready else Arrays.of(matrix, as_given=not is_sharp)
@@ -142,7 +136,7 @@ def discover(
         found = [finding._replace(p_value=max(finding.p_value, least)) for finding in found]
     with waiting(progress, "Describing"):
         return Discovery(
-            **summarised(found, arrays, score, test.root),
+            **summarised(found, arrays, score, test.rng),
             p_value=min((split.p_value for split in splits), default=np.nan),
             has_gap=any(split.p_value <= LEVEL and split.gap_p_value <= LEVEL for split in splits),
             search=search,
@@ -150,10 +144,10 @@ def discover(
         )
 
 
-def _search(arrays: Arrays, genes: Ints, plan: Plan, most: int, test: Replicates) -> list[Finding]:
+def _search(arrays: Arrays, genes: Ints, plan: Plan, most: int, test: Draws) -> list[Finding]:
     """Both kinds of class in one list without near-copies, with a class for every array."""
     with waiting(test.progress, "Searching"):
-        pool, loose = Pool(plan, plan.values, stream(test.root, 0)), None
+        pool, loose = Pool(plan, plan.values, stream(test.rng, 0)), None
         findings = list(islice(peel(plan, pool), most))
         n_rounds = len(findings)
         # Loose classes are sought with the default score, ranking and starts.
@@ -164,7 +158,7 @@ def _search(arrays: Arrays, genes: Ints, plan: Plan, most: int, test: Replicates
             findings += map(Finding, seen, strengths, strengths, repeat(plan.all_genes))
 
     p_values, nulls = np.full(len(findings), np.nan), np.empty((0, len(findings)))
-    if findings and test.number:
+    if findings and test.permutations:
         gene_sets = [finding.used for finding in findings[:n_rounds]]
         null = Null(plan, Rotations.of(pool.genes), gene_sets, loose)
         p_values, nulls = rotation_test(findings, null, test)

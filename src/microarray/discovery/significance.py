@@ -7,13 +7,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
-from microarray.core.parallel import Progress, map_chunks
+from microarray.core.parallel import map_chunks
 from microarray.discovery.algebra import components, precision, random_frame
 from microarray.discovery.loose import LooseSearch
 from microarray.discovery.peeling import Finding, Plan, Pool
 from microarray.discovery.score import untied_scores
 from microarray.stats.moments import medians
-from microarray.stats.permutations import stream
+from microarray.stats.permutations import Draws, stream
 from microcore.sorting import sort_rows
 from microcore.tnom import SortedGenes
 
@@ -109,16 +109,7 @@ class Null(NamedTuple):
     loose: LooseSearch | None
 
 
-class Replicates(NamedTuple):
-    """How the replicates are run."""
-
-    number: int
-    root: int
-    n_jobs: int | None
-    progress: Progress
-
-
-def rotation_test(findings: list[Finding], null: Null, run: Replicates) -> tuple[Floats, Floats]:
+def rotation_test(findings: list[Finding], null: Null, run: Draws) -> tuple[Floats, Floats]:
     """Each finding's p-value, and replicates × findings of the merit that it was compared with.
 
     The findings are the rounds of peeling, then the loose classes from the best.

@@ -18,7 +18,6 @@ from microarray.plot.style import MISSING, colors_of, group_colors, plain, told_
 
 Annotations = TypeAliasType("Annotations", Labels | pd.DataFrame | list[str])
 
-_MOST_ENTRIES = 16
 # Up to this many doses or the like are easier to tell apart by colours of their own.
 _MOST_NUMBERED_GROUPS = 8
 
@@ -65,7 +64,7 @@ def colors_kept(columns: Iterable[pd.Series]) -> Iterator[None]:
         yield
 
 
-def coloring(column: pd.Series) -> Coloring:
+def coloring(column: pd.Series, most_entries: int = 16) -> Coloring:
     """Groups get their usual colours, a measurement a ramp, and what is missing grey."""
     known = column.dropna()
     if is_amount(known) and known.nunique() > _MOST_NUMBERED_GROUPS:
@@ -82,8 +81,8 @@ def coloring(column: pd.Series) -> Coloring:
             (plain(name, 24), color)
             for name, color in zip(told_apart(colors, 24), colors.values(), strict=True)
         ]
-    if len(entries) > _MOST_ENTRIES:
-        entries[_MOST_ENTRIES - 1 :] = [(f"and {len(entries) - _MOST_ENTRIES + 1} more", "none")]
+    if len(entries) > most_entries:
+        entries[most_entries - 1 :] = [(f"and {len(entries) - most_entries + 1} more", "none")]
     if len(known) < len(column):
         entries.append(("missing", MISSING))
     title = "" if column.name is None else plain(column.name, 24)

@@ -18,7 +18,7 @@ from microarray.plot.heat_map import draw_legend
 from microarray.plot.style import HIGHLIGHT, INK, MUTED, called, plain
 
 _MOST_GENES = 40
-_MOST_COLUMNS = 2
+_MOST_COLUMNS, _MOST_ENTRIES = 2, 7
 _STEPS = {"ascent": "Moves", "annealing": "Accepted moves", "genetic": "Generations"}
 
 
@@ -46,7 +46,7 @@ def partition(
     size = partition_size(result, number)
     labels, firmness = result.labels[number].to_numpy(), result.firmness[number].to_numpy()
     order = np.lexsort((np.where(labels == 0, -firmness, firmness), labels))
-    bars = [coloring(column.iloc[order]) for column in _followed(result, number)]
+    bars = [coloring(column.iloc[order], _MOST_ENTRIES) for column in _followed(result, number)]
     markers = _markers(result, number).iloc[order]
 
     ax = axes(ax, size)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from typing_extensions import TypeAliasType
@@ -10,6 +10,7 @@ from typing_extensions import TypeAliasType
 from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError
 from microarray.core.options import check_count
+from microarray.core.parallel import Progress
 
 Seed = TypeAliasType(
     "Seed", int | np.random.Generator | np.random.SeedSequence | np.random.RandomState | None
@@ -17,6 +18,15 @@ Seed = TypeAliasType(
 
 MOST_PERMUTATIONS = 100_000_000
 _MOST_FOR_A_LEVEL = 100_000
+
+
+class Draws(NamedTuple):
+    """How many permutations or rotations are drawn, from what seed, and how they are run."""
+
+    permutations: int
+    rng: int
+    n_jobs: int | None
+    progress: Progress
 
 
 def root_seed(rng: Seed) -> int:

@@ -11,8 +11,8 @@ from reference.differential.frozen import INCOMPLETE, SAMPLES, X, assert_equals_
 
 import microarray as ma
 from microarray.differential.limma import moderate
-from microarray.differential.limma_permutations import Draws
 from microarray.stats.design import DesignOptions, as_design
+from microarray.stats.permutations import Draws
 
 DATA = ma.Dataset(X, SAMPLES)
 LACKING = ma.Dataset(

@@ -8,7 +8,6 @@ import pandas as pd
 
 from microarray.core.errors import InputError, counted
 from microarray.differential.limma import moderate
-from microarray.differential.limma_permutations import Draws
 from microarray.enrichment.gene_set_test import GeneSetTest, sets_in_fit
 from microarray.enrichment.gene_sets import membership, names_in_sets
 from microarray.enrichment.over_representation import overlaps
@@ -17,6 +16,7 @@ from microarray.plot.enrichment import sets_size
 from microarray.report.content import NO_GROUPS, Picture, Section, later, not_applicable
 from microarray.report.setting import Setting
 from microarray.stats.linear_model import LinearModel
+from microarray.stats.permutations import Draws
 
 TABLES = ["pathways", "pathways_by_contrast"]
 _MOST_DOTS, _MOST_BARCODES, _MOST_ROWS, _MOST_DRIVERS = 10, 5, 300, 10
