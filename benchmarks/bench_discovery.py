@@ -20,7 +20,7 @@ from sklearn.cluster import KMeans
 
 import microarray as ma
 from microarray.discovery.score import Scoring
-from microarray.discovery.starts import Modules, data_starts, random_starts
+from microarray.discovery.search import Modules, data_starts, random_starts
 from microcore.flips import RankedGenes
 from microcore.landscape import Landscape
 from microcore.tnom import SortedGenes

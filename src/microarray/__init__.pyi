@@ -11,9 +11,9 @@ from .classification.selection import SelectGenes as SelectGenes
 from .classification.svm import SVM as SVM
 from .clustering.consensus import consensus as consensus
 from .clustering.hierarchical import linkage as linkage
+from .clustering.items import standardize as standardize
 from .clustering.kmeans import kmeans as kmeans
 from .clustering.pca import pca as pca
-from .clustering.scaling import standardize as standardize
 from .clustering.som import SOM as SOM
 from .clustering.tree import cluster as cluster
 from .clustering.tree_files import write_newick as write_newick

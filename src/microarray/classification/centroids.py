@@ -10,8 +10,13 @@ from scipy.special import log_softmax, softmax
 from sklearn.utils.validation import check_is_fitted
 
 from microarray.classification.base import GeneClassifier, Priors
-from microarray.classification.batches import sample_weights, without_batches
-from microarray.classification.folds import Split, checked_scheme, make_splits
+from microarray.classification.folds import (
+    Split,
+    checked_scheme,
+    make_splits,
+    sample_weights,
+    without_batches,
+)
 from microarray.core.arrays import ArrayLike, Floats, Ints
 from microarray.core.errors import InputError
 from microarray.core.labels import Labels, Study

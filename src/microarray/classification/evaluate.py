@@ -11,22 +11,20 @@ from sklearn import config_context
 from sklearn.base import clone, is_classifier
 
 from microarray.classification.base import Classes, class_array
-from microarray.classification.batches import (
-    batch_codes,
-    held_out_whole,
-    sample_weights,
-    without_batches,
-)
 from microarray.classification.centroids import ShrunkenCentroidsCV
 from microarray.classification.choices import MOST_REPEATS
 from microarray.classification.folds import (
     PermutedLabels,
     Split,
+    batch_codes,
     check_learnable,
     checked_scheme,
+    held_out_whole,
     make_splits,
     permuted_labels,
+    sample_weights,
     with_copies,
+    without_batches,
 )
 from microarray.classification.pipelines import (
     chosen_genes,

@@ -1,4 +1,8 @@
-"""Choosing genes, as a step of a pipeline."""
+"""Choosing genes, as a step of a pipeline.
+
+Each score takes samples × genes and class codes from 0, and checks nothing. Two classes give a
+signed score, the second minus the first; more give a positive one. An untestable gene scores NaN.
+"""
 
 from typing import Any, Self
 
@@ -10,18 +14,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from microarray.classification.base import GeneEstimator, checked_matrix
 from microarray.classification.choices import CRITERIA
-from microarray.core.arrays import Bools, Floats
+from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError, listed
 from microarray.core.labels import Labels, Study
 from microarray.core.matrix import Expression
 from microarray.core.names import is_numbering
 from microarray.core.options import check_choice, check_count
-from microarray.differential.scores import f_score, moderated_score, sam_score, t_score
+from microarray.differential.sam import choose_s0
 from microarray.differential.tnom import best_comparison, comparisons, sorted_genes
 from microarray.preprocessing.step import Step
 from microarray.stats.counts import expressed
-
-_SCORES = {"t": t_score, "moderated_t": moderated_score, "sam": sam_score, "f": f_score}
+from microarray.stats.moments import effect_and_error, f_ratio, group_moments, quotient, welch_t
+from microarray.stats.variance_prior import fit_prior
 
 
 class SelectGenes(SelectorMixin, GeneEstimator):
@@ -121,3 +125,37 @@ def _tnom_scores(study: Study) -> Floats:
     scans = [genes.scan(comparison.members) for comparison in compared]
     # Rounded, so that equal p-values tie whatever their last bits.
     return np.abs(best_comparison(scans)[1].log_p / np.log(10)).round(9)
+
+
+def t_score(values: Floats, codes: Ints) -> Floats:
+    """Welch's t, or the F for more than two classes."""
+    moments = group_moments(values, codes)
+    return welch_t(moments)[0] if len(moments.count) == 2 else f_ratio(moments)
+
+
+def f_score(values: Floats, codes: Ints) -> Floats:
+    """The F of a one-way analysis of variance."""
+    return f_ratio(group_moments(values, codes))
+
+
+def moderated_score(values: Floats, codes: Ints) -> Floats:
+    """limma's moderated t, or its moderated F for more than two classes."""
+    moments = group_moments(values, codes)
+    between, within = moments.between_squares, moments.squares.sum(axis=0)
+    tested = between + within > 0
+    squares, df = within[tested], moments.within_df[tested]
+    mean_square = between[tested] / (len(moments.count) - 1)
+    f = np.full(len(tested), np.nan)
+    f[tested] = fit_prior(squares, df).moderated_f(mean_square, squares, df)
+    return f if len(moments.count) > 2 else np.sign(moments.mean[1] - moments.mean[0]) * np.sqrt(f)
+
+
+def sam_score(values: Floats, codes: Ints) -> Floats:
+    """SAM's d, with s0 chosen from these genes."""
+    effect, error = effect_and_error(group_moments(values, codes))
+    tested = np.abs(effect) + error > 0
+    s0 = choose_s0(effect[tested], error[tested])
+    return np.where(tested, quotient(effect, error + s0), np.nan)
+
+
+_SCORES = {"t": t_score, "moderated_t": moderated_score, "sam": sam_score, "f": f_score}

@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 
 from microarray.clustering.distances import Distances
-from microarray.clustering.items import Items, as_items, row_means, unit_length
+from microarray.clustering.items import Items, as_items, row_means, unit_length, z_scores
 from microarray.clustering.prototypes import Points, summary
-from microarray.clustering.scaling import z_scores
 from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.matrix import Expression

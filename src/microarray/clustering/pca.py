@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from microarray.clustering.items import as_items, centred, unit_length
-from microarray.clustering.scaling import z_scores
+from microarray.clustering.items import as_items, centred, unit_length, z_scores
 from microarray.core.arrays import Floats
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.matrix import Expression

@@ -7,11 +7,21 @@ from typing import NamedTuple
 import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
-from microarray.discovery import starts
 from microarray.discovery.markers import Assessment, Assessor
 from microarray.discovery.partitions import NEAR_COPY, comparisons, is_new, unlike
 from microarray.discovery.score import Scoring, normal_scores
-from microarray.discovery.search import SEARCHES, Route, SearchSpace, ascend
+from microarray.discovery.search import (
+    MOST_SAMPLES_TO_ENUMERATE,
+    SEARCHES,
+    Modules,
+    Route,
+    SearchSpace,
+    ascend,
+    best_local_optima,
+    combined_starts,
+    data_starts,
+    random_starts,
+)
 from microcore.flips import RankedGenes
 from microcore.landscape import Landscape
 from microcore.tnom import SortedGenes
@@ -36,7 +46,7 @@ class Plan:
         genes, n, is_sharp = SortedGenes(self.values), self.values.shape[1], self.score == "sharp"
         kind = self.origin if isinstance(self.origin, str) else "given"
         self.reassigns = self.by_strength and is_sharp  # the samples, by the best genes
-        self.modules = starts.Modules.of(self.values) if kind == "data" else None
+        self.modules = Modules.of(self.values) if kind == "data" else None
         self.scoring = Scoring.of(self.score, n, genes.present)
         # Climbed first from random starts, where `scoring` is flat.
         is_flat = is_sharp and kind == "random"
@@ -93,7 +103,7 @@ class Pool:
         if not isinstance(plan.origin, str):
             return plan.origin
         if plan.modules is None:
-            drawn = starts.random_starts(values.shape[1], *shape, rng)
+            drawn = random_starts(values.shape[1], *shape, rng)
             if plan.approach is not plan.scoring:
                 sharp, plain = (
                     self._space(scoring, plan.all_genes, plan.n_classes).landscape
@@ -102,10 +112,10 @@ class Pool:
                 flat = sharp.scores(drawn) == 0
                 drawn[flat] = plain.climb(drawn[flat])[0]
             return drawn
-        if values.shape[1] <= starts.MOST_SAMPLES_TO_ENUMERATE:
-            splits = starts.best_local_optima(self.genes, plan.scoring, plan.least_size)
+        if values.shape[1] <= MOST_SAMPLES_TO_ENUMERATE:
+            splits = best_local_optima(self.genes, plan.scoring, plan.least_size)
         else:
-            splits = starts.data_starts(values, plan.modules, plan.least_size)
+            splits = data_starts(values, plan.modules, plan.least_size)
         if plan.n_classes == 2:
             return splits
         routes = ascend(self._space(plan.scoring, plan.all_genes, 2), splits)
@@ -113,7 +123,7 @@ class Pool:
         splits = np.array(ranked, np.uint8).reshape(-1, values.shape[1])
         splits = unlike(splits, NEAR_COPY, _SPLITS_COMBINED + plan.n_classes)
         self._assessed.clear()
-        return starts.combined_starts(splits, values[plan.modules.genes], *shape, rng)
+        return combined_starts(splits, values[plan.modules.genes], *shape, rng)
 
     def _ranking(self, routes: list[Route], used: Bools) -> list[Finding]:
         # A partition that no genes support gains none when genes are peeled.

@@ -19,9 +19,7 @@ from microarray.core.results import Result
 from microarray.discovery.algebra import nearest_class
 from microarray.discovery.arrays import Arrays
 from microarray.discovery.associations import associations
-from microarray.discovery.discover import MOST_REPLICATES, discover
-from microarray.discovery.evidence import class_markers
-from microarray.discovery.gap import gap_p_values
+from microarray.discovery.discover import MOST_REPLICATES, class_markers, discover
 from microarray.discovery.loose import (
     LEAST_GENES,
     length_factors,
@@ -32,6 +30,7 @@ from microarray.discovery.loose import (
 from microarray.discovery.markers import Markers
 from microarray.discovery.partitions import adjusted_rand, aligned, filled, members
 from microarray.discovery.result import LEVEL, Discovery, odd_note
+from microarray.discovery.significance import gap_p_values
 from microarray.stats.permutations import Seed, root_seed, stream
 from microcore.landscape import MOST_CLASSES
 

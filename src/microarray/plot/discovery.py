@@ -12,8 +12,15 @@ from microarray.core.arrays import Ints
 from microarray.core.errors import InputError
 from microarray.discovery.result import Discovery
 from microarray.plot.annotations import coloring
-from microarray.plot.cells import draw_cells
-from microarray.plot.frames import axes, bare, cells_of, color_key, label_leaves, room_in_inches
+from microarray.plot.frames import (
+    axes,
+    bare,
+    cells_of,
+    color_key,
+    draw_cells,
+    label_leaves,
+    room_in_inches,
+)
 from microarray.plot.heat_map import draw_legend
 from microarray.plot.style import HIGHLIGHT, INK, MUTED, called, plain
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.patches import Patch
 
-from microarray.clustering.scaling import GENE_SCALINGS
+from microarray.clustering.items import GENE_SCALINGS
 from microarray.clustering.tree import Tree, check_tree, cluster
 from microarray.core.arrays import ArrayLike, Floats, Ints
 from microarray.core.errors import InputError
@@ -23,12 +23,12 @@ from microarray.plot.annotations import (
     coloring,
     colors_kept,
 )
-from microarray.plot.cells import draw_cells
 from microarray.plot.frames import (
     axes,
     bare,
     cells_of,
     color_key,
+    draw_cells,
     label_leaves,
     names_length,
     room_in_inches,

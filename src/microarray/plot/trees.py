@@ -10,8 +10,7 @@ from microarray.clustering.consensus import Consensus
 from microarray.clustering.tree import Tree, check_tree, leftmost_places
 from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError
-from microarray.plot.cells import draw_cells
-from microarray.plot.frames import axes, color_key, label_leaves, room_in_inches
+from microarray.plot.frames import axes, color_key, draw_cells, label_leaves, room_in_inches
 from microarray.plot.sizes import dendrogram_size
 from microarray.plot.style import INK, PALETTE
 

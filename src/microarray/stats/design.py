@@ -38,7 +38,6 @@ from microarray.stats.hypotheses import (
 )
 from microarray.stats.linear_model import LinearModel, linear_model
 from microarray.stats.subjects import consensus_correlation, has_mean_for_each, means_by
-from microarray.stats.weights import as_weights
 
 Response = Literal["auto", "groups", "numeric"]
 
@@ -357,3 +356,35 @@ def _with_correlation(design: Design, correlation: Any) -> Design:
     if not (isinstance(correlation, Real) and least < float(correlation) < 1):
         raise InputError(f"correlation must lie between {least:.3g} and 1, not {correlation!r}.")
     return replace(design, given_correlation=float(correlation))
+
+
+def as_weights(weights: Any, study: Study) -> Floats | None:
+    """Samples × genes, for the labelled samples."""
+    if weights is None:
+        return None
+    whole = study.whole
+    if np.ndim(weights) < 2:
+        cells = finite_numbers(study.column(weights, "weights"), "weights")[:, None]
+    else:
+        if isinstance(weights, pd.DataFrame):
+            weights = _aligned(weights, whole.samples, whole.genes)
+        cells = as_matrix(weights).values
+        if cells.shape != whole.values.shape:
+            raise InputError(
+                f"weights must have X's shape, {whole.values.shape}, or one value per sample; "
+                f"theirs is {cells.shape}."
+            )
+        cells = cells[study.labelled]
+    if (cells < 0).any():
+        raise InputError(f"weights can't be negative, but one is {np.nanmin(cells):g}.")
+    return np.broadcast_to(cells, study.matrix.values.shape)
+
+
+def _aligned(weights: pd.DataFrame, samples: pd.Index, genes: pd.Index) -> pd.DataFrame:
+    for axis, (given, wanted) in enumerate([(weights.index, samples), (weights.columns, genes)]):
+        if given.equals(wanted) or any(isinstance(i, pd.RangeIndex) for i in (given, wanted)):
+            continue
+        if given.has_duplicates or not wanted.isin(given).all():
+            raise InputError(f"weights must name each of X's {('samples', 'genes')[axis]} once.")
+        weights = weights.take(given.get_indexer(wanted), axis="columns" if axis else "index")
+    return weights

@@ -6,8 +6,7 @@ from sklearn import metrics
 from sklearn.pipeline import make_pipeline
 
 import microarray as ma
-from microarray.classification.batches import held_out_whole, without_batches
-from microarray.classification.folds import permuted_labels
+from microarray.classification.folds import held_out_whole, permuted_labels, without_batches
 
 # Each batch's samples of the two classes.
 LAYOUTS = {

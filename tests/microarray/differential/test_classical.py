@@ -8,7 +8,8 @@ from reference.differential.frozen import INCOMPLETE, SAMPLES, answers
 from scipy import stats
 
 import microarray as ma
-from microarray.differential import rank_tests, scores
+from microarray.classification import selection
+from microarray.differential import rank_tests
 
 VALUES = INCOMPLETE.iloc[:, :40]
 A, B = (VALUES[SAMPLES["two"] == label].to_numpy() for label in "ab")
@@ -114,10 +115,10 @@ def test_scores_are_the_tests_statistics(column):
     values, codes = INCOMPLETE.to_numpy(), pd.factorize(SAMPLES[column], sort=True)[0]
     classical = ma.t_test if column == "two" else ma.anova
     for score, table in [
-        (scores.t_score, classical(values, codes)),
-        (scores.f_score, ma.anova(values, codes)),
-        (scores.moderated_score, ma.limma(values, codes).table),
-        (scores.sam_score, ma.sam(values, codes, permutations=1, rng=0).table),
+        (selection.t_score, classical(values, codes)),
+        (selection.f_score, ma.anova(values, codes)),
+        (selection.moderated_score, ma.limma(values, codes).table),
+        (selection.sam_score, ma.sam(values, codes, permutations=1, rng=0).table),
     ]:
         assert_allclose(score(values, codes), table["statistic"], atol=1e-10)
 

@@ -3,7 +3,7 @@ import pytest
 from planted_classes import along_gradient, in_classes
 
 import microarray as ma
-from microarray.discovery.gap import _distances, gap_p_value, gap_p_values
+from microarray.discovery.significance import _distances, gap_p_value, gap_p_values
 
 SHAPES = {
     "uniform": lambda rng, n: rng.uniform(0, 3.5, n),

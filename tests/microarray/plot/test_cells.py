@@ -5,7 +5,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from numpy.testing import assert_array_equal
 
-from microarray.plot.cells import draw_cells
+from microarray.plot.frames import draw_cells
 from microarray.plot.style import MISSING
 
 COLORS = colormaps["RdBu_r"].with_extremes(bad=MISSING)

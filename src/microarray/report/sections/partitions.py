@@ -1,5 +1,6 @@
 """Are there other classes, and do they follow a known column?"""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, cast
 
@@ -27,7 +28,6 @@ from microarray.report.content import (
     later,
     not_applicable,
 )
-from microarray.report.privacy import shareable
 from microarray.report.sections.survival import with_log_rank, with_survival
 from microarray.report.setting import Setting
 from microarray.stats.contingency import cramers_v
@@ -262,3 +262,16 @@ def _with_subtypes(
     )
     tested = divided.labels if is_new and setting.options.survival else None
     return with_log_rank(section, setting, tested, "subtypes", "subtype_survival")
+
+
+def shareable(found: Discovery, dataset: Dataset, named: Collection[str]) -> Discovery:
+    """`found` without the values of the sheet's columns that the user did not name.
+
+    It still says which column a partition follows, but not how: beside the figure, which has
+    each sample's class, that would give each sample's value away.
+    """
+    private = [str(name) for name in dataset.samples if name not in named]
+    links = found.associations
+    details = links["detail"].mask(links["column"].isin(private), "see partition_columns.tsv")
+    known = found.known.loc[:, [str(name) not in private for name in found.known]]
+    return replace(found, known=known, associations=links.assign(detail=details))

@@ -10,9 +10,9 @@ import pandas as pd
 
 from microarray.clustering.consensus import FRACTION, consensus
 from microarray.clustering.distances import CORRELATIONS
+from microarray.clustering.items import GENE_SCALINGS, standardize
 from microarray.clustering.kmeans import kmeans
 from microarray.clustering.pca import pca
-from microarray.clustering.scaling import GENE_SCALINGS, standardize
 from microarray.clustering.tree import Tree, cluster
 from microarray.clustering.tree_files import write_newick, write_treeview
 from microarray.core.copies import counted_once
