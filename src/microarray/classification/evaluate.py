@@ -230,7 +230,7 @@ class _Job:
         return [*steps, classifier], prepared, corrected
 
     def codes_of(self, labels: Any) -> Ints:
-        codes = pd.Index(self.classes).get_indexer_for(np.ravel(labels))
+        codes = pd.Index(self.classes).get_indexer_for(pd.Index(np.ravel(labels)))
         if len(unknown := np.ravel(labels)[codes < 0]):
             raise InputError(f"The estimator predicted {listed(unknown, 1)}, which is no class.")
         return codes

@@ -185,7 +185,7 @@ def presort(X: Expression) -> Presorted:
     _check_size(matrix)
     by_gene = np.array(matrix.values.T, order="C")
     by_gene.flags.writeable = False
-    return Presorted(**dict(_fields(matrix), values=by_gene.T), sorted=SortedGenes(by_gene))
+    return Presorted(**_fields(matrix) | {"values": by_gene.T}, sorted=SortedGenes(by_gene))
 
 
 def _fields(matrix: Matrix) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """The clustered heat map, and clusters of genes."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -43,8 +45,8 @@ def build(setting: Setting) -> Section:
         else "lie apart"
     )
     bars = [] if labels is None else [labels]
-    named = filter(None, [setting.options.batch, *setting.options.covariate_names, *setting.show])
-    bars += [shown.samples[name] for name in dict.fromkeys(named)]
+    named: list[Any] = [setting.options.batch, *setting.options.covariate_names, *setting.show]
+    bars += [shown.samples[name] for name in dict.fromkeys(named) if name]
     annotations = pd.concat(bars, axis=1) if bars else None
     width, height = heatmap_size(len(chosen), len(X), len(bars))
     return Section(
