@@ -8,7 +8,7 @@ from microarray.core.arrays import Floats
 from microarray.core.scale import COUNTS, LOG2_PER_UNIT, Scale
 from microarray.stats.counts import TMM, as_counts, expressed
 from microarray.stats.design import Design
-from microarray.stats.smoothing import lowess
+from microarray.stats.smoothing import lowess_points
 from microcore.least_squares import fit_rows
 
 _SPAN = 0.5
@@ -69,7 +69,7 @@ def _precisions(logs: Floats, depths: Floats, basis: Floats, given: Floats | Non
         return np.ones_like(logs)
     root_sd = (fits.residual_squares[told] / fits.residual_df[told]) ** 0.25
     levels = fits.mean[told] + depths.mean()
-    points, trend = lowess(levels, root_sd, _SPAN)
+    points, trend = lowess_points(levels, root_sd, _SPAN)
     fitted = fits.coefficients @ basis
     fitted = np.where(np.isnan(fitted), fits.mean[:, None], fitted)
     expected = np.interp(fitted + depths, points, trend.clip(_LEAST_TREND))

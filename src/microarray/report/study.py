@@ -320,13 +320,9 @@ def analyze(
     criterion = Criterion().given(fdr, fwer, fold_change)
     seed = check_count(rng, "rng", least=0) if isinstance(rng, Integral) else root_seed(rng)
     run = Run(rng=seed, n_jobs=n_jobs, progress=progress)
-    others: dict[str, Any] = {
-        "show": show,
-        "criterion": criterion,
-        "method": method,
-        "permutations": permutations,
-    }
-    setting = Setting.of(given_data, options, preparation, run, gene_sets=choice, **others)
+    others: dict[str, Any] = {"show": show, "criterion": criterion, "method": method}
+    others |= {"permutations": permutations, "gene_sets": choice}
+    setting = Setting.of(given_data, options, preparation, run, **others)
     is_clipped = preparation and (preparation.floor, preparation.ceiling) != (None, None)
     if is_clipped and setting.prepared.scale in COUNTS and setting.design:
         raise InputError(

@@ -1,10 +1,10 @@
 """The two curves that follow a variance's trend with intensity."""
 
+import math
+
 import numpy as np
 
 from microarray.core.arrays import Floats
-
-_REWEIGHTINGS = 3
 
 
 def natural_spline_basis(x: Floats, knots: Floats) -> Floats:
@@ -15,8 +15,15 @@ def natural_spline_basis(x: Floats, knots: Floats) -> Floats:
     return np.column_stack([np.ones_like(x), x, bends[:, :-1] - bends[:, -1:]])
 
 
-def lowess(x: Floats, y: Floats, span: float) -> tuple[Floats, Floats]:
-    """Cleveland's (1979) robust local lines, as the points between which the curve is straight.
+def lowess(x: Floats, y: Floats, span: float, reweightings: int = 3) -> Floats:
+    """Cleveland's (1979) robust local lines, at each x."""
+    return np.interp(x, *lowess_points(x, y, span, reweightings))
+
+
+def lowess_points(
+    x: Floats, y: Floats, span: float, reweightings: int = 3
+) -> tuple[Floats, Floats]:
+    """The points between which `lowess` runs straight.
 
     As in Cleveland's program, lines are fitted about every 1% of the range, and weights
     within a thousandth of either end of their range are rounded to it.
@@ -28,7 +35,7 @@ def lowess(x: Floats, y: Floats, span: float) -> tuple[Floats, Floats]:
     centred = xs - xs.mean()
     powers = np.array([np.ones_like(xs), centred, centred**2, ys, centred * ys])
     trust = np.ones(len(x))
-    for _ in range(_REWEIGHTINGS + 1):
+    for _ in range(reweightings + 1):
         trusted = powers * trust
         sums = np.array([trusted[:, near] @ weights for near, weights in windows]).T
         heights = _local_lines(sums, centred[anchors], ys[anchors], xs[-1] - xs[0])
@@ -71,4 +78,6 @@ def _local_lines(sums: Floats, x: Floats, y: Floats, width: float) -> Floats:
 
 def _taper(distance: Floats, limit: float, power: int) -> Floats:
     share = distance / limit if limit else distance
-    return np.where(share <= 0.001, 1, np.where(share > 0.999, 0, (1 - share**power) ** power))
+    # Products, as NumPy's power is slow.
+    weights = math.prod([1 - math.prod([share] * power)] * power)
+    return np.where(share <= 0.001, 1, np.where(share > 0.999, 0, weights))

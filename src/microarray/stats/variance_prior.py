@@ -26,7 +26,7 @@ from microarray.stats.smoothing import lowess, natural_spline_basis
 
 # The shares of the lowest and the highest variances that the robust fit Winsorises.
 _TAILS = np.array([0.05, 0.1])
-_SPAN = 0.4  # of lowess
+_LOWESS_SPAN = 0.4
 
 
 class Prior(NamedTuple):
@@ -151,7 +151,7 @@ def _robust_prior(variance: Floats, df: Floats, intensity: Floats | None, used: 
     z = np.log(plain.variance * _at_common_df(floored / plain.variance, used_df, df1, plain.df))
 
     trimmed = int(_TAILS[1] * len(z))
-    trend = np.sort(z)[trimmed:-trimmed].mean() if x is None else np.interp(x, *lowess(x, z, _SPAN))
+    trend = np.sort(z)[trimmed:-trimmed].mean() if x is None else lowess(x, z, _LOWESS_SPAN)
     clipped = np.clip(z - trend, *np.quantile(z - trend, [_TAILS[0], 1 - _TAILS[1]]))
     df2 = _matching_df(clipped.var(ddof=1), df1, plain.df)
     if df2 is None:
