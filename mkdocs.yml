@@ -70,6 +70,7 @@ nav:
       - benchmarks/discovery.md
       - benchmarks/discovery_calibration.md
       - benchmarks/subtypes.md
+      - benchmarks/gradients.md
       - benchmarks/clustering.md
       - benchmarks/clustering_large.md
       - benchmarks/classification.md
