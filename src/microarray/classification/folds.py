@@ -1,4 +1,7 @@
-"""Folds and permutations of the labels, which both keep the samples of a group together."""
+"""Folds and permutations of the labels, which keep a subject's samples together, and batches.
+
+Small batches are held out whole, and the others are corrected in each fold.
+"""
 
 import math
 from collections import Counter
@@ -10,13 +13,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.model_selection import PredefinedSplit
 
-from microarray.core.arrays import Ints
+from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError, listed
-from microarray.core.labels import Study
+from microarray.core.labels import Labels, Study
 from microarray.core.options import check_count
+from microarray.stats.contingency import cross_counts
+from microarray.stats.hypotheses import confounded, is_estimable
+from microarray.stats.least_squares import least_squares
 from microarray.stats.permutations import PermutationPlan, Seed, plan_permutations, stream
 
 DEFAULT_FOLDS = 10
+# A batch's effect, learned from fewer than three other samples, is mostly their noise.
+LEAST_CORRECTED = 4
 
 
 class Split(NamedTuple):
@@ -53,14 +61,14 @@ def make_splits(
     if not isinstance(scheme, str) and hasattr(scheme, "split"):
         return _checked_splits(_ask_splitter(scheme, codes, groups, root), len(codes), groups)
     units = np.arange(len(codes)) if groups is None else groups
-    holds = class_counts(codes, units)
+    holds = cross_counts(units, codes)
     if len(holds) < 2:
         raise InputError("All samples are in one group, so none can be held out.")
     if scheme is None:
         # With more folds than this, they would differ in their mix of classes.
         scheme = np.clip(np.count_nonzero(holds, axis=0).max(), 2, DEFAULT_FOLDS)
     n_folds = len(holds) if scheme == "loo" else min(scheme, len(holds))
-    cells = class_counts(codes * (np.max(batches) + 1) + batches, units)
+    cells = cross_counts(units, codes * (np.max(batches) + 1) + batches)
     folds = _deal(cells, n_folds, stream(root, repeat))[units]
     return [Split(np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in range(n_folds)]
 
@@ -81,13 +89,6 @@ def check_learnable(study: Study, splits: list[Split]) -> None:
                 f"One fold has no sample of class {listed(study.labels[k] for k in unseen)} to "
                 "learn from. Each class needs samples of two subjects, in different folds."
             )
-
-
-def class_counts(codes: Ints, units: Ints) -> Ints:
-    """How many samples of each class each unit (a group, or a lone sample) holds."""
-    holds = np.zeros((units.max() + 1, codes.max() + 1), dtype=np.intp)
-    np.add.at(holds, (units, codes), 1)
-    return holds
 
 
 def _deal(holds: Ints, n_folds: int, rng: np.random.Generator) -> Ints:
@@ -145,7 +146,7 @@ class PermutedLabels(NamedTuple):
         blocks = np.zeros(len(codes), dtype=np.intp)
         for number, members in enumerate(self.plan.blocks, start=1):
             blocks[members] = number
-        sizes = class_counts(codes, blocks).T
+        sizes = cross_counts(blocks, codes).T
         # Block 0 holds the units that never move, and a class that is there can't be renamed.
         alike = Counter(tuple(row) for row in sizes if row[0] == 0)
         return math.prod(map(math.factorial, alike.values())) / self.plan.distinct
@@ -167,12 +168,73 @@ def permuted_labels(
     """
     samples = np.arange(len(codes))
     groups = samples if groups is None else groups
-    mixed = (np.count_nonzero(class_counts(codes, groups), axis=1) > 1)[groups]
+    mixed = (np.count_nonzero(cross_counts(groups, codes), axis=1) > 1)[groups]
     _, first, units = np.unique(
         np.where(mixed, -1 - samples, groups), return_index=True, return_inverse=True
     )
-    keys = [np.where(mixed, groups, -1), class_counts(batches, units)[units] > 0]
+    keys = [np.where(mixed, groups, -1), cross_counts(units, batches)[units] > 0]
     if any(np.ptp(groups[test]) > 0 for _, test in fixed):
         keys += [np.isin(samples, test) for _, test in fixed]
     blocks = np.unique(np.column_stack(keys)[first], axis=0, return_inverse=True)[1].ravel()
     return PermutedLabels(plan_permutations(codes[first], permutations, rng, blocks), units)
+
+
+def batch_codes(study: Study, batch: Labels | None) -> Ints:
+    """Each sample's batch, as a number. Without `batch`, all samples are of one."""
+    if (batches := study.block_codes(batch, "batch")) is None:
+        return np.zeros_like(study.codes)
+    if not is_estimable(_members(study.codes)[:, 1:], _members(batches)):
+        raise confounded(batch if isinstance(batch, str) else "batch", [], "the classes")
+    return batches
+
+
+def held_out_whole(batches: Ints, groups: Ints | None) -> tuple[Ints | None, Ints]:
+    """The groups of samples that stay in one fold, and the batches that are left to correct.
+
+    The small batches become groups, and together count as one batch. Those that share a subject
+    with another batch do not, or all samples could be chained into one group.
+    """
+    units = np.arange(len(batches)) if groups is None else groups
+    meets = cross_counts(units, batches) > 0
+    is_whole = (np.bincount(batches) < LEAST_CORRECTED) & ~meets[meets.sum(axis=1) > 1].any(axis=0)
+    if not (whole := is_whole[batches]).any() or not batches.any():
+        return groups, batches
+    joined, pooled = np.where(whole, -1 - batches, units), np.where(whole, -1, batches)
+    return np.unique(joined, return_inverse=True)[1], np.unique(pooled, return_inverse=True)[1]
+
+
+def without_batches(values: Any, codes: Ints, batches: Ints, train: Any = slice(None)) -> Any:
+    """Remove from all samples the batch effects that the `train` rows show beside their classes.
+
+    A batch that has no training sample stays as it is.
+    """
+    if not batches.any():
+        return values
+    members = _members(batches)
+    fitted = least_squares(
+        np.asarray(values)[train].T, np.hstack([_members(codes), members])[train]
+    )
+    shares = members[train].mean(axis=0)
+    return values - ((members - shares) * (shares[batches, None] > 0)) @ fitted.T[-len(shares) :]
+
+
+def sample_weights(codes: Ints, batches: Ints) -> Floats:
+    """Weights that give every batch the study's mix of classes, so that its own mix is no help.
+
+    A batch counts by its pairs of samples of different classes, as in Mantel and Haenszel's test.
+
+    >>> sample_weights(np.array([0, 0, 0, 1, 0, 1, 1, 1]), np.repeat([0, 1], 4)).round(1).tolist()
+    [0.7, 0.7, 0.7, 2.0, 2.0, 0.7, 0.7, 0.7]
+    """
+    if not batches.any():
+        return np.ones(len(codes))
+    counts = cross_counts(batches, codes)
+    sizes, mix = counts.sum(axis=1), (counts > 0) * counts.sum(axis=0)
+    information = sizes - (counts**2).sum(axis=1) / np.maximum(sizes, 1)
+    per_batch = information / np.maximum(mix.sum(axis=1), 1)
+    weights = per_batch[batches] * mix[batches, codes] / counts[batches, codes]
+    return weights / weights.mean() if weights.any() else np.ones(len(codes))
+
+
+def _members(codes: Ints) -> Floats:
+    return np.eye(codes.max() + 1)[codes]

@@ -8,19 +8,21 @@ import math
 from collections.abc import Callable, Iterator
 from copy import copy
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
-from microarray.core.parallel import Progress, map_chunks
+from microarray.core.parallel import map_chunks
 from microarray.differential.findings import Criterion
+from microarray.stats.contingency import cross_counts
 from microarray.stats.distributions import f_upper, f_with_upper
 from microarray.stats.least_squares import least_squares
 from microarray.stats.linear_model import LinearModel
 from microarray.stats.moments import quotient
 from microarray.stats.multiple_testing import benjamini_hochberg
 from microarray.stats.permutations import (
+    Draws,
     PermutationPlan,
     enough_permutations,
     expected_false,
@@ -55,15 +57,6 @@ _FEW_TERMS = 6
 _STRONG_Q, _STRONG_P = 0.05, 0.01
 # What an on/off gene adds to a list's strength, against any other gene.
 _ON_OFF_SHARE = 0.1
-
-
-class Draws(NamedTuple):
-    """How many permutations are drawn, from what seed, and how they are run."""
-
-    permutations: int
-    rng: int
-    n_jobs: int | None
-    progress: Progress
 
 
 def permuted(
@@ -146,8 +139,7 @@ def least_p_value(model: LinearModel, weights: Floats | None = None, free: bool 
     blocks = np.zeros_like(codes) if model.blocks is None or free else model.blocks
     if weights is not None:
         codes, blocks = codes[weights[codes] != 0], blocks[weights[codes] != 0]
-    counts = np.zeros((codes.max() + 1, blocks.max() + 1), dtype=np.intp)
-    np.add.at(counts, (codes, blocks), 1)
+    counts = cross_counts(codes, blocks)
     mixed = counts[np.unique(codes)][:, np.count_nonzero(counts, axis=0) > 1]
     if not mixed.size:
         return 1.0

@@ -38,7 +38,6 @@ from microarray.stats.hypotheses import (
 )
 from microarray.stats.linear_model import LinearModel, linear_model
 from microarray.stats.subjects import consensus_correlation, has_mean_for_each, means_by
-from microarray.stats.weights import as_weights
 
 Response = Literal["auto", "groups", "numeric"]
 
@@ -111,14 +110,10 @@ class Design:
     given_correlation: float | None = None
     n_jobs: int | None = None
 
-    def model(self, contrast: Any = None) -> LinearModel:
-        """The model of a contrast; refused if it can't be fitted.
-
-        By default it is the design's own or, if that has several, their overall test.
-        """
-        if contrast is not None or not self.several:
-            chosen = self.contrast if contrast is None else contrast
-            return self._model(self.hypothesis(self.study, chosen))
+    def model(self) -> LinearModel:
+        """The model of the contrast, or the overall test of several; refused if it can't be fit."""
+        if not self.several:
+            return self._model(self.hypothesis(self.study, self.contrast))
         if self.hypothesis is about_groups:
             return self._model(about_groups(self.study, None))
         return self._model(jointly(self.several, self.study))
@@ -145,11 +140,7 @@ class Design:
     @property
     def covariates(self) -> list[Covariate]:
         """All that is adjusted for outside a formula."""
-        return [
-            covariate
-            for covariate in (self.pair, self.batch, *self.others)
-            if covariate is not None
-        ]
+        return list(filter(None, [self.pair, self.batch, *self.others]))
 
     @cached_property
     def columns(self) -> Floats:
@@ -232,8 +223,8 @@ def as_design(
     """Match the options to the samples. No expression value is looked at."""
     matrix, y, formula, design = as_matrix(X), options.group, options.formula, options.design
     reference, contrast = options.reference, options.contrast
-    response = options.response
-    check_choice(response, "response", ("auto", "groups", "numeric"))
+    response = check_choice(options.response, "response", ("auto", "groups", "numeric"))
+    is_named = reference is not None or contrast is not None
     if formula is None and isinstance(reference, list):
         raise InputError(f"Only a formula takes several references, not {reference}.")
     if design is not None and (y is not None or formula is not None):
@@ -247,7 +238,7 @@ def as_design(
     elif y is None:
         refuse_options("There are no groups without y", reference=reference)
         made = _of_columns(ungrouped(matrix), design, contrast)
-    elif (numbers := _response(matrix, y, response, (reference, contrast))) is not None:
+    elif (numbers := _response(matrix, y, response, is_named)) is not None:
         why = 'y was taken as numeric (response="groups" says otherwise)'
         refuse_options(why, reference=reference, contrast=contrast)
         made = _of_numeric_response(matrix, numbers)
@@ -270,9 +261,7 @@ def as_design(
     return _with_correlation(_with_subjects(made), options.correlation)
 
 
-def _response(
-    matrix: Matrix, y: Labels, response: Response, naming: tuple[Any, ...]
-) -> pd.Series | None:
+def _response(matrix: Matrix, y: Labels, response: str, is_named: bool) -> pd.Series | None:
     """`y` as numbers; None for groups, as doses are if they repeat and an option names one."""
     if response == "groups":
         return None
@@ -283,7 +272,6 @@ def _response(
     repeats = np.count_nonzero(np.bincount(codes[codes >= 0]) == 1) < 2
     if column.dtype.kind not in "iuf":
         return None if repeats else amounts(column)
-    is_named = any(option is not None for option in naming)
     return column if is_amount(column) and not (repeats and is_named) else None
 
 
@@ -368,3 +356,35 @@ def _with_correlation(design: Design, correlation: Any) -> Design:
     if not (isinstance(correlation, Real) and least < float(correlation) < 1):
         raise InputError(f"correlation must lie between {least:.3g} and 1, not {correlation!r}.")
     return replace(design, given_correlation=float(correlation))
+
+
+def as_weights(weights: Any, study: Study) -> Floats | None:
+    """Samples × genes, for the labelled samples."""
+    if weights is None:
+        return None
+    whole = study.whole
+    if np.ndim(weights) < 2:
+        cells = finite_numbers(study.column(weights, "weights"), "weights")[:, None]
+    else:
+        if isinstance(weights, pd.DataFrame):
+            weights = _aligned(weights, whole.samples, whole.genes)
+        cells = as_matrix(weights).values
+        if cells.shape != whole.values.shape:
+            raise InputError(
+                f"weights must have X's shape, {whole.values.shape}, or one value per sample; "
+                f"theirs is {cells.shape}."
+            )
+        cells = cells[study.labelled]
+    if (cells < 0).any():
+        raise InputError(f"weights can't be negative, but one is {np.nanmin(cells):g}.")
+    return np.broadcast_to(cells, study.matrix.values.shape)
+
+
+def _aligned(weights: pd.DataFrame, samples: pd.Index, genes: pd.Index) -> pd.DataFrame:
+    for axis, (given, wanted) in enumerate([(weights.index, samples), (weights.columns, genes)]):
+        if given.equals(wanted) or any(isinstance(i, pd.RangeIndex) for i in (given, wanted)):
+            continue
+        if given.has_duplicates or not wanted.isin(given).all():
+            raise InputError(f"weights must name each of X's {('samples', 'genes')[axis]} once.")
+        weights = weights.take(given.get_indexer(wanted), axis="columns" if axis else "index")
+    return weights
