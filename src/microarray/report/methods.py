@@ -45,6 +45,14 @@ _REFERENCES = {
     "fold-change threshold is a TREAT. Bioinformatics 25:765–771.",
     "Newcombe 2006": "Newcombe RG (2006). Confidence intervals for an effect size measure based on "
     "the Mann–Whitney statistic. Part 2. Stat Med 25:559–573.",
+    "Ritchie et al. 2007": "Ritchie ME, Silver J, Oshlack A, Holmes M, Diyagama D, Holloway A, "
+    "Smyth GK (2007). A comparison of background correction methods for two-colour microarrays. "
+    "Bioinformatics 23:2700–2707.",
+    "Shi et al. 2010": "Shi W, Oshlack A, Smyth GK (2010). Optimizing the noise versus bias "
+    "trade-off for Illumina whole genome expression BeadChips. Nucleic Acids Res 38:e204.",
+    "Yang et al. 2002": "Yang YH, Dudoit S, Luu P, Lin DM, Peng V, Ngai J, Speed TP (2002). "
+    "Normalization for cDNA microarray data: a robust composite method addressing single and "
+    "multiple slide systematic variation. Nucleic Acids Res 30:e15.",
     "Robinson and Oshlack 2010": "Robinson MD, Oshlack A (2010). A scaling normalization method "
     "for differential expression analysis of RNA-seq data. Genome Biol 11:R25.",
     "Mantel 1966": "Mantel N (1966). Evaluation of survival data and two new rank order statistics "

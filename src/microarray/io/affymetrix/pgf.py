@@ -91,7 +91,8 @@ def _probe_sets(data: bytes) -> tuple[Ints, list[str], Ints, Ints]:
         raise ValueError(f"a line starts with {stray[1].decode('latin-1')!r}")
     first, *blocks = re.split(rb"\n(?=\d)", data)
     last = data[-1000:].rstrip(b"\r\n").rpartition(b"\n")[2]
-    if not blocks or b"\n\t" in first or last.count(b"\t") <= probe_titles.index("type") + 1:
+    is_ended = data.endswith(b"\n") or last.count(b"\t") > len(probe_titles)
+    if not blocks or b"\n\t" in first or not (last.startswith(b"\t\t") and is_ended):
         raise ValueError("it does not run from a probe set to a probe")
     is_perfect = re.compile(
         rb"\n\t\t(\d+)(?:\t[^\t\n]*){%d}\tpm" % (probe_titles.index("type") - 1)
