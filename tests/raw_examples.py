@@ -39,7 +39,20 @@ def gpr(seed, effect=0.0, flagged=(), waves=(635, 532)):
 
 
 def spot(seed):
-    rows = ["indexs grid.r grid.c spot.r spot.c Rmean Gmean morphR morphG badspot".split()]
+    rows = [
+        [
+            "indexs",
+            "grid.r",
+            "grid.c",
+            "spot.r",
+            "spot.c",
+            "Rmean",
+            "Gmean",
+            "morphR",
+            "morphG",
+            "badspot",
+        ]
+    ]
     for i, ((b, r, c), values) in enumerate(zip(PLACES, channels(seed), strict=True)):
         rows.append([i, (b + 1) // 2, 2 - b % 2, r, c, *values, 0])
     return lines(rows)
@@ -56,7 +69,9 @@ def agilent(seed, dyes="rg"):
     order = ["rg".index(dye) + part for part in (0, 2) for dye in dyes]
     rows = [["TYPE", "text"], ["FEPARAMS", "Grid_Name"], ["DATA", "0123_D"], ["*"]]
     rows += [["TYPE", "integer"], ["STATS", "TotalNumFeatures"], ["DATA", N], ["*"], ["TYPE"]]
-    rows += ["FEATURES FeatureNum Row Col ControlType ProbeName GeneName".split() + titles]
+    rows += [
+        ["FEATURES", "FeatureNum", "Row", "Col", "ControlType", "ProbeName", "GeneName", *titles]
+    ]
     for i, values in enumerate(channels(seed)):
         names = [1, "Corner", "Corner"] if i < CONTROLS else [0, f"A_{i // 2}", f"G{i // 2}"]
         rows.append(["DATA", i + 1, i // 16 + 1, i % 16 + 1, *names, *(values[k] for k in order)])

@@ -1,12 +1,14 @@
 """Two-colour arrays, made ready for a comparison of groups."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Bools, Floats
 from microarray.core.dataset import Dataset
 from microarray.core.errors import note
-from microarray.io.dye_swaps import to_power, turned
+from microarray.io.dye_swaps import TEST_DYE, to_power, turned
 from microarray.io.options import Found
 
 
@@ -63,6 +65,9 @@ def _direct(dataset: Dataset, group: str, test: str, reference: str, swapped: Bo
         "dyes, with half its log ratio, so that the fold change is the mean of the ratios."
     )
     values = to_power(dataset.X.to_numpy().T, np.where(swapped, -0.5, 0.5))
+    # The new groups follow these columns by construction, which is no confounding.
+    dyes = [title for title in ("dye_swap", "label", "label_ch2", TEST_DYE) if title != group]
+    dataset = replace(dataset, samples=dataset.samples.drop(columns=dyes, errors="ignore"))
     return _with(dataset, values, group, np.where(swapped, reference, test).tolist())
 
 

@@ -17,6 +17,7 @@ from scipy import optimize
 import microarray as ma
 from microarray.io.normexp import Normexp, fit_normexp
 from microarray.preprocessing.two_colours import with_dye_swaps_turned
+from microarray.report.methods import references
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:These columns were not taken", "ignore:Of each sample's", "ignore:.*dye swaps"
@@ -152,7 +153,8 @@ def test_the_report_says_what_was_done_and_has_ma_plots(tmp_path):
     data = ma.read(hybridised(tmp_path, DESIGNS["dye swaps"]), samples=tmp_path / "targets.txt")
     report = ma.analyze(data, "target", only=["data"])
     assert "print-tip loess (Yang et al. 2002)" in report.methods
-    assert "Nucleic Acids Res 30" in report.methods
+    assert any("Nucleic Acids Res 30" in cited for cited in references(report.methods))
+    assert "dye_swap" not in report.setting.dataset.samples  # which would pass for a confounder
     assert "ma_arrays" in [picture.name for picture in report.sections["data"].pictures]
     panels = ma.plot.ma_arrays(data.origin.ma_values).axes
     assert_allclose(panels[4].lines[0].get_ydata(), data.X.iloc[0], atol=1e-6)
