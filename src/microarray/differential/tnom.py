@@ -1,7 +1,7 @@
 """TNoM scores with exact p-values, and the sorted matrix that they are read from."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -185,7 +185,7 @@ def presort(X: Expression) -> Presorted:
     _check_size(matrix)
     by_gene = np.array(matrix.values.T, order="C")
     by_gene.flags.writeable = False
-    return Presorted(**_fields(matrix) | {"values": by_gene.T}, sorted=SortedGenes(by_gene))
+    return Presorted(**_fields(replace(matrix, values=by_gene.T)), sorted=SortedGenes(by_gene))
 
 
 def _fields(matrix: Matrix) -> dict[str, Any]:
