@@ -8,7 +8,15 @@ import click
 from microarray.cli.help import Grouped
 from microarray.cli.reporting import finish, section_options
 from microarray.cli.running import out_option, run_options
-from microarray.cli.source import Source, check_group, describe_groups, show_option, source_options
+from microarray.cli.source import (
+    Source,
+    check_group,
+    describe_groups,
+    show_option,
+    source_options,
+    survival_columns,
+    survival_options,
+)
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError
 from microarray.report.content import Run
@@ -79,15 +87,7 @@ def _ends_contrast(word: str, flags: set[str]) -> bool:
 @click.option(
     "--pair", metavar="COLUMN", help="Compare the groups only within each of these pairs."
 )
-@click.option(
-    "--survival",
-    nargs=2,
-    metavar="TIME EVENT",
-    help="The sample columns with each time, and with 1 for an event or 0 if it is censored.",
-)
-@click.option(
-    "--event", "event_value", metavar="VALUE", help="The value of EVENT that marks the event."
-)
+@survival_options
 @click.option(
     "--method",
     type=click.Choice(["limma", "sam", "tnom"], case_sensitive=False),
@@ -165,7 +165,8 @@ def command(
         as_collection(options["gene_sets"], dataset, refresh=True)
     for name in "pair", "subject", "batch":
         options[name] = options[name] and check_group(dataset, options[name], f"--{name}")
-    for name, flag in ("survival", "--survival"), ("covariates", "--covariate"), ("show", "--show"):
+    options["survival"] = survival_columns(dataset, options["survival"])
+    for name, flag in ("covariates", "--covariate"), ("show", "--show"):
         options[name] = [check_group(dataset, column, flag) for column in options[name] or ()]
     given = [(first, second) if second else first for first, second in contrasts]
     analysis = analyze(

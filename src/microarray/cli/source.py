@@ -250,6 +250,28 @@ def batch_option(command: Command) -> Command:
     return click.option("--batch", metavar="COLUMN", help=help)(command)
 
 
+def survival_options(command: Command) -> Command:
+    """Add --survival and --event."""
+    help = "The value of EVENT that marks the event."
+    command = click.option("--event", "event_value", metavar="VALUE", help=help)(command)
+    help = (
+        "The sample columns with each time, and with 1 for an event or 0 if it is censored. TIME "
+        "may be two columns, as in days_to_death,days_to_last_follow_up."
+    )
+    return click.option("--survival", nargs=2, metavar="TIME EVENT", help=help)(command)
+
+
+def survival_columns(dataset: Dataset, given: tuple[str, str] | None) -> tuple[Any, ...]:
+    """The columns of --survival. A comma parts two columns of times, unless it is in a title."""
+    if not given:
+        return ()
+    time, event = given
+    is_pair = time.count(",") == 1 and _column_called(dataset, time) is None
+    names = [*map(str.strip, time.split(",")), event] if is_pair else given
+    *times, event = (check_group(dataset, name, "--survival") for name in names)
+    return tuple(times) if is_pair else times[0], event
+
+
 def show_option(command: Command) -> Command:
     """Add --show."""
     return click.option(

@@ -34,6 +34,8 @@ _REFERENCES = {
     "Irizarry et al. 2003": "Irizarry RA, Hobbs B, Collin F, Beazer-Barclay YD, Antonellis KJ, "
     "Scherf U, Speed TP (2003). Exploration, normalization, and summaries of high density "
     "oligonucleotide array probe level data. Biostatistics 4:249–264.",
+    "Harrell et al. 1982": "Harrell FE, Califf RM, Pryor DB, Lee KL, Rosati RA (1982). Evaluating "
+    "the yield of medical tests. JAMA 247:2543–2546.",
     "Holm 1979": "Holm S (1979). A simple sequentially rejective multiple test procedure. Scand J "
     "Stat 6:65–70.",
     "Kaplan and Meier 1958": "Kaplan EL, Meier P (1958). Nonparametric estimation from incomplete "

@@ -38,6 +38,7 @@ from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed
 from microcore import simd_level
 
 COMMAND = "analyze"
+_OF_SURVIVAL = "survival", "risk_score"  # the first name stands for both
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -222,7 +223,7 @@ def analyze(
     pair: str | None = None,
     subject: str | None = None,
     batch: str | None = None,
-    survival: tuple[str, str] | None = None,
+    survival: tuple[str | tuple[str, str], str] | None = None,
     event_value: Hashable | None = None,
     show: str | Sequence[str] = (),
     method: str = "limma",
@@ -257,7 +258,8 @@ def analyze(
     pair, subject, batch : str, optional
         Sample columns, as in `limma`.
     survival : (str, str), optional
-        The sample columns of `cox`'s `time` and `event`. It adds the section "survival".
+        The sample columns of `cox`'s `time` and `event`. It adds the sections "survival" and
+        "risk_score".
     event_value : optional
         The value that marks the event, as in `cox`.
     show : str or list of str
@@ -296,9 +298,9 @@ def analyze(
     """
     names = _chosen(only, skip)
     if not survival:
-        if "survival" in _as_tuple(only):
-            raise InputError("The section 'survival' needs --survival TIME EVENT.")
-        names = [name for name in names if name != "survival"]
+        if asked := [name for name in _as_tuple(only) if name in _OF_SURVIVAL]:
+            raise InputError(f"The section {asked[0]!r} needs --survival TIME EVENT.")
+        names = [name for name in names if name not in _OF_SURVIVAL]
     if out is not None:
         check_out(Path(out), names)
     given_data = as_dataset(dataset)
@@ -312,7 +314,7 @@ def analyze(
         pair=pair,
         subject=subject,
         batch=batch,
-        survival=_as_tuple(survival),
+        survival=(survival,) if isinstance(survival, str) else tuple(survival or ()),
         event_value=event_value,
     )
     show = _as_tuple(show)
@@ -341,10 +343,11 @@ def analyze(
         if sections[name].applies:
             answer = f"{sections[name].answer} Mind that the groups follow {listed(columns)}."
             sections[name] = replace(sections[name], answer=answer)
+    skipped = "risk_score" if "survival" in names and "risk_score" not in names else None
     given = options.stated | {"show": show or None, "permutations": permutations}
     given |= {"method": None if method == "limma" else method}
     given |= {"fdr": fdr, "fwer": fwer, "fold_change": fold_change} | choice.arguments
-    given |= {"preparation": preparation, "only": names, "rng": seed}
+    given |= {"preparation": preparation, "only": names, "skip": skipped, "rng": seed}
     arguments = ", ".join(f"{key}={value!r}" for key, value in given.items() if value is not None)
     checksum = hashlib.sha256(as_matrix(given_data).by_gene.data).hexdigest()
     inputs = {
@@ -377,6 +380,7 @@ def _chosen(only: str | Iterable[str] | None, skip: str | Iterable[str]) -> list
     wanted, unwanted = _as_tuple(only) or tuple(SECTIONS), _as_tuple(skip)
     for name in *wanted, *unwanted:
         check_choice(name, "A section", SECTIONS)
+    wanted, unwanted = (some + _OF_SURVIVAL * ("survival" in some) for some in (wanted, unwanted))
     if not (names := [name for name in SECTIONS if name in wanted and name not in unwanted]):
         raise InputError("Every section is skipped, so there is nothing to do.")
     return names

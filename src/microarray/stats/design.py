@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import cached_property, partial
+from itertools import chain
 from numbers import Real
 from typing import Any, Literal
 
@@ -63,7 +64,7 @@ class DesignOptions:
     response: Response = "auto"
     weights: Any = None
     correlation: float | None = None
-    survival: tuple[str, ...] = ()  # the columns of times and of events
+    survival: tuple[Any, ...] = ()  # the column of times, or a pair of them, and that of events
     event_value: Any = None
 
     @property
@@ -81,7 +82,8 @@ class DesignOptions:
     def column_names(self) -> list[Any]:
         """The sample columns that a report's options name, outside the formula."""
         named = self.group, self.pair, self.subject, self.batch, *self.covariate_names
-        return [name for name in (*named, *self.survival) if name is not None]
+        parts = (part if isinstance(part, tuple | list) else [part] for part in self.survival)
+        return [name for name in chain(named, *parts) if name is not None]
 
     @property
     def times(self) -> dict[str, Any]:

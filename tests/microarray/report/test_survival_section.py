@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from numpy.testing import assert_allclose
+from public_data import public_file
 
 import microarray as ma
 from microarray.cli import main
@@ -99,3 +100,39 @@ def test_the_section_is_there_only_if_asked_for(data):
         ma.analyze(data, only="survival")
     with pytest.raises(ma.InputError, match="who had the event"):
         ma.analyze(data, survival=("months", "age"), only="data")
+
+
+def test_outcome_is_predicted_for_held_out_patients_who_have_the_covariate(data):
+    sheet = data.samples.assign(age=data.samples["age"].where(np.arange(40) > 1))
+    analysis = ma.analyze(
+        ma.Dataset(data.X, sheet), survival=SURVIVAL, covariates="age", only="survival"
+    )
+    answer, facts = analysis.answers["Can outcome be predicted?"], analysis.summary["risk_score"]
+    assert answer.startswith("Yes") and "The score adds to age" in answer
+    assert facts["n"] == analysis.summary["survival"]["n"] == 38 and facts["p_value"] == 0.01
+    assert "Left out: 2 samples without a covariate" in analysis.sections["survival"].answer
+    groups = analysis.tables["risk_scores"]["risk_group"]
+    assert np.mean((groups == "high risk") == np.arange(2, 40) % 2) > 0.8
+    (picture,) = analysis.sections["risk_score"].pictures
+    assert picture.draw.arguments[1].tolist() == groups.tolist()
+
+
+def test_shuffled_times_can_not_be_predicted(data):
+    sheet = data.samples.sample(frac=1, random_state=0).set_axis(data.X.index)
+    analysis = ma.analyze(ma.Dataset(data.X, sheet), survival=SURVIVAL, only="risk_score")
+    assert analysis.sections["risk_score"].answer.startswith("No better than chance")
+    assert not analysis.sections["risk_score"].shown
+
+
+def test_the_refusal_names_the_two_columns_of_times_that_then_serve(tmp_path):
+    values, sheet = (public_file(f"cases/censored-dropped/{n}.tsv") for n in ("values", "samples"))
+    given = (
+        f"analyze {values} --samples {sheet} --out {tmp_path} --only survival --survival".split()
+    )
+    both = "days_to_death,days_to_last_follow_up"
+    refused = CliRunner().invoke(main, [*given, "days_to_death", "vital_status"])
+    assert refused.exit_code and both in refused.output
+    done = CliRunner().invoke(main, [*given, both, "vital_status"])
+    assert done.exit_code == 0, done.output
+    found = pd.read_csv(tmp_path / "survival_genes.tsv", sep="\t", index_col=0).loc["G001"]
+    assert round(found["log_hazard_ratio"], 4) == 1.126 and f"{found['p_value']:.2g}" == "1.2e-06"

@@ -14,6 +14,7 @@ SECTIONS = {
     "genes": Heading("genes", "Genes", "Which genes differ?"),
     "pathways": Heading("pathways", "Pathways", "Which pathways change?"),
     "survival": Heading("survival", "Survival", "Which genes go with survival?"),
+    "risk_score": Heading("risk_score", "The risk score", "Can outcome be predicted?"),
     "clusters": Heading("clusters", "Clusters"),
     "discovery": Heading("partitions", "Discovered partitions", "Are there other classes?"),
     "classifier": Heading("classifier", "The classifier", "Can a new sample be classified?"),

@@ -65,7 +65,9 @@ def build(setting: Setting, saves: bool = False, permutations: int = 99, **folds
         "standard deviation. A weight above 0 means higher risk. All are in risk_genes.tsv."
     )
     p = "" if result.p_value is None else f", permutation p = {result.p_value:.2g}"
-    note = f"Held out: C = {result.concordance.value:.2f}{p}\nHazard ratio {result.group_hazard_ratio}"
+    note = (
+        f"Held out: C = {result.concordance.value:.2f}{p}\nHazard ratio {result.group_hazard_ratio}"
+    )
     whose = "Each patient was assigned by a model that had not seen that patient."
     summary = risk_facts(result) | {"coding": survival.coding, "permutations": permutations}
     summary |= {"n_folds": result.n_folds, "repeats": result.repeats}
@@ -81,8 +83,8 @@ def build(setting: Setting, saves: bool = False, permutations: int = 99, **folds
         files={MODEL_FILE: partial(save_model, model, recipe=prepared.recipe)} if saves else {},
         shown=[(content.by_symbol(genes.head(_GENES_LISTED)), caption)] if predicts else [],
         summary=summary,
-        methods=f"{how} Its p-value is from {permutations:,} permutations of the outcomes. Standard "
-        "errors were multiplied by √2, since held-out scores are not independent.",
+        methods=f"{how} Its p-value is from {permutations:,} permutations of the outcomes. "
+        "Standard errors were multiplied by √2, since held-out scores are not independent.",
         result=result,
     )
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from microarray.core.errors import InputError, counted
+from microarray.core.errors import InputError
 from microarray.core.features import counted_features, feature_noun
 from microarray.differential.findings import Criterion
 from microarray.differential.sam import sam
@@ -15,22 +15,30 @@ from microarray.report.content import HALF, WIDE, GeneTable, Picture, Section, a
 from microarray.report.sections.genes import ADJUSTED_BY, first_genes
 from microarray.report.setting import Setting
 from microarray.stats.multiple_testing import adjust
-from microarray.stats.survival import LogRank, as_survival, log_rank
+from microarray.stats.survival import LogRank, Survival, as_survival, log_rank
 
 TABLES = ["survival_genes", "listed_genes"]
 _GENES_DRAWN = 3
 _PERMUTATIONS = 9_999
 _LOG_RANK = f"the log-rank test (Mantel 1966), against {_PERMUTATIONS:,} permutations"
-_TICKS = "A tick marks a censored time."
+TICKS = "Bands are 95% confidence intervals, and a tick marks a censored time."
+CURVES = 5.4, 4.4  # inches
 _VOLCANO = (
     "Each dot is a gene. Further out is a stronger tie with survival, and higher is stronger "
     "evidence. Findings are in colour."
 )
 
 
+def outcomes(setting: Setting) -> Survival:
+    """The patients who have a time, an outcome and all that is adjusted for."""
+    options = setting.options
+    terms: dict[str, Any] = {"covariates": options.covariates, "strata": options.batch}
+    return as_survival(setting.dataset, **options.times, **terms)
+
+
 def build(setting: Setting) -> Section:
     dataset, options, run = setting.dataset, setting.options, setting.run
-    survival = as_survival(dataset, **(times := options.times))
+    survival, times = outcomes(setting), options.times
     n, n_events = len(survival.time), int(survival.event.sum())
     terms: dict[str, Any] = {"covariates": options.covariate_names, "batch": options.batch}
     result = cox(dataset, **times, **terms, n_jobs=run["n_jobs"])
@@ -40,7 +48,7 @@ def build(setting: Setting) -> Section:
     table, criterion, listed = result.selection(fdr, fwer, None)
     table = table.drop(columns="symbol", errors="ignore").assign(significant=listed)
     methods = (
-        f"Each gene was fitted in a proportional-hazards model (Cox 1972) of {times['time']} "
+        f"Each gene was fitted in a proportional-hazards model (Cox 1972) of {survival.time_name} "
         f"({n_events:,} events among {n:,}){f', adjusted for {adjusted},' if adjusted else ''} "
         "with tied times as in Efron 1977, and tested by the likelihood ratio."
     )
@@ -56,21 +64,20 @@ def build(setting: Setting) -> Section:
 
     units = "samples" if n == len(survival.subjects) else "subjects, each the mean of its samples"
     paragraphs = [
-        f"Each gene has a Cox model of {times['time']!r}, on {n:,} {units}, of which "
+        f"Each gene has a Cox model of {survival.time_name!r}, on {n:,} {units}, of which "
         f"{n_events:,} had the event. A log hazard ratio above 0 means that more of the gene goes "
         "with an earlier event; 0.69 is twice the hazard for each doubling of the gene."
     ]
     if adjusted:
         paragraphs.append(f"The models are adjusted for {adjusted}; the curves are not.")
-    if left_out := survival.study.n_unlabelled:
-        paragraphs.append(f"Left out: {counted(left_out, 'sample')} without a time or an outcome.")
     found = genes.findings
     first = found.head(10).filter(["symbol", "log_hazard_ratio", "ci_low", "ci_high", "q_value"])
     volcano = Picture(
         "survival_volcano", _VOLCANO, HALF, later("volcano", result, fdr=fdr, fwer=fwer)
     )
     section = Section(
-        answer=f"{_answer(genes, criterion)} {survival.coding} That gives {n_events:,} events.",
+        answer=f"{_answer(genes, criterion)} {survival.coding} That gives {n_events:,} events. "
+        f"{survival.left_out}".strip(),
         paragraphs=paragraphs,
         pictures=[volcano, _gene_curves(setting, genes)],
         # The page's searchable table is that of the groups, if there are any.
@@ -82,6 +89,7 @@ def build(setting: Setting) -> Section:
             "coding": survival.coding,
             "n": n,
             "n_events": n_events,
+            "n_left_out": survival.study.n_unlabelled,
             "adjusted_for": result.attrs["adjusted_for"],
             "n_significant": len(found),
             "top": found.index[:10],
@@ -106,7 +114,7 @@ def _answer(genes: GeneTable, criterion: Criterion) -> str:
 
 def _curves(setting: Setting, name: str, whose: str, labels: pd.Series | None = None) -> Picture:
     draw = later("kaplan_meier", setting.dataset, labels, **setting.options.times)
-    return Picture(name, f"Kaplan–Meier curves of {whose}. {_TICKS}", HALF, draw)
+    return Picture(name, f"Kaplan–Meier curves of {whose}. {TICKS}", CURVES, draw)
 
 
 def _gene_curves(setting: Setting, genes: GeneTable) -> Picture:
@@ -116,10 +124,10 @@ def _gene_curves(setting: Setting, genes: GeneTable) -> Picture:
     draw = later("survival.kaplan_meier_row", shown, **setting.options.times)
     caption = (
         "Kaplan–Meier curves of the first genes, with the samples split at each gene's median. "
-        "These genes were chosen on the same data, so the curves lie further apart than they "
-        f"would in new patients, and are no further evidence. {_TICKS}"
+        "These genes were chosen on the same data, so the curves, p-values and hazard ratios look "
+        f"better than they would in new patients, and are no further evidence. {TICKS}"
     )
-    return Picture("survival_top_genes", caption, (WIDE[0], 3.4) if first[1:].size else HALF, draw)
+    return Picture("survival_top_genes", caption, WIDE if first[1:].size else CURVES, draw)
 
 
 def with_log_rank(
@@ -130,7 +138,7 @@ def with_log_rank(
         return section
     labels, test = compared
     verb = "differ" if (p := test.permutation_p_value) <= 0.05 else "do not differ significantly"
-    answer = f"The {noun} {verb} in survival (log-rank p = {p:.2g}, {_sizes(test)})."
+    answer = f"The {noun} {verb} in survival (log-rank p = {p:.2g} by permutation, {_sizes(test)})."
     caption = "The events that were observed, and those expected if all fared alike."
     return replace(
         section,
