@@ -60,14 +60,17 @@ def with_detection(found: Found, text: Text, options: Options) -> Found:
         rows.take("its header")
     if len(head[place + 1].cells()) == len(header) + 1:  # R gives the row names no title
         header, columns = ["", *header], [i + 1 for i in columns]
-    detection = read_body(rows, TableColumns(header, columns, [0]), options).values
+    advice = " With --format table, the signals are read as they are."
+    detection = read_body(
+        rows, TableColumns(header, columns, [0], advice), options, ("```",)
+    ).values
     return replace(found, detection=detection) if detection.shape == found.values.shape else empty
 
 
 def _negative_rows(found: Found) -> list[int]:
     """Those of a control profile's negative probes."""
     names = zip(found.genes, *(cells for _, cells in found.gene_columns), strict=True)
-    return [row for row, cells in enumerate(names) if "NEGATIVE" in cells]
+    return [row for row, cells in enumerate(names) if "NEGATIVE" in map(str.upper, cells)]
 
 
 def neqc(found: Found, controls: Found | None) -> tuple[Found, str]:

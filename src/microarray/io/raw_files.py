@@ -49,7 +49,8 @@ def illumina_files(
     profiles, controls = [], []
     for member in archives.members(given + ([folder] if folder else []), illumina.PROFILES):
         with member.opened() as content:
-            if any(re.search(rb"\bNEGATIVE\W+\d", chunk) for chunk in content.chunks()):
+            first = next(content.chunks()).replace(b"\0", b"").upper()
+            if first.count(b"NEGATIVE") > first.count(b"\n") / 2:  # as most control probes are
                 has_ids = re.search(rb"TargetID\W+ProbeID\b", content.start()) is not None
                 options = Options(("ProbeID",) * has_ids, quantitation="AVG_Signal")
                 controls.append(delimited.read(Text.of(content), options))

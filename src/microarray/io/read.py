@@ -147,9 +147,9 @@ def read(
             others = [item for item in files if item not in chips]
             dataset = rma(path, cdf, samples=samples, platform=others, progress=progress)
         else:
-            dataset = read_spots(
-                path, samples=samples, platform=files, dye_swaps=dye_swaps, progress=progress
-            )
+            options = Options(decimal=decimal, missing=MISSING | set(_as_tuple(missing)))
+            method = Method(options=options)
+            dataset = _from_spots([Path(path)], samples, files, method, dye_swaps, progress)
         origin = dataset.origin._replace(platform=gpl or "", downloads=tuple(geo.downloads))
         return replace(dataset, origin=origin)
     profile, controls, files = raw_files.illumina_files(Path(path) if kind else None, files)
@@ -298,12 +298,24 @@ def read_spots(
     check_choice(background, "background", ("normexp", "subtract"))
     if offset is not None and not (isinstance(offset, Real) and 0 <= offset < 1e9):
         raise InputError(f"offset must be a number of 0 or more, not {offset!r}.")
+    method = Method(background, offset, scale_arrays, all_spots)
+    return _from_spots(given, samples, _as_list(platform), method, dye_swaps, progress)
+
+
+def _from_spots(
+    paths: list[Path],
+    samples: PathLike | pd.DataFrame | None,
+    platforms: list[PathLike],
+    method: Method,
+    dye_swaps: str | None,
+    progress: Progress,
+) -> Dataset:
     if (swaps := statement(dye_swaps)) and not str(dye_swaps).startswith("over "):
         raise InputError("Raw ratios are always turned, so dye_swaps can only be 'over NAME'.")
-    files = [Path(item) for item in _as_list(platform)]
+    files = [Path(item) for item in platforms]
     gals = [item for item in files if archives.may_hold(item, spot_files.GALS)]
     with waiting(progress, "Reading and normalising"):
-        done = normalised(given, gals, Method(background, offset, scale_arrays, all_spots))
+        done = normalised(paths, gals, method)
     found, turning = done.found, ""
     for annotation in (item for item in files if item not in gals):
         found = _with_platform(found, annotation)

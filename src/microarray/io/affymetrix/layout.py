@@ -126,6 +126,8 @@ def read(*paths: PathLike) -> ChipLayout:
     found = list(archives.members(map(Path, paths), LAYOUTS))
     found = [member for member in found if ".cdf" in member.name.lower()] or found
     if library := pgf.sorted_out(found):
+        if strangers := [Path(path).name for path in paths if not may_be_one(path)]:
+            raise InputError(f"{strangers[0]}: It is no PGF, CLF or MPS file.")
         file, chips, size, names, cells = pgf.read(library)
         with named(file), damage_reported("layout"):
             layout = _by_set(file, "/".join(chips), size, names, cells)

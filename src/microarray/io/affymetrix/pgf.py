@@ -71,7 +71,7 @@ def read(
 
 
 def _stated(data: bytes, key: str) -> list[str]:
-    return re.findall(rf"#%{key}=([^\r\n]*)", data[:_HEADER_BYTES].decode("latin-1"))
+    return re.findall(rf"#%{key}=(.*\S)", data[:_HEADER_BYTES].decode("latin-1"))
 
 
 def _of_chips(data: bytes, chips: list[str]) -> bytes:
@@ -113,9 +113,12 @@ def _probe_sets(data: bytes) -> tuple[Ints, list[str], Ints, Ints]:
 
 def _clusters(data: bytes, ids: Ints) -> tuple[list[str], Ints, Ints]:
     """The clusters' names, and for each of their probe sets the cluster and its place in `ids`."""
-    table = pd.read_csv(io.BytesIO(data), sep="\t", comment="#", dtype=str, index_col=False)
-    if "probeset_list" not in table or table["probeset_list"].isna().any():
-        raise ValueError("a row has no list of probe sets")
+    body = io.StringIO(data.decode("utf-8-sig", "replace"))
+    table = pd.read_csv(body, sep="\t", comment="#", dtype=str, usecols=lambda _: True)
+    if table.filter(["probeset_list", "probe_count"]).isna().any(axis=None):
+        raise ValueError("a row lacks its probe sets or their count")
+    if not {"probeset_id", "probeset_list"} <= set(table) or not table["probeset_id"].is_unique:
+        raise ValueError("it must have one probeset_list for each probeset_id")
     names = table.get("transcript_cluster_id", table["probeset_id"]).fillna(table["probeset_id"])
     members = table["probeset_list"].str.split().explode()
     sets = pd.Index(ids).get_indexer(members.astype(np.int64))
@@ -124,7 +127,7 @@ def _clusters(data: bytes, ids: Ints) -> tuple[list[str], Ints, Ints]:
             f"It has probe sets that the PGF file lacks ({listed(members[sets < 0], 3)}). That is "
             "cut off, or the two are of different chips or releases."
         )
-    return names.fillna("").tolist(), members.index.to_numpy(), sets
+    return [name.strip() for name in names.fillna("")], members.index.to_numpy(), sets
 
 
 def _places(data: bytes, probes: Ints) -> tuple[tuple[int, int], Ints]:
@@ -136,7 +139,8 @@ def _places(data: bytes, probes: Ints) -> tuple[tuple[int, int], Ints]:
         y, x = np.divmod(probes - int(first[0]), max(cols, 1))
     else:
         body = io.BytesIO(data.replace(b"\nprobe_id", b"\n#"))
-        table = pd.read_csv(body, sep="\t", comment="#", names=range(3), dtype=np.int64)
+        table = pd.read_csv(body, sep="\t", comment="#", names=range(3), dtype=float).dropna()
+        table = table.clip(-1, 2**40).astype(np.int64)
         x, y = table.set_index(0).reindex(probes, fill_value=-1).to_numpy().T
     if len(lost := probes[(x < 0) | (x >= cols) | (y < 0) | (y >= rows)]):
         raise InputError(

@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 import numpy as np
 
 from microarray.core.arrays import Bools, Floats
-from microarray.core.errors import InputError, listed
+from microarray.core.errors import InputError, counted, listed
 from microarray.io.archives import Kind
 from microarray.io.options import Options
 from microarray.io.table.body import TableColumns, read_body
@@ -18,7 +18,7 @@ AGILENT, GENEPIX, SPOT = "Agilent Feature Extraction", "GenePix", "Spot"
 _SIGNS = {
     AGILENT: rb'(?m)^"?(FEPARAMS|FEATURES\W+FeatureNum)\b',
     GENEPIX: rb"Type=GenePix (Results|Export)|\bBlock\b.*\bF\d{3} Mean.*\bB\d{3} Median",
-    SPOT: rb"grid\.r\b.*\bGmean\b",
+    SPOT: rb"(?im)^(?=.*\bgrid\.r\b).*\bGmean\b",
 }
 _PLACES = {
     AGILENT: ["Row", "Col"],
@@ -63,14 +63,14 @@ NAMED = SPOTS._replace(ending="(gpr|spot|txt)")  # for the samples' names
 GALS = Kind("gal", _is_gal)
 
 
-def read(content: Content) -> Spots:
+def read(content: Content, options: Options) -> Spots:
     if not (program := _program(content.start())):
         raise InputError(f"It is no file of {AGILENT}, {GENEPIX} or {SPOT}.")
     rows = Rows(Text.of(content))
-    header, above = _take_header(rows, _PLACES[program])
+    header, above = _take_header(rows, _PLACES[program] + ["ProbeName"] * (program == AGILENT))
     fore, back = _channels(program, header)
     flags = [title for title in ("Flags", "badspot") if title in header]
-    numbers, texts = _columns(rows, header, _PLACES[program], [*fore, *back, *flags])
+    numbers, texts = _columns(rows, header, _PLACES[program], [*fore, *back, *flags], options)
     places, channels = np.split(numbers.T, [len(_PLACES[program])])
     if program == SPOT:
         places = np.array([(places[0] - 1) * places[1].max() + places[1], *places[2:]])
@@ -87,7 +87,7 @@ def with_gal(spots: Spots, content: Content) -> Spots:
     """`spots` with the names that the array list gives them."""
     rows = Rows(Text.of(content))
     header, _ = _take_header(rows, [*_PLACES[GENEPIX], "ID"])
-    places, texts = _columns(rows, header, _PLACES[GENEPIX], [])
+    places, texts = _columns(rows, header, _PLACES[GENEPIX], [], Options())
     if not np.array_equal(places, spots.places):
         raise InputError(
             f"It is the layout of {described(places)}, but the arrays have "
@@ -126,7 +126,7 @@ def _channels(program: str, header: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _columns(
-    rows: Rows, header: list[str], places: list[str], values: list[str]
+    rows: Rows, header: list[str], places: list[str], values: list[str], options: Options
 ) -> tuple[Floats, dict[str, list[str]]]:
     """The columns of `places` and `values`, and those of text, with the rows sorted by place."""
     if lacking := [title for title in values if title not in header]:
@@ -138,7 +138,7 @@ def _columns(
     # Spot names no spot, but its rows need some cell to go by in messages.
     columns = [*texts.values()] or [min(set(range(len(header) + 1)) - set(numbers))]
     header = header + [""] * (max(columns) == len(header))
-    found = read_body(rows, TableColumns(header, sorted(numbers), columns), Options())
+    found = read_body(rows, TableColumns(header, sorted(numbers), columns, "", False), options)
     table = found.values[:, np.argsort(np.argsort(numbers))]
     where = table[:, : len(places)]
     if not len(table) or not ((where >= 0) & (where < 1e6) & (where % 1 == 0)).all():
@@ -163,7 +163,9 @@ def _check_is_whole(places: Floats, above: list[list[str]], program: str) -> Non
         part, numbers = ("block", places[0]) if np.ptp(places[0]) else ("row", places[1])
         *others, found = np.unique(numbers, return_counts=True)[1].tolist()
         part, usual = f"its last {part}", min(others, default=0)
-    if found < usual:
+    if found < usual or (program == AGILENT and found > usual > 0):
+        problem = "cut off" if found < usual else "damaged"
         raise InputError(
-            f"The file is cut off: {part} has {found:,} spots instead of {usual:,}. Fetch it again."
+            f"The file is {problem}: {part} has {counted(found, 'spot')} instead of {usual:,}. "
+            "Fetch it again."
         )

@@ -1,6 +1,6 @@
 """From each array's spots to one matrix: of log ratios for two colours, of log2 values for one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ from microarray.core.arrays import Bools, Floats
 from microarray.core.errors import InputError, counted, listed, note
 from microarray.io import archives, limits
 from microarray.io.normexp import fit_normexp, log_quantiles
-from microarray.io.options import Found
+from microarray.io.options import Found, Options
 from microarray.io.spots import files
 from microarray.io.spots.files import Spots
 from microcore.lowess import lowess_points
@@ -19,7 +19,7 @@ _SPAN = 0.3
 _LEAST_SPOTS = 50  # a curve through fewer would follow the genes' own changes
 _MOST_SPOTS_PLOTTED = 10_000
 _OFFSETS = {1: 16, 2: 50}  # by the number of colours
-_NO_CONTROL = ("", "0", "false")
+_NO_CONTROL = r"(0(\.0*)?|false)?"
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Method:
     offset: float | None = None
     scale_arrays: bool = False
     all_spots: bool = False
+    options: Options = field(default_factory=Options)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,7 @@ def normalised(paths: list[Path], gals: list[Path], method: Method) -> Normalise
     arrays: list[tuple[str, Floats, Bools, Floats | None]] = []
     for member in archives.members(paths, files.SPOTS):
         with member.opened() as content:
-            spots = files.read(content)
+            spots = files.read(content, method.options)
             if layout is None:
                 first, layout = member.name, spots
                 if method.offset is None:
@@ -135,9 +136,10 @@ def _loess(A: Floats, M: Floats) -> Floats:
 def _as_found(values: Floats, layout: Spots, samples: list[str], is_merged: bool) -> Found:
     texts = pd.DataFrame(layout.texts, range(len(values)), dtype=object)
     if is_merged:
-        is_gene = texts.pop("control").str.casefold().isin(_NO_CONTROL).to_numpy()
+        is_gene = texts.pop("control").str.fullmatch(_NO_CONTROL, case=False).to_numpy(bool)
+        is_gene = is_gene & (texts["id"] != "").to_numpy()
         if not is_gene.any():
-            raise InputError("All the arrays' spots are controls.")
+            raise InputError("All the arrays' spots are controls, or have no probe name.")
         probes = texts.loc[is_gene, "id"].to_numpy()
         values = pd.DataFrame(values[is_gene]).groupby(probes, sort=False).mean().to_numpy()
         texts = texts[is_gene].drop_duplicates("id")
