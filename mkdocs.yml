@@ -42,6 +42,7 @@ nav:
       - geo.md
       - files.md
       - affymetrix.md
+      - raw-files.md
       - preparation.md
   - Methods:
       - overabundance.md
