@@ -6,7 +6,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
-from microarray.differential.overabundance import surprise
 from microarray.discovery.algebra import components
 from microcore.tnom import SortedGenes
 from microcore.tnom_null import log_cdf_with_gaps
@@ -70,6 +69,8 @@ class Scoring:
 
     def scores(self, observed: Ints, sizes: Ints) -> Floats:
         """From partitions × thresholds counts of all genes, and the smaller classes' sizes."""
+        from microarray.differential.overabundance import surprise
+
         log_p = self.log_chances(np.ones(len(self.levels), dtype=bool))[sizes]
         observed = observed[:, : log_p.shape[1]]
         curves = surprise(observed, len(self.levels), log_p) * (observed >= self.least_genes)
@@ -79,6 +80,8 @@ class Scoring:
 
     def support(self, tnom: Ints, used: Bools, in_class: Bools) -> Support:
         """From each gene's score for the class, which is -1 where it is untestable."""
+        from microarray.differential.overabundance import surprise
+
         size = min(np.count_nonzero(in_class), np.count_nonzero(~in_class))
         counted = int(np.ceil(self.caps[size])) + 1
         testable = used & (tnom >= 0)

@@ -15,7 +15,7 @@ from microarray.core.errors import InputError, listed
 from microarray.core.labels import Study
 
 Contrast = TypeAliasType("Contrast", str | Sequence[Hashable] | Mapping[Any, float])
-SeveralContrasts = Sequence[Contrast] | Mapping[Any, Contrast]
+SeveralContrasts = TypeAliasType("SeveralContrasts", Sequence[Contrast] | Mapping[Any, Contrast])
 
 _MOST_SIGNS = 300
 _FORMS = (
