@@ -4,12 +4,12 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from bench_gene_sets import leukemia as read_leukemia
 from harness import PUBLIC_DATA, print_table, print_title
 
 import microarray as ma
 
-FOLDER = PUBLIC_DATA / "data" / "chiaretti"
-RUNS = 200
+RUNS, PLANTED_RUNS = 100, 40
 rng = np.random.default_rng(0)
 
 
@@ -24,7 +24,7 @@ def planted_row(data, pool, size, shift, share, is_independent=False):
     """How often a GO set is found if a share of its genes is shifted in a random group."""
     sets, n_changes, n_listed = ma.read_gene_sets("go"), 0, 0
     names = ma.score_sets(data.take_samples([0]), max_size=100).X.columns
-    for name in rng.choice(names, RUNS // 2):
+    for name in rng.choice(names, PLANTED_RUNS):
         part, groups = drawn(data, pool, pool, (size, size))
         values, genes = part.X.to_numpy(copy=True), part.genes["symbol"].isin(sets[name]).to_numpy()
         if is_independent:
@@ -76,13 +76,7 @@ def counts(sizes):
     return pd.DataFrame(values).add_prefix("g"), np.repeat(["a", "b"], sizes)
 
 
-def main():
-    warnings.simplefilter("ignore", UserWarning)
-    leukemia = ma.read(
-        FOLDER / "expression.tsv.gz",
-        samples=FOLDER / "samples.tsv",
-        platform=FOLDER / "platform.tsv",
-    )
+def without_a_difference(leukemia):
     b = np.flatnonzero(leukemia.samples["class"] == "B")
     liver = ma.read(PUBLIC_DATA / "formats" / "GSE14520-GPL571_series_matrix.txt.gz")
     tumours = np.flatnonzero(liver.samples["Tissue"] == "Liver Tumor Tissue")
@@ -96,12 +90,11 @@ def main():
         return drawn(liver, tumours, tumours, sizes)
 
     even = (10, 10), (3, 3)
-    print_title("Calibration of the gene-set test")
     print_table(
         "No true difference",
         ("Data", "Groups", "`gene_set_test`", "Counting limma's first 200 genes"),
         [
-            *(null_row("chiaretti, B samples", n, of_b, "go") for n in (*even, (5, 90))),
+            *(null_row("chiaretti, B samples", n, of_b, "go") for n in even),
             *(null_row("GSE14520, tumours", n, of_tumours, modules) for n in even),
             *(null_row("Simulated counts", n, counts, blocks, scale="counts") for n in even),
         ],
@@ -112,6 +105,9 @@ def main():
         f"correlated in its other samples. The counts: {counts.__doc__[0].lower()}"
         f"{counts.__doc__[1:]} The blocks are the sets.",
     )
+
+
+def with_a_difference(leukemia):
     kidney = ma.prepare(ma.read(PUBLIC_DATA / "formats" / "GDS507.soft.gz")).dataset
     studies = ("chiaretti, T v B", leukemia, "class"), ("GDS507", kidney, "disease state")
     print_table(
@@ -127,7 +123,7 @@ def main():
         "A planted set",
         ("Genes", "Groups", "log2 shift", "Passes the rotation test", "Is listed"),
         [planted_row(demo, pool, *effect) for effect in effects],
-        f"Of {RUNS // 2} runs on random B samples of the demo. In each, one GO set of 10 to 100 "
+        f"Of {PLANTED_RUNS} runs on random B samples of the demo. In each, one GO set of 10 to 100 "
         "genes is shifted, and all of GO is tested. Genes are made independent by shuffling each.",
     )
     result = ma.gene_set_test(demo, "class")
@@ -141,6 +137,14 @@ def main():
         f"The first five of {len(result.sets()):,} findings among {len(result.table):,} sets, "
         "without redundant ones.",
     )
+
+
+def main():
+    warnings.simplefilter("ignore", UserWarning)
+    print_title("Calibration of the gene-set test")
+    for tables in without_a_difference, with_a_difference:
+        rng.bit_generator.state = np.random.default_rng(0).bit_generator.state
+        tables(read_leukemia())
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Speed of `score_sets`, and its agreement with GSVA's ssGSEA. R takes a few minutes."""
+"""Speed of `score_sets`, and its agreement with GSVA's ssGSEA."""
 
 import tempfile
 from pathlib import Path
@@ -9,15 +9,16 @@ from harness import SPEED_COLUMNS, best_time, print_table, print_title, r_time, 
 
 import microarray as ma
 
+EVERY = 20  # GSVA takes minutes for all of GO, and the same time for each set
+
 
 def main():
     data = leukemia()
     with tempfile.TemporaryDirectory() as folder:
         saved = Path(folder, "scores.csv")
-        call = 'write.csv(GSVA::gsva(x, sets, method = "ssgsea", verbose = FALSE), "%s")'
-        peer = r_time(
-            f"{r_setup(folder)}\nloadNamespace('GSVA')", call % saved.as_posix(), repeats=1
-        )
+        setup = f"{r_setup(folder)}library(GSVA); sets <- sets[seq(1, length(sets), {EVERY})]"
+        call = f"write.csv(gsva(x, sets, method='ssgsea', verbose=FALSE), '{saved.as_posix()}')"
+        peer = EVERY * r_time(setup, call, repeats=1)
         theirs = pd.read_csv(saved, index_col=0).T
     scores, ours = ma.score_sets(data).X, best_time(lambda: ma.score_sets(data))
     print_title("Gene-set scores")
@@ -26,7 +27,7 @@ def main():
         SPEED_COLUMNS,
         [speed_row(f"{scores.shape[1]:,} GO sets", ours, "GSVA's ssGSEA", peer)],
         "chiaretti, 12,625 probes × 128 samples. R is given each gene's brightest probe and the "
-        "matched sets, and its time includes writing the scores.",
+        f"matched sets. It scores and writes every {EVERY}th set, and its time is scaled up.",
     )
     collapsed = ma.score_sets(ma.collapse(data)).X
     rows = []
