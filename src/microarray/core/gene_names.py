@@ -59,8 +59,10 @@ def are_capitalised(symbols: Sequence[str | None]) -> bool:
 def are_mammalian(symbols: Iterable[str | None]) -> bool:
     """Whether, but for letter case, they are human symbols more often than by chance."""
     names = {symbol.upper() for symbol in symbols if symbol}
-    n_known = len(names.intersection(map(str.upper, _columns()["symbol"])))
-    return n_known > min(len(names) / 2, _MOST_BY_CHANCE)
+    current = names.intersection(map(str.upper, _columns()["symbol"]))
+    return len(current | (names & _symbols_by("former_symbols").keys())) > min(
+        len(names) / 2, _MOST_BY_CHANCE
+    )
 
 
 def are_numbers(names: Sequence[Any]) -> bool:
