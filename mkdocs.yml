@@ -36,7 +36,6 @@ nav:
       - tutorial.md
       - report.md
       - conventions.md
-      - glossary.md
       - from-r.md
   - Data:
       - geo.md
