@@ -7,6 +7,7 @@ from .classification.evaluate import evaluate as evaluate
 from .classification.model import Model as Model
 from .classification.model_file import load_model as load_model
 from .classification.model_file import save_model as save_model
+from .classification.pairs import TopScoringPairs as TopScoringPairs
 from .classification.selection import SelectGenes as SelectGenes
 from .classification.svm import SVM as SVM
 from .clustering.consensus import consensus as consensus

@@ -15,6 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from microarray.classification.profile import MOST_GENES, Profile
+from microarray.classification.transfer import Seen, Transfer
 from microarray.core.arrays import ArrayLike, Bools, Floats, Ints
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted, listed
@@ -31,8 +32,15 @@ class GeneEstimator(BaseEstimator):
 
     genes_in_: pd.Index
     support_: Bools
+    _bears_absent_genes = False
 
-    def _study(self, X: Expression, y: Labels | None) -> Study:
+    def _study(
+        self,
+        X: Expression,
+        y: Labels | None,
+        groups: Labels | None = None,
+        batch: Labels | None = None,
+    ) -> Study:
         """Check the training data, and note its genes."""
         if y is None:
             raise InputError(
@@ -46,14 +54,29 @@ class GeneEstimator(BaseEstimator):
             if np.asarray(study.labels).dtype.kind == "f":
                 check_classification_targets(np.asarray(study.labels))
         _check_variation(study.matrix.values)
-        self._note_training(study)
-        return _in_sorted_order(study)
+        study = _in_sorted_order(study)
+        units, batches = study.block_codes(groups, "groups"), study.block_codes(batch, "batch")
+        # A Matrix is the package's own, but callers may change their values before saving.
+        self._note_training(study, units, batches, copy=not isinstance(X, Matrix))
+        return study
 
-    def _note_training(self, study: Study) -> None:
+    def _note_training(
+        self,
+        study: Study,
+        units: Ints | None = None,
+        batches: Ints | None = None,
+        copy: bool = True,
+    ) -> None:
         self._set_genes(study.matrix.genes)
         genes = np.arange(0, self.n_features_in_, math.ceil(self.n_features_in_ / MOST_GENES))
         self._training_part = genes, study.matrix.values[:, genes], study.codes
-        self.__dict__.pop("_profile", None)
+        matrix = (
+            replace(study.matrix, values=study.matrix.values.copy("K")) if copy else study.matrix
+        )
+        batches = np.zeros_like(study.codes) if batches is None else batches
+        self._seen = Seen(matrix, study.codes, units, batches)
+        for learned in "_profile", "_transfer":
+            self.__dict__.pop(learned, None)
 
     @cached_property
     def _profile(self) -> Profile | None:
@@ -61,9 +84,15 @@ class GeneEstimator(BaseEstimator):
         part = self.__dict__.pop("_training_part", None)
         return part and Profile.learn(*part)
 
+    @cached_property
+    def _transfer(self) -> Transfer | None:
+        """Learned on demand too."""
+        seen = self.__dict__.pop("_seen", None)
+        return seen and Transfer.learn(seen)
+
     def __getstate__(self) -> Any:
-        if "_training_part" in vars(self):
-            _ = self._profile  # A pickle gets the summary, not the samples' values.
+        if vars(self).keys() & {"_training_part", "_seen"}:
+            _ = self._profile, self._transfer  # A pickle gets these, not the samples' values.
         return super().__getstate__()
 
     @property
@@ -94,7 +123,7 @@ class GeneEstimator(BaseEstimator):
         check_is_fitted(self)
         matrix = checked_matrix(X)
         positions = self._positions(matrix.genes)[self.support_]
-        if (absent := positions < 0).any():
+        if (absent := positions < 0).any() and (absent.all() or not self._bears_absent_genes):
             needed = self.genes_in_[self.support_]
             raise InputError(
                 f"The new samples lack {absent.sum():,} of the model's "
@@ -103,7 +132,9 @@ class GeneEstimator(BaseEstimator):
                 "values: X.reindex(columns=model.genes_in_)."
             )
         # One memory order, so that the last bits of a product do not depend on the caller's.
-        return np.ascontiguousarray(matrix.values[:, positions])
+        values = np.ascontiguousarray(matrix.values[:, positions])
+        values[:, absent] = np.nan
+        return values
 
     def _positions(self, given: pd.Index) -> Ints:
         """Where each training gene is among those `given`; −1 if it is not."""
@@ -136,8 +167,8 @@ class GeneClassifier(ClassifierMixin, GeneEstimator):
 
     priors: Priors
 
-    def _training(self, X: Expression, y: Labels) -> Study:
-        study = self._study(X, y)
+    def _training(self, X: Expression, y: Labels, *related: Labels | None) -> Study:
+        study = self._study(X, y, *related)
         self.classes_, self.priors_ = class_array(study), _priors(self.priors, study)
         return study
 

@@ -10,6 +10,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.utils.validation import check_is_fitted
 
 from microarray.classification.base import GeneClassifier, Priors
+from microarray.classification.calibration import calibration_factor
 from microarray.classification.folds import (
     Split,
     checked_scheme,
@@ -48,12 +49,13 @@ class CentroidClassifier(GeneClassifier):
     centre_: Floats
     scale_: Floats
     scores_: Floats
+    calibration_: float
 
     def _shrink(self, centroids: Centroids, threshold: float) -> None:
         self.threshold_, self.centre_, self.scale_ = threshold, centroids.centre, centroids.scale
         statistics, errors = centroids.statistics, np.nan_to_num(centroids.errors)
         self.scores_ = (statistics - statistics.clip(-threshold, threshold)) * errors
-        self.support_ = np.any(self.scores_, axis=0)
+        self.support_, self.calibration_ = np.any(self.scores_, axis=0), 1.0
 
     def _gene_scores(self) -> pd.DataFrame:
         return pd.DataFrame(self.scores_.T, self.genes_in_, self.classes_)
@@ -72,11 +74,11 @@ class CentroidClassifier(GeneClassifier):
 
     def predict_proba(self, X: Expression) -> Floats:
         """Each sample's probability of each class, in the order of ``classes_``."""
-        return softmax(self._class_scores(X), axis=1)
+        return softmax(self._class_scores(X) * self.calibration_, axis=1)
 
     def predict_log_proba(self, X: Expression) -> Floats:
         """The logarithm of `predict_proba`, without underflow."""
-        return log_softmax(self._class_scores(X), axis=1)
+        return log_softmax(self._class_scores(X) * self.calibration_, axis=1)
 
 
 class ShrunkenCentroids(CentroidClassifier):
@@ -177,6 +179,8 @@ class ShrunkenCentroidsCV(CentroidClassifier):
     Attributes
     ----------
     threshold_ : float
+    calibration_ : float
+        The factor of the scores in `predict_proba`, learned from the folds' held-out scores.
     path_ : DataFrame
         By threshold: ``n_genes``, and the cross-validated ``error`` and ``balanced_error``.
     genes_ : DataFrame
@@ -210,19 +214,17 @@ class ShrunkenCentroidsCV(CentroidClassifier):
 
         The effects of `batch` are removed, and learned anew in each fold.
         """
-        study = self._training(X, y)
-        batches = study.block_codes(batch, "batch")
-        batches = np.zeros_like(study.codes) if batches is None else batches
+        study = self._training(X, y, groups, batch)
+        *_, units, batches = self._seen
         if batches.any():
             study = study.with_values(without_batches(study.matrix.values, study.codes, batches))
         scheme, root = checked_scheme(self.cv, study), root_seed(self.random_state)
         centroids = fit_centroids(study)
-        units = study.block_codes(groups, "groups")
         splits = make_splits(scheme, study.codes, units, root, batches=batches)
         strengths = np.sort(np.abs(centroids.statistics).max(axis=0))
         thresholds = _thresholds(self.thresholds, strengths[-1])
         n_genes = len(strengths) - np.searchsorted(strengths, thresholds, side="right")
-        wrong, tested = _held_out_errors(
+        wrong, tested, scores, rows = _held_out_errors(
             study, batches, splits, centroids, self.priors_, thresholds
         )
         # A model without genes calls the likeliest class, even if a fold's still has some.
@@ -237,7 +239,14 @@ class ShrunkenCentroidsCV(CentroidClassifier):
             index=pd.Index(thresholds, name="threshold"),
         )
         risk = self.path_["error"].to_numpy() if self.priors is None else rates @ self.priors_
-        self._shrink(centroids, float(thresholds[risk <= risk.min() + 1e-12][-1]))
+        best = np.flatnonzero(risk <= risk.min() + 1e-12)[-1]
+        self._shrink(centroids, float(thresholds[best]))
+        # A fold that lacks a class says nothing of that class's probability.
+        usable = np.isfinite(scores[best]).all(axis=0)
+        if n_genes[best] and usable.any():
+            truth = study.codes[rows[usable]]
+            weights = (self.priors_ / study.sizes)[truth]
+            self.calibration_ = calibration_factor(scores[best].T[usable], truth, weights)
         return self
 
 
@@ -259,8 +268,10 @@ def _held_out_errors(
     whole: Centroids,
     priors: Floats,
     thresholds: Floats,
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Floats, Floats, Ints]:
     """The errors by threshold and class, and the predictions made for each class.
+
+    Then the held-out scores, thresholds × classes × predictions, and each prediction's sample.
 
     As in pamr, the folds take the whole study's standard errors and priors. A threshold then
     shrinks as far in a fold as in the final model, and holding a sample out does not tilt the
@@ -270,6 +281,7 @@ def _held_out_errors(
     members = np.eye(n_classes, dtype=np.intp)[study.codes]
     weighted = members * sample_weights(study.codes, batches)[:, None]
     wrong, tested = np.zeros((len(thresholds), n_classes)), np.zeros(n_classes)
+    all_scores, rows = [], []
     # Folds share a pass over the matrix if they deal out one set of values.
     is_dealt = np.bincount(np.concatenate([test for _, test in splits])).max() == 1
     is_dealt &= all(len(train) + len(test) == len(members) for train, test in splits)
@@ -292,4 +304,6 @@ def _held_out_errors(
         held_out = weighted * (folds >= 0)[:, None]
         wrong += ((scores + log_priors).argmax(axis=1) != study.codes) @ held_out
         tested += held_out.sum(axis=0)
-    return wrong, tested
+        rows.append(np.flatnonzero(folds >= 0))
+        all_scores.append((scores + log_priors)[:, :, rows[-1]])
+    return wrong, tested, np.concatenate(all_scores, axis=2), np.concatenate(rows)

@@ -27,6 +27,7 @@ from microarray.classification.folds import (
     with_copies,
     without_batches,
 )
+from microarray.classification.pairs import TopScoringPairs
 from microarray.classification.pipelines import (
     chosen_genes,
     fit_arguments,
@@ -37,7 +38,7 @@ from microarray.classification.pipelines import (
 )
 from microarray.classification.risk_evaluation import RiskEvaluation, evaluate_risk
 from microarray.classification.risk_score import RiskScore, outcome
-from microarray.classification.roc import Roc, roc
+from microarray.classification.roc import Roc, class_rocs
 from microarray.core.arrays import Floats, Ints
 from microarray.core.copies import originals
 from microarray.core.errors import InputError, counted, listed
@@ -132,14 +133,7 @@ class Evaluation(Result):
         """
         if self.probabilities is None:
             raise InputError("This classifier gives no probabilities, so it has no ROC curve.")
-        targets = self.probabilities.iloc[:, 1:] if len(self.confusion) == 2 else self.probabilities
-        weights = self.weights.to_numpy()
-        is_in = {label: (self.labels == label).to_numpy() for label in targets}
-        return {
-            label: roc(members, targets[label].to_numpy(), weights)
-            for label, members in is_in.items()
-            if weights[members].any() and weights[~members].any()
-        }
+        return class_rocs(self.probabilities, self.labels, self.weights.to_numpy())
 
     def _headline(self) -> str:
         repeated = f", drawn {self.repeats} times" if self.repeats > 1 else ""
@@ -301,7 +295,7 @@ def evaluate(  # type: ignore[misc]
     nested : bool
         False tests a `ShrunkenCentroidsCV` by the least balanced error of its own ``path_``, which
         takes one fit for each permutation, not one a fold. The errors reported stay nested. Steps
-        of preparation may come before it.
+        of preparation may come before it. `TopScoringPairs` is likewise tested by its own folds.
     rng : int or Generator, optional
         Seeds the folds, the permutations, and each ``random_state`` that is None.
     n_jobs : int, optional
@@ -348,8 +342,8 @@ def evaluate(  # type: ignore[misc]
     study = as_study(X, y)
     scheme = checked_scheme(cv, study)
     job = _Job(estimator, study, subject, batch, scheme, repeats, root_seed(rng))
-    if not nested and not isinstance(job.classifier, ShrunkenCentroidsCV):
-        raise InputError("nested=False needs a ShrunkenCentroidsCV, whose path it tests.")
+    if not nested and not isinstance(job.classifier, ShrunkenCentroidsCV | TopScoringPairs):
+        raise InputError("nested=False needs a ShrunkenCentroidsCV or TopScoringPairs.")
     splits, null = job.splits(study.codes), None
     check_learnable(study, splits)
     if permutations:
@@ -381,9 +375,13 @@ def fit_classifier(
     estimator: Any, X: Expression, y: Labels, *, subject: Labels | None, batch: Labels | None
 ) -> Any:
     """A copy of `estimator`, fitted on all prepared samples as `evaluate` fits it in a fold."""
-    job = _Job(estimator, as_study(X, y), subject, batch)
+    job = _Job(estimator, study := as_study(X, y), subject, batch)
     values = without_batches(pd.DataFrame(job.values, columns=job.genes), job.codes, job.batches)
-    return job.learn(values, job.codes, np.arange(len(values)))
+    fitted = job.learn(values, job.codes, np.arange(len(values)))
+    # The rule for other platforms needs the symbols and subjects, and corrects batches itself.
+    first = next(steps_of(fitted))
+    first._seen = first._seen._replace(matrix=study.matrix, units=job.units, batches=job.batches)
+    return fitted
 
 
 def _real_fold(job: _Job, split: Split) -> _Fold:
@@ -417,7 +415,10 @@ def _path_test(job: _Job) -> tuple[_Error, float]:
 
 def _least_path_error(prepared: Expression, job: _Job, codes: Ints) -> float:
     """Too hopeful to quote, but equally so under every permutation, which is all a test needs."""
-    return float(job.learn(prepared, codes, np.arange(len(codes))).path_["balanced_error"].min())
+    fitted = job.learn(prepared, codes, np.arange(len(codes)))
+    if isinstance(fitted, TopScoringPairs):
+        return fitted.rule_.balanced_error
+    return float(fitted.path_["balanced_error"].min())
 
 
 def _nested_error(job: _Job, codes: Ints) -> float:

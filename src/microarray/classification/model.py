@@ -5,28 +5,44 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from microarray.classification.base import Classes, checked_matrix
 from microarray.classification.pipelines import steps_of
-from microarray.core.arrays import Bools, Floats
+from microarray.classification.transfer import Ranked, Transfer
+from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.dataset import Dataset
-from microarray.core.errors import InputError, counted, listed
+from microarray.core.errors import InputError, counted, listed, note
 from microarray.core.matrix import Expression, Matrix, as_matrix
-from microarray.core.names import as_text
+from microarray.core.names import as_text, is_numbering
 from microarray.core.results import Result
 from microarray.core.scale import LOG2_PER_UNIT, apparent_scale
 from microarray.io.affymetrix.rma import as_fitted
+from microarray.preprocessing.collapse import Collapse
+from microarray.preprocessing.new_samples import OtherScaleError
 from microarray.preprocessing.pipeline import Recipe
+
+_RATIOS = (
+    "The new samples can't be ranked as the training samples were: {} hold ratios or centred "
+    "values, which compare each gene with a reference and not with other genes. If the new "
+    "samples are the same mix of patients as the training samples, use --standardize (in Python, "
+    "standardize=True), which standardises each gene over them."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Result):
-    """What `load_model` returns. It takes new samples in the units of the training file.
+    """What `load_model` returns. Each new sample is judged by itself.
 
-    Genes are matched by name, and a sample that is brighter or dimmer throughout is brought to
-    the training samples' level. Samples on plainly another scale are refused. So are those that
-    lack genes of the model, unless `allow_absent` lets these count as missing values, and those
-    that are unlike the training samples, unless `allow_unlike` is set.
+    Samples from the training platform get the model's own rule, after one that is brighter or
+    dimmer throughout is brought to the training samples' level. Samples with other genes, units
+    or values get the rule of gene pairs that the model carries. Samples that suit neither rule
+    get no class. The methods that predict take these keywords:
+
+    - ``allow_absent``: genes of the own rule that a file lacks count as missing values.
+    - ``allow_unlike``: samples that are unlike the training samples get a class too.
+    - ``standardize``: each gene is standardised over the new samples, as is needed between ratios
+      and intensities. This assumes that they are the same mix of classes as the training samples.
 
     Attributes
     ----------
@@ -54,6 +70,11 @@ class Model(Result):
             genes = genes[step.support_]
         return genes
 
+    @property
+    def transfer(self) -> Transfer | None:
+        """Its ``rule`` is that for other platforms. Models from before 0.3.0 have none."""
+        return self._first_step._transfer
+
     def absent_genes(self, X: Expression) -> pd.Index:
         """Those of `genes` that `X` does not measure."""
         given = checked_matrix(X).genes
@@ -64,66 +85,155 @@ class Model(Result):
             found = self.recipe.genes[~np.isnan(self.recipe.select(measured[None])[0])]
         return self.genes[~as_text(self.genes).isin(as_text(found))]
 
-    def predict(
-        self, X: Expression, *, allow_absent: bool = False, allow_unlike: bool = False
-    ) -> Classes:
+    def predict(self, X: Expression, **options: bool) -> Classes:
         """Each sample's class."""
-        return self.estimator.predict(self._accepted(X, allow_absent, allow_unlike))
+        return self.classes_[self._accepted(X, "decision_function", **options).argmax(axis=1)]
 
-    def predict_proba(
-        self, X: Expression, *, allow_absent: bool = False, allow_unlike: bool = False
-    ) -> Floats:
+    def predict_proba(self, X: Expression, **options: bool) -> Floats:
         """Each sample's probability of each of ``classes_``. An SVM has none."""
-        return self.estimator.predict_proba(self._accepted(X, allow_absent, allow_unlike))
+        if not hasattr(self.estimator, "predict_proba"):
+            raise AttributeError("An SVM has no probabilities. Use decision_function.")
+        return self._accepted(X, "predict_proba", **options)
 
-    def decision_function(
-        self, X: Expression, *, allow_absent: bool = False, allow_unlike: bool = False
-    ) -> Floats:
+    def decision_function(self, X: Expression, **options: bool) -> Floats:
         """Scores by sample and class; with two classes, the second's lead over the first."""
-        return self.estimator.decision_function(self._accepted(X, allow_absent, allow_unlike))
+        scores = self._accepted(X, "decision_function", **options)
+        return scores[:, 1] if len(self.classes_) == 2 else scores
 
-    def table(
-        self, X: Expression, *, allow_absent: bool = False, allow_unlike: bool = False
-    ) -> pd.DataFrame:
+    def table(self, X: Expression, **options: bool) -> pd.DataFrame:
         """By sample: ``predicted``, its probabilities or scores, and what was found of it.
 
-        ``missing_genes`` counts the model's genes that it has no value for. ``level_shift`` is how
-        much brighter it was than the training samples, in log2, if that was taken away. A sample
-        that is ``unlike_training``, or has none of the model's genes, gets no prediction.
+        ``rule`` is "own" or "pairs", and ``missing_genes`` counts that rule's genes that the
+        sample has no value for. ``level_shift`` is how much brighter it was than the training
+        samples, in log2, if that was taken away. A sample that is ``unlike_training``, or has too
+        few of the genes, gets no prediction.
         """
-        raw, prepared, shifts, unlike = self._new_samples(X, allow_absent)
+        kind, method = "score", "decision_function"
         if hasattr(self.estimator, "predict_proba"):
-            kind, numbers = "probability", self.estimator.predict_proba(prepared)
-        else:
-            kind, numbers = "score", self.estimator.decision_function(prepared)
-        numbers = np.column_stack([-numbers, numbers]) if numbers.ndim == 1 else numbers
-        table = pd.DataFrame(numbers, prepared.samples, [f"{kind}_{c}" for c in self.classes_])
+            kind, method = "probability", "predict_proba"
+        numbers, found = self._calls(X, method, **options)
+        table = pd.DataFrame(numbers, found.index, [f"{kind}_{c}" for c in self.classes_])
         table.insert(0, "predicted", self.classes_[numbers.argmax(axis=1)].astype(object))
-        measured = prepared
-        if self.recipe is not None and self.recipe.imputes:
-            # An imputed value is still a missing one.
-            measured = as_matrix(self.recipe.apply(raw, impute=False))
-        missing = np.isnan(self._used_values(measured)).sum(axis=1)
-        empty = (missing == len(self.genes)) & (missing > 0)
-        table.loc[empty if allow_unlike else empty | unlike] = np.nan
-        table["missing_genes"] = missing
-        if self._first_step._profile is None:
-            return table
-        return table.assign(level_shift=shifts, unlike_training=unlike)
+        empty = (found["rule"] == "own") & (found["missing_genes"] == (len(self.genes) or -1))
+        table.loc[(uncalled := (empty | found["rule"].isna()).to_numpy())] = np.nan
+        found.loc[uncalled, "rule"] = np.nan
+        shown = 4 if self.transfer else 3 if self._first_step._profile else 1
+        return table.assign(**{name: found[name].to_numpy() for name in found.columns[:shown]})
 
     @property
     def _first_step(self) -> Any:
         return next(steps_of(self.estimator))
 
-    def _accepted(self, X: Expression, allow_absent: bool, allow_unlike: bool) -> Matrix:
-        _, prepared, _, unlike = self._new_samples(X, allow_absent)
-        if unlike.any() and not allow_unlike:
+    def _accepted(self, X: Expression, method: str, **options: bool) -> Floats:
+        numbers, found = self._calls(X, method, **options)
+        if len(uncalled := found.index[found["rule"].isna()]):
             raise InputError(
-                f"The values of {listed(prepared.samples[unlike])} are unlike the training "
-                "samples', or on another level, so the model says nothing of them. Use "
-                "model.table(X) for the others, or allow_unlike=True."
+                f"The values of {listed(uncalled)} are unlike the training samples', on another "
+                "level or too few, so the model says nothing of them. Use model.table(X) for the "
+                "others, or allow_unlike=True."
             )
-        return prepared
+        if len(paired := found.index[found["rule"] == "pairs"]):
+            note(f"The rule of gene pairs, for other platforms, classified {listed(paired)}.")
+        return numbers
+
+    def _calls(
+        self,
+        X: Expression,
+        method: str,
+        *,
+        allow_absent: bool = False,
+        allow_unlike: bool = False,
+        standardize: bool = False,
+    ) -> tuple[Floats, pd.DataFrame]:
+        """What the estimator's `method` gives by sample and class, and the rest of `table`."""
+        raw = checked_matrix(as_fitted(X, self.recipe.rma if self.recipe else None))
+        n, ranked = len(raw.samples), self._ranked(raw, standardize)
+        numbers, is_own = np.zeros((n, len(self.classes_))), np.full(n, True)
+        missing, shifts, unlike = np.zeros(n, int), np.zeros(n), np.full(n, False)
+        is_other, lacks_few = self._compare_genes(raw)
+        if ranked is not None and (is_other or standardize):
+            is_own[:] = False
+        while is_own.any():
+            try:
+                own = self._own_rule(raw.take_samples(is_own), method, allow_absent)
+                numbers[is_own], missing[is_own], shifts[is_own], unlike[is_own] = own
+                break
+            except InputError as error:
+                is_scale = isinstance(error, OtherScaleError)
+                if ranked is None or (lacks_few and not is_scale):
+                    raise
+                is_own[is_own] = np.logical_not(getattr(error, "which", True))
+        if ranked is not None and not (is_own | ranked.is_comparable | standardize).any():
+            self._check_ratios(raw)
+        rule = np.where(is_own & (~unlike | allow_unlike), "own", None)  # type: ignore[call-overload]
+        if ranked is not None:
+            unlike |= ranked.is_far & ranked.is_comparable
+            rule[(unlike | ranked.is_junk) & (not allow_unlike)] = None
+            paired = pd.isna(rule) & (ranked.has_genes if allow_unlike else ranked.is_comparable)
+            scores = ranked.scores * (2 if len(self.classes_) == 2 else 1)  # as the lead
+            given = softmax(ranked.scores, axis=1) if method == "predict_proba" else scores
+            numbers[paired], rule[paired], shifts[paired] = given[paired], "pairs", 0
+            by_ranks = paired | ~is_own
+            missing[by_ranks] = ranked.missing[by_ranks]
+            unlike = np.where(by_ranks, ranked.has_genes & ~ranked.is_comparable, unlike)
+            unlike |= ranked.is_junk
+        found = {"missing_genes": missing, "level_shift": shifts, "unlike_training": unlike}
+        return numbers, pd.DataFrame(found, raw.samples).assign(rule=rule)
+
+    def _ranked(self, raw: Matrix, standardize: bool) -> Ranked | None:
+        """The samples as the rule of pairs sees them, if there is one and they have its genes."""
+        ranked = None
+        if self.transfer is not None:
+            stated = raw.known and raw.known.name
+            if (stated or (self.recipe and self.recipe.scale)) == "ct":
+                raw = replace(raw, values=-raw.values)
+            ranked = self.transfer.judge(raw, self._collapsed_probes(self.transfer), standardize)
+        if ranked is not None and ranked.has_genes.any():
+            return ranked
+        if standardize:
+            raise InputError(
+                "Standardising needs a model of release 0.3.0 or later, and new samples with its "
+                "genes. If their rows are probes, give their symbols with --platform."
+            )
+        return None
+
+    def _collapsed_probes(self, transfer: Transfer) -> pd.Series:
+        """The gene of each probe that the preparation collapsed."""
+        for step in self.recipe.steps if self.recipe else ():
+            if isinstance(step, Collapse) and self.recipe:
+                genes = transfer.probes.reindex(np.take(step.names_, step.gene_of_))
+                return genes.set_axis(np.take(self.recipe.input_genes, step.probes_))
+        return transfer.probes
+
+    def _compare_genes(self, raw: Matrix) -> tuple[bool, bool]:
+        """Whether the rows are another platform's; and whether just a few were left out."""
+        known = pd.Index(self.recipe.input_genes) if self.recipe else self._first_step.genes_in_
+        if is_numbering(known) or is_numbering(raw.genes):
+            return False, True
+        known, given = as_text(known), as_text(raw.genes)
+        lacking, foreign = 1 - known.isin(given).mean(), 1 - given.isin(known).mean()
+        is_other = min(lacking, foreign) > 0.01 or (
+            lacking > 0.5 and not given.isin(as_text(self.genes)).all()
+        )
+        return bool(is_other), bool(0 < lacking <= 0.1 and not foreign)
+
+    def _check_ratios(self, raw: Matrix) -> None:
+        trained, given = self.transfer and self.transfer.is_relative, raw.scale.is_relative
+        if trained or given:
+            which = "both" if trained and given else "they" if given else "the training samples"
+            raise InputError(_RATIOS.format(which))
+
+    def _own_rule(
+        self, raw: Matrix, method: str, allow_absent: bool
+    ) -> tuple[Floats, Ints, Floats, Bools]:
+        """The estimator's numbers, and the samples' missing genes, shifts and unlikeness."""
+        raw, prepared, shifts, unlike = self._new_samples(raw, allow_absent)
+        numbers = getattr(self.estimator, method)(prepared)
+        numbers = np.column_stack([-numbers, numbers]) if numbers.ndim == 1 else numbers
+        if self.recipe is not None and self.recipe.imputes:
+            # An imputed value is still a missing one.
+            prepared = as_matrix(self.recipe.apply(raw, impute=False))
+        return numbers, np.isnan(self._used_values(prepared)).sum(axis=1), shifts, unlike
 
     def _new_samples(
         self, X: Expression, allow_absent: bool
@@ -146,9 +256,10 @@ class Model(Result):
         if len(absent := self.absent_genes(matrix)) and len(absent) == len(self.genes):
             raise InputError(
                 f"The new samples have none of the model's genes: they have "
-                f"{listed(matrix.genes, 3)}, not {listed(absent, 3)}."
+                f"{listed(matrix.genes, 3)}, not {listed(absent, 3)}. For another platform, "
+                "both studies need gene symbols: give --platform to classify and to predict."
             )
-        if len(absent) and not allow_absent:
+        if len(absent) and not (allow_absent or self._first_step._bears_absent_genes):
             raise InputError(
                 f"The new samples lack {len(absent):,} of the model's "
                 f"{counted(len(self.genes), 'gene')}: {listed(absent)}. To predict from the "
@@ -175,10 +286,12 @@ class Model(Result):
     def _check_scale(self, matrix: Matrix) -> None:
         """Without a recipe, the genes' training means are all that is known of the scale."""
         *_, classifier = steps_of(self.estimator)
+        if classifier._bears_absent_genes:  # Pairs take any scale.
+            return
         trained = apparent_scale(classifier.centre_[classifier.support_][None])
         given = apparent_scale(self._used_values(matrix))
         if {trained, given} == {"log", "linear"}:
-            raise InputError(
+            raise OtherScaleError(
                 f"The new samples are on another scale ({given}) than the training samples "
                 f"({trained}). Prepare them in the same way, or save the model with its recipe."
             )

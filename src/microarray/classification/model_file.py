@@ -18,13 +18,16 @@ from sklearn.utils.validation import check_is_fitted
 from microarray.classification.centroids import ShrunkenCentroids, ShrunkenCentroidsCV
 from microarray.classification.choices import KERNELS
 from microarray.classification.model import Model
+from microarray.classification.pair_rule import PairRule
+from microarray.classification.pairs import TopScoringPairs
 from microarray.classification.pipelines import steps_of
 from microarray.classification.profile import Profile
 from microarray.classification.selection import SelectGenes
 from microarray.classification.svm import MOST_DEGREE, SVM
+from microarray.classification.transfer import MOST_AXES, Transfer, spaced
 from microarray.core.arrays import Floats
 from microarray.core.errors import InputError
-from microarray.core.names import is_numbering
+from microarray.core.names import as_text, is_numbering
 from microarray.core.options import check_choice, check_count
 from microarray.io.replacing import replaced_whole
 from microarray.preprocessing.pipeline import Recipe
@@ -42,6 +45,7 @@ KINDS = {
     "shrunken_centroids": ShrunkenCentroids,
     "shrunken_centroids_cv": ShrunkenCentroidsCV,
     "svm": SVM,
+    "top_scoring_pairs": TopScoringPairs,
 }
 SVM_SETTINGS = "kernel", "C", "gamma", "degree"
 _PATH = ["threshold", "n_genes", "error", "balanced_error"]
@@ -54,12 +58,15 @@ ReadArray = Callable[[str, tuple[int | None, ...]], Floats]
 def save_model(estimator: Any, path: str | PathLike[str], *, recipe: Recipe | None = None) -> None:
     """Save a fitted classifier in a versioned file that holds no pickle.
 
+    It carries a rule of gene pairs for other platforms, learned from the samples that `fit` saw.
+    To give that rule the probes' symbols, fit on a `Dataset` that has them.
+
     The file appears whole or not at all, and the same model gives the same bytes. An SVM's file
     holds its support vectors, which are training samples' expression values.
 
     Parameters
     ----------
-    estimator : ShrunkenCentroids, ShrunkenCentroidsCV or SVM
+    estimator : ShrunkenCentroids, ShrunkenCentroidsCV, SVM or TopScoringPairs
         Or a ``Pipeline`` of `SelectGenes` and one of them, a fitted search over either, or a
         loaded model.
     path : str or path
@@ -75,6 +82,13 @@ def save_model(estimator: Any, path: str | PathLike[str], *, recipe: Recipe | No
     steps = list(steps_of(estimator)) or [estimator]
     described = [_describe(step) for step in steps]
     _check_chain(steps, recipe)
+    if transfer := steps[0]._transfer:
+        fields, arrays = described[0]
+        fields["symbols"] = [gene if isinstance(gene, str) else None for gene in transfer.probes]
+        limits = transfer.level, transfer.least_correlation, transfer.usual_correlation
+        arrays["patterns"] = transfer.patterns
+        arrays["pattern_limits"] = np.array([*limits, transfer.is_relative])
+        arrays |= _describe_pairs(transfer.rule, "transfer")
     members = {}
     for number, (fields, arrays) in enumerate(described):
         fields["arrays"] = {name: list(array.shape) for name, array in arrays.items()}
@@ -140,6 +154,9 @@ def _read(archive: zipfile.ZipFile) -> Model:
     ]
     recipe = None if header["recipe"] is None else Recipe.from_json(header["recipe"])
     _check_chain(steps, recipe)
+    if "patterns" in (first := header["steps"][0])["arrays"]:
+        read = partial(_array, archive, 0, first["arrays"])
+        steps[0]._transfer = _rebuild_transfer(steps, first["symbols"], read)
     estimator = steps[0] if len(steps) == 1 else make_pipeline(*steps)
     return Model(estimator, recipe, str(header["microarray_version"]))
 
@@ -174,8 +191,8 @@ def _describe(step: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     if kind is None:
         raise InputError(
             f"A {type(step).__name__} can't be saved. A model is ShrunkenCentroids, "
-            "ShrunkenCentroidsCV or SVM, perhaps after SelectGenes. To save preprocessing, fit "
-            "on ma.prepare(dataset).dataset and pass its recipe."
+            "ShrunkenCentroidsCV, SVM or TopScoringPairs, perhaps after SelectGenes. To save "
+            "preprocessing, fit on ma.prepare(dataset).dataset and pass its recipe."
         )
     check_is_fitted(step)
     genes = step.genes_in_
@@ -195,6 +212,8 @@ def _describe(step: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     if isinstance(step, SelectGenes):
         return fields, arrays | {"scores": step.scores_}
     fields["classes"] = _names(step.classes_.tolist(), "classes")
+    if isinstance(step, TopScoringPairs):
+        return fields, arrays | {"scores": step.scores_} | _describe_pairs(step.rule_, "own")
     arrays |= {"priors": step.priors_, "centre": step.centre_, "scale": step.scale_}
     if isinstance(step, SVM):
         fields |= {name: getattr(step, f"{name}_") for name in SVM_SETTINGS}
@@ -207,7 +226,33 @@ def _describe(step: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         }
     if isinstance(step, ShrunkenCentroidsCV):
         arrays["path"] = step.path_.reset_index()[_PATH]
-    return fields | {"threshold": step.threshold_}, arrays | {"scores": step.scores_}
+    arrays |= {"scores": step.scores_, "calibration": np.array([step.calibration_])}
+    return fields | {"threshold": step.threshold_}, arrays
+
+
+def _describe_pairs(rule: PairRule, name: str) -> dict[str, Floats]:
+    return {
+        f"{name}_pairs": np.vstack([rule.pairs, rule.orders]),
+        f"{name}_ranks": np.array([rule.centre, rule.spread]),
+        f"{name}_tested": np.array([rule.calibration, rule.error, rule.balanced_error]),
+    }
+
+
+def _rebuild_pairs(read: ReadArray, name: str, n_classes: int, n_genes: int) -> PairRule:
+    pairs, orders = np.split(_finite(read(f"{name}_pairs", (2 + n_classes, None))), [2])
+    _require(pairs.size and np.isin(pairs, np.arange(n_genes)).all(), "its pairs have other genes")
+    ranks, tested = _finite(read(f"{name}_ranks", (2, n_genes))), read(f"{name}_tested", (3,))
+    return PairRule(pairs.astype(np.intp), orders, *ranks, *_finite(tested).tolist())
+
+
+def _rebuild_transfer(steps: list[Any], symbols: Any, read: ReadArray) -> Transfer:
+    _require(all(isinstance(name, str | None) for name in symbols), "its symbols are not text")
+    probes = pd.Series(list(symbols), as_text(steps[0].genes_in_), dtype=object)
+    rule = _rebuild_pairs(read, "transfer", len(steps[-1].classes_), probes.nunique())
+    patterns = _finite(read("patterns", (None, spaced(rule.centre[None]).size)))
+    _require(1 < len(patterns) <= 1 + MOST_AXES, "its patterns have the wrong shape")
+    level, least, usual, is_relative = _finite(read("pattern_limits", (4,))).tolist()
+    return Transfer(probes, rule, patterns, level, least, usual, is_relative != 0)
 
 
 def _rebuild(fields: dict[str, Any], read: ReadArray) -> Any:
@@ -232,6 +277,10 @@ def _rebuild(fields: dict[str, Any], read: ReadArray) -> Any:
         return step
     step.classes_ = pd.Series(_names(fields["classes"], "classes")).to_numpy()
     _require(len(set(step.classes_)) == len(step.classes_) > 1, "it needs two distinct classes")
+    if isinstance(step, TopScoringPairs):
+        step.scores_ = _finite(read("scores", (len(step.classes_), n_genes)))
+        step.rule_ = _rebuild_pairs(read, "own", *step.scores_.shape)
+        return step
     step.priors_ = _positive(read("priors", (len(step.classes_),)))
     step.centre_, step.scale_ = read("centre", (n_genes,)), read("scale", (n_genes,))
     _finite(step.centre_[step.support_])
@@ -242,6 +291,8 @@ def _rebuild(fields: dict[str, Any], read: ReadArray) -> Any:
 
 def _rebuild_centroids(step: Any, fields: dict[str, Any], read: ReadArray) -> None:
     step.threshold_ = _finite(float(fields["threshold"]))
+    is_calibrated = "calibration" in fields["arrays"]
+    step.calibration_ = _positive(read("calibration", (1,))).item() if is_calibrated else 1.0
     step.scores_ = _finite(read("scores", (len(step.classes_), step.n_features_in_)))
     _require((step.scores_.any(axis=0) == step.support_).all(), "its scores do not fit its genes")
     if isinstance(step, ShrunkenCentroidsCV):

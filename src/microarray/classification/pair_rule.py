@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.utils import gen_batches
 
-from microarray.classification.batches import sample_weights, without_batches
 from microarray.classification.calibration import calibration_factor
-from microarray.classification.folds import Split
+from microarray.classification.folds import Split, sample_weights, without_batches
 from microarray.core.arrays import Floats, Ints
 from microarray.stats.moments import group_moments
 

@@ -66,7 +66,7 @@ class TopScoringPairs(GeneClassifier):
     ) -> Self:
         """Learn from samples × genes. `groups` and `batch` are as in `ShrunkenCentroidsCV`."""
         k, study = check_count(self.k, "k", most=1_000), self._training(X, y, groups, batch)
-        _, units, batches = self._seen
+        *_, units, batches = self._seen
         ranks, codes = ranks_within(study.matrix.values), study.codes
         if np.count_nonzero(~np.isnan(ranks).all(axis=0)) < 2:
             raise InputError("Pairs need two genes, but X has only 1 feature(s) with values.")

@@ -1,8 +1,10 @@
 """ROC curves of held-out probabilities, and the area under them."""
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import optimize, special
 from sklearn.metrics import auc, roc_curve
 
@@ -49,3 +51,17 @@ def roc(is_target: Bools, scores: Floats, weights: Floats | None = None) -> Roc:
         end if abs(end - area) < 1e-8 else optimize.brentq(excess, inner, end) for end in (0.0, 1.0)
     )
     return Roc(false, true, area, low, high)
+
+
+def class_rocs(
+    scores: pd.DataFrame, labels: pd.Series, weights: Floats | None = None
+) -> dict[Hashable, Roc]:
+    """Each class's curve against the rest; of two classes, the second's alone."""
+    weights = np.ones(len(scores)) if weights is None else weights
+    targets = scores.iloc[:, 1:] if scores.shape[1] == 2 else scores
+    is_in = {label: (labels == label).to_numpy() for label in targets}
+    return {
+        label: roc(members, targets[label].to_numpy(), weights)
+        for label, members in is_in.items()
+        if weights[members].any() and weights[~members].any()
+    }

@@ -126,7 +126,7 @@ class SVM(GeneClassifier):
     def fit(self, X: Expression, y: Labels, groups: Labels | None = None) -> Self:
         """Learn from samples × genes. Samples of one of the `groups` stay in one fold."""
         self.kernel_ = check_choice(self.kernel, "kernel", KERNELS)
-        study = self._training(X, y)
+        study = self._training(X, y, groups)
         if len(study.codes) > MOST_SAMPLES:
             raise InputError(
                 f"SVM takes {MOST_SAMPLES:,} samples at most, not {len(study.codes):,}."
@@ -141,7 +141,7 @@ class SVM(GeneClassifier):
         errors = np.array([np.nan])
         if len(settings) > 1:
             scheme, root = checked_scheme(self.cv, study), root_seed(self.random_state)
-            splits = make_splits(scheme, study.codes, study.block_codes(groups, "groups"), root)
+            splits = make_splits(scheme, study.codes, self._seen.units, root)
             n_jobs = 1 if self.n_jobs is None else self.n_jobs
             errors = np.sum(list(map_chunks(_fold_errors, problem, splits, n_jobs)), axis=0)
             errors /= sum(weights[study.codes[test]].sum() for _, test in splits)

@@ -13,13 +13,13 @@ from sklearn.utils.extmath import randomized_svd
 from microarray.classification.folds import make_splits
 from microarray.classification.pair_rule import PairRule, ranks_within
 from microarray.core.arrays import Bools, Floats, Ints
-from microarray.core.labels import Study
 from microarray.core.matrix import Matrix
 from microarray.core.scale import judge_scale
 from microarray.preprocessing.new_samples import genes_of, matched_values, standardized
 
 _LEAST_GENES, _ENOUGH_GENES, _MOST_GENES = 10, 50, 2_000
-_MOST_AXES = 10
+_LEAST_TESTED = 20  # genes; in fewer, a real sample can look shuffled
+MOST_AXES = 10
 _LEVEL = 0.001  # the share of shuffled samples that pass
 # Ratios can be ranked against the training samples only if they have the same reference.
 _LEAST_CORRELATION_OF_RATIOS = 0.5
@@ -29,7 +29,8 @@ _LEAST_SHARE = 0.2  # of the rule's genes, that a sample needs
 class Seen(NamedTuple):
     """The training samples, with their subjects and batches."""
 
-    study: Study
+    matrix: Matrix
+    codes: Ints
     units: Ints | None
     batches: Ints
 
@@ -41,6 +42,7 @@ class Ranked(NamedTuple):
     missing: Ints  # how many of the rule's genes each lacks
     has_genes: Bools  # enough to be tested and classified
     is_junk: Bools
+    is_far: Bools  # from the training samples, as another platform's are
     is_comparable: Bools  # so that its scores count
 
 
@@ -52,7 +54,8 @@ class Transfer:
     rule: PairRule  # its positions are those of `genes`
     patterns: Floats  # the mean ranks and then their principal axes, in evenly spaced genes
     level: float  # the p-value above which a sample is junk
-    least_correlation: float  # with the mean ranks
+    least_correlation: float  # with the mean ranks, for the rule of pairs
+    usual_correlation: float  # below which a sample seems to be from another platform
     is_relative: bool
 
     @cached_property
@@ -62,7 +65,7 @@ class Transfer:
     @classmethod
     def learn(cls, seen: Seen) -> "Transfer | None":
         """None if there are too few genes to rank, or subjects to hold out."""
-        matrix, codes = seen.study.matrix, seen.study.codes
+        matrix, codes = seen.matrix, seen.codes
         probes = genes_of(matrix).where(~np.isnan(matrix.values).all(axis=0), None)
         genes = pd.Index(probes.dropna().unique())
         if len(genes) < _LEAST_GENES or (seen.units is not None and not np.ptp(seen.units)):
@@ -71,12 +74,17 @@ class Transfer:
         splits = make_splits(None, codes, seen.units, 0, batches=seen.batches)
         rule, some = PairRule.learn(ranks, codes, splits, seen.batches), spaced(ranks)
         held_out = [_resemblance(some[test], _patterns(some[train])) for train, test in splits]
-        p_values, correlations = np.hstack(held_out)
+        p_values, correlations = np.nan_to_num(np.hstack(held_out))
         # Where genes show little pattern, real samples can't be asked to show more.
-        level = np.clip(10 * np.quantile(np.nan_to_num(p_values), 0.95), _LEVEL, 1)
-        usual = np.quantile(np.nan_to_num(correlations), 0.1)
-        limits = float(level), float(usual / 3 if usual > 0.4 else -1)
-        return cls(probes, rule, _patterns(some), *limits, matrix.scale.is_relative)
+        weak = float(np.quantile(p_values, 0.95))
+        level = min(max(10 * weak, weak**0.5, _LEVEL), 1) if len(genes) >= _LEAST_TESTED else 1
+        truth = np.concatenate([codes[test] for _, test in splits])
+        low = float(min(np.quantile(correlations[truth == c], 0.1) for c in np.unique(truth)))
+        least = low / 3 if low > 0.4 else -1
+        if is_relative := matrix.scale.is_relative:
+            least = _LEAST_CORRELATION_OF_RATIOS if low > _LEAST_CORRELATION_OF_RATIOS else 1
+        usual = 1 - (1.75 + 16 / some.shape[1] ** 0.5) * (1 - low)
+        return cls(probes, rule, _patterns(some), level, least, usual, is_relative)
 
     def judge(self, matrix: Matrix, probes: pd.Series, standardize: bool) -> Ranked:
         """Test and score new samples. `probes` are further names of the training genes."""
@@ -84,18 +92,17 @@ class Transfer:
         if standardize:
             z = standardized(ranks)
             p_values, _ = _resemblance(ranks_within(spaced(z)), self.patterns[1:])
-            ranks, is_like = self.rule.centre + z * self.rule.spread, np.full(len(z), True)
+            ranks, correlations = self.rule.centre + z * self.rule.spread, np.ones(len(z))
         else:
             p_values, correlations = _resemblance(spaced(ranks), self.patterns)
-            is_like = correlations >= self.least_correlation
-            for row in np.flatnonzero(is_like & (correlations < _LEAST_CORRELATION_OF_RATIOS)):
-                scale = judge_scale(matrix.values[row : row + 1])
-                is_like[row] = not (self.is_relative or scale.is_relative)
+        is_like = correlations >= self.least_correlation
+        for row in np.flatnonzero(is_like & (correlations < _LEAST_CORRELATION_OF_RATIOS)):
+            is_like[row] = not judge_scale(matrix.values[row : row + 1]).is_relative
         missing = np.isnan(ranks[:, self.rule.genes]).sum(axis=1)
         has_genes = ~np.isnan(p_values) & (missing <= (1 - _LEAST_SHARE) * len(self.rule.genes))
-        is_junk = p_values > self.level
-        scores = self.rule.scores(ranks)
-        return Ranked(scores, missing, has_genes, is_junk, has_genes & is_like & ~is_junk)
+        is_junk, is_far = p_values > self.level, correlations < self.usual_correlation
+        is_comparable = has_genes & is_like & ~is_junk
+        return Ranked(self.rule.scores(ranks), missing, has_genes, is_junk, is_far, is_comparable)
 
 
 def spaced(values: Floats) -> Floats:
@@ -105,7 +112,7 @@ def spaced(values: Floats) -> Floats:
 def _patterns(ranks: Floats) -> Floats:
     """Far fewer axes than samples, so that no sample can be made out from them."""
     mean = np.nan_to_num(pd.DataFrame(ranks).mean().to_numpy(), nan=0.5)
-    n_axes = max(1, min(_MOST_AXES, len(ranks) // 4, len(mean) // _LEAST_GENES))
+    n_axes = max(1, min(MOST_AXES, len(ranks) // 4, len(mean) // _LEAST_GENES))
     *_, axes = randomized_svd(np.nan_to_num(ranks - mean), n_axes, n_iter=2, random_state=0)
     return np.vstack([mean, axes])
 

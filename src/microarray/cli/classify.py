@@ -21,7 +21,10 @@ from microarray.report.sections import SECTIONS
 @click.option("--subject", metavar="COLUMN", help="A patient's samples stay in one fold.")
 @click.option("--batch", metavar="COLUMN", help="Batches, whose effects are learned in each fold.")
 @click.option(
-    "--method", type=click.Choice(["centroids", "svm"]), default="centroids", show_default=True
+    "--method",
+    type=click.Choice(["centroids", "svm", "pairs"]),
+    default="centroids",
+    show_default=True,
 )
 @click.option("--threshold", type=click.FloatRange(0), help="Of the centroids.  [default: tuned]")
 @click.option("--kernel", type=click.Choice(KERNELS), help="Of the SVM.  [default: linear]")

@@ -16,12 +16,18 @@ from microarray.report.folder import check_folder
 @click.command(cls=Grouped)
 @click.argument("model_path", metavar="MODEL", type=click.Path(exists=True, path_type=Path))
 @reading_options
-@click.option("--group", metavar="COLUMN", help="Known classes, to count the errors.")
+@click.option("--group", metavar="COLUMN", help="Known classes, to validate the model.")
 @click.option(
     "--allow-absent", is_flag=True, help="Predict even if FILE lacks some of the model's genes."
 )
 @click.option(
     "--allow-unlike", is_flag=True, help="Predict even samples that are unlike the training ones."
+)
+@click.option(
+    "--standardize",
+    is_flag=True,
+    help="Standardise each gene over FILE's samples, as is needed between ratios and intensities. "
+    "This assumes that they are the same mix of patients as the training samples.",
 )
 @out_option
 def command(
@@ -29,7 +35,7 @@ def command(
 ) -> None:
     """Classify the samples of FILE with MODEL, a file or the folder that `classify` wrote.
 
-    FILE must be in the units of the training file. Its genes may come in any order. A model
+    FILE may come from another laboratory or platform, whose genes are matched by symbol. A model
     that was trained from CEL files takes CEL files, and needs no layout.
     """
     with stage("Starting"):

@@ -13,7 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 from microarray.classification.centroids import CentroidClassifier, ShrunkenCentroidsCV
 from microarray.classification.evaluate import Evaluation
 from microarray.classification.pipelines import steps_of
+from microarray.classification.roc import class_rocs
 from microarray.core.errors import InputError, counted
+from microarray.core.labels import Labels, per_sample
+from microarray.core.matrix import as_matrix
 from microarray.core.options import check_count
 from microarray.plot.frames import axes, panels
 from microarray.plot.sizes import centroids_size, confusion_size
@@ -117,19 +120,28 @@ def confusion(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def roc(result: Evaluation, *, ax: Axes | None = None) -> Axes:
+def roc(
+    result: Evaluation | pd.DataFrame, y: Labels | None = None, *, ax: Axes | None = None
+) -> Axes:
     """The ROC curve of the held-out probabilities, with its AUC and the AUC's 95% interval.
 
     Of more than two classes, each is set against the rest.
 
     Parameters
     ----------
-    result : Evaluation
+    result : Evaluation, or DataFrame of shape (n_samples, n_classes)
+    y : array_like of shape (n_samples,), optional
+        The true classes of a DataFrame's samples.
     ax : Axes, optional
     """
-    if not isinstance(result, Evaluation):
+    if isinstance(result, Evaluation):
+        curves, colors = result.roc(), group_colors(result.confusion.index)
+    elif isinstance(result, pd.DataFrame) and y is not None:
+        labels = per_sample(y, as_matrix(result))
+        known = labels.notna().to_numpy()
+        curves, colors = class_rocs(result[known], labels[known]), group_colors(result.columns)
+    else:
         raise InputError(f"Give the result of ma.evaluate, not a {type(result).__name__}.")
-    curves, colors = result.roc(), group_colors(result.confusion.index)
     ax = axes(ax, (5.0, 4.6))
     ax.plot([0, 1], [0, 1], linestyle=":", color=MUTED, linewidth=1)
     for label, curve in curves.items():

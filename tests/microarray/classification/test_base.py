@@ -26,6 +26,7 @@ each_classifier = pytest.mark.parametrize("model", CLASSIFIERS, ids=lambda m: ty
     [
         ma.ShrunkenCentroids(),
         ma.ShrunkenCentroidsCV(),
+        ma.TopScoringPairs(cv=2),
         ma.SVM(C=[0.1, 1], cv=2),
         ma.SVM("poly", C=1, gamma=0.5, degree=2),
         ma.SVM("rbf", C=1, gamma=0.5),

@@ -23,6 +23,7 @@ MODELS = [
     ma.ShrunkenCentroidsCV(cv=KFold(3)),
     ma.SVM(C=np.array([0.1, 1])),
     ma.SVM("poly", cv=2),
+    ma.TopScoringPairs(cv=2),
     make_pipeline(ma.SelectGenes(k=20), ma.SelectGenes("f", k=9), ma.SVM("rbf", cv=2)),
     GridSearchCV(ma.ShrunkenCentroids(), {"threshold": [1, 2]}, cv=2),
 ]
@@ -55,7 +56,7 @@ def test_a_new_process_predicts_identically(planted, tmp_path):
     assert_array_equal(np.load(tmp_path / "scores.npy"), [m.decision_function(new) for m in fitted])
 
 
-@pytest.mark.parametrize("model", MODELS[:5], ids=range(5))
+@pytest.mark.parametrize("model", MODELS[:6], ids=range(6))
 def test_a_loaded_model_saves_to_the_same_bytes_and_can_be_refitted(planted, path, model):
     X, y = planted((8, 8, 8))
     loaded = saved(clone(model).fit(X, y), path)
@@ -105,14 +106,13 @@ def test_one_new_sample_is_prepared_as_the_training_samples_were(planted, path):
     model = saved(estimator, path, recipe=prepared.recipe)
     one = model.decision_function(raw.X.iloc[[5], ::-1])
     assert one == pytest.approx(estimator.decision_function(prepared.dataset)[5])
-    with pytest.raises(ma.InputError, match="another scale"):
-        model.predict(logs)
+    assert (model.table(logs)["rule"] == "pairs").all()
     with pytest.raises(ma.InputError, match="not fitted on the genes"):
         ma.save_model(ma.SVM(C=1).fit(logs, y), path, recipe=prepared.recipe)
 
 
-def test_another_scale_is_refused_without_a_recipe_too(planted, path):
-    logs, y = planted()
+def test_another_scale_is_refused_where_genes_are_too_few_to_rank(planted, path):
+    logs, y = planted(n_genes=9)
     for training, new in (logs, 2**logs), (2**logs, logs):
         with pytest.raises(ma.InputError, match="another scale"):
             saved(ma.ShrunkenCentroids().fit(training, y), path).predict(new)
@@ -211,5 +211,5 @@ def test_any_damaged_field_is_refused_or_harmless(planted, path, model):
             repack(path, members | {"model.json": json.dumps(header)})
             with suppress(ma.InputError):
                 loaded = ma.load_model(path)
-                if last != "genes" and "options" not in parents:
+                if not {"genes", "options"} & {*parents, last}:
                     assert_array_equal(loaded.decision_function(X), expected)

@@ -76,14 +76,13 @@ def test_logarithms_on_another_level(tmp_path):
     X, y = logs(16, 0)
     with_recipe = saved(MODELS["svm"], X / 3, y, tmp_path, ma.Preparation(scale="log10"))
     assert_array_equal(with_recipe.predict(X / 3 - 0.5), y)
-    with pytest.raises(ma.InputError, match="another level"):
-        saved(MODELS["svm"], X, y, tmp_path).predict(X - 2)
+    assert (saved(MODELS["svm"], X, y, tmp_path).table(X - 2)["rule"] == "pairs").all()
 
 
 def test_a_model_of_unlogged_values_tells_another_level(tmp_path):
     X, y = logs(24, 0, n_genes=40, noise=1)
     table = saved(MODELS["centroids"], 2**X, y, tmp_path).table(pd.concat([2**X, 2**X / 8]))
-    assert table["unlike_training"].tolist() == [False] * 24 + [True] * 24
+    assert table["rule"].tolist() == ["own"] * 24 + ["pairs"] * 24
 
 
 def test_a_pickle_holds_no_training_values():

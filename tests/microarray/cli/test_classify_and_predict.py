@@ -81,17 +81,36 @@ def test_the_page_has_each_call_the_unlike_samples_and_the_errors(trained, tmp_p
     assert confusion.to_numpy().tolist() == [[10, 1, 1], [0, 12, 0]]
     page = (tmp_path / "out/report.html").read_text("utf-8")
     text = " ".join(html.unescape(re.sub("<.*?>", " ", page)).split())
-    assert "s0 tumour >99% normal no s1 tumour >99% tumour no s2 none normal yes" in text
+    assert re.search(r"s0 tumour (9\d)% normal no s1 tumour \1% tumour no s2 none normal yes", text)
     assert re.search("Read this first Unlike the training samples.*?'s2'", text)
     assert tmp_path.name not in page and trained.name not in page
 
 
-def test_another_scale_and_absent_genes_are_refused(trained, tmp_path):
+def test_another_platform_gets_the_pairs_and_a_validation(trained, tmp_path):
+    new = np.log2(intensities(1)).rename({f"p{i}": f"q{i}" for i in range(20, 30)})
+    output = predict(trained, tmp_path, new, "--group", "kind").output
+    assert "rule of gene pairs was used" in output and "wrong for 0 of the 24" in output
+    facts = summary(tmp_path)
+    assert f"cross-validated error was {facts['pairs']['error']:.1%}" in output
+    assert facts["rules"] == {"pairs": 24} and facts["auc"]["tumour"]["auc"] == 1
+    assert "roc.png" in facts["files"]
+
+
+def test_pairs_are_a_method_and_ratios_need_standardising(tmp_path):
+    done = classify(tmp_path, intensities(0), "--method pairs --folds 2 --permutations 19")
+    assert "Yes, better than chance" in done.output
+    (new := tmp_path / "new").mkdir()
+    ratios = np.log2(intensities(1)).sub(np.log2(intensities(2)).mean(axis=1), axis=0)
+    done = predict(tmp_path, new, ratios)
+    assert done.exit_code == 1 and "--standardize" in done.output
+    assert "same mix of patients" in predict(tmp_path, new, ratios, "--standardize").output
+
+
+def test_absent_genes_are_refused(trained, tmp_path):
     new = intensities(1)
-    for table, message in (np.log2(new), "another scale"), (new[1:], "genes: 'p0'"):
-        done = predict(trained, tmp_path, table)
-        assert done.exit_code == 1 and message in done.output
-        assert not (tmp_path / "out").exists()
+    done = predict(trained, tmp_path, new[1:])
+    assert done.exit_code == 1 and "genes: 'p0'" in done.output
+    assert not (tmp_path / "out").exists()
     assert (
         "lacks 1 of the model's 4" in predict(trained, tmp_path, new[1:], "--allow-absent").output
     )

@@ -35,6 +35,7 @@ MODELS = {
     "centroids_counts": (ma.ShrunkenCentroids(1), two, ma.Preparation(scale="counts")),
     "centroids_levelled": (ma.ShrunkenCentroids(1), three, ma.Preparation(normalize="level")),
     "centroids_floor": (ma.ShrunkenCentroids(1), two, ma.Preparation(floor=150, normalize="level")),
+    "pairs": (ma.TopScoringPairs(), three, ma.Preparation()),
     "svm_linear": (ma.SVM(), two, ma.Preparation(collapse="max_mean")),
     "svm_poly": (ma.SVM("poly"), three, ma.Preparation()),
     "select_svm_rbf": (make_pipeline(ma.SelectGenes(k=10), ma.SVM("rbf")), three, ma.Preparation()),
@@ -42,13 +43,14 @@ MODELS = {
 
 new = incomplete[24:].copy()
 new.loc["dim"], new.loc["mixed_up"] = new.iloc[0] / 8, new.iloc[1].to_numpy()[::-1]
+new.loc["logged"] = np.log2(new.iloc[2])
 new.to_csv(folder / "new_samples.tsv", sep="\t")
 for name, (estimator, y, preparation) in MODELS.items():
     training, recipe = ma.Dataset(incomplete[:24], genes=genes), None
     if preparation:
         prepared = ma.prepare(training, preparation)
         training, recipe = prepared.dataset, prepared.recipe
-    ma.save_model(estimator.fit(training.X, y), folder / f"{name}.zip", recipe=recipe)
+    ma.save_model(estimator.fit(training, y), folder / f"{name}.zip", recipe=recipe)
     ma.load_model(folder / f"{name}.zip").table(new).to_csv(folder / f"{name}.tsv", sep="\t")
 
 with tempfile.TemporaryDirectory() as raw:

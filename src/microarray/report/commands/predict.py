@@ -6,29 +6,44 @@ import numpy as np
 import pandas as pd
 
 from microarray.classification.model import Model
+from microarray.classification.pair_rule import PairRule
+from microarray.classification.pipelines import steps_of
+from microarray.classification.roc import class_rocs
 from microarray.core.dataset import Dataset
 from microarray.core.errors import counted, listed
-from microarray.report.content import Caution, Heading, Output, Page, Picture, Section, later
+from microarray.preprocessing.new_samples import STANDARDIZED
+from microarray.report.content import HALF, Caution, Heading, Output, Page, Picture, Section, later
 from microarray.report.folder import FIGURES, PAGE, table_files
 
 FILES = [PAGE, FIGURES, *table_files(["predictions", "confusion"])]
 _MOST_SAMPLES_SHOWN = 10
+_RULES = {"own": "its own rule", "pairs": "its rule of gene pairs"}
 _HEADINGS = {
     "calls": Heading("predict", "The calls", "Which class is each sample?"),
-    "errors": Heading("predict", "Against the true classes", "How many calls are wrong?"),
+    "errors": Heading("predict", "Against the true classes", "How well does the model do?"),
 }
 
 
 def run(model: Model, dataset: Dataset, group: str | None, allowed: dict[str, bool]) -> Output:
     """`group` is the column of true classes, and `allowed` are keywords of `Model.table`."""
     table = model.table(dataset, **allowed).rename_axis("sample")
-    absent = model.absent_genes(dataset)
+    is_paired = table.get("rule", pd.Series("own", table.index)) == "pairs"
+    is_own = table["predicted"].notna() & ~is_paired
+    absent = model.absent_genes(dataset) if is_own.any() else pd.Index([])
     truth = None if group is None else dataset.samples[group].set_axis(table.index)
     sections = {"calls": _calls(model, table, truth)}
     if truth is not None:
+        sections["errors"] = _errors(truth, table["predicted"], _numbers(model, table))
         table.insert(0, "class", truth)
-        sections["errors"] = _errors(truth, table["predicted"], model.classes_)
-    cautions = _cautions(table, absent, len(model.genes))
+    cautions = [STANDARDIZED] if allowed.get("standardize") else []
+    methods = f"The samples were classified by a model saved by microarray {model.version}."
+    if model.transfer and is_paired.any():
+        cautions.append(_rule_used(model.transfer.rule, table[is_paired], len(table)))
+        methods += (
+            " Samples from another platform were classified by comparing pairs of genes within "
+            "each sample (after Geman et al. 2004), with genes matched by symbol."
+        )
+    cautions += _cautions(table, absent, len(model.genes) if is_own.any() else None)
     lines = [sections["calls"].answer]
     if len(table) <= _MOST_SAMPLES_SHOWN:
         lines += [f"  {name}: {label}" for name, label in table["predicted"].dropna().items()]
@@ -38,36 +53,55 @@ def run(model: Model, dataset: Dataset, group: str | None, allowed: dict[str, bo
         output.summary |= section.summary
         output.tables |= section.tables
         output.pictures += section.pictures
+    if model.transfer:
+        rule = model.transfer.rule
+        output.summary["rules"] = table["rule"].value_counts()
+        output.summary["pairs"] = {"error": rule.error, "balanced_error": rule.balanced_error}
     output.page = Page(
         title="Predictions",
         description=(
-            f"The model knows the classes {listed(model.classes_, 20)}, by "
-            f"{counted(len(model.genes), 'gene')}. It gives one of them even to a sample that "
-            "belongs to none, unless that is plainly unlike the training samples."
+            f"The model knows the classes {listed(model.classes_, 20)}. It gives one of them even "
+            "to a sample that belongs to none, unless that is plainly unlike the training samples."
         ),
         cautions=[Caution("prediction", text) for text in cautions],
         headings=_HEADINGS,
         sections=sections,
-        methods=f"The samples were classified by a model saved by microarray {model.version}.",
+        methods=methods,
     )
     return output
+
+
+def _numbers(model: Model, table: pd.DataFrame) -> pd.DataFrame:
+    """The probabilities or scores, with the classes as text for titles."""
+    return table.iloc[:, 1 : 1 + len(model.classes_)].set_axis(map(_label, model.classes_), axis=1)
+
+
+def _rule_used(rule: PairRule, paired: pd.DataFrame, n_samples: int) -> str:
+    which = "The samples differ" if len(paired) == n_samples else f"{listed(paired.index)} differ"
+    return (
+        f"{which} from the training samples in genes, units or values, as with another platform "
+        "or another tissue. So the model's rule of gene pairs was used, not its own rule, with "
+        f"typically {len(rule.genes) - int(paired['missing_genes'].median()):,} of its "
+        f"{len(rule.genes):,} genes. In the training study, that rule's cross-validated error was "
+        f"{rule.error:.1%} (balanced error {rule.balanced_error:.1%}). On another platform expect "
+        "more errors, and probabilities that are less reliable."
+    )
 
 
 def _calls(model: Model, table: pd.DataFrame, truth: pd.Series | None) -> Section:
     counts = table["predicted"].value_counts().reindex(model.classes_, fill_value=0)
     called = ", ".join(f"{count:,} {label}" for label, count in counts.items())
     summary: dict[str, Any] = {"predicted": counts}
-    numbers = table.iloc[:, 1 : 1 + len(model.classes_)].set_axis(model.classes_, axis=1)
+    numbers = _numbers(model, table)
     is_called, pictures = table["predicted"].notna().to_numpy(), []
     shown = pd.DataFrame({"call": _as_text(table["predicted"]).where(is_called, "none")})
     if table.columns[1].startswith("probability"):
         shown["confidence"] = numbers.max(axis=1).map(_percent, na_action="ignore").array
-        caption = (
-            "Confidence is the model's probability of its call. It runs high, since the model "
-            "takes genes as independent: the cross-validated error is the better guide."
-        )
+        caption = "Confidence is the model's probability of its call."
+        if getattr([*steps_of(model.estimator)][-1], "calibration_", None) == 1:
+            caption += " It may run high: the cross-validated error is the better guide."
         known = None if truth is None else _as_text(truth)[is_called].to_numpy()
-        draw = later("class_probabilities", numbers[is_called].rename(columns=_label), known)
+        draw = later("class_probabilities", numbers[is_called], known)
         if is_called.any():
             about = "Each bar is a sample, divided by the probability that it got for each class."
             pictures = [Picture("class_probabilities", about, (10.0, 3.8), draw)]
@@ -78,21 +112,27 @@ def _calls(model: Model, table: pd.DataFrame, truth: pd.Series | None) -> Sectio
         )
     if truth is not None:
         shown["true class"] = _as_text(truth).array
+    by = ""
+    if "rule" in table:
+        used = [_RULES[rule] for rule in table["rule"].dropna().unique()]
+        by = f", by {' or '.join(used)}" * bool(used)
+        if len(used) > 1:
+            shown["rule"] = table["rule"].fillna("").array
     if "unlike_training" in table:
         summary["unlike_training"] = table.index[table["unlike_training"]]
         shown["unlike the training samples"] = table["unlike_training"].array
     if table["missing_genes"].any():
         shown["missing genes"] = table["missing_genes"].array
     return Section(
-        answer=f"Of {counted(len(table), 'sample')}, the model calls {called}.",
+        answer=f"Of {counted(len(table), 'sample')}, the model calls {called}{by}.",
         pictures=pictures,
         shown=[(shown, caption)],
         summary=summary,
     )
 
 
-def _errors(truth: pd.Series, predicted: pd.Series, classes: Any) -> Section:
-    true, called, names = _as_text(truth), _as_text(predicted), [*map(_label, classes)]
+def _errors(truth: pd.Series, predicted: pd.Series, numbers: pd.DataFrame) -> Section:
+    true, called, names = _as_text(truth), _as_text(predicted), numbers.columns.tolist()
     compared = true.isin(names) & called.notna()
     n_compared, n_errors = int(compared.sum()), int((compared & (true != called)).sum())
     confusion = pd.crosstab(true.to_numpy(), called.fillna("not classified").to_numpy())
@@ -101,12 +141,30 @@ def _errors(truth: pd.Series, predicted: pd.Series, classes: Any) -> Section:
         index="class", columns=None
     )
     caption = "The samples by their true class, in rows, and by the call, in columns."
+    labelled = f"{counted(n_compared, 'sample')} labelled with one of its classes"
+    answer, scores = (
+        f"It is wrong for {n_errors:,} of the {labelled}.",
+        numbers[compared.to_numpy()],
+    )
+    summary: dict[str, Any] = {"n_compared": n_compared, "n_errors": n_errors}
+    pictures = []
+    if curves := class_rocs(scores, true[compared]):
+        balanced = (true != called)[compared].groupby(true[compared].to_numpy()).mean().mean()
+        areas = (f"{c.auc:.2f} ({c.low:.2f} to {c.high:.2f}) for {k}" for k, c in curves.items())
+        answer += (
+            f" The balanced error is {balanced:.1%}. The AUC, with its 95% interval, is "
+            f"{', '.join(areas)}."
+        )
+        auc = {label: {"auc": c.auc, "low": c.low, "high": c.high} for label, c in curves.items()}
+        summary |= {"balanced_error": balanced, "auc": auc}
+        about = "The ROC curve of the labelled samples. The dotted line is guessing."
+        pictures = [Picture("roc", about, HALF, later("roc", scores, true[compared].to_numpy()))]
     return Section(
-        answer=f"It is wrong for {n_errors:,} of the {counted(n_compared, 'sample')} labelled "
-        "with one of its classes.",
+        answer=answer,
+        pictures=pictures,
         tables={"confusion": confusion},
         shown=[(confusion, caption)] if len(confusion) else [],
-        summary={"n_compared": n_compared, "n_errors": n_errors},
+        summary=summary,
     )
 
 
@@ -123,7 +181,8 @@ def _percent(share: float) -> str:
     return ">99%" if share > 0.99 else f"{share:.0%}"
 
 
-def _cautions(table: pd.DataFrame, absent: pd.Index, n_genes: int) -> list[str]:
+def _cautions(table: pd.DataFrame, absent: pd.Index, n_genes: int | None) -> list[str]:
+    """`n_genes` are those of the model's own rule, if that was used."""
     lines = []
     if n_genes == 0:
         lines.append("The model has no genes, so it always calls the likeliest class.")
@@ -133,7 +192,7 @@ def _cautions(table: pd.DataFrame, absent: pd.Index, n_genes: int) -> list[str]:
         )
     if "unlike_training" in table:
         lines += _likeness(table)
-    if (empty := table["predicted"].isna() & (table["missing_genes"] == n_genes)).any():
+    if (empty := table["predicted"].isna() & ~table.get("unlike_training", np.False_)).any():
         lines.append(
             f"Not classified, for want of the model's genes: {listed(table.index[empty])}."
         )

@@ -5,12 +5,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.pipeline import make_pipeline
 
+from microarray.classification.calibration import calibration_factor
 from microarray.classification.centroids import ShrunkenCentroids, ShrunkenCentroidsCV
 from microarray.classification.choices import MODEL_FILE
 from microarray.classification.evaluate import Evaluation, evaluate, fit_classifier
 from microarray.classification.model_file import SVM_SETTINGS, save_model
+from microarray.classification.pairs import TopScoringPairs
 from microarray.classification.pipelines import chosen_genes
 from microarray.classification.selection import ExpressedGenes, SelectGenes
 from microarray.classification.svm import SVM
@@ -29,6 +32,11 @@ _LEVEL = 0.05
 _FACTS = (
     "error balanced_error baseline uncorrected_error p_value exact too_few_samples n_folds repeats"
 )
+_METHODS = {
+    "centroids": "Nearest shrunken centroids (Tibshirani et al. 2002)",
+    "svm": "Support vector machines",
+    "pairs": "Top-scoring pairs of genes (after Geman et al. 2004)",
+}
 _CAPTIONS = {
     "roc": "The ROC curve of the held-out samples. The nearer it runs to the top left corner, the "
     "better; the dotted line is guessing.",
@@ -57,14 +65,17 @@ def build(
     subjects = None if units is None else design.study.for_all(units)
     related: dict[str, Any] = {"subject": subjects, "batch": setting.options.batch}
     test: dict[str, Any] = {"cv": cv, "repeats": repeats, "permutations": permutations}
-    test |= {"nested": not isinstance(learners[0], ShrunkenCentroidsCV), **related, **setting.run}
+    tests_itself = isinstance(learners[0], ShrunkenCentroidsCV | TopScoringPairs)
+    test |= {"nested": not tests_itself, **related, **setting.run}
     try:
         result = evaluate(make_pipeline(*steps, *learners), prepared.raw, classes, **test)
         model = fit_classifier(make_pipeline(*learners), dataset, classes, **related)
     except InputError as error:
         return content.not_applicable(f"No classifier could be tested. {error}")
 
-    is_svm = isinstance(model[-1], SVM)
+    is_svm, is_pairs = isinstance(model[-1], SVM), isinstance(model[-1], TopScoringPairs)
+    if not tests_itself and result.probabilities is not None:
+        _calibrate(model[-1], result.probabilities, result.labels)
     used = np.flatnonzero(chosen_genes(model, dataset.X.columns))[model[-1].gene_order_]
     genes = model[-1].genes_.add_prefix("weight_" if is_svm else "score_")
     genes = content.annotated(genes.set_axis(dataset.genes.index[used]), dataset.genes.iloc[used])
@@ -73,11 +84,12 @@ def build(
         f"The model's signature: {min(len(genes), _GENES_LISTED)} of its {len(genes):,}, strongest "
         "first. A score above 0 means higher in that class. All are in classifier_genes.tsv."
     )
-    how = _procedure(setting, result, is_svm)
+    how = _procedure(setting, result, choices.get("method", "centroids"))
     facts = {name: getattr(result, name) for name in _FACTS.split()}
     facts["permutations"] = len(result.null_errors)
     curves = {} if is_svm else result.roc()
     auc = {label: {"auc": c.auc, "low": c.low, "high": c.high} for label, c in curves.items()}
+    least = " at the best threshold" * isinstance(learners[0], ShrunkenCentroidsCV)
     section = Section(
         answer=_answer(result),
         paragraphs=[how, _outlook(setting, result, len(genes))],
@@ -85,9 +97,9 @@ def build(
         tables={"predictions": result.table.rename_axis("sample"), "confusion": result.confusion},
         shown=[(content.by_symbol(genes.head(_GENES_LISTED)), caption)] if has_signature else [],
         summary=facts | {"auc": auc, "n_genes": len(genes)},
-        methods=f"{how} For the p-value, the least cross-validated balanced error over all "
-        f"thresholds was compared with that of {len(result.null_errors):,} permutations of the "
-        "labels. The AUC has a score interval (Newcombe 2006).",
+        methods=f"{how} For the p-value, the cross-validated balanced error{least} was compared "
+        f"with that of {len(result.null_errors):,} permutations of the labels. The AUC has a score "
+        "interval (Newcombe 2006).",
         result=result,
     )
     if not choices:
@@ -98,7 +110,8 @@ def build(
     if isinstance(model[-1], ShrunkenCentroidsCV):
         section.tables["threshold_path"] = model[-1].path_
     section.files[MODEL_FILE] = partial(save_model, model, recipe=prepared.recipe)
-    tuned = {n: getattr(model[-1], f"{n}_") for n in (SVM_SETTINGS if is_svm else ["threshold"])}
+    settings = SVM_SETTINGS if is_svm else [] if is_pairs else ["threshold"]
+    tuned = {name: getattr(model[-1], f"{name}_") for name in settings}
     summary = {
         "group": setting.options.group,
         "blocks": setting.options.subject,
@@ -116,10 +129,23 @@ def _learners(seed: int, **choices: Any) -> list[Any]:
     classifier: Any = ShrunkenCentroidsCV(priors=priors, random_state=seed)
     if choices.get("method") == "svm":
         classifier = SVM(choices["kernel"] or "linear", priors=priors, random_state=seed)
+    elif choices.get("method") == "pairs":
+        classifier = TopScoringPairs(random_state=seed)
     elif threshold is not None:
         classifier = ShrunkenCentroids(threshold, priors=priors)
     selection = [SelectGenes(select or "tnom", genes or 50)] if select or genes else []
     return [*selection, classifier]
+
+
+def _calibrate(classifier: Any, probabilities: pd.DataFrame, labels: pd.Series) -> None:
+    """Correct probabilities by the held-out ones, where the classifier could not test itself."""
+    scores, codes = np.log(probabilities.clip(1e-300)), probabilities.columns.get_indexer(labels)
+    factor = calibration_factor(np.asarray(scores), codes)
+    if isinstance(classifier, TopScoringPairs):
+        rule = classifier.rule_
+        classifier.rule_ = replace(rule, calibration=rule.calibration * factor)
+    else:
+        classifier.calibration_ *= factor
 
 
 def _frequency(setting: Setting, result: Evaluation) -> np.ndarray:
@@ -155,15 +181,10 @@ def _answer(result: Evaluation) -> str:
     ) + weighted * ("weight" in result.table)
 
 
-def _procedure(setting: Setting, result: Evaluation, is_svm: bool) -> str:
+def _procedure(setting: Setting, result: Evaluation, method: str) -> str:
     subject, batch = setting.subject_column or setting.options.pair, setting.options.batch
-    name = (
-        "Support vector machines"
-        if is_svm
-        else "Nearest shrunken centroids (Tibshirani et al. 2002)"
-    )
     text = (
-        f"{name} were tested by {result.n_folds}-fold cross-validation. The "
+        f"{_METHODS[method]} were tested by {result.n_folds}-fold cross-validation. The "
         "preparation, the genes and the tuning were learned from each fold's training samples."
     )
     if subject:
@@ -205,7 +226,7 @@ def _pictures(setting: Setting, result: Evaluation, model: Any, with_genes: bool
     if isinstance(model, ShrunkenCentroidsCV):
         pictures.append(picture("threshold_path", HALF, model))
     pictures.append(picture("class_probabilities", (10.0, 3.8), result))
-    if with_genes:
+    if with_genes and not isinstance(model, TopScoringPairs):
         size = centroids_size(len(result.confusion), min(_GENES_SHOWN, len(model.genes_)))
         symbols = setting.dataset.genes.get("symbol")
         pictures.append(picture("centroids", size, model, top=_GENES_SHOWN, names=symbols))
