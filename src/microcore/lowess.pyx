@@ -79,20 +79,28 @@ def lowess_points(x, y, double span, int reweightings=3):
         raise ValueError("x and y must be equally long and not empty, and x must be finite")
     order = np.argsort(x, kind="stable")
     x, y = x[order], y[order]
-    cdef const double[::1] xs = x, ys = y, trust = np.ones(len(x))
-    cdef Py_ssize_t n = len(x), neighbours = min(n, max(2, int(span * n + 1e-7)))
+    misses = np.empty(len(x))
+    cdef const double[::1] xs = x, ys = y
+    cdef double[::1] trust = np.ones(len(x)), miss = misses
+    cdef double limit, total, share
+    cdef Py_ssize_t i, n = len(x), neighbours = min(n, max(2, int(span * n + 1e-7)))
     cdef Py_ssize_t[::1] anchors = np.empty(n, np.intp)
     cdef Py_ssize_t count = find_anchors(&xs[0], n, &anchors[0])
     knots, heights = x[np.asarray(anchors[:count])], np.empty(count)
     cdef double[::1] out = heights
     for turn in range(max(reweightings, 0) + 1):
         if turn:
-            misses = np.abs(y - np.interp(x, knots, heights))
-            limit = 6 * np.median(misses)
-            if limit <= 1e-7 * misses.mean():
+            np.abs(y - np.interp(x, knots, heights), out=misses)
+            total = 0
+            for i in range(n):
+                total += miss[i]
+            ascending = np.sort(misses)
+            limit = 3 * (ascending[n // 2] + ascending[(n - 1) // 2])  # six times the median
+            if limit <= 1e-7 * total / n:
                 break
-            share = misses / limit
-            trust = np.where(share <= 0.001, 1, np.where(share > 0.999, 0, (1 - share**2) ** 2))
+            for i in range(n):
+                share = miss[i] / limit
+                trust[i] = 1 if share <= 0.001 else 0 if share > 0.999 else (1 - share**2) ** 2
         with nogil:
             local_lines(&xs[0], &ys[0], &trust[0], n, neighbours, &anchors[0], count, &out[0])
     return knots, heights

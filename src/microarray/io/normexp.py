@@ -36,16 +36,19 @@ def fit_normexp(intensities: Floats) -> Normexp:
     # The search starts from the lowest twentieth, and works in units of their spread.
     start = max(np.quantile(x, 0.05), x[x > x.min()].min())
     unit = np.sqrt(np.mean((x[x < start] - start) ** 2))
-    x = (x - start) / unit
-    mean, tolerances = x.mean(), {"ftol": 1e-13, "gtol": 1e-7}
-    bounds = [(None, None), (-15, 15)]
-    best = minimize(_misfit, [0, 0], (x, mean), jac=True, bounds=bounds, options=tolerances).x
+    x, counts = np.unique((x - start) / unit, return_counts=True)  # most scanners give integers
+    shares, tolerances = counts / counts.sum(), {"ftol": 1e-12, "gtol": 1e-6}
+    mean, bounds = (shares * x).sum(), [(None, None), (-15, 15)]
+    given = x, shares, mean
+    best = minimize(_misfit, [0, 0], given, jac=True, bounds=bounds, options=tolerances).x
     edge, sigma = best[0], np.exp(best[1])
     alpha = _best_alpha(mean - edge, sigma)
     return Normexp(start + unit * (edge - sigma**2 / alpha), unit * sigma, unit * alpha)
 
 
-def _misfit(parameters: Floats, x: Floats, mean: float) -> tuple[float, list[float]]:
+def _misfit(
+    parameters: Floats, x: Floats, shares: Floats, mean: float
+) -> tuple[float, list[float]]:
     """Minus the mean log-likelihood and its gradient, in mu + sigma² / alpha and log sigma.
 
     With z = (x − edge) / sigma, the saddle point is at sigma / alpha − t standard units, where
@@ -56,10 +59,10 @@ def _misfit(parameters: Floats, x: Floats, mean: float) -> tuple[float, list[flo
     root = (np.abs(z) + np.sqrt(z * z + 4)) / 2
     t = np.where(z > 0, 1 / root, root)
     w = 1 / (1 + t * t)
-    tail = np.log(w) / 2 - t * t / 2 + w * w * (3 / 4 - 5 / 6 * w)
-    slope = t * t * t * w * (1 + w + w * w * w * (3 - 5 * w))  # of `tail`, by z
-    misfit = np.log(alpha) + (mean - edge) / alpha + (sigma / alpha) ** 2 / 2 - tail.mean()
-    return misfit, [slope.mean() / sigma - 1 / alpha, (slope * z).mean() + (sigma / alpha) ** 2]
+    tail = shares * (np.log(w) / 2 - t * t / 2 + w * w * (3 / 4 - 5 / 6 * w))
+    slope = shares * t * t * t * w * (1 + w + w * w * w * (3 - 5 * w))  # of `tail`, by z
+    misfit = np.log(alpha) + (mean - edge) / alpha + (sigma / alpha) ** 2 / 2 - tail.sum()
+    return misfit, [slope.sum() / sigma - 1 / alpha, (slope * z).sum() + (sigma / alpha) ** 2]
 
 
 def _best_alpha(excess: float, sigma: float) -> float:

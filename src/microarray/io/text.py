@@ -9,11 +9,12 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, filterfalse
 from pathlib import Path
 from typing import IO, Any
 
 import chardet
+import numpy as np
 from isal import igzip
 from isal.igzip_lib import IsalError
 
@@ -72,7 +73,7 @@ class Text:
         for chunk in content.chunks():
             ends = chunk.count(b"\n")
             if b"\r" in chunk:
-                ends += chunk.count(b"\r") - chunk.count(b"\r\n") - chunk.count(b"\r\0\n")
+                ends += _lone_returns(chunk)
             size, n_lines = size + len(chunk), n_lines + ends
             first_end = re.search(rb"[\r\n]", chunk)
             unbroken += first_end.start() if first_end else len(chunk)
@@ -82,10 +83,13 @@ class Text:
                 unbroken = len(chunk) - 1 - max(chunk.rfind(b"\n"), chunk.rfind(b"\r"))
             if not sample or (not chunk.isascii() and sample.isascii()):
                 sample += chunk
+        sample = sample[:_PIECE] if sample.isascii() else sample
         found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)
         encoding = found["encoding"]
         is_geo = sample.startswith((b"!", b"^"))  # Its records are English, and may mix encodings.
-        if encoding is None or ("1252" in encoding and not is_geo and _NOT_WESTERN.search(sample)):
+        accented = filterfalse(bytes.isascii, sample.split(b"\n"))
+        is_foreign = "1252" in (encoding or "") and any(map(_NOT_WESTERN.search, accented))
+        if encoding is None or (is_foreign and not is_geo):
             raise InputError(
                 "It is damaged, or no text in UTF-8, UTF-16 or Windows-1252. If it is in another "
                 "encoding, such as Shift JIS, save it as UTF-8."
@@ -105,6 +109,13 @@ class Text:
                 text = decoded.read(_PIECE) + decoded.readline()
 
         return chain.from_iterable(pieces())
+
+
+def _lone_returns(chunk: bytes) -> int:
+    """How many carriage returns no line feed follows, also in UTF-16."""
+    codes = np.frombuffer(chunk + b"  ", np.uint8)
+    after = np.flatnonzero(codes == 13) + 1
+    return int(np.count_nonzero(codes[after + (codes[after] == 0)] != 10))
 
 
 @contextmanager

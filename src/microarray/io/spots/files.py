@@ -63,11 +63,14 @@ NAMED = SPOTS._replace(ending="(gpr|spot|txt)")  # for the samples' names
 GALS = Kind("gal", _is_gal)
 
 
-def read(content: Content, options: Options) -> Spots:
+def read(content: Content, options: Options, only_ids: bool = False) -> Spots:
+    """With `only_ids`, the other columns of text are skipped, which saves time."""
     if not (program := _program(content.start())):
         raise InputError(f"It is no file of {AGILENT}, {GENEPIX} or {SPOT}.")
-    rows = Rows(Text.of(content))
+    rows = Rows(Text.of(content), "\t" if b"\t" in content.start() else None)
     header, above = _take_header(rows, _PLACES[program] + ["ProbeName"] * (program == AGILENT))
+    if only_ids:
+        header = [title if _TEXTS.get(title, "id") == "id" else "" for title in header]
     fore, back = _channels(program, header)
     flags = [title for title in ("Flags", "badspot") if title in header]
     numbers, texts = _columns(rows, header, _PLACES[program], [*fore, *back, *flags], options)

@@ -46,7 +46,7 @@ def normalised(paths: list[Path], gals: list[Path], method: Method) -> Normalise
     arrays: list[tuple[str, Floats, Bools, Floats | None]] = []
     for member in archives.members(paths, files.SPOTS):
         with member.opened() as content:
-            spots = files.read(content, method.options)
+            spots = files.read(content, method.options, only_ids=layout is not None)
             if layout is None:
                 first, layout = member.name, spots
                 if method.offset is None:
