@@ -6,7 +6,7 @@ import click
 
 from microarray.cli.help import Grouped
 from microarray.cli.reporting import finish, section_options
-from microarray.cli.running import run_options
+from microarray.cli.running import dpi_option, run_options
 from microarray.datasets import chiaretti
 from microarray.report.content import Run
 
@@ -20,6 +20,7 @@ from microarray.report.content import Run
     metavar="DIR",
     help="Folder for the results.",
 )
+@dpi_option
 @section_options
 @run_options
 def command(out: Path, only: list[str], skip: list[str], run: Run) -> None:

@@ -16,7 +16,7 @@ from microarray.cli.running import stage
 from microarray.cli.source import Source
 from microarray.core.copies import describe_copies
 from microarray.core.errors import InputError
-from microarray.report.content import Heading, Output
+from microarray.report.content import Heading, Output, answers_once
 from microarray.report.folder import check_folder, table_files
 from microarray.report.saving import save
 from microarray.report.sections import SECTIONS
@@ -92,7 +92,7 @@ def deliver(output: Output, out: Path, title: str, inputs: dict[str, Any]) -> No
     if output.page is not None:
         record = {"invocation": _invocation(), "files": inputs["files"]}
         output.page = replace(output.page, subject=title, **record)
-    save(output, out, sys.stderr.isatty())
+    save(output, out, sys.stderr.isatty(), dpi=click.get_current_context().meta["dpi"])
     for line in output.lines:
         echo(line)
 
@@ -105,25 +105,25 @@ def echo(text: str) -> None:
 def finish(analysis: "Analysis", out: Path, title: str, inputs: dict[str, Any]) -> None:
     """Save the report, then say what it found."""
     analysis = replace(analysis, title=title, invocation=_invocation(), inputs=inputs)
-    page = analysis.save(out)
+    page = analysis.save(out, dpi=click.get_current_context().meta["dpi"])
     _say(analysis.description)
     _say(" ".join(analysis.preparation_notes))
     if analysis.cautions:
         click.secho("\nRead this first", bold=True)
     for caution in analysis.cautions:
         _say(caution.text, indent="  ")
-    answers = analysis.answers
-    for answer in dict.fromkeys(answers.values()):
-        questions = [question for question, own in answers.items() if own == answer]
-        click.secho("\n".join(["", *questions]), bold=True)
+    for question, _, answer in answers_once(SECTIONS, analysis.sections):
+        click.secho(f"\n{question}", bold=True)
         _say(answer, indent="  ")
     if not (top := analysis.top_genes).empty:
-        click.secho("\nThe first genes", bold=True)
+        click.secho("\nTop genes", bold=True)
         rows = top.reset_index().to_string(
             index=False, float_format="{:.3g}".format, na_rep="", max_colwidth=28
         )
         click.echo("\n".join(f"  {_printable(row)}" for row in rows.splitlines()))
-    click.echo(f"\nThe report is {page}; its tables lie beside it, and its figures in figures/.")
+    click.echo(
+        f"\nThe report is {page}. The tables are in its folder, and the figures in figures/."
+    )
 
 
 def _say(text: str, indent: str = "") -> None:

@@ -11,15 +11,25 @@ from typing import Any
 import click
 
 from microarray.core.parallel import waiting
-from microarray.report.content import Run
+from microarray.report.content import DPI, DPI_RANGE, Run
 
-out_option = click.option(
-    "--out",
-    required=True,
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="Folder for the results. Only an earlier run's files are replaced.",
+dpi_option = click.option(
+    "--dpi",
+    type=click.IntRange(*DPI_RANGE),
+    default=DPI,
+    show_default=True,
+    expose_value=False,
+    callback=lambda context, _, dpi: context.meta.update(dpi=dpi),
+    help="Resolution of the PNG figures. Journals usually ask for 300.",
 )
+
+
+def out_option(command: Callable[..., None]) -> Callable[..., None]:
+    """Add --out and --dpi."""
+    text = "Folder for the results. Only an earlier run's files are replaced."
+    folder = click.Path(path_type=Path)
+    out = click.option("--out", required=True, type=folder, metavar="DIR", help=text)
+    return out(dpi_option(command))
 
 
 def run_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,6 +1,6 @@
 """The values of chosen genes, by group."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.options import check_count
 from microarray.differential.tnom import tnom
 from microarray.plot.annotations import Annotations, annotation_columns
+from microarray.plot.fonts import any_script
 from microarray.plot.frames import axes, cells_of, legend_above, room_in_inches
 from microarray.plot.heat_map import heatmap
 from microarray.plot.sizes import gene_grid_size, grid_shape
@@ -109,23 +110,56 @@ def gene_grid(
     """
     study = _as_study(X, y, least_size=1)
     places = _first(genes, check_count(top, "top", most=100), study.matrix)
-    rows, columns = grid_shape(len(places), len(study.labels))
     ax = axes(ax, gene_grid_size(len(places), study.labels))
-    letters = 11 * room_in_inches(ax)[0] / columns - 4
-    panel_at = cells_of(ax, rows, columns)
-    titles = _titles(study.matrix, places, names)
-    for number, place in enumerate(places):
-        panel = panel_at(*divmod(number, columns))
+    width, grid = (
+        room_in_inches(ax)[0],
+        _grid(ax, _titles(study.matrix, places, names), len(study.labels)),
+    )
+    columns = grid[0].get_gridspec().ncols
+    for number, (place, panel) in enumerate(zip(places, grid, strict=True)):
         _draw_values(panel, study.matrix.values[:, place], study, size=3.5)
-        panel.set_title(plain(titles[number], 22), fontsize=10, y=1)
-        panel.yaxis.set_major_locator(MaxNLocator(4))
-        panel.tick_params(labelsize=8)
         is_lowest = number + columns >= len(places)
         ticks = [wrapped(label, 18) if is_lowest else "" for label in told_apart(study.labels, 18)]
-        _name_groups(panel, ticks, letters)
-        if number % columns == 0:
-            panel.set_ylabel("log2 expression", fontsize=8)
+        _name_groups(panel, ticks, 11 * width / columns - 4)
     return panel.figure.figure
+
+
+@any_script
+def fitted_curves(
+    values: pd.DataFrame,
+    x: pd.Series,
+    groups: pd.Series,
+    curves: Mapping[Hashable, pd.DataFrame],
+    *,
+    ax: Axes,
+) -> Figure:
+    """A panel for each gene: its values against a time or a dose, with each group's curve."""
+    grid, colors = _grid(ax, values.columns, 3), group_colors(curves)
+    for number, panel in enumerate(grid):
+        for (label, curve), name in zip(curves.items(), told_apart(curves, 18), strict=True):
+            own, color = (groups == label).to_numpy(), colors[label]
+            panel.plot(x[own], values.iloc[own, number], "o", ms=3.5, c=color, alpha=0.8, mew=0)
+            panel.plot(curve[number], color=color, label=plain(name, 18))
+        if number + panel.get_gridspec().ncols >= len(grid):
+            panel.set_xlabel(plain(x.name), fontsize=9)
+    if len(curves) > 1:
+        panel.figure.legend(
+            handles=panel.lines[1::2], loc="outside upper left", ncols=5, frameon=False
+        )
+    return panel.figure.figure
+
+
+def _grid(ax: Axes, titles: Collection[object], n_groups: int) -> list[Any]:
+    rows, columns = grid_shape(len(titles), n_groups)
+    panel_at = cells_of(ax, rows, columns)
+    grid = [panel_at(*divmod(number, columns)) for number in range(len(titles))]
+    for panel, title in zip(grid, titles, strict=True):
+        panel.set_title(plain(title, 22), fontsize=10, y=1)
+        panel.yaxis.set_major_locator(MaxNLocator(4))
+        panel.tick_params(labelsize=8)
+    for panel in grid[::columns]:
+        panel.set_ylabel("log2 expression", fontsize=8)
+    return grid
 
 
 def gene_heatmap(

@@ -84,10 +84,10 @@ def unnamed_subjects(design: Design, others: pd.DataFrame) -> list[Caution]:
         alike = consensus_correlation(values, design.columns, codes, None, design.n_jobs)
         if is_titled or (alike >= _LEAST_CORRELATION and sizes[sizes > 1].sum() > len(codes) / 2):
             text = (
-                f"Column {name!r} looks like a subject: {sizes.sum()} samples share {len(sizes)} "
-                f"values, with a correlation of {alike:.2f} within each. They were taken as "
-                "independent, which can give false genes or hide true ones. If it names patients "
-                f"or animals, run again with --subject {shlex.quote(str(name))}."
+                f"Column {name!r} looks like a subject ID: {sizes.sum()} samples share "
+                f"{len(sizes)} values, with a correlation of {alike:z.2f} within each. They were "
+                "treated as independent, which can give false positives or lose power. If it names "
+                f"patients or animals, run again with --subject {shlex.quote(str(name))}."
             )
             found.append((is_titled, alike, Caution("subject", text, column=str(name))))
     return [max(found, key=lambda row: row[:2])[-1]] if found else []
@@ -155,12 +155,12 @@ def _caution(crossed: pd.DataFrame, may_show: bool) -> Caution:
     if ((crossed > 0).sum(axis=1) == 1).all():
         text = (
             f"The groups are confounded with {name!r}: no value of it is found in two groups. "
-            f"Any difference between them may be due to {name!r}, and no analysis can tell."
+            f"Their differences cannot be separated from the effect of {name!r}."
         )
     else:
         text = (
             f"The groups are partly confounded with {name!r}, so a difference between them may be "
-            f"due to it. If it is no result of the groups, adjust for it with {option}."
+            f"due to it. Unless it is a consequence of the groups, adjust for it with {option}."
         )
     if not may_show:
         advice = f"--show {shlex.quote(name)} adds a table of it against the groups."

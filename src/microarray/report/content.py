@@ -14,6 +14,8 @@ from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.parallel import Progress
 
 WIDE, HALF = (10.0, 4.2), (5.4, 4.0)
+DPI, DPI_RANGE = 150, (72, 600)  # of PNG files; the page's images always have the first
+TOO_FEW = "Too few samples"
 
 
 class Run(TypedDict):
@@ -48,6 +50,8 @@ class Picture(NamedTuple):
     caption: str  # how to read it
     size: tuple[float, float]  # in inches
     draw: Plot | dict[str, Plot]  # Several make a menu on the page, and the first is saved.
+    folded: bool = False
+    dpi: int = DPI  # of its PNG file
 
 
 class Image(NamedTuple):
@@ -61,9 +65,10 @@ class Image(NamedTuple):
 
 
 class Drawing(NamedTuple):
-    """A picture's images, its own first and then its variants', and its PDF."""
+    """A picture's images, its own first and then its variants', and its files."""
 
     images: list[Image]
+    png: bytes
     pdf: bytes
 
 
@@ -101,16 +106,18 @@ class Section:
     """One question's answer, with all that backs it."""
 
     answer: str = ""  # for the top of the page
-    paragraphs: list[str] = field(default_factory=list)
+    paragraphs: list[str] = field(default_factory=list)  # the method, which the page folds
     pictures: list[Picture] = field(default_factory=list)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # for TSV and the workbook
     abridged: dict[str, pd.DataFrame] = field(default_factory=dict)  # for the workbook instead
     files: dict[str, Callable[[Path], object]] = field(default_factory=dict)  # and what writes each
     shown: list[tuple[pd.DataFrame, str]] = field(default_factory=list)  # for the page, captioned
+    folded: list[tuple[pd.DataFrame, str]] = field(default_factory=list)  # further such tables
     summary: dict[str, Any] = field(default_factory=dict)
     methods: str = ""  # sentences for a paper; they cite as "Author year"
     cautions: list[Caution] = field(default_factory=list)
     gene_table: GeneTable | None = None  # the page shows the first section's
+    n_above_table: int = 2  # of the pictures that are not folded
     gene_sets: Mapping[str, Ints] = field(default_factory=dict)  # positions, by a shown row's name
     result: Any = None
     applies: bool = True
@@ -167,11 +174,28 @@ class Output:
     colored: Colored = field(default_factory=Colored)
 
 
+def answers_once(
+    headings: Mapping[str, Heading], sections: Mapping[str, Section]
+) -> list[tuple[str, list[str], str]]:
+    """Each question, its sections and its answer. Those not run for one reason share a last row."""
+    rows = []
+    idle: dict[str, list[str]] = {}
+    for name, section in sections.items():
+        if section.has_details and headings[name].question:
+            rows.append((headings[name].question, [name], section.answer))
+        elif not section.has_details:
+            reason = f"{TOO_FEW} to test." if section.answer.startswith(TOO_FEW) else section.answer
+            idle.setdefault(reason, []).append(name)
+    return rows + [
+        (", ".join(headings[n].title for n in own), own, why) for why, own in idle.items()
+    ]
+
+
 def not_applicable(why: str) -> Section:
     return Section(answer=why, summary={"reason": why}, applies=False)
 
 
-NO_GROUPS = not_applicable("Not asked, since no groups are compared.")
+NO_GROUPS = not_applicable("Not run, because no groups were given.")
 
 
 def annotated(table: pd.DataFrame, genes: pd.DataFrame) -> pd.DataFrame:

@@ -11,14 +11,14 @@ from microarray.plot.annotations import colors_kept
 from microarray.plot.fonts import has_fallbacks
 from microarray.plot.points import points_of
 from microarray.plot.style import colors_of
-from microarray.report.content import Colored, Drawing, Image, Picture, Plot
+from microarray.report.content import DPI, Colored, Drawing, Image, Picture, Plot
 
 
 def draw(picture: Picture, colored: Colored, *, owns_process: bool = False) -> Drawing:
     """Matplotlib's settings are the whole process's, so they are set only in one that is ours."""
     if owns_process:
         matplotlib.rcdefaults()
-    images, pdf = [], BytesIO()
+    images, file, pdf = [], BytesIO(), BytesIO()
     variants = picture.draw if isinstance(picture.draw, dict) else {"": picture.draw}
     for variant, plot in variants.items():
         with colors_of(colored.groups), colors_kept(colored.columns):
@@ -27,15 +27,17 @@ def draw(picture: Picture, colored: Colored, *, owns_process: bool = False) -> D
         FigureCanvasAgg.print_png(figure.canvas, png)  # type: ignore[arg-type]
         images.append(Image(variant, png.getvalue(), *points_of(figure) or ()))
         if len(images) == 1:
+            if picture.dpi != DPI:
+                figure.savefig(file, format="png", dpi=picture.dpi)
             # Type 42 is text that can be edited, but it can't hold most CJK fonts' outlines.
             if owns_process and not has_fallbacks(figure):
                 matplotlib.rcParams["pdf.fonttype"] = 42
             figure.savefig(pdf, format="pdf", dpi=300, metadata={"CreationDate": None})
-    return Drawing(images, pdf.getvalue())
+    return Drawing(images, file.getvalue() or images[0].png, pdf.getvalue())
 
 
 def _laid_out(plot: Plot, size: tuple[float, float]) -> Figure:
-    figure = Figure(size, dpi=150, layout="constrained")
+    figure = Figure(size, dpi=DPI, layout="constrained")
     FigureCanvasAgg(figure)  # so that the layout and the PNG measure each text once
     plot(ax=figure.add_subplot())
     if engine := figure.get_layout_engine():

@@ -93,7 +93,7 @@ def versions() -> dict[str, str]:
 
 def methods_paragraph(sentences: list[str], seed: int | None = None) -> str:
     seeded = "" if seed is None else f" and the seed {seed}"
-    closing = f"All was done with microarray {version('microarray-core')}{seeded}."
+    closing = f"Analyses used microarray {version('microarray-core')}{seeded}."
     return " ".join(filter(None, [*sentences, closing]))
 
 

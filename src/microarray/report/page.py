@@ -15,7 +15,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from microarray.core.arrays import Floats
 from microarray.plot.style import MISSING, MUTED, group_colors, told_apart
-from microarray.report.content import GeneTable, Image, Page, Section
+from microarray.report.content import GeneTable, Image, Page, Section, answers_once
 from microarray.report.methods import references, versions
 from microarray.report.terms import new_terms
 
@@ -36,7 +36,7 @@ _MAIN = {
     "fwer": "FWER",
 }
 _MINOR = {
-    "significant": "Finding",
+    "significant": "Significant",
     "higher_in": "Higher in",
     "limma_q_value": "limma q",
     "sam_q_value": "SAM q",
@@ -59,17 +59,12 @@ def render_page(page: Page, images: Mapping[str, list[Image]]) -> str:
     )
     environment.filters |= {"base64": _base64, "columns": _columns}
     script = "\n".join((_TEMPLATES / name).read_text(encoding="utf-8") for name in _SCRIPTS)
-    # A section that has no more to give than its answer stands at the top alone.
-    body = {
-        name: section
-        for name, section in page.sections.items()
-        if section.has_details or not page.headings[name].question
-    }
+    body = {name: section for name, section in page.sections.items() if section.has_details}
     home = next((name for name, part in body.items() if part.gene_table is not None), None)
     genes = None if home is None else body[home].gene_table
     columns = [] if genes is None else gene_columns(genes)
-    answers, explained = _answers(page), set[str]()
-    top = [*(caution.text for caution in page.cautions), *(row[1].answer for row in answers)]
+    answers, explained = answers_once(page.headings, page.sections), set[str]()
+    top = [*(caution.text for caution in page.cautions), *(answer for *_, answer in answers)]
     titles = {home: [column["title"] for column in columns]}
     return environment.get_template("report.html").render(
         page=page,
@@ -93,19 +88,10 @@ def render_page(page: Page, images: Mapping[str, list[Image]]) -> str:
     )
 
 
-def _answers(page: Page) -> list[tuple[list[str], Section]]:
-    """The sections that give each answer, and the first of them. Those with no details go last."""
-    rows: dict[str, tuple[list[str], Section]] = {}
-    for name, section in page.sections.items():
-        if page.headings[name].question:
-            rows.setdefault(section.answer, ([], section))[0].append(name)
-    return sorted(rows.values(), key=lambda row: not row[1].has_details)
-
-
 def _texts(section: Section) -> Iterator[object]:
     yield from (section.answer, *section.paragraphs)
     yield from (picture.caption for picture in section.pictures)
-    for table, caption in section.shown:
+    for table, caption in *section.shown, *section.folded:
         yield from (*(str(title).replace("_", " ") for title in table.columns), caption)
 
 

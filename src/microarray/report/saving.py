@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from microarray.core.options import check_count
 from microarray.core.parallel import Progress, progress_reporter, waiting, worker_count
 from microarray.io.tsv import as_line, guarded, write_lines
-from microarray.report.content import Image, Output
+from microarray.report.content import DPI, DPI_RANGE, Image, Output
 from microarray.report.drawing_process import draw_ahead, drawing_processes, drawings
 from microarray.report.folder import FIGURES, PAGE, free_name, results_folder
 from microcore.text_table import number_lines
@@ -19,8 +20,12 @@ from microcore.text_table import number_lines
 _PICTURES_PER_PROCESS, _MOST_PROCESSES = 5, 3
 
 
-def save(output: Output, out: Path, progress: Progress = None, n_jobs: int | None = None) -> None:
+def save(
+    output: Output, out: Path, progress: Progress = None, n_jobs: int | None = None, dpi: int = DPI
+) -> None:
     """Write all of `output` to `out`, or nothing."""
+    if check_count(dpi, "dpi", *DPI_RANGE) != DPI:
+        output.pictures = [picture._replace(dpi=dpi) for picture in output.pictures]
     shares = math.ceil(len(output.pictures) / _PICTURES_PER_PROCESS)
     # In the pictures' order, whichever is drawn first.
     images: dict[str, list[Image]] = {picture.name: [] for picture in output.pictures}
@@ -51,7 +56,7 @@ def save(output: Output, out: Path, progress: Progress = None, n_jobs: int | Non
                     f"is saved as {name!r}.",
                     stacklevel=3,
                 )
-            (folder / f"{name}.png").write_bytes(drawing.images[0].png)
+            (folder / f"{name}.png").write_bytes(drawing.png)
             (folder / f"{name}.pdf").write_bytes(drawing.pdf)
             report(next(steps))
         if output.page is not None:

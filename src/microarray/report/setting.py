@@ -172,7 +172,7 @@ class Setting:
         return self.design.models(PAIRWISE if is_few else None)
 
     @cached_property
-    def _tested_numbers(self) -> pd.Series | None:
+    def tested_numbers(self) -> pd.Series | None:
         """Each sample's dose, age or time, where that is what is tested."""
         if self.design is None or self.model is None or self.model.study.labels[1:]:
             return None
@@ -192,7 +192,7 @@ class Setting:
         """Each sample's group. Doses are groups if each is repeated; otherwise there are none."""
         if self.design is None or self.model is None:
             return None
-        study, numbers = self.model.study, self._tested_numbers
+        study, numbers = self.model.study, self.tested_numbers
         if not study.labels[1:]:
             has_only_slope = numbers is not None and len(self._tested_variables) == 1
             if self.design.study.labels[1:] and (self.options.group or not has_only_slope):
@@ -217,9 +217,9 @@ class Setting:
             return pd.Series(sides, samples, name=name)
         if self.labels is not None:
             return self.labels
-        if self._tested_numbers is None:
+        if self.tested_numbers is None:
             return pd.Series("all", samples, dtype="category", name=name)
-        return _halved(self._tested_numbers).rename(name)
+        return _halved(self.tested_numbers).rename(name)
 
     @property
     def adjusted_for(self) -> list[str]:
@@ -265,8 +265,8 @@ class Setting:
         modelled = [name for name in modelled if name in self.dataset.samples]
         groups = (
             self.sides
-            if self._tested_numbers is None or self._tested_variables[1:]
-            else _halved(self._tested_numbers)
+            if self.tested_numbers is None or self._tested_variables[1:]
+            else _halved(self.tested_numbers)
         )
         variables = [self.dataset.samples[name] for name in modelled]
         return confounders(groups, others, variables, self.show) + found

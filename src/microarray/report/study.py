@@ -23,7 +23,16 @@ from microarray.differential.compare import MethodComparison
 from microarray.differential.findings import Contrasts, Criterion
 from microarray.enrichment.gene_sets import GeneSets
 from microarray.preprocessing.pipeline import Preparation
-from microarray.report.content import Caution, Colored, Output, Page, Run, Section
+from microarray.report.content import (
+    DPI,
+    Caution,
+    Colored,
+    Output,
+    Page,
+    Run,
+    Section,
+    answers_once,
+)
 from microarray.report.drawing_process import draw_ahead
 from microarray.report.folder import FIGURES, PAGE, WORKBOOK, as_json, check_folder, table_files
 from microarray.report.gene_set_choice import GeneSetChoice
@@ -173,8 +182,8 @@ class Analysis(Result):
                 summary[name] = {"status": status, "answer": section.answer, **section.summary}
         return as_json(summary)
 
-    def save(self, out: str | PathLike[str]) -> Path:
-        """Write the report, the tables and the figures to a folder. Returns the page's path."""
+    def save(self, out: str | PathLike[str], *, dpi: int = DPI) -> Path:
+        """Write the report, the tables and the figures (PNGs at `dpi`). Returns the page's path."""
         from microarray.report.workbook import workbook
 
         setting, tables = self.setting, self.tables
@@ -201,11 +210,14 @@ class Analysis(Result):
             page=page,
             colored=_colored(setting),
         )
-        save(output, Path(out), setting.run["progress"], setting.run["n_jobs"])
+        save(output, Path(out), setting.run["progress"], setting.run["n_jobs"], dpi)
         return Path(out, PAGE)
 
     def _headline(self) -> str:
-        answers = (f"{question} {answer}" for question, answer in self.answers.items())
+        answers = (
+            f"{question}\n  {answer}"
+            for question, _, answer in answers_once(SECTIONS, self.sections)
+        )
         return "\n".join([self.description, *(caution.text for caution in self.cautions), *answers])
 
     def _preview(self) -> pd.DataFrame:
@@ -280,7 +292,7 @@ def analyze(
     preparation : Preparation, optional
         The scale, normalisation, filters and imputation.
     only, skip : str or list of str
-        Sections, of "data", "overabundance", "genes", "pathways", "clusters",
+        Sections, of "genes", "pathways", "survival", "data", "overabundance", "clusters",
         "discovery" and "classifier".
     out : path, optional
         A folder to save the report in.
@@ -328,8 +340,8 @@ def analyze(
     is_clipped = preparation and (preparation.floor, preparation.ceiling) != (None, None)
     if is_clipped and setting.prepared.scale in COUNTS and setting.design:
         raise InputError(
-            "voom takes read counts as they are, and leaves out the genes with few reads, so "
-            "--floor and --ceiling can't be used. For intensities, add --scale linear."
+            "--floor and --ceiling do not apply to read counts, which voom filters by expression. "
+            "If the values are intensities, add --scale linear."
         )
     sections = {}
     for name in names:
@@ -341,8 +353,8 @@ def analyze(
     columns = [caution.column for caution in setting.cautions if caution.kind == "confounding"]
     for name in {"genes", "pathways"} & set(sections) if columns else ():
         if sections[name].applies:
-            answer = f"{sections[name].answer} Mind that the groups follow {listed(columns)}."
-            sections[name] = replace(sections[name], answer=answer)
+            caution = f" Caution: the groups are confounded with {listed(columns)}."
+            sections[name] = replace(sections[name], answer=sections[name].answer + caution)
     skipped = "risk_score" if "survival" in names and "risk_score" not in names else None
     given = options.stated | {"show": show or None, "permutations": permutations}
     given |= {"method": None if method == "limma" else method}

@@ -7,90 +7,57 @@ from collections.abc import Iterable
 _TERMS = {
     "False discovery rate (FDR)": (
         r"[Ff]alse discovery rate|\bFDR\b",
-        "The share of the listed genes that is expected to be there by chance.",
+        "The expected share of false positives among the significant genes.",
     ),
     "Family-wise error rate (FWER)": (
         r"[Ff]amily-wise|\b(FWER|fwer)\b",
-        "The chance that any gene in the list is there by chance.",
+        "The probability of at least one false positive.",
     ),
     "Contrast": (r"[Cc]ontrast", "One comparison among several groups, such as B minus A."),
-    "q": (r"\bq\b", "The false discovery rate of the list that ends with this row."),
-    "p": (
-        r"\bp [=≤<]|p.value",
-        "How often chance alone would give a result this strong. Under 0.05 is the usual bar.",
-    ),
-    "Permutation": (
-        r"[Pp]ermut|[Ss]huffl",
-        "The same analysis with the samples' labels shuffled. It shows what chance can do.",
-    ),
-    "log2": (r"\blog2\b", "A scale on which 1 more is twice as much, and 1 less is half."),
+    "q": (r"\bq\b", "The lowest false discovery rate at which this row is significant."),
+    "p": (r"\bp [=≤<]|p.value", "The probability of so strong a result if there is no effect."),
+    "Permutation": (r"[Pp]ermut", "A repeat of the analysis with the sample labels shuffled."),
+    "log2": (r"\blog2\b", "A scale on which +1 is a doubling, and −1 a halving."),
     "Fold change": (r"[Ff]old change", "The ratio of a gene's expression between two groups."),
-    "RMA": (r"\bRMA\b", "The usual way to make one value for each gene from its several probes."),
-    "Cox model": (
-        r"\bCox model",
-        "A regression of the hazard: how fast events come to those at risk.",
-    ),
-    "Censored": (r"[Cc]ensored", "Followed for this long without the event, and no further."),
-    "Log-rank test": (
-        r"log-rank",
-        "Compares each group's events with those expected if all fared alike.",
-    ),
-    "limma": (
-        r"\blimma\b",
-        "A t-test for each gene that borrows from all genes to judge the noise.",
-    ),
-    "TMM": (r"\bTMM\b", "A library's size, judged from its typical genes and not from its total."),
-    "voom": (r"\bvoom\b", "Weights that let limma trust many reads more than few."),
-    "SAM": (
-        r"\bSAM\b",
-        "Significance analysis of microarrays: a score like t, judged against shuffled labels.",
-    ),
-    "TNoM": (
-        r"\bTNoM\b",
-        "The number of samples that a gene's best single threshold puts in the wrong group.",
-    ),
-    "Overabundance": (
-        r"[Oo]verabundan",
-        "More genes that separate the groups than chance would give.",
-    ),
-    "Surprise": (r"[Ss]urpris", "A score of how far a count of genes lies beyond chance."),
-    "Confounded": (
-        r"[Cc]onfound",
-        "Two things go together in these samples, so their effects can't be told apart.",
-    ),
-    "Quantile normalisation": (
-        r"[Qq]uantile.normal",
-        "Giving all arrays the same distribution of values, so that none is brighter.",
-    ),
+    "RMA": (r"\bRMA\b", "Robust multi-array average: one value per probe set from its probes."),
+    "Cox model": (r"\bCox model", "A regression of the hazard, or event rate, on expression."),
+    "Censored": (r"[Cc]ensored", "Follow-up ended before the event occurred."),
+    "Log-rank test": (r"log-rank", "A test of whether groups have the same survival curve."),
+    "limma": (r"\blimma\b", "A t or F test that pools information on variance across genes."),
+    "TMM": (r"\bTMM\b", "Trimmed mean of M values: a normalisation of library sizes."),
+    "voom": (r"\bvoom\b", "Precision weights that let limma analyse read counts."),
+    "SAM": (r"\bSAM\b", "Significance analysis of microarrays: a permutation test of a t score."),
+    "TNoM": (r"\bTNoM\b", "The number of samples that a gene's best threshold misclassifies."),
+    "Overabundance": (r"[Oo]verabundan", "More genes separate the groups than chance would give."),
+    "Surprise": (r"[Ss]urpris", "A score of how far a count of genes exceeds its expectation."),
+    "Confounded": (r"[Cc]onfound", "Two factors vary together, so their effects are mixed."),
+    "Quantile normalisation": (r"[Qq]uantile.normal", "Gives all arrays the same distribution."),
     "PCA": (
         r"\bPCA\b|\bPC1\b",
         "Principal component analysis: the directions in which the samples differ most.",
     ),
-    "z-score": (r"z-score", "A value less the gene's mean, in the gene's standard deviations."),
+    "z-score": (r"z-score", "A value minus the gene's mean, divided by its standard deviation."),
     "Gene set, pathway": (
         r"[Gg]ene set|\bsets of\b",
-        "Genes known to work together. Its driving genes are those that move most with it, and its "
-        "near copies are sets of mostly the same genes.",
+        "Genes with a shared function. Driving genes contribute most to a set's change, and "
+        "redundant sets share most of their genes.",
     ),
-    "k-means": (r"k-means", "A way to sort genes into a given number of clusters of like ones."),
-    "Silhouette": (r"[Ss]ilhouette", "How far apart clusters lie: 0 is not at all, 1 is wholly."),
+    "k-means": (r"k-means", "Divides genes into a given number of clusters of similar profiles."),
+    "Silhouette": (r"[Ss]ilhouette", "How well clusters are separated, from 0 (not at all) to 1."),
     "Partition": (r"[Pp]artition", "A division of the samples into classes, found without labels."),
-    "Subtype": (
-        r"\b[Ss]ubtypes\b",
-        "One of the classes into which all the samples are divided.",
-    ),
+    "Subtype": (r"\b[Ss]ubtypes\b", "A class of samples, found without labels."),
     "Cross-validation": (
         r"[Cc]ross-validat|[Hh]eld-out",
-        "Holding out some samples in turn (a fold), and testing on them a model made of the rest.",
+        "Each part (fold) of the samples is held out in turn, to test a model fitted to the rest.",
     ),
     "Shrunken centroids": (
         r"[Ss]hrunken centroid",
-        "A classifier that gives a sample the class whose mean it is nearest, on telling genes.",
+        "A classifier that assigns a sample to the nearest class mean, using informative genes.",
     ),
     "ROC curve, AUC": (
         r"\bROC\b|\bAUC\b",
-        "True against false calls at every cut-off. The area under it is 0.5 for guessing and 1 "
-        "for a perfect test.",
+        "Sensitivity against the false positive rate. The area under the curve is 0.5 for guessing "
+        "and 1 for a perfect classifier.",
     ),
 }
 

@@ -103,6 +103,7 @@ class Design:
     contrast: Any = None
     response: pd.Series | None = None  # where y is numeric
     variables: tuple[str, ...] = ()  # the sample columns in a formula
+    formula: Any = None  # its `FormulaModel`, whose module is slow to load
     pair: Covariate | None = None
     batch: Covariate | None = None
     others: tuple[Covariate, ...] = ()
@@ -236,7 +237,7 @@ def as_design(
 
         warn_if_labels_leaked(matrix)
         parsed, study, titles = as_formula(formula, matrix, y, reference)
-        made = Design(study, parsed.hypothesis, parsed.columns, variables=tuple(titles))
+        made = Design(study, parsed.hypothesis, parsed.columns, None, None, tuple(titles), parsed)
     elif y is None:
         refuse_options("There are no groups without y", reference=reference)
         made = _of_columns(ungrouped(matrix), design, contrast)

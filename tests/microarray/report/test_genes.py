@@ -23,9 +23,9 @@ def test_a_finding_stands_without_overabundance_and_the_answers_agree():
     data.X["g0"] = np.r_[np.linspace(-0.05, 0.05, 10), [-0.06] * 2, np.linspace(4, 5, 8)] + 8
     options = {"only": TESTS, "preparation": ma.Preparation(scale="log2")}
     analysis = ma.analyze(data, "group", **options)
-    signal, genes = analysis.answers.values()
+    genes, signal = analysis.answers.values()
     assert analysis["overabundance"].verdict == "no evidence"
-    assert signal.startswith("There is in 1 gene")
+    assert signal.startswith("Yes, in 1 gene")
     assert genes.startswith("1 gene differs")
     assert analysis.tables["genes"].query("significant").index.tolist() == ["g0"]
 
@@ -38,13 +38,13 @@ def test_a_withheld_list_is_said_to_be_so():
     summary = analysis.summary["genes"]
     assert (summary["n_significant"], summary["n_withheld"]) == (0, 1)
     assert "1 gene would differ" in summary["answer"]
-    assert "withheld: 20% of shuffled labels" in summary["answer"]
+    assert "withheld: 20% of permutations" in summary["answer"]
 
 
 @pytest.mark.parametrize(
     ("labels", "options", "advice"),
     [
-        (("vehicle", "drug"), {}, "vehicle minus drug; --reference vehicle turns"),
+        (("vehicle", "drug"), {}, "vehicle minus drug; --reference vehicle reverses"),
         (("WT", "KO"), {}, "--reference WT "),
         (("wild type", "mutant"), {}, "--reference 'wild type' "),
         (("siCtrl_48h", "siBRCA1_48h"), {}, "--reference siCtrl_48h "),
@@ -120,7 +120,7 @@ def test_pairs_that_nobody_asked_for_need_an_overall_finding():
     unasked, asked = genes_of(data), genes_of(data, contrast="pairwise")
     assert unasked["genes"].genes().empty
     assert asked.contrasts["b - a"].genes().index.tolist() == ["g0"]
-    assert "a single contrast can see more" in asked.summary["genes"]["answer"]
+    assert "No gene is significant in the overall F test" in asked.summary["genes"]["answer"]
     assert unasked.contrasts["b - a"].genes().empty
     assert not unasked.tables["genes_b_vs_a"]["significant"].any()
     assert "b - a, 1 gene withheld" in unasked.summary["genes"]["answer"]

@@ -202,7 +202,9 @@ def test_it_reads_without_scripts_on_a_phone_and_in_print(browser, study):
     terms = page.locator("main .terms dt").all_text_contents()
     assert {"limma", "PCA", "q"} < set(terms) and len(set(terms)) == len(terms)
     assert page.evaluate("document.documentElement.scrollWidth") == 375
+    assert page.locator("#figure-p_values img:visible, #methods p:visible").count() == 0
     page.emulate_media(media="print")
+    assert page.locator("#methods .more").first.bounding_box()["height"] > 100
     assert page.locator("#gene-table tbody tr:visible").count() == 15
     assert page.locator("nav:visible").count() == 0
     page.close()

@@ -9,6 +9,7 @@ import pytest
 from made_studies import made_study
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from matplotlib.image import imread
 from pandas.testing import assert_frame_equal
 
 import microarray as ma
@@ -23,19 +24,13 @@ TESTS = ["overabundance", "genes"]
 def test_sections_are_the_functions_own_results():
     data = made_study()
     analysis = ma.analyze(data, group="group", rng=3)
-    assert list(analysis.sections) == [
-        "data",
-        *TESTS,
-        "pathways",
-        "clusters",
-        "discovery",
-        "classifier",
-    ]
+    order = "genes pathways data overabundance clusters discovery classifier"
+    assert list(analysis.sections) == order.split()
     assert_frame_equal(
         analysis["overabundance"].table, ma.overabundance(data, "group", rng=3).table
     )
     assert_frame_equal(analysis["genes"].limma.table, ma.limma(data, "group").table)
-    signal, genes, _, classes, classifier = analysis.answers.values()
+    genes, _, signal, classes, classifier = analysis.answers.values()
     assert signal.startswith("There is signal")
     found = analysis["genes"].genes()["higher_in"].value_counts()
     assert f"{found['case']} higher in case, {found['ctrl']} higher in ctrl" in genes
@@ -45,16 +40,60 @@ def test_sections_are_the_functions_own_results():
     assert genes in repr(analysis)
 
 
+def test_a_three_group_report_opens_with_volcanoes_and_is_short(tmp_path):
+    data = ma.datasets.chiaretti()
+    rows = (
+        data.samples.reset_index().groupby("subtype").head(5).query("subtype != 'B with BCR/ABL'")
+    )
+    data = data.take_samples(rows.index).take_genes(np.arange(0, len(data.genes), 8))
+    analysis = ma.analyze(data, "subtype", permutations=200, out=tmp_path)
+    assert all(section.has_details for section in analysis.sections.values())
+    text = (tmp_path / "report.html").read_text(encoding="utf-8")
+    for tag in "script", "style", "table", "select", "details":
+        text = re.sub(f"<{tag}.*?</{tag}>", " ", text, flags=re.DOTALL)
+    assert all(name.startswith("volcano_") for name in re.findall('id="figure-(.*?)"', text)[:3])
+    assert 'id="figure-volcano"' not in text
+    assert 300 < len(re.sub("<.*?>", " ", text).split()) <= 1500
+
+
+@pytest.mark.parametrize("formula", [None, "~ sex + hours + I(hours^2)"])
+def test_the_curve_of_a_time_course_is_the_fitted_model(formula):
+    data = made_study((6, 6), n_genes=40)
+    hours, is_male = np.tile([0.0, 2, 5, 9, 12, 24], 2), np.arange(12) % 3 == 0
+    data.samples["hours"], data.samples["sex"] = hours, np.where(is_male, "m", "f")
+    data.X["g35"] += hours + 3 * is_male
+    options = {"formula": formula} if formula else {"covariates": "sex"}
+    log2 = ma.Preparation(scale="log2", normalize="none")
+    analysis = ma.analyze(data, "hours", only="genes", preparation=log2, **options)
+    (picture,) = (p for p in analysis.sections["genes"].pictures if p.name == "top_genes")
+    panel = picture.draw(Figure().add_subplot()).axes[0]
+    assert (panel.get_title(), panel.get_xlabel(), picture.folded) == ("g35", "hours", False)
+    powers = np.arange(3 if formula else 2)
+    columns = np.column_stack([hours[:, None] ** powers, is_male - is_male.mean()])
+    x, y = panel.lines[1].get_data()
+    assert y == pytest.approx(
+        x[:, None] ** powers @ np.linalg.lstsq(columns, data.X["g35"])[0][:-1]
+    )
+
+
+def test_dpi_sets_the_files_resolution_and_leaves_the_page_light(tmp_path):
+    analysis = ma.analyze(made_study(effect=0), "group", only="genes")
+    pages = [analysis.save(tmp_path / str(dpi), dpi=dpi) for dpi in (150, 300)]
+    assert pages[0].read_bytes() == pages[1].read_bytes()
+    assert imread(tmp_path / "300/figures/volcano.png").shape[:2] == (1200, 1620)
+
+
 def test_three_against_three_is_too_small_but_may_list_genes(tmp_path):
     analysis = ma.analyze(made_study((3, 3), effect=6), "group", out=tmp_path)
-    signal, genes, _, classes, classifier = analysis.answers.values()
+    genes, _, signal, classes, classifier = analysis.answers.values()
     assert all(text.startswith("Too few samples") for text in (signal, classes, classifier))
     assert "genes differ" in genes
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "No evidence" not in page
-    assert re.findall('<section id="(.*?)"', page) == ["data", "genes", "clusters", "methods"]
+    assert re.findall('<section id="(.*?)"', page) == ["genes", "data", "clusters", "methods"]
+    assert page.lower().count("too few samples") == repr(analysis).count("Too few samples") == 1
     assert not {"sam", "overabundance", "roc"} & {p.stem for p in tmp_path.glob("figures/*")}
-    (plan, _), *_ = analysis.sections["genes"].shown
+    (plan, _), *_ = analysis.sections["genes"].folded
     expected = ma.power(analysis.setting.dataset, "group", fold_change=2, n=20).power
     assert plan.loc[20, "2-fold"] == f"{expected:.0%}"
 

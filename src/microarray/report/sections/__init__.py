@@ -9,15 +9,14 @@ from microarray.plot.sizes import MOST_PANELS
 from microarray.report.content import Heading
 
 SECTIONS = {
-    "data": Heading("data", "The data"),
-    "overabundance": Heading("abundance", "Overabundance", "Is there any signal?"),
     "genes": Heading("genes", "Genes", "Which genes differ?"),
     "pathways": Heading("pathways", "Pathways", "Which pathways change?"),
-    "survival": Heading("survival", "Survival", "Which genes go with survival?"),
-    "risk_score": Heading("risk_score", "The risk score", "Can outcome be predicted?"),
-    "clusters": Heading("clusters", "Clusters"),
-    "discovery": Heading("partitions", "Discovered partitions", "Are there other classes?"),
-    "classifier": Heading("classifier", "The classifier", "Can a new sample be classified?"),
+    "survival": Heading("survival", "Survival", "Which genes are associated with survival?"),
+    "data": Heading("data", "Quality control"),
+    "overabundance": Heading("abundance", "Overabundance", "Is there any signal?"),
+    "clusters": Heading("clusters", "Clustering"),
+    "discovery": Heading("partitions", "Class discovery", "Are there other classes?"),
+    "classifier": Heading("classifier", "Classification", "Can a new sample be classified?"),
 }
 TREES = Heading("trees", "Clustering")  # only as a command, since it answers no question
 MOST_CLUSTERS = MOST_PANELS  # each is drawn

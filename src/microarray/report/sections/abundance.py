@@ -16,32 +16,32 @@ def build(setting: Setting) -> Section:
     try:
         result = setting.abundance
     except InputError as error:
-        return not_applicable(f"The test can't be made. {error}")
+        return not_applicable(f"The test could not be run. {error}")
     count = f"{'all ' if result.exact else ''}{result.permutations:,}"
-    blocks = f" inside each {' and '.join(setting.block_columns)}" if setting.block_columns else ""
+    blocks = f" within each {' and '.join(setting.block_columns)}" if setting.block_columns else ""
     if (subject := setting.subject_column) is not None:
-        blocks += f", on the mean of each {subject}'s samples in a group, keeping each whole"
+        blocks += f", after averaging the replicates of each {subject}"
     answer = _answer(setting)
     peak, noun = result.table.iloc[result.threshold], feature_noun(result.tnom)
     paragraphs = [
-        "A gene's TNoM score is the number of samples that its best single threshold puts in the "
-        f"wrong group. For {result.target} against {result.others}, the excess is most surprising "
-        f"at a score of {result.threshold} or less: {counted(int(peak['observed']), noun)}, "
-        f"where chance would give {about(peak['expected'])}. Genes go up and down together, so the "
-        f"surprise is only a score. The p-value comes from shuffling the labels{blocks}."
+        "A gene's TNoM score is the number of samples that its best threshold misclassifies. For "
+        f"{result.target} against {result.others}, the excess is greatest at a score of "
+        f"{result.threshold} or less: {counted(int(peak['observed']), noun)}, against "
+        f"{about(peak['expected'])} expected by chance. Because genes are correlated, the p-value "
+        f"comes from permuting the labels{blocks}."
     ]
     if result.caveat:
         paragraphs.append(result.caveat)
     if len(result.tables) > 1:
         paragraphs.append(
-            "Each class was set against the rest. The figure shows the strongest, and the p-value "
-            "allows for that choice."
+            "Each class was compared with the rest. The figure shows the strongest comparison, and "
+            "the p-value is adjusted for that choice."
         )
     if unblocked := [name for name in setting.adjusted_for if name not in setting.block_columns]:
         paragraphs.append(f"This test is not adjusted for {listed(unblocked)}.")
     caption = (
-        "Left: signal shows as observed counts above the grey band of shuffled labels, at low "
-        "scores. Right: how far each count is beyond what is expected, with the greatest ringed."
+        "Left: the number of genes with each TNoM score or better, observed and under permutation. "
+        "Right: the excess as a binomial surprise, with its maximum circled."
     )
     picture = Picture("overabundance", caption, WIDE, later("overabundance", result))
     can_tell = result.verdict != "too few samples"
@@ -86,15 +86,15 @@ def _answer(setting: Setting) -> str:
     if setting.adjusted_for:
         # Differences between patients or batches can hide from TNoM what an adjusted test sees.
         return (
-            f"TNoM, which can't adjust for {listed(setting.adjusted_for)}, does not show signal "
-            f"({p}), but the adjusted comparison finds {genes}."
+            f"Yes, {genes} after adjustment for {listed(setting.adjusted_for)}. The unadjusted "
+            f"overabundance test is not significant ({p})."
         )
     if result.verdict == "no evidence":
         return (
-            f"There is in {genes}, by {found.method}. There is no overall excess of "
-            f"genes that separate the groups ({p}), but a count can miss few or small changes."
+            f"Yes, in {genes}, by {found.method}. The overabundance test, which can miss few or "
+            f"small changes, is not significant ({p})."
         )
     return (
-        f"{result.verdict.capitalize()} to tell by counting the genes that separate the groups "
-        f"({p}), but {found.method}, which weighs their differences, finds {genes}."
+        f"{result.verdict.capitalize()} for the overabundance test ({p}), but {found.method} finds "
+        f"{genes}."
     )

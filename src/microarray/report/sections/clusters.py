@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from microarray.clustering.kmeans import WEAK_SILHOUETTE, kmeans
-from microarray.core.errors import InputError, counted
+from microarray.core.errors import InputError
 from microarray.plot.clusters import profiles_size
 from microarray.plot.sizes import heatmap_size
 from microarray.report.content import WIDE, Picture, Section, annotated, later, not_applicable
@@ -27,8 +27,8 @@ def build(setting: Setting) -> Section:
     )
     if len(usable) < 2 * _CLUSTER_COUNTS.start:
         return not_applicable(
-            f"Too little to cluster: {counted(len(usable), 'gene varies', 'genes vary')} over "
-            f"{LEAST_SHARED} samples or more, and has few missing values."
+            f"Too few genes to cluster: only {len(usable)} vary over {LEAST_SHARED} samples or "
+            "more and have few missing values."
         )
     chosen = np.sort(usable[np.argsort(-spread[usable], kind="stable")[:_MOST_GENES]])
     shown, labels = setting.explored.take_genes(chosen), setting.labels
@@ -39,37 +39,29 @@ def build(setting: Setting) -> Section:
         return not_applicable(f"The genes can't be clustered. {error}")
 
     which = f"the {len(chosen):,} most variable genes"
-    apart = (
-        "overlap, so take them as a summary only"
-        if found.silhouette <= WEAK_SILHOUETTE
-        else "lie apart"
-    )
+    apart = "overlap" if found.silhouette <= WEAK_SILHOUETTE else "are well separated"
     bars = [] if labels is None else [labels]
     named: list[Any] = [setting.options.batch, *setting.options.covariate_names, *setting.show]
     bars += [shown.samples[name] for name in dict.fromkeys(named) if name]
     annotations = pd.concat(bars, axis=1) if bars else None
     width, height = heatmap_size(len(chosen), len(X), len(bars))
     return Section(
-        paragraphs=[
-            f"These figures show {which}, chosen and ordered without the labels. By k-means they "
-            f"fall best into {found.k} clusters, which {apart} (mean silhouette "
-            f"{found.silhouette:.2f}, where 1 is wholly apart). Clustering always gives clusters: "
-            "it is a description, and no test."
-        ],
+        answer=f"By k-means, {which} form {found.k} clusters, which {apart} (mean silhouette "
+        f"{found.silhouette:z.2f}). Clustering is descriptive: it gives clusters on any data.",
         pictures=[
             Picture(
                 "heatmap",
-                "Rows are genes and columns samples, with like ones side by side. Red is above "
-                "the gene's mean, blue below, and grey missing.",
+                "Hierarchical clustering of genes (rows) and samples, without using the groups. "
+                "Missing values are grey.",
                 (min(width, WIDE[0]), height),  # The page would shrink a wider one's text.
                 later("heatmap", shown, annotations, names=shown.genes.get("symbol")),
             ),
             Picture(
                 "gene_clusters",
-                "Each panel is one cluster of genes: its mean across the samples, with a band of "
-                "one standard deviation.",
+                "Mean expression of each gene cluster, with a band of one standard deviation.",
                 profiles_size(found),
                 later("profiles", found, labels),
+                folded=True,
             ),
         ],
         tables={"gene_clusters": annotated(found.labels.to_frame("cluster"), shown.genes)},

@@ -19,6 +19,7 @@ from microarray.plot.sizes import gene_grid_size, heatmap_size
 from microarray.report.content import (
     HALF,
     NO_GROUPS,
+    TOO_FEW,
     WIDE,
     GeneTable,
     Picture,
@@ -26,6 +27,7 @@ from microarray.report.content import (
     annotated,
     later,
 )
+from microarray.report.curves import fitted_curves
 from microarray.report.sections.data import effect_of_normalisation
 from microarray.report.setting import Setting
 
@@ -38,7 +40,7 @@ _BASELINE = re.compile(
     r"|(empty )?vector|normals?|healthy|baseline|before|pre|naive|none"
     r"|(un|non ?|not )(treated|stimulated|infected|exposed|induced|affected|tumou?r))\b"
 )
-_MOST_IN_ANSWER = 6
+_MOST_IN_ANSWER = 3
 _LONGEST_STEM = 60
 _PERMUTED = "permutations of the design (Winkler et al. 2014)"
 ADJUSTED_BY = {"FDR": "Benjamini and Hochberg 1995", "FWER": "Holm 1979"}
@@ -51,28 +53,26 @@ def build(setting: Setting) -> Section:
         return NO_GROUPS
     result = replace(setting.comparison, table=_table_of(setting.comparison, setting))
     found, agreement = result.genes(), _agreement(result)
-    effect = f"Fold changes are {result.direction}"
+    effect = f"Fold changes are {result.direction}, on the log2 scale."
     if result.limma.test == "F":
-        effect = "The range has no sign: it is the highest fitted value minus the lowest"
-    paragraphs = [f"{result.reason} {effect}, in log2."]
-    paragraphs += [f"On {method}: {note}" for method, note in result.notes.items()]
+        effect = "The log2 range is a gene's highest fitted value minus its lowest."
+    paragraphs = [f"{result.reason} {effect}"]
+    paragraphs += [f"{method}: {note}" for method, note in result.notes.items()]
     if result.limma.correlation is not None:
         paragraphs.append(_subjects(setting, result))
     order, is_listed = result.order, result.listed()
-    agreeing = (
-        f"How far the methods agree: the genes that both list at FDR {result.fdr:g}, with each "
-        "method's own count on the diagonal."
-    )
+    agreeing = f"Genes significant by both methods at FDR {result.fdr:g}; totals on the diagonal."
+    further = [(agreement, agreeing)] if np.count_nonzero(np.diag(agreement)) > 1 else []
+    planning = sample_sizes(setting, has_findings=not found.empty)
     section = Section(
         answer=_answer(result, found),
         paragraphs=paragraphs,
         pictures=_pictures(setting, _for_figures(result), order[is_listed[order]]),
         tables={"genes": result.table, "agreement": agreement},
-        shown=[
-            *sample_sizes(setting, has_findings=not found.empty),
-            *([(agreement, agreeing)] if np.count_nonzero(np.diag(agreement)) > 1 else []),
-        ],
+        shown=planning if found.empty else [],
+        folded=further if found.empty else planning + further,
         gene_table=GeneTable(result.table, order, is_listed),
+        n_above_table=2 + (setting.tested_numbers is not None and not found.empty),
         summary=_summary_of(result),
         methods=_methods(setting, result),
         result=result,
@@ -90,11 +90,11 @@ def _answer(result: MethodComparison, found: pd.DataFrame) -> str:
         p, _ = result.limma.null.check
         passing = counted(result.n_withheld, feature_noun(result.table))
         return (
-            f"No gene is presented as a finding. By limma, {passing} would differ {level}, but the "
-            f"list is withheld: {p:.0%} of shuffled labels give one as strong."
+            f"No gene is reported. By limma, {passing} would differ {level}, but the list is "
+            f"withheld: {p:.0%} of permutations of the labels gave as strong a list."
         )
     if found.empty and result.too_small:
-        return f"Too few samples to tell: no gene differs {level}, which says little in this study."
+        return f"{TOO_FEW} to tell: no gene is significant {level}, but the power is low."
     level, tested = f"{level} ({result.method})", f"The test is for {result.direction}."
     has_sides = result.sides.notna().any()  # as a slope, an interaction or a curve has not
     if found.empty:
@@ -105,18 +105,18 @@ def _answer(result: MethodComparison, found: pd.DataFrame) -> str:
         ways = ", ".join(f"{n:,} {high} in {side}" for side, n in counts)
         answer = f"{_count_of(result, 'differs', 'differ')} {level}: {ways}"
     else:
-        answer = f"{tested} {_count_of(result, 'shows', 'show')} it {level}"
+        answer = f"{tested} {_count_of(result, 'is', 'are')} significant {level}"
         if result.limma.test == "t":
             rising = int((found["log2_fold_change"] > 0).sum())
-            answer += f": it is positive in {rising:,} and negative in {len(found) - rising:,}"
-    return f"{answer}. First in the list: {first_genes(found)}."
+            answer += f": {rising:,} with a positive effect, {len(found) - rising:,} negative"
+    return f"{answer}. Top genes: {first_genes(found)}."
 
 
 def _subjects(setting: Setting, result: MethodComparison) -> str:
     return (
-        f"The samples of one {setting.subject_column} were weighed by their consensus correlation "
-        f"of {result.limma.correlation:.2f} (Smyth et al. 2005), and each gene's variances between "
-        "and within subjects were moderated apart."
+        f"Samples from the same {setting.subject_column} were modelled with a consensus "
+        f"correlation of {result.limma.correlation:z.2f} (Smyth et al. 2005). Between-subject and "
+        "within-subject variances were moderated separately."
     )
 
 
@@ -137,7 +137,9 @@ def _methods(setting: Setting, result: MethodComparison) -> str:
     if ratio is not None:
         any_of = " in any contrast, with Bonferroni's correction" if fit.test == "F" else ""
         text += f" The test was for more than {ratio:g}-fold{any_of} (McCarthy and Smyth 2009)."
-    return f"{text} Genes were listed {_level_in_words(result.criterion)} by {_listed_by(result)}."
+    return (
+        f"{text} Genes were selected {_level_in_words(result.criterion)} by {_listed_by(result)}."
+    )
 
 
 def _on_min_fold(setting: Setting) -> str:
@@ -146,8 +148,8 @@ def _on_min_fold(setting: Setting) -> str:
     if not ratios or setting.criterion.fold_change is not None:
         return ""
     return (
-        " --min-fold only dropped genes of little spread, whatever the groups. For the genes that "
-        f"change between the groups by that ratio, use --fold-change {ratios[0]:g}."
+        " --min-fold filters genes by their range over all samples. To test for that fold "
+        f"change between the groups, use --fold-change {ratios[0]:g}."
     )
 
 
@@ -166,8 +168,8 @@ def _turning_round(setting: Setting) -> str:
         return ""
     option = f"--reference {shlex.quote(controls[0])}"
     if len(others) > 1:
-        return f" Fold changes are against {first}; {option} sets them against the control."
-    return f" Fold changes are {controls[0]} minus {first}; {option} turns them round."
+        return f" Fold changes are against {first}; {option} compares with the control."
+    return f" Fold changes are {controls[0]} minus {first}; {option} reverses them."
 
 
 def _agreement(result: MethodComparison) -> pd.DataFrame:
@@ -179,24 +181,21 @@ def _agreement(result: MethodComparison) -> pd.DataFrame:
 
 
 def _pictures(setting: Setting, result: MethodComparison, listed: Ints) -> list[Picture]:
-    """The first two stand above the table of genes."""
-    caption = (
-        "Each dot is a gene. Further out is a larger change, and higher is stronger evidence. "
-        "Findings are in colour, and none lies below the dashed line."
-    )
-    pictures = [Picture("volcano", caption, HALF, later("volcano", result))]
-    caption = "The same genes by average expression (an MA plot). The grey cloud should lie level."
-    pictures.append(Picture("ma", caption, HALF, later("ma", result)))
+    """An F test has no direction, so its volcano gives way to any figure that has one."""
+    is_f = result.limma.test == "F"
+    caption = "Volcano plot. Significant genes are coloured; the dashed line is the cut-off."
+    has_others = bool(setting.contrasts or len(listed))
+    pictures = [Picture("volcano", caption, HALF, later("volcano", result), is_f and has_others)]
+    if not is_f:
+        caption = "MA plot: fold change against average expression."
+        pictures.append(Picture("ma", caption, HALF, later("ma", result)))
     if len(listed):
         pictures += _listed_pictures(setting, listed)
-    caption = "limma's p-values. They lie flat if no gene differs, and pile up at 0 if some do."
-    pictures.append(Picture("p_values", caption, HALF, later("p_values", result)))
-    if (sam := result.sam) is not None and (result.method == "SAM" or len(sam.genes())):
-        caption = (
-            "SAM's score of each gene against what shuffled labels give at the same rank. Genes "
-            "that leave the diagonal differ more than chance allows; SAM's own list is purple."
-        )
-        pictures.append(Picture("sam", caption, HALF, later("sam", sam)))
+    caption = "limma's p-values. They are uniform if no gene differs, and peak near 0 if some do."
+    pictures.append(Picture("p_values", caption, HALF, later("p_values", result), folded=True))
+    if result.method == "SAM":
+        caption = "SAM's observed scores against those expected from permutations."
+        pictures.append(Picture("sam", caption, HALF, later("sam", result.sam), folded=True))
     return pictures
 
 
@@ -207,23 +206,23 @@ def _listed_pictures(setting: Setting, listed: Ints) -> list[Picture]:
     bars = [name for name in setting.named_columns if name not in shown]
     n_mapped, n_in_grid = len(first.genes), min(len(listed), _IN_GRID)
     noun = feature_noun(setting.dataset.genes)
+    caption = f"The top {counted(n_in_grid, noun)}. Each dot is a sample, and each"
+    size = gene_grid_size(n_in_grid, sides.cat.categories)
+    draw = later("gene_grid", first, sides, top=_IN_GRID)
+    grid = Picture("top_genes", f"{caption} bar a median.", size, draw, folded=True)
+    if setting.tested_numbers is not None:
+        draw = later("genes.fitted_curves", *fitted_curves(setting, listed[:_IN_GRID]))
+        size = gene_grid_size(n_in_grid, "abc")
+        grid = Picture("top_genes", f"{caption} line the fitted model.", size, draw)
     width, height = heatmap_size(n_mapped, int(sides.count()), 1 + len(bars))
-    return [
-        Picture(
-            "listed_heatmap",
-            f"The first {counted(n_mapped, noun)} of the list, as z-scores: red is above the "
-            "gene's mean, and blue below. They were chosen for separating the groups, so that "
-            "they do is no further evidence.",
-            (min(width, WIDE[0]), height - 0.8),
-            later("gene_heatmap", first, sides, annotations=bars or None),
-        ),
-        Picture(
-            "top_genes",
-            f"The first {counted(n_in_grid, noun)}: each dot is a sample, and each bar a median.",
-            gene_grid_size(n_in_grid, sides.cat.categories),
-            later("gene_grid", first, sides, top=_IN_GRID),
-        ),
-    ]
+    heat_map = Picture(
+        "listed_heatmap",
+        f"The top {counted(n_mapped, noun)}, as z-scores. They were selected on these samples, so "
+        "the pattern is not independent evidence.",
+        (min(width, WIDE[0]), height - 0.8),
+        later("gene_heatmap", first, sides, annotations=bars or None),
+    )
+    return [grid, heat_map]
 
 
 def _with_contrasts(section: Section, setting: Setting) -> Section:
@@ -238,21 +237,22 @@ def _with_contrasts(section: Section, setting: Setting) -> Section:
     overall = section.answer  # which, if empty, must not seem to deny the contrasts' lists
     if not setting.comparison.listed().any() and any(r.listed().any() for r in results.values()):
         level = _level_in_words(setting.criterion)
-        overall = f"The overall test lists no gene {level}, but a single contrast can see more."
+        overall = f"No gene is significant in the overall F test {level}."
     paragraph = (
-        "The table of genes is that of the overall test. Each contrast has a list of its own, "
-        "which holds its error rate by itself. A gene that is in one list and not in another need "
-        "not behave differently in the two: it may have just missed the bar."
+        "The gene table shows the overall F test. The error rate is controlled separately for each "
+        "contrast. A gene that is significant in only one of two contrasts does not necessarily "
+        "behave differently in them."
     )
     if setting.options.contrast is None:
-        paragraph += " No contrast was named, so each pair's list needs an overall finding."
-    caption = "Each contrast's list. Its table of all genes is named in the last column."
+        paragraph += " Pairwise lists are reported only if the F test finds genes."
+    caption = "Significant genes in each contrast."
     pictures = _contrasts_pictures(results, stems)
     return replace(
         section,
         answer=f"{overall} {_contrasts_answer(results)}",
         paragraphs=[*section.paragraphs, paragraph],
-        pictures=[*section.pictures[:2], *pictures, *section.pictures[2:]],
+        pictures=[*pictures, *section.pictures],
+        n_above_table=len(results),
         tables=section.tables | tables,
         abridged={name: table[table["significant"]] for name, table in tables.items()},
         shown=[(_overview(results, stems), caption), *section.shown],
@@ -277,15 +277,15 @@ def _file_stems(names: Iterable[str]) -> dict[str, str]:
 def _contrasts_answer(results: Contrasts[MethodComparison]) -> str:
     counts = pd.Series({name: int(result.listed().sum()) for name, result in results.items()})
     withheld = [f"{name}, {_count_of(r)}" for name, r in results.items() if r.n_withheld]
-    chance = " A list is withheld where chance could have given it." if withheld else ""
+    chance = " Lists are withheld if they fail a permutation test." if withheld else ""
     if not counts.any() and not withheld:
-        return f"None of the {counted(len(counts), 'contrast')} lists a gene."
+        return f"No gene is significant in any of the {counted(len(counts), 'contrast')}."
     if counts.any() and len(counts) <= _MOST_IN_ANSWER:
         each = (f"{name}, {_count_of(result)}" for name, result in results.items())
         return f"By contrast: {'; '.join(each)}.{chance}"
     most = counts.idxmax()
-    longest = [f"the longest is {most}, {_count_of(results[str(most)])}"] if counts.any() else []
-    parts = f"Contrasts with a list: {(counts > 0).sum()} of {len(counts)}", *longest
+    longest = [f"the most in {most}, {_count_of(results[str(most)])}"] if counts.any() else []
+    parts = f"Contrasts with significant genes: {(counts > 0).sum()} of {len(counts)}", *longest
     return f"{'; '.join([*parts, *withheld[:_MOST_IN_ANSWER]])}.{chance}"
 
 
@@ -294,10 +294,10 @@ def _contrasts_methods(setting: Setting) -> str:
     ways = " or, depending on the sizes of its groups, by ".join(
         dict.fromkeys(map(_listed_by, results.values()))
     )
-    tested = f"were tested in the same model, and each was given a list at that level by {ways}"
+    tested = f"were tested in the same model, and genes were selected at the same level by {ways}"
     if setting.options.contrast:
         return f"The contrasts {', '.join(results)} {tested}."
-    return f"All pairs of groups {tested}, provided that the overall test listed genes."
+    return f"All pairs of groups {tested}, provided that the overall F test found genes."
 
 
 def _overview(results: Contrasts[MethodComparison], stems: dict[str, str]) -> pd.DataFrame:
@@ -307,7 +307,7 @@ def _overview(results: Contrasts[MethodComparison], stems: dict[str, str]) -> pd
         rows[name] = {"listed": _count_of(result), "up": "", "down": ""}
         if (change := found.get("log2_fold_change")) is not None:  # an F test has none
             rows[name] |= {"up": int((change > 0).sum()), "down": int((change < 0).sum())}
-        rows[name] |= {"first": first_genes(found), "file": f"genes_{stems[name]}.tsv"}
+        rows[name] |= {"top_genes": first_genes(found), "file": f"genes_{stems[name]}.tsv"}
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("contrast")
 
 
@@ -316,17 +316,19 @@ def _contrasts_pictures(
 ) -> list[Picture]:
     light = {name: _for_figures(result) for name, result in results.items()}
     volcanoes = [
-        Picture(f"volcano_{stems[name]}", f"The contrast {name}.", HALF, later("volcano", result))
+        Picture(
+            f"volcano_{stems[name]}", f"Volcano plot of {name}.", HALF, later("volcano", result)
+        )
         for name, result in light.items()
     ]
     if len(results) < 2 or not any(result.listed().any() for result in results.values()):
         return volcanoes
     caption = (
-        "How the contrasts' lists overlap (an UpSet plot). Each bar counts the genes that are in "
-        "the lists dotted below it, and in no other."
+        "Overlap of the contrasts' significant genes (UpSet plot). Each bar counts the genes found "
+        "in exactly the contrasts marked below it."
     )
     size = WIDE[0], 2.9 + 0.22 * len(results)
-    return [Picture("overlap", caption, size, later("overlap", light)), *volcanoes]
+    return [*volcanoes, Picture("overlap", caption, size, later("overlap", light), folded=True)]
 
 
 def _table_of(result: MethodComparison, setting: Setting) -> pd.DataFrame:
@@ -414,8 +416,8 @@ def sample_sizes(setting: Setting, has_findings: bool) -> list[tuple[pd.DataFram
         return []
     unit = "samples per group" if setting.options.pair is None else "pairs"
     caption = (
-        "How many samples would find how much: of the genes that truly change by each ratio, the "
-        f"share that would be found at FDR {setting.fdr:g}, given this study's noise. It assumes "
-        "that 5% of the genes differ, and plain t-tests; with few samples, limma finds more."
+        "Power by sample size: the share of genes with each true fold change that would be found "
+        f"at FDR {setting.fdr:g}, given this study's variances. It assumes that 5% of genes "
+        "differ, and ordinary t-tests; limma has more power in small studies."
     )
     return [(pd.DataFrame(shares, pd.Index(sizes, name=unit)).map("{:.0%}".format), caption)]

@@ -51,7 +51,7 @@ def build(setting: Setting, **search: Any) -> Section:
     """With `search`, the keywords of ``microarray discover``, every candidate is shown."""
     if (n_samples := len(setting.dataset.X)) < LEAST_SAMPLES_TO_TELL and not search:
         return not_applicable(
-            f"Too few samples to tell: testing for classes takes {LEAST_SAMPLES_TO_TELL}, and "
+            f"Too few samples to tell: class discovery needs {LEAST_SAMPLES_TO_TELL}, and "
             f"there are {n_samples}."
         )
     try:
@@ -59,7 +59,7 @@ def build(setting: Setting, **search: Any) -> Section:
         arrays = Arrays.of(as_matrix(dataset))
         found = discover(arrays, **search, **setting.run)
     except InputError as error:
-        return not_applicable(f"The search can't be made. {error}")
+        return not_applicable(f"Class discovery could not be run. {error}")
     is_technical = [_is_technical(column, setting) for column in found.table["follows"]]
     significant = found.table.index[: found.n_significant]
     technical = significant.intersection(found.table.index[is_technical])
@@ -67,26 +67,30 @@ def build(setting: Setting, **search: Any) -> Section:
     classes = findings.intersection(found.classes)
     is_new = any(not _repeats_groups(found.labels[number], setting) for number in classes)
     caption = (
-        "A partition shows classes if both p-values are 0.05 or less. With only the first, it may "
-        "cut through a gradient. A sharp class has genes that mark it nearly without error, and a "
-        "loose one has many that each mark it roughly."
+        "A partition defines classes if both p-values are 0.05 or less; with only the first, it "
+        "may divide a continuum. Sharp partitions have nearly error-free markers, and loose ones "
+        "have many weaker markers."
     )
     drawn = findings[:_MOST_DRAWN] if len(significant) else found.table.index[:1]
     drawn = found.table.index if search else drawn
     public = shareable(found, dataset, setting.named_columns)
     odd = [Caution("outlying", odd_note(found.odd_arrays))] if len(found.odd_arrays) else []
-    left_out = f" {counted(len(found.odd_arrays), 'outlying array')} took no part." if odd else ""
+    left_out = (
+        f" {counted(len(found.odd_arrays), 'outlying array was', 'outlying arrays were')} excluded."
+        if odd
+        else ""
+    )
     section = Section(
         answer=_answer(found, classes, findings.difference(classes), is_new),
         paragraphs=[
-            "With the labels hidden, the samples were searched for classes that genes separate. A "
-            "search always finds something, so each p-value comes from the same search on data "
-            f"with the same correlation between genes and no classes.{left_out}",
+            "The samples were searched for partitions without using their labels. Each p-value "
+            "compares the result with the same search on data that have the same correlation "
+            f"between genes but no classes.{left_out}",
             *map(public.describe, drawn),
         ],
-        pictures=[_picture(public, number, dataset.genes.get("symbol")) for number in drawn],
+        pictures=[_picture(public, n, dataset, not is_new or n not in classes) for n in drawn],
         tables=_tables(found, dataset.genes),
-        shown=[] if overview.empty else [(overview, caption)],
+        folded=[] if overview.empty else [(overview, caption)],
         summary={
             "verdict": found.verdict,
             "n_significant": found.n_significant,
@@ -99,12 +103,12 @@ def build(setting: Setting, **search: Any) -> Section:
         },
         methods=(
             "For class discovery, the arrays were normalised, and outlying "
-            "ones were set aside. Partitions of the samples were sought by steepest ascent of the "
+            "ones were excluded. Partitions of the samples were sought by steepest ascent of the "
             "binomial surprise of TNoM scores (Ben-Dor et al. 2001), and by spectral clustering "
             "(Zelnik-Manor and Perona 2004). They were tested by repeating both searches on "
             f"{len(found.null)} random rotations of the samples (Langsrud 2005), with sequential "
-            "stopping (Besag and Clifford 1991). A partition was called classes if its sides lay "
-            "further apart on its markers than those of cuts through simulated gradients."
+            "stopping (Besag and Clifford 1991). A partition was taken to define classes if its "
+            "markers separated them more than in simulated continuous gradients."
         ),
         cautions=[*odd, *_artefacts(found, technical)],
         result=found,
@@ -113,7 +117,7 @@ def build(setting: Setting, **search: Any) -> Section:
         section.pictures.append(Picture("search", "", (6, 4.2), later("search", found, climbed[0])))
     if found.verdict == "too few samples" and not search:
         answer = f"{found.verdict_in_words} The candidates are in partitions.tsv."
-        return replace(section, answer=answer, paragraphs=[], pictures=[], shown=[])
+        return replace(section, answer=answer, paragraphs=[], pictures=[], folded=[])
     if setting.options.survival:
         section = with_survival(section, setting, found.labels)
     if classes.empty:
@@ -170,7 +174,7 @@ def _artefacts(found: Discovery, technical: pd.Index) -> list[Caution]:
         return []
     text = f"{_following(found, technical)} Such a split is probably technical."
     table = found.table.loc[technical, ["sizes", "n_genes", "p_value", "follows"]]
-    return [Caution("technical partitions", text, table, "The partitions that are technical.")]
+    return [Caution("technical partitions", text, table, "Partitions that are probably technical.")]
 
 
 def _answer(found: Discovery, classes: pd.Index, gapless: pd.Index, is_new: bool) -> str:
@@ -185,7 +189,7 @@ def _answer(found: Discovery, classes: pd.Index, gapless: pd.Index, is_new: bool
     if is_new:
         text = f"{found.classes_in_words(classes)} {_following(found, classes)}"
     if len(gapless):
-        text += f" {_subject(gapless, 'has', 'have')} no clear gap, and may cut through a gradient."
+        text += f" {_subject(gapless, 'has', 'have')} no clear gap, and may divide a continuum."
     return text
 
 
@@ -202,14 +206,15 @@ def _subject(numbers: pd.Index, singular: str, plural: str) -> str:
     return f"Partition {last} {singular}"
 
 
-def _picture(found: Discovery, number: int, symbols: pd.Series | None) -> Picture:
-    standing = "" if number < found.n_significant else ", which is a candidate and no finding"
+def _picture(found: Discovery, number: int, dataset: Dataset, folded: bool) -> Picture:
+    standing = "" if number < found.n_significant else " (not significant)"
     return Picture(
         f"partition_{number}",
-        f"Partition {number}{standing}. Columns are the samples by class, and rows its best genes. "
-        "Firmness is the share of those genes that put a sample in its class.",
+        f"Partition {number}{standing}: its marker genes, with the samples sorted by class. "
+        "Firmness is the share of markers that assign a sample to its class.",
         partition_size(found, number),
-        later("partition", found, number, names=symbols),
+        later("partition", found, number, names=dataset.genes.get("symbol")),
+        folded,
     )
 
 
@@ -230,20 +235,23 @@ def _with_subtypes(
     pictures = [
         Picture(
             "subtype_consensus",
-            "How often each two samples fell in one subtype, when samples and genes were left out "
-            "at random. A sure subtype is a solid block.",
+            "Consensus matrix: how often two samples clustered together when samples and genes "
+            "were resampled. Stable subtypes form solid blocks.",
             (6.5, 5.5),
             later("consensus", cast(Consensus, divided.consensus), divided.k),
+            folded=True,
         ),
         Picture(
             "subtype_markers",
-            "Each subtype's best markers. They were chosen to suit the subtypes, so they are no "
-            "evidence for them.",
+            "Top markers of each subtype. They were selected on these samples, so the pattern is "
+            "not independent evidence.",
             (min(width, WIDE[0]), height),
             later("gene_heatmap", values, divided.labels),
+            folded=not is_new,
         ),
     ]
     caption = "The subtypes. Confidence is how often a sample kept its subtype when resampled."
+    table = [(divided.table.assign(markers=best), caption)]
     tables = {
         "subtypes": pd.concat([divided.labels, divided.confidence], axis=1).rename_axis("sample"),
         "subtype_genes": pd.concat(top.assign(subtype=label) for label, top in enumerate(markers)),
@@ -254,7 +262,8 @@ def _with_subtypes(
         answer=f"{section.answer} {divided.answer}" if is_new else section.answer,
         pictures=[*section.pictures, *pictures],
         tables=section.tables | tables,
-        shown=[*section.shown, (divided.table.assign(markers=best), caption)],
+        shown=section.shown + table * is_new,
+        folded=section.folded + table * (not is_new),
         summary=section.summary | {"subtypes": summary},
         methods=f"{section.methods} Subtypes came from spectral clustering, their number from "
         f"silhouettes and eigenvalues, and their confidence from {RESAMPLES} resamples (Monti et "

@@ -9,6 +9,13 @@ function svg(tag, attributes, parent) {
   return element;
 }
 
+// For browsers whose style sheets can't open a fold.
+addEventListener("beforeprint", () => {
+  const closed = document.querySelectorAll(".more:not([open])");
+  closed.forEach((fold) => (fold.open = true));
+  addEventListener("afterprint", () => closed.forEach((fold) => (fold.open = false)), { once: true });
+});
+
 (async () => {
   const bytes = Uint8Array.from(atob(byId("page-data").textContent), (c) => c.charCodeAt(0));
   const unpacked = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
@@ -46,7 +53,7 @@ function svg(tag, attributes, parent) {
     if (dots?.names) pointable(plot, dots, grid, (sample) => dots.names[sample]);
     else if (dots) {
       // The table's numbers are not those of another contrast's plot.
-      const describe = plot.closest("#explorer") ? (gene) => `${nameOf(gene)}\n${factsOf(gene)}` : nameOf;
+      const describe = plot.closest("#explorer") && !plot.dataset.figure.startsWith("volcano_") ? (gene) => `${nameOf(gene)}\n${factsOf(gene)}` : nameOf;
       genePlots.push(pointable(plot, dots, grid, describe, choose));
     }
   }
@@ -59,7 +66,7 @@ function svg(tag, attributes, parent) {
     if (set && !set.includes(gene)) chooseSet("");
     table.choose(gene);
     genePlots.forEach((plot) => plot.choose(gene));
-    const standing = cell("significant", gene) === "yes" ? "A finding" : "Not a finding";
+    const standing = cell("significant", gene) === "yes" ? "Significant" : "Not significant";
     byId("chosen-name").textContent = nameOf(gene);
     byId("chosen-facts").textContent = `${[standing, factsOf(gene)].filter(Boolean).join(": ")}. ${cell("description", gene) ?? ""}`;
     showValues(byId("chosen-values"), values[gene], groups, samples);
