@@ -247,7 +247,7 @@ def _check_variation(values: Floats) -> None:
     if not (np.fmax.reduce(values) > np.fmin.reduce(values)).any():
         raise InputError(
             f"All {values.shape[1]:,} genes are constant, or without values, in these samples, "
-            "so nothing tells the classes apart."
+            "so nothing separates the classes."
         )
 
 

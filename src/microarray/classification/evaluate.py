@@ -140,7 +140,7 @@ class Evaluation(Result):
         lines = [
             f"Error {self.error:.1%} on {counted(len(self.labels), 'held-out sample')} "
             f"({counted(self.n_folds, 'fold')}{repeated}), against {self.baseline:.1%} for always "
-            "calling the largest class.",
+            "predicting the largest class.",
             f"Balanced error {self.balanced_error:.1%}, against "
             f"{1 - 1 / len(self.confusion):.1%} by chance.",
         ]
@@ -232,7 +232,7 @@ class _Job:
     def codes_of(self, labels: Any) -> Ints:
         codes = pd.Index(self.classes).get_indexer_for(pd.Index(np.ravel(labels)))
         if len(unknown := np.ravel(labels)[codes < 0]):
-            raise InputError(f"The estimator predicted {listed(unknown, 1)}, which is no class.")
+            raise InputError(f"The estimator predicted {listed(unknown, 1)}, which is not a class.")
         return codes
 
 
@@ -336,7 +336,7 @@ def evaluate(  # type: ignore[misc]
             estimator, survival, scheme, repeats, permutations, root, n_jobs, progress
         )
     unused = {"time": time, "event": event, "event_value": event_value, "covariates": covariates}
-    refuse_options("The estimator is no RiskScore", **unused)
+    refuse_options("The estimator is not a RiskScore", **unused)
     if y is None:
         raise InputError("A classifier needs y, the samples' classes.")
     study = as_study(X, y)

@@ -20,7 +20,7 @@ from microarray.report.drawing_process import OWN_ENVIRONMENT, drawing_processes
 
 # Said here, so that --help need not load every command's libraries.
 COMMANDS = {
-    "analyze": "Do the whole study of a file or a GEO accession, and write a report.",
+    "analyze": "Analyse a file or a GEO accession, and write a report.",
     "demo": "Run `analyze` on the bundled leukemia data.",
     "info": "Show the shape, scale and groups of a file or a GEO accession.",
     "convert": "Write a file as TSV, CSV, GCT or h5ad.",

@@ -49,7 +49,7 @@ def _ends_contrast(word: str, flags: set[str]) -> bool:
 @click.option(
     "--group",
     metavar="COLUMN",
-    help="The sample column with the groups to compare, or with a dose or age to follow.",
+    help="The sample column with the groups to compare, or a numeric variable such as dose.",
 )
 @out_option
 @click.option(
@@ -69,13 +69,11 @@ def _ends_contrast(word: str, flags: set[str]) -> bool:
     '"pairwise". Can be repeated.  [default: all pairs of three to six groups]',
 )
 @click.option("--formula", metavar="TEXT", help='A model, such as "~ genotype * treatment + age".')
-@click.option(
-    "--subject", metavar="COLUMN", help="The patient or animal, where some gave several samples."
-)
+@click.option("--subject", metavar="COLUMN", help="The patient or animal, for repeated measures.")
 @click.option(
     "--batch",
     metavar="COLUMN",
-    help="The batch of each sample: tests adjust for it, and figures and clusters lose it.",
+    help="The batch of each sample: tests adjust for it, and it is removed for figures.",
 )
 @click.option(
     "--covariate",
@@ -85,7 +83,7 @@ def _ends_contrast(word: str, flags: set[str]) -> bool:
     help="A sample column to adjust for, such as sex or age. Can be repeated.",
 )
 @click.option(
-    "--pair", metavar="COLUMN", help="Compare the groups only within each of these pairs."
+    "--pair", metavar="COLUMN", help="The column that identifies pairs, for a paired test."
 )
 @survival_options
 @click.option(
@@ -93,7 +91,7 @@ def _ends_contrast(word: str, flags: set[str]) -> bool:
     type=click.Choice(["limma", "sam", "tnom"], case_sensitive=False),
     default="limma",
     show_default=True,
-    help="The test whose list of genes is presented. The others stand beside it in the table.",
+    help="The test that selects the genes. The table shows the other tests too.",
 )
 @click.option(
     "--fdr",
@@ -103,13 +101,13 @@ def _ends_contrast(word: str, flags: set[str]) -> bool:
 @click.option(
     "--fwer",
     type=click.FloatRange(0, 1, min_open=True),
-    help="Hold instead the chance of any false gene in the list to this, such as 0.05.",
+    help="Control the family-wise error rate instead, such as 0.05.",
 )
 @click.option(
     "--fold-change",
     type=click.FloatRange(1),
     metavar="RATIO",
-    help="List the genes that change by significantly more than this, such as 1.5.",
+    help="Test for a fold change greater than this, such as 1.5.",
 )
 @click.option(
     "--permutations",
@@ -129,7 +127,7 @@ def _ends_contrast(word: str, flags: set[str]) -> bool:
     type=click.IntRange(1),
     nargs=2,
     metavar="MIN MAX",
-    help="Test the sets with so many measured genes.  [default: 10 500]",
+    help="The smallest and largest sets to test.  [default: 10 500]",
 )
 @click.option(
     "--ignore-case",
@@ -149,16 +147,16 @@ def command(
     run: Run,
     **options: Any,
 ) -> None:
-    """Do the whole study of FILE, and write a report.
+    """Analyse FILE, and write a report.
 
     Is there any signal? Which genes differ? Are there other classes? Can a new sample be
-    classified? Without --group, only what needs no labels is done.
+    classified? Without --group, only unsupervised analyses are run.
     """
     from microarray.enrichment.gene_sets import as_collection
     from microarray.report.study import analyze, check_out
 
     if options["fdr"] is not None and options["fwer"] is not None:
-        raise InputError("A list holds one error rate: give --fdr or --fwer, not both.")
+        raise InputError("Choose one error rate: give --fdr or --fwer, not both.")
     check_out(out, options["only"], options["skip"])
     dataset = source.read()
     if source.refresh and options["gene_sets"]:
@@ -191,6 +189,6 @@ def _group(source: Source, dataset: Dataset, given: str | None) -> str | None:
     if source.samples is not None and len(choices) == dataset.samples.shape[1] == 1:
         return str(dataset.samples.columns[0])
     if choices:
-        note = "Note: no groups are compared. These could serve as --group:"
+        note = "Note: no groups are compared. Columns that could be used as --group:"
         click.echo("\n".join([note, *choices]), err=True)
     return None

@@ -68,7 +68,7 @@ def _grid(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int,
     type=click.Choice(["center", "standardize", "none"]),
     default="center",
     show_default=True,
-    help="Cluster and show each gene less its mean, as z-scores, or as it is.",
+    help="Cluster and show genes centred, as z-scores, or unchanged.",
 )
 @click.option(
     "-k",

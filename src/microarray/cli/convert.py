@@ -18,7 +18,7 @@ from microarray.preprocessing.pipeline import Preparation, prepare
 @source_options
 @click.argument("output", type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--group", metavar="COLUMN", help="The labels for the CLS file beside a GCT file.")
-@click.option("--log2", is_flag=True, help="Bring the values to log2, if they are not there yet.")
+@click.option("--log2", is_flag=True, help="Convert the values to log2 if needed.")
 @click.option("--force", is_flag=True, help="Replace OUTPUT if it exists.")
 def command(source: Source, output: Path, group: str | None, log2: bool, force: bool) -> None:
     """Write FILE as OUTPUT: .tsv, .csv, .gct (each may end in .gz) or .h5ad.

@@ -54,7 +54,7 @@ from microarray.report.sections import SECTIONS
     metavar="data|random|COLUMN",
     help="Where the search starts.",
 )
-@click.option("--min-size", type=click.IntRange(2), help="Least size of a class.  [default: 3]")
+@click.option("--min-size", type=click.IntRange(2), help="Minimum size of a class.  [default: 3]")
 @click.option(
     "--replicates",
     type=click.IntRange(0, MOST_REPLICATES),

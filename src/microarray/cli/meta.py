@@ -29,9 +29,9 @@ def _each(flag: str, text: str, kind: Any = None, metavar: str | None = None) ->
 @_each("--group", "The sample column with the groups.", metavar="COLUMN")
 @_each("--samples", "A sample sheet.", click.Path(path_type=Path), "FILE")
 @_each("--platform", "An annotation with gene symbols.", click.Path(path_type=Path), "FILE|GPL")
-@_each("--subject", "The patient, where some gave several samples.", metavar="COLUMN")
+@_each("--subject", "The patient, for repeated measures.", metavar="COLUMN")
 @_each("--scale", "What the values are.", click.Choice([*SCALES, _NONE]))
-@_each("--normalize", "How to make arrays comparable.", click.Choice([*NORMALIZATIONS, _NONE]))
+@_each("--normalize", "Between-array normalisation.", click.Choice([*NORMALIZATIONS, _NONE]))
 @click.option("--merge", multiple=True, metavar="NEW=OLD,OLD", help="Relabel, in every study.")
 @click.option("--reference", metavar="LABEL", help="The group to subtract.  [default: the first]")
 @click.option("--contrast", nargs=2, metavar="A B", help="Of more than two groups, test A minus B.")
@@ -42,7 +42,10 @@ def _each(flag: str, text: str, kind: Any = None, metavar: str | None = None) ->
     help="dl is DerSimonian and Laird's z test, as in metafor.  [default: moderated]",
 )
 @click.option(
-    "--min-studies", default=2, show_default=True, help="Test the genes that so many studies have."
+    "--min-studies",
+    default=2,
+    show_default=True,
+    help="Test genes measured in at least this many studies.",
 )
 @click.option("--fdr", type=click.FloatRange(0, 1, min_open=True), default=0.05, show_default=True)
 @click.option("--refresh", is_flag=True, help="Download again what is in the cache.")
@@ -95,4 +98,4 @@ def command(
     checksums = {f"{n}: {role}": f for n, its in inputs.items() for role, f in its["files"].items()}
     record = {"files": checksums, "studies": inputs}
     deliver(meta.output_of(result, fdr, sources), out, ", ".join(names), record)
-    click.echo(f"The report is {out / 'report.html'}, and its tables lie beside it.")
+    click.echo(f"The report is {out / 'report.html'}, and the tables are in its folder.")

@@ -62,7 +62,7 @@ class Consensus(Result):
     def _headline(self) -> str:
         return (
             f"Consensus of {len(self.labels):,} samples over {self.resamples:,} resamples. Few "
-            "ambiguous pairs mean stable clusters; this is no test that classes exist."
+            "ambiguous pairs mean stable clusters; this does not test whether classes exist."
         )
 
     def _preview(self) -> pd.DataFrame:

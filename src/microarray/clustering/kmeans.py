@@ -73,7 +73,7 @@ class KMeans(Result):
         return (
             f"k-means of {len(self.labels):,} {self.of} on {self.metric} distance: "
             f"{counted(self.k, 'cluster')} of {self.sizes.min():,} to {self.sizes.max():,}. "
-            f"The mean silhouette is {self.silhouette:.2f}{weak}."
+            f"The mean silhouette is {self.silhouette:z.2f}{weak}."
         )
 
     def _preview(self) -> pd.DataFrame | None:

@@ -108,7 +108,7 @@ def amounts(column: pd.Series) -> pd.Series | None:
         cells = ", ".join(f"{text.iloc[i]!r} for {str(text.index[i])!r}" for i in stray[:4])
         title = "A covariate" if column.name is None else f"Column {str(column.name)!r}"
         raise InputError(
-            f"{title} holds amounts, but has {cells}{' and more' if stray[4:].size else ''}. "
+            f"{title} is numeric, but has {cells}{' and more' if stray[4:].size else ''}. "
             "Write each as a number like the others, or leave those samples out."
         )
     filled = np.full(len(column), np.nan)

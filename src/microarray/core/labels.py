@@ -195,7 +195,7 @@ def encode(column: pd.Series, what: str) -> tuple[Ints, tuple[Hashable, ...]]:
     return codes, labels
 
 
-_TURNED = "That fits the columns of X, which must be samples × genes: pass X.T."
+_TURNED = "That matches the columns of X, which must be samples × genes: pass X.T."
 
 
 def _sheet_column(name: str, matrix: Matrix, what: str) -> pd.Series:
@@ -245,7 +245,7 @@ def _position(label: Hashable, labels: tuple[Hashable, ...], what: str) -> int:
     # The command line knows every label as text.
     if str(label) in (texts := [str(known) for known in labels]):
         return texts.index(str(label))
-    raise InputError(f"The {what} {str(label)!r} is none of the classes: {listed(labels, 20)}.")
+    raise InputError(f"The {what} {str(label)!r} is not one of the classes: {listed(labels, 20)}.")
 
 
 def _title(column: pd.Series, what: str) -> str:

@@ -169,7 +169,7 @@ def _judge(values: Floats, said: set[str], record: str) -> Scale:
         doubt = f"These values ({span}) may be Ct or ΔCt, where lower is more expression"
         return replace(_ask(doubt, "ct log2 linear"), kind="pcr")
     if form == "unknown":
-        doubt = f"It can't be told whether these values are logarithms ({span})"
+        doubt = f"It is unclear whether these values are logarithms ({span})"
         return _ask(doubt, "linear counts log2 ln log10")
     if least < 0 and ("z-score" in said or _are_standardised(values)):
         return taken_for("z-score", "are")

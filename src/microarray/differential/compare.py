@@ -154,7 +154,7 @@ def protected(contrast: MethodComparison, overall: MethodComparison) -> MethodCo
     column = contrast.criterion.column
     raised = contrast.table[column].clip(np.fmin(overall.table[column].min(), 1))
     table = contrast.table.assign(**{column: raised.array}, significant=False)
-    reason = f"{contrast.reason} It is withheld, since the overall test finds no gene."
+    reason = f"{contrast.reason} The list is withheld, since the overall F test finds no gene."
     return replace(contrast, table=table, reason=reason, n_withheld=n_listed)
 
 
@@ -336,17 +336,17 @@ def _notes(model: LinearModel, variance_ratio: float, criterion: Criterion) -> d
         if covariates := _covariates(model):
             sentences.append(f"It is not adjusted for {covariates}.")
         if variance_ratio > MOST_VARIANCE_RATIO:
-            sentences.append("It assumes equal spread, but the smaller group is the noisier.")
+            sentences.append("It assumes equal variances, but the smaller group's is larger.")
         if weights is not None and np.count_nonzero(weights) > 2:
-            sentences.append(f"It can't honour weights, so it compares {listed(sides.categories)}.")
+            sentences.append(f"It can't use weights, so it compares {listed(sides.categories)}.")
         if is_sam and model.weights is not None:
-            sentences.append("It can't honour the values' precision weights.")
+            sentences.append("It can't use the precision weights.")
         if model.blocks is not None and not (is_sam and _is_paired(model)):
-            sentences.append("Its statistic takes no account of the pairs.")
+            sentences.append("Its statistic ignores the pairing.")
         if least > criterion.level:
-            sentences.append(f"It has too few samples to tell: p can't be below {least:.2g}.")
+            sentences.append(f"With these group sizes, its p-values can't be below {least:.2g}.")
         if criterion.fold_change is not None:
-            sentences.append("Its own column of q-values is for a change of any size.")
+            sentences.append("Its q-values test for a change of any size.")
         if sentences:
             notes[name] = " ".join(sentences)
     return notes

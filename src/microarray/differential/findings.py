@@ -38,7 +38,7 @@ class Criterion:
     ) -> "Criterion":
         """This criterion, with those of its parts that a user gave."""
         if fdr is not None and fwer is not None:
-            raise InputError("A list holds one error rate: give `fdr` or `fwer`, not both.")
+            raise InputError("Choose one error rate: give `fdr` or `fwer`, not both.")
         ratio = self.fold_change if fold_change is None else check_ratio(fold_change, "fold_change")
         if fdr is not None:
             return Criterion("FDR", check_fraction(fdr, "fdr"), ratio)
@@ -179,7 +179,7 @@ class Contrasts(Mapping[str, Each], Result):
         lists = [one.listed(fdr, fwer=fwer, fold_change=fold_change) for one in self.values()]
         first, *others = (result.table.index for result in self.values())
         if not all(map(first.equals, others)):
-            raise InputError("Lists can be set side by side only if they have the same genes.")
+            raise InputError("Gene lists can be compared only if they have the same genes.")
         member = np.column_stack(lists)
         patterns, counts = np.unique(member[member.any(axis=1)], axis=0, return_counts=True)
         order = np.argsort(counts, kind="stable")[::-1]

@@ -106,7 +106,7 @@ class Limma(GeneResult, Result):
     @property
     def how_adjusted(self) -> str:
         """Sentences on the q-values, each after a space; none where they are R's."""
-        noisier = " The smaller group's greater variance was allowed for."
+        noisier = " The test allowed for the smaller group's larger variance."
         return {
             "BH": "",
             "checked BH": " The design is unbalanced, so the list was checked by permutations.",
@@ -150,7 +150,7 @@ class Limma(GeneResult, Result):
     def _headline(self) -> str:
         adjusted = f", adjusted for {', '.join(self.adjusted_for)}" if self.adjusted_for else ""
         if self.correlation is not None:
-            adjusted += f", with a correlation of {self.correlation:.2f} within subjects"
+            adjusted += f", with a correlation of {self.correlation:z.2f} within subjects"
         left_out = f"\nLeft out: {counted(self.n_unlabelled, 'sample')} without a label."
         scale = "counts, through TMM and voom" if self.scale == "counts" else self.scale
         tested = counted(int(self.table["p_value"].count()), f"tested {feature_noun(self.table)}")

@@ -150,7 +150,7 @@ class Overabundance(Result):
         evidence = f"permutation p = {self.p_value:.2g}, from {source}"
         opening = {
             "signal": "There is signal: more genes separate the groups than chance would give",
-            "no evidence": "No evidence of signal: shuffled labels often separate as well",
+            "no evidence": "No evidence of signal: permuted labels often separate as well",
             "too few samples": "Too few samples to tell whether there is signal",
             "too few permutations": "Too few permutations to tell whether there is signal",
         }
@@ -172,14 +172,16 @@ class Overabundance(Result):
         lines = [
             self.sentence,
             f"{self.target} against {self.others}: at TNoM ≤ {self.threshold}, "
-            f"{counted(int(peak['observed']), noun)} where chance gives "
-            f"{about(peak['expected'])} (surprise score {self.surprise:.1f}).",
+            f"{counted(int(peak['observed']), noun)} against "
+            f"{about(peak['expected'])} by chance (surprise score {self.surprise:z.1f}).",
             f"{counted(len(self.genes()), noun)} at FDR {USUAL_LEVEL}.",
         ]
         if self.caveat:
             lines.append(self.caveat)
         if self.n_unlabelled:
-            lines.append(f"Left out for want of a label: {counted(self.n_unlabelled, 'sample')}.")
+            lines.append(
+                f"Left out because they have no label: {counted(self.n_unlabelled, 'sample')}."
+            )
         return "\n".join(lines)
 
 

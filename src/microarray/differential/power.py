@@ -156,7 +156,7 @@ def _spreads(design: SimpleDesign) -> tuple[Floats, int]:
     usable = moments.pooled_variance > 0
     if not usable.any():
         raise InputError(
-            "No gene of the pilot varies within groups, so it tells nothing of spread."
+            "No gene of the pilot varies within groups, so the variances can't be estimated."
         )
     squares, df = moments.squares.sum(axis=0)[usable], moments.within_df[usable]
     prior = fit_prior(squares, df)

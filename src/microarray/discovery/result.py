@@ -119,9 +119,9 @@ class Discovery(Result):
         return {
             "classes": f"The {samples} fall into classes{p_value}.",
             "possible gradient": f"The {samples} have structure{p_value}, but no clear gap "
-            "divides them, so it may be a gradient.",
+            "divides them, so it may be a continuum.",
             "too few samples": f"{samples} are too few to tell whether they form classes.",
-            "not tested": "There was no test for classes, which takes 19 replicates or more.",
+            "not tested": "Classes were not tested, which needs 19 replicates or more.",
             "no classes": f"There is no evidence that the {samples} form classes{p_value}.",
         }[self.verdict]
 
@@ -132,11 +132,11 @@ class Discovery(Result):
         if len(self.classes):
             text = self.classes_in_words(self.classes)
             if n_others := self.n_significant - len(self.classes):
-                text += f" {n_others} more had no clear gap, and may cut through a gradient."
+                text += f" {n_others} more had no clear gap, and may divide a continuum."
         elif self.verdict == "classes":
-            text += " But no partition into as many as were asked for stood out with clear gaps."
+            text += " However, no partition into the requested number of classes had clear gaps."
         if len(self.table) and not self.n_significant:
-            text += " The partitions listed are candidates, not findings."
+            text += " The listed partitions are not significant."
         return text
 
     def classes_in_words(self, classes: pd.Index) -> str:
@@ -155,7 +155,7 @@ class Discovery(Result):
         tested = "" if np.isnan(row["p_value"]) else f", p = {row['p_value']:.2g}"
         text = f"Partition {partition}: {row['sizes']} samples, {n_genes}{tested}."
         if partition < self.n_significant and partition not in self.classes:
-            text += " It has no clear gap, and may cut through a gradient."
+            text += " It has no clear gap, and may divide a continuum."
         rows = self.associations
         for _, link in rows[(rows["partition"] == partition) & rows["follows"]].head(2).iterrows():
             text += f" It follows {link['column']} ({link['detail']})."

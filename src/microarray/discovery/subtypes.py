@@ -107,7 +107,7 @@ class Subtypes(Result):
         gapless = [pair for pair, p_value in self.gap_p_values.items() if p_value > LEVEL]
         if gapless and found.verdict == "classes":
             pairs = ", ".join(f"{first} from {second}" for first, second in gapless)
-            text += f" No clear gap divides subtype {pairs}, so those may be parts of a gradient."
+            text += f" No clear gap divides subtype {pairs}, so those may be parts of a continuum."
         return text
 
     def _headline(self) -> str:

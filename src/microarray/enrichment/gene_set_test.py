@@ -167,7 +167,7 @@ def gene_set_test(
     if is_one_sample and as_matrix(X).scale_as(design.get("scale")).kind != "ratio":
         raise InputError(
             "Without groups, each gene's mean is tested against 0, which needs log ratios. These "
-            "values are none, so give y or a formula to say what is compared."
+            "values are not ratios, so give y or a formula to say what is compared."
         )
     collection = as_collection(sets, X)
     design["permutations"] = 0

@@ -172,7 +172,9 @@ def _damage_reported() -> Iterator[None]:
     except InputError:
         raise
     except (*_DAMAGE, OSError, MemoryError) as error:
-        raise InputError(f"The archive is cut off or damaged ({error}). Fetch it again.") from error
+        raise InputError(
+            f"The archive is cut off or damaged ({error}). Download it again."
+        ) from error
 
 
 def _is_named(name: str, kind: Kind) -> bool:

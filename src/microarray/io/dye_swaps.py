@@ -19,7 +19,7 @@ Materials = list[tuple[str, str]]
 """What was in each array's two channels."""
 
 TEST_DYE = "test_dye"  # a sample column: the dye of what the other columns describe
-_TURN, _KEEP = "Dye swaps came upside down.", "Dye swaps came the right way up."
+_TURN, _KEEP = "Dye swaps were not yet inverted.", "Dye swaps were already inverted."
 _REFERENCE = (
     r"ref|pool|universal|common|control|ctrl|untreated|unstimulated|mock|vehicle|normal|wild|"
     r"\bwt\b|\bnone\b"
@@ -102,12 +102,12 @@ def turned(
     if len(witnesses) != 1:
         raise InputError(
             f"The arrays {names} are dye swaps, and the record and the "
-            "values don't settle whether their ratios have been turned to match the others. "
+            "values don't show whether their ratios have been inverted to match the others. "
             "Pass --dye-swaps turn or --dye-swaps keep (in Python, dye_swaps=)."
         )
     if witnesses.pop():
         note(
-            f"The arrays {names} are dye swaps. Their ratios were turned, so that every array is "
+            f"The arrays {names} are dye swaps. Their ratios were inverted, so that every array is "
             "test over reference."
         )
         return np.where(suspects, to_power(values, -1), values), swapped
@@ -132,9 +132,9 @@ def _check_direction(first: str, second: str, processing: str) -> None:
     is_usual = _is_reference(second) and not _is_reference(first)
     if not (is_usual or _is_below(first, processing) or _is_below(second, processing)):
         raise InputError(
-            f"The dye swaps of {first!r} and {second!r} all face one way, but the record does not "
-            f"say which. Pass --dye-swaps {'over ' + first!r} or {'over ' + second!r} (in Python, "
-            "dye_swaps=)."
+            f"The dye swaps of {first!r} and {second!r} all have one orientation, but the record "
+            f"does not say which. Pass --dye-swaps {'over ' + first!r} or {'over ' + second!r} (in "
+            "Python, dye_swaps=)."
         )
 
 

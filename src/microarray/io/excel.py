@@ -117,7 +117,7 @@ def _survey(content: Content) -> dict[str, tuple[str, str]]:
     """
     with zipfile.ZipFile(content.stream) as archive:
         if "xl/workbook.xml" not in (names := archive.namelist()):
-            raise InputError(f"It is no xlsx workbook but an archive of {listed(names)}.")
+            raise InputError(f"It is not an xlsx workbook but an archive of {listed(names)}.")
         limits.check_unpacked(sum(p.file_size for p in archive.infolist()), content.packed_size)
         n_cells, uncomputed = 0, {}
         for part in archive.infolist():

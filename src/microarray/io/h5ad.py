@@ -23,7 +23,7 @@ def read(content: Content) -> Dataset:
     try:
         with h5py.File(content.stream, "r") as file:
             if not {"X", "obs", "var"} <= set(file):
-                raise InputError("It lacks X, obs or var, so it is no h5ad file with values.")
+                raise InputError("It lacks X, obs or var, so it is not an h5ad file with values.")
             stored = file["X"]
             shape = stored.attrs.get("shape", stored.attrs.get("h5sparse_shape"))
             n_samples, n_genes = stored.shape if shape is None else shape

@@ -59,7 +59,7 @@ class Platform:
         if matched < 0.9 * len(found.genes):
             note(f"The annotation has only {matched:,} of the {len(found.genes):,} probes.")
         if not {"symbol", "entrez"} & dict(columns := self.columns_for(found.genes)).keys():
-            note(f"0 of {len(found.genes):,} probes got a gene symbol: the annotation has none.")
+            note(f"None of the {len(found.genes):,} probes has a gene symbol in the annotation.")
         return columns
 
 

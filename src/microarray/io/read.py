@@ -311,7 +311,9 @@ def _from_spots(
     progress: Progress,
 ) -> Dataset:
     if (swaps := statement(dye_swaps)) and not str(dye_swaps).startswith("over "):
-        raise InputError("Raw ratios are always turned, so dye_swaps can only be 'over NAME'.")
+        raise InputError(
+            "Raw dye-swap ratios are always inverted, so dye_swaps can only be 'over NAME'."
+        )
     files = [Path(item) for item in platforms]
     gals = [item for item in files if archives.may_hold(item, spot_files.GALS)]
     with waiting(progress, "Reading and normalising"):

@@ -237,7 +237,7 @@ def _mismatch(grids: list[Grid], found: Found) -> InputError:
         hint = f"It has {listed(spare, 3)}. " if spare else ""
         hint += "Add a row for each, with empty labels if it is to be left out."
         if len(absent) < len(samples) / 2:
-            hint += f" A column that is no sample is named with {ANNOTATION_OPTION}."
+            hint += f" A column that is not a sample is named with {ANNOTATION_OPTION}."
     return InputError(
         f"It does not name {len(absent):,} of the matrix's {counted(len(samples), 'sample')}: "
         f"{listed(absent)}. {hint}"

@@ -91,7 +91,7 @@ class Text:
         is_foreign = "1252" in (encoding or "") and any(map(_NOT_WESTERN.search, accented))
         if encoding is None or (is_foreign and not is_geo):
             raise InputError(
-                "It is damaged, or no text in UTF-8, UTF-16 or Windows-1252. If it is in another "
+                "It is damaged, or not text in UTF-8, UTF-16 or Windows-1252. If it is in another "
                 "encoding, such as Shift JIS, save it as UTF-8."
             )
         return cls(content.stream, encoding, size, n_lines)
@@ -161,13 +161,13 @@ def unpacked(packed: IO[bytes]) -> Iterator[Content]:
             raise InputError("The file is empty.")
         yield content
     except EOFError as error:
-        raise InputError("The packed file is truncated. Fetch it again.") from error
+        raise InputError("The packed file is truncated. Download it again.") from error
     except UnicodeError as error:
         raise InputError(f"Its text is damaged or truncated ({error}).") from error
     except (OSError, zlib.error, IsalError, lzma.LZMAError) as error:  # type: ignore[misc]
         if getattr(error, "errno", None):
             raise
-        raise InputError(f"The file is damaged ({error}). Fetch it again.") from error
+        raise InputError(f"The file is damaged ({error}). Download it again.") from error
 
 
 @contextmanager

@@ -68,7 +68,7 @@ def heatmap(
         A tree from `cluster`; True for average linkage on the correlation of the values
         shown; or False to keep the order of `X`.
     values : {"center", "standardize", "none"}
-        Show each gene less its mean, as z-scores, or as it is (for log ratios).
+        Show genes centred, as z-scores, or unchanged (for log ratios).
     limit : float, optional
         The colours run from −limit, blue, through white to +limit, red. By default they cover
         98% of the cells.

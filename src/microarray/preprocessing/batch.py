@@ -69,7 +69,7 @@ def remove_batch(
     if not is_estimable(batches.columns, protected):
         raise InputError(
             f"The batches of {batches.name!r} are confounded with {listed(v.name for v in kept)}: "
-            "their effects can't be told apart, so neither can be removed alone."
+            "their effects can't be separated, so neither can be removed alone."
         )
     correct = _combat if method == "combat" and batches.codes.any() else _linear
     result: Any = like(X, correct(matrix.values, batches.codes, protected))

@@ -122,7 +122,7 @@ class Level(Step):
         curve = {1: "constant", 2: "line"}.get(len(self.knots_), "linear spline")
         note = (
             f"{self.finding_} Each array was normalised to the median array, by a {curve} fitted "
-            "to the steadier half of the genes."
+            "to the less variable half of the genes."
         )
         return note.strip(), {"step": "normalize", "method": "level", "floor": self.floor_}
 

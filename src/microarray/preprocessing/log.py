@@ -22,7 +22,7 @@ _LEAST_PROPORTION = 0.001
 _CONVERSIONS = {
     "linear": "Base-2 logarithms were taken.",
     "beta": "They became M-values, log2(b / (1 − b)): fold changes are differences of these.",
-    "ct": "Their signs were turned, which gives log2 expression.",
+    "ct": "Their signs were reversed, which gives log2 expression.",
     **{base: f"{base} was converted to log2." for base in ("ln", "log10")},
     **dict.fromkeys(COUNTS, "Base-2 logarithms were taken after adding 1."),
 }

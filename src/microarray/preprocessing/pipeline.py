@@ -362,7 +362,7 @@ def _check_panel(step: Level) -> None:
     if step.finding_ and step.explains_groups_ and not step.applies_:
         raise InputError(
             f"Nearly all {len(step.reference_)} genes are higher in one group. In so small a panel "
-            "it can't be told whether they truly change or those arrays are brighter. Use "
+            "it is unclear whether they truly change or those arrays are brighter. Use "
             "--normalize none if the values are normalised, and else --normalize level, or "
             "--scale counts for read counts."
         )

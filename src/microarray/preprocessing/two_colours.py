@@ -61,7 +61,7 @@ def _direct(dataset: Dataset, group: str, test: str, reference: str, swapped: Bo
     the ratios, and the dyes' bias, which they share, drops out.
     """
     note(
-        f"Each array compares {test!r} with {reference!r}. It stands for one of them, by its "
+        f"Each array compares {test!r} with {reference!r}. Each is assigned to one of them by its "
         "dyes, with half its log ratio, so that the fold change is the mean of the ratios."
     )
     values = to_power(dataset.X.to_numpy().T, np.where(swapped, -0.5, 0.5))

@@ -262,7 +262,7 @@ def analyze(
         As read. Logs are taken where the values are linear.
     group : str, optional
         The sample column with the groups, or with amounts for a slope. Without it or a formula,
-        only what needs no labels is done.
+        only unsupervised analyses are run.
     formula, reference, contrast
         As in `limma`.
     covariates : str or list of str

@@ -315,8 +315,8 @@ def _with_subjects(design: Design) -> Design:
     """Pairs that lie inside the groups are subjects, and subjects of one sample each are none."""
     if design.subject is None and design.pair is not None and _pairs_are_nested(design):
         warnings.warn(
-            f"Each {design.pair.name!r} lies on one side of the comparison, so these are no "
-            "pairs. They were taken as subjects, whose samples are correlated.",
+            f"Each {design.pair.name!r} occurs in only one group, so these are not pairs. They "
+            "were treated as subjects, whose samples are correlated.",
             stacklevel=1,
         )
         return replace(design, pair=None, subject=design.pair)

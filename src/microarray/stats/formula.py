@@ -154,7 +154,7 @@ def _running(formula: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise InputError(
-            f"The formula {formula!r} can't be worked out: {_first(error)} {_SPELLINGS}"
+            f"The formula {formula!r} can't be evaluated: {_first(error)} {_SPELLINGS}"
         ) from error
 
 
@@ -259,7 +259,7 @@ def _with_references(variables: pd.DataFrame, reference: Any) -> pd.DataFrame:
         homes = [name for name in levels if only in (None, name) and str(label) in levels[name]]
         if not homes:
             known = listed((level for each in levels.values() for level in each), 20)
-            raise InputError(f"The reference {str(label)!r} is none of the classes: {known}.")
+            raise InputError(f"The reference {str(label)!r} is not one of the classes: {known}.")
         for name in homes:
             variables[name] = _relevel(variables[name], str(label))
     return variables

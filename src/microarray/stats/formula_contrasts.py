@@ -82,7 +82,7 @@ class FormulaModel:
         keys = [".".join(map(str, k)) if isinstance(k, tuple) else str(k) for k in weights]
         if unknown := [key for key in keys if key not in names]:
             raise InputError(
-                f"In the contrast, {listed(unknown)} is no group or coefficient of the formula. "
+                f"In the contrast, {listed(unknown)} is not a group or coefficient of the formula. "
                 f"The names are {listed(names, 24)}."
             )
         meant: list[Any] = [names[key] for key in keys]
@@ -209,8 +209,8 @@ class FormulaModel:
                             f"no sample{_where(cell)[1:]}. Compare the groups that there are."
                         )
         return InputError(
-            f"The formula has more coefficients for {subject_matter} than the samples' distinct "
-            "values can tell apart. Give it fewer, such as a spline with a smaller df."
+            f"The formula has more coefficients for {subject_matter} than its distinct values can "
+            "support. Give it fewer, such as a spline with a smaller df."
         )
 
     @property

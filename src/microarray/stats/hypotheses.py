@@ -126,8 +126,8 @@ def confounded(name: str, company: list[str], subject_matter: str) -> InputError
     together = f", together with {listed(company)}," if company else ""
     return InputError(
         f"The column {name!r}{together} is confounded with {subject_matter}: their effects can't "
-        "be told apart. If it names subjects that each gave several samples, give it as "
-        "--subject (in Python, subject=). Otherwise only samples that cross the two can tell."
+        "be separated. If it names subjects that each gave several samples, give it as "
+        "--subject (in Python, subject=). Otherwise the design cannot separate them."
     )
 
 

@@ -184,5 +184,5 @@ def _check_subjects(model: LinearModel, subject: Covariate) -> None:
         raise InputError(
             f"The {n_subjects} subjects of {subject.name!r} are too few to tell "
             f"{model.hypothesis.subject_matter}{others} from differences between subjects. "
-            "A subject's samples are no independent replicates: a group needs two subjects."
+            "A subject's samples are not independent replicates: a group needs two subjects."
         )

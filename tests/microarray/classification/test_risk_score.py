@@ -135,7 +135,7 @@ def test_neither_a_batch_nor_a_patient_s_second_sample_predicts():
         (ma.RiskScore(), {"cv": "loo"}, "use folds"),
         (ma.RiskScore(-1), {}, "positive number"),
         (ma.RiskScore(), {"event": None}, "needs time= and event="),
-        (ma.SVM(), {}, "no RiskScore"),
+        (ma.SVM(), {}, "not a RiskScore"),
     ],
 )
 def test_what_can_not_be_evaluated_is_named(estimator, options, message):

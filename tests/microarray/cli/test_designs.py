@@ -76,7 +76,7 @@ def test_doses_that_repeat_are_groups_for_the_other_questions():
     )
 
 
-@pytest.mark.filterwarnings("ignore:Each 'mouse' lies on one side")
+@pytest.mark.filterwarnings("ignore:Each 'mouse' occurs in only one group")
 def test_permutations_and_folds_keep_subjects_whole():
     sections = ["overabundance", "genes", "classifier"]
     analysis = ma.analyze(mice(), "genotype", only=sections, pair="mouse")

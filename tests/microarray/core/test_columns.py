@@ -52,7 +52,7 @@ def test_ages_that_repeat_get_a_slope(ages, written):
 @pytest.mark.parametrize("stray", [">89", "?", "3 months"])
 def test_a_stray_cell_among_amounts_is_named(stray):
     data = with_column("age", [stray, *map(str, range(30, 41))])
-    with pytest.raises(ma.InputError, match=r"'age' holds amounts, but has '.+' for 's0'"):
+    with pytest.raises(ma.InputError, match=r"'age' is numeric, but has '.+' for 's0'"):
         ma.limma(data, "group", covariates="age")
     rest = data.take_samples(np.arange(1, 12))
     assert ma.limma(rest, "group", covariates="age").adjusted_for == ("age (numeric)",)

@@ -243,7 +243,7 @@ def test_methods_agree_on_the_scale(test):
 
 def test_counts_take_no_floor_in_a_report():
     data = ma.Dataset(pd.DataFrame(COUNTS), pd.DataFrame({"group": GROUPS}))
-    with pytest.raises(ma.InputError, match="--floor and --ceiling can't be used"):
+    with pytest.raises(ma.InputError, match="--floor and --ceiling do not apply"):
         ma.analyze(data, "group", preparation=ma.Preparation(floor=5), only=["genes"])
 
 

@@ -80,8 +80,8 @@ def test_pairs_subtract_the_earlier_group_and_the_reference_is_first():
 @pytest.mark.parametrize(
     ("y", "contrast", "message"),
     [
-        ("three", [("v", "u"), ("q", "u")], "'q' is none of the classes"),
-        ("three", ["v", "q"], "'q' is none of the classes"),
+        ("three", [("v", "u"), ("q", "u")], "'q' is not one of the classes"),
+        ("three", ["v", "q"], "'q' is not one of the classes"),
         ("three", ["v - u", "q - u"], "not 'q - u'"),
         ("three", {"a": ("v", "u"), "b": 1}, "finite numbers"),
         ("three", [], "two different labels"),

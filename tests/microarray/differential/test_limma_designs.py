@@ -102,7 +102,7 @@ def test_unlabelled_samples_are_left_out_and_counted():
             {"pair": "patient", "covariates": np.random.default_rng(0).random((12, 5))},
             "leaves none",
         ),
-        ("three", {"contrast": ("u", "q")}, "'q' is none of the classes"),
+        ("three", {"contrast": ("u", "q")}, "'q' is not one of the classes"),
         ("three", {"contrast": "uv"}, "two different labels"),
         ("three", {"contrast": {"u": 1, "v": 1, "w": -1}}, "add up to 0"),
         ("three", {"least_fold_change": 2}, "no single effect"),

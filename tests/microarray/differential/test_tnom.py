@@ -62,7 +62,7 @@ def test_target_is_scored_against_the_rest(three_classes):
     table = ma.tnom(X, y, target="c")
     assert_array_equal(table["p_value"], ma.tnom(X, y == "c")["p_value"])
     assert table["higher_in"][1] == "not c"
-    with pytest.raises(ValueError, match="target 'd' is none of the classes"):
+    with pytest.raises(ValueError, match="target 'd' is not one of the classes"):
         ma.tnom(X, y, target="d")
 
 

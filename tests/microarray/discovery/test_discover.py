@@ -159,7 +159,7 @@ def test_verdicts_without_classes(n_samples, replicates, verdict):
         one_class(np.random.default_rng(1), n_samples), replicates=replicates, rng=0
     )
     assert found.verdict == verdict
-    assert "candidates, not findings" in found.answer
+    assert "listed partitions are not significant" in found.answer
     assert found.table["p_value"].isna().all() == (n_samples < 10 or replicates == 0)
 
 

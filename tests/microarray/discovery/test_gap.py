@@ -53,7 +53,7 @@ def test_a_skewed_gradient_is_structure_and_no_classes():
     assert (found.verdict, found.n_significant) == ("possible gradient", 1) and found.classes.empty
     whole, halved = (ma.subtypes(X, k, replicates=19, resamples=2, rng=0) for k in (None, 2))
     assert (whole.k, halved.k) == (1, 2)
-    assert all("may be a gradient" in result.answer for result in (found, whole, halved))
+    assert all("may be a continuum" in result.answer for result in (found, whole, halved))
 
 
 def test_subtypes_that_halve_a_class_are_named():

@@ -43,7 +43,7 @@ def test_no_symbols_are_noted(tmp_path):
     with pytest.warns(UserWarning, match="No gene symbols were added from GPL1.*by hand"):
         ma.read(saved(tmp_path, ex.series_matrix()), platform="GPL1")
     table = saved(tmp_path, "ID\tGene Symbol\na\t---\nb\t---\n", "p")
-    with pytest.warns(UserWarning, match="0 of 2 probes got a gene symbol"):
+    with pytest.warns(UserWarning, match="None of the 2 probes"):
         assert "symbol" not in ma.read(saved(tmp_path, matrix_of("ab")), platform=table).genes
 
 

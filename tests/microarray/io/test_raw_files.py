@@ -174,7 +174,7 @@ REFUSED = {
     "b.txt: .* 1 colour.*a.txt has.* 2 colours": {"a.txt": AGILENT, "b.txt": ex.agilent(1, "g")},
     "b.gpr: Its probes are not those of a": {"a.gpr": GPR, "b.gpr": GPR.replace("p9", "q9")},
     "b.gpr: It lacks the columns 'B532 Median'": {"b.gpr": GPR.replace("B532", "C532")},
-    "b.gpr: It is no file of Agilent": {"a.gpr": GPR, "b.gpr": "<html>"},
+    "b.gpr: It is not a file of Agilent": {"a.gpr": GPR, "b.gpr": "<html>"},
     "a.gal: It is the layout of 240 spots": {
         "a.spot": ex.spot(0),
         "a.gal": ex.gal(ex.PLACES[:240]),

@@ -77,7 +77,7 @@ def test_a_batch_that_shifts_a_gradient_is_removed_and_makes_no_classes():
 def test_a_gradient_gets_no_subtypes():
     X = ma.quantile_normalize(along_gradient(40) + 8)  # so that no trait of the arrays follows it
     answer, summary = discovered(pd.DataFrame(X), None)
-    assert "may be a gradient" in answer and "classes" not in answer
+    assert "may be a continuum" in answer and "classes" not in answer
     assert (summary["verdict"], summary["subtypes"]) == ("possible gradient", None)
 
 

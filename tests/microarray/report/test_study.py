@@ -171,7 +171,7 @@ def test_linear_values_are_logged_but_tnom_sees_no_floor():
         ({"group": "group", "only": "volcano"}, "must be one of"),
         ({"group": "group", "only": "data", "skip": "data"}, "nothing to do"),
         ({"group": "group", "only": "data", "covariates": "group"}, "confounded"),
-        ({"group": "group", "reference": "x"}, "none of the classes"),
+        ({"group": "group", "reference": "x"}, "not one of the classes"),
         ({"pair": "patient"}, "needs a group"),
         ({"group": ["a", "b"] * 10}, "names of sample columns"),
     ],

@@ -121,7 +121,7 @@ def test_nothing_in_the_sheet_is_evaluated(tmp_path):
         ("~ genotipe", {}, "No sample column is called 'genotipe'"),
         ("~ log(agee)", {}, "No sample column is called 'agee'"),
         ("~ genotype +* age", {}, "can't be read"),
-        ("~ nope(age)", {}, "can't be worked out"),
+        ("~ nope(age)", {}, "can't be evaluated"),
         ("age ~ genotype", {}, "nothing left of the ~"),
         ("~ genotype + (1 | mouse)", {}, "--subject"),
         ("~ log(hours)", {}, r"log\(hours\) is not a finite number for 's"),

@@ -41,7 +41,7 @@ def test_a_balanced_crossed_design_is_the_paired_test():
 
 def test_pairs_that_lie_inside_the_groups_are_subjects():
     values, groups, subjects = study(2, [3] * 4)
-    with pytest.warns(UserWarning, match="taken as subjects"):
+    with pytest.warns(UserWarning, match="treated as subjects"):
         fit = ma.limma(values, groups, pair=subjects)
     pd.testing.assert_frame_equal(fit.table, ma.limma(values, groups, subject=subjects).table)
 

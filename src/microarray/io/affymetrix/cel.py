@@ -44,12 +44,12 @@ SCANS = Kind("cel", recognises, "It holds no CEL files.")
 
 def read(content: Content) -> Scan:
     if not recognises(start := content.start()):
-        raise InputError("It is no CEL file.")
+        raise InputError("It is not a CEL file.")
     parse = {_BINARY[:2]: _binary, _CONSOLE: _console}.get(start[:2])
     with damage_reported("scan"):
         scan = parse(whole(content)) if parse else _text(_chunks(content))
     if not 0 <= scan.intensities.min() <= scan.intensities.max() < 1e30:
-        raise InputError("The scan is damaged: an intensity is missing, negative or no number.")
+        raise InputError("The scan is damaged: an intensity is missing, negative or not a number.")
     return scan
 
 
@@ -93,7 +93,9 @@ def damage_reported(noun: str) -> Iterator[None]:
         raise
     except (ValueError, OverflowError) as error:
         problem = str(error).rstrip(".")
-        raise InputError(f"The {noun} is cut off or damaged: {problem}. Fetch it again.") from error
+        raise InputError(
+            f"The {noun} is cut off or damaged: {problem}. Download it again."
+        ) from error
 
 
 def whole(content: Content) -> bytes:

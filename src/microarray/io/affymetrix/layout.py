@@ -127,7 +127,7 @@ def read(*paths: PathLike) -> ChipLayout:
     found = [member for member in found if ".cdf" in member.name.lower()] or found
     if library := pgf.sorted_out(found):
         if strangers := [Path(path).name for path in paths if not may_be_one(path)]:
-            raise InputError(f"{strangers[0]}: It is no PGF, CLF or MPS file.")
+            raise InputError(f"{strangers[0]}: It is not a PGF, CLF or MPS file.")
         file, chips, size, names, cells = pgf.read(library)
         with named(file), damage_reported("layout"):
             layout = _by_set(file, "/".join(chips), size, names, cells)
@@ -138,7 +138,9 @@ def read(*paths: PathLike) -> ChipLayout:
         raise InputError(f"{holder} holds the layouts {several}. Give one of them, unpacked.")
     with found[0].opened() as content:
         if not recognises(start := content.start()):
-            raise InputError("It is no CDF, nor a table with probe sets and their probes' x and y.")
+            raise InputError(
+                "It is neither a CDF nor a table with probe sets and their probes' x and y."
+            )
         with damage_reported("layout"):
             parse = _binary if start.startswith(_BINARY) else _text
             return _by_set(

@@ -101,7 +101,7 @@ def _read_all(
         if scan.size != size or scan.chip.casefold() not in ("", chip.casefold()):
             raise InputError(
                 f"It is a scan of {_described(scan.chip, scan.size)}, unlike {first}, of "
-                f"{_described(chip, size)}. Different chips have to be read apart."
+                f"{_described(chip, size)}. Different chips must be read separately."
             )
 
     def take_turns(_: slice) -> None:
@@ -136,9 +136,9 @@ def _corrected(values: Intensities) -> Intensities:
     try:
         kernels.subtract_background(ascending, *kernels.background(ascending))
     except ValueError as error:
-        raise InputError(f"The scan is of no use: {error}.") from error
+        raise InputError(f"The scan is unusable: {error}.") from error
     if not ascending.min() > 0:
-        raise InputError("The scan is damaged: its intensities are out of all range.")
+        raise InputError("The scan is damaged: its intensities are out of range.")
     values[order] = ascending
     return values
 

@@ -66,7 +66,7 @@ GALS = Kind("gal", _is_gal)
 def read(content: Content, options: Options, only_ids: bool = False) -> Spots:
     """With `only_ids`, the other columns of text are skipped, which saves time."""
     if not (program := _program(content.start())):
-        raise InputError(f"It is no file of {AGILENT}, {GENEPIX} or {SPOT}.")
+        raise InputError(f"It is not a file of {AGILENT}, {GENEPIX} or {SPOT}.")
     rows = Rows(Text.of(content), "\t" if b"\t" in content.start() else None)
     header, above = _take_header(rows, _PLACES[program] + ["ProbeName"] * (program == AGILENT))
     if only_ids:
@@ -170,5 +170,5 @@ def _check_is_whole(places: Floats, above: list[list[str]], program: str) -> Non
         problem = "cut off" if found < usual else "damaged"
         raise InputError(
             f"The file is {problem}: {part} has {counted(found, 'spot')} instead of {usual:,}. "
-            "Fetch it again."
+            "Download it again."
         )

@@ -88,14 +88,14 @@ def _check_same_design(spots: Spots, layout: Spots, first: str) -> None:
     if described(spots) != described(layout) or not np.array_equal(spots.places, layout.places):
         raise InputError(
             f"It has {described(spots)}, but {first} has {described(layout)}. One is cut off, or "
-            "they are different array designs, which have to be read apart."
+            "they are different array designs, which must be read separately."
         )
     own, usual = spots.texts.get("id", []), layout.texts.get("id", [])
     if own != usual:
         pair = next(((a, b) for a, b in zip(own, usual, strict=False) if a != b), ("", ""))
         raise InputError(
             f"Its probes are not those of {first}: it has {pair[0]!r} for {pair[1]!r}. Different "
-            "array designs have to be read apart."
+            "array designs must be read separately."
         )
 
 
@@ -103,7 +103,7 @@ def _within_array(spots: Spots, flagged: Bools, method: Method) -> tuple[Floats,
     """One colour's signals; or two colours' normalised M, and some spots' A, raw M and M."""
     signals = spots.foreground - spots.background
     if not (np.abs(signals[~np.isnan(signals)]) < 1e12).all():
-        raise InputError("It is damaged: its intensities are out of all range.")
+        raise InputError("It is damaged: its intensities are out of range.")
     # Spots that were flagged as too faint are the best evidence of the background.
     if method.background == "normexp":
         signals = np.array([fit_normexp(channel).signal(channel) for channel in signals])

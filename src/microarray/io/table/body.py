@@ -75,7 +75,7 @@ def _number(cell: str, row: Row, column: int, layout: TableColumns, notation: No
         problem = "is infinite. If it is the logarithm of 0, set a floor or write NA."
     elif is_number(cell):
         problem = (
-            f"is no number with {notation.decimal!r} as the decimal mark. Correct it, or "
+            f"is not a number with {notation.decimal!r} as the decimal mark. Correct it, or "
             "give the mark with --decimal (in Python, decimal=)."
         )
     else:

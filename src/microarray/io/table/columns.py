@@ -82,7 +82,7 @@ def choose_layout(
         if is_text and titles.shape(header[i]) in shapes and header[i] not in options.annotations:
             reason = f"it is named like one, but holds text such as {columns[i][0][:40]!r}"
             raise _cannot_tell(header, [i], reason)
-    advice = f" If the column is no sample, name it with {ANNOTATION_OPTION}."
+    advice = f" If the column is not a sample, name it with {ANNOTATION_OPTION}."
     return TableColumns(header, numbers, texts, advice, is_standard=False)
 
 
@@ -223,9 +223,9 @@ def _cannot_tell(header: list[str], doubtful: list[int], reason: str) -> InputEr
     title = header[doubtful[0]]
     more = f" The same goes for {listed(header[i] for i in doubtful[1:])}." if doubtful[1:] else ""
     return InputError(
-        f"Column {doubtful[0] + 1}, {title!r}, can't be told from a sample: {reason}.{more} If it "
-        f"is no sample, pass --annotation {title!r} (in Python, annotations=[{title!r}]); if it "
-        "is one, --keep-column (keep_columns=)."
+        f"Column {doubtful[0] + 1}, {title!r}, could be a sample or an annotation: {reason}.{more} "
+        f"If it is not a sample, pass --annotation {title!r} (in Python, annotations=[{title!r}]); "
+        "if it is one, --keep-column (keep_columns=)."
     )
 
 

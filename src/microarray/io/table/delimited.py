@@ -101,7 +101,7 @@ def _without_total(found: Found) -> Found:
     name = next((cells[-1] for cells in texts if cells and cells[-1]), "")
     if len(found.genes) < 2 or not titles.is_total(name):
         return found
-    note(f"The last row, {name!r}, is no gene and was left out.")
+    note(f"The last row, {name!r}, is not a gene and was left out.")
     return found.without_genes({len(found.genes) - 1})
 
 

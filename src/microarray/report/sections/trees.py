@@ -32,7 +32,7 @@ def build(setting: Setting, genes: Path | None, set_name: str | None, **options:
     dataset, section = setting.explored, Section()
     section.summary.update(groups=setting.show, options=options, gene_set=None)
     if copies := counted_once(dataset)[1]:
-        section.paragraphs.append(f"Copies of other arrays, and kept: {listed(copies)}.")
+        section.paragraphs.append(f"Duplicate arrays, which were kept: {listed(copies)}.")
     if genes is not None:
         dataset, section.summary["gene_set"], said = chosen_genes(dataset, genes, set_name)
         section.paragraphs.append(said)
@@ -121,7 +121,7 @@ class _Clustering:
         if not self.resamples:
             return
         if not (testable := [k for k in counts if k < int(FRACTION * n)]):
-            say("There are too few samples to tell how stable the tree is.")
+            say("There are too few samples to assess the tree's stability.")
             return
         linkage: dict[str, Any] = {"method": self.method, "metric": self.metric}
         found = consensus(

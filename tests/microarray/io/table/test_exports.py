@@ -94,7 +94,7 @@ def test_raw_and_normalised_columns_are_not_samples_apiece(tmp_path, header, wan
 
 @pytest.mark.parametrize("name", ["total_reads", "Library size"])
 def test_a_last_row_of_library_sizes_is_no_gene(tmp_path, name):
-    with pytest.warns(UserWarning, match="is no gene"):
+    with pytest.warns(UserWarning, match="is not a gene"):
         data = ma.read(saved(tmp_path, f"id,S1,S2\ng1,1,2\ng2,3,4\n{name},4,6"))
     assert list(data.X.columns) == ["g1", "g2"]
 

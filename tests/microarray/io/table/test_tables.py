@@ -111,7 +111,7 @@ def test_a_lone_accent_far_down_the_file(tmp_path, encoding, name):
         ("Dear colleague\nhere it is\n", "No table of numbers"),
         (CLEAN.replace("7.125", "7.1O3"), "Line 2, gene '01005', column 'GSM1': '7.1O3' is not"),
         (CLEAN.replace("2.25", "TRUE"), "Line 8, gene 'p7_at', column 'GSM4': 'TRUE'"),
-        (CLEAN.replace("8.5", "8,500"), "'8,500' is no number with '.'"),
+        (CLEAN.replace("8.5", "8,500"), "'8,500' is not a number with '.'"),
         (CLEAN.replace("8.5", "-Inf"), "'-Inf' is infinite"),
         (CLEAN.replace("8.5", "8\x005"), "Line 2 holds a zero byte"),
         (joined(with_column("S0", ["low"] * 6 + ["1.5"])), "column 'S0': 'low'"),
@@ -122,9 +122,9 @@ def test_a_lone_accent_far_down_the_file(tmp_path, encoding, name):
         (CLEAN.replace("GSM2", ""), "Column 3 holds numbers but has no name"),
         (joined(grid()[1:]), "Line 1 .* holds values where the samples' names should be"),
         (joined(row[1:] for row in grid()), "No column names the genes"),
-        (joined(with_column("GSM9", "failed", at=3)), "'GSM9', can't be told.*'failed'"),
+        (joined(with_column("GSM9", "failed", at=3)), "'GSM9', could be a sample.*'failed'"),
         ("gene,a,b\ng1,1.5,5%\ng2,1,7%\n", "column 'b': '5%'"),
-        ("gene,a,a_sd,b,b_sd\ng1,7.5,0.1,8.5,0.2\n", "'a_sd', can't be told.*'b_sd'"),
+        ("gene,a,a_sd,b,b_sd\ng1,7.5,0.1,8.5,0.2\n", "'a_sd', could be a sample.*'b_sd'"),
     ],
     ids=range(21),
 )
@@ -135,7 +135,7 @@ def test_bad_input_is_named(tmp_path, text, message):
 
 def test_column_that_cannot_be_told_from_a_sample(tmp_path):
     path = saved(tmp_path, joined(with_column("module", list("1122331"), at=3)))
-    with pytest.raises(ma.InputError, match=r"Column 4, 'module', can't be told.*--annotation"):
+    with pytest.raises(ma.InputError, match=r"Column 4, 'module', could be a sample.*--annotation"):
         ma.read(path)
     assert_array_equal(ma.read(path, annotations="module").X.T, ex.VALUES)
     assert ma.read(path, keep_columns=["module"]).X.shape == (5, 7)
