@@ -33,30 +33,42 @@ nav:
   - index.md
   - Start:
       - install.md
-      - tutorial.md
       - report.md
-      - conventions.md
-      - from-r.md
-  - Data:
+  - Worked studies:
+      - tutorial.md
+      - tutorial-batches.md
+      - tutorial-signature.md
+  - How to:
       - geo.md
       - files.md
       - affymetrix.md
       - raw-files.md
       - preparation.md
-  - Methods:
-      - overabundance.md
       - differential.md
       - designs.md
       - gene-sets.md
-      - discovery.md
-      - clustering.md
-      - classification.md
+      - overabundance.md
       - meta-analysis.md
-  - In your own tools:
+      - clustering.md
+      - discovery.md
+      - classification.md
+      - survival.md
       - scaling.md
       - embedding.md
+  - Methods:
+      - methods/preparation.md
+      - methods/differential.md
+      - methods/overabundance.md
+      - methods/gene-sets.md
+      - methods/discovery.md
+      - methods/clustering.md
+      - methods/classification.md
+  - Reference:
+      - conventions.md
+      - from-r.md
       - api.md
       - microcore.md
+      - model-file.md
   - Measurements:
       - benchmarks/index.md
       - benchmarks/tnom.md

@@ -9,10 +9,12 @@ from public_data import public_file
 import microarray as ma
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
-# The worked study starts from files that its readers download.
-DOWNLOADS = {"tutorial.md": ["GDS507.soft.gz", "GPL97.annot.gz"]}
+# The worked study downloads these from GEO, for which the mirror stands in.
+DOWNLOADS = {
+    "tutorial.md": [("GDS507", "soft", "GDS507.soft.gz"), ("GPL97", "annot", "GPL97.annot.gz")]
+}
 WHOLE_STUDIES = {"tutorial.md", "report.md"}
 
 
@@ -25,9 +27,9 @@ WHOLE_STUDIES = {"tutorial.md", "report.md"}
     ],
     ids=lambda page: page.name,
 )
-def test_examples(page, tmp_path, monkeypatch):
-    for name in DOWNLOADS.get(page.name, []):
-        (tmp_path / name).write_bytes(public_file(f"formats/{name}").read_bytes())
+def test_examples(page, mirror, tmp_path, monkeypatch):
+    for accession, folder, name in DOWNLOADS.get(page.name, []):
+        mirror.add(accession, folder, name, public_file(f"formats/{name}").read_bytes())
     monkeypatch.chdir(tmp_path)
     text, namespace = page.read_text("utf-8"), {}
     for block in BLOCK.finditer(text):
