@@ -8,7 +8,7 @@ from harness import load, print_table, print_title
 
 import microarray as ma
 
-RUNS, SIGNAL_RUNS = 40, 10
+RUNS, SIGNAL_RUNS = 20, 10
 GENES, PLANTED, BATCH_SD = 1000, 30, 0.3
 # Each batch's samples of the two groups.
 LAYOUTS = {

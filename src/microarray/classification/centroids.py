@@ -216,10 +216,9 @@ class ShrunkenCentroidsCV(CentroidClassifier):
         """
         study = self._training(X, y, groups, batch)
         *_, units, batches = self._seen
-        if batches.any():
-            study = study.with_values(without_batches(study.matrix.values, study.codes, batches))
         scheme, root = checked_scheme(self.cv, study), root_seed(self.random_state)
-        centroids = fit_centroids(study)
+        corrected = without_batches(study.matrix.values, study.codes, batches)
+        centroids = fit_centroids(study.with_values(corrected) if batches.any() else study)
         splits = make_splits(scheme, study.codes, units, root, batches=batches)
         strengths = np.sort(np.abs(centroids.statistics).max(axis=0))
         thresholds = _thresholds(self.thresholds, strengths[-1])

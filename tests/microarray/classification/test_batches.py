@@ -64,8 +64,8 @@ def test_errors_are_averaged_over_the_cells():
     assert result.roc()[1].auc == pytest.approx(auc)
 
 
-def test_effects_are_those_of_the_training_samples():
-    X, y, batch = study("uneven", 0)
+def test_large_effects_are_those_of_the_training_samples():
+    X, y, batch = study("uneven", 0, spread=1e5)
     train = np.arange(len(y)) % 3 > 0
     X[1, 0] = np.nan
     shifts = X - without_batches(X, y, batch, train)
@@ -74,6 +74,18 @@ def test_effects_are_those_of_the_training_samples():
         design = np.column_stack([np.ones(len(y)), y, batch])[rows]
         effect = np.linalg.lstsq(design, X[rows, gene])[0][2]
         assert_allclose(shifts[2:, gene], effect * (batch[2:] - batch[train].mean()))
+
+
+def test_effects_are_shrunken_as_by_an_oracle_that_knows_their_spread():
+    rng, y, batch = np.random.default_rng(0), *study("uneven", 0)[1:]
+    true, X = rng.normal(0, 0.4, 5000), rng.normal(size=(len(y), 5000))
+    X += np.outer(batch, true)
+    shifts = X - without_batches(X, y, batch)
+    design = np.column_stack([np.ones(len(y)), y, batch])
+    plain, noise = np.linalg.lstsq(design, X)[0][2], np.linalg.inv(design.T @ design)[2, 2]
+    estimates = shifts[-1] - shifts[0], plain * 0.16 / (0.16 + noise), plain
+    ours, oracle, unshrunken = (np.mean((estimate - true) ** 2) for estimate in estimates)
+    assert ours < 1.2 * oracle < unshrunken / 2
 
 
 def test_small_batches_stay_whole_unless_a_subject_leaves_them():

@@ -92,7 +92,9 @@ def test_several_platforms_need_a_choice(tmp_path, make):
     with pytest.raises(ma.InputError, match=r"GPL1 \(2 samples\), GPL2 .* --platform GPL1"):
         ma.read(path)
     order = -1 if make is ex.family else 1  # its second sample lists the probes backwards
-    assert_array_equal(ma.read(path, platform="GPL2").X.T, ex.VALUES[::order, 1::2])
+    with pytest.warns(UserWarning, match="No gene symbols were added from GPL2"):
+        chosen = ma.read(path, platform="GPL2")
+    assert_array_equal(chosen.X.T, ex.VALUES[::order, 1::2])
     with pytest.raises(ma.InputError, match="GPL3 is not among"):
         ma.read(path, platform="GPL3")
 

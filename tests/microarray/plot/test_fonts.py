@@ -45,6 +45,7 @@ def calls():
         "consensus": (ma.consensus(data, [2], resamples=5, rng=0), 2),
         "dendrogram": (ma.cluster(data),),
         "distributions": (data, "group"),
+        "forest": (ma.meta_analysis({RARE: data, "other": data}, "group"), X.columns[0]),
         "gene": (data, "group", X.columns[0]),
         "gene_grid": (data, "group", X.columns[:2]),
         "gene_heatmap": (data, "group", X.columns[:2]),
@@ -59,6 +60,7 @@ def calls():
         "profiles": (ma.kmeans(data, 2, of="genes", rng=0), sheet["group"]),
         "roc": (tested,),
         "sam": (ma.sam(data, "group", permutations=20, rng=0),),
+        "set_scores": (ma.score_sets(data, {RARE: list(X.columns[:15])}), "group"),
         "volcano": (fit,),
     }
 
