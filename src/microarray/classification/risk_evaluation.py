@@ -1,7 +1,7 @@
 """How a risk score does on patients that it has not seen, and whether it adds to covariates."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,39 +129,48 @@ def evaluate_risk(
     null = np.divide(concordant, comparable, np.full(len(comparable), 0.5), where=comparable > 0)
     as_high = np.count_nonzero(null >= concordance.value - 1e-12)
     means = pd.DataFrame({"score": scores, "margin": margins}).groupby(patients).mean()
-    tested, score, is_high = means.index.to_numpy(), means["score"].to_numpy(), means["margin"] > 0
-    table = pd.DataFrame(
-        {"time": survival.time[tested], "event": survival.event[tested], "score": score},
-        survival.study.matrix.samples[survival.first_samples[tested]],
-    ).assign(risk_group=risk_groups(is_high))
-    return RiskEvaluation(
-        concordance=concordance,
+    return replace(
+        _summary(survival, means.index, *means.to_numpy().T, concordance, _CROSS_VALIDATED),
         p_value=None if plan is None else float(plan.p_value(as_high)),
         null_concordances=null,
-        table=table,
-        **hazard_ratios(survival, tested, score, is_high, _CROSS_VALIDATED),
         n_folds=len(splits) // repeats,
         repeats=repeats,
-        n_left_out=survival.study.n_unlabelled,
     )
 
 
-def hazard_ratios(
-    survival: Survival, tested: Any, score: Floats, is_high: Any, inflation: float = 1
-) -> dict[str, Any]:
-    """The fields of a `RiskEvaluation` that come from Cox models of the `tested` subjects."""
-    outcome, standard = (survival.time[tested], survival.event[tested]), score / (score.std() or 1)
-    adjusted = p = None
+def validate(survival: Survival, scores: Floats, high: Floats) -> RiskEvaluation:
+    """Evaluate another study's model. `high` is the share of each subject's high-risk samples."""
+    strata = survival.strata[survival.first_samples]
+    concordance = from_pairs(count_pairs(survival.time, survival.event, scores, strata))
+    return _summary(survival, slice(None), scores, high - 0.5, concordance, 1)
+
+
+def _summary(
+    survival: Survival, tested: Any, scores: Floats, margins: Floats, c: Estimate, inflation: float
+) -> RiskEvaluation:
+    time, event = survival.time[tested], survival.event[tested]
+    table = pd.DataFrame(
+        {"time": time, "event": event, "score": scores, "risk_group": risk_groups(margins > 0)},
+        survival.study.matrix.samples[survival.first_samples[tested]],
+    )
+    standard, adjusted, p = scores / (scores.std() or 1), None, None
     if survival.terms:
-        adjusted, root = hazard_ratio(standard, *outcome, survival.columns[tested], inflation)
+        adjusted, root = hazard_ratio(standard, time, event, survival.columns[tested], inflation)
         p = float(ndtr(-np.nan_to_num(root)))
-    return {
-        "hazard_ratio": hazard_ratio(standard, *outcome, None, inflation)[0],
-        "group_hazard_ratio": hazard_ratio(is_high, *outcome, None, inflation)[0],
-        "adjusted_for": [term.described for term in survival.terms],
-        "adjusted_hazard_ratio": adjusted,
-        "added_p_value": p,
-    }
+    return RiskEvaluation(
+        concordance=c,
+        p_value=None,
+        null_concordances=np.empty(0),
+        table=table,
+        hazard_ratio=hazard_ratio(standard, time, event, None, inflation)[0],
+        group_hazard_ratio=hazard_ratio(margins > 0, time, event, None, inflation)[0],
+        adjusted_for=[term.described for term in survival.terms],
+        adjusted_hazard_ratio=adjusted,
+        added_p_value=p,
+        n_folds=1,
+        repeats=1,
+        n_left_out=survival.study.n_unlabelled,
+    )
 
 
 def _fold(job: _Job, split: Split) -> _Fold:
@@ -183,7 +192,7 @@ def _fold(job: _Job, split: Split) -> _Fold:
             count_pairs(time[rows], event[rows], own, job.strata[test])
             for rows, own in zip(orders[:, test], scores, strict=True)
         ]
-        return scores, fits.cut, np.array(pairs)
+        return scores, np.median(fits.held_out, axis=0), np.array(pairs)
 
     scores, cut, pairs = tested(np.arange(len(time))[None])
     null = [np.empty((0, 2))]

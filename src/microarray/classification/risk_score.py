@@ -5,6 +5,7 @@ error has a closed form, and one decomposition serves every penalty and every pe
 """
 
 from collections.abc import Hashable
+from dataclasses import replace
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
@@ -45,8 +46,9 @@ class RiskScore(GeneEstimator):
         Each gene's ``weight`` in the score, per standard deviation, strongest first.
     coef_, centre_, spread_ : ndarray
         By gene: the weight per unit, and the training mean and standard deviation.
-    cut_ : float
-        The median leave-one-out score of the training patients. Above it, the risk is high.
+    cut_, score_spread_ : float
+        The median and the standard deviation of the training patients' leave-one-out scores.
+        Above the cut, the risk is high.
     penalty_ : float
 
     Examples
@@ -77,10 +79,13 @@ class RiskScore(GeneEstimator):
         survival = as_survival(checked_matrix(X), *outcome(y, time, event), subject, event_value)
         ridge = Ridge(survival.per_subject(survival.study.matrix.values), self.penalty)
         fitted = ridge.fit(log_rank_scores(survival.time, survival.event)[:, None])
-        self._note_training(survival.study)
+        # A saved model's rule for other platforms learns to tell these two halves apart.
+        places = (ridge.genes @ fitted.weights[:, 0]).argsort().argsort()
+        halves = (2 * places // len(places))[survival.subjects]
+        self._note_training(replace(survival.study, codes=halves), survival.subjects)
         self.centre_, self.spread_, self.support_ = ridge.centre, ridge.spread, ridge.spread > 0
         self.coef_, self.penalty_ = fitted.weights[:, 0] / ridge.scale, fitted.penalty.item()
-        self.cut_ = fitted.cut.item()
+        self.cut_, self.score_spread_ = np.median(fitted.held_out), fitted.held_out.std()
         return self
 
     def predict(self, X: Expression) -> Floats:
@@ -128,7 +133,7 @@ class Fits(NamedTuple):
 
     weights: Floats  # of the scaled genes
     penalty: Floats
-    cut: Floats
+    held_out: Floats  # the training patients' leave-one-out scores
 
 
 class Ridge:
@@ -175,7 +180,7 @@ class Ridge:
         dense = self.genes.T @ (self.vectors @ (rotated / shifted[best].T))
         # A score has no intercept, so the mean of the other patients is taken out again.
         held_out = response - errors[best, :, outcomes].T + rest / (n - 1)
-        return Fits(sparse + dense, self.penalties[best], np.median(held_out, axis=0))
+        return Fits(sparse + dense, self.penalties[best], held_out)
 
     def _outstanding(self, response: Floats) -> Floats:
         """Weights from what Cox scores have beyond √(2 log genes), which noise seldom reaches."""

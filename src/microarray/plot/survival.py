@@ -97,7 +97,8 @@ def kaplan_meier(
     ax.annotate(note, (0, 1), (0, 4), "axes fraction", "offset points", fontsize=_SMALL)
     ax.set_title(title, fontsize="medium", pad=8 + 1.2 * _SMALL * len(note.splitlines()))
     if len(texts) > 1:
-        ax.legend(frameon=False, fontsize=_SMALL)
+        column = plain(y, 24) if isinstance(y, str) else None
+        ax.legend(frameon=False, fontsize=_SMALL, title=column, title_fontsize=_SMALL)
     if len(texts) <= _MOST_ROWS_AT_RISK:
         _numbers_at_risk(ax, [times[codes == code] for code in range(len(texts))], texts, shades)
     return ax
@@ -107,7 +108,7 @@ def _test(time: Floats, event: Bools, codes: Ints, groups: list[str]) -> str:
     _, statistic, df = log_rank_statistic(time, event, codes, np.zeros_like(codes))
     text = f"Log-rank p = {chdtrc(df, statistic):.2g}" if df else ""
     if df and len(groups) == 2 and np.isfinite((ratio := hazard_ratio(codes, time, event)[0]).low):
-        text += f"; {groups[1]} vs {groups[0]}:\nhazard ratio {ratio}"
+        text += f"\nHazard ratio {ratio},\n{groups[1]} against {groups[0]}"
     return text
 
 

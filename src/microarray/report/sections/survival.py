@@ -114,7 +114,11 @@ def _answer(genes: GeneTable, criterion: Criterion) -> str:
 
 def _curves(setting: Setting, name: str, whose: str, labels: pd.Series | None = None) -> Picture:
     draw = later("kaplan_meier", setting.dataset, labels, **setting.options.times)
-    return Picture(name, f"Kaplan–Meier curves of {whose}. {TICKS}", CURVES, draw)
+    test = (
+        " This p-value is from the chi-squared distribution, and may be too low for a small group."
+    )
+    caption = f"Kaplan–Meier curves of {whose}. {TICKS}{'' if labels is None else test}"
+    return Picture(name, caption, CURVES, draw)
 
 
 def _gene_curves(setting: Setting, genes: GeneTable) -> Picture:
