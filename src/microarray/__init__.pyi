@@ -71,6 +71,7 @@ from .stats.survival import log_rank as log_rank
 
 __version__: str
 from .classification.risk_evaluation import RiskEvaluation as RiskEvaluation
+from .classification.risk_model import RiskModel as RiskModel
 from .classification.risk_score import RiskScore as RiskScore
 from .clustering.consensus import Consensus as Consensus
 from .clustering.kmeans import KMeans as KMeans

@@ -22,6 +22,8 @@ from microarray.classification.pair_rule import PairRule
 from microarray.classification.pairs import TopScoringPairs
 from microarray.classification.pipelines import steps_of
 from microarray.classification.profile import Profile
+from microarray.classification.risk_model import RiskModel
+from microarray.classification.risk_score import RiskScore
 from microarray.classification.selection import SelectGenes
 from microarray.classification.svm import MOST_DEGREE, SVM
 from microarray.classification.transfer import MOST_AXES, Transfer, spaced
@@ -46,6 +48,7 @@ KINDS = {
     "shrunken_centroids_cv": ShrunkenCentroidsCV,
     "svm": SVM,
     "top_scoring_pairs": TopScoringPairs,
+    "risk_score": RiskScore,
 }
 SVM_SETTINGS = "kernel", "C", "gamma", "degree"
 _PATH = ["threshold", "n_genes", "error", "balanced_error"]
@@ -56,7 +59,7 @@ ReadArray = Callable[[str, tuple[int | None, ...]], Floats]
 
 
 def save_model(estimator: Any, path: str | PathLike[str], *, recipe: Recipe | None = None) -> None:
-    """Save a fitted classifier in a versioned file that holds no pickle.
+    """Save a fitted classifier or risk score in a versioned file that holds no pickle.
 
     It carries a rule of gene pairs for other platforms, learned from the samples that `fit` saw.
     To give that rule the probes' symbols, fit on a `Dataset` that has them.
@@ -66,8 +69,8 @@ def save_model(estimator: Any, path: str | PathLike[str], *, recipe: Recipe | No
 
     Parameters
     ----------
-    estimator : ShrunkenCentroids, ShrunkenCentroidsCV, SVM or TopScoringPairs
-        Or a ``Pipeline`` of `SelectGenes` and one of them, a fitted search over either, or a
+    estimator : ShrunkenCentroids, ShrunkenCentroidsCV, SVM, TopScoringPairs or RiskScore
+        Or a ``Pipeline`` of `SelectGenes` and a classifier, a fitted search over either, or a
         loaded model.
     path : str or path
         By custom it ends in ``.zip``.
@@ -158,7 +161,8 @@ def _read(archive: zipfile.ZipFile) -> Model:
         read = partial(_array, archive, 0, first["arrays"])
         steps[0]._transfer = _rebuild_transfer(steps, first["symbols"], read)
     estimator = steps[0] if len(steps) == 1 else make_pipeline(*steps)
-    return Model(estimator, recipe, str(header["microarray_version"]))
+    kind = RiskModel if isinstance(estimator, RiskScore) else Model
+    return kind(estimator, recipe, str(header["microarray_version"]))
 
 
 def _array(
@@ -177,6 +181,7 @@ def _check_chain(steps: list[Any], recipe: Recipe | None) -> None:
     selects = [isinstance(step, SelectGenes) for step in steps]
     if not 1 <= len(steps) <= _MOST_STEPS or selects[-1] or not all(selects[:-1]):
         raise InputError(f"A model is one classifier, after up to {_MOST_STEPS - 1} SelectGenes.")
+    _require(len(steps) == 1 or not isinstance(steps[-1], RiskScore), "A RiskScore stands alone")
     if recipe and [str(gene) for gene in steps[0].genes_in_] != recipe.genes.tolist():
         raise InputError("The estimator was not fitted on the genes that the recipe gives.")
     for selector, step in itertools.pairwise(steps):
@@ -191,8 +196,8 @@ def _describe(step: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     if kind is None:
         raise InputError(
             f"A {type(step).__name__} can't be saved. A model is ShrunkenCentroids, "
-            "ShrunkenCentroidsCV, SVM or TopScoringPairs, perhaps after SelectGenes. To save "
-            "preprocessing, fit on ma.prepare(dataset).dataset and pass its recipe."
+            "ShrunkenCentroidsCV, SVM or TopScoringPairs, perhaps after SelectGenes; or RiskScore. "
+            "To save preprocessing, fit on ma.prepare(dataset).dataset and pass its recipe."
         )
     check_is_fitted(step)
     genes = step.genes_in_
@@ -211,6 +216,9 @@ def _describe(step: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         arrays["limits"] = np.array([*limits, profile.linear])
     if isinstance(step, SelectGenes):
         return fields, arrays | {"scores": step.scores_}
+    if isinstance(step, RiskScore):
+        arrays["weights"] = np.array([step.coef_, step.centre_, step.spread_])
+        return fields, arrays | {"tuned": np.array([step.cut_, step.score_spread_, step.penalty_])}
     fields["classes"] = _names(step.classes_.tolist(), "classes")
     if isinstance(step, TopScoringPairs):
         return fields, arrays | {"scores": step.scores_} | _describe_pairs(step.rule_, "own")
@@ -248,7 +256,8 @@ def _rebuild_pairs(read: ReadArray, name: str, n_classes: int, n_genes: int) -> 
 def _rebuild_transfer(steps: list[Any], symbols: Any, read: ReadArray) -> Transfer:
     _require(all(isinstance(name, str | None) for name in symbols), "its symbols are not text")
     probes = pd.Series(list(symbols), as_text(steps[0].genes_in_), dtype=object)
-    rule = _rebuild_pairs(read, "transfer", len(steps[-1].classes_), probes.nunique())
+    n_classes = 2 if isinstance(steps[-1], RiskScore) else len(steps[-1].classes_)
+    rule = _rebuild_pairs(read, "transfer", n_classes, probes.nunique())
     patterns = _finite(read("patterns", (None, spaced(rule.centre[None]).size)))
     _require(1 < len(patterns) <= 1 + MOST_AXES, "its patterns have the wrong shape")
     level, least, usual, is_relative = _finite(read("pattern_limits", (4,))).tolist()
@@ -274,6 +283,10 @@ def _rebuild(fields: dict[str, Any], read: ReadArray) -> Any:
         )
     if isinstance(step, SelectGenes):
         step.scores_ = read("scores", (n_genes,))
+        return step
+    if isinstance(step, RiskScore):
+        step.coef_, step.centre_, step.spread_ = _finite(read("weights", (3, n_genes)))
+        step.cut_, step.score_spread_, step.penalty_ = _finite(read("tuned", (3,))).tolist()
         return step
     step.classes_ = pd.Series(_names(fields["classes"], "classes")).to_numpy()
     _require(len(set(step.classes_)) == len(step.classes_) > 1, "it needs two distinct classes")

@@ -138,11 +138,11 @@ def evaluate_risk(
     )
 
 
-def validate(survival: Survival, scores: Floats, high: Floats) -> RiskEvaluation:
-    """Evaluate another study's model. `high` is the share of each subject's high-risk samples."""
+def validate(survival: Survival, scores: Floats, is_high: Ints) -> RiskEvaluation:
+    """Evaluate the scores of another study's model, which need no allowance for folds."""
     strata = survival.strata[survival.first_samples]
     concordance = from_pairs(count_pairs(survival.time, survival.event, scores, strata))
-    return _summary(survival, slice(None), scores, high - 0.5, concordance, 1)
+    return _summary(survival, slice(None), scores, is_high - 0.5, concordance, 1)
 
 
 def _summary(

@@ -65,5 +65,6 @@ class RiskModel(Model):
         return scores * model.score_spread_ / (scores.std() or 1), np.isnan(z).sum(axis=1)
 
     def _headline(self) -> str:
-        text = f"RiskScore of {counted(len(self.genes), 'gene')}, high above {self.estimator.cut_:.3g}."
+        genes = counted(len(self.genes), "gene")
+        text = f"RiskScore of {genes}; the risk is high above {self.estimator.cut_:.3g}."
         return text if self.recipe is None else f"{text}\n{self.recipe!r}"

@@ -44,6 +44,7 @@ class Ranked(NamedTuple):
     is_junk: Bools
     is_far: Bools  # from the training samples, as another platform's are
     is_comparable: Bools  # so that its scores count
+    ranks: Floats  # samples × genes
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +103,9 @@ class Transfer:
         has_genes = ~np.isnan(p_values) & (missing <= (1 - _LEAST_SHARE) * len(self.rule.genes))
         is_junk, is_far = p_values > self.level, correlations < self.usual_correlation
         is_comparable = has_genes & is_like & ~is_junk
-        return Ranked(self.rule.scores(ranks), missing, has_genes, is_junk, is_far, is_comparable)
+        return Ranked(
+            self.rule.scores(ranks), missing, has_genes, is_junk, is_far, is_comparable, ranks
+        )
 
 
 def spaced(values: Floats) -> Floats:

@@ -185,12 +185,14 @@ class Source:
         """The values as they are in the file, for the samples that --where picks."""
         return self._dataset
 
-    def setting(self, run: Run, columns: dict[str, str | None], **others: Any) -> "Setting":
-        """The prepared study. `columns` are the design's options that name a sample column."""
+    def setting(
+        self, run: Run, columns: dict[str, str | None], checked: Any = (), **others: Any
+    ) -> "Setting":
+        """The prepared study. The design has `columns` of the sheet, and `checked` options."""
         from microarray.report.setting import DesignOptions, Setting
 
         named = {option: name for option, name in columns.items() if name is not None}
-        design: dict[str, Any] = {
+        design = dict(checked) | {
             o: check_group(self.read(), n, f"--{o}") for o, n in named.items()
         }
         return Setting.of(self.read(), DesignOptions(**design), self.preparation, run, **others)
@@ -270,6 +272,26 @@ def survival_columns(dataset: Dataset, given: tuple[str, str] | None) -> tuple[A
     names = [*map(str.strip, time.split(",")), event] if is_pair else given
     *times, event = (check_group(dataset, name, "--survival") for name in names)
     return tuple(times) if is_pair else times[0], event
+
+
+def risk_options(command: Command) -> Command:
+    """Add --survival, --event and --covariate, which come as `outcome`: a function of the data."""
+
+    @wraps(command)
+    def with_outcome(survival: Any, event_value: Any, covariates: Any, **others: Any) -> None:
+        if not survival and (covariates or event_value is not None):
+            raise InputError(f"--{'covariate' if covariates else 'event'} needs --survival.")
+
+        def outcome(dataset: Dataset) -> dict[str, Any]:
+            names = [check_group(dataset, name, "--covariate") for name in covariates]
+            columns = survival_columns(dataset, survival)
+            return {"survival": columns, "event_value": event_value, "covariates": names or None}
+
+        command(outcome=outcome if survival else None, **others)
+
+    help = "Test whether the risk score adds to this column, such as a stage. Can be repeated."
+    option = click.option("--covariate", "covariates", multiple=True, metavar="COLUMN", help=help)
+    return survival_options(option(with_outcome))
 
 
 def show_option(command: Command) -> Command:

@@ -72,7 +72,7 @@ def test_ratios_need_standardising(saved):
         model.table(ratios)
     table = model.table(ratios, standardize=True)
     assert ma.concordance(ratios, table["score"], **TIMES).value > 0.7
-    assert 0.35 < (table["risk_group"] == "high risk").mean() < 0.65
+    assert 0.35 < (table["risk_group"].dropna() == "high risk").mean() < 0.65
 
 
 def test_shuffled_genes_get_no_score(saved):

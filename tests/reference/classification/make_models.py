@@ -39,6 +39,7 @@ MODELS = {
     "svm_linear": (ma.SVM(), two, ma.Preparation(collapse="max_mean")),
     "svm_poly": (ma.SVM("poly"), three, ma.Preparation()),
     "select_svm_rbf": (make_pipeline(ma.SelectGenes(k=10), ma.SVM("rbf")), three, ma.Preparation()),
+    "risk_score": (ma.RiskScore(), (codes[:24] + np.arange(24) / 20, [1] * 24), ma.Preparation()),
 }
 
 new = incomplete[24:].copy()

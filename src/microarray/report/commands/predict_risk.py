@@ -28,9 +28,9 @@ _PAIRS = (
 
 
 def run(
-    model: RiskModel, dataset: Dataset, times: dict[str, Any], allowed: dict[str, bool]
+    model: RiskModel, dataset: Dataset, outcome: dict[str, Any] | None, allowed: dict[str, bool]
 ) -> Output:
-    """`times` are keywords of `cox`, if outcomes are known, and `allowed` of `RiskModel.table`."""
+    """`outcome` has the options of a validation, and `allowed` those of `RiskModel.table`."""
     table = model.table(dataset, **allowed).rename_axis("sample")
     counts, rules = table["risk_group"].value_counts(sort=False), table["rule"].value_counts()
     cut, shown = model.estimator.cut_, table[["score", "risk_group", "rule", "missing_genes"]]
@@ -45,8 +45,8 @@ def run(
     if len(table) <= _MOST_SAMPLES_SHOWN:
         called = table.dropna(subset="score").itertuples()
         lines[1:1] = [f"  {row.Index}: {row.risk_group} ({row.score:.3g})" for row in called]
-    if times:
-        sections["validation"] = tested = _validation(dataset, table, times)
+    if outcome:
+        sections["validation"] = tested = _validation(dataset, table, **outcome)
         lines.append(tested.answer)
         summary["validation"] = tested.summary
     page = Page(
@@ -56,21 +56,20 @@ def run(
         headings=_HEADINGS,
         sections=sections,
         methods=f"The samples were scored by a model saved by microarray {model.version}."
-        + " Concordance is that of Harrell et al. 1982." * bool(times),
+        + " Concordance is that of Harrell et al. 1982." * bool(outcome),
     )
     pictures = [picture for section in sections.values() for picture in section.pictures]
     return Output("predict", summary, {"predictions": table}, pictures, lines=lines, page=page)
 
 
-def _validation(dataset: Dataset, table: pd.DataFrame, times: dict[str, Any]) -> Section:
+def _validation(dataset: Dataset, table: pd.DataFrame, survival: Any, **options: Any) -> Section:
     if table["score"].isna().all():
         raise InputError("No sample is like the training samples, so none has a score to validate.")
     # The scores of two rules can't be ranked together.
     rows = np.flatnonzero(table["rule"] == table["rule"].mode()[0])
-    survival = as_survival(dataset.take_samples(rows), **times)
-    scores = table[["score"]].to_numpy()[rows][survival.study.labelled]
-    is_high = (table[["risk_group"]] == "high risk").to_numpy()[rows][survival.study.labelled]
-    result = validate(survival, *survival.per_subject(np.hstack([scores, is_high])).T)
+    survival = as_survival(dataset.take_samples(rows), *survival, **options)
+    used = table.iloc[rows[survival.study.labelled]]
+    result = validate(survival, used["score"].to_numpy(), used["risk_group"].cat.codes.to_numpy())
     answer = f"{result!r} The hazard ratio per standard deviation is {result.hazard_ratio}."
     if others := len(table) - len(rows):
         answer += f" Not counted: {counted(others, 'sample')} with no score, or another rule's."
