@@ -79,6 +79,8 @@ nav:
       - benchmarks/designs_calibration.md
       - benchmarks/survival.md
       - benchmarks/survival_calibration.md
+      - benchmarks/risk_score.md
+      - benchmarks/risk_score_glmnet.md
       - benchmarks/gene_sets.md
       - benchmarks/gene_sets_calibration.md
       - benchmarks/discovery.md

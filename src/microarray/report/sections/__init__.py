@@ -12,6 +12,7 @@ SECTIONS = {
     "genes": Heading("genes", "Genes", "Which genes differ?"),
     "pathways": Heading("pathways", "Pathways", "Which pathways change?"),
     "survival": Heading("survival", "Survival", "Which genes are associated with survival?"),
+    "risk_score": Heading("risk_score", "Risk score", "Can outcome be predicted?"),
     "data": Heading("data", "Quality control"),
     "overabundance": Heading("abundance", "Overabundance", "Is there any signal?"),
     "clusters": Heading("clusters", "Clustering"),
