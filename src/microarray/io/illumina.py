@@ -9,7 +9,7 @@ import numpy as np
 from microarray.core.arrays import Floats
 from microarray.core.errors import InputError, listed, note
 from microarray.io.archives import Kind
-from microarray.io.normexp import Normexp, log_quantiles
+from microarray.io.normexp import Normexp, check_range, log_quantiles
 from microarray.io.options import Found, Options
 from microarray.io.table.body import TableColumns, read_body
 from microarray.io.table.numbers import is_number
@@ -70,12 +70,12 @@ def with_detection(found: Found, text: Text, options: Options) -> Found:
 def _negative_rows(found: Found) -> list[int]:
     """Those of a control profile's negative probes."""
     names = zip(found.genes, *(cells for _, cells in found.gene_columns), strict=True)
-    return [row for row, cells in enumerate(names) if "NEGATIVE" in map(str.upper, cells)]
+    return [row for row, cells in enumerate(names) if "NEGATIVE" in " ".join(cells).upper()]
 
 
 def neqc(found: Found, controls: Found | None) -> tuple[Found, str]:
     """The normalised signals and a sentence for the methods; `found` and "" if that can't be."""
-    signals = found.values.T
+    check_range(signals := found.values.T)
     if controls is None:
         assert found.detection is not None
         inferred = [_inferred(*pair) for pair in zip(signals, found.detection.T, strict=False)]
@@ -91,6 +91,7 @@ def neqc(found: Found, controls: Found | None) -> tuple[Found, str]:
         if lacking := [name for name in found.samples if name not in controls.samples]:
             raise InputError(f"The control profile lacks the samples {listed(lacking)}.")
         own = controls.values[:, [controls.samples.index(name) for name in found.samples]]
+        check_range(own)
         negatives = own[_negative_rows(controls)].T
         if (~np.isnan(negatives)).sum(axis=1).min() < _LEAST_NEGATIVES:
             raise InputError(

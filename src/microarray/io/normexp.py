@@ -26,6 +26,11 @@ class Normexp(NamedTuple):
         return np.maximum(self.sigma * (z + np.sqrt(2 / np.pi) / erfcx(-z / np.sqrt(2))), 1e-6)
 
 
+def check_range(intensities: Floats) -> None:
+    if (np.abs(intensities) > 1e12).any():
+        raise InputError("The file is damaged: its intensities are out of all range.")
+
+
 def fit_normexp(intensities: Floats) -> Normexp:
     """By the saddle-point approximation to the likelihood (Silver et al. 2009)."""
     from scipy.optimize import minimize
@@ -37,18 +42,18 @@ def fit_normexp(intensities: Floats) -> Normexp:
     start = max(np.quantile(x, 0.05), x[x > x.min()].min())
     unit = np.sqrt(np.mean((x[x < start] - start) ** 2))
     x, counts = np.unique((x - start) / unit, return_counts=True)  # most scanners give integers
-    shares, tolerances = counts / counts.sum(), {"ftol": 1e-12, "gtol": 1e-6}
+    shares = counts / counts.sum()
     mean, bounds = (shares * x).sum(), [(None, None), (-15, 15)]
     given = x, shares, mean
-    best = minimize(_misfit, [0, 0], given, jac=True, bounds=bounds, options=tolerances).x
+    best = minimize(
+        _misfit, np.zeros(2), given, jac=True, bounds=bounds, options={"ftol": 1e-12, "gtol": 1e-6}
+    ).x
     edge, sigma = best[0], np.exp(best[1])
     alpha = _best_alpha(mean - edge, sigma)
     return Normexp(start + unit * (edge - sigma**2 / alpha), unit * sigma, unit * alpha)
 
 
-def _misfit(
-    parameters: Floats, x: Floats, shares: Floats, mean: float
-) -> tuple[float, list[float]]:
+def _misfit(parameters: Floats, x: Floats, shares: Floats, mean: float) -> tuple[float, Floats]:
     """Minus the mean log-likelihood and its gradient, in mu + sigma² / alpha and log sigma.
 
     With z = (x − edge) / sigma, the saddle point is at sigma / alpha − t standard units, where
@@ -62,7 +67,8 @@ def _misfit(
     tail = shares * (np.log(w) / 2 - t * t / 2 + w * w * (3 / 4 - 5 / 6 * w))
     slope = shares * t * t * t * w * (1 + w + w * w * w * (3 - 5 * w))  # of `tail`, by z
     misfit = np.log(alpha) + (mean - edge) / alpha + (sigma / alpha) ** 2 / 2 - tail.sum()
-    return misfit, [slope.sum() / sigma - 1 / alpha, (slope * z).sum() + (sigma / alpha) ** 2]
+    gradient = slope.sum() / sigma - 1 / alpha, (slope * z).sum() + (sigma / alpha) ** 2
+    return misfit, np.array(gradient)
 
 
 def _best_alpha(excess: float, sigma: float) -> float:

@@ -160,6 +160,20 @@ def test_the_report_says_what_was_done_and_has_ma_plots(tmp_path):
     assert_allclose(panels[4].lines[0].get_ydata(), data.X.iloc[0], atol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:Each array compares")
+@pytest.mark.parametrize("design", DESIGNS)
+def test_an_sdrf_gives_the_planted_fold_change(tmp_path, design):
+    rows = [["Source Name", "Label", "Hybridization Name", "Array Data File", "Factor Value[x]"]]
+    for i, pair in enumerate(DESIGNS[design]):
+        for dye, material in zip(["Cy5", "Cy3"], pair, strict=True):
+            rows.append([material, dye, f"h{i}", f"GSM{i}.gpr", material])
+    folder = ex.saved(hybridised(tmp_path, DESIGNS[design]), {"sdrf.txt": ex.lines(rows)})
+    data = with_dye_swaps_turned(ma.read(folder, samples=folder / "sdrf.txt"), "x")
+    reference = next(label for label in data.samples["x"] if "wild type" in label)
+    changes = ma.limma(data, "x", reference=reference).table["log2_fold_change"]
+    assert_allclose(changes.iloc[ex.CHANGED], 1.9, atol=0.3)
+
+
 def without_last_rows(text, n):
     return "".join(text.splitlines(keepends=True)[:-n])
 
@@ -182,6 +196,8 @@ REFUSED = {
     "both Affymetrix CEL files.*'a.CEL'.*'b.gpr'": {"a.CEL": "[CEL]", "b.gpr": GPR},
     "IDAT files are not read.*Sample Probe Profile": {"scan": b"IDAT\3\0\0\0"},
     "lacks the samples 'b2'": {"p": ex.profile(), "c": ex.control_profile(["a1", "a2", "b1", "x"])},
+    "out of all range": {"p": ex.profile(), "c": ex.control_profile().replace("4000.5", "1e300")},
+    "b.txt: The file is damaged: it has 321": {"b.txt": AGILENT + "DATA\t1\t99" + "\t1" * 8},
     "Give one Sample Probe Profile": {"p": ex.profile(), "q": ex.profile()},
 }
 

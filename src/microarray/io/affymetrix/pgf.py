@@ -97,7 +97,8 @@ def _probe_sets(data: bytes) -> tuple[Ints, list[str], Ints, Ints]:
     is_perfect = re.compile(
         rb"\n\t\t(\d+)(?:\t[^\t\n]*){%d}\tpm" % (probe_titles.index("type") - 1)
     )
-    ids, names, sizes, probes = [], [], [0], []
+    ids, names, sizes = [], [], [0]
+    probes: list[int] = []
     for block in blocks:
         cells = block.partition(b"\n")[0].decode("latin-1").rstrip("\r").split("\t")
         # Clariom's annotations go by these names, and those of older chips by the numbers.
@@ -121,7 +122,7 @@ def _clusters(data: bytes, ids: Ints) -> tuple[list[str], Ints, Ints]:
         raise ValueError("it must have one probeset_list for each probeset_id")
     names = table.get("transcript_cluster_id", table["probeset_id"]).fillna(table["probeset_id"])
     members = table["probeset_list"].str.split().explode()
-    sets = pd.Index(ids).get_indexer(members.astype(np.int64))
+    sets = pd.Index(ids).get_indexer(pd.Index(members.astype(np.int64)))
     if (sets < 0).any():
         raise InputError(
             f"It has probe sets that the PGF file lacks ({listed(members[sets < 0], 3)}). That is "

@@ -9,7 +9,7 @@ import pandas as pd
 from microarray.core.arrays import Bools, Floats
 from microarray.core.errors import InputError, counted, listed, note
 from microarray.io import archives, limits
-from microarray.io.normexp import fit_normexp, log_quantiles
+from microarray.io.normexp import check_range, fit_normexp, log_quantiles
 from microarray.io.options import Found, Options
 from microarray.io.spots import files
 from microarray.io.spots.files import Spots
@@ -102,12 +102,11 @@ def _check_same_design(spots: Spots, layout: Spots, first: str) -> None:
 def _within_array(spots: Spots, flagged: Bools, method: Method) -> tuple[Floats, Floats | None]:
     """One colour's signals; or two colours' normalised M, and some spots' A, raw M and M."""
     signals = spots.foreground - spots.background
-    if not (np.abs(signals[~np.isnan(signals)]) < 1e12).all():
-        raise InputError("It is damaged: its intensities are out of range.")
+    check_range(signals)
     # Spots that were flagged as too faint are the best evidence of the background.
     if method.background == "normexp":
         signals = np.array([fit_normexp(channel).signal(channel) for channel in signals])
-    signals += method.offset
+    signals += method.offset or 0
     signals[signals <= 0] = np.nan
     usable = np.flatnonzero(~flagged & ~np.isnan(signals).any(axis=0))
     if len(usable) < _LEAST_SPOTS:

@@ -4,10 +4,12 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from microarray.core.errors import InputError, listed, note
 from microarray.io import dye_swaps
-from microarray.io.options import MISSING, Found
+from microarray.io.annotations import sample_table
+from microarray.io.options import Found
 
 _TURNED = "Each log ratio was taken as the sample over its reference, whichever dye that had."
 
@@ -29,8 +31,11 @@ def oriented(found: Found, statement: str) -> tuple[Found, str]:
         red, green = ([t for t in titles if len(t) == 3] for titles in (red, green))
         if not len(red) == len(green) == 1:
             raise InputError("Several columns name a dye. Title those of the samples Cy3 and Cy5.")
-    pairs = list(zip(columns[red[0]], columns[green[0]], strict=True))
-    known = [i for i, pair in enumerate(pairs) if not MISSING.intersection(pair)]
+    cells, n = columns[red[0]] + columns[green[0]], len(found.samples)
+    alike = sample_table([("Cy3 or Cy5", cells)], pd.RangeIndex(2 * n)).iloc[:, 0]  # one spelling
+    names = ["" if pd.isna(name) else str(name) for name in alike]
+    pairs = list(zip(names[:n], names[n:], strict=True))
+    known = [i for i, pair in enumerate(pairs) if all(pair)]
     materials = [pairs[i] for i in known]
     if not (materials and set.intersection(*({a.casefold(), b.casefold()} for a, b in materials))):
         raise InputError(
