@@ -94,6 +94,7 @@ nav:
       - benchmarks/meta_calibration.md
       - benchmarks/files.md
       - benchmarks/rma.md
+      - benchmarks/raw_files.md
       - benchmarks/preparation.md
       - benchmarks/report.md
       - benchmarks/everything.md
