@@ -83,6 +83,7 @@ nav:
       - benchmarks/risk_score_glmnet.md
       - benchmarks/gene_sets.md
       - benchmarks/gene_sets_calibration.md
+      - benchmarks/set_scores.md
       - benchmarks/discovery.md
       - benchmarks/discovery_calibration.md
       - benchmarks/subtypes.md
