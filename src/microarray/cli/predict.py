@@ -54,6 +54,9 @@ def command(
         raise InputError("This model is a classifier. Validate it with --group, not --survival.")
     if model.recipe is not None and model.recipe.rma is not None:
         source = replace(source, platform=(*source.platform, model.recipe.rma))
+    is_unlogged = model.recipe is not None and model.recipe.scale == "linear"
+    if is_unlogged and "neqc" in source.read().origin.methods and source.file.is_file():
+        source = replace(source, format="table")  # the model learned from signals as they are
     dataset = source.read()
     group = None if group is None else check_group(dataset, group)
     with stage("Predicting"):

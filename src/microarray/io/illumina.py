@@ -8,6 +8,7 @@ import numpy as np
 
 from microarray.core.arrays import Floats
 from microarray.core.errors import InputError, listed, note
+from microarray.core.scale import Scale
 from microarray.io.archives import Kind
 from microarray.io.normexp import Normexp, check_range, log_quantiles
 from microarray.io.options import Found, Options
@@ -22,6 +23,7 @@ _SIGNAL, _DETECTION = "avg.?signal", r"detection|p[-_. ]?val"
 _IS_PROFILE = re.compile(rf"{_SIGNAL}|detection.?pval|detection(?s:.*)\bILMN_\d", re.IGNORECASE)
 _IS_NORMALISED = re.compile(r"^\W*Normalization\W+(?!none)\w", re.IGNORECASE | re.MULTILINE)
 
+NEQC = Scale("log2", "neqc gives base-2 logarithms.", "intensity")
 IDAT_ADVICE = (
     "Illumina's IDAT files are not read. In GenomeStudio, export the Sample Probe Profile with "
     "AVG_Signal and Detection Pval, without normalisation or background subtraction, and give "

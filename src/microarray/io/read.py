@@ -200,7 +200,8 @@ def read(
         found = replace(found, processing=f"{found.processing}\n{swaps}")
     report_oddities(found, transposed)
     origin = geo.origin(about, found.platform_id or gpl)._replace(methods=methods)
-    return replace(_as_dataset(found, stored), origin=origin)
+    dataset = replace(_as_dataset(found, stored), origin=origin)
+    return dataset.with_values(dataset.X, scale=illumina.NEQC) if methods else dataset
 
 
 def rma(

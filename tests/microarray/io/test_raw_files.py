@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import json
 from pathlib import Path
 
 import affymetrix_examples as chip
@@ -10,11 +11,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import raw_examples as ex
+from click.testing import CliRunner
 from numpy.testing import assert_allclose, assert_array_equal
 from public_data import public_file
 from scipy import optimize
 
 import microarray as ma
+from microarray.cli import main
 from microarray.io.normexp import Normexp, fit_normexp
 from microarray.preprocessing.two_colours import with_dye_swaps_turned
 from microarray.report.methods import references
@@ -236,6 +239,20 @@ def test_signals_stay_as_they_are_on_request_or_if_neqc_does_not_apply(tmp_path)
         unrelated = ma.read(tmp_path / "unrelated")
     for data in unrelated, ma.read(tmp_path / "p", format="table"), ma.read(tmp_path / "done"):
         assert_array_equal(data.X.T, ex.beads()[0])
+
+
+def test_a_model_of_unnormalised_signals_is_given_them_as_they_are(tmp_path):
+    sheet = ex.lines([["sample", "class"], *([name, name[0]] for name in ex.ILLUMINA)])
+    ex.saved(tmp_path, {"p.txt": ex.profile(), "samples.txt": sheet})
+    signals = ma.read(tmp_path / "p.txt", samples=tmp_path / "samples.txt", format="table")
+    prepared = ma.prepare(signals)
+    fitted = ma.ShrunkenCentroids(threshold=0).fit(prepared.dataset, "class")
+    ma.save_model(fitted, tmp_path / "model.zip", recipe=prepared.recipe)
+    run = ["predict", tmp_path / "model.zip", tmp_path / "p.txt", "--out", tmp_path / "out"]
+    assert CliRunner().invoke(main, list(map(str, run))).exit_code == 0
+    assert json.loads((tmp_path / "out/summary.json").read_text())["input"]["options"] == {
+        "format": "table"
+    }
 
 
 @pytest.fixture
