@@ -328,7 +328,7 @@ def evaluate(  # type: ignore[misc]
     if repeats > 1 and not isinstance(cv, Integral | None):
         raise InputError("repeats needs cv to be a number of folds; other folds would not change.")
     if is_risk:
-        terms = {"covariates": covariates, "strata": None if batch is None else {"batch": batch}}
+        terms: dict[str, Any] = {"covariates": covariates, "batch": batch}
         survival = as_survival(X, *outcome(y, time, event), subject, event_value, **terms)
         scheme, root = checked_scheme(cv, survival.study), root_seed(rng)
         estimator = seeded(estimator, root % 2**32)

@@ -123,14 +123,15 @@ def evaluate_risk(
     folds = list(map_chunks(_fold, job, splits, n_jobs, progress, "Cross-validating"))
 
     patients, scores, margins, pairs, _ = (np.hstack(parts) for parts in zip(*folds, strict=True))
-    counts = np.array([np.bincount(patients, row) for row in pairs])
+    counts = np.array([np.bincount(patients, row) for row in pairs], float)
     concordance = from_pairs(counts, _CROSS_VALIDATED)
     concordant, comparable = sum(fold.null_pairs for fold in folds)  # type: ignore[misc]
     null = np.divide(concordant, comparable, np.full(len(comparable), 0.5), where=comparable > 0)
     as_high = np.count_nonzero(null >= concordance.value - 1e-12)
     means = pd.DataFrame({"score": scores, "margin": margins}).groupby(patients).mean()
+    scores, margins = means.to_numpy().T
     return replace(
-        _summary(survival, means.index, *means.to_numpy().T, concordance, _CROSS_VALIDATED),
+        _summary(survival, means.index, scores, margins, concordance, _CROSS_VALIDATED),
         p_value=None if plan is None else float(plan.p_value(as_high)),
         null_concordances=null,
         n_folds=len(splits) // repeats,
@@ -146,7 +147,7 @@ def validate(survival: Survival, scores: Floats, is_high: Ints) -> RiskEvaluatio
 
 
 def _summary(
-    survival: Survival, tested: Any, scores: Floats, margins: Floats, c: Estimate, inflation: float
+    survival: Survival, tested: Any, scores: Floats, margins: Any, c: Estimate, inflation: float
 ) -> RiskEvaluation:
     time, event = survival.time[tested], survival.event[tested]
     table = pd.DataFrame(

@@ -106,7 +106,8 @@ class RiskScore(GeneEstimator):
         return pd.DataFrame({"weight": self.coef_ * self.spread_}, self.genes_in_)
 
 
-def risk_groups(is_high: Any) -> pd.Categorical:
+def risk_groups(is_high: Any) -> Any:
+    """A Categorical, in which −1 becomes a missing value."""
     return pd.Categorical.from_codes(np.asarray(is_high, np.intp), dtype=RISK_GROUPS)
 
 

@@ -192,9 +192,8 @@ class Source:
         from microarray.report.setting import DesignOptions, Setting
 
         named = {option: name for option, name in columns.items() if name is not None}
-        design = dict(checked) | {
-            o: check_group(self.read(), n, f"--{o}") for o, n in named.items()
-        }
+        design: dict[str, Any] = dict(checked)
+        design |= {o: check_group(self.read(), n, f"--{o}") for o, n in named.items()}
         return Setting.of(self.read(), DesignOptions(**design), self.preparation, run, **others)
 
     def record(self) -> dict[str, Any]:

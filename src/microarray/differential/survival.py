@@ -72,10 +72,7 @@ def cox(
     >>> bool(table["log_hazard_ratio"].iloc[0] > 0)
     True
     """
-    strata = None if batch is None else {"batch": batch}
-    survival = as_survival(
-        X, time, event, subject, event_value, covariates=covariates, strata=strata
-    )
+    survival = as_survival(X, time, event, subject, event_value, covariates=covariates, batch=batch)
     study, columns = survival.study, survival.columns
     values = survival.per_subject(study.matrix.values)
 

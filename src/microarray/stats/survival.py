@@ -108,6 +108,7 @@ def as_survival(
     event_value: Hashable | None = None,
     *,
     covariates: Covariates | None = None,
+    batch: Labels | None = None,
     strata: Covariates | None = None,
 ) -> Survival:
     """Match times, outcomes and covariates to the samples. A sample that lacks one is left out."""
@@ -118,7 +119,8 @@ def as_survival(
     times = _times(time, matrix, died, has_outcome & ~died)
     name, has_time = "time" if times.name is None else str(times.name), times.notna().to_numpy()
     _check_losses(died[has_outcome], has_time[has_outcome], name)
-    layers, timed = named_covariates(strata, len(died)), ungrouped(matrix, has_time & has_outcome)
+    layers = named_covariates(strata, len(died)) | ({} if batch is None else {"batch": batch})
+    timed = ungrouped(matrix, has_time & has_outcome)
     study = _complete(timed, [*layers.values(), *named_covariates(covariates, len(died)).values()])
     times, died = times[study.labelled], died[study.labelled]
     numbers = finite_numbers(times, f"The survival time {name!r}")

@@ -34,8 +34,8 @@ def build(setting: Setting, saves: bool = False, permutations: int = 99, **folds
     if prepared.counts is not None:
         steps.append(reads := ExpressedGenes(_SHARE_WITH_READS))
         dataset = like(dataset, reads.fit(values := dataset.X.to_numpy()).transform(values))
-    test = {"covariates": options.covariates, "batch": options.batch, "permutations": permutations}
-    test |= {**options.times, **folds, **setting.run}
+    test = options.times | folds | setting.run
+    test |= {"covariates": options.covariates, "batch": options.batch, "permutations": permutations}
     try:
         result = evaluate(make_pipeline(*steps, RiskScore()), prepared.raw, **test)
         model = RiskScore().fit(dataset, **options.times)

@@ -32,7 +32,7 @@ _VOLCANO = (
 def outcomes(setting: Setting) -> Survival:
     """The patients who have a time, an outcome and all that is adjusted for."""
     options = setting.options
-    terms: dict[str, Any] = {"covariates": options.covariates, "strata": options.batch}
+    terms: dict[str, Any] = {"covariates": options.covariates, "batch": options.batch}
     return as_survival(setting.dataset, **options.times, **terms)
 
 
