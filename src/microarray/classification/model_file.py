@@ -88,7 +88,7 @@ def save_model(estimator: Any, path: str | PathLike[str], *, recipe: Recipe | No
     if transfer := steps[0]._transfer:
         fields, arrays = described[0]
         fields["symbols"] = [gene if isinstance(gene, str) else None for gene in transfer.probes]
-        limits = transfer.level, transfer.least_correlation, transfer.usual_correlation
+        limits = *transfer.levels, transfer.least_correlation, transfer.usual_correlation
         arrays["patterns"] = transfer.patterns
         arrays["pattern_limits"] = np.array([*limits, transfer.is_relative])
         arrays |= _describe_pairs(transfer.rule, "transfer")
@@ -260,8 +260,8 @@ def _rebuild_transfer(steps: list[Any], symbols: Any, read: ReadArray) -> Transf
     rule = _rebuild_pairs(read, "transfer", n_classes, probes.nunique())
     patterns = _finite(read("patterns", (None, spaced(rule.centre[None]).size)))
     _require(1 < len(patterns) <= 1 + MOST_AXES, "its patterns have the wrong shape")
-    level, least, usual, is_relative = _finite(read("pattern_limits", (4,))).tolist()
-    return Transfer(probes, rule, patterns, level, least, usual, is_relative != 0)
+    *levels, least, usual, is_relative = _finite(read("pattern_limits", (5,))).tolist()
+    return Transfer(probes, rule, patterns, levels, least, usual, is_relative != 0)
 
 
 def _rebuild(fields: dict[str, Any], read: ReadArray) -> Any:

@@ -20,7 +20,7 @@ from microarray.preprocessing.new_samples import genes_of, matched_values, stand
 _LEAST_GENES, _ENOUGH_GENES, _MOST_GENES = 10, 50, 2_000
 _LEAST_TESTED = 20  # genes; in fewer, a real sample can look shuffled
 MOST_AXES = 10
-_LEVEL = 0.001  # the share of shuffled samples that pass
+_LEVELS = 0.001, 0.04  # the share of shuffled samples that pass
 # Ratios can be ranked against the training samples only if they have the same reference.
 _LEAST_CORRELATION_OF_RATIOS = 0.5
 _LEAST_SHARE = 0.2  # of the rule's genes, that a sample needs
@@ -54,7 +54,7 @@ class Transfer:
     probes: pd.Series  # each training probe's gene
     rule: PairRule  # its positions are those of `genes`
     patterns: Floats  # the mean ranks and then their principal axes, in evenly spaced genes
-    level: float  # the p-value above which a sample is junk
+    levels: list[float]  # the p-value above which a sample is junk; and a standardised one
     least_correlation: float  # with the mean ranks, for the rule of pairs
     usual_correlation: float  # below which a sample seems to be from another platform
     is_relative: bool
@@ -67,25 +67,23 @@ class Transfer:
     def learn(cls, seen: Seen) -> "Transfer | None":
         """None if there are too few genes to rank, or subjects to hold out."""
         matrix, codes = seen.matrix, seen.codes
-        probes = genes_of(matrix).where(~np.isnan(matrix.values).all(axis=0), None)
+        probes = genes_of(matrix).where(np.asarray(~np.isnan(matrix.values).all(axis=0)), None)
         genes = pd.Index(probes.dropna().unique())
         if len(genes) < _LEAST_GENES or (seen.units is not None and not np.ptp(seen.units)):
             return None
         ranks = ranks_within(matched_values(matrix, probes, genes))
         splits = make_splits(None, codes, seen.units, 0, batches=seen.batches)
         rule, some = PairRule.learn(ranks, codes, splits, seen.batches), spaced(ranks)
-        held_out = [_resemblance(some[test], _patterns(some[train])) for train, test in splits]
-        p_values, correlations = np.nan_to_num(np.hstack(held_out))
-        # Where genes show little pattern, real samples can't be asked to show more.
-        weak = float(np.quantile(p_values, 0.95))
-        level = min(max(10 * weak, weak**0.5, _LEVEL), 1) if len(genes) >= _LEAST_TESTED else 1
+        held_out = [_held_out(some[train], some[test]) for train, test in splits]
+        p_values, correlations, standardized_p_values = np.nan_to_num(np.hstack(held_out))
+        levels = [_junk_level(p, len(genes)) for p in (p_values, standardized_p_values)]
         truth = np.concatenate([codes[test] for _, test in splits])
         low = float(min(np.quantile(correlations[truth == c], 0.1) for c in np.unique(truth)))
         least = low / 3 if low > 0.4 else -1
         if is_relative := matrix.scale.is_relative:
             least = _LEAST_CORRELATION_OF_RATIOS if low > _LEAST_CORRELATION_OF_RATIOS else 1
         usual = 1 - (1.75 + 16 / some.shape[1] ** 0.5) * (1 - low)
-        return cls(probes, rule, _patterns(some), level, least, usual, is_relative)
+        return cls(probes, rule, _patterns(some), levels, least, usual, is_relative)
 
     def judge(self, matrix: Matrix, probes: pd.Series, standardize: bool) -> Ranked:
         """Test and score new samples. `probes` are further names of the training genes."""
@@ -101,7 +99,10 @@ class Transfer:
             is_like[row] = not judge_scale(matrix.values[row : row + 1]).is_relative
         missing = np.isnan(ranks[:, self.rule.genes]).sum(axis=1)
         has_genes = ~np.isnan(p_values) & (missing <= (1 - _LEAST_SHARE) * len(self.rule.genes))
-        is_junk, is_far = p_values > self.level, correlations < self.usual_correlation
+        is_junk, is_far = (
+            p_values > self.levels[bool(standardize)],
+            correlations < self.usual_correlation,
+        )
         is_comparable = has_genes & is_like & ~is_junk
         return Ranked(
             self.rule.scores(ranks), missing, has_genes, is_junk, is_far, is_comparable, ranks
@@ -110,6 +111,20 @@ class Transfer:
 
 def spaced(values: Floats) -> Floats:
     return values[:, :: math.ceil(values.shape[1] / _MOST_GENES)]
+
+
+def _held_out(train: Floats, test: Floats) -> Floats:
+    """The rows of `_resemblance`, and the p-values of the same samples once standardised."""
+    patterns, spread = _patterns(train), pd.DataFrame(train).std().to_numpy()
+    z = (test - patterns[0]) / np.where(spread > 0, spread, np.nan)
+    return np.vstack([_resemblance(test, patterns), _resemblance(ranks_within(z), patterns[1:])[0]])
+
+
+def _junk_level(held_out: Floats, n_genes: int) -> float:
+    """Where genes show little pattern, real samples can't be asked to show more."""
+    (least, most), (usual, weak) = _LEVELS, np.quantile(held_out, [0.9, 0.95]).tolist()
+    level = np.clip(max(10 * weak, weak**0.5), least, most if usual <= most else 1)
+    return float(level) if n_genes >= _LEAST_TESTED else 1.0
 
 
 def _patterns(ranks: Floats) -> Floats:

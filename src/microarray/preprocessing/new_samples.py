@@ -118,7 +118,7 @@ def matched_values(matrix: Matrix, training: pd.Series, wanted: pd.Index) -> Flo
     Of a gene's probes each sample takes its own highest, so that no other sample has a say.
     """
     distinct = wanted.dropna().unique()
-    by_probe = as_text(matrix.genes).map(training[~training.index.duplicated()])
+    by_probe = pd.Index(training[~training.index.duplicated()].reindex(as_text(matrix.genes)))
     by_symbol, by_name = map(distinct.get_indexer, (pd.Index(genes_of(matrix)), by_probe))
     n_by_symbol, n_by_name = (np.unique(found[found >= 0]).size for found in (by_symbol, by_name))
     # Two platforms may give the same numbers to different probes, so stated symbols come first.

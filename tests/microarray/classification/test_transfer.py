@@ -94,6 +94,14 @@ def test_shuffled_gene_names_get_no_class(tmp_path, chip, ratios, standardize):
     assert table["predicted"].count() == (~table["unlike_training"]).sum() <= 1  # 1 in 1,000 passes
 
 
+def test_standardised_samples_near_the_mean_are_no_junk(tmp_path):
+    rng = np.random.default_rng(0)
+    shape, weak = rng.normal(9, 2, 200), np.outer(Y, np.arange(200) < 4)
+    model = saved(tmp_path, shape + weak + rng.normal(size=(24, 200)))
+    table = model.table(weak + rng.normal(size=(24, 200)), standardize=True)
+    assert table["predicted"].notna().all()
+
+
 def test_the_p_value_for_junk_is_uniform_for_shuffled_samples_and_equals_pearson_s():
     rng = np.random.default_rng(0)
     ranks, patterns = rng.permuted(np.tile(np.arange(80.0), (1000, 1)), axis=1), rng.random((4, 80))
