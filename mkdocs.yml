@@ -91,6 +91,7 @@ nav:
       - benchmarks/clustering.md
       - benchmarks/clustering_large.md
       - benchmarks/classification.md
+      - benchmarks/transfer.md
       - benchmarks/meta.md
       - benchmarks/meta_calibration.md
       - benchmarks/files.md

@@ -86,6 +86,7 @@ def test_models_of_every_version_still_open():
         for file in files:
             expected = pd.read_csv(file.with_suffix(".tsv"), sep="\t", index_col=0)
             found = ma.load_model(file).table(new)
+            found = found.astype(dict.fromkeys(found.select_dtypes("category"), object))
             pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-9, atol=1e-12)
 
 

@@ -139,8 +139,8 @@ def _learners(seed: int, **choices: Any) -> list[Any]:
 
 def _calibrate(classifier: Any, probabilities: pd.DataFrame, labels: pd.Series) -> None:
     """Correct probabilities by the held-out ones, where the classifier could not test itself."""
-    scores, codes = np.log(probabilities.clip(1e-300)), probabilities.columns.get_indexer(labels)
-    factor = calibration_factor(np.asarray(scores), codes)
+    codes = probabilities.columns.get_indexer(pd.Index(labels))
+    factor = calibration_factor(np.log(probabilities.to_numpy().clip(1e-300)), codes)
     if isinstance(classifier, TopScoringPairs):
         rule = classifier.rule_
         classifier.rule_ = replace(rule, calibration=rule.calibration * factor)
