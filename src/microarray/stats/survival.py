@@ -276,7 +276,8 @@ class Estimate(NamedTuple):
     high: float
 
     def __str__(self) -> str:
-        return f"{self.value:.2f} (95% CI {self.low:.2f} to {self.high:.2f})"
+        bounds = f"95% CI {self.low:.2f} to {self.high:.2f}"
+        return f"{self.value:.2f} ({'no interval' if np.isnan(self.low) else bounds})"
 
 
 def hazard_ratio(

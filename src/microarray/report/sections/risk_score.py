@@ -23,7 +23,7 @@ from microarray.stats.survival import Estimate
 
 TABLES = ["risk_scores", "risk_genes"]
 FILES = [MODEL_FILE]  # of the command
-_GENES_LISTED, _LEVEL = 10, 0.05
+_GENES_LISTED, _FEW_EVENTS, _LEVEL = 10, 10, 0.05
 _SHARE_WITH_READS = 0.25
 
 
@@ -46,6 +46,8 @@ def build(setting: Setting, saves: bool = False, permutations: int = 99, **folds
     genes = content.annotated(model.genes_, dataset.genes.iloc[used])
     predicts = result.p_value is not None and result.p_value <= _LEVEL
     opening = "Yes, better than chance" if predicts else "No better than chance"
+    if not predicts and survival.event.sum() < _FEW_EVENTS:
+        opening = "Too few events to tell"
     if 1 / (permutations + 1) > _LEVEL:
         opening = "Too few permutations to tell" if permutations else "Not tested against chance"
     how = (
