@@ -36,7 +36,7 @@ def counted_features(table: pd.DataFrame, chosen: Bools | Ints, *verb: str) -> s
     """
     noun, symbols = feature_noun(table), _symbols(table).iloc[chosen]
     words = counted(len(symbols), noun)
-    if noun != "gene" and (n_genes := symbols.nunique()):
+    if noun != "gene" and 0 < (n_genes := symbols.nunique()) < len(symbols):
         words += f", of {counted(n_genes, 'gene')}{',' if verb else ''}"
     return f"{words} {verb[len(symbols) != 1]}" if verb else words
 

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from microarray.differential.overabundance import Overabundance
-from microarray.plot.frames import panels
+from microarray.plot.frames import legend_above, panels
 from microarray.plot.style import HIGHLIGHT, INK, MUTED, plain
 
 
@@ -26,9 +26,9 @@ def overabundance(result: Overabundance, *, ax: Axes | None = None) -> Figure:
         color=MUTED,
         alpha=0.3,
         linewidth=0,
-        label="Permuted labels, central 95%",
+        label="Permuted, 95%",
     )
-    counts.plot(table["permuted_mean"], color=MUTED, label="Permuted labels, mean")
+    counts.plot(table["permuted_mean"], color=MUTED, label="Permuted, mean")
     counts.plot(table["expected"], color=INK, linestyle="--", label="Expected")
     counts.plot(table["observed"], color=HIGHLIGHT, marker=marker, markersize=4, label="Observed")
     # Linear below one gene, so that a count of 0 has a place.
@@ -36,12 +36,7 @@ def overabundance(result: Overabundance, *, ax: Axes | None = None) -> Figure:
     counts.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     counts.set_ylim(-0.15, 2 * table["observed"].iloc[-1])
     counts.set_ylabel("Genes with this score or better")
-    counts.set_title(
-        f"{plain(result.target, 24)} against {plain(result.others, 24)}", loc="left", y=1
-    )
-    counts.legend(
-        frameon=False, fontsize="small", ncols=2, loc="upper center", bbox_to_anchor=(0.5, -0.16)
-    )
+    legend_above(counts, title=f"{plain(result.target, 16)} against {plain(result.others, 16)}")
 
     curve.plot(table["surprise"], color=HIGHLIGHT, marker=marker, markersize=4)
     curve.plot(
@@ -49,17 +44,16 @@ def overabundance(result: Overabundance, *, ax: Axes | None = None) -> Figure:
         result.surprise,
         "o",
         color=INK,
-        markersize=11,
+        markersize=8,
         fillstyle="none",
-        label=f"Greatest surprise: {result.surprise:,.1f}, at TNoM ≤ {result.threshold}",
+        label=f"Peak: {result.surprise:z,.1f} at {result.threshold}",
     )
     top = max(1, result.surprise)
     curve.set_ylim(-0.03 * top, 1.08 * top)
-    curve.set_ylabel("Surprise (a score, not a p-value)")
-    curve.set_title(f"Permutation p = {result.p_value:.2g} ({result.verdict})", loc="left", y=1)
-    curve.legend(frameon=False, fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.16))
+    curve.set_ylabel("Surprise score")
+    legend_above(curve, title=f"p = {result.p_value:.2g}\n({result.verdict})")
 
     for panel in counts, curve:
-        panel.set_xlabel("TNoM score (errors of the best threshold)")
-        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+        panel.set_xlabel("TNoM score (errors)")
+        panel.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     return figure

@@ -77,6 +77,8 @@ def coloring(column: pd.Series, most_entries: int = 16) -> Coloring:
         entries = [(f"{value:.3g}", colors[value]) for value in shown]
     else:
         colors = group_colors(known.tolist())
+        if known.dtype.kind in "iuf":
+            colors = {value: colors[value] for value in np.unique(known).tolist()}
         entries = [
             (plain(name, 24), color)
             for name, color in zip(told_apart(colors, 24), colors.values(), strict=True)

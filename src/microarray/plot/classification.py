@@ -18,7 +18,7 @@ from microarray.core.errors import InputError, counted
 from microarray.core.labels import Labels, per_sample
 from microarray.core.matrix import as_matrix
 from microarray.core.options import check_count
-from microarray.plot.frames import axes, panels
+from microarray.plot.frames import axes, is_narrow, panels
 from microarray.plot.sizes import centroids_size, confusion_size
 from microarray.plot.style import HIGHLIGHT, INK, MUTED, called, group_colors, plain, wrapped
 
@@ -52,9 +52,11 @@ def centroids(
         panel.barh(np.arange(len(shown)), scores, height=0.7, color=colors[label])
         panel.axvline(0, color=MUTED, linewidth=0.8)
         panel.set(xlim=(-reach, reach), ylim=(max(len(shown), 1) - 0.4, -0.6), yticks=[])
-        panel.set_title(wrapped(label, 18), fontsize="medium", y=1)
+        panel.set_title(wrapped(label, 9 if is_narrow() else 18), fontsize="medium", y=1)
         panel.set_xlabel("Score")
-        panel.xaxis.set_major_locator(MaxNLocator(3, symmetric=True, prune="both"))
+        panel.xaxis.set_major_locator(
+            MaxNLocator(2 if is_narrow() else 3, symmetric=True, integer=True)
+        )
         panel.tick_params(labelsize="small")
         panel.tick_params(axis="y", length=0)
         panel.spines["left"].set_visible(False)

@@ -16,7 +16,7 @@ from microarray.core.errors import InputError, counted
 from microarray.core.labels import Labels
 from microarray.core.matrix import as_matrix
 from microarray.plot.annotations import by_group
-from microarray.plot.frames import axes, label_leaves, panels, room_in_inches
+from microarray.plot.frames import axes, label_leaves, legend_above, panels, room_in_inches
 from microarray.plot.sizes import MOST_PANELS
 from microarray.plot.style import INK, MUTED
 
@@ -56,9 +56,9 @@ def profiles(found: "KMeans | SOM", y: Labels | None = None, *, ax: Axes | None 
     order, key = by_group(y, as_matrix(pd.DataFrame(0.0, shown.columns, [0])))
     ax = axes(ax, profiles_size(found))
     width = room_in_inches(ax)[0] / columns
-    figure, grid = panels(ax, 2, 1, (0, 0), height_ratios=[1, 0.001])  # the grid and the legend
-    place = grid[0, 0].get_subplotspec()
-    grid[0, 0].remove()
+    figure, grid = panels(ax, 2, 1, (0, 0), height_ratios=[0.001, 1])  # the legend and the grid
+    place = grid[1, 0].get_subplotspec()
+    grid[1, 0].remove()
     cells = place.subgridspec(rows, 2 * columns + shown.is_hexagonal, wspace=0.02, hspace=0.02)
     spread = np.nan_to_num(shown.deviations)
     low, high = np.nanmin(shown.means - spread), np.nanmax(shown.means + spread)
@@ -66,7 +66,7 @@ def profiles(found: "KMeans | SOM", y: Labels | None = None, *, ax: Axes | None 
     for unit, size in enumerate(shown.sizes):
         row, column = divmod(unit, columns)
         start = 2 * column + row % 2 * shown.is_hexagonal
-        panel = axes(grid[1, 0].figure.add_subplot(cells[row, start : start + 2]))
+        panel = axes(grid[0, 0].figure.add_subplot(cells[row, start : start + 2]))
         _draw_profile(panel, shown.means[unit, order], spread[unit, order], key and key.colors)
         panel.set(xlim=(-0.5, n - 0.5), ylim=(low - margin, high + margin), xticks=[])
         panel.set_title(f"{unit}: n = {size:,}", fontsize=9 if width > 1.5 else 7, pad=2, y=1)
@@ -75,17 +75,10 @@ def profiles(found: "KMeans | SOM", y: Labels | None = None, *, ax: Axes | None 
         if unit + columns >= len(shown.sizes) and 0.12 * n < width - 0.5:
             label_leaves(panel.xaxis, shown.columns[order], width - 0.5, shown.noun)
     caption = f"{shown.units} (mean ± SD) across {counted(n, shown.noun)}"
-    grid[1, 0].set_axis_off()
+    grid[0, 0].set_axis_off()
     entries = [] if key is None else key.entries
-    grid[1, 0].legend(
-        [Patch(color=color, alpha=0.5, linewidth=0) for _, color in entries],
-        [text for text, _ in entries],
-        title=caption,
-        loc="upper center",
-        ncols=max(1, min(len(entries), int(width * columns / 1.8))),
-        fontsize=9,
-        frameon=False,
-    )
+    patches = [Patch(color=color, alpha=0.5, linewidth=0) for _, color in entries]
+    legend_above(grid[0, 0], patches, [text for text, _ in entries], title=caption)
     return figure
 
 

@@ -16,7 +16,7 @@ from microarray.core.options import check_count
 from microarray.differential.compare import MethodComparison
 from microarray.differential.findings import Contrasts, Criterion, GeneResult
 from microarray.differential.sam import Sam
-from microarray.plot.frames import axes, legend_above, panels
+from microarray.plot.frames import axes, is_narrow, legend_above, panels
 from microarray.plot.points import locate, name_points
 from microarray.plot.style import (
     DOWN,
@@ -230,7 +230,7 @@ def _effect(result: Any) -> str:
 
 def _change_label(result: Any) -> str:
     if _effect(result) == "log_hazard_ratio":
-        return "log hazard ratio\n(above 0: more of the gene, earlier events)"
+        return "log hazard ratio\n(above 0: higher expression, higher risk)"
     if not _has_sign(result):
         return "log2 range (highest minus lowest)"
     is_table = isinstance(result, pd.DataFrame)
@@ -249,7 +249,7 @@ def _mark(ax: Axes, x: Floats, y: Floats, down: Bools, up: Bools, result: Tested
     if isinstance(result, MethodComparison) and len(groups := result.sides.cat.categories) == 2:
         sides = [f"Higher in {plain(group, 24)}" for group in told_apart(groups, 24)]
     marked = [(down, DOWN, sides[0]), (up, UP, sides[1])]
-    _scatter(ax, x, y, marked if _has_sign(result) else [(down | up, HIGHLIGHT, "Findings")])
+    _scatter(ax, x, y, marked if _has_sign(result) else [(down | up, HIGHLIGHT, "Significant")])
     locate(ax, "genes", x, y)
 
 
@@ -293,7 +293,8 @@ def overlap(
         raise InputError("This figure needs a mapping of names to per-gene results.")
     table = Contrasts(dict(results)).overlap(fdr, fwer=fwer, fold_change=fold_change)
     member, counts = table.iloc[:, :-1].to_numpy(bool), table.iloc[:, -1].to_numpy()
-    sizes, left_out = counts @ member, counts[check_count(most, "most") :].sum()
+    most = min(check_count(most, "most"), 6 if is_narrow() else most)
+    sizes, left_out = counts @ member, counts[most:].sum()
     member, counts = member[:most], counts[:most]
     n_lists, places = len(results), np.arange(len(counts))
 
@@ -305,11 +306,12 @@ def overlap(
     bars.set(xticks=[], xlim=limits, ylabel="Genes", ylim=(0, 1.12 * counts.max(initial=1)))
     bars.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     if left_out or not len(counts):
-        note = f"Rarer combinations hold {left_out:,} more" if left_out else "No list has a gene"
-        bars.text(1, 1, note, transform=bars.transAxes, ha="right", va="top", size=9)
+        note = f"{left_out:,} in other combinations" if left_out else "No significant genes"
+        bars.text(1, 1, note, transform=bars.transAxes, ha="right", va="bottom", size=9)
 
     columns, rows = np.indices(member.shape)
-    dots.scatter(columns, rows, s=45, c=np.where(member, INK, "#E2E2E2").ravel(), linewidths=0)
+    shades = np.where(member, INK, "#E2E2E2").ravel()
+    dots.scatter(columns, rows, 20 if is_narrow() else 45, shades, linewidths=0)
     for place, own in enumerate(member):
         dots.vlines(place, *np.flatnonzero(own)[[0, -1]], color=INK, linewidth=1.4)
     names = [f"{plain(name)} ({size:,})" for name, size in zip(results, sizes, strict=True)]

@@ -18,7 +18,9 @@ from microarray.plot.frames import (
     cells_of,
     color_key,
     draw_cells,
+    is_narrow,
     label_leaves,
+    legend_above,
     room_in_inches,
 )
 from microarray.plot.heat_map import draw_legend
@@ -58,8 +60,15 @@ def partition(
 
     ax = axes(ax, size)
     width, height = room_in_inches(ax)
-    heights = [0.65, *[0.2] * len(bars), max(height - 2.2 - 0.2 * len(bars), 1)]
-    panel_at = cells_of(ax, len(heights), 2, height_ratios=heights, width_ratios=[6, 1])
+    top_inches, bar_inches, rest = (0.3, 0.12, 1.1) if is_narrow() else (0.65, 0.2, 2.2)
+    heights = [
+        top_inches,
+        *[bar_inches] * len(bars),
+        max(height - rest - bar_inches * len(bars), 1),
+    ]
+    panel_at = cells_of(
+        ax, len(heights), 2, height_ratios=heights, width_ratios=[max(width - 2, 1), 1.1]
+    )
     top, *strips, main = (panel_at(row, 0) for row in range(len(heights)))
     _draw_firmness(top, labels[order], firmness[order])
     top.set_title(_title(result, number), loc="left", fontsize=11, pad=16, y=1)
@@ -80,7 +89,7 @@ def partition(
     beside = bare(panel_at(-1, 1))
     scale = beside.inset_axes((0, 0.02, 0.9, 0.03))
     color_key(image, scale, orientation="horizontal", ticks=[-2, 0, 2])
-    scale.set_xlabel("SD from mean", fontsize=8)
+    scale.set_xlabel("z-score", fontsize=8)
     scale.tick_params(labelsize=8)
     if bars:
         draw_legend(beside, bars, heights[-1] - 0.4)
@@ -109,7 +118,7 @@ def search(result: Discovery, number: int = 0, *, ax: Axes | None = None) -> Axe
     ax.set_ylim(bottom=0)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel=_STEPS[result.search], ylabel="Score (surprise)")
-    ax.legend(frameon=False, ncols=2, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0)
+    legend_above(ax)
     return ax
 
 

@@ -13,10 +13,10 @@ from microarray.core.errors import InputError
 from microarray.core.labels import Labels, as_study
 from microarray.core.matrix import Expression
 from microarray.enrichment.gene_set_test import GeneSetTest
-from microarray.plot.frames import axes
+from microarray.plot.frames import axes, is_narrow, legend_above
 from microarray.plot.style import HIGHLIGHT, INK, MUTED, wrapped
 
-_NAME_WIDTH, _MOST_ROWS = 48, 100
+_MOST_ROWS = 100
 
 
 def sets_size(n_sets: int) -> tuple[float, float]:
@@ -46,7 +46,7 @@ def gene_sets(
     sizes = sorted({int(rows["n_genes"].min()), int(rows["n_genes"].max())})
     dots = [Line2D([], [], ls="", marker="o", ms=_area(n) ** 0.5, color=MUTED) for n in sizes]
     labels = [f"{n} genes" for n in sizes]
-    ax.legend(dots, labels, frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1, 1))
+    legend_above(ax, dots, labels)
     return ax.figure.figure
 
 
@@ -99,8 +99,9 @@ def set_scores(scores: Expression, y: Labels, *, ax: Axes | None = None) -> Figu
     ends = np.bincount(study.codes).cumsum() - 0.5
     ax.vlines(ends[:-1], -0.5, len(cells) - 0.5, color=INK, linewidth=1.5)
     middles = (ends + np.append(-0.5, ends[:-1])) / 2
-    ax.set_xticks(middles, [wrapped(label, 14) for label in study.labels], fontsize="small")
-    names = [wrapped(name, _NAME_WIDTH) for name in study.matrix.genes]
+    labels, turn = [wrapped(label, 14) for label in study.labels], 90 * is_narrow()
+    ax.set_xticks(middles, labels, fontsize="small", rotation=turn)
+    names = _names(study.matrix.genes)
     ax.set_yticks(range(len(names)), names, fontsize="small")
     ax.tick_params(length=0)
     return ax.figure.figure
@@ -113,12 +114,23 @@ def _best(result: GeneSetTest, fdr: float, most: int) -> tuple[pd.DataFrame, boo
 
 def _name_rows(ax: Axes, rows: pd.DataFrame) -> None:
     places = np.arange(len(rows))
-    ax.set_yticks(places, [wrapped(name, _NAME_WIDTH) for name in rows.index], fontsize="small")
+    ax.set_yticks(places, _names(rows.index), fontsize="small")
     ax.set_ylim(len(rows) - 0.4, -0.6)
     for place, q in enumerate(rows["q_value"]):
         beside = ax.get_yaxis_transform()
-        ax.text(1.01, place, f"q = {q:.2g}", transform=beside, va="center", fontsize="small")
+        ax.text(
+            1.01,
+            place,
+            f"q = {q:.{2 - is_narrow()}g}",
+            transform=beside,
+            va="center",
+            fontsize="small",
+        )
+
+
+def _names(sets: pd.Index) -> list[str]:
+    return [wrapped(name, 28 if is_narrow() else 48) for name in sets]
 
 
 def _area(n_genes: pd.Series | int) -> pd.Series | float:
-    return 14 * n_genes**0.5
+    return (4 if is_narrow() else 14) * n_genes**0.5

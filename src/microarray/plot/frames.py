@@ -1,6 +1,9 @@
 """The axes that plots draw in, singly or in a grid, with their labels, keys and coloured cells."""
 
+import textwrap
 from collections.abc import Callable, Collection
+from contextvars import ContextVar
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -11,6 +14,8 @@ from matplotlib.colorbar import Colorbar
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+from matplotlib.lines import Line2D
+from matplotlib.text import Text
 from matplotlib.transforms import Bbox, IdentityTransform
 
 from microarray.core.arrays import Floats
@@ -18,6 +23,48 @@ from microarray.core.errors import InputError
 from microarray.plot.style import MISSING, plain
 
 _SMALLEST_FONT, _LONGEST_NAME = 6.0, 24
+_NARROW_INCHES = 3.8  # A journal's column is 3.35.
+_narrow = ContextVar("narrow", default=False)
+
+
+def any_size(plot: Callable[..., Any]) -> Callable[..., Any]:
+    """Where `ax` is narrow, set what `plot` draws in a journal's small type."""
+
+    @wraps(plot)
+    def fitted(*args: Any, ax: Axes | None = None, **kwargs: Any) -> Any:
+        if ax is None or room_in_inches(ax)[0] > _NARROW_INCHES:
+            return plot(*args, ax=ax, **kwargs)
+        figure, token = ax.figure.figure, _narrow.set(True)
+        others = set(figure.axes) - {ax}
+        try:
+            drawn = plot(*args, ax=ax, **kwargs)
+        finally:
+            _narrow.reset(token)
+        for panel in set(figure.axes) - others:
+            _shrink(panel)
+        return drawn
+
+    return fitted
+
+
+def _shrink(ax: Axes) -> None:
+    for text in ax.findobj(Text):
+        size = float(text.get_fontsize())
+        text.set_fontsize(min(size, 7 if size > 9 else _SMALLEST_FONT))
+    for panel in ax, *ax.child_axes:
+        panel.tick_params(labelsize=_SMALLEST_FONT, pad=1.5)
+    for line in ax.get_children():
+        if isinstance(line, Line2D):
+            line.set_markersize(0.7 * line.get_markersize())
+    width, height = room_in_inches(ax)
+    for text, inches in (ax.title, width), (ax.xaxis.label, width), (ax.yaxis.label, 1.2 * height):
+        lines = (textwrap.fill(line, int(9 + 10 * inches)) for line in text.get_text().split("\n"))
+        text.set_text("\n".join(lines))
+
+
+def is_narrow() -> bool:
+    """Whether the plot that is being drawn has only about a column's width."""
+    return _narrow.get()
 
 
 def axes(ax: Axes | None, size: tuple[float, float] = (6.0, 4.2)) -> Axes:
@@ -36,12 +83,21 @@ def bare(ax: Axes) -> Axes:
     return ax
 
 
-def legend_above(ax: Axes) -> None:
-    """Above the axes, where it hides no point; in two columns if they fit."""
-    longest = sorted(map(len, ax.get_legend_handles_labels()[1]))[-2:]
-    columns = 2 if 0.07 * sum(longest) + 0.8 < ax.bbox.width / ax.figure.dpi else 1
-    style: dict[str, Any] = {"frameon": False, "fontsize": 9, "borderpad": 0, "handletextpad": 0.4}
-    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, columnspacing=1, **style)
+def legend_above(
+    ax: Axes, *entries: Any, title: str | None = None, inches: float | None = None
+) -> None:
+    """Above the axes, where it hides no point, in as many columns as fit their width or `inches`.
+
+    `entries` are handles and labels, by default those of `ax`.
+    """
+    handles, labels = entries or ax.get_legend_handles_labels()
+    size = _SMALLEST_FONT if is_narrow() else 9
+    letters = (inches or 0.8 * room_in_inches(ax)[0]) * 72 / (0.56 * size)
+    widths = np.cumsum(sorted((len(label) + 4 for label in labels), reverse=True))
+    style: dict[str, Any] = {"frameon": False, "fontsize": size, "title_fontsize": size}
+    style |= {"borderpad": 0, "handletextpad": 0.4, "handlelength": 1.4, "columnspacing": 1}
+    style |= {"loc": "lower left", "bbox_to_anchor": (0, 1), "alignment": "left"}
+    ax.legend(handles, labels, title=title, ncols=max(1, np.sum(widths <= letters)), **style)
 
 
 def color_key(image: AxesImage, ax: Axes, **options: Any) -> Colorbar:
@@ -100,7 +156,9 @@ def names_length(names: Collection[object], inches: float) -> float:
 
 def _font_size(n_names: int, inches: float) -> float:
     """0 where names would be too small to read."""
-    size = min(9.0, 72 * inches / n_names / 1.1) if n_names else 0
+    size = (
+        min(_SMALLEST_FONT if is_narrow() else 9.0, 72 * inches / n_names / 1.1) if n_names else 0
+    )
     return size if size >= _SMALLEST_FONT else 0
 
 

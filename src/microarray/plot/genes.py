@@ -1,6 +1,6 @@
 """The values of chosen genes, by group."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from microarray.core.arrays import Floats, Ints
@@ -18,7 +19,15 @@ from microarray.core.options import check_count
 from microarray.differential.tnom import tnom
 from microarray.plot.annotations import Annotations, annotation_columns
 from microarray.plot.fonts import any_script
-from microarray.plot.frames import axes, cells_of, legend_above, room_in_inches
+from microarray.plot.frames import (
+    axes,
+    bare,
+    cells_of,
+    is_narrow,
+    legend_above,
+    panels,
+    room_in_inches,
+)
 from microarray.plot.heat_map import heatmap
 from microarray.plot.sizes import gene_grid_size, grid_shape
 from microarray.plot.style import (
@@ -110,17 +119,15 @@ def gene_grid(
     """
     study = _as_study(X, y, least_size=1)
     places = _first(genes, check_count(top, "top", most=100), study.matrix)
-    ax = axes(ax, gene_grid_size(len(places), study.labels))
-    width, grid = (
-        room_in_inches(ax)[0],
-        _grid(ax, _titles(study.matrix, places, names), len(study.labels)),
-    )
-    columns = grid[0].get_gridspec().ncols
+    ax, labels = axes(ax, gene_grid_size(len(places), study.labels)), study.labels
+    columns = grid_shape(len(places), len(labels))[1]
+    letters = 11 * room_in_inches(ax)[0] / columns - 4
+    grid = _grid(ax, _titles(study.matrix, places, names), len(labels), labels * is_narrow())
     for number, (place, panel) in enumerate(zip(places, grid, strict=True)):
         _draw_values(panel, study.matrix.values[:, place], study, size=3.5)
-        is_lowest = number + columns >= len(places)
-        ticks = [wrapped(label, 18) if is_lowest else "" for label in told_apart(study.labels, 18)]
-        _name_groups(panel, ticks, 11 * width / columns - 4)
+        is_named = number + columns >= len(places) and not is_narrow()
+        ticks = [wrapped(label, 18) if is_named else "" for label in told_apart(labels, 18)]
+        _name_groups(panel, ticks, letters)
     return panel.figure.figure
 
 
@@ -134,30 +141,34 @@ def fitted_curves(
     ax: Axes,
 ) -> Figure:
     """A panel for each gene: its values against a time or a dose, with each group's curve."""
-    grid, colors = _grid(ax, values.columns, 3), group_colors(curves)
+    grid = _grid(ax, values.columns, 3, list(curves) if len(curves) > 1 else [])
     for number, panel in enumerate(grid):
-        for (label, curve), name in zip(curves.items(), told_apart(curves, 18), strict=True):
-            own, color = (groups == label).to_numpy(), colors[label]
+        for label, color in group_colors(curves).items():
+            own = (groups == label).to_numpy()
             panel.plot(x[own], values.iloc[own, number], "o", ms=3.5, c=color, alpha=0.8, mew=0)
-            panel.plot(curve[number], color=color, label=plain(name, 18))
-        if number + panel.get_gridspec().ncols >= len(grid):
-            panel.set_xlabel(plain(x.name), fontsize=9)
-    if len(curves) > 1:
-        panel.figure.legend(
-            handles=panel.lines[1::2], loc="outside upper left", ncols=5, frameon=False
-        )
+            panel.plot(curves[label][number], color=color)
+    for panel in grid[-grid_shape(len(grid), 3)[1] :]:
+        panel.set_xlabel(plain(x.name), fontsize=9)
     return panel.figure.figure
 
 
-def _grid(ax: Axes, titles: Collection[object], n_groups: int) -> list[Any]:
+def _grid(
+    ax: Axes, titles: Collection[object], n_groups: int, legend: Sequence[Hashable]
+) -> list[Axes]:
+    """A titled panel for each gene, below a legend of any groups."""
+    if legend:
+        above, ax = panels(ax, 2, 1, (0, 0), height_ratios=[0.001, 1])[1][:, 0]
+        colors = group_colors(legend)
+        dots = [Line2D([], [], marker="o", linestyle="", color=color) for color in colors.values()]
+        legend_above(bare(above), dots, [plain(name, 18) for name in told_apart(colors, 18)])
     rows, columns = grid_shape(len(titles), n_groups)
     panel_at = cells_of(ax, rows, columns)
     grid = [panel_at(*divmod(number, columns)) for number in range(len(titles))]
     for panel, title in zip(grid, titles, strict=True):
-        panel.set_title(plain(title, 22), fontsize=10, y=1)
-        panel.yaxis.set_major_locator(MaxNLocator(4))
+        panel.set_title(plain(title, 22), fontsize=9 if is_narrow() else 10, y=1, pad=3)
+        panel.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
         panel.tick_params(labelsize=8)
-    for panel in grid[::columns]:
+    for panel in [grid[(rows - 1) // 2 * columns]] if is_narrow() else grid[::columns]:
         panel.set_ylabel("log2 expression", fontsize=8)
     return grid
 

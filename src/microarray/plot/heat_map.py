@@ -29,6 +29,7 @@ from microarray.plot.frames import (
     cells_of,
     color_key,
     draw_cells,
+    is_narrow,
     label_leaves,
     names_length,
     room_in_inches,
@@ -38,10 +39,10 @@ from microarray.plot.style import called, symbols_of
 from microarray.plot.trees import draw_tree
 from microcore.moments import split_missing
 
-_KEY_TITLES = {"center": "Minus gene mean", "standardize": "z-score", "none": "Value"}
+_KEY_TITLES = {"center": "Centred", "standardize": "z-score", "none": "Value"}
 # More rows or columns than a figure has pixels are averaged, so that none is skipped.
 _CELLS_PER_INCH = 150
-_KEY_INCHES, _ENTRY_INCHES = 0.6, 0.17
+_KEY_INCHES = 0.6
 
 
 def heatmap(
@@ -98,22 +99,23 @@ def heatmap(
     side, top = min(TREE_INCHES, width / 6), min(TREE_INCHES, height / 6)
     if sample_tree is None:
         top = min(top, _KEY_INCHES)
-    strip = BAR_INCHES * len(bars)
+    scale = 0.7 if is_narrow() else 1
+    strip, legend = scale * BAR_INCHES * len(bars), scale * LEGEND_INCHES if bars else 0.01
     down = max(height - top - strip - names_length(matrix.samples, width), height / 4)
     beside = max(names_length(gene_names, down), names_length([b.title for b in bars], height))
-    across = max(width - side - beside - (LEGEND_INCHES if bars else 0), width / 4)
+    across = max(width - side - beside - legend, width / 4)
     panel_at = cells_of(
         ax,
         3,
         3,
-        width_ratios=[side, across, LEGEND_INCHES if bars else 0.01],
+        width_ratios=[side, across, legend],
         height_ratios=[top, strip or 0.01, down],
         wspace=0,
         hspace=0,
     )
     if bars:
         _draw_bars(panel_at(1, 1), bars, columns)
-        draw_legend(bare(panel_at(2, 2)), bars, down)
+        draw_legend(bare(panel_at(slice(None), 2)), bars, top + strip + down)
     main = panel_at(2, 1)
 
     cells = _averaged(_averaged(shown[rows], down)[:, columns].T, across).T
@@ -174,7 +176,7 @@ def _draw_key(ax: Axes, image: AxesImage, title: str) -> None:
     place = ax.inset_axes((0, 0.5, 0.92, 0.16))
     key = color_key(image, place, orientation="horizontal", extend="both")
     limit = image.get_clim()[1]
-    key.set_ticks([-limit, 0, limit], labels=[f"−{limit:g}", "0", f"{limit:g}"], fontsize=8)
+    key.set_ticks([-limit, limit], labels=[f"−{limit:g}", f"{limit:g}"], fontsize=8)
     place.set_title(title, fontsize=8, y=1)
 
 
@@ -194,12 +196,13 @@ def draw_legend(ax: Axes, bars: list[Coloring], inches: float) -> None:
     entries: list[tuple[str, str | None]] = []
     for bar in bars:
         entries += [(bar.title, None), *bar.entries] if bar.title else bar.entries
+    size = 6 if is_narrow() else 8
     legend = ax.legend(
         [Patch(color=color or "none") for _, color in entries],
         [text for text, _ in entries],
         loc="upper left",
-        ncols=math.ceil(len(entries) * _ENTRY_INCHES / inches),
-        fontsize=8,
+        ncols=math.ceil(len(entries) * size / 47 / inches),
+        fontsize=size,
         frameon=False,
         handlelength=1,
         borderpad=0,

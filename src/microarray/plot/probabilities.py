@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from microarray.core.errors import InputError
 from microarray.core.labels import Labels, per_sample
 from microarray.core.matrix import as_matrix
-from microarray.plot.frames import axes
+from microarray.plot.frames import axes, is_narrow
 from microarray.plot.style import INK, group_colors, plain, wrapped
 
 if TYPE_CHECKING:
@@ -49,15 +49,18 @@ def class_probabilities(
     if truth is not None:
         wrong = np.flatnonzero((truth.notna() & (called.astype(str) != sections)).to_numpy()[order])
         if wrong.size:
-            ax.plot(wrong + 0.5, np.full(len(wrong), 1.03), "x", color=INK, ms=4, label="Wrong")
+            ax.plot(
+                wrong + 0.5, np.full(len(wrong), 1.03), "x", color=INK, ms=4, label="Misclassified"
+            )
     ax.set(xlim=(0, len(table)), ylim=(0, 1.06), xticks=[], ylabel="Probability")
     ax.set_xlabel(f"Samples, by {'predicted' if truth is None else 'true'} class")
-    if len(table) <= _MOST_NAMED_SAMPLES:
+    if len(table) <= _MOST_NAMED_SAMPLES / (1 + is_narrow()):
         ax.vlines(edges[1:-1], 0, 1, color="white", linewidth=0.5)
         titles = [plain(name, 16) for name in table.index[order]]
         ax.set_xticks(edges[:-1] + 0.5, titles, rotation=90, fontsize="small")
     _mark_sections(ax, sections[order])
-    ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+    size = 6 if is_narrow() else 8
+    ax.legend(frameon=False, fontsize=size, handlelength=1, loc="upper left", bbox_to_anchor=(1, 1))
     return ax
 
 
@@ -81,9 +84,11 @@ def _mark_sections(ax: Axes, sections: np.ndarray[Any, Any]) -> None:
     names, starts, sizes = np.unique(sections, return_index=True, return_counts=True)
     ax.vlines(starts[1:], 0, 1.06, color=INK, linewidth=1)
     titles, middles = [plain(name, 24) for name in names], starts + sizes / 2
-    # About 70 letters fit across the axes.
     letters = np.array([len(title) + 1 for title in titles])
-    crowded = (np.diff(middles) / len(sections) * 70 < (letters[1:] + letters[:-1]) / 2).any()
+    crowded = (
+        np.diff(middles) / len(sections) * (30 if is_narrow() else 70)
+        < (letters[1:] + letters[:-1]) / 2
+    ).any()
     style: dict[str, Any] = {"ha": "center", "va": "bottom", "size": "small"}
     for middle, title in zip(middles, titles, strict=True):
         place, turn = (middle / len(sections), 1), 90 if crowded else 0

@@ -15,12 +15,12 @@ from microarray.core.labels import Labels, per_sample
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_choice, check_count
 from microarray.plot.annotations import by_group, coloring
-from microarray.plot.frames import axes, label_leaves, room_in_inches
+from microarray.plot.frames import axes, is_narrow, label_leaves, legend_above, room_in_inches
 from microarray.plot.points import locate, name_points
 from microarray.plot.style import INK, MUTED, PALETTE
 from microarray.preprocessing.quality import MOST_NUSE, array_quality
 
-_MEASURES = {"expression": "Log expression", "rle": "RLE (log2)", "nuse": "NUSE"}
+_MEASURES = {"expression": "log2 expression", "rle": "RLE (log2)", "nuse": "NUSE"}
 
 
 def distributions(
@@ -65,15 +65,7 @@ def distributions(
         handles += ax.plot(x[flagged], np.full(flagged.sum(), top), "v", color=INK, markersize=5)
         texts.append("Outlying")
     if handles:
-        ax.legend(
-            handles,
-            texts,
-            loc="lower left",
-            bbox_to_anchor=(0, 1),
-            ncols=5,
-            frameon=False,
-            fontsize=9,
-        )
+        legend_above(ax, handles, texts)
     return ax
 
 
@@ -120,7 +112,10 @@ def pca(
     scores = found.scores.reindex(columns=titles, fill_value=0.0).to_numpy()
 
     ax = axes(ax)
-    colors, size = PALETTE[0] if key is None else key.colors, 36 if len(scores) <= 300 else 12
+    colors, size = (
+        PALETTE[0] if key is None else key.colors,
+        12 if len(scores) > 300 or is_narrow() else 36,
+    )
     ax.scatter(scores[:, 0], scores[:, 1], s=size, c=colors, edgecolors="white", linewidths=0.4)
     x_label, y_label = (f"{t} ({found.explained.get(t, 0):.1%} of variance)" for t in titles)
     ax.set(xlabel=x_label, ylabel=y_label)
@@ -136,14 +131,6 @@ def pca(
         ]
     locate(ax, "samples", scores[:, 0], scores[:, 1], names)
     if key is not None:
-        ax.legend(
-            [Line2D([], [], marker="o", linestyle="", color=color) for _, color in key.entries],
-            [text for text, _ in key.entries],
-            title=key.title,
-            loc="upper left",
-            bbox_to_anchor=(1, 1),
-            alignment="left",
-            fontsize=9 if len(key.entries) <= 12 else 8,
-            frameon=False,
-        )
+        dots = [Line2D([], [], marker="o", linestyle="", color=color) for _, color in key.entries]
+        legend_above(ax, dots, [text for text, _ in key.entries], title=key.title)
     return ax

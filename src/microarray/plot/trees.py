@@ -119,5 +119,5 @@ def consensus(found: Consensus, k: int, *, ax: Axes | None = None) -> Axes:
         label_leaves(axis, found.labels.index[order], inches, "samples")
     ax.set_title(f"{k} clusters, {found.resamples:,} resamples")
     key = ax.inset_axes((1.03, 0, 0.04, 1))
-    color_key(image, key, label="Share of resamples in one cluster")
+    color_key(image, key, label="Consensus")
     return ax

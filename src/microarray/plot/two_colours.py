@@ -9,11 +9,9 @@ from matplotlib.ticker import MaxNLocator
 
 from microarray.core.arrays import Floats
 from microarray.core.errors import InputError
-from microarray.plot.frames import panels
+from microarray.plot.frames import is_narrow, panels
 from microarray.plot.style import INK, MUTED, PALETTE, plain
 from microcore.lowess import lowess_points
-
-_LONGEST_NAME = 22
 
 
 def ma_arrays(arrays: Mapping[str, Floats], *, ax: Axes | None = None) -> Figure:
@@ -38,8 +36,9 @@ def ma_arrays(arrays: Mapping[str, Floats], *, ax: Axes | None = None) -> Figure
             panel.set(xlim=(spots[0].min() - 0.3, spots[0].max() + 0.3), ylim=(-reach, reach))
             panel.xaxis.set_major_locator(MaxNLocator(4, integer=True))
             panel.tick_params(labelleft=panel in grid[:, 0], labelbottom=panel is column[1])
-        short = name if len(name) <= _LONGEST_NAME else f"{name[:11]}…{name[-10:]}"
-        column[0].set_title(plain(short), fontsize=10)
+        column[0].set_title(
+            plain(name, max(4, 48 // len(arrays)) if is_narrow() else 22), fontsize=9
+        )
         column[1].set_xlabel("A")
     grid[0, 0].set_ylabel("M, before")
     grid[1, 0].set_ylabel("M, after")

@@ -28,7 +28,7 @@ _MOST_CAUTIONS, _MOST_ROWS = 3, 12
 _DESCRIBING = word_set(
     "title description label class group type subtype subgroup subclass category diagnosis disease "
     "histology lineage stage grade state status condition treatment agent dose genotype variation "
-    "phenotype characteristics"
+    "phenotype characteristics outcome"
 )
 _IDENTIFYING = SUBJECT_WORDS | {"id", "name", "sample", "accession", "replicate", "rep", "birth"}
 

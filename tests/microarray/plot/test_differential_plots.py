@@ -56,7 +56,7 @@ def test_a_fold_change_marks_the_results_own_list_and_its_limits():
 def test_an_f_test_has_no_up_and_down():
     fit = ma.limma(GOLUB, np.where(np.arange(38) < 27, np.arange(38) % 2, 2).astype(str))
     texts = [text.get_text() for text in drawn(ma.plot.volcano, fit).get_legend().texts]
-    assert texts == [f"Findings: {len(fit.genes()):,}", "FDR 0.05"]
+    assert texts == [f"Significant: {len(fit.genes()):,}", "FDR 0.05"]
 
 
 def test_histogram_counts_each_tested_gene():

@@ -53,6 +53,7 @@ def calls():
         "heatmap": (data, "group"),
         "kaplan_meier": (data, "group"),
         "ma": (fit,),
+        "ma_arrays": ({RARE: X.to_numpy()[:3]},),
         "overabundance": (ma.overabundance(data, "group", permutations=20, rng=0),),
         "overlap": ({RARE: fit, "other": fit},),
         "partition": (ma.discover(data, n_partitions=1, replicates=0, rng=0),),

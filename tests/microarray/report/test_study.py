@@ -43,9 +43,9 @@ def test_sections_are_the_functions_own_results():
 def test_a_three_group_report_opens_with_volcanoes_and_is_short(tmp_path):
     data = ma.datasets.chiaretti()
     rows = (
-        data.samples.reset_index().groupby("subtype").head(5).query("subtype != 'B with BCR/ABL'")
+        data.samples.reset_index().groupby("subtype").head(10).query("subtype != 'B with BCR/ABL'")
     )
-    data = data.take_samples(rows.index).take_genes(np.arange(0, len(data.genes), 8))
+    data = data.take_samples(rows.index).take_genes(np.arange(0, len(data.genes), 10))
     analysis = ma.analyze(data, "subtype", permutations=200, out=tmp_path)
     assert all(section.has_details for section in analysis.sections.values())
     text = (tmp_path / "report.html").read_text(encoding="utf-8")
@@ -76,6 +76,7 @@ def test_the_curve_of_a_time_course_is_the_fitted_model(formula):
     )
 
 
+@pytest.mark.renders
 def test_dpi_sets_the_files_resolution_and_leaves_the_page_light(tmp_path):
     analysis = ma.analyze(made_study(effect=0), "group", only="genes")
     pages = [analysis.save(tmp_path / str(dpi), dpi=dpi) for dpi in (150, 300)]

@@ -19,8 +19,8 @@ FILES = [PAGE, FIGURES, *table_files(["predictions", "confusion"])]
 _MOST_SAMPLES_SHOWN = 10
 _RULES = {"own": "its own rule", "pairs": "its rule of gene pairs"}
 _HEADINGS = {
-    "calls": Heading("predict", "The calls", "Which class is each sample?"),
-    "errors": Heading("predict", "Against the true classes", "How well does the model do?"),
+    "calls": Heading("predict", "Predictions", "Which class is each sample?"),
+    "errors": Heading("predict", "Accuracy", "How well does the model do?"),
 }
 
 
@@ -103,13 +103,11 @@ def _calls(model: Model, table: pd.DataFrame, truth: pd.Series | None) -> Sectio
         known = None if truth is None else _as_text(truth)[is_called].to_numpy()
         draw = later("class_probabilities", numbers[is_called], known)
         if is_called.any():
-            about = "Each bar is a sample, divided by the probability that it got for each class."
+            about = "Predicted class probabilities. Each bar is a sample."
             pictures = [Picture("class_probabilities", about, (10.0, 3.8), draw)]
     else:
         shown["confidence"] = np.ptp(np.sort(numbers.to_numpy(float))[:, -2:], axis=1)
-        caption = (
-            "Confidence is the lead of the call's score over the next. Near 0, it is in doubt."
-        )
+        caption = "Confidence is the margin between the two highest scores; near 0 is uncertain."
     if truth is not None:
         shown["true class"] = _as_text(truth).array
     by = ""
@@ -140,12 +138,11 @@ def _errors(truth: pd.Series, predicted: pd.Series, numbers: pd.DataFrame) -> Se
     confusion = confusion.reindex(columns=columns, fill_value=0).rename_axis(
         index="class", columns=None
     )
-    caption = "The samples by their true class, in rows, and by the call, in columns."
-    labelled = f"{counted(n_compared, 'sample')} labelled with one of its classes"
-    answer, scores = (
-        f"It is wrong for {n_errors:,} of the {labelled}.",
-        numbers[compared.to_numpy()],
-    )
+    caption = "Confusion matrix: true classes in rows, and predicted classes in columns."
+    answer = f"The model misclassifies {n_errors:,} of {counted(n_compared, 'labelled sample')}."
+    if not n_compared:
+        answer = "No error can be computed: no classified sample has one of the model's classes."
+    scores = numbers[compared.to_numpy()]
     summary: dict[str, Any] = {"n_compared": n_compared, "n_errors": n_errors}
     pictures = []
     if curves := class_rocs(scores, true[compared]):
@@ -194,7 +191,7 @@ def _cautions(table: pd.DataFrame, absent: pd.Index, n_genes: int | None) -> lis
         lines += _likeness(table)
     if (empty := table["predicted"].isna() & ~table.get("unlike_training", np.False_)).any():
         lines.append(
-            f"Not classified, for want of the model's genes: {listed(table.index[empty])}."
+            f"Not classified, because the model's genes are missing: {listed(table.index[empty])}."
         )
     return lines
 

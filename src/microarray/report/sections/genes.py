@@ -204,6 +204,7 @@ def _listed_pictures(setting: Setting, listed: Ints) -> list[Picture]:
     first, sides = setting.without_batches.take_genes(listed[:_IN_HEAT_MAP]), setting.sides
     shown = setting.options.group, setting.subject_column
     bars = [name for name in setting.named_columns if name not in shown]
+    bars = [name for name in bars if first.samples[name].tolist() != sides.tolist()]
     n_mapped, n_in_grid = len(first.genes), min(len(listed), _IN_GRID)
     noun = feature_noun(setting.dataset.genes)
     caption = f"The top {counted(n_in_grid, noun)}. Each dot is a sample, and each"

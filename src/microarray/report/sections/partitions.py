@@ -20,6 +20,7 @@ from microarray.discovery.subtypes import RESAMPLES, Subtypes, subtypes_from
 from microarray.plot.discovery import partition_size
 from microarray.plot.sizes import heatmap_size
 from microarray.report.content import (
+    TOO_FEW,
     WIDE,
     Caution,
     Picture,
@@ -116,7 +117,7 @@ def build(setting: Setting, **search: Any) -> Section:
     if search and len(climbed := found.table.index[found.table["kind"] != "loose"]):
         section.pictures.append(Picture("search", "", (6, 4.2), later("search", found, climbed[0])))
     if found.verdict == "too few samples" and not search:
-        answer = f"{found.verdict_in_words} The candidates are in partitions.tsv."
+        answer = f"{TOO_FEW} to tell whether they form classes. Candidates are in partitions.tsv."
         return replace(section, answer=answer, paragraphs=[], pictures=[], folded=[])
     if setting.options.survival:
         section = with_survival(section, setting, found.labels)

@@ -25,7 +25,7 @@ TABLES = ["pathways", "pathways_by_contrast"]
 _MOST_DOTS, _MOST_BARCODES, _MOST_ROWS, _MOST_DRIVERS = 10, 5, 300, 10
 _MOST_PER_LIST = 3
 _LISTS = ("clusters", "gene_clusters", "cluster"), ("discovery", "partition_genes", "partition")
-_NO_SYMBOLS = "Not asked, since the genes have no symbols. A platform's annotation adds them."
+_NO_SYMBOLS = "Not run, because the genes have no symbols. Add them with --platform."
 
 
 def build(setting: Setting) -> Section:
@@ -44,6 +44,10 @@ def build(setting: Setting) -> Section:
     best, shown = _distinct(table), _folded(table)
     n_found = int(table["significant"].sum())
     positions = result.scores["position"].to_numpy()
+    caption = (
+        f"The top {len(shown):,} sets; pathways.tsv has all. Redundant sets, which share half of "
+        "their genes with a stronger set, are listed under it."
+    )
     section = Section(
         answer=_answer(result, table, title, fdr),
         paragraphs=[
@@ -55,13 +59,8 @@ def build(setting: Setting) -> Section:
         ],
         pictures=_pictures(setting, result, best.index[:_MOST_DOTS]),
         tables={"pathways": table},
-        shown=[
-            (
-                shown,
-                f"The first {len(shown):,} sets; pathways.tsv has all. A set that shares half "
-                "of its genes with a better one is folded under it, and a search finds it there.",
-            )
-        ],
+        shown=[(shown, caption)] if n_found else [],
+        folded=[] if n_found else [(shown, caption)],
         gene_sets={name: positions[result.membership.of(name)] for name in shown.index},
         summary={
             "gene_sets": choice.name,
@@ -108,12 +107,12 @@ def describe_lists(setting: Setting, sections: dict[str, Section]) -> None:
         with contextlib.suppress(InputError):  # the section on pathways has said why
             if not genes.empty and not (found := _overlaps(setting, genes, column, universe)).empty:
                 caption = (
-                    f"The sets of {setting.gene_sets.collection.title} that each {column}'s genes "
-                    "fall into most. This describes the genes, and is no test and no finding."
+                    f"The sets of {setting.gene_sets.collection.title} that are most "
+                    f"over-represented in each {column}. This is descriptive, not a test."
                 )
                 tables = section.tables | {f"{column}_pathways": found}
                 sections[name] = replace(
-                    section, tables=tables, shown=[*section.shown, (found, caption)]
+                    section, tables=tables, folded=[*section.folded, (found, caption)]
                 )
 
 
@@ -131,14 +130,14 @@ def _with_contrasts(section: Section, setting: Setting) -> Section:
         if setting.options.contrast is None
         else None
     )
-    most = 3 if len(setting.contrast_models) <= 3 else 2
     for name, model in setting.contrast_models.items():
         table = tables[name] = _table(_test(setting, model), setting.fdr, among)
-        rows[name] = {"sets": table["significant"].sum(), "standing_out": _first(table, most)}
+        rows[name] = {"sets": table["significant"].sum(), "top_sets": _first(table, 2)}
     if not tables:
         return section
     overview = pd.DataFrame.from_dict(rows, orient="index").rename_axis("contrast")
-    answers = (f"{name}: {row['standing_out'] or 'no set'}." for name, row in rows.items())
+    # With more contrasts, the table says it better.
+    answers = [f"{n}: {_first(t, 1) or 'no set'}." for n, t in tables.items() if len(tables) <= 3]
     caption = "The sets that change in each contrast; pathways_by_contrast.tsv has them all."
     return replace(
         section,
@@ -178,15 +177,13 @@ def _answer(result: GeneSetTest, table: pd.DataFrame, title: str, fdr: float) ->
     tested, level = f"{counted(len(table), 'set')} of {title}", f"FDR {100 * fdr:g}%"
     n_found, n_distinct = table["significant"].sum(), len(_distinct(table))
     if not n_found:
-        more = " by more than other genes do" if (table["q_value"] <= fdr).any() else ""
+        more = " more than the other genes" if (table["q_value"] <= fdr).any() else ""
         return f"None of the {tested} changes{more} at {level}."
     distinct = f" ({n_distinct:,} without redundant sets)" if n_distinct < n_found else ""
-    answer = (
-        f"{n_found:,} of the {tested} {'changes' if n_found == 1 else 'change'} at {level}, and by "
-        f"more than other genes do{distinct}."
-    )
-    ways = "" if "differs" in set(table["direction"]) else f", as {result.direction}"
-    return f"{answer} The strongest{ways}: {_first(table, 3)}."
+    verb = "is" if n_found == 1 else "are"
+    answer = f"{n_found:,} of the {tested} {verb} significant at {level}{distinct}."
+    ways = "" if "differs" in set(table["direction"]) else f" ({result.direction})"
+    return f"{answer} Top sets{ways}: {_first(table, 3)}."
 
 
 def _first(table: pd.DataFrame, most: int) -> str:
@@ -203,24 +200,25 @@ def _pictures(setting: Setting, result: GeneSetTest, best: pd.Index) -> list[Pic
     return [
         Picture(
             "pathways",
-            "The strongest sets, from the top, without redundant ones. A larger dot is a set of "
-            "more genes.",
+            "The top sets, without redundant ones. Dot size shows the number of genes.",
             sets_size(len(best)),
             later("gene_sets", result, fdr=setting.fdr, top=_MOST_DOTS),
         ),
         Picture(
             "pathway_scores",
             "Each sample's ssGSEA score for those sets, standardised within each set. The sets "
-            "were chosen for differing between these groups, so this is no further test.",
+            "were selected on these samples, so the pattern is not independent evidence.",
             sets_size(len(best)),
             later("set_scores", pd.DataFrame(scores.T, samples, best), setting.sides),
+            folded=True,
         ),
         Picture(
             "pathway_barcodes",
-            "Each line is one of a set's genes, at its rank among all genes. Lines that crowd at "
-            "one end are a set that changes, and the coloured ones drive it.",
+            "Barcode plots: each line is one of a set's genes, at its rank among all genes. The "
+            "driving genes are coloured.",
             sets_size(min(len(best), _MOST_BARCODES)),
             later("barcode", result, fdr=setting.fdr),
+            folded=True,
         ),
     ]
 
