@@ -65,7 +65,7 @@ def test_classify_writes_its_evaluation_and_genes(trained):
 
 def test_one_sample_gets_the_answer_that_it_gets_among_others(trained, tmp_path):
     new = intensities(1)
-    assert "wrong for 0 of the 24" in predict(trained, tmp_path, new, "--group", "kind").output
+    assert "misclassifies 0 of 24" in predict(trained, tmp_path, new, "--group", "kind").output
     among_others = written(tmp_path, "predictions.tsv").drop(columns="class")
     assert "s3: tumour" in predict(trained, tmp_path, new[["s3"]][::-1]).output
     pd.testing.assert_frame_equal(written(tmp_path, "predictions.tsv"), among_others.loc[["s3"]])
@@ -89,7 +89,7 @@ def test_the_page_has_each_call_the_unlike_samples_and_the_errors(trained, tmp_p
 def test_another_platform_gets_the_pairs_and_a_validation(trained, tmp_path):
     new = np.log2(intensities(1)).rename({f"p{i}": f"q{i}" for i in range(20, 30)})
     output = predict(trained, tmp_path, new, "--group", "kind").output
-    assert "rule of gene pairs was used" in output and "wrong for 0 of the 24" in output
+    assert "rule of gene pairs was used" in output and "misclassifies 0 of 24" in output
     facts = summary(tmp_path)
     assert f"cross-validated error was {facts['pairs']['error']:.1%}" in output
     assert facts["rules"] == {"pairs": 24} and facts["auc"]["tumour"]["auc"] == 1
@@ -125,7 +125,7 @@ def test_svm_on_collapsed_probes(tmp_path):
     assert written(tmp_path, "genes.tsv")["fold_frequency"].to_dict() == {"G0": 1, "G1": 1}
     (new := tmp_path / "new").mkdir()
     done = run(new, ["predict", tmp_path / "out"], intensities(1), "--group", "kind")
-    assert "wrong for 0 of the 24" in done.output
+    assert "misclassifies 0 of 24" in done.output
 
 
 def test_classify_and_analyze_say_the_same(tmp_path):
@@ -181,4 +181,4 @@ def test_a_repeated_gene_name_keeps_its_own_rows(tmp_path, options):
     assert set(genes.index[:3]) <= {"p0", "p1", "p3"} and genes["fold_frequency"].iloc[0] > 0
     (new := tmp_path / "new").mkdir()
     done = run(new, ["predict", tmp_path / "out"], table, "--group", "kind")
-    assert "wrong for 0 of the 24" in done.output
+    assert "misclassifies 0 of 24" in done.output

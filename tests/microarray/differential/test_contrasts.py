@@ -133,7 +133,9 @@ def test_overlap_counts_each_combination_of_lists():
         "c - a (9)",
         "c - b (10)",
     ]
-    assert ma.plot.overlap(fits, fold_change=99).axes[0].texts[0].get_text() == "No list has a gene"
+    assert (
+        ma.plot.overlap(fits, fold_change=99).axes[0].texts[0].get_text() == "No significant genes"
+    )
 
 
 @pytest.mark.parametrize("data", [DATA, LACKING])
