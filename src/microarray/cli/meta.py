@@ -1,5 +1,6 @@
 """``microarray meta``: one comparison over several studies."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import click
 from microarray.cli.help import Grouped
 from microarray.cli.reporting import deliver
 from microarray.cli.running import out_option, run_options
-from microarray.cli.source import Source, check_group, file_or_accession, merged
+from microarray.cli.source import Command, Source, check_group, file_or_accession, merged
 from microarray.core.errors import InputError
 from microarray.core.scale import SCALES
 from microarray.io.text import named
@@ -20,7 +21,9 @@ from microarray.report.folder import check_folder
 _NONE = "-"
 
 
-def _each(flag: str, text: str, kind: Any = None, metavar: str | None = None) -> Any:
+def _each(
+    flag: str, text: str, kind: Any = None, metavar: str | None = None
+) -> Callable[[Command], Command]:
     return click.option(flag, multiple=True, type=kind, metavar=metavar, help=text)
 
 

@@ -108,8 +108,9 @@ def symbols_of(genes: pd.DataFrame) -> Any:
     if "symbol" in genes:
         return genes["symbol"].array
     ids: list[Any] = [column for title, column in genes.items() if "ensembl" in str(title).lower()]
+    ids.insert(0, genes.index)
     stated = symbols_for_ids(entrez_ids(genes) or [], are_entrez=True)
-    symbols = stated or next(filter(None, map(symbols_for_ids, [genes.index, *ids])), None)
+    symbols = stated or next(filter(None, map(symbols_for_ids, ids)), None)
     return None if symbols is None else pd.Series(symbols).array
 
 

@@ -40,7 +40,7 @@ def random_effects(effects: Floats, variances: Floats, method: str, least: int) 
     excess = quotient(q - df, total - quotient((weights**2).sum(axis=0), total))
     tau2 = np.where(df == 0, 0, np.maximum(excess, 0))
     weights = np.where(is_known, 1 / (variances + tau2), 0)
-    variance = quotient(1.0, np.where(np.isnan(df), np.nan, weights.sum(axis=0)))
+    variance = 1 / np.where(np.isnan(df), np.nan, weights.sum(axis=0))
     effect, test_df = (weights * effects).sum(axis=0) * variance, np.full(len(q), _NORMAL_DF)
     if method == "moderated" and (df > 0).any():
         # A few studies say little of one gene's heterogeneity, so all genes' is drawn on.

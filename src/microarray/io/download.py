@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import requests
 
 TIMEOUT = 30  # seconds without a byte
-PAUSES = (0.5, 2.0, 6.0)  # seconds before each retry
+PAUSES: tuple[float, ...] = (0.5, 2.0, 6.0)  # seconds before each retry
 _LONGEST_PAUSE = 120  # that a server may ask for
 _PASSING = {403, 408, 429, 500, 502, 503, 504}  # NCBI's 403s pass too
 

@@ -77,12 +77,9 @@ def meta_analysis(
         raise InputError(f"The studies are not independent: {listed(shared)} are in more than one.")
     jobs = []
     for name, dataset in datasets.items():
-        group, patient, steps = (
-            option.get(name) if isinstance(option, Mapping) else option
-            for option in (y, subject, preparation)
-        )
+        group, patient = _of_study(y, name), _of_study(subject, name)
         options = DesignOptions(group, reference=reference, contrast=contrast, subject=patient)
-        jobs.append((name, dataset, options, steps))
+        jobs.append((name, dataset, options, _of_study(preparation, name)))
     results = map_chunks(_one_study, None, jobs, n_jobs, progress, "Studies")
     tables, sizes, notes = (
         dict(zip(studies, part, strict=True)) for part in zip(*results, strict=True)
@@ -99,13 +96,17 @@ def meta_analysis(
                 f"{listed(first.index)}. Give them the same labels, as with --merge NEW=OLD."
             )
         sizes[name] = size.set_axis(first.index)
-    joined = _joined(tables)
-    if not (joined["effect"].count(axis=1) >= min_studies).any():
+    effects, variances = _joined(tables)
+    if not (effects.count(axis=1) >= min_studies).any():
         raise InputError(
             f"No gene is in {min_studies} of the studies. Give each one's symbols with --platform."
         )
     by_study = pd.DataFrame(sizes).T.rename_axis("study")
-    return MetaAnalysis(joined["effect"], joined["variance"], by_study, notes, method, min_studies)
+    return MetaAnalysis(effects, variances, by_study, notes, method, min_studies)
+
+
+def _of_study(option: Any, name: str) -> Any:
+    return option.get(name) if isinstance(option, Mapping) else option
 
 
 def _one_study(
@@ -135,13 +136,14 @@ def _one_study(
     return table[~table.index.duplicated()], sizes, [describe(setting), *preparation_notes(setting)]
 
 
-def _joined(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """All studies' rows side by side, with a former symbol's beside today's."""
+def _joined(tables: dict[str, pd.DataFrame]) -> list[pd.DataFrame]:
+    """Effects and variances as genes × studies, with a former symbol's beside today's."""
     names = pd.concat(
         pd.Series(current_symbols(table.index.tolist()), table.index) for table in tables.values()
     ).dropna()
     names = names[~names.index.duplicated()]
-    synonyms, renamed = defaultdict(list), {}
+    synonyms = defaultdict(list)
+    renamed: dict[Hashable, Hashable] = {}
     for name, gene in names[names.duplicated(keep=False)].items():
         synonyms[gene].append(name)
     for gene, spellings in synonyms.items():
@@ -149,7 +151,8 @@ def _joined(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
         if all(sum(name in table.index for name in spellings) < 2 for table in tables.values()):
             renamed |= dict.fromkeys(spellings, gene if gene in spellings else spellings[0])
     parts = {study: table.rename(renamed) for study, table in tables.items()}
-    return pd.concat(parts, axis=1, sort=True).swaplevel(axis=1).rename_axis("gene")
+    joined = pd.concat(parts, axis=1, sort=True).rename_axis("gene")
+    return [pd.DataFrame(joined.xs(name, axis=1, level=1)) for name in ("effect", "variance")]
 
 
 def output_of(result: MetaAnalysis, fdr: float, sources: list[str]) -> Output:
