@@ -79,7 +79,8 @@ class RiskEvaluation(Result):
                 f"per standard deviation is {self.adjusted_hazard_ratio}, one-sided p = "
                 f"{self.added_p_value:.2g}."
             )
-        return text + f" Left out: {counted(self.n_left_out, 'sample')}." * (self.n_left_out > 0)
+        left_out = f" Left out: {counted(self.n_left_out, 'sample')} with incomplete records."
+        return text + left_out * (self.n_left_out > 0)
 
 
 class _Job(NamedTuple):

@@ -41,9 +41,8 @@ class RiskModel(Model):
         units, but each is above the model's cut for a high risk.
         """
         numbers, found = self._calls(X, "predict", **options)
-        found.loc[
-            (found["rule"] == "own") & (found["missing_genes"] == len(self.genes)), "rule"
-        ] = None
+        is_empty = (found["rule"] == "own") & (found["missing_genes"] == len(self.genes))
+        found.loc[(is_empty | found["rule"].isna()).to_numpy(), "rule"] = np.nan
         cut, is_scored = self.estimator.cut_, found["rule"].notna().to_numpy()
         scores = numbers[:, 1] + cut * (found["rule"] == "pairs").to_numpy()
         if options.get("standardize"):

@@ -19,8 +19,8 @@ def drawn(groups, **options):
 def test_two_groups_get_bands_numbers_at_risk_and_their_statistics():
     ax, (note, _, *rows) = drawn(np.where(ARM, "b", "a"))
     ratio = np.exp(ma.cox(ARM[:, None], **TIMES).iloc[0, :3].to_numpy())
-    assert f"p = {ma.log_rank(np.eye(60), ARM, **TIMES).p_value:.2g}; b vs a" in note
-    assert "{:.2f} (95% CI {:.2f} to {:.2f})".format(*ratio) in note
+    assert f"p = {ma.log_rank(np.eye(60), ARM, **TIMES).p_value:.2g}\n" in note
+    assert "{:.2f} (95% CI {:.2f} to {:.2f}),\nb against a".format(*ratio) in note
     at_risk = [
         [str(sum(TIMES["time"][arm == ARM] >= t)) for t in ax.get_xticks()] for arm in (0, 1)
     ]

@@ -16,8 +16,8 @@ from microarray.stats.survival import as_survival
 
 _MOST_SAMPLES_SHOWN = 10
 _HEADINGS = {
-    "scores": Heading("predict", "The scores", "What is each patient's risk?"),
     "validation": Heading("predict", "Against the outcomes", "Does the score predict outcome?"),
+    "scores": Heading("predict", "The scores", "What is each patient's risk?"),
 }
 _PAIRS = (
     "{} from the training samples in genes, units or values, as with another platform. So the "
@@ -46,7 +46,8 @@ def run(
         called = table.dropna(subset="score").itertuples()
         lines[1:1] = [f"  {row.Index}: {row.risk_group} ({row.score:.3g})" for row in called]
     if outcome:
-        sections["validation"] = tested = _validation(dataset, table, **outcome)
+        tested = _validation(dataset, table, **outcome)
+        sections = {"validation": tested} | sections
         lines.append(tested.answer)
         summary["validation"] = tested.summary
     page = Page(
@@ -70,7 +71,7 @@ def _validation(dataset: Dataset, table: pd.DataFrame, survival: Any, **options:
     survival = as_survival(dataset.take_samples(rows), *survival, **options)
     used = table.iloc[rows[survival.study.labelled]]
     result = validate(survival, used["score"].to_numpy(), used["risk_group"].cat.codes.to_numpy())
-    answer = f"{result!r} The hazard ratio per standard deviation is {result.hazard_ratio}."
+    answer = f"{result!r} Unadjusted, the hazard ratio per SD is {result.hazard_ratio}."
     if others := len(table) - len(rows):
         answer += f" Not counted: {counted(others, 'sample')} with no score, or another rule's."
     whose = "The cut between them is the training study's."
