@@ -28,13 +28,17 @@ from microarray.report.sections import SECTIONS
     default="centroids",
     show_default=True,
 )
-@click.option("--threshold", type=click.FloatRange(0), help="Of the centroids.  [default: tuned]")
-@click.option("--kernel", type=click.Choice(KERNELS), help="Of the SVM.  [default: linear]")
+@click.option(
+    "--threshold",
+    type=click.FloatRange(0),
+    help="The centroids' shrinkage threshold.  [default: tuned]",
+)
+@click.option("--kernel", type=click.Choice(KERNELS), help="The SVM's kernel.  [default: linear]")
 @click.option("--select", type=click.Choice(CRITERIA), help="First choose genes by this statistic.")
 @click.option(
     "--genes", type=click.IntRange(1), metavar="N", help="How many to choose.  [default: 50]"
 )
-@click.option("--equal-priors", is_flag=True, help="Take the classes as equally common.")
+@click.option("--equal-priors", is_flag=True, help="Use equal prior probabilities.")
 @click.option("--folds", type=click.IntRange(2), help="[default: 10, or 5 with --survival]")
 @click.option("--leave-one-out", is_flag=True, help="Hold out one sample, or subject, at a time.")
 @click.option("--repeats", type=click.IntRange(1, MOST_REPEATS), default=1, show_default=True)
@@ -61,7 +65,7 @@ def command(
 ) -> None:
     """Estimate how well new samples can be classified, and save a model for `predict`.
 
-    All that is learned from samples, from the floor to the threshold, is learned again in each
+    Preprocessing, gene selection and tuning are repeated in each
     fold of the cross-validation. With --survival in place of --group, the model is a risk score.
     """
     if leave_one_out and (folds or options["repeats"] > 1):

@@ -57,7 +57,7 @@ _READING_OPTIONS = [
         "GAL; or Illumina's control profile. A GPL accession is downloaded, and "
         "chooses among a series' platforms. Can be repeated.",
     ),
-    click.option("--format", type=click.Choice(FORMATS), help="[default: told from the content]"),
+    click.option("--format", type=click.Choice(FORMATS), help="[default: detected]"),
     click.option(
         "--where",
         multiple=True,
@@ -76,14 +76,14 @@ _READING_OPTIONS = [
         "annotations",
         multiple=True,
         metavar="COLUMN",
-        help="A column of FILE that is no sample. Can be repeated.",
+        help="A column of FILE that is not a sample. Can be repeated.",
     ),
     click.option(
         "--keep-column",
         "keep_columns",
         multiple=True,
         metavar="COLUMN",
-        help="A column of FILE that is a sample, though it looks like none. Can be repeated.",
+        help="A column of FILE that is a sample, though it does not look like one. Can be repeated.",
     ),
     click.option("--quantitation", metavar="TYPE", help="Which of each sample's columns to read."),
     click.option("--worksheet", metavar="NAME", help="Which sheet of a workbook to read."),
@@ -98,21 +98,21 @@ _READING_OPTIONS = [
     click.option(
         "--dye-swaps",
         metavar="[turn|keep|'over NAME']",
-        help="Whether dye-swapped arrays' ratios have yet to be turned, if in doubt.",
+        help="Whether to invert dye-swapped ratios, if in doubt.",
     ),
 ]
 _PREPARATION_OPTIONS = [
     click.option(
         "--scale",
         type=click.Choice(list(SCALES)),
-        help="What the values are.  [default: told from them]",
+        help="The scale of the values.  [default: detected]",
     ),
     click.option("--floor", type=float, help="Raise lower values to this before taking logs."),
     click.option("--ceiling", type=float, help="Lower higher values to this before taking logs."),
     click.option(
         "--normalize",
         type=click.Choice(NORMALIZATIONS),
-        help="How to make the arrays comparable.  [default: level, if they are not]",
+        help="Between-array normalisation.  [default: level, if needed]",
     ),
     click.option(
         "--collapse",

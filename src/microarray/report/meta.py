@@ -169,7 +169,7 @@ def output_of(result: MetaAnalysis, fdr: float, sources: list[str]) -> Output:
         for rank, gene in enumerate(found.index[:_GENES_DRAWN], start=1)
     ]
     caption = (
-        f"The first genes. The effect is {result.direction}, in standard deviations, and i2 is the "
+        f"The top genes. The effect is {result.direction}, in standard deviations, and i2 is the "
         "share of its variation that is due to differences between studies. All are in genes.tsv."
     )
     shown = ["effect", "ci_low", "ci_high", "q_value", "i2", "n_studies", "carried_by"]

@@ -51,7 +51,7 @@ def test_the_command_needs_no_group(data, tmp_path):
         "dead",
     ]
     done = CliRunner().invoke(main, ["analyze", *map(str, files), *options])
-    assert done.exit_code == 0 and "genes go with survival" in done.output, done.output
+    assert done.exit_code == 0 and "genes are associated with survival" in done.output, done.output
     table = pd.read_csv(tmp_path / "out/survival_genes.tsv", sep="\t", index_col=0)
     expected = ma.cox(data, time="months", event="died", covariates="age")
     assert_allclose(table["log_hazard_ratio"], expected["log_hazard_ratio"], rtol=1e-6)

@@ -29,6 +29,7 @@ TABLES = ["predictions", "confusion", "classifier_genes"]
 FILES = [MODEL_FILE, "genes.tsv", "threshold_path.tsv"]  # of the command
 _GENES_SHOWN, _GENES_LISTED = 25, 10
 _LEVEL = 0.05
+_MAIN = "roc", "confusion"  # The page folds the other figures.
 _FACTS = (
     "error balanced_error baseline uncorrected_error p_value exact too_few_samples n_folds repeats"
 )
@@ -38,13 +39,12 @@ _METHODS = {
     "pairs": "Top-scoring pairs of genes (after Geman et al. 2004)",
 }
 _CAPTIONS = {
-    "roc": "The ROC curve of the held-out samples. The nearer it runs to the top left corner, the "
-    "better; the dotted line is guessing.",
-    "confusion": "Held-out samples by true and predicted class. Those off the diagonal are errors.",
-    "threshold_path": "A higher threshold keeps fewer genes. These errors guide that choice, so "
-    "they are too hopeful to quote.",
-    "class_probabilities": "Each bar is a held-out sample, divided by the probability that it got "
-    "for each class.",
+    "roc": "ROC curve of the held-out samples. The dotted line is chance.",
+    "confusion": "Confusion matrix of the held-out samples.",
+    "threshold_path": "A higher threshold keeps fewer genes. These errors were used to choose it, "
+    "so they are optimistic"
+    ".",
+    "class_probabilities": "Predicted class probabilities. Each bar is a held-out sample.",
     "centroids": "The model's strongest genes. A bar to the right means higher in that class.",
 }
 
@@ -104,6 +104,7 @@ def build(
     )
     if not choices:
         section.tables["classifier_genes"] = genes
+        section.pictures[:] = [p for p in section.pictures if p.name != "class_probabilities"]
         return replace(section, paragraphs=[], pictures=[]) if result.too_few_samples else section
 
     section.tables["genes"] = genes.assign(fold_frequency=_frequency(setting, result)[used])
@@ -177,7 +178,7 @@ def _answer(result: Evaluation) -> str:
     weighted = " Samples were weighted to give every batch the same mix of groups."
     return (
         f"{opening}: {result.error:.1%} of held-out samples were misclassified, against "
-        f"{result.baseline:.1%} for always calling the largest group{p}."
+        f"{result.baseline:.1%} for always predicting the largest group{p}."
     ) + weighted * ("weight" in result.table)
 
 
@@ -204,8 +205,9 @@ def _outlook(setting: Setting, result: Evaluation, n_genes: int) -> str:
     text = (
         f"Fitted to all {len(result.labels):,} samples, the model uses "
         f"{counted(n_genes, feature_noun(setting.dataset.genes))}"
-        f"{'' if n_genes else ', so it always calls the likeliest class'}. The error holds for "
-        "samples that are measured as these were; on another laboratory's arrays, expect more."
+        f"{'' if n_genes else ', so it always predicts the most probable class'}. The error "
+        "applies to samples measured in the same way; expect a higher one on another laboratory's "
+        "arrays."
     )
     if setting.options.batch:
         text += (
@@ -217,7 +219,7 @@ def _outlook(setting: Setting, result: Evaluation, n_genes: int) -> str:
 
 def _pictures(setting: Setting, result: Evaluation, model: Any, with_genes: bool) -> list[Picture]:
     def picture(name: str, size: tuple[float, float], shown: Any, **how: Any) -> Picture:
-        return Picture(name, _CAPTIONS[name], size, later(name, shown, **how))
+        return Picture(name, _CAPTIONS[name], size, later(name, shown, **how), name not in _MAIN)
 
     pictures = [picture("confusion", confusion_size(len(result.confusion)), result)]
     if isinstance(model, SVM):

@@ -20,10 +20,12 @@ from microarray.stats.counts import LEAST_READS
 TABLES = ["arrays"]
 _MA_PLOTS_ABREAST, _MOST_MA_PLOTS = 4, 200
 _PROBE_LEVEL_CAPTIONS = {
-    "rle": "Relative log expression: each probe set's value less its median over the arrays. Most "
-    "genes do not change, so a sound scan's box is narrow and centred on 0.",
-    "nuse": "Normalised unscaled standard errors: how badly an array's probes agree within their "
-    "sets, against the other arrays. A median above the dashed line marks a poor scan.",
+    "rle": "Relative log expression: each probe set's value minus its median over the arrays. A "
+    "good array's box "
+    "is narrow and centred on 0.",
+    "nuse": "Normalised unscaled standard errors: the disagreement of probes within probe sets, "
+    "relative to the other arrays"
+    ". A median above the dashed line marks a poor scan.",
 }
 
 
@@ -34,16 +36,15 @@ def build(setting: Setting) -> Section:
     samples = quality.rename_axis("sample")
     if labels is not None:
         samples.insert(0, "group", labels.array)
-    paragraphs = [describe(setting), " ".join(preparation_notes(setting))]
+    paragraphs = [" ".join(preparation_notes(setting))]
+    answer = f"Outlying arrays: {len(flagged) or 'none'} of {len(quality):,}."
     if len(quality) < LEAST_SAMPLES:
-        paragraphs.append("There are too few arrays to tell whether one is outlying.")
-    elif flagged.empty:
-        paragraphs.append("No array stands apart in level, spread, missing values or likeness.")
+        answer = f"Outlying arrays can be detected only among {LEAST_SAMPLES} or more."
+    paragraphs.append("Arrays were compared by median, spread, missing values and correlation.")
     pictures = [
         Picture(
             "distributions",
-            "Each box is one array: its median, quartiles, and 5th to 95th percentile, in log2. "
-            "Comparable arrays line up.",
+            "Each array's median, quartiles, and 5th and 95th percentiles.",
             WIDE,
             later("distributions", dataset, labels),
         )
@@ -62,24 +63,22 @@ def build(setting: Setting) -> Section:
         paragraphs.append(f"There is no PCA. {error}")
     else:
         samples[components.scores.columns] = components.scores.to_numpy()
-        caption = (
-            "The samples on the two directions in which they vary most (PCA), found without "
-            "labels. Near points are alike; a lone point may be a faulty array."
-        )
+        caption = "PCA of the samples. An isolated point may be an outlying array."
         columns = {name: dataset.samples[name] for name in setting.named_columns}
         if labels is not None:
             columns[str(labels.name)] = labels
         variants = {name: later("pca", components, column) for name, column in columns.items()}
         pictures.append(Picture("pca", caption, (8.0, 5.0), variants or later("pca", components)))
-    reasons = flagged.rename_axis("sample").to_frame("how")
+    reasons = flagged.rename_axis("sample").to_frame("reason")
     return Section(
+        answer=answer,
         paragraphs=paragraphs,
         pictures=pictures,
         tables={"arrays": samples},
         summary={"outlying": flagged},
         methods=methods,
         cautions=_odd_arrays(flagged),
-        shown=[] if flagged.empty else [(reasons, "The arrays that stand apart from the others.")],
+        shown=[] if flagged.empty else [(reasons, "Outlying arrays.")],
         result=quality,
     )
 
@@ -109,14 +108,13 @@ def _odd_arrays(flagged: pd.Series) -> list[Caution]:
     if bad := flagged.index[is_bad_scan].tolist():
         text = (
             f"The probe-level checks flag {counted(len(bad), 'scan')}, kept in the analysis: "
-            f"{listed(bad)}. A faulty scan also sways the others' values, so read the rest "
-            "without it."
+            f"{listed(bad)}. A poor scan also affects the others' RMA values, so rerun without it."
         )
         cautions.append(Caution("scans", text))
     if odd := flagged.index[~is_bad_scan].tolist():
         text = (
-            f"{counted(len(odd), 'array stands', 'arrays stand')} apart from the others, and "
-            f"stayed in the analysis: {listed(odd, 4)}. Check for a fault or an unusual sample."
+            f"{counted(len(odd), 'outlying array was', 'outlying arrays were')} kept in the "
+            f"analysis: {listed(odd, 4)}. Check for a technical fault or an unusual sample."
         )
         cautions.append(Caution("outlying", text))
     return cautions
@@ -129,8 +127,8 @@ def preparation_notes(setting: Setting) -> list[str]:
         notes.append(
             f"Of {counted(len(expressed), 'gene')}, {expressed.sum():,} had about {LEAST_READS} "
             "reads in as many samples as the smallest group has (Chen et al. 2016), and were "
-            "analysed. limma took them as log2 counts per million, with the precision weights of "
-            "voom (Law et al. 2014)."
+            "analysed. limma analysed them as log2 counts per million, with the precision weights "
+            "of voom (Law et al. 2014)."
         )
     elif setting.design and setting.design.study.whole.scale.needs_trend:
         notes.append(
@@ -144,7 +142,7 @@ def preparation_notes(setting: Setting) -> list[str]:
             "a linear model without the groups."
         )
         if setting.model is not None:
-            notes.append("The tests took the uncorrected values, and allowed for the batch.")
+            notes.append("The tests used the uncorrected values, with batch as a covariate.")
     return notes
 
 
@@ -155,7 +153,7 @@ def levelling(prepared: Prepared) -> list[Caution]:
     outcome = (
         "so they were normalised first; --normalize none leaves them as they are"
         if prepared.levelled
-        else "and have too few genes to be normalised: a difference may be one of brightness alone"
+        else "and have too few genes to be normalised: differences may be technical"
     )
     return [Caution("levelling", f"The arrays differ in brightness or spread, {outcome}.")]
 
@@ -175,8 +173,9 @@ def effect_of_normalisation(setting: Setting) -> str:
         return ""
     shared = f", with {len(found & without):,} in common" if found and without else ""
     return (
-        f" Normalisation changes the list: it has {counted(len(found), 'entry', 'entries')}, "
-        f"against {len(without):,} with --normalize none{shared}."
+        " Normalisation changes the list: it has "
+        f"{counted(len(found), feature_noun(setting.dataset.genes))}, against {len(without):,} "
+        f"with --normalize none{shared}."
     )
 
 
@@ -206,7 +205,7 @@ def describe(setting: Setting) -> str:
     lone = [sample for _, sample in study.lone]
     if unlabelled := [name for name in study.whole.samples[~study.labelled] if name not in lone]:
         text += (
-            f" Left out of the comparisons for want of a label: "
+            f" Left out of the comparisons because they have no label: "
             f"{counted(len(unlabelled), 'sample')} ({listed(unlabelled, 3)})."
         )
     return text

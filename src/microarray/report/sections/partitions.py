@@ -248,7 +248,6 @@ def _with_subtypes(
             "not independent evidence.",
             (min(width, WIDE[0]), height),
             later("gene_heatmap", values, divided.labels),
-            folded=not is_new,
         ),
     ]
     caption = "The subtypes. Confidence is how often a sample kept its subtype when resampled."
@@ -261,7 +260,7 @@ def _with_subtypes(
     section = replace(
         section,
         answer=f"{section.answer} {divided.answer}" if is_new else section.answer,
-        pictures=[*section.pictures, *pictures],
+        pictures=section.pictures + pictures * is_new,  # The user's groups have their own.
         tables=section.tables | tables,
         shown=section.shown + table * is_new,
         folded=section.folded + table * (not is_new),

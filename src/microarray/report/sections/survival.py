@@ -23,10 +23,7 @@ _PERMUTATIONS = 9_999
 _LOG_RANK = f"the log-rank test (Mantel 1966), against {_PERMUTATIONS:,} permutations"
 TICKS = "Bands are 95% confidence intervals, and a tick marks a censored time."
 CURVES = 5.4, 4.4  # inches
-_VOLCANO = (
-    "Each dot is a gene. Further out is a stronger tie with survival, and higher is stronger "
-    "evidence. Findings are in colour."
-)
+_VOLCANO = "Volcano plot of the Cox models. Significant genes are coloured."
 
 
 def outcomes(setting: Setting) -> Survival:
@@ -54,7 +51,7 @@ def build(setting: Setting) -> Section:
     )
     if n_events < FEW_EVENTS:
         methods += " With so few events, the larger of that p-value and the score test's was used."
-    methods += f" Genes were listed at {criterion} ({ADJUSTED_BY[criterion.error_rate]})."
+    methods += f" Genes were selected at {criterion} ({ADJUSTED_BY[criterion.error_rate]})."
     if not adjusted:  # SAM can't adjust
         table["sam_q_value"] = sam(dataset, **times, **run).table["q_value"].array
         methods += " SAM (Tusher et al. 2001) was run on the censored times for comparison."
@@ -65,8 +62,8 @@ def build(setting: Setting) -> Section:
     units = "samples" if n == len(survival.subjects) else "subjects, each the mean of its samples"
     paragraphs = [
         f"Each gene has a Cox model of {survival.time_name!r}, on {n:,} {units}, of which "
-        f"{n_events:,} had the event. A log hazard ratio above 0 means that more of the gene goes "
-        "with an earlier event; 0.69 is twice the hazard for each doubling of the gene."
+        f"{n_events:,} had the event. A log hazard ratio above 0 means that higher expression is "
+        "associated with higher risk; 0.69 is twice the hazard per doubling of expression."
     ]
     if adjusted:
         paragraphs.append(f"The models are adjusted for {adjusted}; the curves are not.")
@@ -81,7 +78,7 @@ def build(setting: Setting) -> Section:
         paragraphs=paragraphs,
         pictures=[volcano, _gene_curves(setting, genes)],
         # The page's searchable table is that of the groups, if there are any.
-        shown=[] if setting.model is None or found.empty else [(first, "The first genes.")],
+        shown=[] if setting.model is None or found.empty else [(first, "The top genes.")],
         tables={"survival_genes": genes.table},
         summary={
             "time": times["time"],
@@ -103,12 +100,12 @@ def build(setting: Setting) -> Section:
 
 def _answer(genes: GeneTable, criterion: Criterion) -> str:
     if (found := genes.findings).empty:
-        return f"No {feature_noun(genes.table)} goes with survival at {criterion} (Cox models)."
+        return f"No {feature_noun(genes.table)} is associated with survival at {criterion}."
     earlier = int((found["statistic"] > 0).sum())
     return (
-        f"{counted_features(genes.table, genes.listed, 'goes', 'go')} with survival at {criterion} "
-        f"(Cox models): {earlier:,} with earlier events, {len(found) - earlier:,} with later ones. "
-        f"First in the list: {first_genes(found)}."
+        f"{counted_features(genes.table, genes.listed, 'is', 'are')} associated with survival at "
+        f"{criterion} (Cox models): {earlier:,} with higher risk, {len(found) - earlier:,} with "
+        f"lower risk. Top genes: {first_genes(found)}."
     )
 
 
@@ -127,9 +124,9 @@ def _gene_curves(setting: Setting, genes: GeneTable) -> Picture:
     shown = setting.dataset.take_genes(first)  # by position, since names may repeat
     draw = later("survival.kaplan_meier_row", shown, **setting.options.times)
     caption = (
-        "Kaplan–Meier curves of the first genes, with the samples split at each gene's median. "
-        "These genes were chosen on the same data, so the curves, p-values and hazard ratios look "
-        f"better than they would in new patients, and are no further evidence. {TICKS}"
+        "Kaplan–Meier curves of the top genes, with the samples split at each gene's median. "
+        "These genes were chosen on the same data, so the curves, p-values and hazard ratios are "
+        f"optimistic. {TICKS}"
     )
     return Picture("survival_top_genes", caption, WIDE if first[1:].size else CURVES, draw)
 
@@ -143,12 +140,12 @@ def with_log_rank(
     labels, test = compared
     verb = "differ" if (p := test.permutation_p_value) <= 0.05 else "do not differ significantly"
     answer = f"The {noun} {verb} in survival (log-rank p = {p:.2g} by permutation, {_sizes(test)})."
-    caption = "The events that were observed, and those expected if all fared alike."
+    caption = "Observed events, and those expected under equal survival."
     return replace(
         section,
         answer=f"{section.answer} {answer}",
         pictures=[*section.pictures, _curves(setting, f"survival_{noun}", f"the {noun}", labels)],
-        shown=[*section.shown, (test.table, caption)],
+        folded=[*section.folded, (test.table, caption)],
         summary=section.summary | {key: _facts(test)},
         methods=f"{section.methods} The {noun} were compared by {_LOG_RANK}.",
     )
@@ -163,23 +160,23 @@ def with_survival(section: Section, setting: Setting, partitions: pd.DataFrame) 
     table = pd.DataFrame([_facts(test) for _, test in tests.values()], list(tests))
     table["fwer"] = adjust(table["permutation_p_value"].to_numpy(), "holm")
     table.index.name, pictures = "partition", []
-    answer = "Survival does not differ significantly between the two sides of any partition."
+    answer = "Survival does not differ significantly between the classes of any partition."
     if len(differing := table.index[table["fwer"] <= 0.05]):
         splits = " and ".join(f"partition {name} ({_sizes(tests[name][1])})" for name in differing)
-        answer = f"By the log-rank test, survival differs between the two sides of {splits}."
+        answer = f"By the log-rank test, survival differs between the classes of {splits}."
         best = table["permutation_p_value"].idxmin()
         classes = tests[best][0].map("class {:.0f}".format, na_action="ignore")
         pictures = [_curves(setting, "partition_survival", f"partition {best}'s classes", classes)]
     caption = (
-        "The log-rank test of each partition's classes. The search never saw the times. Judge by "
-        "the last column, which allows for small classes and for the number of partitions."
+        "The log-rank test of each partition's classes. The search did not use survival. The last "
+        "column is adjusted for small classes and for the number of partitions."
     )
     return replace(
         section,
         answer=f"{section.answer} {answer}",
         pictures=[*section.pictures, *pictures],
         tables=section.tables | {"partition_survival": table},
-        shown=[*section.shown, (table.drop(columns="df"), caption)],
+        folded=[*section.folded, (table.drop(columns="df"), caption)],
         summary=section.summary | {"survival": table.reset_index().to_dict("records")},
         methods=f"{section.methods} Survival was compared between each partition's classes by "
         f"{_LOG_RANK}, with Holm's adjustment.",
