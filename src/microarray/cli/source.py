@@ -83,7 +83,7 @@ _READING_OPTIONS = [
         "keep_columns",
         multiple=True,
         metavar="COLUMN",
-        help="A column of FILE that is a sample, though it does not look like one. Can be repeated.",
+        help="A column of FILE to read as a sample, whatever it looks like. Can be repeated.",
     ),
     click.option("--quantitation", metavar="TYPE", help="Which of each sample's columns to read."),
     click.option("--worksheet", metavar="NAME", help="Which sheet of a workbook to read."),
