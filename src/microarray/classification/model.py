@@ -165,10 +165,11 @@ class Model(Result):
                 is_own[is_own] = np.logical_not(getattr(error, "which", True))
         if ranked is not None and not (is_own | ranked.is_comparable | standardize).any():
             self._check_ratios(raw)
-        rule = np.where(is_own & (~unlike | allow_unlike), "own", None)  # type: ignore[call-overload]
+        rule = np.full(n, np.nan, object)
+        rule[is_own & (~unlike | allow_unlike)] = "own"
         if ranked is not None:
             unlike |= ranked.is_far & ranked.is_comparable
-            rule[(unlike | ranked.is_junk) & (not allow_unlike)] = None
+            rule[(unlike | ranked.is_junk) & (not allow_unlike)] = np.nan
             paired = pd.isna(rule) & (ranked.has_genes if allow_unlike else ranked.is_comparable)
             scores = ranked.scores * (2 if len(self.classes_) == 2 else 1)  # as the lead
             given = softmax(ranked.scores, axis=1) if method == "predict_proba" else scores

@@ -14,9 +14,9 @@ GENES = pd.Index([f"p{i}" for i in range(60)], name="gene")
 KINDS = np.tile(["normal", "tumour"], 12)
 
 
-def intensities(seed, shift=3):
+def intensities(seed, shift=3, genes=slice(4)):
     logs = np.random.default_rng(seed).normal(size=(60, 24)) / 2 + np.linspace(11, 6, 60)[:, None]
-    logs[:4] += shift * (KINDS == "tumour")
+    logs[genes] += shift * (KINDS == "tumour")
     return pd.DataFrame(2**logs, GENES, SAMPLES)
 
 
@@ -86,24 +86,24 @@ def test_the_page_has_each_call_the_unlike_samples_and_the_errors(trained, tmp_p
     assert tmp_path.name not in page and trained.name not in page
 
 
-def test_another_platform_gets_the_pairs_and_a_validation(trained, tmp_path):
-    new = np.log2(intensities(1)).rename({f"p{i}": f"q{i}" for i in range(20, 30)})
+def test_another_platform_gets_the_pairs_and_a_validation(tmp_path):
+    faint = slice(40, 44)  # The brightest genes can't rise in rank.
+    options = "--method pairs --folds 2 --permutations 19"
+    assert "Yes, better than" in classify(tmp_path, intensities(0, genes=faint), options).output
+    trained, tmp_path = tmp_path, tmp_path / "new"
+    tmp_path.mkdir()
+    logs = np.log2(intensities(1, genes=faint))
+    new = logs.rename({f"p{i}": f"q{i}" for i in range(20, 30)})
     output = predict(trained, tmp_path, new, "--group", "kind").output
     assert "rule of gene pairs was used" in output and "misclassifies 0 of 24" in output
     facts = summary(tmp_path)
     assert f"cross-validated error was {facts['pairs']['error']:.1%}" in output
     assert facts["rules"] == {"pairs": 24} and facts["auc"]["tumour"]["auc"] == 1
-    assert "roc.png" in facts["files"]
-
-
-def test_pairs_are_a_method_and_ratios_need_standardising(tmp_path):
-    done = classify(tmp_path, intensities(0), "--method pairs --folds 2 --permutations 19")
-    assert "Yes, better than chance" in done.output
-    (new := tmp_path / "new").mkdir()
-    ratios = np.log2(intensities(1)).sub(np.log2(intensities(2)).mean(axis=1), axis=0)
-    done = predict(tmp_path, new, ratios)
+    assert "figures/roc.png" in facts["files"]
+    ratios = logs - logs.to_numpy().mean(axis=1, keepdims=True)
+    done = predict(trained, tmp_path, ratios)
     assert done.exit_code == 1 and "--standardize" in done.output
-    assert "same mix of patients" in predict(tmp_path, new, ratios, "--standardize").output
+    assert "same mix of patients" in predict(trained, tmp_path, ratios, "--standardize").output
 
 
 def test_absent_genes_are_refused(trained, tmp_path):

@@ -73,7 +73,8 @@ def run(model: Model, dataset: Dataset, group: str | None, allowed: dict[str, bo
 
 def _numbers(model: Model, table: pd.DataFrame) -> pd.DataFrame:
     """The probabilities or scores, with the classes as text for titles."""
-    return table.iloc[:, 1 : 1 + len(model.classes_)].set_axis(map(_label, model.classes_), axis=1)
+    titles = [*map(_label, model.classes_)]
+    return table.iloc[:, 1 : 1 + len(titles)].set_axis(titles, axis=1)
 
 
 def _rule_used(rule: PairRule, paired: pd.DataFrame, n_samples: int) -> str:
@@ -189,7 +190,9 @@ def _cautions(table: pd.DataFrame, absent: pd.Index, n_genes: int | None) -> lis
         )
     if "unlike_training" in table:
         lines += _likeness(table)
-    if (empty := table["predicted"].isna() & ~table.get("unlike_training", np.False_)).any():
+    if (
+        empty := table["predicted"].isna() & ~np.asarray(table.get("unlike_training", False))
+    ).any():
         lines.append(
             f"Not classified, because the model's genes are missing: {listed(table.index[empty])}."
         )
