@@ -34,7 +34,7 @@ def build(setting: Setting, saves: bool = False, permutations: int = 99, **folds
     if prepared.counts is not None:
         steps.append(reads := ExpressedGenes(_SHARE_WITH_READS))
         dataset = like(dataset, reads.fit(values := dataset.X.to_numpy()).transform(values))
-    test = options.times | folds | setting.run
+    test: dict[str, Any] = {**options.times, **folds, **setting.run}
     test |= {"covariates": options.covariates, "batch": options.batch, "permutations": permutations}
     try:
         result = evaluate(make_pipeline(*steps, RiskScore()), prepared.raw, **test)
