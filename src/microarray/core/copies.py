@@ -56,13 +56,12 @@ def counted_once(dataset: Dataset, group: str | None = None) -> tuple[Dataset, d
 
     It is refused if the copies of one array are in different groups, or made all the replicates.
     """
-    first, names = originals(dataset), dataset.X.index
+    X = dataset.X  # Two arrays nearly always settle it, which saves a pass over all.
+    if group is not None and not any((x.max() > x.min()).any() for x in (X.iloc[[0, -1]], X)):
+        raise InputError(f"All {len(dataset.genes):,} genes are constant, so nothing can differ.")
+    first, names = originals(dataset), X.index
     if len(set(first)) == len(first):
         return dataset, {}
-    if group is not None and (dataset.X.max() == dataset.X.min()).all():
-        raise InputError(
-            f"All {len(dataset.genes):,} genes are constant: the samples are copies of one array."
-        )
     labels = dataset.samples.get(group, pd.Series(0, names)).reset_index(drop=True)
     kept = first.copy()
     for _, same in labels.dropna().groupby(first[labels.notna()]):

@@ -16,7 +16,7 @@ from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.options import check_choice
 from microarray.core.parallel import Progress
 from microarray.core.results import Result
-from microarray.differential.findings import Contrasts, Criterion, GeneResult
+from microarray.differential.findings import NONE_TESTED, Contrasts, Criterion, GeneResult
 from microarray.differential.fold_change import group_means, higher_in
 from microarray.differential.gene_tests import GeneTests, gene_tests
 from microarray.differential.limma import Limma, moderate
@@ -116,6 +116,8 @@ class MethodComparison(GeneResult, Result):
         return [key.to_numpy() for key in (table[criterion.column], *by_sam, *by_limma)]
 
     def _headline(self) -> str:
+        if self.table["q_value"].isna().all():
+            return NONE_TESTED
         found = counted_features(self.table, self.listed())
         answer = "Too few samples to tell" if self.too_small else f"{found} at {self.criterion}"
         notes = (f"{method}: {note}" for method, note in self.notes.items())

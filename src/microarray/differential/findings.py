@@ -18,6 +18,7 @@ from microarray.stats.multiple_testing import adjust, benjamini_hochberg
 
 USUAL_LEVEL = 0.05
 Each = TypeVar("Each", bound="GeneResult")
+NONE_TESTED = "No gene could be tested: each is constant, or has too few values."
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from microarray.core.options import check_count, check_fraction
 from microarray.core.parallel import Progress
 from microarray.core.results import Result
 from microarray.differential.findings import (
+    NONE_TESTED,
     USUAL_LEVEL,
     Contrasts,
     Criterion,
@@ -148,6 +149,8 @@ class Limma(GeneResult, Result):
         return _for_all_genes(null.adjusted(np.sqrt(f[tested]), criterion), tested)
 
     def _headline(self) -> str:
+        if self.table["q_value"].isna().all():
+            return NONE_TESTED
         adjusted = f", adjusted for {', '.join(self.adjusted_for)}" if self.adjusted_for else ""
         if self.correlation is not None:
             adjusted += f", with a correlation of {self.correlation:z.2f} within subjects"

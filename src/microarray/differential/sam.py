@@ -19,7 +19,7 @@ from microarray.core.options import check_fraction, refuse_options
 from microarray.core.parallel import Progress, map_chunks
 from microarray.core.results import Result
 from microarray.core.scale import LOG2_PER_UNIT
-from microarray.differential.findings import Criterion, GeneResult, check_ratio
+from microarray.differential.findings import NONE_TESTED, Criterion, GeneResult, check_ratio
 from microarray.differential.gene_tests import beyond_fold_change, design_table
 from microarray.stats.design import DesignOptions, Response
 from microarray.stats.moments import effect_and_error, group_moments, medians, quotient
@@ -119,6 +119,8 @@ class Sam(GeneResult, Result):
         return beyond_fold_change(run.design, test, criterion.fold_change, run.scale)
 
     def _headline(self) -> str:
+        if self.table["q_value"].isna().all():
+            return NONE_TESTED
         tested = counted(int(self.table["q_value"].count()), f"tested {feature_noun(self.table)}")
         level = "" if math.isnan(self.fdr) else f" at delta {self.delta:.3g} (FDR {self.fdr:.2g})"
         if self.exact and self.permutations < _FEW_PERMUTATIONS and math.isnan(self.fdr):

@@ -8,12 +8,10 @@ from scipy import special
 from microarray.core.errors import InputError
 from microarray.core.gene_names import find_genes
 from microarray.differential.meta import MetaAnalysis
-from microarray.plot.fonts import any_script
 from microarray.plot.frames import axes
 from microarray.plot.style import GUIDE, HIGHLIGHT, INK, plain, wrapped
 
 
-@any_script
 def forest(result: MetaAnalysis, gene: str, *, ax: Axes | None = None) -> Figure:
     """A gene's effect in each study and combined, with 95% intervals. Area shows weight."""
     (places,) = find_genes([gene], result.table.index, None)

@@ -174,7 +174,9 @@ def test_a_contrast_with_a_withheld_gene_does_not_show_a_bare_zero():
 
 
 def test_probe_sets_are_not_called_genes():
-    analysis = ma.analyze(ma.datasets.chiaretti(), "class", only="genes")
+    data = ma.datasets.chiaretti()
+    data.genes["symbol"] = data.genes["symbol"].str[:3]  # so that probe sets share genes
+    analysis = ma.analyze(data, "class", only="genes")
     found = analysis["genes"].genes()
     words = f"{len(found):,} probe sets, of {found['symbol'].nunique():,} genes, differ at"
     assert analysis.summary["genes"]["answer"].startswith(words)
@@ -199,3 +201,13 @@ def test_a_term_of_several_levels_is_neither_up_nor_down():
     options = {"formula": "~ group + sex", "contrast": ["group", "sex"], "preparation": LOG2}
     overview = ma.analyze(data, only="genes", **options).sections["genes"].shown[0][0]
     assert overview["up"].tolist() == ["", 0]
+
+
+@pytest.mark.parametrize("levels", [np.full(200, 7.5), np.linspace(4, 12, 200)])
+def test_constant_data_are_called_that(levels):
+    data = made_study((4, 4))
+    data = ma.Dataset(0 * data.X + levels, data.samples, scale="log2")
+    with pytest.raises(ma.InputError, match="All 200 genes are constant"):
+        ma.analyze(data, "group")
+    for test in ma.limma, ma.sam, ma.compare_methods:
+        assert "is constant" in repr(test(data, "group"))

@@ -60,8 +60,8 @@ def run(model: Model, dataset: Dataset, group: str | None, allowed: dict[str, bo
     output.page = Page(
         title="Predictions",
         description=(
-            f"The model knows the classes {listed(model.classes_, 20)}. It gives one of them even "
-            "to a sample that belongs to none, unless that is plainly unlike the training samples."
+            f"The model knows the classes {listed(model.classes_, 20)}. It assigns every sample to "
+            "one of them, unless the sample is clearly unlike the training samples."
         ),
         cautions=[Caution("prediction", text) for text in cautions],
         headings=_HEADINGS,
@@ -100,7 +100,7 @@ def _calls(model: Model, table: pd.DataFrame, truth: pd.Series | None) -> Sectio
         shown["confidence"] = numbers.max(axis=1).map(_percent, na_action="ignore").array
         caption = "Confidence is the model's probability of its call."
         if getattr([*steps_of(model.estimator)][-1], "calibration_", None) == 1:
-            caption += " It may run high: the cross-validated error is the better guide."
+            caption += " It may be overconfident: rely on the cross-validated error."
         known = None if truth is None else _as_text(truth)[is_called].to_numpy()
         draw = later("class_probabilities", numbers[is_called], known)
         if is_called.any():
@@ -183,7 +183,7 @@ def _cautions(table: pd.DataFrame, absent: pd.Index, n_genes: int | None) -> lis
     """`n_genes` are those of the model's own rule, if that was used."""
     lines = []
     if n_genes == 0:
-        lines.append("The model has no genes, so it always calls the likeliest class.")
+        lines.append("The model has no genes, so it always predicts the most probable class.")
     if len(absent):
         lines.append(
             f"The file lacks {len(absent):,} of the model's {n_genes:,} genes: {listed(absent)}."

@@ -13,7 +13,7 @@ from microarray.core.arrays import Ints
 from microarray.core.errors import InputError, counted
 from microarray.core.features import counted_features, feature_noun
 from microarray.differential.compare import MethodComparison
-from microarray.differential.findings import Contrasts, Criterion
+from microarray.differential.findings import NONE_TESTED, Contrasts, Criterion
 from microarray.differential.power import power
 from microarray.plot.sizes import gene_grid_size, heatmap_size
 from microarray.report.content import (
@@ -83,6 +83,8 @@ def build(setting: Setting) -> Section:
 
 
 def _answer(result: MethodComparison, found: pd.DataFrame) -> str:
+    if result.table["q_value"].isna().all():
+        return NONE_TESTED
     level = _level_in_words(result.criterion)
     if (ratio := result.criterion.fold_change) is not None:
         level = f"by more than {ratio:g}-fold {level}"
@@ -284,10 +286,8 @@ def _contrasts_answer(results: Contrasts[MethodComparison]) -> str:
     if counts.any() and len(counts) <= _MOST_IN_ANSWER:
         each = (f"{name}, {_count_of(result)}" for name, result in results.items())
         return f"By contrast: {'; '.join(each)}.{chance}"
-    most = counts.idxmax()
-    longest = [f"the most in {most}, {_count_of(results[str(most)])}"] if counts.any() else []
-    parts = f"Contrasts with significant genes: {(counts > 0).sum()} of {len(counts)}", *longest
-    return f"{'; '.join([*parts, *withheld[:_MOST_IN_ANSWER]])}.{chance}"
+    some = f"Significant genes were found in {(counts > 0).sum()} of the {len(counts)} contrasts"
+    return f"{'; '.join([some, *withheld[:_MOST_IN_ANSWER]])}.{chance}"
 
 
 def _contrasts_methods(setting: Setting) -> str:
