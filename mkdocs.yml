@@ -56,6 +56,7 @@ nav:
       - scaling.md
       - embedding.md
   - Methods:
+      - methods/raw-files.md
       - methods/preparation.md
       - methods/differential.md
       - methods/overabundance.md
