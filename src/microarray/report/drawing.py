@@ -1,10 +1,13 @@
 """A picture as PNG and PDF, laid out once for both."""
 
 from io import BytesIO
+from pathlib import Path
 
 import matplotlib
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font
+from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
 from microarray.plot.annotations import colors_kept
@@ -12,6 +15,8 @@ from microarray.plot.fonts import has_fallbacks
 from microarray.plot.points import points_of
 from microarray.plot.style import colors_of
 from microarray.report.content import DPI, Colored, Drawing, Image, Picture, Plot
+
+_COMMON_LETTERS = str(Path(__file__).with_name("font_data") / "DejaVuSans.ttf")
 
 
 def draw(picture: Picture, colored: Colored, *, owns_process: bool = False) -> Drawing:
@@ -32,6 +37,7 @@ def draw(picture: Picture, colored: Colored, *, owns_process: bool = False) -> D
             # Type 42 is text that can be edited, but it can't hold most CJK fonts' outlines.
             if owns_process and not has_fallbacks(figure):
                 matplotlib.rcParams["pdf.fonttype"] = 42
+                _use_smaller_font(figure)
             figure.savefig(pdf, format="pdf", dpi=300, metadata={"CreationDate": None})
     return Drawing(images, file.getvalue() or images[0].png, pdf.getvalue())
 
@@ -46,3 +52,12 @@ def _laid_out(plot: Plot, size: tuple[float, float]) -> Figure:
         ax.set_position(Bbox(ax.get_position(original=True).get_points().round(6)))
     figure.set_layout_engine(None)  # With any engine, each file is drawn twice.
     return figure
+
+
+def _use_smaller_font(figure: Figure) -> None:
+    """The same letters from a small file. To embed them from the whole font takes 0.1 s a PDF."""
+    letters = set(map(chr, get_font(_COMMON_LETTERS).get_charmap())) | {"\n"}
+    for text in figure.findobj(Text):
+        is_plain = text.get_fontweight() == text.get_fontstyle() == "normal"
+        if is_plain and text.get_text() and letters.issuperset(text.get_text()):
+            text.get_fontproperties().set_file(_COMMON_LETTERS)

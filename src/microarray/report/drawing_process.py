@@ -39,6 +39,7 @@ _GIVING_MEMORY_BACK = {
     "MALLOC_MMAP_THRESHOLD_": str(4 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(8 << 20),
 }
+_FEW_PICTURES = 2  # The other process draws this many while the command would load Matplotlib.
 # Python may print as it starts. After this line, the pipe holds only answers.
 _READY = b"microarray is ready to draw\n"
 
@@ -150,7 +151,8 @@ def drawings(pictures: "list[Picture]", colored: "Colored") -> "Iterator[tuple[P
     wanted = set(map(id, pictures))
     orders = [order for key, order in drawers.orders.items() if key in wanted]
     failures = set()
-    draws_here = drawers.owns_process or not drawers.processes
+    n_waiting = sum(not (future.running() or future.done()) for *_, future in orders)
+    draws_here = (drawers.owns_process and n_waiting > _FEW_PICTURES) or not drawers.processes
     for picture, _, future in reversed(orders) if draws_here else orders:
         answer = None if draws_here and future.cancel() else future.result()
         if isinstance(answer, tuple):
@@ -180,9 +182,13 @@ def _serve() -> None:
     os.dup2(2, 1)  # Whatever is printed from now on goes to the log.
     gc.disable()
     from microarray import plot
+    from microarray.report.content import Colored, Picture, later
     from microarray.report.drawing import draw
 
-    _ = plot.heatmap, plot.volcano  # These load most of what figures need, while there is time.
+    # These load most of what figures need, while the first result is still to come.
+    _ = plot.heatmap, plot.volcano
+    draw(Picture("", "", (2, 2), later("frames.axes")), Colored(), owns_process=True)
+    gc.freeze()
     answers.write(_READY)
     answers.flush()
     with suppress(EOFError):

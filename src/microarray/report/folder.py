@@ -27,7 +27,7 @@ def check_folder(out: Path, command: str, patterns: Iterable[str] = ()) -> set[s
     """The files that an earlier run of `command` left in `out`. Call it before long work.
 
     A folder is refused if it can't be written, if one of those files is open, or if a file of the
-    user's matches one of the `patterns` of the files to come.
+    user's matches one of the `patterns` of the files to come, which are read only if there is one.
     """
     nearest = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
     if not nearest.is_dir():
@@ -36,14 +36,14 @@ def check_folder(out: Path, command: str, patterns: Iterable[str] = ()) -> set[s
         raise InputError(f"There is no permission to write in {str(nearest)!r}.")
     earlier = _earlier_files(out, command)
     others = _files_in(out) - earlier
-    if foreign := {name for pattern in patterns for name in others if fnmatch(name, pattern)}:
+    if others and (foreign := {n for pattern in patterns for n in others if fnmatch(n, pattern)}):
         raise _not_ours(out, sorted(foreign))
     check_closed(out / name for name in earlier)
     return earlier
 
 
-def table_files(names: Iterable[str]) -> list[str]:
-    return [f"{name}.tsv" for name in names]
+def table_files(names: Iterable[str]) -> Iterator[str]:
+    return (f"{name}.tsv" for name in names)
 
 
 def free_name(out: Path, command: str, stem: str, suffixes: Sequence[str]) -> str:

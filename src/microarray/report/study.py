@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from importlib import import_module
+from itertools import chain
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -375,8 +376,9 @@ def analyze(
 
 def check_out(out: Path, only: Iterable[str] | None, skip: Iterable[str] = ()) -> None:
     """Refuse now a folder that could not take these sections' files."""
-    tables = [table for name in _chosen(only, skip) for table in SECTIONS[name].load().TABLES]
-    check_folder(out, COMMAND, [PAGE, WORKBOOK, FIGURES, *table_files(tables)])
+    # Lazy, so that later sections load their libraries while the first figures are drawn.
+    tables = (table for name in _chosen(only, skip) for table in SECTIONS[name].load().TABLES)
+    check_folder(out, COMMAND, chain([PAGE, WORKBOOK, FIGURES], table_files(tables)))
 
 
 def _colored(setting: Setting) -> Colored:

@@ -98,17 +98,19 @@ def test_an_answer_is_whole_though_signals_cut_its_writing_short(monkeypatch):
 
 
 @pytest.mark.renders
-def test_a_pdf_embeds_the_outlines_of_its_letters():
-    pdf = drawn(picture(lambda ax: ax.set(title="Zebra", xticks=[], yticks=[])))[0].pdf
+@pytest.mark.parametrize("title", ["Zebra é ≤ −1", "Жжя"])  # in the small font, and not
+def test_a_pdf_embeds_the_outlines_of_its_letters(title):
+    pdf = drawn(picture(lambda ax: ax.set(title=title, xticks=[], yticks=[])))[0].pdf
     packed = re.findall(rb"/Length1 .*?stream\n(.*?)\nendstream", pdf, re.DOTALL)
     embedded = [ttLib.TTFont(BytesIO(zlib.decompress(stream))) for stream in packed]
     with ttLib.TTFont(font_manager.findfont("DejaVu Sans")) as whole:
 
         def outline(font, letter):
-            return list(font["glyf"][font.getBestCmap()[ord(letter)]].coordinates)
+            glyph = font["glyf"][font.getBestCmap()[ord(letter)]]
+            return list(glyph.getCoordinates(font["glyf"])[0])
 
-        font = max(embedded, key=lambda font: len(font.getGlyphOrder()))
-        assert all(outline(font, letter) == outline(whole, letter) for letter in "Zebra")
+        fonts = {chr(code): font for font in embedded for code in font.getBestCmap()}
+        assert all(outline(fonts[letter], letter) == outline(whole, letter) for letter in title)
 
 
 @pytest.mark.parametrize(
