@@ -39,7 +39,7 @@ def test_the_command_writes_what_the_function_gives(tmp_path):
     ]
     words = ["analyze", tmp_path / "values.tsv", *options, "--out", tmp_path / "out"]
     done = CliRunner().invoke(main, list(map(str, words)))
-    assert "3 of the 21 sets of mine.gmt change" in done.output
+    assert "3 of the 21 sets of mine.gmt are significant" in done.output
 
     table = pd.read_csv(tmp_path / "out/pathways.tsv", sep="\t", index_col=0)
     expected = ma.gene_set_test(study(), "group", SETS).table
