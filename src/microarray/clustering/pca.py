@@ -13,6 +13,9 @@ from microarray.core.options import check_count
 from microarray.core.parallel import Progress, progress_reporter
 from microarray.core.results import Result
 
+# Beyond this many samples and genes, it is quicker to find only the axes that are wanted.
+_MOST_FOR_ALL_AXES = 1000
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Components(Result):
@@ -101,9 +104,23 @@ def gram_eigenpairs(rows: Floats) -> tuple[Floats, Floats]:
     return squares[::-1].clip(0), vectors[:, ::-1]
 
 
+def _leading_eigenpairs(rows: Floats, count: int) -> tuple[Floats, Floats]:
+    """The first of `gram_eigenpairs`, by Lanczos's method."""
+    from scipy.sparse.linalg import aslinearoperator, eigsh
+
+    short = rows if len(rows) < rows.shape[1] else rows.T
+    gram = aslinearoperator(short) @ aslinearoperator(short.T)
+    start = np.random.default_rng(0).normal(size=len(short))
+    squares, vectors = eigsh(gram, count, v0=start, tol=1e-10)
+    return squares[::-1], vectors[:, ::-1]
+
+
 def principal_axes(rows: Floats, most: int) -> tuple[Floats, Floats]:
     """The sums of squares along the leading axes of rows with centred columns, and the axes."""
-    squares, vectors = gram_eigenpairs(rows)
+    if min(rows.shape) > max(_MOST_FOR_ALL_AXES, 50 * most) and rows.any():
+        squares, vectors = _leading_eigenpairs(rows, most)
+    else:
+        squares, vectors = gram_eigenpairs(rows)
     leading = np.flatnonzero(squares[:most] > 1e-12 * squares[0])
     axes = vectors[:, leading].T @ rows if len(rows) < rows.shape[1] else vectors[:, leading].T
     largest = np.take_along_axis(axes, np.abs(axes).argmax(axis=1)[:, None], axis=1)

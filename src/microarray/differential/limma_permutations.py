@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
-from microarray.core.parallel import map_chunks
+from microarray.core.parallel import map_chunks, map_slices
 from microarray.differential.findings import Criterion
 from microarray.stats.contingency import cross_counts
 from microarray.stats.distributions import f_upper, f_with_upper
@@ -30,6 +30,7 @@ from microarray.stats.permutations import (
     rising_bars,
     step_down,
 )
+from microarray.stats.subjects import means_by
 from microarray.stats.variance_prior import (
     fit_prior,
     log_moments,
@@ -73,7 +74,7 @@ def permuted(
     return PermutedModel(plain, genes, trend, robust, noise, run)
 
 
-def _weights(model: LinearModel, genes: Bools) -> Floats:
+def _weights(model: LinearModel, genes: Bools | Ints) -> Floats:
     """Samples × genes, with 0 where a value is missing."""
     present = ~np.isnan(model.study.matrix.values[:, genes])
     return present * (1.0 if model.weights is None else np.nan_to_num(model.weights[:, genes]))
@@ -81,22 +82,33 @@ def _weights(model: LinearModel, genes: Bools) -> Floats:
 
 def _sample_variances(model: LinearModel, genes: Bools) -> Floats:
     """Each sample's variance against the pooled one, if it is the same multiple in all genes."""
-    basis, values = model.basis, model.study.matrix.values[:, genes]
-    weights = _weights(model, genes)
-    weights /= weights.max(axis=0)
-    values = np.where(weights > 0, values, np.nanmean(values, axis=0))
-    fitted = basis.T @ (basis @ values)
-    for _ in range(_REWEIGHTINGS if weights.min() < 1 else 0):  # towards the weighted fit
-        fitted += basis.T @ (basis @ (weights * (values - fitted)))
-    squares, df = weights * (values - fitted) ** 2, 1 - (basis**2).sum(axis=0)
+    places, df = np.flatnonzero(genes), 1 - np.einsum("ps,ps->s", model.basis, model.basis)
+    basis, groups = model.absorbed
+    squares = np.empty((len(df), len(places)), order="F")
+    used = np.empty_like(squares, dtype=bool)
+
+    def fit(values: Floats) -> Floats:
+        fitted = basis.T @ (basis @ values)
+        return fitted if groups is None else fitted + means_by(values, groups)[groups]
+
+    def fill(some: slice) -> None:
+        values, weights = model.study.matrix.values[:, places[some]], _weights(model, places[some])
+        weights /= weights.max(axis=0)
+        values = np.where(weights > 0, values, np.nanmean(values, axis=0))
+        fitted = fit(values)
+        for _ in range(_REWEIGHTINGS if weights.min() < 1 else 0):  # towards the weighted fit
+            fitted += fit(weights * (values - fitted))
+        squares[:, some], used[:, some] = weights * (values - fitted) ** 2, weights > 0
+
+    map_slices(fill, len(places), len(df), 1)
     # The df are those of a complete gene, so the emptier genes are left out.
-    n_present = np.count_nonzero(weights, axis=0)
-    used = (weights > 0) & (n_present >= np.median(n_present)) & (df > 1e-9)[:, None]
-    used &= squares.any(axis=0)
-    variances = np.ones(len(df))
+    n_present = np.count_nonzero(used, axis=0)
+    used &= (n_present >= np.median(n_present)) & squares.any(axis=0)
+    used &= (df > 1e-9)[:, None]
+    variances, gene_df = np.ones(len(df)), np.einsum("s,sg->g", df, used)
     for _ in range(2):  # the second time, noisy samples no longer set each gene's scale
-        scales = np.nan_to_num(quotient(df @ used, 1 / variances @ squares), posinf=0)
-        variances = quotient(squares * used @ scales, df * used.sum(axis=1))
+        scales = np.nan_to_num(quotient(gene_df, 1 / variances @ squares), posinf=0)
+        variances = quotient(np.einsum("sg,sg,g->s", squares, used, scales), df * used.sum(axis=1))
         variances = np.where(variances > 1e-9, variances, 1)
     return variances * (df.sum() / (df @ variances))
 
@@ -174,24 +186,26 @@ class PermutedModel:
         self.prior = fit_prior(*given) if trend or robust or len(df) < 2 else None
 
         values = model.study.matrix.values.T[genes]
-        self.is_on_off, weights = _is_on_off(values), _weights(model, genes).T
+        self.is_on_off = _is_on_off(values)
         # Only the genes with weights or missing values need equations of their own.
-        self.weighted = np.flatnonzero((weights != 1).any(axis=1))
-        self.weights, terms = weights[self.weighted], self.nuisance.T
+        self.weighted = np.flatnonzero((_weights(model, genes) != 1).any(axis=0))
+        self.weights = _weights(model, np.flatnonzero(genes)[self.weighted]).T
+        terms = self.nuisance.T
         gram = np.tensordot(self.weights, terms[:, :, None] * terms[:, None], 1)
         # A term that a gene has no samples for would make its equations singular.
         gram += 1e-13 * self.weights.max(axis=1)[:, None, None] * np.eye(len(self.nuisance))
         whitening = np.linalg.inv(np.linalg.cholesky(gram))  # makes the nuisance orthonormal again
         self.whitening = np.asarray(whitening, order="F" if len(terms.T) <= _FEW_TERMS else "C")
-        self.values = np.nan_to_num(values)
+        self.values = np.nan_to_num(values, copy=False)
         self._fit_nuisance()
 
     def _fit_nuisance(self) -> None:
         """Set the residuals, multiplied by their weights, and their weighted sums of squares."""
         rows, coefficients = self.weighted, self.values @ self.nuisance.T
         coefficients[rows] = least_squares(self.values[rows], self.nuisance.T, self.weights)
-        self.values = self.values - coefficients @ self.nuisance
-        self.residuals = self.values.copy()
+        fitted = coefficients @ self.nuisance
+        self.values = np.subtract(self.values, fitted, out=fitted)
+        self.residuals = self.values.copy() if rows.size else self.values
         self.residuals[rows] *= self.weights
         self.squares = np.einsum("gs,gs->g", self.values, self.residuals)
 

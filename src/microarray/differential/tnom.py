@@ -194,7 +194,7 @@ def _fields(matrix: Matrix) -> dict[str, Any]:
 
 def sorted_genes(matrix: Matrix) -> SortedGenes:
     """The matrix's genes in order, sorted now if they have not been."""
-    return matrix.sorted if isinstance(matrix, Presorted) else SortedGenes(matrix.by_gene)
+    return matrix.sorted if isinstance(matrix, Presorted) else SortedGenes(matrix.values.T)
 
 
 def _check_size(matrix: Matrix) -> None:

@@ -38,10 +38,11 @@ def voom(design: Design, counts: Floats, library_sizes: Floats | None = None) ->
     counts = counts if study.labelled.all() else counts[study.labelled]
     sizes = None if library_sizes is None else library_sizes[study.labelled]
     kept = expressed(counts, (basis**2).sum(axis=0), sizes)
-    reads = counts.T[kept]  # genes × samples, as are `logs` and `weights`
-    sizes = TMM.fit(reads.T)[1] if sizes is None else sizes
+    logs = counts.T[kept]  # genes × samples, as are the weights
+    sizes = TMM.fit(logs.T)[1] if sizes is None else sizes
     depths = np.log2((sizes + 1) / 1e6)
-    logs = np.log2(reads + 0.5) - depths
+    np.log2(np.add(logs, 0.5, out=logs), out=logs)
+    logs -= depths
     given = None if design.weights is None else design.weights.T[kept]
     weights = design.shared_by_replicates(_precisions(logs, depths, basis, given).T).T
 
@@ -50,12 +51,13 @@ def voom(design: Design, counts: Floats, library_sizes: Floats | None = None) ->
         table[kept] = rows
         return table.T
 
-    design = design.with_values(
-        for_all_genes(logs, np.nan), for_all_genes(weights if given is None else weights * given, 1)
-    )
+    logs = for_all_genes(logs, np.nan)
+    weights = for_all_genes(weights if given is None else weights * given, 1)
+    design = design.with_values(logs, weights)
     # Tests without weights need a 0 to be the same in a deep library and in a shallow one.
     plain = np.full((len(kept), len(study.labelled)), np.nan)
-    plain[np.ix_(kept, study.labelled)] = np.log2(reads * (sizes.mean() / sizes) + 1)
+    for genes in np.array_split(np.flatnonzero(kept), 10):  # no further copy of the whole
+        plain[np.ix_(genes, study.labelled)] = np.log2(counts.T[genes] * (sizes.mean() / sizes) + 1)
     logged = Scale("log2", kind="voom")
     whole = replace(study.whole, values=plain.T, has_missing=True, known=logged)
     return replace(design, study=replace(design.study, whole=whole))
@@ -71,7 +73,8 @@ def _precisions(logs: Floats, depths: Floats, basis: Floats, given: Floats | Non
     levels = fits.mean[told] + depths.mean()
     points, trend = lowess_points(levels, root_sd, _SPAN)
     fitted = fits.coefficients @ basis
-    fitted = np.where(np.isnan(fitted), fits.mean[:, None], fitted)
-    expected = np.interp(fitted + depths, points, trend.clip(_LEAST_TREND))
+    np.copyto(fitted, fits.mean[:, None], where=np.isnan(fitted))
+    expected = np.interp(np.add(fitted, depths, out=fitted), points, trend.clip(_LEAST_TREND))
     expected *= expected
-    return 1 / (expected * expected)
+    expected *= expected
+    return np.reciprocal(expected, out=expected)

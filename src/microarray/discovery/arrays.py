@@ -1,7 +1,7 @@
 """The arrays as discovery sees them: logged, normalised, less batches, and with outliers known."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -14,13 +14,19 @@ from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError, listed
 from microarray.core.matrix import Matrix
 from microarray.core.scale import Scale
+from microarray.core.subsample import subsample
 from microarray.discovery.algebra import nearest_class, precision
 from microarray.discovery.associations import array_traits
+from microarray.discovery.markers import Markers
+from microarray.discovery.partitions import comparisons
 from microarray.preprocessing.level import LEAST_GENES, some_genes
 from microarray.preprocessing.quality import unlike_the_others
 from microarray.stats.moments import medians
 
 MOST_SAMPLES = 5_000
+# The test's time grows with the square of the samples. So many hold five of a class of 1%.
+SEARCHED_SAMPLES = 500
+_ASSIGNING_GENES = 50  # for each class
 _MOST_MISSING = 0.2
 _MOST_SPREAD = 2.5  # an array's, as a multiple of the median array's, or the other way round
 # An outlying array is not odd if it correlates this well with three others, and is not noisy.
@@ -33,9 +39,11 @@ _MOST_WIDENING = 1.2
 
 @dataclass(frozen=True, eq=False)
 class Arrays:
-    """The genes of a matrix that can be searched."""
+    """The genes of a matrix that can be searched, in all of its samples or in a subsample."""
 
-    matrix: Matrix
+    whole: Matrix
+    searched: Bools  # by sample of `whole`
+    matrix: Matrix  # of those samples, as is all that follows
     genes: Ints  # their places in the matrix
     logs: Floats  # genes × samples
     values: Floats  # the same, normalised
@@ -43,29 +51,64 @@ class Arrays:
     _unlog: Callable[[Floats], Floats]
 
     @classmethod
-    def of(cls, matrix: Matrix, *, as_given: bool = False) -> Self:
+    def of(cls, whole: Matrix, size: int = SEARCHED_SAMPLES, *, as_given: bool = False) -> Self:
         """With `as_given`, all genes that vary are kept, and no array is normalised or odd."""
-        if len(matrix.samples) > MOST_SAMPLES:
+        n, matrix = len(whole.samples), whole
+        if n > MOST_SAMPLES and (size > MOST_SAMPLES or n > 10 * len(whole.genes)):
             raise InputError(
-                f"Class discovery takes {MOST_SAMPLES:,} samples at most, but X has "
-                f"{len(matrix.samples):,} rows. If those are genes, pass X.T."
+                f"Class discovery searches {MOST_SAMPLES:,} samples at most, but X has "
+                f"{n:,} rows. If those are genes, pass X.T."
             )
+        if not (searched := subsample(n, size)).all():
+            _searchable(whole, with_sparse=as_given)  # refuses a sample without values
+            matrix = replace(whole.take_samples(searched), known=whole.scale)
         genes = _searchable(matrix, with_sparse=as_given)
-        logs, unlog = _on_log_scale(matrix.by_gene[genes], matrix.scale)
+        logs, unlog = _on_log_scale(np.ascontiguousarray(matrix.values.T[genes]), matrix.scale)
         if as_given or len(genes) < LEAST_GENES:
-            return cls(matrix, genes, logs, logs, np.zeros(logs.shape[1], dtype=bool), unlog)
+            odd = np.zeros(logs.shape[1], dtype=bool)
+            return cls(whole, searched, matrix, genes, logs, logs, odd, unlog)
         normalised = _normalised(logs.T)
         noise = _noise(some_genes(normalised).T)
         odd = _odd(some_genes(logs.T), some_genes(normalised), noise)
         values = _shrunk(np.ascontiguousarray(normalised.T), noise)
         if not (varies := _varies(values[:, ~odd])).any():
-            return cls.of(matrix, as_given=True)
-        return cls(matrix, genes[varies], logs[varies], values[varies], odd, unlog)
+            return cls.of(whole, size, as_given=True)
+        if not varies.all():
+            genes, logs, values = genes[varies], logs[varies], values[varies]
+        return cls(whole, searched, matrix, genes, logs, values, odd, unlog)
 
     @cached_property
     def traits(self) -> pd.DataFrame:
-        """The arrays' brightness, spread and missing values, before normalisation."""
-        return array_traits(self.logs, self.matrix.samples)
+        """All arrays' brightness, spread and missing values, before normalisation."""
+        logs = self.logs if self.searched.all() else self._logs_of_all(some_genes(self.genes))
+        return array_traits(logs, self.whole.samples)
+
+    def _logs_of_all(self, genes: Ints) -> Floats:
+        return _on_log_scale(self.whole.values.T[genes], self.whole.scale)[0]
+
+    def values_of_all(self, rows: Ints) -> Floats:
+        """Those rows of `values`, for the samples that were not searched too."""
+        if self.searched.all():
+            return self.values[rows]
+        logs = self._logs_of_all(np.concatenate([self.genes[rows], some_genes(self.genes)]))
+        return (logs if self.values is self.logs else _normalised(logs.T).T)[: len(rows)].copy()
+
+    def markers_of_all(self, labels: Ints) -> Floats:
+        """Genes × all samples, standardised: the markers of the searched samples' classes."""
+        classes = comparisons(labels[None], int(labels.max()) + 1)[0]
+        rows = Markers(self.values).of(classes, _ASSIGNING_GENES)
+        return unit_length(centred(self.values_of_all(rows), 0))
+
+    def labels_of_all(self, labels: Ints, markers: Floats | None = None) -> Ints:
+        """The searched samples' `labels`, and for each other one the nearest class mean."""
+        if self.searched.all():
+            return labels
+        every = np.full(len(self.searched), -1)
+        every[self.searched] = labels
+        found = np.unique(labels)
+        markers = self.markers_of_all(labels) if markers is None else markers
+        nearest = found[nearest_class(markers, every == found[:, None])]
+        return np.where(self.searched, every, nearest)
 
     def with_odd(self, labels: Ints, markers: Ints) -> Ints:
         """The other arrays' `labels`, and for each odd one the class nearest on the `markers`."""
@@ -78,7 +121,7 @@ class Arrays:
     def in_given_units(self, rows: Ints | Bools) -> Floats:
         """Those rows of `values`, on the scale that the matrix has."""
         if self.values is self.logs:
-            return self.matrix.by_gene[self.genes[rows]]
+            return self.matrix.values.T[self.genes[rows]]
         return self._unlog(self.values[rows])
 
 
@@ -113,10 +156,10 @@ def _varies(values: Floats) -> Bools:
 
 def _searchable(matrix: Matrix, with_sparse: bool) -> Ints:
     """The genes that vary. Sparse ones separate classes by chance, and would drown the others."""
-    searched = np.flatnonzero(_varies(matrix.by_gene))
+    searched = np.flatnonzero(_varies(matrix.values.T))
     if searched.size == 0:
         raise InputError("No gene varies between the samples, so they can't form classes.")
-    missing = np.isnan(matrix.by_gene)
+    missing = np.isnan(matrix.values.T)
     if not with_sparse:
         shares = missing.mean(axis=1)[searched]
         searched = searched[shares <= max(_MOST_MISSING, np.median(shares))]
@@ -177,8 +220,12 @@ def with_classes_restored(given: Floats, corrected: Floats) -> Floats:
     a principal axis within the batches, removing a true batch effect narrows the samples' range,
     and removing such a mix does not.
     """
-    within = pca(corrected)
+    searched = subsample(len(given), SEARCHED_SAMPLES)
+    within = pca(corrected[searched])
     scores, axes = within.scores.to_numpy(), within.loadings.to_numpy()
-    shifts = np.nan_to_num(given - corrected) @ axes
-    is_mix = np.ptp(scores + shifts, axis=0) <= _MOST_WIDENING * np.ptp(scores, axis=0)
-    return corrected + shifts[:, is_mix] @ axes[:, is_mix].T
+    restored = given - corrected
+    restored[np.isnan(restored)] = 0
+    shifts = restored @ axes
+    is_mix = np.ptp(scores + shifts[searched], axis=0) <= _MOST_WIDENING * np.ptp(scores, axis=0)
+    np.matmul(axes[:, is_mix], shifts[:, is_mix].T, out=restored.T)
+    return np.add(restored, corrected, out=restored)

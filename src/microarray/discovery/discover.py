@@ -14,13 +14,19 @@ from microarray.core.labels import Labels, as_study
 from microarray.core.matrix import Expression, Matrix, as_matrix, warn_if_labels_leaked
 from microarray.core.options import check_choice, check_count
 from microarray.core.parallel import Progress, waiting, worker_count
-from microarray.discovery.arrays import Arrays
+from microarray.discovery.arrays import SEARCHED_SAMPLES, Arrays
 from microarray.discovery.associations import associations
 from microarray.discovery.loose import LEAST_GENES, LooseSearch
 from microarray.discovery.markers import Markers
 from microarray.discovery.partitions import comparisons, is_new, members
 from microarray.discovery.peeling import Finding, Plan, Pool, peel
-from microarray.discovery.result import LEAST_SAMPLES_TO_TELL, LEVEL, Discovery, Evidence
+from microarray.discovery.result import (
+    LEAST_SAMPLES_TO_TELL,
+    LEAST_SAMPLES_TO_TRUST,
+    LEVEL,
+    Discovery,
+    Evidence,
+)
 from microarray.discovery.score import SCORES, Scoring, Support
 from microarray.discovery.search import SEARCHES, most_variable
 from microarray.discovery.significance import (
@@ -65,6 +71,7 @@ def discover(
     rank_by: str | None = None,
     starts: Labels = "data",
     min_size: int | None = None,
+    max_samples: int = SEARCHED_SAMPLES,
     rng: Seed = None,
     n_jobs: int | None = None,
     progress: Progress = None,
@@ -102,6 +109,10 @@ def discover(
         A partition is one label per sample, or the name of a sample column.
     min_size : int, optional
         The least size of a class: by default 3, or 2 if there are too few samples for that.
+    max_samples : int
+        Of a larger study, so many random samples are searched and tested. Each of the others then
+        joins the class that it is nearest to. Raise it, up to 5,000, to find very rare classes.
+        With `min_size` or a starting partition, all samples are searched.
     rng : int or Generator, optional
         A seed gives the same result on any number of cores. Ascent from the data draws nothing
         but the replicates.
@@ -118,7 +129,7 @@ def discover(
     >>> found.table["sizes"][0], found.n_significant
     ('18 + 12', 1)
     """
-    matrix = X.matrix if isinstance(X, Arrays) else as_matrix(X)
+    matrix = X.whole if isinstance(X, Arrays) else as_matrix(X)
     warn_if_labels_leaked(matrix)
     n_partitions = check_count(n_partitions, "n_partitions", 1, MOST_PARTITIONS)
     replicates = check_count(replicates, "replicates", 0, MOST_REPLICATES)
@@ -130,11 +141,14 @@ def discover(
     worker_count(n_jobs)
     check_choice(search, "search", SEARCHES)
     origin = _starts(starts, matrix, n_classes, least_size)
+    size = check_count(max_samples, "max_samples", max(LEAST_SAMPLES_TO_TRUST, 3 * n_classes))
+    if needs_all := min_size is not None or not isinstance(origin, str):
+        size = len(matrix.samples)
     is_tested = replicates and len(matrix.samples) >= LEAST_SAMPLES_TO_TELL
     test = Draws(replicates if is_tested else 0, root_seed(rng), n_jobs, progress)
     with waiting(progress, "Normalising"):
-        is_ready = isinstance(X, Arrays) and is_sharp
-        arrays = cast(Arrays, X) if is_ready else Arrays.of(matrix, as_given=not is_sharp)
+        is_ready = isinstance(X, Arrays) and is_sharp and (X.searched.all() or not needs_all)
+        arrays = cast(Arrays, X) if is_ready else Arrays.of(matrix, size, as_given=not is_sharp)
         if np.count_nonzero(~arrays.odd) < n_classes * least_size or not isinstance(origin, str):
             arrays = replace(arrays, odd=np.zeros_like(arrays.odd))
         values = arrays.values[:, ~arrays.odd]
@@ -161,6 +175,7 @@ def discover(
             has_gap=any(split.p_value <= LEVEL and split.gap_p_value <= LEVEL for split in splits),
             search=search,
             replicates=replicates,
+            n_searched=len(arrays.matrix.samples),
         )
 
 
@@ -244,25 +259,29 @@ def _starts(starts: Labels, matrix: Matrix, n_classes: int, least_size: int) -> 
 
 def summarised(found: list[Finding], arrays: Arrays, score: str, root: int) -> dict[str, Any]:
     """The tables of a `Discovery`, from the partitions in their final order."""
-    matrix, genes = arrays.matrix, SortedGenes(arrays.values)
+    matrix, genes = arrays.whole, SortedGenes(arrays.values)
     everything = left = np.ones(len(arrays.values), dtype=bool)
     partitions = np.empty((len(found), len(matrix.samples)), np.int64)
     firmness, rows, evidence = np.empty(partitions.shape), [], []
     for number, finding in enumerate(found):
         (labels, separation, _, best_genes), route = finding.assessment, finding.route
-        firmness[number] = _firmness(labels, best_genes, arrays.values)
-        labels = partitions[number] = _by_size(labels, arrays.values[best_genes[0][:1]])
+        best = pd.unique(np.concatenate(best_genes))
+        every, values = arrays.labels_of_all(labels), arrays.values_of_all(best)
+        places = [pd.Index(best).get_indexer(own) for own in best_genes]
+        firmness[number] = _firmness(every, places, values)
+        every = partitions[number] = _by_size(every, values[places[0][:1]])
+        labels = every[arrays.searched]
         kind = score if route else "loose"
         supports = _supports(genes, labels, kind, left if route else everything)
         supporting = np.any([support.genes for support in supports], axis=0)
         left = left & ~supporting if route else left
         surprise = np.mean([support.surprise for support in supports])
         trace = route.trace if route else np.array([surprise])
-        sizes, threshold = np.bincount(labels), max(support.threshold for support in supports)
+        sizes, threshold = np.bincount(every), max(support.threshold for support in supports)
         support = " + ".join(map(str, sizes)), surprise, threshold, supporting.sum()
         scores = route.score if route else surprise, separation, finding.strength
         rows.append((*support, *scores, finding.p_value, finding.gap_p_value, None, kind))
-        markers = _markers(labels, pd.unique(np.concatenate(best_genes)), arrays)
+        markers = _markers(every, best, values, arrays)
         table = _gene_table(labels, supports, arrays)
         evidence.append(Evidence(table, *markers, trace, list(finding.rivals)))
 
@@ -278,7 +297,7 @@ def summarised(found: list[Finding], arrays: Arrays, score: str, root: int) -> d
         "null": pd.DataFrame(dict(enumerate(finding.null for finding in found)), columns=numbers),
         "known": pd.concat([matrix.sheet, arrays.traits], axis=1),
         "evidence": tuple(evidence),
-        "odd_arrays": matrix.samples[arrays.odd],
+        "odd_arrays": arrays.matrix.samples[arrays.odd],
     }
 
 
@@ -321,12 +340,14 @@ def _supports(genes: SortedGenes, labels: Ints, kind: str, used: Bools) -> list[
     return supports
 
 
-def _markers(labels: Ints, genes: Ints, arrays: Arrays) -> tuple[pd.DataFrame, Ints]:
+def _markers(
+    labels: Ints, genes: Ints, values: Floats, arrays: Arrays
+) -> tuple[pd.DataFrame, Ints]:
     """Samples × those genes, and the class that each is highest in."""
-    values, names = arrays.values[genes], arrays.matrix.genes[arrays.genes[genes]]
+    names = arrays.matrix.genes[arrays.genes[genes]]
     classes = members(labels[None], int(labels.max()) + 1)[0]
     highest = (centred(values, 0) @ classes.T / classes.sum(axis=1)).argmax(axis=1)
-    return pd.DataFrame(values.T, arrays.matrix.samples, names), highest
+    return pd.DataFrame(values.T, arrays.whole.samples, names), highest
 
 
 def _firmness(labels: Ints, markers: list[Ints], logs: Floats) -> Floats:

@@ -60,6 +60,9 @@ class Discovery(Result):
         Of the test for structure of any kind.
     has_gap : bool
         Whether a significant split has a gap. Without one, the structure may be a gradient.
+    n_searched : int
+        The samples that were searched. If they are not all, the p-values, scores and genes are
+        theirs, and only the labels, sizes, firmness and associations are of all samples.
     """
 
     labels: pd.DataFrame
@@ -74,6 +77,7 @@ class Discovery(Result):
     has_gap: bool
     search: str
     replicates: int
+    n_searched: int
 
     def genes(self, partition: int = 0) -> pd.DataFrame:
         """The genes that support a partition, best first: ``tnom``, ``threshold``, ``higher_in``.
@@ -139,6 +143,16 @@ class Discovery(Result):
             text += " The listed partitions are not significant."
         return text
 
+    @property
+    def subsample_note(self) -> str:
+        """A sentence if not all samples were searched, or none."""
+        if self.n_searched == len(self.labels):
+            return ""
+        return (
+            f"The search and its tests used a random subsample of {self.n_searched:,} samples, and "
+            "the others were assigned to the nearest class."
+        )
+
     def classes_in_words(self, classes: pd.Index) -> str:
         """The sentence for those partitions that count as classes."""
         return (
@@ -162,7 +176,7 @@ class Discovery(Result):
         return text
 
     def _headline(self) -> str:
-        return f"{self.answer} {odd_note(self.odd_arrays)}".strip()
+        return " ".join(filter(None, [self.answer, self.subsample_note, odd_note(self.odd_arrays)]))
 
     def _preview(self) -> pd.DataFrame:
         shown = ["sizes", "kind", "surprise", "n_genes", "p_value", "gap_p_value", "follows"]

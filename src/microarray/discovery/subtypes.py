@@ -17,7 +17,7 @@ from microarray.core.options import check_count
 from microarray.core.parallel import Progress, map_chunks, waiting
 from microarray.core.results import Result
 from microarray.discovery.algebra import nearest_class
-from microarray.discovery.arrays import Arrays
+from microarray.discovery.arrays import SEARCHED_SAMPLES, Arrays
 from microarray.discovery.associations import associations
 from microarray.discovery.discover import MOST_REPLICATES, class_markers, discover
 from microarray.discovery.loose import (
@@ -29,7 +29,7 @@ from microarray.discovery.loose import (
 )
 from microarray.discovery.markers import Markers
 from microarray.discovery.partitions import adjusted_rand, aligned, filled, members
-from microarray.discovery.result import LEVEL, Discovery, odd_note
+from microarray.discovery.result import LEAST_SAMPLES_TO_TRUST, LEVEL, Discovery, odd_note
 from microarray.discovery.significance import gap_p_values
 from microarray.stats.permutations import Seed, root_seed, stream
 from microcore.landscape import MOST_CLASSES
@@ -60,7 +60,7 @@ class Subtypes(Result):
     associations : DataFrame
         The classes against each sample column and array trait, as in `Discovery`.
     consensus : Consensus or None
-        How often each two samples fell together, for `plot.consensus`. None if k is 1.
+        How often each two searched samples fell together, for `plot.consensus`. None if k is 1.
     gap_p_values : dict
         For each two classes, how often a cut through a gradient is as clean, as in `Discovery`.
     discovery : Discovery
@@ -111,7 +111,8 @@ class Subtypes(Result):
         return text
 
     def _headline(self) -> str:
-        return f"{self.answer} {odd_note(self.discovery.odd_arrays)}".strip()
+        notes = self.discovery.subsample_note, odd_note(self.discovery.odd_arrays)
+        return " ".join(filter(None, [self.answer, *notes]))
 
     def _preview(self) -> pd.DataFrame | None:
         return self.table if self.k > 1 else None
@@ -123,6 +124,7 @@ def subtypes(
     *,
     replicates: int = 99,
     resamples: int = RESAMPLES,
+    max_samples: int = SEARCHED_SAMPLES,
     rng: Seed = None,
     n_jobs: int | None = None,
     progress: Progress = None,
@@ -143,6 +145,8 @@ def subtypes(
         Rotations for that test, 19 at least.
     resamples : int
         For the confidence. Each takes 80% of the samples and half of the genes.
+    max_samples : int
+        As in `discover`: a larger study's subtypes are found in so many, and given to all.
     rng : int or Generator, optional
         The seed.
     n_jobs : int, optional
@@ -163,7 +167,8 @@ def subtypes(
         raise InputError(f"{counted(len(matrix.samples), 'sample')} can't make {k} subtypes.")
     replicates = check_count(replicates, "replicates", 19, MOST_REPLICATES)
     resamples = check_count(resamples, "resamples", 2, MOST_REPLICATES)
-    arrays = Arrays.of(matrix)
+    size = check_count(max_samples, "max_samples", max(LEAST_SAMPLES_TO_TRUST, 2 * (k or 1)))
+    arrays = Arrays.of(matrix, size)
     found = discover(arrays, replicates=replicates, rng=rng, n_jobs=n_jobs, progress=progress)
     significant = found.table.index[: found.n_significant if k or found.has_gap else 0]
     return subtypes_from(
@@ -183,11 +188,11 @@ def subtypes_from(
     progress: Progress = None,
 ) -> Subtypes:
     """Subtypes, where only the `chosen` of the significant partitions count as classes."""
-    matrix, root = arrays.matrix, root_seed(rng)
-    samples, division = matrix.samples, None
+    matrix, root = arrays.whole, root_seed(rng)
+    samples, searched, division = matrix.samples, arrays.searched, None
     with waiting(progress, "Clustering"):
         if k != 1 and (k or len(chosen)):
-            splits = found.labels[chosen].to_numpy(bool).T
+            splits = found.labels[chosen].to_numpy(bool)[searched].T
             division = divided(arrays, splits, k, markers_only=len(chosen) < found.n_significant)
 
     labels: Ints = np.zeros(len(samples), np.intp)
@@ -197,11 +202,12 @@ def subtypes_from(
         seeds = [(root, 4, number) for number in range(resamples)]
         work = map_chunks(Division.resampled, division, seeds, n_jobs, progress, "Resampling")
         drawn = np.array(list(work))
-        confidence = np.mean([aligned(row, labels, k) == labels for row in drawn], axis=0)
-        consensus = consensus_of(drawn[:, None], [labels], [k], samples)
+        labels, redrawn = _given_to_all(arrays, labels, drawn, stream(root, 5))
+        confidence = np.mean([aligned(row, labels, k) == labels for row in redrawn], axis=0)
+        consensus = consensus_of(drawn[:, None], [labels[searched]], [k], samples[searched])
 
     with waiting(progress, "Markers"):
-        markers = class_markers(labels, arrays)
+        markers = class_markers(labels[searched], arrays)
     sizes = np.bincount(labels)
     columns = {
         "size": sizes,
@@ -215,10 +221,21 @@ def subtypes_from(
         table=pd.DataFrame(columns).rename_axis("subtype"),
         associations=links.drop(columns="partition"),
         consensus=consensus,
-        gap_p_values=gap_p_values(arrays.values[:, ~arrays.odd], labels[~arrays.odd]),
+        gap_p_values=gap_p_values(arrays.values[:, ~arrays.odd], labels[searched][~arrays.odd]),
         discovery=found,
         markers=tuple(markers),
     )
+
+
+def _given_to_all(
+    arrays: Arrays, labels: Ints, drawn: Ints, rng: np.random.Generator
+) -> tuple[Ints, Ints]:
+    """Every sample's class, and its class in each resample, there by half of the markers."""
+    if arrays.searched.all():
+        return labels, drawn
+    markers = arrays.markers_of_all(labels)
+    redrawn = [arrays.labels_of_all(row, rng.permutation(markers)[::2]) for row in drawn]
+    return by_size(arrays.labels_of_all(labels, markers)), np.array(redrawn)
 
 
 class Division(NamedTuple):

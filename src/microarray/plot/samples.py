@@ -43,7 +43,12 @@ def distributions(
         if not isinstance(X, Dataset) or X.scans is None:
             raise InputError(f"{measure.upper()} needs a Dataset that was read from CEL files.")
         table = table.assign(**getattr(X.scans, measure).reindex(table.index))
-    order, key = by_group(y, as_matrix(X))
+    return boxes(table, None if y is None else per_sample(y, as_matrix(X)), measure, ax=ax)
+
+
+def boxes(table: pd.DataFrame, y: Labels | None, measure: str, *, ax: Axes | None = None) -> Axes:
+    """`distributions` from the table of `array_quality`, which is far smaller than the matrix."""
+    order, key = by_group(y, as_matrix(table[["median"]]))
     table = table.iloc[order]
     ax, x = axes(ax, (10, 4)), np.arange(len(table))
     colors = MUTED if key is None else key.colors

@@ -83,7 +83,8 @@ def _linear(values: Floats, batches: Ints, protected: Floats) -> Floats:
     members = np.eye(batches.max() + 1)[batches]
     contrasts = members[:, :-1] - members[:, -1:]
     coefficients = least_squares(values.T, np.hstack([protected, contrasts]))
-    return values - (coefficients[:, protected.shape[1] :] @ contrasts.T).T
+    effects = (coefficients[:, protected.shape[1] :] @ contrasts.T).T
+    return np.subtract(values, effects, out=effects)
 
 
 def _combat(values: Floats, batches: Ints, protected: Floats) -> Floats:

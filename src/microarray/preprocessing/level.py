@@ -104,7 +104,8 @@ class Level(Step):
         basis, steady = _spline_basis(self.reference_, self.knots_), self.steady_
         residuals = values[:, steady] - self.reference_[steady]
         residuals[at_floor[:, steady] | at_ceiling[:, steady]] = np.nan
-        normalised = values - (basis @ least_squares(residuals, basis[steady]).T).T
+        normalised = (basis @ least_squares(residuals, basis[steady]).T).T
+        np.subtract(values, normalised, out=normalised)
         # Moved, the values at a limit would make silent genes differ as the corrections do.
         ends = (self.floor_, at_floor, np.less), (self.ceiling_, at_ceiling, np.greater)
         for limit, there, beyond in ends:

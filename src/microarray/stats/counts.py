@@ -63,12 +63,13 @@ class TMM(NamedTuple):
     @classmethod
     def fit(cls, counts: Floats) -> tuple["TMM", Floats]:
         """Choose the sample with the most typical upper quartile. Also gives `library_sizes`."""
-        filled = np.nan_to_num(counts[:, (counts > 0).any(axis=0)])
-        quartiles = np.quantile(filled, 0.75, axis=1) / totals(counts)
+        filled = np.nan_to_num(counts[:, (counts > 0).any(axis=0)], copy=False)
+        quartiles = np.quantile(filled, 0.75, axis=1, overwrite_input=True) / totals(counts)
         if np.median(quartiles) > 0:
             chosen = abs(quartiles - quartiles.mean()).argmin()
         else:
             chosen = np.sqrt(filled).sum(axis=1).argmax()
+        del filled
         reference = np.nan_to_num(counts[chosen])
         sizes = cls(reference, 1.0).library_sizes(counts)
         centre = math.exp(np.log(sizes / totals(counts)).mean())
@@ -78,7 +79,7 @@ class TMM(NamedTuple):
         """The totals, corrected for genes that take much of some libraries and not of others."""
         sizes, reference_size = totals(counts), self.reference.sum()
         seen = self.reference > 0
-        rows = np.ascontiguousarray(counts[:, seen])
+        rows = (row[seen] for row in counts)
         factors = [
             _factor(row, size, self.reference[seen], reference_size)
             for row, size in zip(rows, sizes, strict=True)

@@ -12,6 +12,8 @@ from microarray.core.arrays import Floats, Ints
 from microarray.core.parallel import map_slices
 from microcore.moments import moments_by_group
 
+_SORTED_AT_ONCE = 2_000_000  # values
+
 
 class Moments(NamedTuple):
     """Each field is groups × genes. A group without values has a NaN mean."""
@@ -53,6 +55,9 @@ def group_moments(values: Floats, codes: Ints | None = None, n_jobs: int | None 
 
 def quantiles(rows: Floats, shares: Sequence[float]) -> Floats:
     """Rows × shares. `np.nanquantile` would loop over the rows, and warn of an empty one."""
+    step = 1 + _SORTED_AT_ONCE // max(1, rows.shape[1])
+    if len(rows) > step:
+        return np.vstack([quantiles(rows[i : i + step], shares) for i in range(0, len(rows), step)])
     ordered = np.array(rows, order="C")
     ordered.sort()  # NaN goes last
     last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=1, keepdims=True) - 1, 0)

@@ -20,6 +20,7 @@ from microarray.classification.svm import SVM
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.features import feature_noun
 from microarray.core.kinds import like
+from microarray.core.subsample import subsample
 from microarray.plot.sizes import centroids_size, confusion_size
 from microarray.report import content
 from microarray.report.content import HALF, Picture, Section, later
@@ -29,6 +30,8 @@ TABLES = ["predictions", "confusion", "classifier_genes"]
 FILES = [MODEL_FILE, "genes.tsv", "threshold_path.tsv"]  # of the command
 _GENES_SHOWN, _GENES_LISTED = 25, 10
 _LEVEL = 0.05
+# In a report. So many give the error to within three points, and the command takes all.
+_MOST_SAMPLES = 1000
 _MAIN = "roc", "confusion"  # The page folds the other figures.
 _FACTS = (
     "error balanced_error baseline uncorrected_error p_value exact too_few_samples n_folds repeats"
@@ -56,19 +59,26 @@ def build(
     if setting.labels is None or (design := setting.design) is None:
         return content.NO_GROUPS
     prepared, dataset, classes = setting.prepared, setting.dataset, setting.sides
+    raw, units = prepared.raw, design.pairs if design.subjects is None else design.subjects
+    subjects, note = None if units is None else design.study.for_all(units), ""
+    if not choices and len(rows := np.flatnonzero(classes.notna())) > _MOST_SAMPLES:
+        whose = None if subjects is None else np.asarray(subjects)[rows]
+        rows = rows[subsample(len(rows), _MOST_SAMPLES, pd.factorize(classes)[0][rows], whose)]
+        raw, dataset = raw.take_samples(rows), dataset.take_samples(rows)
+        classes = classes.iloc[rows]
+        subjects = None if subjects is None else np.asarray(subjects)[rows]
+        note = f" A random subsample of {len(rows):,} samples was used."
     steps = [step for _, step in prepared.preparation.sklearn_steps(prepared.raw)]
     if prepared.counts is not None:
         steps.append(reads := ExpressedGenes(classes.value_counts(normalize=True).min()))
         dataset = like(dataset, reads.fit(values := dataset.X.to_numpy()).transform(values))
     learners = _learners(setting.run["rng"] % 2**32, **choices)
-    units = design.pairs if design.subjects is None else design.subjects
-    subjects = None if units is None else design.study.for_all(units)
     related: dict[str, Any] = {"subject": subjects, "batch": setting.options.batch}
     test: dict[str, Any] = {"cv": cv, "repeats": repeats, "permutations": permutations}
     tests_itself = isinstance(learners[0], ShrunkenCentroidsCV | TopScoringPairs)
     test |= {"nested": not tests_itself, **related, **setting.run}
     try:
-        result = evaluate(make_pipeline(*steps, *learners), prepared.raw, classes, **test)
+        result = evaluate(make_pipeline(*steps, *learners), raw, classes, **test)
         model = fit_classifier(make_pipeline(*learners), dataset, classes, **related)
     except InputError as error:
         return content.not_applicable(f"No classifier could be tested. {error}")
@@ -84,14 +94,14 @@ def build(
         f"The model's signature: {min(len(genes), _GENES_LISTED)} of its {len(genes):,}, strongest "
         "first. A score above 0 means higher in that class. All are in classifier_genes.tsv."
     )
-    how = _procedure(setting, result, choices.get("method", "centroids"))
+    how = _procedure(setting, result, choices.get("method", "centroids")) + note
     facts = {name: getattr(result, name) for name in _FACTS.split()}
     facts["permutations"] = len(result.null_errors)
     curves = {} if is_svm else result.roc()
     auc = {label: {"auc": c.auc, "low": c.low, "high": c.high} for label, c in curves.items()}
     least = " at the best threshold" * isinstance(learners[0], ShrunkenCentroidsCV)
     section = Section(
-        answer=_answer(result),
+        answer=_answer(result) + note,
         paragraphs=[how, _outlook(setting, result, len(genes))],
         pictures=_pictures(setting, result, model[-1], has_signature or bool(choices)),
         tables={"predictions": result.table.rename_axis("sample"), "confusion": result.confusion},
@@ -203,7 +213,7 @@ def _procedure(setting: Setting, result: Evaluation, method: str) -> str:
 
 def _outlook(setting: Setting, result: Evaluation, n_genes: int) -> str:
     text = (
-        f"Fitted to all {len(result.labels):,} samples, the model uses "
+        f"Fitted to {len(result.labels):,} samples, the model uses "
         f"{counted(n_genes, feature_noun(setting.dataset.genes))}"
         f"{'' if n_genes else ', so it always predicts the most probable class'}. The error "
         "applies to samples measured in the same way; expect a higher one on another laboratory's "

@@ -7,24 +7,26 @@ import pandas as pd
 
 from microarray.clustering.kmeans import WEAK_SILHOUETTE, kmeans
 from microarray.core.errors import InputError
+from microarray.core.subsample import subsample
 from microarray.plot.clusters import profiles_size
 from microarray.plot.sizes import heatmap_size
 from microarray.report.content import WIDE, Picture, Section, annotated, later, not_applicable
 from microarray.report.setting import Setting
+from microarray.stats.moments import group_moments
 from microcore.distances import LEAST_SHARED
 
 TABLES = ["gene_clusters", "cluster_pathways"]
 _MOST_GENES = 2000
+_MOST_SAMPLES = 1000  # in the heat map, which has about as many pixels across
 _CLUSTER_COUNTS = range(2, 9)
 
 
 def build(setting: Setting) -> Section:
     X = setting.explored.X
-    spread = X.std().to_numpy()
+    moments = group_moments(X.to_numpy(float))
+    spread = moments.pooled_variance
     # A gene with many missing values would seem variable by chance, and has few pairs to correlate.
-    usable = np.flatnonzero(
-        (spread > 0) & (X.count().to_numpy() >= max(LEAST_SHARED, 0.7 * len(X)))
-    )
+    usable = np.flatnonzero((spread > 0) & (moments.count[0] >= max(LEAST_SHARED, 0.7 * len(X))))
     if len(usable) < 2 * _CLUSTER_COUNTS.start:
         return not_applicable(
             f"Too few genes to cluster: only {len(usable)} vary over {LEAST_SHARED} samples or "
@@ -43,8 +45,13 @@ def build(setting: Setting) -> Section:
     bars = [] if labels is None else [labels]
     named: list[Any] = [setting.options.batch, *setting.options.covariate_names, *setting.show]
     bars += [shown.samples[name] for name in dict.fromkeys(named) if name]
-    annotations = pd.concat(bars, axis=1) if bars else None
-    width, height = heatmap_size(len(chosen), len(X), len(bars))
+    drawn = subsample(len(X), _MOST_SAMPLES, None if labels is None else pd.factorize(labels)[0])
+    annotations = pd.concat(bars, axis=1).iloc[drawn] if bars else None
+    width, height = heatmap_size(len(chosen), int(drawn.sum()), len(bars))
+    note = (
+        "" if drawn.all() else f" The heat map has a random subsample of {drawn.sum():,} samples."
+    )
+    shown = shown.take_samples(drawn)
     return Section(
         answer=f"By k-means, {which} form {found.k} clusters, which {apart} (mean silhouette "
         f"{found.silhouette:z.2f}). Clustering is descriptive: it gives clusters on any data.",
@@ -52,7 +59,7 @@ def build(setting: Setting) -> Section:
             Picture(
                 "heatmap",
                 "Hierarchical clustering of genes (rows) and samples, without using the groups. "
-                "Missing values are grey.",
+                f"Missing values are grey.{note}",
                 (min(width, WIDE[0]), height),  # The page would shrink a wider one's text.
                 later("heatmap", shown, annotations, names=shown.genes.get("symbol")),
             ),
@@ -74,7 +81,7 @@ def build(setting: Setting) -> Section:
         methods=(
             f"The samples and {which} were clustered by average linkage on Pearson correlation "
             "(Eisen et al. 1998), and the genes also by k-means, with k chosen by the mean "
-            "silhouette (Rousseeuw 1987)."
+            f"silhouette (Rousseeuw 1987).{note}"
         ),
         result=found,
     )

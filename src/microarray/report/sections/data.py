@@ -46,15 +46,14 @@ def build(setting: Setting) -> Section:
             "distributions",
             "Each array's median, quartiles, and 5th and 95th percentiles.",
             WIDE,
-            later("distributions", dataset, labels),
+            later("samples.boxes", quality, labels, "expression"),
         )
     ]
     methods = ""
     if dataset.scans is not None:
-        pictures += [
-            Picture(name, text, WIDE, later("distributions", dataset, labels, measure=name))
-            for name, text in _PROBE_LEVEL_CAPTIONS.items()
-        ]
+        for name, text in _PROBE_LEVEL_CAPTIONS.items():
+            table = quality.assign(**getattr(dataset.scans, name).reindex(quality.index))
+            pictures.append(Picture(name, text, WIDE, later("samples.boxes", table, labels, name)))
         methods = "The scans were checked by RLE and NUSE (Bolstad et al. 2005)."
     pictures += _ma_plots(dataset)
     try:

@@ -81,8 +81,9 @@ def build(setting: Setting, **search: Any) -> Section:
         if odd
         else ""
     )
+    answer = _answer(found, classes, findings.difference(classes), is_new)
     section = Section(
-        answer=_answer(found, classes, findings.difference(classes), is_new),
+        answer=f"{answer} {found.subsample_note}".strip(),
         paragraphs=[
             "The samples were searched for partitions without using their labels. Each p-value "
             "compares the result with the same search on data that have the same correlation "
@@ -99,6 +100,7 @@ def build(setting: Setting, **search: Any) -> Section:
             "classes": classes.tolist(),
             "technical": technical.tolist(),
             "odd_arrays": found.odd_arrays.tolist(),
+            "n_searched": found.n_searched,
             "replicates_run": len(found.null),
             "subtypes": None,
         },
@@ -109,8 +111,9 @@ def build(setting: Setting, **search: Any) -> Section:
             "(Zelnik-Manor and Perona 2004). They were tested by repeating both searches on "
             f"{len(found.null)} random rotations of the samples (Langsrud 2005), with sequential "
             "stopping (Besag and Clifford 1991). A partition was taken to define classes if its "
-            "markers separated them more than in simulated continuous gradients."
-        ),
+            "markers separated them more than in simulated continuous gradients. "
+            f"{found.subsample_note}"
+        ).strip(),
         cautions=[*odd, *_artefacts(found, technical)],
         result=found,
     )
@@ -151,7 +154,7 @@ def _searched(setting: Setting) -> Dataset:
     values = with_classes_restored(given.X.to_numpy(), dataset.X.to_numpy())
     sheet = dataset.samples
     varies = sheet.groupby(sheet[cast(str, setting.options.batch)].to_numpy()).nunique().max() > 1
-    X = pd.DataFrame(values, dataset.X.index, dataset.X.columns)
+    X = pd.DataFrame(values, dataset.X.index, dataset.X.columns, copy=False)
     return dataset.with_values(X, samples=sheet.loc[:, varies])
 
 
@@ -230,8 +233,8 @@ def _with_subtypes(
     called = (genes.get("symbol", genes.index.to_series()).dropna() for genes in markers)
     best = [", ".join(map(str, names.unique()[:_MARKERS_NAMED])) for names in called]
     drawn = pd.unique(pd.concat(top.head(_MARKERS_DRAWN // divided.k) for top in markers).index)
-    once = dataset.take_genes(np.flatnonzero(~dataset.X.columns.duplicated()))
-    values = once.take_genes(once.X.columns.get_indexer(drawn))
+    once = np.flatnonzero(~dataset.X.columns.duplicated())
+    values = dataset.take_genes(once[dataset.X.columns[once].get_indexer(drawn)])
     width, height = heatmap_size(len(drawn), len(dataset.X), 1)
     pictures = [
         Picture(
