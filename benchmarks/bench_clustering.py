@@ -9,6 +9,7 @@ import numpy as np
 from harness import (
     SPEED_COLUMNS,
     best_time,
+    duration,
     load,
     print_table,
     print_title,
@@ -111,7 +112,12 @@ def maps(rows):
     peers = {"kohonen, batch": kohonen_map(), "MiniSom": minisom_map(rows)}
     speeds = [speed_row("training", ours, name, t) for name, (t, _) in peers.items()]
     title = f"A {SIDE} × {SIDE} map of its standardised genes, {EPOCHS} epochs"
-    print_table(title, SPEED_COLUMNS, speeds, "Each has a Gaussian neighbourhood that ends at 0.5.")
+    default = best_time(lambda: ma.SOM((SIDE, SIDE)).fit(rows))
+    note = (
+        "Each has a Gaussian neighbourhood that ends at 0.5. `tol=1` holds ours to the peers' "
+        f"epochs. By default it trains on until it settles, which takes {duration(default)}."
+    )
+    print_table(title, SPEED_COLUMNS, speeds, note)
 
     prototypes = {"ours": som.cluster_centers_} | {name: peer[1] for name, peer in peers.items()}
     errors = {name: cdist(rows, own).min(axis=1).mean() for name, own in prototypes.items()}

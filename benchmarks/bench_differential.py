@@ -63,7 +63,7 @@ def contrast_rows(data):
     staged = data.take_samples(data.samples["stage"].isin(["B1", "B2", "B3", "B4"]))
 
     def all_pairs():
-        fits = ma.limma(staged, "stage", contrast="pairwise", permutations=0)
+        fits = ma.limma(staged, "stage", contrast="pairwise")
         return [fit.genes() for fit in fits.values()]
 
     statement = """fit <- eBayes(contrasts.fit(lmFit(x, design), pairs))

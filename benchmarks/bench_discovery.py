@@ -12,7 +12,6 @@ from harness import (
     load,
     print_table,
     print_title,
-    samr_time,
     speed_row,
 )
 from scipy.cluster.hierarchy import linkage, to_tree
@@ -82,15 +81,13 @@ def print_speed():
     chance = random_starts(values.shape[1], 2, 3, np.random.default_rng(0))[:4]
     setup = "data = load('chiaretti'); ma.discover"
     seconds, _, peak = in_new_process(setup, "ma.discover(data, rng=0)")
-    samr = samr_time()
     rows = [
         speed_row("A step of the ascent", step_time(genes, "sharp", starts), *peer),
         speed_row("The same, plain score, random starts", step_time(genes, "plain", chance), *peer),
-        speed_row("Default call, with p-values", seconds, "samr and delta table", samr),
     ]
     note = (
         "A step is averaged over whole climbs from the default starts, on one core. The default "
-        f"call's process peaks at {peak:.0f} MiB."
+        f"call, with p-values, takes {duration(seconds)}, and its process peaks at {peak:.0f} MiB."
     )
     print_table("Speed on chiaretti (12,625 genes × 128 samples)", SPEED_COLUMNS, rows, note)
 

@@ -1,10 +1,18 @@
 """Meta-analysis of the four bladder studies: speed beside metafor."""
 
-import subprocess
-import sys
 import tempfile
 
-from harness import PUBLIC_DATA, SPEED_COLUMNS, best_time, print_table, print_title, speed_row
+from harness import (
+    PUBLIC_DATA,
+    SPEED_COLUMNS,
+    best_time,
+    microarray,
+    print_table,
+    print_title,
+    run,
+    speed_row,
+    warm_up,
+)
 
 import microarray as ma
 
@@ -20,13 +28,11 @@ def read():
 def speed(studies):
     with tempfile.TemporaryDirectory() as out:
         peer = ["Rscript", PUBLIC_DATA / "peers" / "meta.R", FOLDER, f"{out}/r.tsv"]
-        command = [sys.executable, "-m", "microarray", "meta", "--group", "summarystage"]
+        command = ["meta", "--group", "summarystage"]
         for values, sheet in FILES.values():
             command += [values, "--samples", sheet]
-        r, ours = (
-            best_time(lambda words=words: subprocess.run(words, check=True, capture_output=True), 1)
-            for words in (peer, [*command, "--out", f"{out}/results"])
-        )
+        warm_up()
+        (r, _), (ours, _) = run(*peer), microarray(*command, "--out", f"{out}/results")
     times = {
         "`ma.meta_analysis`": best_time(lambda: ma.meta_analysis(studies, "summarystage").table),
         "With reading": best_time(lambda: ma.meta_analysis(read(), "summarystage").table),

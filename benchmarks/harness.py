@@ -2,25 +2,102 @@
 
 import os
 import platform
+import re
 import subprocess
 import sys
+import tempfile
+import threading
 import time
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 import cpuinfo
 import numpy as np
+import pandas as pd
+import psutil
 
 import microarray as ma
 import microcore
 
 ROOT = Path(__file__).resolve().parents[1]
 PUBLIC_DATA = Path(os.environ.get("MICROARRAY_DATA") or "public-data").resolve()
+# As when installed, each program chooses its threads, and Python's modules are compiled only once.
+_AS_INSTALLED = {"PYTHONPYCACHEPREFIX": str(ROOT / "build" / "bytecode")} | {
+    name: text
+    for name, text in os.environ.items()
+    if not name.endswith(("_NUM_THREADS", "DONTWRITEBYTECODE"))
+}
 
 
 def load(name):
     """A public data set: see docs/public-data.md."""
     folder = PUBLIC_DATA / "data" / name
     return ma.read(folder / "expression.tsv.gz", samples=folder / "samples.tsv")
+
+
+def simulated(n_samples, n_genes, folder, n_smaller=None, seed=0):
+    """Log intensities of human genes, with modules and two classes. It is also put in `folder`."""
+    rng, order = np.random.default_rng(seed), np.arange(n_samples)
+    in_b = order < (n_smaller or n_samples // 2)
+    loadings = rng.normal(size=(n_genes, 10)) * (rng.random((n_genes, 10)) < 0.1)
+    x = rng.normal(size=(n_genes, n_samples)) + loadings @ rng.normal(size=(10, n_samples))
+    x[: n_genes // 20] += np.outer(rng.normal(0, 2, n_genes // 20), in_b)
+    risk = np.exp(x[-1] / 2)
+    platform = np.random.default_rng(0)  # which all studies share
+    x = x * platform.lognormal(-1, 0.4, (n_genes, 1)) + platform.normal(8, 1.5, (n_genes, 1))
+    # In the sets' order, so that the genes that differ fill some of them.
+    symbols = [*dict.fromkeys(gene for genes in ma.read_gene_sets("go").values() for gene in genes)]
+    X = pd.DataFrame(x.round(4), symbols[:n_genes], [f"S{i}" for i in order])
+    sheet = {
+        "class": np.where(in_b, "b", "a"),
+        "stage": np.array(["I", "II", "III"])[order % 3],
+        "batch": np.array(["early", "late"])[order % 2],
+        "patient": [f"P{i}" for i in order // 2 + in_b * n_samples],
+        "time": (rng.exponential(30 / risk) + 1).round(1),
+        "event": (order % 5 > 0) * 1,
+    }
+    samples = pd.DataFrame(sheet, X.columns)
+    X.to_csv(folder / "expression.tsv", sep="\t", index_label="gene")
+    samples.to_csv(folder / "samples.tsv", sep="\t", index_label="sample")
+    return ma.Dataset(X.T, samples)
+
+
+def run(*command, cwd=None):
+    """A program's seconds from start to exit, and the sum of its processes' peak MiB."""
+    peaks, ended, words = {}, threading.Event(), list(map(str, command))
+
+    def watch():
+        while not ended.wait(0.1):
+            with suppress(psutil.Error, OSError):
+                for member in parent, *parent.children(recursive=True):
+                    status = Path(f"/proc/{member.pid}/status").read_text()
+                    if peak := re.search(r"VmHWM:\s*(\d+)", status):
+                        peaks[member.pid] = int(peak[1]) / 1024
+
+    start = time.perf_counter()
+    process = subprocess.Popen(words, cwd=cwd, env=_AS_INSTALLED, stdout=subprocess.DEVNULL)
+    parent = psutil.Process(process.pid)
+    (watcher := threading.Thread(target=watch)).start()
+    status, seconds = process.wait(), time.perf_counter() - start
+    ended.set()
+    watcher.join()
+    if status:
+        raise subprocess.CalledProcessError(status, words)
+    return seconds, sum(peaks.values())
+
+
+def microarray(*words, cwd=None):
+    """As `run`, for our command."""
+    return run(sys.executable, "-m", "microarray", *words, cwd=cwd)
+
+
+def warm_up():
+    """A small study, untimed, which compiles the modules and lists the fonts."""
+    with tempfile.TemporaryDirectory() as folder:
+        simulated(24, 1000, Path(folder))
+        words = "analyze expression.tsv --samples samples.tsv --group class --jobs 1 --out results"
+        microarray(*words.split(), cwd=folder)
 
 
 def best_time(call, repeats=5):
@@ -85,10 +162,13 @@ def duration(seconds):
     return f"{seconds * 1e6:.3g} µs"
 
 
+def times_as_fast(ours, peer):
+    return f"{peer / ours:,.0f}×" if peer / ours >= 100 else f"{peer / ours:.3g}×"
+
+
 def speed_row(job, ours, peer_name, peer):
-    """A row under SPEED_COLUMNS: the peer's time over ours."""
-    ratio = f"{peer / ours:,.0f}×" if peer / ours >= 100 else f"{peer / ours:.3g}×"
-    return job, duration(ours), peer_name, duration(peer), ratio
+    """A row under SPEED_COLUMNS."""
+    return job, duration(ours), peer_name, duration(peer), times_as_fast(ours, peer)
 
 
 SPEED_COLUMNS = ("Job", "Ours", "Peer", "Peer's time", "Times as fast")
@@ -107,7 +187,7 @@ def print_title(title):
 def print_table(heading, columns, rows, note=""):
     """Add a section: a heading, how it was measured, and a table."""
     print(f"\n## {heading}\n" + (f"\n{note}\n" if note else ""))
-    for row in columns, ["---"] * len(columns), *rows:
+    for row in chain([columns, ["---"] * len(columns)], rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
 
 

@@ -9,6 +9,7 @@ import threading
 import warnings
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from io import BytesIO
 
 import matplotlib
@@ -231,6 +232,7 @@ def test_threads_that_save_reports_change_nothing_for_a_thread_that_watches(tmp_
         return analysis.save(tmp_path / name).with_name("figures").joinpath("pca.pdf").read_bytes()
 
     analysis = ma.analyze(made_study(), "group", only="data")
+    import_module("joblib")  # which sets a variable for OpenMP as it loads
     with matplotlib.rc_context({"font.size": 20}), ThreadPoolExecutor(3) as pool:
         before, seen, ended = state(), [], threading.Event()
         watcher, other = pool.submit(watch), pool.submit(save, "a")
