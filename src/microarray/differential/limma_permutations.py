@@ -92,7 +92,11 @@ def _sample_variances(model: LinearModel, genes: Bools) -> Floats:
         return fitted if groups is None else fitted + means_by(values, groups)[groups]
 
     def fill(some: slice) -> None:
-        values, weights = model.study.matrix.values[:, places[some]], _weights(model, places[some])
+        values = model.study.matrix.values[:, places[some]]
+        if model.weights is None and not np.isnan(values).any():
+            squares[:, some], used[:, some] = (values - fit(values)) ** 2, True
+            return
+        weights = _weights(model, places[some])
         weights /= weights.max(axis=0)
         values = np.where(weights > 0, values, np.nanmean(values, axis=0))
         fitted = fit(values)
