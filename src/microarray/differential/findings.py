@@ -12,7 +12,7 @@ import pandas as pd
 from microarray.core.arrays import Bools, Floats
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.matrix import Matrix
-from microarray.core.options import check_fraction
+from microarray.core.options import check_count, check_fraction
 from microarray.core.results import Result
 from microarray.stats.multiple_testing import adjust, benjamini_hochberg
 
@@ -71,6 +71,7 @@ class GeneResult:
         *,
         fwer: float | None = None,
         fold_change: float | None = None,
+        top: int | None = None,
     ) -> pd.DataFrame:
         """The rows that are findings, best first.
 
@@ -82,10 +83,15 @@ class GeneResult:
         fold_change : float, optional
             List the genes that change by significantly more than this ratio, such as 1.5. The
             statistics and p-values are then those of that test, so the error rate holds.
+        top : int, optional
+            Give at most so many. Without `fdr` or `fwer`, these are the best of all tested genes,
+            whether or not they are significant.
         """
         table, criterion, chosen = self.selection(fdr, fwer, fold_change)
+        if top is not None and check_count(top, "top") and fdr is fwer is None:
+            chosen = table[criterion.column].notna().to_numpy()
         keys = [key[chosen] for key in self._sort_keys(table, criterion)]
-        return table.iloc[np.flatnonzero(chosen)[np.lexsort(keys[::-1])]]
+        return table.iloc[np.flatnonzero(chosen)[np.lexsort(keys[::-1])][:top]]
 
     def listed(
         self,
@@ -156,10 +162,11 @@ class Contrasts(Mapping[str, Each], Result):
         *,
         fwer: float | None = None,
         fold_change: float | None = None,
+        top: int | None = None,
     ) -> pd.DataFrame:
         """Each contrast's ``genes``, one list below the other, with its name in the index."""
-        lists = {n: one.genes(fdr, fwer=fwer, fold_change=fold_change) for n, one in self.items()}
-        return _stacked(lists)
+        rule: dict[str, Any] = {"fwer": fwer, "fold_change": fold_change, "top": top}
+        return _stacked({name: one.genes(fdr, **rule) for name, one in self.items()})
 
     @property
     def table(self) -> pd.DataFrame:

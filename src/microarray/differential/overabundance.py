@@ -113,6 +113,7 @@ class Overabundance(Result):
         *,
         fwer: float | None = None,
         fold_change: float | None = None,
+        top: int | None = None,
         bonferroni: float | None = None,
         at: Literal["least_fdr", "surprise"] | None = None,
     ) -> pd.DataFrame:
@@ -126,6 +127,8 @@ class Overabundance(Result):
             The genes at this family-wise error rate.
         fold_change : float
             With an error rate: the genes that change by significantly more than this ratio.
+        top : int
+            At most so many. Without an error rate, they need not be significant.
         at : {"least_fdr", "surprise"}
             The genes with the least q-value, or those of `target` whose p-value is no more than
             that of `threshold`. These two lists are descriptive: noise gives them too.
@@ -134,8 +137,8 @@ class Overabundance(Result):
             raise InputError("Choose genes by one of fdr=, fwer= and at=.")
         if at is None:
             fwer = fwer if bonferroni is None else bonferroni
-            return self.tnom.genes(fdr, fwer=fwer, fold_change=fold_change)
-        refuse_options("`at` describes the curve", fold_change=fold_change)
+            return self.tnom.genes(fdr, fwer=fwer, fold_change=fold_change, top=top)
+        refuse_options("`at` describes the curve", fold_change=fold_change, top=top)
         rows = self.tnom.genes(fdr=1)
         if check_choice(at, "at", ("least_fdr", "surprise")) == "least_fdr":
             return rows[rows["q_value"] <= rows["q_value"].min() * (1 + 1e-9)]

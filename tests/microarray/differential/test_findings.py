@@ -139,3 +139,17 @@ def test_error_rates_hold_where_every_gene_changes_by_just_the_ratio(name, sizes
 def test_the_family_wise_rate_holds_on_uneven_groups(name):
     results = (TESTS[name](study([], (60, 3), 100, seed, True), "y") for seed in range(150))
     assert 0 < np.mean([len(result.genes(fwer=0.05)) > 0 for result in results]) <= 0.1
+
+
+@pytest.mark.parametrize("name", TESTS)
+def test_top_gives_the_best_genes_and_an_error_rate_still_holds(name):
+    X, y = np.random.default_rng(0).normal(8, 1, (16, 60)), [0] * 8 + [1] * 8
+    X[8:, :3] += 6
+    X[:, -1] = np.nan
+    result = TESTS[name](X, y)
+    assert len(best := result.genes(top=20)) == 20
+    assert set(best.index[:3]) == {0, 1, 2}
+    assert len(result.genes(top=100)) == 59
+    assert result.genes(0.05, top=20).index.equals(result.genes(0.05).index)
+    with pytest.raises(ma.InputError, match="top"):
+        result.genes(top=0)
