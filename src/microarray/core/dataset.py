@@ -133,7 +133,8 @@ class Dataset:
         known = known_scale(self)
         scale = changes.setdefault("scale", known)
         is_converted = known.name != "log2" if known else X is not self.X
-        if is_converted and scale and scale.name == "log2":  # the record's units are gone
+        if is_converted and getattr(scale, "name", scale) == "log2":
+            # The record's units are gone.
             changes["processing"] = SAW_LABELS if SAW_LABELS in self.processing else ""
         return replace(self, X=X, **changes)
 

@@ -84,6 +84,15 @@ class Matrix:
         judged = judge_scale(self.values, record, self.samples, stated or known.name)
         return replace(judged, kind=known.kind) if known.kind and known.name == stated else judged
 
+    def as_expression(self, stated: str | None = None) -> "Matrix":
+        """With Ct values negated, so that a higher value is always more expression."""
+        if "ct" not in (stated, self.known and self.known.name):
+            return self
+        plain, scale = self.take_samples(np.arange(len(self.samples))), self.scale_as(stated)
+        if scale.name != "ct":
+            return replace(plain, known=scale)
+        return replace(plain, values=_read_only(-self.values), known=scale.in_log2())
+
     @cached_property
     def by_gene(self) -> Floats:
         """Genes × samples in C order, as the kernels take it."""

@@ -14,7 +14,7 @@ from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.errors import InputError, counted
 from microarray.core.features import feature_noun
 from microarray.core.labels import Labels
-from microarray.core.matrix import Expression
+from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_fraction, refuse_options
 from microarray.core.parallel import Progress, map_chunks
 from microarray.core.results import Result
@@ -217,6 +217,7 @@ def sam(
     for name, size in ("delta", delta), ("s0", s0):
         if size is not None and not (isinstance(size, Real) and float(size) >= 0):
             raise InputError(f"{name} must be a number of at least 0, not {size!r}.")
+    X = as_matrix(X).as_expression(scale)
     if time is None and event is None:
         options = DesignOptions(
             y, reference=reference, pair=pair, subject=subject, blocks=blocks, response=response

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import erfc
 
 from microarray.core.labels import Labels
-from microarray.core.matrix import Expression
+from microarray.core.matrix import Expression, as_matrix
 from microarray.core.parallel import Progress, map_slices
 from microarray.differential.findings import per_gene
 from microarray.differential.gene_tests import GeneTests
@@ -72,6 +72,7 @@ def cox(
     >>> bool(table["log_hazard_ratio"].iloc[0] > 0)
     True
     """
+    X = as_matrix(X).as_expression()
     survival = as_survival(X, time, event, subject, event_value, covariates=covariates, batch=batch)
     study, columns = survival.study, survival.columns
     values = survival.per_subject(study.matrix.values)

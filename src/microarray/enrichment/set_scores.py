@@ -56,14 +56,13 @@ def score_sets(
     >>> scores.X["thymic T cell selection"].groupby(scores.samples["class"]).mean().idxmax()
     'T'
     """
-    matrix, collection = as_matrix(X), as_collection(sets, X)
+    matrix, collection = as_matrix(X).as_expression(), as_collection(sets, X)
     names = names_in_sets(matrix.annotation, collection)
     members = membership(collection, names, min_size, max_size, ignore_case)
-    values = -matrix.values if matrix.known and matrix.known.name == "ct" else matrix.values
     scores = np.empty((len(members.sets), len(matrix.samples)))
     for start in range(0, len(matrix.samples), _SAMPLES_AT_ONCE):
         block = slice(start, start + _SAMPLES_AT_ONCE)
-        genes = pd.DataFrame(values[block].T).groupby(names, sort=False).max()
+        genes = pd.DataFrame(matrix.values[block].T).groupby(names, sort=False).max()
         scores[:, block] = scores_of(genes.to_numpy().T, members.matrix)
     table = pd.DataFrame(scores.T, matrix.samples, members.sets, copy=False)
     about = pd.DataFrame({"n_genes": members.sizes}, members.sets)

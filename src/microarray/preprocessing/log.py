@@ -11,7 +11,7 @@ import numpy as np
 from microarray.core.arrays import Floats
 from microarray.core.errors import InputError, counted
 from microarray.core.kinds import Kind, like
-from microarray.core.matrix import Matrix, as_matrix
+from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.options import check_choice
 from microarray.core.scale import COUNTS, LOG2_PER_UNIT, SCALES, value_range
 from microarray.preprocessing.step import Description, Step, stored_numbers
@@ -75,8 +75,9 @@ class Logarithm(Step):
     ceiling: float | None = None
     scale: str | None = None
 
-    def fit(self, values: Floats) -> Self:
-        scale = self.scale or _scale_to_log(as_matrix(values))
+    def fit(self, values: Floats, source: Expression | None = None) -> Self:
+        """`source` is what the values came in, which may carry their scale."""
+        scale = self.scale or _scale_to_log(as_matrix(values if source is None else source))
         floor, ceiling = self.floor, self.ceiling
         if scale == "linear" and floor is None:
             floor = _noise_floor(values)

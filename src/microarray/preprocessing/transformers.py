@@ -66,6 +66,11 @@ class Log2(_Transformer, Logarithm):
         Its ``floor`` and ``scale`` are the ones in use.
     """
 
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from the samples in `X`, on the scale that it carries. `y` is ignored."""
+        source = X if isinstance(X, Dataset) or is_anndata(X) else None
+        return Logarithm.fit(self, self._checked(X, reset=True), source)
+
     @property
     def logarithm_(self) -> Logarithm:
         return Logarithm.restore(self.store(), self.n_features_in_)

@@ -7,7 +7,7 @@ import numpy as np
 from microarray.core.arrays import Floats, Ints
 from microarray.core.errors import InputError, listed
 from microarray.core.labels import Labels, Study
-from microarray.core.matrix import Expression
+from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import refuse_options
 from microarray.stats.contingency import cross_counts
 from microarray.stats.contrasts import group_weights, in_words
@@ -78,6 +78,7 @@ def simple_design(
     A test that is `unpaired` takes the subjects that are in both groups as blocks.
     """
     options = options if slopes else replace(options, response="groups")
+    X = as_matrix(X).as_expression()
     design = as_design(X, options, two_groups=two_groups or options.pair is not None).averaged()
     study, values = design.study, design.study.matrix.values
     if options.group is None:

@@ -90,3 +90,34 @@ def test_scanpys_note_gives_the_base(tmp_path):
     annotated.X, annotated.uns["log1p"] = np.log1p(annotated.X), {"base": None}
     assert_allclose(fold_changes(annotated), fold_changes(np.log2(2**LOGS + 1)))
     assert as_matrix(ma.Dataset.from_anndata(annotated)).scale.name == "ln"
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        lambda X: ma.t_test(X, GROUPS),
+        lambda X: ma.tnom(X, GROUPS),
+        lambda X: ma.tnom(ma.presort(X), GROUPS),
+        lambda X: ma.sam(X, GROUPS, rng=0),
+        lambda X: ma.sam(X, time=range(1, 9), event=[1] * 8, permutations=50, rng=0),
+        lambda X: ma.cox(X, time=range(1, 9), event=[1] * 8),
+    ],
+)
+def test_a_lower_ct_is_more_expression_in_every_gene_test(test):
+    ct = ma.Dataset(35 - LOGS, scale="ct")
+    pd.testing.assert_frame_equal(test(ct).table, test(LOGS - 35).table)
+
+
+def test_a_stated_scale_overrides_a_carried_ct():
+    stated = ma.sam(ma.Dataset(LOGS, scale="ct"), GROUPS, scale="log2", rng=0)
+    assert_allclose(stated.table["statistic"], ma.sam(LOGS, GROUPS, rng=0).table["statistic"])
+
+
+def test_the_log2_transformer_takes_the_carried_scale():
+    assert_allclose(ma.Log2().fit_transform(in_log10()), LOGS)
+    whole = (2**LOGS).round() + 1  # which would pass for counts
+    assert_allclose(ma.Log2().fit_transform(ma.Dataset(whole, scale="linear")), np.log2(whole))
+
+
+def test_other_values_take_a_scale_by_its_name():
+    assert in_log10().with_values(LOGS, scale="log2").scale == "log2"
