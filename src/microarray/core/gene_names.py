@@ -17,6 +17,7 @@ from microarray.core.names import as_list
 ENTREZ_TITLE = re.compile(r"(?i)(entrez|locus.?link)(.?gene)?(.?ids?)?|(ncbi.?)?gene(.?id)?")
 _TABLE = Path(__file__).parent / "human_genes" / "genes.tsv.gz"
 _ENSEMBL = re.compile(r"(ENSG[0-9]{11})(?:[._|].*)?")  # perhaps with a version
+_YEAST_OR_PLANT = re.compile(r"[A-Z]{3}[0-9]|AT[1-5]G[0-9]")  # CLN2, YPL256C, AT1G01010
 _NUMBER = re.compile(r"[1-9][0-9]{0,9}")
 _NAMES_TRIED = 2000  # evenly spaced, to tell what kind a table's names are
 _LEAST_GAPS = 20  # Fewer unassigned numbers than this could be missed by chance.
@@ -44,6 +45,11 @@ def current_symbols(cells: Iterable[Any]) -> list[str | None]:
     only one gene. Other names stay as they are. A probe of no gene, or of several, gets None.
     """
     symbols = list(map(one_symbol, as_list(cells)))
+    tried = [symbol for symbol in _some(symbols) if symbol]
+    if 2 * sum(map(bool, map(_YEAST_OR_PLANT.match, tried))) > len(tried) and not are_mammalian(
+        symbols
+    ):
+        return symbols  # The human CLN2 is now called TPP1, but in yeast these are two genes.
     # In other species letter case tells genes apart: in flies, Dl is not dl.
     any_case = are_capitalised(symbols) and are_mammalian(symbols)
     known = _symbols_by("symbol") | _symbols_by("former_symbols")

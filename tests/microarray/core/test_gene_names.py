@@ -102,3 +102,9 @@ def test_a_volcano_names_the_genes_that_are_asked_for():
     assert labels[1].xy[0] == fit.table.loc["dim_at", "log2_fold_change"]
     with pytest.raises(ma.InputError, match="No tested gene is called 'MYC'"):
         ma.plot.volcano(fit, label="MYC")
+
+
+def test_a_yeast_gene_is_not_the_human_gene_that_once_had_its_name():
+    yeast = ["CLN2", "TPP1", "CDC28", "CLB2", "GAL80", "STE12", "PHO85", "SIC1"]
+    assert current_symbols(yeast) == yeast
+    assert current_symbols(["CLN2", "CD3D", "CD19"]) == ["TPP1", "CD3D", "CD19"]
