@@ -42,10 +42,11 @@ def with_detection(found: Found, text: Text, options: Options) -> Found:
     """`found` with its detection p-values, if it is an Illumina table of unnormalised signals."""
     start = "\n".join(islice(text.lines(), 30))
     is_stated = options.transposed or options.quantitation or options.own_samples
-    if is_stated or not _IS_PROFILE.search(start) or _IS_NORMALISED.search(start):
+    has_p_values = found.genes[0].startswith("ILMN_") and re.search(_DETECTION, start, re.I)
+    if is_stated or not (has_p_values or _IS_PROFILE.search(start)) or _IS_NORMALISED.search(start):
         return found
     is_methylation = re.search("avg.?beta", start, re.I) or re.match(r"cg\d{8}", found.genes[0])
-    if is_methylation or len(found.genes) <= _LEAST_NEGATIVES or not (found.values > 100).any():
+    if is_methylation or len(found.genes) <= _LEAST_NEGATIVES or not _are_unlogged(found):
         return found
     if found.genes.count("NEGATIVE") > len(found.genes) / 2:  # a control profile
         return found
@@ -69,6 +70,10 @@ def with_detection(found: Found, text: Text, options: Options) -> Found:
     return replace(found, detection=detection) if detection.shape == found.values.shape else empty
 
 
+def _are_unlogged(found: Found) -> bool:
+    return bool((found.values > 100).any())
+
+
 def _negative_rows(found: Found) -> list[int]:
     """Those of a control profile's negative probes."""
     names = zip(found.genes, *(cells for _, cells in found.gene_columns), strict=True)
@@ -90,6 +95,11 @@ def neqc(found: Found, controls: Found | None) -> tuple[Found, str]:
             return found, ""
         arrays, source = signals.copy(), "as inferred from the detection p-values"
     else:
+        if not _are_unlogged(found):
+            raise InputError(
+                "The signals look like logarithms, so they can't be corrected for background. "
+                "Give the unnormalised signals, or leave out the control profile."
+            )
         if lacking := [name for name in found.samples if name not in controls.samples]:
             raise InputError(f"The control profile lacks the samples {listed(lacking)}.")
         own = controls.values[:, [controls.samples.index(name) for name in found.samples]]

@@ -327,3 +327,16 @@ def test_clariom(tmp_path):
     assert_is_the_reference(data, "clariom", 1e-4)
     vegfa = "TC0600008109.hg.1"
     assert vegfa in ma.limma(data, "oxygen").table.nsmallest(5, "p_value").index
+
+
+@pytest.mark.parametrize("title", ["{}_pval", "p-value"])
+def test_illumina_s_p_values_need_not_be_called_detection(tmp_path, title):
+    data = ma.read(ex.saved(tmp_path, {"p.txt": ex.profile("{}", title)}) / "p.txt")
+    assert_is_limma_s(data, "detection", 1e-7)
+
+
+def test_logarithms_are_not_corrected_with_a_control_profile(tmp_path):
+    logs = pd.DataFrame(np.log2(ex.beads()[0]), columns=ex.ILLUMINA).rename("ILMN_{}".format)
+    ex.saved(tmp_path, {"p.txt": logs.to_csv(sep="\t"), "c.txt": ex.control_profile()})
+    with pytest.raises(ma.InputError, match="look like logarithms"):
+        ma.read(tmp_path / "p.txt", platform=tmp_path / "c.txt")
