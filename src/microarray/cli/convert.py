@@ -10,6 +10,7 @@ from microarray.cli.help import Grouped
 from microarray.cli.running import stage
 from microarray.cli.source import Source, check_group, source_options
 from microarray.core.errors import InputError, counted, listed
+from microarray.core.features import feature_noun
 from microarray.io.write import write
 from microarray.preprocessing.pipeline import Preparation, prepare
 
@@ -40,6 +41,5 @@ def command(source: Source, output: Path, group: str | None, log2: bool, force: 
             click.echo(note)
     paths = write(dataset, output, group=group, progress=sys.stderr.isatty())
     n_samples, n_genes = dataset.X.shape
-    click.echo(
-        f"Wrote {counted(n_genes, 'gene')} × {counted(n_samples, 'sample')}: {listed(paths)}"
-    )
+    features = counted(n_genes, feature_noun(dataset.genes))
+    click.echo(f"Wrote {features} × {counted(n_samples, 'sample')}: {listed(paths)}")

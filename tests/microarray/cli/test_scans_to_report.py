@@ -43,7 +43,7 @@ def scans(tmp_path, monkeypatch):
 
 def test_info_and_convert(scans):
     shown = run("info raw.tar --platform Tiny.CDF --samples sheet.csv").output
-    assert "55 genes × 12 samples" in shown
+    assert "55 probe sets × 12 samples" in shown
     assert "55 probe sets of Tiny\nOutlying scans: none" in shown
     assert run("convert raw.tar out.tsv --platform Tiny.CDF").exit_code == 0
     assert_allclose(ma.read("out.tsv").X, ma.rma("raw.tar", "Tiny.CDF").X, rtol=0)

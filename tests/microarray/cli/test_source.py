@@ -25,9 +25,9 @@ def run(*words):
 
 def test_info(series):
     shown = run("info", series).output
-    assert "7 genes × 4 samples" in shown
+    assert "7 probes × 4 samples" in shown
     assert "Scale: linear." in shown
-    assert "Missing: 2 cells (7.1%), in 2 genes" in shown
+    assert "Missing: 2 cells (7.1%), in 2 probes" in shown
     assert "--group:\n  class: tumor (2), normal (2)\n" in shown
 
 

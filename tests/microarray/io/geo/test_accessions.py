@@ -198,3 +198,12 @@ def test_gds507_gives_the_tables_of_its_files(geo):
     tables = [{p.name: p.read_bytes() for p in Path(f).glob("*.tsv")} for f in ("files", "GDS507")]
     assert tables[0] == tables[1] and "genes.tsv" in tables[0]
     assert run("info GDS507").exit_code == 0 and len(geo.requests) == 2
+
+
+@pytest.mark.parametrize("options", ["--merge tumour=primary", "--where tissue!=normal"])
+def test_the_next_command_takes_the_sheet_that_was_written(geo, options):
+    shown = run(f"info GSE12345 --group tissue {options} --write-samples s.tsv").output
+    given = shown.split("Next: microarray analyze")[1].removesuffix("--out results\n")
+    again = run("info" + given.replace("'", ""))
+    assert again.exit_code == 0, again.stderr
+    assert again.output.splitlines()[0] in shown
