@@ -26,6 +26,7 @@ from microarray.stats.moments import medians
 MOST_SAMPLES = 5_000
 # The test's time grows with the square of the samples. So many hold five of a class of 1%.
 SEARCHED_SAMPLES = 500
+_MOST_PER_GENE = 20  # with more, a large matrix is probably the wrong way round
 _ASSIGNING_GENES = 50  # for each class
 _MOST_MISSING = 0.2
 _MOST_SPREAD = 2.5  # an array's, as a multiple of the median array's, or the other way round
@@ -54,10 +55,11 @@ class Arrays:
     def of(cls, whole: Matrix, size: int = SEARCHED_SAMPLES, *, as_given: bool = False) -> Self:
         """With `as_given`, all genes that vary are kept, and no array is normalised or odd."""
         n, matrix = len(whole.samples), whole
-        if n > MOST_SAMPLES and (size > MOST_SAMPLES or n > 10 * len(whole.genes)):
+        if n > MOST_SAMPLES and (size > MOST_SAMPLES or n > _MOST_PER_GENE * len(whole.genes)):
             raise InputError(
-                f"Class discovery searches {MOST_SAMPLES:,} samples at most, but X has "
-                f"{n:,} rows. If those are genes, pass X.T."
+                f"Class discovery searches {MOST_SAMPLES:,} samples at most, and subsamples up to "
+                f"{_MOST_PER_GENE} samples per gene, but X has {n:,} rows. If those are genes, "
+                "pass X.T."
             )
         if not (searched := subsample(n, size)).all():
             _searchable(whole, with_sparse=as_given)  # refuses a sample without values

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from microarray.core.arrays import Floats, Ints
+from microarray.core.arrays import Bools, Floats, Ints
 from microarray.core.columns import is_amount
 from microarray.core.errors import counted, listed
 from microarray.discovery.partitions import members
@@ -35,7 +35,8 @@ class _Variable(NamedTuple):
     name: str
     values: pd.Series  # of the samples that have one
     known: Ints  # those samples
-    basis: Floats  # samples × levels of 0 and 1, or one column of centred ranks at length 1
+    scores: Floats | Ints  # their levels' codes, or their centred ranks at length 1
+    n_levels: int
     is_numeric: bool
     is_trait: bool = False
 
@@ -79,7 +80,7 @@ def associations(
             equals = follows and not variable.is_numeric and excess >= LEAST_TO_EQUAL**2
             link = np.sqrt(min(1, shares[0])), p_value, follows, _detail(variable, labels)
             # Of two columns that do about as well, the simpler comes first.
-            rank = not equals, -round(excess, 1), variable.basis.shape[1]
+            rank = not equals, -round(excess, 1), variable.n_levels
             rows.append((number, variable.name, *link, equals, variable.is_trait, rank))
     table = pd.DataFrame(rows, columns=[*_COLUMNS, "equals", "is_trait", "rank"]).astype(_COLUMNS)
     # True classes often differ in brightness too, which does not make them artefacts.
@@ -95,21 +96,29 @@ def _readings(name: str, column: pd.Series, is_trait: bool) -> Iterator[_Variabl
     values = column.iloc[known]
     codes, levels = pd.factorize(values.astype(str), sort=True)
     if 2 <= len(levels) <= len(known) / 2 and not is_trait:
-        yield _Variable(name, values.astype(str), known, np.eye(len(levels))[codes], False)
+        yield _Variable(name, values.astype(str), known, codes, len(levels), False)
     is_ordered = is_trait or column.dtype.kind in "mM" or is_amount(values)
     if is_ordered and values.nunique() > (1 if is_trait else 2):
         ranks = values.rank().to_numpy(float) - (len(known) + 1) / 2
-        yield _Variable(name, values, known, ranks[:, None] / np.linalg.norm(ranks), True, is_trait)
+        yield _Variable(name, values, known, ranks / np.linalg.norm(ranks), 1, True, is_trait)
 
 
 def _explained(variable: _Variable, partitions: Ints) -> Floats:
     """Cramér's V²; for numbers, the share of the ranks' variance, over the most possible."""
     classes = members(partitions[:, variable.known], int(partitions[0].max()) + 1)
-    sums, sizes, n = classes @ variable.basis, classes.sum(axis=2), len(variable.known)
     if not variable.is_numeric:
-        return cramers_v(sums) ** 2
+        return cramers_v(_counts(variable, classes)) ** 2
+    sums = np.einsum("pcs,s->pc", classes, variable.scores)
+    sizes, n = classes.sum(axis=2), len(variable.known)
     most = 1 - (sizes[0] ** 3 - sizes[0]).sum() / (n**3 - n)
-    return (sums[..., 0] ** 2 / sizes.clip(1)).sum(axis=1) / (most or 1)
+    return (sums**2 / sizes.clip(1)).sum(axis=1) / (most or 1)
+
+
+def _counts(variable: _Variable, classes: Bools) -> Floats:
+    """Each class's samples at each level. A column may have a level for every other sample."""
+    order = np.argsort(variable.scores)
+    starts = np.searchsorted(variable.scores[order], np.arange(variable.n_levels))
+    return np.add.reduceat(classes[..., order], starts, axis=-1, dtype=np.int32).astype(float)
 
 
 def _detail(variable: _Variable, labels: Ints) -> str:
@@ -117,7 +126,7 @@ def _detail(variable: _Variable, labels: Ints) -> str:
     if variable.is_numeric:
         return f"highest in class {variable.values.rank().groupby(labels).mean().idxmax()}"
     classes = members(labels[None], int(labels.max()) + 1)[0]
-    counts = classes.astype(int) @ (variable.basis > 0)
+    counts = _counts(variable, classes).astype(int)
     levels = np.array(sorted(set(variable.values)))
     # A level goes with the class that has more than its share of it.
     homes = (counts / counts.sum(axis=1, keepdims=True).clip(1)).argmax(axis=0)

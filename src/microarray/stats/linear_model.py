@@ -127,10 +127,11 @@ class LinearModel:
         nuisance, tested = np.split(self.basis.T, [n_nuisance], axis=1)
         tested = tested @ np.linalg.inv(self.to_effects)
         share = between_share(self.basis, self.n_tested, subjects, self.correlation)
-        with_means = np.hstack([nuisance, np.eye(subjects.max() + 1)[subjects]])
-        if share < 1 - _NEARLY_ALL and len(orthonormal(with_means)) + self.n_tested < len(tested):
-            hypothesis = self.hypothesis._replace(nuisance=with_means, tested=tested)
-            return replace(linear_model(hypothesis), blocks=subjects, weights=weights)
+        if share < 1 - _NEARLY_ALL:
+            with_means = np.hstack([nuisance, np.eye(subjects.max() + 1)[subjects]])
+            if len(orthonormal(with_means)) + self.n_tested < len(tested):
+                hypothesis = self.hypothesis._replace(nuisance=with_means, tested=tested)
+                return replace(linear_model(hypothesis), blocks=subjects, weights=weights)
         given = study.matrix.values, nuisance, tested
         if (
             share > _NEARLY_ALL

@@ -12,6 +12,7 @@ from microarray.stats.variance_prior import Prior
 from microcore.least_squares import Between, subject_correlations
 
 _TRIM = 0.15
+_COLUMNS_AT_ONCE = 2000  # so that no copy is of the whole matrix
 _LEAST_DF = 0.25
 # With two subjects in a group, a gene's variance is nearly all the prior's, whose shape is only
 # assumed. So the prior is widened: this is added to 1 over its degrees of freedom.
@@ -72,10 +73,13 @@ def moderated_by_stratum(
 
 def means_by(table: Floats, codes: Ints) -> Floats:
     """The mean of the rows that share each code, over the values that they have."""
+    if table.ndim == 2 and table.shape[1] > _COLUMNS_AT_ONCE:
+        starts = range(0, table.shape[1], _COLUMNS_AT_ONCE)
+        return np.hstack([means_by(table[:, at : at + _COLUMNS_AT_ONCE], codes) for at in starts])
     rows, sizes = np.ascontiguousarray(table)[np.argsort(codes, kind="stable")], np.bincount(codes)
-    starts, known = sizes.cumsum() - sizes, ~np.isnan(rows)
-    counts = np.add.reduceat(known, starts, dtype=np.intp)
-    return quotient(np.add.reduceat(np.where(known, rows, 0), starts), counts)
+    firsts, known = sizes.cumsum() - sizes, ~np.isnan(rows)
+    counts = np.add.reduceat(known, firsts, dtype=np.intp)
+    return quotient(np.add.reduceat(np.where(known, rows, 0), firsts), counts)
 
 
 def whiten(table: Floats, subjects: Ints, correlation: float) -> Floats:
