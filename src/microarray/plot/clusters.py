@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from microarray.clustering.kmeans import KMeans
@@ -16,7 +15,7 @@ from microarray.core.errors import InputError, counted
 from microarray.core.labels import Labels
 from microarray.core.matrix import as_matrix
 from microarray.plot.annotations import by_group
-from microarray.plot.frames import axes, label_leaves, legend_above, panels, room_in_inches
+from microarray.plot.frames import axes, bare, label_leaves, legend_above, panels, room_in_inches
 from microarray.plot.sizes import MOST_PANELS
 from microarray.plot.style import INK, MUTED
 
@@ -75,10 +74,7 @@ def profiles(found: "KMeans | SOM", y: Labels | None = None, *, ax: Axes | None 
         if unit + columns >= len(shown.sizes) and 0.12 * n < width - 0.5:
             label_leaves(panel.xaxis, shown.columns[order], width - 0.5, shown.noun)
     caption = f"{shown.units} (mean ± SD) across {counted(n, shown.noun)}"
-    grid[0, 0].set_axis_off()
-    entries = [] if key is None else key.entries
-    patches = [Patch(color=color, alpha=0.5, linewidth=0) for _, color in entries]
-    legend_above(grid[0, 0], patches, [text for text, _ in entries], title=caption)
+    legend_above(bare(grid[0, 0]), key.entries if key else (), caption)
     return figure
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from microarray.core.errors import InputError
 from microarray.core.labels import Labels, as_study
@@ -43,10 +42,9 @@ def gene_sets(
     _name_rows(ax, rows)
     effect = f"Mean log2 fold change, {wrapped(result.direction, 50)}"
     ax.set_xlabel(effect if has_effect else "Competitive t, against the other genes")
-    sizes = sorted({int(rows["n_genes"].min()), int(rows["n_genes"].max())})
-    dots = [Line2D([], [], ls="", marker="o", ms=_area(n) ** 0.5, color=MUTED) for n in sizes]
-    labels = [f"{n} genes" for n in sizes]
-    legend_above(ax, dots, labels)
+    for n in sorted({int(rows["n_genes"].min()), int(rows["n_genes"].max())}):
+        ax.plot([], [], "o", ms=_area(n) ** 0.5, color=MUTED, label=f"{n} genes")
+    legend_above(ax)
     return ax.figure.figure
 
 

@@ -1,7 +1,7 @@
 """The axes that plots draw in, singly or in a grid, with their labels, keys and coloured cells."""
 
 import textwrap
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextvars import ContextVar
 from functools import wraps
 from typing import Any
@@ -83,21 +83,18 @@ def bare(ax: Axes) -> Axes:
     return ax
 
 
-def legend_above(
-    ax: Axes, *entries: Any, title: str | None = None, inches: float | None = None
-) -> None:
-    """Above the axes, where it hides no point, in as many columns as fit their width or `inches`.
-
-    `entries` are handles and labels, by default those of `ax`.
-    """
-    handles, labels = entries or ax.get_legend_handles_labels()
+def legend_above(ax: Axes, groups: Iterable[tuple[str, str]] = (), title: str = "") -> None:
+    """Above the axes, in as many columns as fit: the groups' names and colours, then its labels."""
+    handles = [Line2D([], [], marker="o", ls="", color=color, label=name) for name, color in groups]
+    if not (entries := [*handles, *ax.get_legend_handles_labels()[0]]) and not title:
+        return
     size = _SMALLEST_FONT if is_narrow() else 9
-    letters = (inches or 0.8 * room_in_inches(ax)[0]) * 72 / (0.56 * size)
-    widths = np.cumsum(sorted((len(label) + 4 for label in labels), reverse=True))
+    letters = 0.8 * room_in_inches(ax)[0] * 72 / (0.56 * size)
+    widths = np.cumsum(sorted((len(str(entry.get_label())) + 4 for entry in entries), reverse=True))
     style: dict[str, Any] = {"frameon": False, "fontsize": size, "title_fontsize": size}
     style |= {"borderpad": 0, "handletextpad": 0.4, "handlelength": 1.4, "columnspacing": 1}
     style |= {"loc": "lower left", "bbox_to_anchor": (0, 1), "alignment": "left"}
-    ax.legend(handles, labels, title=title, ncols=max(1, np.sum(widths <= letters)), **style)
+    ax.legend(handles=entries, title=title, ncols=max(1, np.sum(widths <= letters)), **style)
 
 
 def color_key(image: AxesImage, ax: Axes, **options: Any) -> Colorbar:

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from microarray.core.arrays import Floats, Ints
@@ -17,7 +16,7 @@ from microarray.core.labels import Labels, Study, as_study
 from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.options import check_count
 from microarray.differential.tnom import tnom
-from microarray.plot.annotations import Annotations, annotation_columns
+from microarray.plot.annotations import Annotations, annotation_columns, coloring
 from microarray.plot.fonts import any_script
 from microarray.plot.frames import (
     axes,
@@ -128,6 +127,8 @@ def gene_grid(
         is_named = number + columns >= len(places) and not is_narrow()
         ticks = [wrapped(label, 18) if is_named else "" for label in told_apart(labels, 18)]
         _name_groups(panel, ticks, letters)
+        if is_named and all(str(label)[:1].isdigit() for label in labels):  # such as doses
+            panel.set_xlabel(plain(_title(y)), fontsize=9)
     return panel.figure.figure
 
 
@@ -158,9 +159,7 @@ def _grid(
     """A titled panel for each gene, below a legend of any groups."""
     if legend:
         above, ax = panels(ax, 2, 1, (0, 0), height_ratios=[0.001, 1])[1][:, 0]
-        colors = group_colors(legend)
-        dots = [Line2D([], [], marker="o", linestyle="", color=color) for color in colors.values()]
-        legend_above(bare(above), dots, [plain(name, 18) for name in told_apart(colors, 18)])
+        legend_above(bare(above), coloring(pd.Series(legend, dtype=object)).entries)
     rows, columns = grid_shape(len(titles), n_groups)
     panel_at = cells_of(ax, rows, columns)
     grid = [panel_at(*divmod(number, columns)) for number in range(len(titles))]
@@ -199,8 +198,7 @@ def gene_heatmap(
     study = _as_study(X, y, least_size=1)
     places = _first(genes, check_count(top, "top"), study.matrix)
     order, samples = np.argsort(study.codes, kind="stable"), study.matrix.samples
-    title = y if isinstance(y, str) else getattr(y, "name", None) or "group"
-    bars = [pd.Series([study.labels[code] for code in study.codes], name=title, dtype=object)]
+    bars = [pd.Series([study.labels[code] for code in study.codes], name=_title(y), dtype=object)]
     further = annotation_columns(annotations, study.whole)
     bars += [column[study.labelled].reset_index(drop=True) for column in further]
     values = pd.DataFrame(study.matrix.values[:, places], samples, study.matrix.genes[places])
@@ -212,6 +210,10 @@ def gene_heatmap(
         names=_titles(study.matrix, places, names),
         ax=ax,
     )
+
+
+def _title(y: Labels) -> Hashable:
+    return y if isinstance(y, str) else getattr(y, "name", None) or "group"
 
 
 def _first(genes: Any, top: int, matrix: Matrix) -> Ints:

@@ -4,8 +4,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 
 from microarray.clustering import pca as principal_components
 from microarray.clustering.pca import Components
@@ -62,15 +60,10 @@ def boxes(table: pd.DataFrame, y: Labels | None, measure: str, *, ax: Axes | Non
         ax.axhline(MOST_NUSE if measure == "nuse" else 0, color=INK, linewidth=0.6, linestyle="--")
     label_leaves(ax.xaxis, table.index, room_in_inches(ax)[0] - 0.7, "samples")
 
-    entries = [] if key is None else key.entries
-    handles: list[Patch | Line2D] = [Patch(color=color) for _, color in entries]
-    texts = [text for text, _ in entries]
     if (flagged := (table["outlying"] != "").to_numpy()).any():
         top = table["p95"].max() + 0.05 * (table["p95"].max() - table["p5"].min())
-        handles += ax.plot(x[flagged], np.full(flagged.sum(), top), "v", color=INK, markersize=5)
-        texts.append("Outlying")
-    if handles:
-        legend_above(ax, handles, texts)
+        ax.plot(x[flagged], np.full(flagged.sum(), top), "v", color=INK, ms=5, label="Outlying")
+    legend_above(ax, key.entries if key else ())
     return ax
 
 
@@ -136,6 +129,5 @@ def pca(
         ]
     locate(ax, "samples", scores[:, 0], scores[:, 1], names)
     if key is not None:
-        dots = [Line2D([], [], marker="o", linestyle="", color=color) for _, color in key.entries]
-        legend_above(ax, dots, [text for text, _ in key.entries], title=key.title)
+        legend_above(ax, key.entries, key.title)
     return ax

@@ -12,6 +12,14 @@ from microarray.report.setting import Setting
 _POINTS = 40
 
 
+def has_curves(setting: Setting) -> bool:
+    """Whether the model takes what is tested as a number, and not as ``factor(dose)``."""
+    if setting.design is None or (numbers := setting.tested_numbers) is None:
+        return False
+    formula = setting.design.formula
+    return formula is None or numbers.name in formula.variables.select_dtypes("number")
+
+
 def fitted_curves(
     setting: Setting, genes: Ints
 ) -> tuple[pd.DataFrame, pd.Series, pd.Series, dict[Hashable, pd.DataFrame]]:

@@ -91,8 +91,8 @@ def build(
     genes = content.annotated(genes.set_axis(dataset.genes.index[used]), dataset.genes.iloc[used])
     has_signature = len(genes) > 0 and _beats_chance(result)
     caption = (
-        f"The model's signature: {min(len(genes), _GENES_LISTED)} of its {len(genes):,}, strongest "
-        "first. A score above 0 means higher in that class. All are in classifier_genes.tsv."
+        f"The model's top genes; classifier_genes.tsv has all {len(genes):,}. A score above 0 "
+        "means higher in that class."
     )
     how = _procedure(setting, result, choices.get("method", "centroids")) + note
     facts = {name: getattr(result, name) for name in _FACTS.split()}

@@ -27,7 +27,7 @@ from microarray.report.content import (
     annotated,
     later,
 )
-from microarray.report.curves import fitted_curves
+from microarray.report.curves import fitted_curves, has_curves
 from microarray.report.sections.data import effect_of_normalisation
 from microarray.report.setting import Setting
 
@@ -72,7 +72,7 @@ def build(setting: Setting) -> Section:
         shown=planning if found.empty else [],
         folded=further if found.empty else planning + further,
         gene_table=GeneTable(result.table, order, is_listed),
-        n_above_table=2 + (setting.tested_numbers is not None and not found.empty),
+        n_above_table=2 + (has_curves(setting) and not found.empty),
         summary=_summary_of(result),
         methods=_methods(setting, result),
         result=result,
@@ -213,7 +213,7 @@ def _listed_pictures(setting: Setting, listed: Ints) -> list[Picture]:
     size = gene_grid_size(n_in_grid, sides.cat.categories)
     draw = later("gene_grid", first, sides, top=_IN_GRID)
     grid = Picture("top_genes", f"{caption} bar a median.", size, draw, folded=True)
-    if setting.tested_numbers is not None:
+    if has_curves(setting):
         draw = later("genes.fitted_curves", *fitted_curves(setting, listed[:_IN_GRID]))
         size = gene_grid_size(n_in_grid, "abc")
         grid = Picture("top_genes", f"{caption} line the fitted model.", size, draw)
