@@ -43,6 +43,11 @@ def as_text(index: pd.Index) -> pd.Index:
     return pd.Index([str(name) for name in index], dtype=object)
 
 
+def label_text(label: object) -> str:
+    """A label as text, in which 1.0 is 1, since each file's columns get their own type."""
+    return str(label).removesuffix(".0")
+
+
 def is_numbering(index: pd.Index) -> bool:
     """Whether an index is just 0, 1, 2, ..., as pandas gives to rows without names."""
     return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))

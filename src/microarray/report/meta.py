@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from microarray.core.gene_names import current_symbols, one_symbol, symbols_in
 from microarray.core.kinds import as_dataset
 from microarray.core.labels import as_study
 from microarray.core.matrix import Expression
+from microarray.core.names import label_text
 from microarray.core.options import check_choice, check_count
 from microarray.core.parallel import Progress, map_chunks
 from microarray.differential.meta import METHODS, MetaAnalysis, hedges_g
@@ -86,8 +88,8 @@ def meta_analysis(
     )
     first = next(iter(sizes.values()))
     for name, size in sizes.items():
-        spelling = [str(label).casefold() for label in size.index]
-        if spelling[::-1] == (wanted := [str(label).casefold() for label in first.index]):
+        spelling = [label_text(label).casefold() for label in size.index]
+        if spelling[::-1] == (wanted := [label_text(label).casefold() for label in first.index]):
             tables[name]["effect"] *= -1
             size = size[::-1]
         elif spelling != wanted:
@@ -97,12 +99,21 @@ def meta_analysis(
             )
         sizes[name] = size.set_axis(first.index)
     effects, variances = _joined(tables)
-    if not (effects.count(axis=1) >= min_studies).any():
-        raise InputError(
-            f"No gene is in {min_studies} of the studies. Give each one's symbols with --platform."
-        )
+    _check_studies(effects, min_studies)
     by_study = pd.DataFrame(sizes).T.rename_axis("study")
     return MetaAnalysis(effects, variances, by_study, notes, method, min_studies)
+
+
+def _check_studies(effects: pd.DataFrame, min_studies: int) -> None:
+    """Each study must add evidence of its own to the others'."""
+    n_studies, ask = effects.count(axis=1), "Give each one's symbols with --platform."
+    if not (n_studies >= min_studies).any():
+        raise InputError(f"No gene is in {min_studies} of the studies. {ask}")
+    if len(apart := effects.columns[effects[n_studies > 1].count() == 0]):
+        raise InputError(f"No gene of {listed(apart)} is in any other study. {ask}")
+    for first, second in combinations(effects, 2):
+        if (effects[first] - effects[second]).abs().median() < 1e-9:
+            raise InputError(f"The studies are not independent: {second} is a copy of {first}.")
 
 
 def _of_study(option: Any, name: str) -> Any:

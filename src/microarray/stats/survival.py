@@ -14,7 +14,7 @@ from microarray.core.columns import finite_numbers, word_set
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.labels import Labels, Study, encode, per_sample, ungrouped
 from microarray.core.matrix import Expression, Matrix, as_matrix
-from microarray.core.names import is_numbering
+from microarray.core.names import is_numbering, label_text
 from microarray.core.results import Result
 from microarray.stats.covariates import (
     Covariate,
@@ -176,13 +176,13 @@ def _complete(study: Study, variables: list[Any]) -> Study:
 def _events(column: pd.Series, event_value: Hashable | None) -> tuple[Bools, str]:
     """Who had the event, and that in words. A title can raise a question, but decides nothing."""
     title = "`event`" if column.name is None else f"column {str(column.name)!r}"
-    which, cells = pd.factorize(np.array([str(c).removesuffix(".0") for c in column], object))
+    which, cells = pd.factorize(np.array([*map(label_text, column)], object))
     words = [re.sub(r"^\d\s*:|[\W_]", "", cell.casefold()) for cell in cells]
     codes = [cell.casefold().partition(":")[0].strip() for cell in cells]  # as in "1:DECEASED"
     meanings = [_WORDS.get(word, _CODES.get(code)) for word, code in zip(words, codes, strict=True)]
     ask = "Say which value is the event with --event VALUE (in Python, event_value=)."
     if event_value is not None:
-        wanted = str(event_value).strip().removesuffix(".0").casefold()
+        wanted = label_text(str(event_value).strip()).casefold()
         meanings = [wanted in (cell.casefold(), *cell.casefold().split(":")) for cell in cells]
         if not any(meanings):
             raise InputError(f"No sample has {str(event_value)!r} in {title}: {listed(cells)}.")

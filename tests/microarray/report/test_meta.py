@@ -122,6 +122,15 @@ def test_refusals():
             ma.meta_analysis({"a": named, "b": second}, "class")
     with pytest.raises(ma.InputError, match="two or more"):
         ma.meta_analysis({"a": named}, "class")
+    probes = study(2, genes=[f"p{i}" for i in range(200)])
+    for third, message in (probes, "No gene of 'c'"), (study(0), "c is a copy of a"):
+        with pytest.raises(ma.InputError, match=message):
+            ma.meta_analysis({"a": study(0), "b": study(1), "c": third}, "class")
+
+
+def test_labels_that_are_numbers_match_whatever_their_type():
+    studies = {"a": study(0, labels=(0, 1)), "b": study(1, labels=(0.0, 1.0))}
+    assert (ma.meta_analysis(studies, "class").effects.loc["g0"] > 1).all()
 
 
 def test_the_command_writes_a_page(tmp_path, monkeypatch):
