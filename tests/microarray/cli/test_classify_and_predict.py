@@ -63,6 +63,18 @@ def test_classify_writes_its_evaluation_and_genes(trained):
     assert (genes["score_tumour"] > 0).all() and (genes["fold_frequency"] == 1).all()
 
 
+@pytest.mark.parametrize(
+    ("label", "said"),
+    [("Tumour", "misclassifies 0 of 24"), ("cancer", "Not counted: 12 samples labelled 'cancer'")],
+)
+def test_no_labelled_sample_drops_out_of_a_validation_unsaid(
+    trained, tmp_path, monkeypatch, label, said
+):
+    new = intensities(1)
+    monkeypatch.setitem(globals(), "KINDS", np.where(KINDS == "tumour", label, KINDS))
+    assert said in predict(trained, tmp_path, new, "--group", "kind").output
+
+
 def test_one_sample_gets_the_answer_that_it_gets_among_others(trained, tmp_path):
     new = intensities(1)
     assert "misclassifies 0 of 24" in predict(trained, tmp_path, new, "--group", "kind").output

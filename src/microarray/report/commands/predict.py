@@ -11,6 +11,7 @@ from microarray.classification.pipelines import steps_of
 from microarray.classification.roc import class_rocs
 from microarray.core.dataset import Dataset
 from microarray.core.errors import counted, listed
+from microarray.core.names import label_text
 from microarray.preprocessing.new_samples import STANDARDIZED
 from microarray.report.content import HALF, Caution, Heading, Output, Page, Picture, Section, later
 from microarray.report.folder import FIGURES, PAGE, table_files
@@ -30,11 +31,12 @@ def run(model: Model, dataset: Dataset, group: str | None, allowed: dict[str, bo
     is_paired = table.get("rule", pd.Series("own", table.index)) == "pairs"
     is_own = table["predicted"].notna() & ~is_paired
     absent = model.absent_genes(dataset) if is_own.any() else pd.Index([])
-    truth = None if group is None else dataset.samples[group].set_axis(table.index)
+    given = None if group is None else dataset.samples[group].set_axis(table.index)
+    truth = None if given is None else _true_classes(given, model)
     sections = {"calls": _calls(model, table, truth)}
     if truth is not None:
         sections["errors"] = _errors(truth, table["predicted"], _numbers(model, table))
-        table.insert(0, "class", truth)
+        table.insert(0, "class", given)
     cautions = [STANDARDIZED] if allowed.get("standardize") else []
     methods = f"The samples were classified by a model saved by microarray {model.version}."
     if model.transfer and is_paired.any():
@@ -73,7 +75,7 @@ def run(model: Model, dataset: Dataset, group: str | None, allowed: dict[str, bo
 
 def _numbers(model: Model, table: pd.DataFrame) -> pd.DataFrame:
     """The probabilities or scores, with the classes as text for titles."""
-    titles = [*map(_label, model.classes_)]
+    titles = [*map(label_text, model.classes_)]
     return table.iloc[:, 1 : 1 + len(titles)].set_axis(titles, axis=1)
 
 
@@ -101,7 +103,7 @@ def _calls(model: Model, table: pd.DataFrame, truth: pd.Series | None) -> Sectio
         caption = "Confidence is the model's probability of its call."
         if getattr([*steps_of(model.estimator)][-1], "calibration_", None) == 1:
             caption += " It may be overconfident: rely on the cross-validated error."
-        known = None if truth is None else _as_text(truth)[is_called].to_numpy()
+        known = None if truth is None else truth[is_called].to_numpy()
         draw = later("class_probabilities", numbers[is_called], known)
         if is_called.any():
             about = "Predicted class probabilities. Each bar is a sample."
@@ -110,7 +112,7 @@ def _calls(model: Model, table: pd.DataFrame, truth: pd.Series | None) -> Sectio
         shown["confidence"] = np.ptp(np.sort(numbers.to_numpy(float))[:, -2:], axis=1)
         caption = "Confidence is the margin between the two highest scores; near 0 is uncertain."
     if truth is not None:
-        shown["true class"] = _as_text(truth).array
+        shown["true class"] = truth.array
     by = ""
     if "rule" in table:
         used = [_RULES[rule] for rule in table["rule"].dropna().unique()]
@@ -130,8 +132,8 @@ def _calls(model: Model, table: pd.DataFrame, truth: pd.Series | None) -> Sectio
     )
 
 
-def _errors(truth: pd.Series, predicted: pd.Series, numbers: pd.DataFrame) -> Section:
-    true, called, names = _as_text(truth), _as_text(predicted), numbers.columns.tolist()
+def _errors(true: pd.Series, predicted: pd.Series, numbers: pd.DataFrame) -> Section:
+    called, names = _as_text(predicted), numbers.columns.tolist()
     compared = true.isin(names) & called.notna()
     n_compared, n_errors = int(compared.sum()), int((compared & (true != called)).sum())
     confusion = pd.crosstab(true.to_numpy(), called.fillna("not classified").to_numpy())
@@ -157,6 +159,11 @@ def _errors(truth: pd.Series, predicted: pd.Series, numbers: pd.DataFrame) -> Se
         summary |= {"balanced_error": balanced, "auc": auc}
         about = "The ROC curve of the labelled samples. The dotted line is guessing."
         pictures = [Picture("roc", about, HALF, later("roc", scores, true[compared].to_numpy()))]
+    if len(others := true[true.notna() & ~true.isin(names)]):
+        answer += (
+            f" Not counted: {counted(len(others), 'sample')} labelled {listed(others.unique())}, "
+            f"since the model's classes are {listed(names)}."
+        )
     return Section(
         answer=answer,
         pictures=pictures,
@@ -166,13 +173,17 @@ def _errors(truth: pd.Series, predicted: pd.Series, numbers: pd.DataFrame) -> Se
     )
 
 
-def _label(label: object) -> str:
-    """Labels are compared as text, and 1.0 is 1, since each file's columns get their own type."""
-    return str(label).removesuffix(".0")
+def _true_classes(labels: pd.Series, model: Model) -> pd.Series:
+    """The labels, spelt as the model's classes are where only letter case differs."""
+    names = [*map(label_text, model.classes_)]
+    spelt = {name.casefold(): name for name in names}
+    text = _as_text(labels)
+    folded = text.map(lambda label: spelt.get(label.casefold(), label), na_action="ignore")
+    return text.where(text.isin(names), folded)
 
 
 def _as_text(labels: pd.Series) -> pd.Series:
-    return labels.astype(object).map(_label, na_action="ignore").astype(object)
+    return labels.astype(object).map(label_text, na_action="ignore").astype(object)
 
 
 def _percent(share: float) -> str:
