@@ -16,10 +16,10 @@ from microarray.core.errors import InputError, counted, listed, note
 from microarray.core.matrix import Expression, Matrix, as_matrix
 from microarray.core.names import as_text, is_numbering
 from microarray.core.results import Result
-from microarray.core.scale import LOG2_PER_UNIT, apparent_scale
+from microarray.core.scale import LOG2_PER_UNIT, Scale, apparent_scale
 from microarray.io.affymetrix.rma import as_fitted
 from microarray.preprocessing.collapse import Collapse
-from microarray.preprocessing.new_samples import OtherScaleError
+from microarray.preprocessing.new_samples import OtherScaleError, genes_of
 from microarray.preprocessing.pipeline import Recipe
 
 _RATIOS = (
@@ -114,9 +114,7 @@ class Model(Result):
         numbers, found = self._calls(X, method, **options)
         table = pd.DataFrame(numbers, found.index, [f"{kind}_{c}" for c in self.classes_])
         table.insert(0, "predicted", self.classes_[numbers.argmax(axis=1)].astype(object))
-        empty = (found["rule"] == "own") & (found["missing_genes"] == (len(self.genes) or -1))
-        table.loc[(uncalled := (empty | found["rule"].isna()).to_numpy())] = np.nan
-        found.loc[uncalled, "rule"] = np.nan
+        table.loc[found["rule"].isna().to_numpy()] = np.nan
         shown = 4 if self.transfer else 3 if self._first_step._profile else 1
         return table.assign(**{name: found[name].to_numpy() for name in found.columns[:shown]})
 
@@ -126,7 +124,14 @@ class Model(Result):
 
     def _accepted(self, X: Expression, method: str, **options: bool) -> Floats:
         numbers, found = self._calls(X, method, **options)
-        if len(uncalled := found.index[found["rule"].isna()]):
+        self._check_calls(found)
+        return numbers
+
+    def _check_calls(self, found: pd.DataFrame) -> None:
+        """Bare numbers can't show that a sample has no call, or another rule's."""
+        # Models from before 0.3.0 give a sample without values the most common class.
+        is_refused = found["rule"].isna() & (found["unlike_training"] | bool(self.transfer))
+        if len(uncalled := found.index[is_refused]):
             raise InputError(
                 f"The values of {listed(uncalled)} are unlike the training samples', on another "
                 "level or too few, so the model says nothing of them. Use model.table(X) for the "
@@ -134,7 +139,6 @@ class Model(Result):
             )
         if len(paired := found.index[found["rule"] == "pairs"]):
             note(f"The rule of gene pairs, for other platforms, classified {listed(paired)}.")
-        return numbers
 
     def _calls(
         self,
@@ -178,6 +182,7 @@ class Model(Result):
             missing[by_ranks] = ranked.missing[by_ranks]
             unlike = np.where(by_ranks, ranked.has_genes & ~ranked.is_comparable, unlike)
             unlike |= ranked.is_junk
+        rule[(rule == "own") & (missing == (len(self.genes) or -1))] = np.nan
         found = {"missing_genes": missing, "level_shift": shifts, "unlike_training": unlike}
         return numbers, pd.DataFrame(found, raw.samples).assign(rule=rule)
 
@@ -185,9 +190,8 @@ class Model(Result):
         """The samples as the rule of pairs sees them, if there is one and they have its genes."""
         ranked = None
         if self.transfer is not None:
-            stated = raw.known and raw.known.name
-            if (stated or (self.recipe and self.recipe.scale)) == "ct":
-                raw = replace(raw, values=-raw.values)
+            if self.recipe and self.recipe.scale == "ct" and not (raw.known and raw.known.name):
+                raw = replace(raw, known=Scale("ct"))
             ranked = self.transfer.judge(raw, self._collapsed_probes(self.transfer), standardize)
         if ranked is not None and ranked.has_genes.any():
             return ranked
@@ -208,6 +212,13 @@ class Model(Result):
 
     def _compare_genes(self, raw: Matrix) -> tuple[bool, bool]:
         """Whether the rows are another platform's; and whether just a few were left out."""
+        if self.transfer and raw.symbols is not None:
+            # Two platforms may give the same numbers to the probes of different genes.
+            new, trained = genes_of(raw).dropna(), self._collapsed_probes(self.transfer).dropna()
+            trained = trained[(trained != trained.index) & ~trained.index.duplicated()]
+            new = new[new.index.isin(trained.index)]
+            if 2 * np.sum(new.to_numpy() != trained[new.index].to_numpy()) > len(new):
+                return True, False
         known = pd.Index(self.recipe.input_genes) if self.recipe else self._first_step.genes_in_
         if is_numbering(known) or is_numbering(raw.genes):
             return False, True

@@ -10,6 +10,7 @@ from sklearn.utils import gen_batches
 from microarray.classification.calibration import calibration_factor
 from microarray.classification.folds import Split, sample_weights, without_batches
 from microarray.core.arrays import Floats, Ints
+from microarray.core.parallel import Progress, map_chunks
 from microarray.stats.moments import group_moments
 
 GENES_A_SIDE = 100
@@ -30,14 +31,19 @@ class PairRule:
 
     @classmethod
     def learn(
-        cls, ranks: Floats, codes: Ints, splits: list[Split], batches: Ints, k: int = GENES_A_SIDE
+        cls,
+        ranks: Floats,
+        codes: Ints,
+        splits: list[Split],
+        batches: Ints,
+        k: int = GENES_A_SIDE,
+        n_jobs: int = 1,
+        progress: Progress = None,
     ) -> "PairRule":
         """Fit to all samples, and test in `splits`, whose held-out samples keep their batch."""
-        members, held_out = np.eye(codes.max() + 1)[codes].T, []
-        for train, test in splits:
-            corrected = without_batches(ranks, codes, batches, train)
-            rule = _choose(corrected[train], members[:, train], k)
-            held_out.append(_scores(ranks[test], *rule))
+        members = np.eye(codes.max() + 1)[codes].T
+        shared = ranks, codes, members, batches, k
+        held_out = list(map_chunks(_held_out, shared, splits, n_jobs, progress, "Testing pairs"))
         scores, rows = np.vstack(held_out), np.concatenate([test for _, test in splits])
         truth, weights = codes[rows], sample_weights(codes, batches)[rows]
         balanced = weights / np.maximum(np.bincount(truth, weights), 1e-300)[truth]
@@ -76,6 +82,12 @@ def rank_differences(ranks: Floats, members: Floats) -> Floats:
     """Classes × genes: a class's mean rank less the mean of all classes."""
     means = _class_means(ranks, members)
     return means - means.mean(axis=0)
+
+
+def _held_out(shared: tuple[Floats, Ints, Floats, Ints, int], split: Split) -> Floats:
+    (ranks, codes, members, batches, k), (train, test) = shared, split
+    corrected = without_batches(ranks, codes, batches, train)
+    return _scores(ranks[test], *_choose(corrected[train], members[:, train], k))
 
 
 def _choose(ranks: Floats, members: Floats, k: int) -> tuple[Ints, Floats]:

@@ -19,6 +19,7 @@ from microarray.core.errors import InputError
 from microarray.core.labels import Labels
 from microarray.core.matrix import Expression
 from microarray.core.options import check_count
+from microarray.core.parallel import Progress
 from microarray.stats.permutations import Seed, root_seed
 
 
@@ -37,6 +38,8 @@ class TopScoringPairs(GeneClassifier):
         The folds whose held-out scores calibrate the probabilities. Nothing is tuned in them.
     random_state : int, optional
         Seeds the folds.
+    n_jobs : int, optional
+        Cores for the folds; by default, one.
 
     Attributes
     ----------
@@ -56,13 +59,26 @@ class TopScoringPairs(GeneClassifier):
     priors = "equal"
     _bears_absent_genes = True
 
-    def __init__(self, k: int = GENES_A_SIDE, *, cv: Any = 10, random_state: Seed = 0) -> None:
+    def __init__(
+        self,
+        k: int = GENES_A_SIDE,
+        *,
+        cv: Any = 10,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
         self.k = k
         self.cv = cv
         self.random_state = random_state
+        self.n_jobs = n_jobs
 
     def fit(
-        self, X: Expression, y: Labels, groups: Labels | None = None, batch: Labels | None = None
+        self,
+        X: Expression,
+        y: Labels,
+        groups: Labels | None = None,
+        batch: Labels | None = None,
+        progress: Progress = None,
     ) -> Self:
         """Learn from samples × genes. `groups` and `batch` are as in `ShrunkenCentroidsCV`."""
         k, study = check_count(self.k, "k", most=1_000), self._training(X, y, groups, batch)
@@ -72,7 +88,8 @@ class TopScoringPairs(GeneClassifier):
             raise InputError("Pairs need two genes, but X has only 1 feature(s) with values.")
         scheme, root = checked_scheme(self.cv, study), root_seed(self.random_state)
         splits = make_splits(scheme, codes, units, root, batches=batches)
-        self.rule_ = PairRule.learn(ranks, codes, splits, batches, k)
+        n_jobs = 1 if self.n_jobs is None else self.n_jobs
+        self.rule_ = PairRule.learn(ranks, codes, splits, batches, k, n_jobs, progress)
         self.support_ = np.isin(np.arange(ranks.shape[1]), self.rule_.genes)
         self.scores_ = rank_differences(ranks, np.eye(len(self.classes_))[codes].T) * self.support_
         return self

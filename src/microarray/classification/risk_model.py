@@ -29,9 +29,7 @@ class RiskModel(Model):
 
     def predict(self, X: Expression, **options: bool) -> Floats:
         """Each sample's score."""
-        table = self.table(X, **options)
-        if table["score"].isna().any():
-            self._accepted(X, "predict", **options)  # which says why
+        self._check_calls(table := self.table(X, **options))
         return table["score"].to_numpy()
 
     def table(self, X: Expression, **options: bool) -> pd.DataFrame:
@@ -41,8 +39,6 @@ class RiskModel(Model):
         units, but each is above the model's cut for a high risk.
         """
         numbers, found = self._calls(X, "predict", **options)
-        is_empty = (found["rule"] == "own") & (found["missing_genes"] == len(self.genes))
-        found.loc[(is_empty | found["rule"].isna()).to_numpy(), "rule"] = np.nan
         cut, is_scored = self.estimator.cut_, found["rule"].notna().to_numpy()
         scores = numbers[:, 1] + cut * (found["rule"] == "pairs").to_numpy()
         if options.get("standardize"):

@@ -1,7 +1,7 @@
 """What a saved model knows of its training study in ranks, for samples from any platform."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from sklearn.utils.extmath import randomized_svd
 from microarray.classification.folds import make_splits
 from microarray.classification.pair_rule import PairRule, ranks_within
 from microarray.core.arrays import Bools, Floats, Ints
+from microarray.core.errors import InputError
 from microarray.core.matrix import Matrix
 from microarray.core.scale import judge_scale
 from microarray.preprocessing.new_samples import genes_of, matched_values, standardized
@@ -23,6 +24,7 @@ MOST_AXES = 10
 _LEVELS = 0.001, 0.04  # the share of shuffled samples that pass
 # Ratios can be ranked against the training samples only if they have the same reference.
 _LEAST_CORRELATION_OF_RATIOS = 0.5
+_REVERSED = -0.5  # a correlation with the mean ranks that ratios do not reach
 _LEAST_SHARE = 0.2  # of the rule's genes, that a sample needs
 
 
@@ -71,7 +73,7 @@ class Transfer:
         genes = pd.Index(probes.dropna().unique())
         if len(genes) < _LEAST_GENES or (seen.units is not None and not np.ptp(seen.units)):
             return None
-        ranks = ranks_within(matched_values(matrix, probes, genes))
+        ranks = _ranks(matrix, probes, genes)
         splits = make_splits(None, codes, seen.units, 0, batches=seen.batches)
         rule, some = PairRule.learn(ranks, codes, splits, seen.batches), spaced(ranks)
         held_out = [_held_out(some[train], some[test]) for train, test in splits]
@@ -87,13 +89,17 @@ class Transfer:
 
     def judge(self, matrix: Matrix, probes: pd.Series, standardize: bool) -> Ranked:
         """Test and score new samples. `probes` are further names of the training genes."""
-        ranks = ranks_within(matched_values(matrix, pd.concat([probes, self.probes]), self.genes))
+        ranks = _ranks(matrix, pd.concat([probes, self.probes]), self.genes)
+        p_values, correlations = _resemblance(spaced(ranks), self.patterns)
         if standardize:
+            if np.mean(correlations < _REVERSED) > 0.5:  # Standardising would hide it.
+                raise InputError(
+                    "The genes that are high in the training samples are low in the new ones, as "
+                    "between Ct values and intensities. Reverse the signs of the new values."
+                )
             z = standardized(ranks)
             p_values, _ = _resemblance(ranks_within(spaced(z)), self.patterns[1:])
             ranks, correlations = self.rule.centre + z * self.rule.spread, np.ones(len(z))
-        else:
-            p_values, correlations = _resemblance(spaced(ranks), self.patterns)
         is_like = correlations >= self.least_correlation
         for row in np.flatnonzero(is_like & (correlations < _LEAST_CORRELATION_OF_RATIOS)):
             is_like[row] = not judge_scale(matrix.values[row : row + 1]).is_relative
@@ -111,6 +117,13 @@ class Transfer:
 
 def spaced(values: Floats) -> Floats:
     return values[:, :: math.ceil(values.shape[1] / _MOST_GENES)]
+
+
+def _ranks(matrix: Matrix, probes: pd.Series, genes: pd.Index) -> Floats:
+    """Ranks run as expression does, and a lower Ct is more expression."""
+    if matrix.known and matrix.known.name == "ct":
+        matrix = replace(matrix, values=-matrix.values)
+    return ranks_within(matched_values(matrix, probes, genes))
 
 
 def _held_out(train: Floats, test: Floats) -> Floats:

@@ -128,3 +128,44 @@ def test_the_rule_s_error_keeps_a_patient_s_samples_together():
         for subject in (None, patients)
     )
     assert apart._transfer.rule.error < 0.2 and together._transfer.rule.error > 0.3
+
+
+@pytest.mark.filterwarnings("ignore:The model has no gene names")
+@pytest.mark.parametrize("first_number", [0, 1])
+def test_the_same_probe_numbers_for_other_genes_are_another_platform(tmp_path, first_number):
+    def numbered(data):
+        numbers = np.arange(len(data.genes)) + first_number
+        return ma.Dataset(data.X.set_axis(numbers, axis=1), genes=data.genes.set_axis(numbers))
+
+    model, new = saved(tmp_path, numbered(study(0, ratios=True))), study(1, ratios=True)
+    assert (model.table(numbered(new))["rule"] == "own").all()
+    other = numbered(new.take_genes(np.arange(len(new.genes))[::-1]))
+    with pytest.raises(ma.InputError, match="--standardize"):
+        model.table(other)
+    assert_array_equal(model.table(other, standardize=True)["predicted"], Y)
+
+
+def test_ct_values_never_reverse_the_calls(tmp_path):
+    def cycles(data, scale):
+        return ma.Dataset(35 - data.X, genes=data.genes, scale=scale)
+
+    ma.save_model(ma.TopScoringPairs().fit(cycles(study(0), "ct"), Y), tmp_path / "bare.zip")
+    for model in ma.load_model(tmp_path / "bare.zip"), saved(tmp_path, study(0)):
+        for new in study(1, "b"), cycles(study(1, "b"), "ct"):
+            assert_array_equal(model.table(new)["predicted"], Y)
+        with pytest.raises(ma.InputError, match="Reverse the signs"):
+            model.table(cycles(study(1, "b"), None), standardize=True)
+
+
+def test_a_sample_without_values_gets_no_class(tmp_path):
+    model, new = saved(tmp_path, study(0)), study(1).X[:3].copy()
+    new.iloc[1] = np.nan
+    assert model.table(new)["predicted"].isna().tolist() == [False, True, False]
+    with pytest.raises(ma.InputError, match="'s1'"):
+        model.predict(new)
+
+
+def test_the_pairs_report_their_folds():
+    steps = []
+    ma.TopScoringPairs(cv=3).fit(study(0), Y, progress=lambda *step: steps.append(step))
+    assert steps[-1] == (3, 3)

@@ -63,7 +63,8 @@ def test_another_platform_is_scored_sample_by_sample(saved):
     table = model.table(new)
     assert (table["rule"] == "pairs").all()
     assert ma.concordance(new, table["score"], **TIMES).value > 0.7
-    assert_allclose(model.predict(new.take_samples([3])), table["score"].iloc[3])
+    with pytest.warns(UserWarning, match="rule of gene pairs"):
+        assert_allclose(model.predict(new.take_samples([3])), table["score"].iloc[3])
 
 
 def test_ratios_need_standardising(saved):

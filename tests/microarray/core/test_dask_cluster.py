@@ -52,6 +52,7 @@ JOBS = {
     "sam": lambda: ma.sam(X, Y, rng=0).table,
     "discover": lambda: ma.discover(X, n_partitions=2, replicates=19, rng=0).table,
     "evaluate": lambda: ma.evaluate(ma.ShrunkenCentroidsCV(), X, Y, rng=0).table,
+    "pairs": lambda: pd.DataFrame(ma.TopScoringPairs(n_jobs=2).fit(X, Y).predict_proba(X)),
     "risk": lambda: ma.evaluate(ma.RiskScore(), X, (range(len(Y)), [1] * len(Y)), rng=0).table,
 }
 
