@@ -1,6 +1,6 @@
 """Take the manual's picture of a report: its first screen, above its linked plots and table.
 
-python tools/screenshot.py demo-results/report.html docs/report.png
+python tools/screenshot.py kidney/report.html docs/report.png
 """
 
 import shutil
