@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from microarray.core.errors import InputError
 from microarray.core.labels import Labels, per_sample
 from microarray.core.matrix import as_matrix
+from microarray.core.names import label_text
 from microarray.plot.frames import axes, is_narrow
 from microarray.plot.style import INK, group_colors, plain, wrapped
 
@@ -31,8 +32,9 @@ def class_probabilities(
     ax : Axes, optional
     """
     table, called, truth = _probabilities(result, y)
-    sections = (called if truth is None else truth.fillna("no label")).astype(str).to_numpy()
-    is_own = sections[:, None] == table.columns.map(str).to_numpy()
+    labels = (called if truth is None else truth).tolist()
+    sections = np.array(["no label" if pd.isna(x) else label_text(x) for x in labels], object)
+    is_own = sections[:, None] == table.columns.map(label_text).to_numpy()
     order = np.lexsort((-(table.to_numpy() * is_own).sum(axis=1), sections))
     ax, edges = axes(ax, (7.5, 3.8)), np.arange(len(table) + 1)
     colors, bottom = group_colors(table.columns), np.zeros(len(table))
@@ -47,7 +49,8 @@ def class_probabilities(
         ax.fill_between(edges, *ends, step="post", **style)
         bottom = top
     if truth is not None:
-        wrong = np.flatnonzero((truth.notna() & (called.astype(str) != sections)).to_numpy()[order])
+        is_wrong = truth.notna() & (called.map(label_text) != sections)
+        wrong = np.flatnonzero(is_wrong.to_numpy()[order])
         if wrong.size:
             ax.plot(
                 wrong + 0.5, np.full(len(wrong), 1.03), "x", color=INK, ms=4, label="Misclassified"

@@ -64,6 +64,13 @@ def test_probabilities_fill_the_bars_and_cross_the_errors(study):
     assert_allclose(by_name.lines[0].get_xdata(), ax.lines[0].get_xdata())
 
 
+@pytest.mark.filterwarnings("error::FutureWarning")
+def test_classes_that_are_numbers_are_crossed_only_where_wrong():
+    table = pd.DataFrame([[0.9, 0.1]] * 3, columns=[1, 2])
+    ax = drawn(ma.plot.class_probabilities, table, [1.0, 2.0, np.nan])
+    assert len(ax.lines[0].get_xdata()) == 1
+
+
 def test_confusion_has_true_classes_in_rows(study):
     cells = {t.get_position(): int(t.get_text()) for t in drawn(ma.plot.confusion, study[2]).texts}
     assert cells == {(c, r): count for (r, c), count in np.ndenumerate(study[2].confusion)}
