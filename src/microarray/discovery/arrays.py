@@ -65,7 +65,8 @@ class Arrays:
             _searchable(whole, with_sparse=as_given)  # refuses a sample without values
             matrix = replace(whole.take_samples(searched), known=whole.scale)
         genes = _searchable(matrix, with_sparse=as_given)
-        logs, unlog = _on_log_scale(np.ascontiguousarray(matrix.values.T[genes]), matrix.scale)
+        rows = matrix.values.T if len(genes) == len(matrix.genes) else matrix.values.T[genes]
+        logs, unlog = _on_log_scale(np.ascontiguousarray(rows), matrix.scale)
         if as_given or len(genes) < LEAST_GENES:
             odd = np.zeros(logs.shape[1], dtype=bool)
             return cls(whole, searched, matrix, genes, logs, logs, odd, unlog)
@@ -73,7 +74,7 @@ class Arrays:
         noise = _noise(some_genes(normalised).T)
         odd = _odd(some_genes(logs.T), some_genes(normalised), noise)
         values = _shrunk(np.ascontiguousarray(normalised.T), noise)
-        if not (varies := _varies(values[:, ~odd])).any():
+        if not (varies := _varies(without(values, odd))).any():
             return cls.of(whole, size, as_given=True)
         if not varies.all():
             genes, logs, values = genes[varies], logs[varies], values[varies]
@@ -127,6 +128,11 @@ class Arrays:
         return self._unlog(self.values[rows])
 
 
+def without(values: Floats, odd: Bools) -> Floats:
+    """Genes × the samples that are not `odd`. Usually none is, and nothing is copied."""
+    return values[:, ~odd] if odd.any() else values
+
+
 def _normalised(logs: Floats) -> Floats:
     """Samples × genes, less each array's least-squares line on the median array.
 
@@ -144,7 +150,7 @@ def _normalised(logs: Floats) -> Floats:
         slopes = row_means(residuals * line) / line.var()
         if np.mean((1 + slopes > 1 / _MOST_SPREAD) & (1 + slopes < _MOST_SPREAD)) > 0.85:
             residuals -= slopes * line
-    level = typical + residuals
+    level = np.add(residuals, typical, out=residuals)
     # Values at a floor or a ceiling stay tied, lest they rank the arrays by their shifts.
     for limit, bound in (np.nanmin(logs), np.maximum), (np.nanmax(logs), np.minimum):
         if np.count_nonzero(at_limit := logs == limit) > len(logs):
@@ -212,7 +218,9 @@ def _shrunk(values: Floats, noise: Floats) -> Floats:
     """Genes × samples with no array noisier than the median, lest it be every gene's extreme."""
     # Values at a common floor or ceiling stay tied.
     is_free = (values > np.nanmin(values)) & (values < np.nanmax(values))
-    return values - centred(values, 0) * (1 - 1 / noise.clip(1)) * is_free
+    excess = centred(values, 0)
+    excess *= 1 - 1 / noise.clip(1)
+    return np.subtract(values, excess, out=values, where=is_free)
 
 
 def with_classes_restored(given: Floats, corrected: Floats) -> Floats:

@@ -14,7 +14,7 @@ from microarray.core.labels import Labels, as_study
 from microarray.core.matrix import Expression, Matrix, as_matrix, warn_if_labels_leaked
 from microarray.core.options import check_choice, check_count
 from microarray.core.parallel import Progress, waiting, worker_count
-from microarray.discovery.arrays import SEARCHED_SAMPLES, Arrays
+from microarray.discovery.arrays import SEARCHED_SAMPLES, Arrays, without
 from microarray.discovery.associations import associations
 from microarray.discovery.loose import LEAST_GENES, LooseSearch
 from microarray.discovery.markers import Markers
@@ -151,10 +151,11 @@ def discover(
         arrays = cast(Arrays, X) if is_ready else Arrays.of(matrix, size, as_given=not is_sharp)
         if np.count_nonzero(~arrays.odd) < n_classes * least_size or not isinstance(origin, str):
             arrays = replace(arrays, odd=np.zeros_like(arrays.odd))
-        values = arrays.values[:, ~arrays.odd]
+        values = without(arrays.values, arrays.odd)
         genes = most_variable(values, _MOST_GENES if is_sharp else len(values))
         by_strength = ranking == "strength"
         plan = Plan(values[genes], n_classes, least_size, search, score, by_strength, origin)
+        del values
 
     found = splits = _search(arrays, genes, plan, n_partitions, test)
     if n_classes > 2 and is_tested:
@@ -187,7 +188,9 @@ def _search(arrays: Arrays, genes: Ints, plan: Plan, most: int, test: Draws) -> 
         n_rounds = len(findings)
         # Loose classes are sought with the default score, ranking and starts.
         if plan.reassigns and plan.modules and len(arrays.values) >= LEAST_GENES:
-            loose = LooseSearch.of(arrays.values[:, ~arrays.odd], plan.n_classes, plan.least_size)
+            loose = LooseSearch.of(
+                without(arrays.values, arrays.odd), plan.n_classes, plan.least_size
+            )
             clusters, strengths = loose.partitions()
             seen = pool.assessor.assess(clusters, plan.all_genes, None) if len(clusters) else []
             findings += map(Finding, seen, strengths, strengths, repeat(plan.all_genes))

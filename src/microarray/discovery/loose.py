@@ -106,7 +106,8 @@ class LooseSearch:
 def variable_genes(values: Floats) -> Ints:
     """The rows of genes × samples with the widest ranges, widest first."""
     trimmed = int(_TRIMMED * values.shape[1])
-    rows = np.sort(centred(values, 0))
+    rows = centred(values, 0)
+    rows.sort()
     ranges = rows[:, -1 - trimmed] - rows[:, trimmed]
     return np.argsort(-ranges.round(9), kind="stable")[:_MOST_WEIGHTED]
 

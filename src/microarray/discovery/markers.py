@@ -30,7 +30,7 @@ class Markers:
 
     def __init__(self, values: Floats) -> None:
         self._rows = centred(values, 0)
-        self._lengths = np.linalg.norm(self._rows, axis=1).clip(1e-100)
+        self._lengths = np.sqrt(np.vecdot(self._rows, self._rows)).clip(1e-100)
 
     def of(self, classes: Bools | Floats, count: int) -> Ints:
         """For each of classes × samples, up to `count` genes that follow it and vary much."""

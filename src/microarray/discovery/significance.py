@@ -202,7 +202,8 @@ def gap_p_values(values: Floats, labels: Ints) -> dict[tuple[int, int], float]:
     for first, second in combinations(np.unique(labels).tolist(), 2):
         in_pair = np.isin(labels, [first, second])
         in_class = labels[in_pair] == second
-        p_values[first, second] = gap_p_value(Markers(values[:, in_pair]).axis(in_class), in_class)
+        positions = Markers(values if in_pair.all() else values[:, in_pair]).axis(in_class)
+        p_values[first, second] = gap_p_value(positions, in_class)
     return p_values
 
 

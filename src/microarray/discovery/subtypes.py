@@ -17,7 +17,7 @@ from microarray.core.options import check_count
 from microarray.core.parallel import Progress, map_chunks, waiting
 from microarray.core.results import Result
 from microarray.discovery.algebra import nearest_class
-from microarray.discovery.arrays import SEARCHED_SAMPLES, Arrays
+from microarray.discovery.arrays import SEARCHED_SAMPLES, Arrays, without
 from microarray.discovery.associations import associations
 from microarray.discovery.discover import MOST_REPLICATES, class_markers, discover
 from microarray.discovery.loose import (
@@ -221,7 +221,9 @@ def subtypes_from(
         table=pd.DataFrame(columns).rename_axis("subtype"),
         associations=links.drop(columns="partition"),
         consensus=consensus,
-        gap_p_values=gap_p_values(arrays.values[:, ~arrays.odd], labels[searched][~arrays.odd]),
+        gap_p_values=gap_p_values(
+            without(arrays.values, arrays.odd), labels[searched][~arrays.odd]
+        ),
         discovery=found,
         markers=tuple(markers),
     )
@@ -269,12 +271,12 @@ def divided(arrays: Arrays, splits: Bools, k: int | None, *, markers_only: bool)
     genes, or pass for further ones, and then the markers' clusters are far sharper.
     """
     values, odd = arrays.values, arrays.odd
-    variable = centred(values[variable_genes(values[:, ~odd])], 0)
+    variable = centred(values[variable_genes(without(values, odd))], 0)
     if len(variable) >= LEAST_GENES:
         variable = unit_length(weighted(variable).T).T
     if len(splits) == 0:
         return _Clusterings(variable, odd, k).division(k)
-    markers = Markers(values[:, ~odd])
+    markers = Markers(without(values, odd))
     rows = centred(values[markers.of(splits[:, ~odd], _MARKERS_PER_PARTITION)], 0)
     marked = _Clusterings(rows * length_factors((rows**2).sum(axis=0)), odd, k)
     if markers_only:
