@@ -152,7 +152,8 @@ def drawings(pictures: "list[Picture]", colored: "Colored") -> "Iterator[tuple[P
     orders = [order for key, order in drawers.orders.items() if key in wanted]
     failures = set()
     n_waiting = sum(not (future.running() or future.done()) for *_, future in orders)
-    draws_here = (drawers.owns_process and n_waiting > _FEW_PICTURES) or not drawers.processes
+    is_quicker = n_waiting > _FEW_PICTURES or "matplotlib" in sys.modules
+    draws_here = (drawers.owns_process and is_quicker) or not drawers.processes
     for picture, _, future in reversed(orders) if draws_here else orders:
         answer = None if draws_here and future.cancel() else future.result()
         if isinstance(answer, tuple):
@@ -162,6 +163,8 @@ def drawings(pictures: "list[Picture]", colored: "Colored") -> "Iterator[tuple[P
             continue
         from microarray.report.drawing import draw
 
+        if drawers.owns_process:
+            gc.freeze()  # Else the collection below goes through all of Matplotlib.
         # A fault of the picture itself is raised here, with its traceback.
         yield picture, draw(picture, colored, owns_process=drawers.owns_process)
         gc.collect(1)  # A figure's parts refer to each other, and hold megabytes of pixels.
