@@ -14,6 +14,7 @@ import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from microarray.core.arrays import Floats
+from microarray.core.features import feature_noun
 from microarray.plot.style import MISSING, MUTED, group_colors, told_apart
 from microarray.report.content import GeneTable, Image, Page, Section, answers_once
 from microarray.report.methods import references, versions
@@ -75,6 +76,7 @@ def render_page(page: Page, images: Mapping[str, list[Image]]) -> str:
         images=images,
         home=home,
         genes=genes,
+        noun=genes and feature_noun(genes.table),
         gene_columns=columns,
         n_held=n_held(page),
         rows_per_page=ROWS_PER_PAGE,
@@ -192,7 +194,7 @@ def cells(column: pd.Series) -> list[str]:
 
 def _cell(value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:,.0f}" if _LEAST_WHOLE <= abs(value) < 1e7 else f"{value:.3g}"
+        return f"{value:,.0f}" if _LEAST_WHOLE <= abs(value) < 1e7 else f"{value:z.3g}"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int):
