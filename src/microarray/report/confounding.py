@@ -61,6 +61,20 @@ def confounders(
     return [caution for *_, caution in sorted(found, key=lambda row: row[:2])[:_MOST_CAUTIONS]]
 
 
+def few_comparable(groups: pd.Series, blocks: pd.DataFrame) -> list[Caution]:
+    """A caution for each adjusted column that leaves most samples nothing to be compared with."""
+    found = []
+    for name, column in blocks.items():
+        is_mixed = groups.groupby(column.to_numpy()).transform("nunique") > 1
+        if 0 < 2 * (n_mixed := groups[is_mixed].count()) < groups.count():
+            text = (
+                f"Only {n_mixed} of the {groups.count():,} samples share a value of {name!r} with "
+                "another group. The adjusted comparison rests on those, so its power is low."
+            )
+            found.append(Caution("few comparable", text))
+    return found
+
+
 def unnamed_subjects(design: Design, others: pd.DataFrame) -> list[Caution]:
     """A caution if one of the `others` seems to name subjects that gave several samples.
 
@@ -151,7 +165,6 @@ def _stems(label: str) -> set[str]:
 
 def _caution(crossed: pd.DataFrame, may_show: bool) -> Caution:
     name = str(crossed.index.name)
-    option = "--batch" if head_word(name) in BATCH_WORDS else "--covariate"
     if ((crossed > 0).sum(axis=1) == 1).all():
         text = (
             f"The groups are confounded with {name!r}: no value of it is found in two groups. "
@@ -160,7 +173,8 @@ def _caution(crossed: pd.DataFrame, may_show: bool) -> Caution:
     else:
         text = (
             f"The groups are partly confounded with {name!r}, so a difference between them may be "
-            f"due to it. Unless it is a consequence of the groups, adjust for it with {option}."
+            "due to it. Unless it is a consequence of the groups, adjust for it: with --batch if "
+            "it is technical, such as a laboratory or a date, and otherwise with --covariate."
         )
     if not may_show:
         advice = f"--show {shlex.quote(name)} adds a table of it against the groups."

@@ -29,7 +29,7 @@ from microarray.differential.voom import voom
 from microarray.preprocessing.batch import remove_batch
 from microarray.preprocessing.pipeline import Preparation, Prepared, prepare
 from microarray.preprocessing.two_colours import with_dye_swaps_turned
-from microarray.report.confounding import confounders, halves, unnamed_subjects
+from microarray.report.confounding import confounders, few_comparable, halves, unnamed_subjects
 from microarray.report.content import Caution, Run
 from microarray.report.gene_set_choice import GeneSetChoice
 from microarray.stats.contrasts import sides_of
@@ -269,6 +269,7 @@ class Setting:
             else _halved(self.tested_numbers)
         )
         variables = [self.dataset.samples[name] for name in modelled]
+        found += few_comparable(groups, self.dataset.samples.filter(self.block_columns))
         return confounders(groups, others, variables, self.show) + found
 
     @cached_property

@@ -142,8 +142,9 @@ def test_on_off_genes_do_not_hide_a_list(n, n_on_off):
 
 @pytest.mark.slow
 def test_on_off_genes_alone_rarely_give_a_list():
-    results = [compare_methods(*with_on_off_genes(4, 0, 300, seed), rng=0) for seed in range(60)]
-    assert np.mean([len(result.limma.genes()) > 0 for result in results]) > 0.3
+    studies = [with_on_off_genes(4, 0, 300, seed) for seed in range(60)]
+    assert np.mean([len(ma.limma(*own, trend=False).genes()) > 0 for own in studies]) > 0.3
+    results = [compare_methods(*own, rng=0) for own in studies]
     assert np.mean([len(result.genes()) > 0 for result in results]) <= 0.1
 
 
@@ -169,7 +170,7 @@ def test_uneven_groups_with_skewed_errors_rarely_give_a_list(options):
     limma_lists = lists = 0
     for seed in range(20):
         data = study(37, 3, hits=0, seed=seed, n_genes=100)
-        skewed = ma.Dataset(np.exp(3 * (data.X - 7)), data.samples)
+        skewed = ma.Dataset(np.exp(3 * (data.X - 7)), data.samples, scale="log2")
         result = compare_methods(skewed, "y", rng=seed, n_jobs=1, **options)
         limma_lists += (ma.adjust(result.limma.table["p_value"]) <= 0.05).any()
         lists += len(result.genes()) > 0

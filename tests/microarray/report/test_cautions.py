@@ -83,3 +83,11 @@ def test_no_refusal_advises_dropping_the_subjects(tmp_path):
     assert result.exit_code == 1
     assert "subjects" in result.output
     assert "Leave it out" not in result.output
+
+
+@pytest.mark.parametrize(("n_shared", "is_said"), [(4, True), (16, False)])
+def test_a_batch_that_leaves_few_samples_to_compare_is_said(n_shared, is_said):
+    data, alone = made_study(), (20 - n_shared) // 2
+    data.samples["site"] = np.repeat(["a", "both", "b"], [alone, n_shared, alone])
+    cautions = ma.analyze(data, "group", batch="site", only="data").cautions
+    assert any(f"Only {n_shared} of the 20 samples" in own.text for own in cautions) == is_said

@@ -93,7 +93,7 @@ def _rule_used(rule: PairRule, paired: pd.DataFrame, n_samples: int) -> str:
 
 def _calls(model: Model, table: pd.DataFrame, truth: pd.Series | None) -> Section:
     counts = table["predicted"].value_counts().reindex(model.classes_, fill_value=0)
-    called = ", ".join(f"{count:,} {label}" for label, count in counts.items())
+    called = ", ".join(f"{count:,} as {label}" for label, count in counts.items())
     summary: dict[str, Any] = {"predicted": counts}
     numbers = _numbers(model, table)
     is_called, pictures = table["predicted"].notna().to_numpy(), []
@@ -150,7 +150,9 @@ def _errors(true: pd.Series, predicted: pd.Series, numbers: pd.DataFrame) -> Sec
     pictures = []
     if curves := class_rocs(scores, true[compared]):
         balanced = (true != called)[compared].groupby(true[compared].to_numpy()).mean().mean()
-        areas = (f"{c.auc:.2f} ({c.low:.2f} to {c.high:.2f}) for {k}" for k, c in curves.items())
+        areas = (
+            f"{c.auc:.2f} ({c.low:.2f} to {c.high:.2f}) for class {k}" for k, c in curves.items()
+        )
         answer += (
             f" The balanced error is {balanced:.1%}. The AUC, with its 95% interval, is "
             f"{', '.join(areas)}."

@@ -366,9 +366,8 @@ def _count_of(result: MethodComparison, *verb: str) -> str:
 
 def first_genes(found: pd.DataFrame) -> str:
     """The first three findings, by symbol where they have one."""
-    best = found.head(3)
-    symbols = best.get("symbol", best.index)
-    return ", ".join(str(i if pd.isna(s) else s) for i, s in zip(best.index, symbols, strict=True))
+    symbols = zip(found.index, found.get("symbol", found.index), strict=True)
+    return ", ".join([*dict.fromkeys(str(i if pd.isna(s) else s) for i, s in symbols)][:3])
 
 
 def _level_in_words(criterion: Criterion) -> str:
