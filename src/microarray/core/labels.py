@@ -40,11 +40,13 @@ class Study:
 
     def with_values(self, values: Floats, rows: Ints | None = None) -> "Study":
         """The study with other values: for all samples, or for the `rows` that stand for them."""
-        matrix = self.matrix if rows is None else self.matrix.take_samples(rows)
+        matrix, codes = self.matrix, self.codes
         about = {
             name: getattr(matrix, name) for name in ("samples", "genes", "sheet", "named", "known")
         }
-        codes = self.codes if rows is None else self.codes[rows]
+        if rows is not None:
+            about["samples"], codes = matrix.samples[rows], codes[rows]
+            about["sheet"] = None if matrix.sheet is None else matrix.sheet.iloc[rows]
         return replace(self, matrix=replace(as_matrix(values), **about), codes=codes)
 
     def for_all(self, codes: Ints) -> Ints:
