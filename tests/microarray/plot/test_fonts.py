@@ -1,5 +1,6 @@
 import io
 
+import numpy as np
 import pytest
 from made_studies import made_study
 from matplotlib import font_manager
@@ -37,6 +38,7 @@ def calls():
     fit, model = ma.limma(data, "group"), ma.ShrunkenCentroids(1).fit(X, sheet["group"])
     tested = ma.evaluate(model, data, "group", permutations=0)
     sets = ma.gene_set_test(data, "group", {RARE: list(X.columns[:15])})
+    other = ma.Dataset(X + np.random.default_rng(1).normal(size=X.shape), sheet)
     return {
         "barcode": (sets,),
         "centroids": (model,),
@@ -45,7 +47,7 @@ def calls():
         "consensus": (ma.consensus(data, [2], resamples=5, rng=0), 2),
         "dendrogram": (ma.cluster(data),),
         "distributions": (data, "group"),
-        "forest": (ma.meta_analysis({RARE: data, "other": data}, "group"), X.columns[0]),
+        "forest": (ma.meta_analysis({RARE: data, "other": other}, "group"), X.columns[0]),
         "gene": (data, "group", X.columns[0]),
         "gene_grid": (data, "group", X.columns[:2]),
         "gene_heatmap": (data, "group", X.columns[:2]),

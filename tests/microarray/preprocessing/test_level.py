@@ -136,7 +136,7 @@ def test_the_answer_says_so():
     analysis = ma.analyze(data, "group", only="genes")
     assert analysis.top_genes.empty
     assert "were normalised" in repr(analysis)
-    assert "0 entries, against 300 with --normalize none" in analysis.sections["genes"].answer
+    assert "0 genes, against 300 with --normalize none" in analysis.sections["genes"].answer
     assert analysis.summary["preparation"][-1]["method"] == "level"
 
 

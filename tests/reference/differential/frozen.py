@@ -30,4 +30,6 @@ def assert_equals_r(case, result, rtol=1e-8):
     for name, values in expected.items():
         ours = np.atleast_1d(table[name] if name in table else getattr(result, name))
         ours = ours[: len(values)]
-        np.testing.assert_allclose(ours, values, rtol=rtol, atol=1e-290, err_msg=name)
+        # An interval's end can lie near 0, and SciPy 1.13's t quantiles are good to about 1e-12.
+        atol = 1e-10 if name.startswith("ci_") else 1e-290
+        np.testing.assert_allclose(ours, values, rtol=rtol, atol=atol, err_msg=name)

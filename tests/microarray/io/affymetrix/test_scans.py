@@ -189,8 +189,8 @@ BAD_FOLDERS = {
     "b.CEL: The scan is cut off.* bytes": ex.console_cel(ONE)[:-1],
     "b.CEL: The packed file is truncated": gzip.compress(ex.text_cel(ONE))[:-9],
     "b.CEL: The scan is damaged": ex.binary_cel(np.r_[np.nan, ONE[1:]]),
-    "b.CEL: The scan is of no use": ex.binary_cel(np.ones(len(ONE))),
-    "b.CEL: It is no CEL file": b"<html>Not found</html>",
+    "b.CEL: The scan is unusable": ex.binary_cel(np.ones(len(ONE))),
+    "b.CEL: It is not a CEL file": b"<html>Not found</html>",
     "b.CEL: The file is empty": b"",
 }
 
@@ -229,7 +229,7 @@ BAD_LAYOUTS = {
     "chip holds the layouts 'a.cdf', 'b.cdf'": ex.zip_of(
         {"a.cdf": ex.text_cdf(), "b.cdf": ex.binary_cdf()}
     ),
-    "^chip: It is no CDF": b"ID\tsymbol\n",
+    "^chip: It is neither a CDF": b"ID\tsymbol\n",
 }
 
 
