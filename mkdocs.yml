@@ -100,6 +100,7 @@ nav:
       - benchmarks/raw_files.md
       - benchmarks/preparation.md
       - benchmarks/report.md
+      - benchmarks/scaling.md
       - benchmarks/everything.md
   - The project:
       - architecture.md
