@@ -92,6 +92,7 @@ nav:
       - benchmarks/clustering.md
       - benchmarks/clustering_large.md
       - benchmarks/classification.md
+      - benchmarks/classification_calibration.md
       - benchmarks/transfer.md
       - benchmarks/meta.md
       - benchmarks/meta_calibration.md

@@ -27,7 +27,7 @@ KINDS = {
     "Heavy-tailed noise": {"heavy_noise": True},
     "Heavy-tailed noise and factors": {"heavy_noise": True, "heavy_factors": True},
     "Arrays of unequal spread": {"spread": 0.25},
-    "Three odd arrays": {"odd": 3},
+    "Three outlying arrays": {"odd": 3},
     "Half of the values at a floor": {"floor": True},
 }
 
@@ -107,8 +107,8 @@ if __name__ == "__main__":
         f"by ±{LOOSE[1]}. Those columns count the sets in which a significant partition misplaces "
         "two samples at most, and *A further partition* those with a second significant one. "
         "Heavy tails are Student's t with 3 degrees of freedom; unequal spreads are log-normal "
-        "with an SD of 0.25. The odd arrays have twice the spread, are brighter by 1, and have "
-        "further noise of SD 1 that they share and as much of their own.",
+        "with an SD of 0.25. The outlying arrays have twice the spread, are brighter by 1, and "
+        "have further noise of SD 1 that they share and as much of their own.",
     )
     kinds = enumerate(list(KINDS.values()) * SUBTYPE_SETS, 100 * FIRST_SEED)
     whole = Parallel(-1)(delayed(is_left_whole)(*kind) for kind in kinds)

@@ -98,9 +98,9 @@ if __name__ == "__main__":
         "merges; the last two get the 1,000 most variable genes. *Trios* counts the partitions "
         "of `ma.discover` that split off three samples. The defaults were chosen on the first five "
         "studies, on [other sets](discovery.md) and on simulations. The second five are no clean "
-        "test: their results were in view, and the levelling and the use of k-means for a small k "
-        "answer to them. That use decides chen. Leaving out a few samples moves the count of "
-        "classes by one or two.",
+        "test: their results were in view, and the normalisation and the use of k-means for a "
+        "small k answer to them. That use decides chen. Leaving out a few samples moves the "
+        "count of classes by one or two.",
     )
     true, chosen = ("subtypes", "discover", "k-means", "Ward"), ("subtypes", "k-means", "Ward")
     print_table(

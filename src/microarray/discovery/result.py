@@ -172,7 +172,7 @@ class Discovery(Result):
             text += " It has no clear gap, and may divide a continuum."
         rows = self.associations
         for _, link in rows[(rows["partition"] == partition) & rows["follows"]].head(2).iterrows():
-            text += f" It follows {link['column']} ({link['detail']})."
+            text += f" It is associated with {link['column']} ({link['detail']})."
         return text
 
     def _headline(self) -> str:

@@ -103,7 +103,7 @@ class Subtypes(Result):
         if found.verdict != "classes":
             text = f"The samples were divided into {sizes}, as asked. {found.verdict_in_words}"
         if self.follows is not None:
-            text += f" They follow {self.follows!r}."
+            text += f" They are associated with {self.follows!r}."
         gapless = [pair for pair, p_value in self.gap_p_values.items() if p_value > LEVEL]
         if gapless and found.verdict == "classes":
             pairs = ", ".join(f"{first} from {second}" for first, second in gapless)

@@ -16,7 +16,7 @@ def test_it_finds_the_class_and_names_the_column(tmp_path):
     data, out = made_study(sizes=(18, 12), effect=3), tmp_path / "out"
     done = run(*write_study(tmp_path, data), "--partitions", 2, "--replicates", 19, "--out", out)
     assert "1 of 2 partitions" in done.output
-    assert "It follows group" in done.output
+    assert "It is associated with group" in done.output
     summary = json.loads((out / "summary.json").read_text())
     assert (summary["verdict"], summary["partitions"][0]["p_value"]) == ("classes", 0.05)
     assert {"partition_1.png", "search.pdf", "partition_genes.tsv"} <= set(summary["files"])

@@ -25,7 +25,7 @@ def test_a_planted_class_is_found_tested_and_named(study):
     assert (found.verdict, found.n_significant) == ("classes", 1)
     assert found.table["p_value"][0] == 1 / 20
     assert found.table["p_value"].is_monotonic_increasing
-    assert "follows group (class 1 has 12 of the 12 samples of 'case')" in found.describe(0)
+    assert "with group (class 1 has 12 of the 12 samples of 'case')" in found.describe(0)
     assert "fall into classes" in repr(found)
     assert_frame_equal(pickle.loads(pickle.dumps(found)).table, found.table)
 

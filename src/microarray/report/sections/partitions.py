@@ -185,7 +185,9 @@ def _answer(found: Discovery, classes: pd.Index, gapless: pd.Index, is_new: bool
     if not found.n_significant:
         return found.answer
     if classes.empty and gapless.empty:
-        return "No classes were found: the only significant splits follow a batch or array quality."
+        return (
+            "No classes were found: the only significant splits reflect a batch or array quality."
+        )
     if classes.empty:
         rest = replace(found, has_gap=False, p_value=found.table["p_value"][gapless[0]])
         return f"{rest.verdict_in_words} {_following(found, gapless)}"
@@ -200,7 +202,9 @@ def _answer(found: Discovery, classes: pd.Index, gapless: pd.Index, is_new: bool
 def _following(found: Discovery, numbers: pd.Index) -> str:
     columns = found.table["follows"][numbers].map(repr, na_action="ignore").astype(object)
     groups = columns.groupby(columns.where(columns.notna(), "no known column"), sort=False)
-    return " ".join(f"{_subject(same.index, 'follows', 'follow')} {name}." for name, same in groups)
+    return " ".join(
+        f"{_subject(same.index, 'is', 'are')} associated with {name}." for name, same in groups
+    )
 
 
 def _subject(numbers: pd.Index, singular: str, plural: str) -> str:
@@ -226,7 +230,7 @@ def _with_subtypes(
     section: Section, divided: Subtypes, dataset: Dataset, setting: Setting, is_new: bool
 ) -> Section:
     if _is_technical(divided.follows, setting):
-        text = f"No subtypes are given, since the samples' clusters follow {divided.follows!r}."
+        text = f"No subtypes are given, since the samples' clusters reflect {divided.follows!r}."
         return replace(section, cautions=[*section.cautions, Caution("technical subtypes", text)])
     numbers = divided.table.index
     markers = [annotated(divided.genes(label), dataset.genes) for label in numbers]
