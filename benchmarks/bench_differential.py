@@ -98,7 +98,9 @@ if __name__ == "__main__":
         SPEED_COLUMNS,
         [*speed_rows(data.X, data.samples["class"]), *contrast_rows(data)],
         "chiaretti: 12,625 genes, 95 B against 33 T. The best of several runs; samr, mt.maxT "
-        "and pylimma with missing values run once.",
+        "and pylimma with missing values run once. Our limma also checks whether the smaller group "
+        "is the noisier, and for three of the six pairs of stages it takes its q-values from "
+        "permutations. R does neither.",
     )
     print_table(
         "limma on uneven groups",
