@@ -40,9 +40,10 @@ def header(content: Content) -> dict[str, list[str]]:
     """The distinct values of the attributes above a GEO file's table, such as "series_title"."""
     found: dict[str, list[str]] = defaultdict(list)
     content.stream.seek(0)
-    for line in takewhile(lambda line: b"_table_begin" not in line[:30], content.stream):
+    lines = (line for piece in content.stream for line in piece.splitlines())
+    for line in takewhile(lambda line: b"_table_begin" not in line[:30], lines):
         if match := re.match(r"!(\w+)(?: = |\t)(.*)", line.decode(errors="replace")):
-            cells = found[match[1].lower()] + [cell.strip('" \r') for cell in match[2].split("\t")]
+            cells = found[match[1].lower()] + [cell.strip('" ') for cell in match[2].split("\t")]
             found[match[1].lower()] = list(dict.fromkeys(filter(None, cells)))
     return found
 

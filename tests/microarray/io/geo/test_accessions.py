@@ -80,6 +80,13 @@ def test_files_win_and_touch_no_network(geo):
     assert not geo.requests
 
 
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_a_record_is_described_with_any_line_ends(geo, end):
+    Path("x.txt").write_bytes(matrix().replace("\n", end).encode())
+    origin = ma.read("x.txt").origin
+    assert origin.title.endswith("tumours") and origin.organism == "Homo sapiens"
+
+
 def test_a_platforms_accession_serves_for_any_table(geo):
     pd.DataFrame(VALUES, columns=SAMPLES).add_prefix("p", axis=0).to_csv("x.csv")
     assert ma.read("x.csv", platform="GPL9").genes["symbol"].iloc[1] == "GENE1"
