@@ -1,7 +1,7 @@
 """What a saved model knows of its training study in ranks, for samples from any platform."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -120,10 +120,7 @@ def spaced(values: Floats) -> Floats:
 
 
 def _ranks(matrix: Matrix, probes: pd.Series, genes: pd.Index) -> Floats:
-    """Ranks run as expression does, and a lower Ct is more expression."""
-    if matrix.known and matrix.known.name == "ct":
-        matrix = replace(matrix, values=-matrix.values)
-    return ranks_within(matched_values(matrix, probes, genes))
+    return ranks_within(matched_values(matrix.as_expression(), probes, genes))
 
 
 def _held_out(train: Floats, test: Floats) -> Floats:

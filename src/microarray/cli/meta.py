@@ -1,7 +1,6 @@
 """``microarray meta``: one comparison over several studies."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -86,8 +85,8 @@ def command(
     for name, file, *given in zip(names, files, *each.values(), strict=True):
         group, samples, platform, subject, scale, normalize = given
         preparations[name] = Preparation(scale=scale, normalize=normalize)
-        source = Source(file_or_accession(file), samples, (platform,) if platform else ())
-        source = replace(source, refresh=refresh, preparation=preparations[name])
+        given_files = file_or_accession(file), samples, (platform,) if platform else ()
+        source = Source(*given_files, refresh=refresh, preparation=preparations[name])
         data, inputs[name] = source.read(), source.record()
         with named(name):
             groups[name] = group = check_group(data, group)

@@ -129,7 +129,7 @@ def read(
         check_choice(format, "format", FORMATS)
     if decimal is not None:
         check_choice(decimal, "decimal", (".", ","))
-    swaps = statement(dye_swaps)
+    swaps, marks = statement(dye_swaps), MISSING | set(_as_tuple(missing))
     given = _as_list(platform)
     gpl = next(filter(None, (accession(item, "GPL") for item in given)), None)
     files = [item for item in given if not (isinstance(item, RmaFit) or accession(item, "GPL"))]
@@ -147,7 +147,7 @@ def read(
             others = [item for item in files if item not in chips]
             dataset = rma(path, cdf, samples=samples, platform=others, progress=progress)
         else:
-            options = Options(decimal=decimal, missing=MISSING | set(_as_tuple(missing)))
+            options = Options(decimal=decimal, missing=marks)
             method = Method(options=options)
             dataset = _from_spots([Path(path)], samples, files, method, dye_swaps, progress)
         origin = dataset.origin._replace(platform=gpl or "", downloads=tuple(geo.downloads))
@@ -166,7 +166,7 @@ def read(
         separator={"tsv": "\t", "csv": ","}.get(format or ""),
         own_samples=own.first_column() if own else None,
         dye_swaps=swaps,
-        missing=MISSING | set(_as_tuple(missing)),
+        missing=marks,
     )
     with waiting(progress, "Reading"), profile.opened() if profile else opened(path) as content:
         stored, has_counts = None, bool(study) and has_only_reads(header(content))

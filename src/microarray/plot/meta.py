@@ -9,6 +9,7 @@ from microarray.core.errors import InputError
 from microarray.core.gene_names import find_genes
 from microarray.differential.meta import MetaAnalysis
 from microarray.plot.frames import axes
+from microarray.plot.sizes import forest_size
 from microarray.plot.style import GUIDE, HIGHLIGHT, INK, plain, wrapped
 
 
@@ -19,7 +20,7 @@ def forest(result: MetaAnalysis, gene: str, *, ax: Axes | None = None) -> Figure
         raise InputError(f"The gene {gene!r} was not tested: too few of the studies have it.")
     effects, variances = result.effects.iloc[places[0]], result.variances.iloc[places[0]]
     rows, weights = np.arange(n := len(effects)), 1 / (variances + row["tau2"])
-    ax = axes(ax, (5.0, 1.5 + 0.3 * n))
+    ax = axes(ax, forest_size(n))
     ax.axvline(0, **GUIDE, linestyle=":")
     ax.errorbar(effects, rows, xerr=special.ndtri(0.975) * variances**0.5, fmt="none", color=INK)
     ax.scatter(effects, rows, 70 * weights / weights.max(), INK, marker="s")

@@ -32,6 +32,11 @@ def grid_shape(n_genes: int, n_groups: int) -> tuple[int, int]:
     return math.ceil(n_genes / columns), columns
 
 
+def forest_size(n_studies: int) -> tuple[float, float]:
+    """The inches that suit a forest plot."""
+    return 5.0, 1.5 + 0.3 * n_studies
+
+
 def dendrogram_size(n_leaves: int) -> tuple[float, float]:
     """The inches that suit a dendrogram."""
     return max(6.0, 1.2 + 0.1 * n_leaves) if n_leaves <= 160 else 9.0, 5.0

@@ -19,6 +19,7 @@ from microarray.core.options import check_choice, check_count
 from microarray.core.parallel import Progress, map_chunks
 from microarray.differential.meta import METHODS, MetaAnalysis, hedges_g
 from microarray.io.text import named
+from microarray.plot.sizes import forest_size
 from microarray.preprocessing.pipeline import Preparation
 from microarray.report.content import Heading, Output, Page, Picture, Run, Section, later
 from microarray.report.folder import FIGURES, PAGE, table_files
@@ -174,7 +175,7 @@ def output_of(result: MetaAnalysis, fdr: float, sources: list[str]) -> Output:
         Picture(
             f"forest_{rank}",
             f"The effect of {gene} in each study and combined, with 95% confidence intervals.",
-            (5.0, 1.5 + 0.3 * len(held)),
+            forest_size(len(held)),
             later("forest", result, gene),
         )
         for rank, gene in enumerate(found.index[:_GENES_DRAWN], start=1)
