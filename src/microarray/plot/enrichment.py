@@ -1,7 +1,6 @@
 """Figures of a gene-set test."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from microarray.core.errors import InputError
 from microarray.core.labels import Labels, as_study
 from microarray.core.matrix import Expression
 from microarray.enrichment.gene_set_test import GeneSetTest
-from microarray.plot.frames import axes, is_narrow, legend_above
+from microarray.plot.frames import axes, color_key, draw_cells, is_narrow, legend_above
 from microarray.plot.style import HIGHLIGHT, INK, MUTED, wrapped
 
 _MOST_ROWS = 100
@@ -87,13 +86,8 @@ def set_scores(scores: Expression, y: Labels, *, ax: Axes | None = None) -> Figu
         raise InputError(f"At most {_MOST_ROWS} sets can be drawn. Choose some with take_genes.")
     ax = axes(ax, sets_size(table.shape[1]))
     cells = ((table - table.mean()) / table.std()).to_numpy().T
-    style: dict[str, Any] = {
-        "aspect": "auto",
-        "interpolation": "nearest",
-        "vmin": -2.5,
-        "vmax": 2.5,
-    }
-    ax.figure.colorbar(ax.imshow(cells, "RdBu_r", **style), ax=ax, label="Score (z)", pad=0.02)
+    image = draw_cells(ax, cells, "RdBu_r", (-2.5, 2.5), cells.shape)
+    color_key(image, ax.inset_axes((1.02, 0, 0.025, 1)), label="Score (z)")
     ends = np.bincount(study.codes).cumsum() - 0.5
     ax.vlines(ends[:-1], -0.5, len(cells) - 0.5, color=INK, linewidth=1.5)
     middles = (ends + np.append(-0.5, ends[:-1])) / 2

@@ -80,6 +80,7 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6.0, 4.2)) -> Axes:
 def bare(ax: Axes) -> Axes:
     """`ax`, with no frame, ticks or ground."""
     ax.set_axis_off()
+    ax.set(xticks=[], yticks=[])  # Hidden ones would still be made.
     return ax
 
 

@@ -2,6 +2,7 @@
 
 from io import BytesIO
 from pathlib import Path
+from typing import cast
 
 import matplotlib
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -9,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox
+from PIL.Image import frombuffer
 
 from microarray.plot.annotations import colors_kept
 from microarray.plot.fonts import has_fallbacks
@@ -16,7 +18,10 @@ from microarray.plot.points import points_of
 from microarray.plot.style import colors_of
 from microarray.report.content import DPI, Colored, Drawing, Image, Picture, Plot
 
-_COMMON_LETTERS = str(Path(__file__).with_name("font_data") / "DejaVuSans.ttf")
+_SMALL_FONTS = {
+    weight: str(Path(__file__).with_name("font_data") / name)
+    for weight, name in (("normal", "DejaVuSans.ttf"), ("bold", "DejaVuSans-Bold.ttf"))
+}
 
 
 def draw(picture: Picture, colored: Colored, *, owns_process: bool = False) -> Drawing:
@@ -27,10 +32,8 @@ def draw(picture: Picture, colored: Colored, *, owns_process: bool = False) -> D
     variants = picture.draw if isinstance(picture.draw, dict) else {"": picture.draw}
     for variant, plot in variants.items():
         with colors_of(colored.groups), colors_kept(colored.columns):
-            figure, png = _laid_out(plot, picture.size), BytesIO()
-        # `savefig` might crop it, which would move the points.
-        FigureCanvasAgg.print_png(figure.canvas, png)  # type: ignore[arg-type]
-        images.append(Image(variant, png.getvalue(), *points_of(figure) or ()))
+            figure = _laid_out(plot, picture.size)
+        images.append(Image(variant, _png(figure), *points_of(figure) or ()))
         if len(images) == 1:
             if picture.dpi != DPI:
                 figure.savefig(file, format="png", dpi=picture.dpi)
@@ -54,10 +57,19 @@ def _laid_out(plot: Plot, size: tuple[float, float]) -> Figure:
     return figure
 
 
+def _png(figure: Figure) -> bytes:
+    """Twice as fast as `savefig`, which might also crop the figure and so move the points."""
+    pixels, size = cast(FigureCanvasAgg, figure.canvas).print_to_buffer()
+    image, file = frombuffer("RGBA", size, pixels).convert("RGB"), BytesIO()
+    image.save(file, "png", dpi=(DPI, DPI), compress_level=3)
+    return file.getvalue()
+
+
 def _use_smaller_font(figure: Figure) -> None:
     """The same letters from a small file. To embed them from the whole font takes 0.1 s a PDF."""
-    letters = set(map(chr, get_font(_COMMON_LETTERS).get_charmap())) | {"\n"}
+    letters = set(map(chr, get_font(_SMALL_FONTS["normal"]).get_charmap())) | {"\n"}
     for text in figure.findobj(Text):
-        is_plain = text.get_fontweight() == text.get_fontstyle() == "normal"
-        if is_plain and text.get_text() and letters.issuperset(text.get_text()):
-            text.get_fontproperties().set_file(_COMMON_LETTERS)
+        font = _SMALL_FONTS.get(str(text.get_fontweight()))
+        is_covered = text.get_text() and letters.issuperset(text.get_text())
+        if font and is_covered and text.get_fontstyle() == "normal":
+            text.get_fontproperties().set_file(font)
