@@ -2,8 +2,8 @@ from . import datasets as datasets
 from . import plot as plot
 from .classification.centroids import ShrunkenCentroids as ShrunkenCentroids
 from .classification.centroids import ShrunkenCentroidsCV as ShrunkenCentroidsCV
-from .classification.evaluate import Evaluation as Evaluation
 from .classification.evaluate import evaluate as evaluate
+from .classification.evaluation import Evaluation as Evaluation
 from .classification.model import Model as Model
 from .classification.model_file import load_model as load_model
 from .classification.model_file import save_model as save_model

@@ -1,7 +1,7 @@
 """Cross-validation with everything that learns inside the folds."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple, overload
@@ -14,6 +14,7 @@ from sklearn.base import clone, is_classifier
 from microarray.classification.base import Classes, class_array
 from microarray.classification.centroids import ShrunkenCentroidsCV
 from microarray.classification.choices import MOST_REPEATS
+from microarray.classification.evaluation import Evaluation
 from microarray.classification.folds import (
     PermutedLabels,
     Split,
@@ -38,7 +39,6 @@ from microarray.classification.pipelines import (
 )
 from microarray.classification.risk_evaluation import RiskEvaluation, evaluate_risk
 from microarray.classification.risk_score import RiskScore, outcome
-from microarray.classification.roc import Roc, class_rocs
 from microarray.core.arrays import Floats, Ints
 from microarray.core.copies import originals
 from microarray.core.errors import InputError, counted, listed
@@ -46,116 +46,11 @@ from microarray.core.labels import Labels, Study, as_study
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_count, refuse_options
 from microarray.core.parallel import Progress, map_chunks, progress_reporter
-from microarray.core.results import Result
 from microarray.stats.covariates import Covariates
 from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed, stream
 from microarray.stats.survival import as_survival
 
 _Error = Callable[["_Job", Ints], float]  # of a permutation of the labels
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Result):
-    """How a classifier did on samples that it had not seen.
-
-    Attributes
-    ----------
-    error : float
-        The share of wrong predictions.
-    balanced_error : float
-        The mean of the classes' errors. Chance is 1 − 1 / classes, whatever their sizes.
-    baseline : float
-        The error of always calling the largest class.
-    weights : Series
-        Each tested sample's weight in these errors: 1, unless batches differ in their classes.
-    uncorrected_error : float
-        The error if held-out samples keep their batch's effect, as a saved model's samples do.
-    confusion : DataFrame
-        Predictions counted by true class (rows) and predicted class, over all repeats.
-    labels, predictions, sample_errors : Series
-        Each tested sample's class, its most frequent prediction, and its share of wrong ones.
-    probabilities : DataFrame or None
-        Each tested sample's mean probability of each class, if the classifier gives them.
-    gene_frequency : Series
-        For each gene, the share of folds whose model used it.
-    p_value : float or None
-        The chance of so low a balanced error if labels had nothing to do with expression.
-        None without permutations.
-    tested_error, null_errors : float, ndarray
-        What the p-value compares, for the real labels and for each permutation: the balanced
-        error or, with ``nested=False``, the least one of the path.
-    exact : bool
-        Whether every possible permutation was used.
-    too_few_samples : bool
-        Whether even a perfect classifier could not have reached p < 0.05.
-    n_folds, repeats, n_unlabelled : int
-    """
-
-    error: float
-    balanced_error: float
-    baseline: float
-    weights: pd.Series
-    uncorrected_error: float
-    confusion: pd.DataFrame
-    labels: pd.Series
-    predictions: pd.Series
-    sample_errors: pd.Series
-    probabilities: pd.DataFrame | None
-    gene_frequency: pd.Series
-    n_folds: int
-    repeats: int
-    n_unlabelled: int
-    tested_error: float
-    null_errors: Floats
-    p_value: float | None = None
-    exact: bool = False
-    too_few_samples: bool = False
-
-    @property
-    def table(self) -> pd.DataFrame:
-        """By sample: ``class``, ``predicted``, ``error``, and ``probability_<class>`` if known."""
-        table = pd.DataFrame(
-            {"class": self.labels, "predicted": self.predictions, "error": self.sample_errors}
-        )
-        if not np.allclose(self.weights, 1):
-            table["weight"] = self.weights.to_numpy()
-        if self.probabilities is not None:
-            table[[f"probability_{label}" for label in self.probabilities]] = (
-                self.probabilities.to_numpy()
-            )
-        return table
-
-    def roc(self) -> dict[Hashable, Roc]:
-        """Each class's ROC curve against the rest; of two classes, the second's alone.
-
-        A curve has ``auc``, with ``low`` and ``high`` of its 95% interval. That takes the samples
-        as independent, so it is too narrow if a patient gave several of one class.
-        """
-        if self.probabilities is None:
-            raise InputError("This classifier gives no probabilities, so it has no ROC curve.")
-        return class_rocs(self.probabilities, self.labels, self.weights.to_numpy())
-
-    def _headline(self) -> str:
-        repeated = f", drawn {self.repeats} times" if self.repeats > 1 else ""
-        lines = [
-            f"Error {self.error:.1%} on {counted(len(self.labels), 'held-out sample')} "
-            f"({counted(self.n_folds, 'fold')}{repeated}), against {self.baseline:.1%} for always "
-            "predicting the largest class.",
-            f"Balanced error {self.balanced_error:.1%}, against "
-            f"{1 - 1 / len(self.confusion):.1%} by chance.",
-        ]
-        if not np.allclose(self.weights, 1):
-            lines.append("Samples are weighted to give every batch the same mix of classes.")
-        if self.p_value is not None:
-            tried = f"{'all ' * self.exact}{counted(len(self.null_errors), 'permutation')}"
-            caution = " There are too few samples to tell." * self.too_few_samples
-            lines.append(f"p = {self.p_value:.3g}, from {tried}.{caution}")
-        if self.n_unlabelled:
-            lines.append(f"Left out: {counted(self.n_unlabelled, 'sample')} without a label.")
-        return "\n".join(lines)
-
-    def _preview(self) -> pd.DataFrame:
-        return self.confusion
 
 
 class _Fold(NamedTuple):

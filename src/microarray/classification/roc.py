@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special
-from sklearn.metrics import auc, roc_curve
+from scipy import special
 
 from microarray.core.arrays import Bools, Floats
 
@@ -35,6 +34,9 @@ def roc(is_target: Bools, scores: Floats, weights: Floats | None = None) -> Roc:
     >>> curve.auc, round(curve.low, 2), curve.high
     (1.0, 0.8, 1.0)
     """
+    from scipy import optimize
+    from sklearn.metrics import auc, roc_curve  # which are slow to load
+
     weights = np.ones(len(scores)) if weights is None else weights
     false, true, _ = roc_curve(is_target, scores, sample_weight=weights)
     area = float(auc(false, true))

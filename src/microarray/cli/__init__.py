@@ -33,7 +33,7 @@ COMMANDS = {
 _DRAWING_COMMANDS = set(COMMANDS) - {"info", "convert"}
 _OWN_PROCESS = "own process"  # the context's `obj`, where the command is the whole program
 _SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "−": "-", "–": "-", "×": "x", "…": "..."})
-_M_ARENA_MAX = -8  # in malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # in malloc.h
 
 
 class _Commands(click.Group):
@@ -113,6 +113,9 @@ def _take_over_process() -> None:
     # glibc gives each thread a heap of its own, and each keeps tens of megabytes that are free.
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
         libc.mallopt(_M_ARENA_MAX, 1)
+        # Arrays of some megabytes come and go, and the system is slow to hand out their pages anew.
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
 def _spelled_out(error: UnicodeError) -> tuple[str, int]:

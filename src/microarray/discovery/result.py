@@ -52,7 +52,8 @@ class Discovery(Result):
         brightness, spread and missing values: ``association`` from 0 to 1, ``p_value``,
         ``follows`` and a ``detail`` in words.
     null : DataFrame of shape (replicates run, n_partitions)
-        The best strength, or score if partitions are ranked by that, in each replicate.
+        The best strength, or score if partitions are ranked by that, in each replicate. It is NaN
+        once the partition's p-value was plainly over 0.1.
     odd_arrays : Index
         The samples that are unlike all others. They took no part in the search, and were given
         their classes afterwards.
@@ -181,6 +182,14 @@ class Discovery(Result):
     def _preview(self) -> pd.DataFrame:
         shown = ["sizes", "kind", "surprise", "n_genes", "p_value", "gap_p_value", "follows"]
         return self.table[shown].assign(follows=self.table["follows"].where(pd.notna, ""))
+
+
+def followed(found: Discovery, partition: int) -> list[pd.Series]:
+    """The known columns that a partition is closest to, at most two."""
+    links = found.associations
+    names = links.loc[(links["partition"] == partition) & links["follows"], "column"]
+    columns = {str(name): column for name, column in found.known.items()}
+    return [columns[name] for name in names if name in columns][:2]
 
 
 def odd_note(odd_arrays: pd.Index) -> str:

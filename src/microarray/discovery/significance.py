@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from microarray.core.arrays import Bools, Floats, Ints
-from microarray.core.parallel import map_chunks
+from microarray.core.parallel import map_chunks, progress_reporter
 from microarray.discovery.algebra import components, precision, random_frame
 from microarray.discovery.loose import LooseSearch
 from microarray.discovery.markers import Markers
@@ -17,11 +17,10 @@ from microarray.discovery.peeling import Finding, Plan, Pool
 from microarray.discovery.score import untied_scores
 from microarray.stats.moments import medians
 from microarray.stats.permutations import Draws, stream
+from microarray.stats.sequential import HOPELESS, enough_to_stop, sequential_p_values
 from microcore.sorting import sort_rows
 from microcore.tnom import SortedGenes
 
-# The test stops once a p-value is sure to be above this.
-_HOPELESS = 0.1
 _IMPUTING_SWEEPS = 5
 # In median absolute residuals, which makes it the usual 1.345 standard deviations.
 _HUBER_LIMIT, _ROBUST_ROUNDS = 2, 5
@@ -119,36 +118,51 @@ def rotation_test(findings: list[Finding], null: Null, run: Draws) -> tuple[Floa
 
     The findings are the rounds of peeling, then the loose classes from the best.
     """
-    replicates, root, n_jobs, progress = run
     observed = np.array([finding.merit for finding in findings])
     n_rounds = len(null.gene_sets)
     # Each round has a column of merits, and all loose classes share the last.
     columns = np.minimum(np.arange(len(findings)), n_rounds)
     # Without a gap there are no classes, however much worse the replicates do.
     is_gapless = observed <= 0
-    firsts = [0, n_rounds] if 0 < n_rounds < len(findings) else [0]
-    drawn, beaten = [], np.zeros(len(firsts))
-    work = map_chunks(_best_merits, (null, root), range(replicates), n_jobs, progress, "Replicates")
-    with closing(work):
-        for merits in work:
-            drawn.append(merits)
-            beaten += _as_good(merits[firsts], observed[firsts]) | is_gapless[firsts]
-            # No later p-value can be under the first of its kind.
-            if beaten.min() >= _enough_to_stop(replicates):
-                break
-    table = np.array(drawn)
+    table = _replicates(observed[: n_rounds + 1], null, run)
     as_good = _as_good(table[:, columns], observed) | is_gapless
-    if len(firsts) == 2:
+    if 0 < n_rounds < len(findings):
         # A finding must also beat the other kind's best, each on the scale of its own replicates.
         pooled = np.vstack([observed[: n_rounds + 1], table])
         pooled = np.maximum(pooled, np.min(pooled, axis=0, where=pooled > -np.inf, initial=0) - 1)
-        middle = np.median(pooled, axis=0)
-        spread = np.abs(pooled - middle).mean(axis=0) + 1e-12
+        middle = np.nanmedian(pooled, axis=0)
+        spread = np.nanmean(np.abs(pooled - middle), axis=0) + 1e-12
         rivals = ((pooled[1:] - middle) / spread)[:, np.where(columns < n_rounds, n_rounds, 0)]
         as_good |= _as_good(rivals, (observed - middle[columns]) / spread[columns])
     kinds = np.hsplit(as_good, [n_rounds])
-    p_values = np.concatenate([sequential_p_values(kind, replicates) for kind in kinds])
+    p_values = np.concatenate([sequential_p_values(kind, run.permutations) for kind in kinds])
     return p_values, table[:, columns]
+
+
+def _replicates(observed: Floats, null: Null, run: Draws) -> Floats:
+    """Replicates × the rounds' merits and the loose one, NaN where a test had already stopped.
+
+    No p-value is under an earlier one of its kind, so a hopeless round ends those after it too.
+    """
+    drawn: list[Floats] = []
+    beaten, n_rounds = np.zeros(len(observed)), len(null.gene_sets)
+    firsts, n_open = [0, n_rounds % len(observed)], n_rounds
+    with progress_reporter(run.progress, run.permutations, "Replicates") as report:
+        while left := range(len(drawn), run.permutations):
+            shared = null, n_open, run.rng
+            with closing(map_chunks(_best_merits, shared, left, run.n_jobs)) as work:
+                for merits in work:
+                    drawn.append(merits)
+                    report(len(drawn))
+                    beaten += _as_good(merits[: len(observed)], observed) | (observed <= 0)
+                    is_hopeless = beaten >= enough_to_stop(run.permutations)
+                    if is_hopeless[firsts].all():
+                        return np.array(drawn)
+                    # The first round always goes on, since the loose classes must beat it.
+                    if n_open > 1 and is_hopeless[:n_open].any():
+                        n_open = max(1, int(is_hopeless.argmax()))
+                        break
+    return np.array(drawn)
 
 
 def listing_order(p_values: Floats, merits: Floats, n_rounds: int) -> Ints:
@@ -157,26 +171,9 @@ def listing_order(p_values: Floats, merits: Floats, n_rounds: int) -> Ints:
     Far from significance, a cluster is more often a class than the cut of a few genes is.
     """
     order = np.lexsort((-merits, np.nan_to_num(p_values)))
-    is_last = (p_values[order] > _HOPELESS) & (order < n_rounds)
+    is_last = (p_values[order] > HOPELESS) & (order < n_rounds)
     is_last[:1] = False
     return order[np.argsort(is_last, kind="stable")]
-
-
-def sequential_p_values(as_good: Bools, replicates: int) -> Floats:
-    """Besag and Clifford's (1991) p-value for each column, then their running maximum.
-
-    A column stops at its h-th replicate that is as good, the l-th of all, with p = h / l.
-    """
-    enough = _enough_to_stop(replicates)
-    counts = as_good.cumsum(axis=0)
-    stopped = enough / ((counts >= enough).argmax(axis=0) + 1)
-    p_values = np.where(counts[-1] >= enough, stopped, (counts[-1] + 1) / (len(counts) + 1))
-    return np.maximum.accumulate(p_values)
-
-
-def _enough_to_stop(replicates: int) -> int:
-    """With this many replicates as good, p is above `_HOPELESS` whatever the others bring."""
-    return max(5, int(_HOPELESS * replicates) + 1)
 
 
 def _as_good(merits: Floats, observed: Floats) -> Bools:
@@ -184,13 +181,14 @@ def _as_good(merits: Floats, observed: Floats) -> Bools:
     return merits >= observed - 1e-9 * (1 + np.abs(observed))
 
 
-def _best_merits(shared: tuple[Null, int], replicate: int) -> Floats:
-    null, root = shared
+def _best_merits(shared: tuple[Null, int, int], replicate: int) -> Floats:
+    null, n_open, root = shared
     rng, merits = stream(root, 1, replicate), []
     if null.gene_sets:
         pool = Pool(null.plan, null.rotations.draw(rng), rng)
-        rounds = (pool.optima(used) for used in null.gene_sets)
+        rounds = (pool.optima(used) for used in null.gene_sets[:n_open])
         merits = [optima[0].merit if optima else -np.inf for optima in rounds]
+        merits += [np.nan] * (len(null.gene_sets) - n_open)
     if null.loose:
         merits.append(null.loose.best_of_replicate(stream(root, 3, replicate)))
     return np.array(merits)

@@ -91,7 +91,10 @@ def overlaps(members: Membership, genes: Iterable[str]) -> pd.DataFrame:
     places = np.unique(places[places >= 0])
     hits, names = members.matrix[:, places], members.genes[places].to_numpy()
     overlap, n_all = np.diff(hits.indptr), len(members.genes)
-    p = hypergeom.sf(overlap - 1, n_all, members.sizes, len(names))
+    # Thousands of sets share some hundred pairs of overlap and size.
+    pair, distinct = pd.factorize(overlap + (len(names) + 1) * np.asarray(members.sizes, np.int64))
+    sizes, shared = np.divmod(distinct, len(names) + 1)
+    p = hypergeom.sf(shared - 1, n_all, sizes, len(names))[pair]
     found = names[hits.indices].tolist()
     columns = {
         "n_genes": members.sizes,

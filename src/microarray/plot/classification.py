@@ -1,6 +1,9 @@
-"""Figures of classifiers and of their evaluation."""
+"""Figures of classifiers and of their evaluation.
 
-from collections.abc import Mapping
+A report draws from plain tables, since a model would have its drawing process load scikit-learn.
+"""
+
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,16 +11,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
-from sklearn.utils.validation import check_is_fitted
 
-from microarray.classification.centroids import CentroidClassifier, ShrunkenCentroidsCV
-from microarray.classification.evaluate import Evaluation
-from microarray.classification.pipelines import steps_of
-from microarray.classification.roc import class_rocs
+from microarray.classification.evaluation import Evaluation
+from microarray.classification.roc import Roc, class_rocs
 from microarray.core.errors import InputError, counted
 from microarray.core.labels import Labels, per_sample
 from microarray.core.matrix import as_matrix
 from microarray.core.options import check_count
+from microarray.plot.fonts import any_script
 from microarray.plot.frames import axes, is_narrow, panels
 from microarray.plot.sizes import centroids_size, confusion_size
 from microarray.plot.style import HIGHLIGHT, INK, MUTED, called, group_colors, plain, wrapped
@@ -42,9 +43,13 @@ def centroids(
     ax : Axes, optional
         Its place is divided among the classes.
     """
-    fitted = _last_step(model, CentroidClassifier, "ShrunkenCentroids or ShrunkenCentroidsCV")
-    genes = fitted.genes_
-    shown = genes.head(check_count(top, "top", most=500))
+    genes = _centroid_model(model, tuned=False).genes_
+    return centroid_bars(genes, check_count(top, "top", most=500), names, ax=ax)
+
+
+@any_script
+def centroid_bars(genes: pd.DataFrame, top: int, names: Any, *, ax: Axes | None) -> Figure:
+    shown = genes.head(top)
     n_classes = genes.shape[1]
     figure, (row,) = panels(ax, 1, n_classes, centroids_size(n_classes, len(shown)))
     colors, reach = group_colors(genes.columns), 1.1 * shown.abs().to_numpy().max(initial=0) or 1
@@ -76,12 +81,16 @@ def threshold_path(model: Any, *, ax: Axes | None = None) -> Axes:
     model : fitted ShrunkenCentroidsCV, or a pipeline that ends in one
     ax : Axes, optional
     """
-    fitted = _last_step(model, ShrunkenCentroidsCV, "ShrunkenCentroidsCV")
-    path, ax = fitted.path_, axes(ax)
+    fitted = _centroid_model(model, tuned=True)
+    return path_errors(fitted.path_, fitted.threshold_, int(fitted.support_.sum()), ax=ax)
+
+
+def path_errors(path: pd.DataFrame, threshold: float, n_genes: int, *, ax: Axes | None) -> Axes:
+    ax = axes(ax)
     ax.plot(path.index, path["error"], "o-", color=INK, markersize=3, label="Error", clip_on=False)
     ax.plot(path.index, path["balanced_error"], "--", color=MUTED, label="Balanced error")
-    chosen = f"Chosen: {counted(int(fitted.support_.sum()), 'gene')}"
-    ax.axvline(fitted.threshold_, color=HIGHLIGHT, linewidth=1, label=chosen)
+    chosen = f"Chosen: {counted(n_genes, 'gene')}"
+    ax.axvline(threshold, color=HIGHLIGHT, linewidth=1, label=chosen)
     highest = path[["error", "balanced_error"]].to_numpy().max()
     ax.set(xlabel="Threshold", ylabel="Cross-validated error", ylim=(0, max(0.1, 1.1 * highest)))
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -137,14 +146,19 @@ def roc(
     ax : Axes, optional
     """
     if isinstance(result, Evaluation):
-        curves, colors = result.roc(), group_colors(result.confusion.index)
-    elif isinstance(result, pd.DataFrame) and y is not None:
+        return roc_curves(result.roc(), result.confusion.index, ax=ax)
+    if isinstance(result, pd.DataFrame) and y is not None:
         labels = per_sample(y, as_matrix(result))
         known = labels.notna().to_numpy()
-        curves, colors = class_rocs(result[known], labels[known]), group_colors(result.columns)
-    else:
-        raise InputError(f"Give the result of ma.evaluate, not a {type(result).__name__}.")
-    ax = axes(ax, (5.0, 4.6))
+        return roc_curves(class_rocs(result[known], labels[known]), result.columns, ax=ax)
+    raise InputError(f"Give the result of ma.evaluate, not a {type(result).__name__}.")
+
+
+@any_script
+def roc_curves(
+    curves: Mapping[Hashable, Roc], classes: Iterable[Hashable], *, ax: Axes | None
+) -> Axes:
+    ax, colors = axes(ax, (5.0, 4.6)), group_colors(classes)
     ax.plot([0, 1], [0, 1], linestyle=":", color=MUTED, linewidth=1)
     for label, curve in curves.items():
         text = f"{plain(label, 18)}: {curve.auc:.2f} ({curve.low:.2f} to {curve.high:.2f})"
@@ -158,9 +172,15 @@ def roc(
     return ax
 
 
-def _last_step(model: Any, kind: type, name: str) -> Any:
+def _centroid_model(model: Any, tuned: bool) -> Any:
+    from sklearn.utils.validation import check_is_fitted
+
+    from microarray.classification.centroids import CentroidClassifier, ShrunkenCentroidsCV
+    from microarray.classification.pipelines import steps_of
+
     last = [model, *steps_of(model)][-1]
-    if not isinstance(last, kind):
+    if not isinstance(last, ShrunkenCentroidsCV if tuned else CentroidClassifier):
+        name = "ShrunkenCentroidsCV" if tuned else "ShrunkenCentroids or ShrunkenCentroidsCV"
         raise InputError(f"This plot needs a fitted {name}, not a {type(last).__name__}.")
     check_is_fitted(last)
     return last

@@ -1,6 +1,5 @@
 """Each cluster's profile, for k-means and for a self-organising map."""
 
-import math
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from microarray.core.labels import Labels
 from microarray.core.matrix import as_matrix
 from microarray.plot.annotations import by_group
 from microarray.plot.frames import axes, bare, label_leaves, legend_above, panels, room_in_inches
-from microarray.plot.sizes import MOST_PANELS
+from microarray.plot.sizes import MOST_PANELS, profiles_size, square_grid
 from microarray.plot.style import INK, MUTED
 
 if TYPE_CHECKING:
@@ -53,7 +52,7 @@ def profiles(found: "KMeans | SOM", y: Labels | None = None, *, ax: Axes | None 
     shown = _profiles_of(found)
     (rows, columns), n = shown.shape, len(shown.columns)
     order, key = by_group(y, as_matrix(pd.DataFrame(0.0, shown.columns, [0])))
-    ax = axes(ax, profiles_size(found))
+    ax = axes(ax, profiles_size(shown.shape, n))
     width = room_in_inches(ax)[0] / columns
     figure, grid = panels(ax, 2, 1, (0, 0), height_ratios=[0.001, 1])  # the legend and the grid
     place = grid[1, 0].get_subplotspec()
@@ -78,18 +77,8 @@ def profiles(found: "KMeans | SOM", y: Labels | None = None, *, ax: Axes | None 
     return figure
 
 
-def profiles_size(found: "KMeans | SOM") -> tuple[float, float]:
-    """The inches that suit `profiles`."""
-    shown = _profiles_of(found)
-    rows, columns = shown.shape
-    width = min(3.0, max(1.15, 10 / columns))
-    below = 1.7 if 0.12 * len(shown.columns) < width else 0.9  # with room for the names
-    return max(5.0, width * columns + 0.4), max(0.9, 0.62 * width) * rows + below
-
-
 def _profiles_of(found: "KMeans | SOM") -> _Profiles:
     if isinstance(found, KMeans):
-        columns = math.ceil(math.sqrt(found.k))
         shown = _Profiles(
             found.centroids.to_numpy(),
             found.deviations.to_numpy(),
@@ -97,7 +86,7 @@ def _profiles_of(found: "KMeans | SOM") -> _Profiles:
             found.centroids.columns,
             "sample" if found.of == "genes" else "gene",
             "Standardised expression" if found.metric == "correlation" else "Expression",
-            (math.ceil(found.k / columns), columns),
+            square_grid(found.k),
             is_hexagonal=False,
         )
     elif hasattr(found, "positions_"):

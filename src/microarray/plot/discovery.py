@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from microarray.core.arrays import Ints
 from microarray.core.errors import InputError
-from microarray.discovery.result import Discovery
+from microarray.discovery.result import Discovery, followed
 from microarray.plot.annotations import coloring
 from microarray.plot.frames import (
     axes,
@@ -24,17 +24,11 @@ from microarray.plot.frames import (
     room_in_inches,
 )
 from microarray.plot.heat_map import draw_legend
+from microarray.plot.sizes import MOST_MARKERS, partition_size
 from microarray.plot.style import HIGHLIGHT, INK, MUTED, called, plain
 
-_MOST_GENES = 40
-_MOST_COLUMNS, _MOST_ENTRIES = 2, 7
+_MOST_ENTRIES = 7
 _STEPS = {"ascent": "Moves", "annealing": "Accepted moves", "genetic": "Generations"}
-
-
-def partition_size(result: Discovery, number: int = 0) -> tuple[float, float]:
-    """The width and height, in inches, that suit `partition`."""
-    n_genes = min(_checked(result).evidence_for(number).markers.shape[1], _MOST_GENES)
-    return 8.5, 2.7 + 0.15 * max(n_genes, 12) + 0.2 * len(_followed(result, number))
 
 
 def partition(
@@ -52,13 +46,13 @@ def partition(
     ax : Axes, optional
         A subplot, which the panels replace.
     """
-    size = partition_size(result, number)
+    markers = _markers(_checked(result), number)
     labels, firmness = result.labels[number].to_numpy(), result.firmness[number].to_numpy()
     order = np.lexsort((np.where(labels == 0, -firmness, firmness), labels))
-    bars = [coloring(column.iloc[order], _MOST_ENTRIES) for column in _followed(result, number)]
-    markers = _markers(result, number).iloc[order]
+    bars = [coloring(column.iloc[order], _MOST_ENTRIES) for column in followed(result, number)]
+    markers = markers.iloc[order]
 
-    ax = axes(ax, size)
+    ax = axes(ax, partition_size(markers.shape[1], len(bars)))
     width, height = room_in_inches(ax)
     top_inches, bar_inches, rest = (0.3, 0.12, 1.1) if is_narrow() else (0.65, 0.2, 2.2)
     heights = [
@@ -128,18 +122,11 @@ def _checked(result: Discovery) -> Discovery:
     return result
 
 
-def _followed(result: Discovery, number: int) -> list[pd.Series]:
-    links = result.associations
-    names = links.loc[(links["partition"] == number) & links["follows"], "column"]
-    columns = {str(name): column for name, column in result.known.items()}
-    return [columns[name] for name in names if name in columns][:_MOST_COLUMNS]
-
-
 def _markers(result: Discovery, number: int) -> pd.DataFrame:
     """The best genes, grouped by the class that they are highest in."""
-    evidence = result.evidence[number]
+    evidence = result.evidence_for(number)
     return evidence.markers.iloc[
-        :, np.argsort(evidence.marker_classes[:_MOST_GENES], kind="stable")
+        :, np.argsort(evidence.marker_classes[:MOST_MARKERS], kind="stable")
     ]
 
 

@@ -12,14 +12,10 @@ from microarray.core.labels import Labels, as_study
 from microarray.core.matrix import Expression
 from microarray.enrichment.gene_set_test import GeneSetTest
 from microarray.plot.frames import axes, color_key, draw_cells, is_narrow, legend_above
+from microarray.plot.sizes import sets_size
 from microarray.plot.style import HIGHLIGHT, INK, MUTED, wrapped
 
 _MOST_ROWS = 100
-
-
-def sets_size(n_sets: int) -> tuple[float, float]:
-    """In inches, for each figure."""
-    return 10.0, 1.3 + 0.42 * n_sets
 
 
 def gene_sets(

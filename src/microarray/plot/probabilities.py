@@ -1,11 +1,12 @@
 """Each sample's class probabilities."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from microarray.classification.evaluation import Evaluation
 from microarray.core.errors import InputError
 from microarray.core.labels import Labels, per_sample
 from microarray.core.matrix import as_matrix
@@ -13,14 +14,11 @@ from microarray.core.names import label_text
 from microarray.plot.frames import axes, is_narrow
 from microarray.plot.style import INK, group_colors, plain, wrapped
 
-if TYPE_CHECKING:
-    from microarray.classification.evaluate import Evaluation
-
 _MOST_NAMED_SAMPLES = 40
 
 
 def class_probabilities(
-    result: "Evaluation | pd.DataFrame", y: Labels | None = None, *, ax: Axes | None = None
+    result: Evaluation | pd.DataFrame, y: Labels | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Each sample's class probabilities, as a stacked bar. Crosses mark wrong predictions.
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 
 from microarray.plot.style import told_apart
 
-MOST_PANELS = 225
+MOST_PANELS, MOST_MARKERS = 225, 40
 TREE_INCHES, BAR_INCHES, LEGEND_INCHES, _NAME_INCHES = 1.2, 0.17, 1.5, 1.9  # of a heat map
 _MOST_NAMED_GENES, _MOST_NAMED_SAMPLES = 100, 130
 
@@ -30,6 +30,29 @@ def gene_grid_size(n_genes: int, labels: Iterable[Hashable]) -> tuple[float, flo
 def grid_shape(n_genes: int, n_groups: int) -> tuple[int, int]:
     columns = min(n_genes, 6 if n_groups <= 2 else 4 if n_groups <= 8 else 2)
     return math.ceil(n_genes / columns), columns
+
+
+def sets_size(n_sets: int) -> tuple[float, float]:
+    """The inches that suit each figure of gene sets."""
+    return 10.0, 1.3 + 0.42 * n_sets
+
+
+def partition_size(n_markers: int, n_bars: int) -> tuple[float, float]:
+    """The inches that suit `partition`."""
+    return 8.5, 2.7 + 0.15 * max(min(n_markers, MOST_MARKERS), 12) + 0.2 * n_bars
+
+
+def square_grid(n_panels: int) -> tuple[int, int]:
+    columns = math.ceil(math.sqrt(n_panels))
+    return math.ceil(n_panels / columns), columns
+
+
+def profiles_size(grid: tuple[int, int], n_points: int) -> tuple[float, float]:
+    """The inches that suit `profiles`."""
+    rows, columns = grid
+    width = min(3.0, max(1.15, 10 / columns))
+    below = 1.7 if 0.12 * n_points < width else 0.9  # with room for the names
+    return max(5.0, width * columns + 0.4), max(0.9, 0.62 * width) * rows + below
 
 
 def forest_size(n_studies: int) -> tuple[float, float]:

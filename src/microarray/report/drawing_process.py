@@ -34,11 +34,6 @@ OWN_ENVIRONMENT = {
     "MATPLOTLIBRC": os.devnull,
     **dict.fromkeys(BLAS_VARIABLES, "1"),  # BLAS would start threads that spin.
 }
-# Otherwise glibc keeps the freed pixels of the largest figures, some 50 MiB.
-_GIVING_MEMORY_BACK = {
-    "MALLOC_MMAP_THRESHOLD_": str(4 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(8 << 20),
-}
 _FEW_PICTURES = 2  # The other process draws this many while the command would load Matplotlib.
 # Python may print as it starts. After this line, the pipe holds only answers.
 _READY = b"microarray is ready to draw\n"
@@ -62,7 +57,7 @@ class _Drawers:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
-            env=os.environ | OWN_ENVIRONMENT | _GIVING_MEMORY_BACK | {"PYTHONPATH": paths},
+            env=os.environ | OWN_ENVIRONMENT | {"PYTHONPATH": paths},
         )
         thread = Thread(target=self._attend, args=(process, log), daemon=True)
         self.processes.append((process, thread))

@@ -11,7 +11,8 @@ import microarray as ma
 from microarray.discovery.algebra import components
 from microarray.discovery.markers import separation
 from microarray.discovery.score import in_sample_order, normal_scores
-from microarray.discovery.significance import Rotations, listing_order, sequential_p_values
+from microarray.discovery.significance import Rotations, listing_order
+from microarray.stats.sequential import sequential_p_values
 from microarray.preprocessing.level import LEAST_GENES
 from microcore.tnom import SortedGenes
 

@@ -9,9 +9,14 @@ import pandas as pd
 from sklearn.pipeline import make_pipeline
 
 from microarray.classification.calibration import calibration_factor
-from microarray.classification.centroids import ShrunkenCentroids, ShrunkenCentroidsCV
+from microarray.classification.centroids import (
+    CentroidClassifier,
+    ShrunkenCentroids,
+    ShrunkenCentroidsCV,
+)
 from microarray.classification.choices import MODEL_FILE
-from microarray.classification.evaluate import Evaluation, evaluate, fit_classifier
+from microarray.classification.evaluate import evaluate, fit_classifier
+from microarray.classification.evaluation import Evaluation
 from microarray.classification.model_file import SVM_SETTINGS, save_model
 from microarray.classification.pairs import TopScoringPairs
 from microarray.classification.pipelines import chosen_genes
@@ -228,18 +233,19 @@ def _outlook(setting: Setting, result: Evaluation, n_genes: int) -> str:
 
 
 def _pictures(setting: Setting, result: Evaluation, model: Any, with_genes: bool) -> list[Picture]:
-    def picture(name: str, size: tuple[float, float], shown: Any, **how: Any) -> Picture:
-        return Picture(name, _CAPTIONS[name], size, later(name, shown, **how), name not in _MAIN)
-
-    pictures = [picture("confusion", confusion_size(len(result.confusion)), result)]
-    if isinstance(model, SVM):
-        return pictures
-    pictures.insert(0, picture("roc", HALF, result))
+    n_classes = len(result.confusion)
+    plots = {}
+    if not isinstance(model, SVM):
+        curves = later("classification.roc_curves", result.roc(), result.confusion.index)
+        plots["roc"] = HALF, curves
+    plots["confusion"] = confusion_size(n_classes), later("confusion", result)
     if isinstance(model, ShrunkenCentroidsCV):
-        pictures.append(picture("threshold_path", HALF, model))
-    pictures.append(picture("class_probabilities", (10.0, 3.8), result))
-    if with_genes and not isinstance(model, TopScoringPairs):
-        size = centroids_size(len(result.confusion), min(_GENES_SHOWN, len(model.genes_)))
-        symbols = setting.dataset.genes.get("symbol")
-        pictures.append(picture("centroids", size, model, top=_GENES_SHOWN, names=symbols))
-    return pictures
+        path = model.path_, model.threshold_, len(model.genes_)
+        plots["threshold_path"] = HALF, later("classification.path_errors", *path)
+    if not isinstance(model, SVM):
+        plots["class_probabilities"] = (10.0, 3.8), later("class_probabilities", result)
+    if with_genes and isinstance(model, CentroidClassifier):
+        bars = model.genes_, _GENES_SHOWN, setting.dataset.genes.get("symbol")
+        size = centroids_size(n_classes, min(_GENES_SHOWN, len(model.genes_)))
+        plots["centroids"] = size, later("classification.centroid_bars", *bars)
+    return [Picture(n, _CAPTIONS[n], *plot, folded=n not in _MAIN) for n, plot in plots.items()]

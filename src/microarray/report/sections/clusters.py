@@ -8,8 +8,7 @@ import pandas as pd
 from microarray.clustering.kmeans import WEAK_SILHOUETTE, kmeans
 from microarray.core.errors import InputError
 from microarray.core.subsample import subsample
-from microarray.plot.clusters import profiles_size
-from microarray.plot.sizes import heatmap_size
+from microarray.plot.sizes import heatmap_size, profiles_size, square_grid
 from microarray.report.content import WIDE, Picture, Section, annotated, later, not_applicable
 from microarray.report.setting import Setting
 from microarray.stats.moments import group_moments
@@ -66,7 +65,7 @@ def build(setting: Setting) -> Section:
             Picture(
                 "gene_clusters",
                 "Mean expression of each gene cluster, with a band of one standard deviation.",
-                profiles_size(found),
+                profiles_size(square_grid(found.k), len(X)),
                 later("profiles", found, labels),
                 folded=True,
             ),

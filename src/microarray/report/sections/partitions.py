@@ -15,10 +15,9 @@ from microarray.core.matrix import as_matrix
 from microarray.discovery.arrays import Arrays, with_classes_restored
 from microarray.discovery.associations import LEAST_TO_EQUAL, TRAITS
 from microarray.discovery.discover import discover
-from microarray.discovery.result import LEAST_SAMPLES_TO_TELL, Discovery, odd_note
+from microarray.discovery.result import LEAST_SAMPLES_TO_TELL, Discovery, followed, odd_note
 from microarray.discovery.subtypes import RESAMPLES, Subtypes, subtypes_from
-from microarray.plot.discovery import partition_size
-from microarray.plot.sizes import heatmap_size
+from microarray.plot.sizes import heatmap_size, partition_size
 from microarray.report.content import (
     TOO_FEW,
     WIDE,
@@ -220,7 +219,7 @@ def _picture(found: Discovery, number: int, dataset: Dataset, folded: bool) -> P
         f"partition_{number}",
         f"Partition {number}{standing}: its marker genes, with the samples sorted by class. "
         "Firmness is the share of markers that assign a sample to its class.",
-        partition_size(found, number),
+        partition_size(found.evidence[number].markers.shape[1], len(followed(found, number))),
         later("partition", found, number, names=dataset.genes.get("symbol")),
         folded,
     )

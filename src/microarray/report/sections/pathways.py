@@ -15,7 +15,7 @@ from microarray.enrichment.gene_sets import membership, names_in_sets
 from microarray.enrichment.over_representation import overlaps
 from microarray.enrichment.redundant_sets import leaders
 from microarray.enrichment.set_scores import scores_of
-from microarray.plot.enrichment import sets_size
+from microarray.plot.sizes import sets_size
 from microarray.report.content import NO_GROUPS, Picture, Section, later, not_applicable
 from microarray.report.setting import Setting
 from microarray.stats.linear_model import LinearModel

@@ -18,7 +18,7 @@ from microarray.clustering.tree_files import write_newick, write_treeview
 from microarray.core.copies import counted_once
 from microarray.core.dataset import Dataset
 from microarray.core.errors import counted, listed
-from microarray.plot.sizes import dendrogram_size, heatmap_size
+from microarray.plot.sizes import dendrogram_size, heatmap_size, profiles_size, square_grid
 from microarray.report.chosen_genes import chosen_genes
 from microarray.report.content import Picture, Plot, Section, later
 from microarray.report.setting import Setting
@@ -79,10 +79,9 @@ class _Clustering:
             genes["cluster"] = gene_tree.cut(self.gene_clusters).to_numpy()
         for name, fit in ("kmeans", self._kmeans), ("som", self._map):
             if getattr(self, name):
-                from microarray.plot.clusters import profiles_size
-
                 found = fit(genes)
-                self._draw(name, profiles_size(found), later("profiles", found, labels))
+                grid = found.shape if name == "som" else square_grid(found.k)
+                self._draw(name, profiles_size(grid, len(X)), later("profiles", found, labels))
         has_values = X.notna().any(axis=1).to_numpy()
         components = pca(X[has_values], 3)
         samples.loc[has_values, list(components.scores)] = components.scores.to_numpy()
