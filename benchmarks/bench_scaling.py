@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
-from harness import print_table, print_title
+from harness import go_symbols, print_table, print_title
 
 import microarray as ma
 
@@ -39,8 +39,9 @@ def study(n_samples, n_genes, kind):
         {"group": np.where(treated, "treated", "control"), "subject": subjects},
         [f"s{number}" for number in range(n_samples)],
     ).assign(batch=rng.choice(list("abcdef"), n_samples))
-    genes = [f"g{number}" for number in range(n_genes)]
-    return ma.Dataset(pd.DataFrame(values, sheet.index, genes, copy=False), sheet)
+    probes = [f"g{number}" for number in range(n_genes)]
+    genes = pd.DataFrame({"symbol": np.resize(np.array(go_symbols(), object), n_genes)}, probes)
+    return ma.Dataset(pd.DataFrame(values, sheet.index, probes, copy=False), sheet, genes)
 
 
 def measured(command):
@@ -78,7 +79,7 @@ def main():
     columns = "Genes × samples", "Study", "Wall", "Processor", "Peak memory", "Times the matrix"
     note = (
         "`microarray analyze` with its defaults, from an h5ad file to the report, once. Memory is "
-        "that of all its processes. The genes have no symbols, so no pathways are tested."
+        "that of all its processes. The genes have human symbols, so pathways are tested too."
     )
     print_table("The whole command", columns, (row(case) for case in sys.argv[1:] or CASES), note)
 

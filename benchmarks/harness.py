@@ -36,6 +36,11 @@ def load(name):
     return ma.read(folder / "expression.tsv.gz", samples=folder / "samples.tsv")
 
 
+def go_symbols():
+    """In the sets' order, so that the first genes, which are made to differ, fill some sets."""
+    return [*dict.fromkeys(gene for genes in ma.read_gene_sets("go").values() for gene in genes)]
+
+
 def simulated(n_samples, n_genes, folder, n_smaller=None, seed=0):
     """Log intensities of human genes, with modules and two classes. It is also put in `folder`."""
     rng, order = np.random.default_rng(seed), np.arange(n_samples)
@@ -46,9 +51,7 @@ def simulated(n_samples, n_genes, folder, n_smaller=None, seed=0):
     risk = np.exp(x[-1] / 2)
     platform = np.random.default_rng(0)  # which all studies share
     x = x * platform.lognormal(-1, 0.4, (n_genes, 1)) + platform.normal(8, 1.5, (n_genes, 1))
-    # In the sets' order, so that the genes that differ fill some of them.
-    symbols = [*dict.fromkeys(gene for genes in ma.read_gene_sets("go").values() for gene in genes)]
-    X = pd.DataFrame(x.round(4), symbols[:n_genes], [f"S{i}" for i in order])
+    X = pd.DataFrame(x.round(4), go_symbols()[:n_genes], [f"S{i}" for i in order])
     sheet = {
         "class": np.where(in_b, "b", "a"),
         "stage": np.array(["I", "II", "III"])[order % 3],

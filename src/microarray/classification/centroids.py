@@ -1,6 +1,7 @@
 """Nearest shrunken centroids (Tibshirani, Hastie, Narasimhan and Chu 2002)."""
 
 import math
+from collections.abc import Iterator
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
@@ -10,14 +11,9 @@ from scipy.special import log_softmax, softmax
 from sklearn.utils.validation import check_is_fitted
 
 from microarray.classification.base import GeneClassifier, Priors
+from microarray.classification.batch_effects import Cells
 from microarray.classification.calibration import calibration_factor
-from microarray.classification.folds import (
-    Split,
-    checked_scheme,
-    make_splits,
-    sample_weights,
-    without_batches,
-)
+from microarray.classification.folds import Split, checked_scheme, make_splits, sample_weights
 from microarray.core.arrays import ArrayLike, Floats, Ints
 from microarray.core.errors import InputError
 from microarray.core.labels import Labels, Study
@@ -130,11 +126,15 @@ class ShrunkenCentroids(CentroidClassifier):
         return self
 
 
-def fit_centroids(study: Study) -> Centroids:
-    """Standardise each class's mean of each gene."""
-    counts, (centre,), (differences,), deviations = fold_moments(
-        study.matrix.values.T, study.codes, len(study.labels), np.full(len(study.codes), -1), 1
-    )
+def fit_centroids(study: Study, batches: Ints | None = None) -> Centroids:
+    """Standardise each class's mean of each gene, without the effects of any `batches`."""
+    values, codes = study.matrix.values, study.codes
+    if batches is not None and batches.any():
+        cells = Cells.of(values, codes, batches)
+        moments = cells.moments_without(cells.effects())
+    else:
+        moments = fold_moments(values.T, codes, len(study.labels), np.full(len(codes), -1), 1)
+    counts, (centre,), (differences,), deviations = moments
     if np.isnan(deviations).all():
         raise InputError(
             "Shrunken centroids need two samples of at least one class, to learn how genes vary."
@@ -217,15 +217,15 @@ class ShrunkenCentroidsCV(CentroidClassifier):
         study = self._training(X, y, groups, batch)
         *_, units, batches = self._seen
         scheme, root = checked_scheme(self.cv, study), root_seed(self.random_state)
-        corrected = without_batches(study.matrix.values, study.codes, batches)
-        centroids = fit_centroids(study.with_values(corrected) if batches.any() else study)
+        centroids = fit_centroids(study, batches)
         splits = make_splits(scheme, study.codes, units, root, batches=batches)
         strengths = np.sort(np.abs(centroids.statistics).max(axis=0))
         thresholds = _thresholds(self.thresholds, strengths[-1])
         n_genes = len(strengths) - np.searchsorted(strengths, thresholds, side="right")
-        wrong, tested, scores, rows = _held_out_errors(
-            study, batches, splits, centroids, self.priors_, thresholds
-        )
+        scores, rows = _held_out_scores(study, batches, splits, centroids, self.priors_, thresholds)
+        truth, weights = study.codes[rows], sample_weights(study.codes, batches)[rows]
+        members = np.eye(len(study.labels))[truth] * weights[:, None]
+        wrong, tested = (scores.argmax(axis=1) != truth) @ members, members.sum(axis=0)
         # A model without genes calls the likeliest class, even if a fold's still has some.
         wrong[n_genes == 0] = tested * (np.arange(len(tested)) != self.priors_.argmax())
         rates = wrong / np.where(tested > 0, tested, 1)
@@ -243,9 +243,8 @@ class ShrunkenCentroidsCV(CentroidClassifier):
         # A fold that lacks a class says nothing of that class's probability.
         usable = np.isfinite(scores[best]).all(axis=0)
         if n_genes[best] and usable.any():
-            truth = study.codes[rows[usable]]
-            weights = (self.priors_ / study.sizes)[truth]
-            self.calibration_ = calibration_factor(scores[best].T[usable], truth, weights)
+            weights = (self.priors_ / study.sizes)[truth[usable]]
+            self.calibration_ = calibration_factor(scores[best].T[usable], truth[usable], weights)
         return self
 
 
@@ -260,49 +259,52 @@ def _thresholds(option: Any, highest: float) -> Floats:
     return np.unique(given.astype(float))
 
 
-def _held_out_errors(
+def _held_out_scores(
     study: Study,
     batches: Ints,
     splits: list[Split],
     whole: Centroids,
     priors: Floats,
     thresholds: Floats,
-) -> tuple[Floats, Floats, Floats, Ints]:
-    """The errors by threshold and class, and the predictions made for each class.
-
-    Then the held-out scores, thresholds × classes × predictions, and each prediction's sample.
+) -> tuple[Floats, Ints]:
+    """Thresholds × classes × predictions, and each prediction's sample.
 
     As in pamr, the folds take the whole study's standard errors and priors. A threshold then
     shrinks as far in a fold as in the final model, and holding a sample out does not tilt the
     priors against it.
     """
-    n_classes = len(study.labels)
-    members = np.eye(n_classes, dtype=np.intp)[study.codes]
-    weighted = members * sample_weights(study.codes, batches)[:, None]
-    wrong, tested = np.zeros((len(thresholds), n_classes)), np.zeros(n_classes)
-    all_scores, rows = [], []
-    # Folds share a pass over the matrix if they deal out one set of values.
-    is_dealt = np.bincount(np.concatenate([test for _, test in splits])).max() == 1
-    is_dealt &= all(len(train) + len(test) == len(members) for train, test in splits)
-    step = max(1, _CENTROIDS_PER_PASS // n_classes) if is_dealt and not batches.any() else 1
-    for run in (splits[start : start + step] for start in range(0, len(splits), step)):
-        values = without_batches(study.matrix.values, study.codes, batches, run[0].train).T
-        classes, folds = np.full((2, len(study.codes)), -1)
-        log_priors = np.zeros((n_classes, len(study.codes)))
-        for fold, (train, test) in enumerate(run):
-            classes[train], folds[test] = study.codes[train], fold
-            learned = members[train].any(axis=0)
-            log_priors[:, test] = np.where(learned, np.log(priors), -np.inf)[:, None]
-        _, centres, differences, deviations = fold_moments(
-            values, classes, n_classes, folds, len(run)
-        )
+    all_scores, all_rows = [], []
+    for run, rows, values, folds, moments in _passes(study, batches, splits):
+        _, centres, differences, deviations = moments
         scales = _offset(deviations)
         # One sample of each class says nothing of how genes vary.
         scales[np.isnan(scales).all(axis=1)] = whole.scale
         scores = path_scores(values, folds, centres, differences, scales, whole.errors, thresholds)
-        held_out = weighted * (folds >= 0)[:, None]
-        wrong += ((scores + log_priors).argmax(axis=1) != study.codes) @ held_out
-        tested += held_out.sum(axis=0)
-        rows.append(np.flatnonzero(folds >= 0))
-        all_scores.append((scores + log_priors)[:, :, rows[-1]])
-    return wrong, tested, np.concatenate(all_scores, axis=2), np.concatenate(rows)
+        learned = [np.bincount(study.codes[train], minlength=len(priors)) for train, _ in run]
+        log_priors = np.where(learned, np.log(priors), -np.inf)
+        all_scores.append((scores + log_priors[folds].T)[:, :, folds >= 0])
+        all_rows.append(rows[folds >= 0])
+    return np.concatenate(all_scores, axis=2), np.concatenate(all_rows)
+
+
+def _passes(
+    study: Study, batches: Ints, splits: list[Split]
+) -> Iterator[tuple[list[Split], Ints, Floats, Ints, Any]]:
+    """Some folds; samples, with their values and the fold that holds each out; and the moments."""
+    values, codes, n_classes = study.matrix.values, study.codes, len(study.labels)
+    if batches.any():
+        for split in splits:
+            cells, test = Cells.of(values, codes, batches, split.train), np.unique(split.test)
+            corrected = values[test] - (effects := cells.effects())[batches[test]]
+            yield [split], test, corrected.T, np.zeros_like(test), cells.moments_without(effects)
+        return
+    # Folds share a pass over the matrix if they deal out one set of values.
+    is_dealt = np.bincount(np.concatenate([test for _, test in splits])).max() == 1
+    is_dealt &= all(len(train) + len(test) == len(codes) for train, test in splits)
+    step = max(1, _CENTROIDS_PER_PASS // n_classes) if is_dealt else 1
+    for run in (splits[start : start + step] for start in range(0, len(splits), step)):
+        classes, folds = np.full((2, len(codes)), -1)
+        for fold, (train, test) in enumerate(run):
+            classes[train], folds[test] = codes[train], fold
+        moments = fold_moments(values.T, classes, n_classes, folds, len(run))
+        yield run, np.arange(len(codes)), values.T, folds, moments

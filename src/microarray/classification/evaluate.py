@@ -1,6 +1,7 @@
 """Cross-validation with everything that learns inside the folds."""
 
 from collections.abc import Callable, Hashable
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
@@ -11,7 +12,8 @@ import pandas as pd
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
 
-from microarray.classification.base import Classes, class_array
+from microarray.classification.base import Classes, GeneEstimator, checked_matrix, class_array
+from microarray.classification.batch_effects import without_batches
 from microarray.classification.centroids import ShrunkenCentroidsCV
 from microarray.classification.choices import MOST_REPEATS
 from microarray.classification.evaluation import Evaluation
@@ -26,7 +28,6 @@ from microarray.classification.folds import (
     permuted_labels,
     sample_weights,
     with_copies,
-    without_batches,
 )
 from microarray.classification.pairs import TopScoringPairs
 from microarray.classification.pipelines import (
@@ -48,6 +49,7 @@ from microarray.core.options import check_count, refuse_options
 from microarray.core.parallel import Progress, map_chunks, progress_reporter
 from microarray.stats.covariates import Covariates
 from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed, stream
+from microarray.stats.sequential import SequentialTest
 from microarray.stats.survival import as_survival
 
 _Error = Callable[["_Job", Ints], float]  # of a permutation of the labels
@@ -109,6 +111,8 @@ class _Job:
         units = None if self.units is None else self.units[train]
         batches = self.batches[train] if self.batches.any() else None
         given = fit_arguments(self.classifier, groups=units, batch=batches)
+        if isinstance(self.classifier, GeneEstimator):
+            training = checked_matrix(training)  # which it need not copy
         with config_context(enable_metadata_routing=False):
             return clone(self.classifier).fit(training, self.classes[codes[train]], **given)
 
@@ -151,6 +155,7 @@ def evaluate(  # type: ignore[misc]
     batch: Labels | None = None,
     permutations: int = 0,
     nested: bool = True,
+    stop_early: bool = False,
     rng: Seed = None,
     n_jobs: int | None = None,
     progress: Progress = None,
@@ -191,6 +196,9 @@ def evaluate(  # type: ignore[misc]
         False tests a `ShrunkenCentroidsCV` by the least balanced error of its own ``path_``, which
         takes one fit for each permutation, not one a fold. The errors reported stay nested. Steps
         of preparation may come before it. `TopScoringPairs` is likewise tested by its own folds.
+    stop_early : bool
+        Stop permuting a classifier's labels once p is plainly over 0.1, or if none of the first 39
+        permutations does as well. The p-value allows for this, and is then at least 0.025.
     rng : int or Generator, optional
         Seeds the folds, the permutations, and each ``random_state`` that is None.
     n_jobs : int, optional
@@ -254,13 +262,21 @@ def evaluate(  # type: ignore[misc]
             return result
         error, tested = (_nested_error, result.balanced_error) if nested else _path_test(job)
         work, chunks = partial(_null_error, error, null), null.plan.chunks(1)
-        done = map_chunks(work, job, chunks, n_jobs, lambda n, _: report(len(splits) * (1 + n)))
-        errors = np.array(list(done))
+        # An enumeration is in no random order, so it runs to its end.
+        stops, test = stop_early and not null.plan.exact, SequentialTest(null.plan.count, True)
+        errors, bar = [], tested + 1e-12
+        with closing(map_chunks(work, job, chunks, n_jobs)) as permuted:
+            for permuted_error in permuted:
+                errors.append(permuted_error)
+                report(len(splits) * (1 + len(errors)))
+                if stops and test.has_ended(np.less_equal(errors, bar)[:, None]):
+                    break
+    as_good = np.less_equal(errors, bar)
     return replace(
         result,
-        p_value=float(null.plan.p_value(np.count_nonzero(errors <= tested + 1e-12))),
+        p_value=test.p_value(as_good) if stops else float(null.plan.p_value(as_good.sum())),
         tested_error=tested,
-        null_errors=errors,
+        null_errors=np.array(errors),
         exact=null.plan.exact,
         too_few_samples=null.least_p_value >= 0.05,
     )

@@ -19,11 +19,9 @@ from microarray.core.labels import Labels, Study
 from microarray.core.options import check_count
 from microarray.stats.contingency import cross_counts
 from microarray.stats.hypotheses import confounded, is_estimable
-from microarray.stats.least_squares import least_squares
 from microarray.stats.permutations import PermutationPlan, Seed, plan_permutations, stream
 
 DEFAULT_FOLDS = 10
-_LEAST_NOISE = 1e-12  # for constant genes
 # A batch's effect, learned from fewer than three other samples, is mostly their noise.
 LEAST_CORRECTED = 4
 
@@ -202,31 +200,6 @@ def held_out_whole(batches: Ints, groups: Ints | None) -> tuple[Ints | None, Int
         return groups, batches
     joined, pooled = np.where(whole, -1 - batches, units), np.where(whole, -1, batches)
     return np.unique(joined, return_inverse=True)[1], np.unique(pooled, return_inverse=True)[1]
-
-
-def without_batches(values: Any, codes: Ints, batches: Ints, train: Any = slice(None)) -> Any:
-    """Remove from all samples the batch effects that the `train` rows show beside their classes.
-
-    The effects are shrunken by empirical Bayes, since where batches nearly follow the classes
-    their estimates are noisy enough to hide the classes. A batch that has no training sample
-    stays as it is.
-    """
-    if not batches.any():
-        return values
-    rows, members = np.asarray(values)[train].T, _members(batches)[train]
-    design, shares = np.hstack([_members(codes)[train], members]), members.mean(axis=0)
-    fitted = least_squares(rows, design)
-    contrasts = (np.eye(len(shares)) - shares) * (shares[:, None] > 0)
-    effects = contrasts @ fitted.T[-len(shares) :]  # batches × genes
-    df = np.count_nonzero(~np.isnan(rows), axis=1) - np.linalg.matrix_rank(design)
-    variances = np.nansum((rows - fitted @ design.T) ** 2, axis=1) / np.maximum(df, 1)
-    leverage = ((contrasts @ np.linalg.pinv(design)[-len(shares) :]) ** 2).sum(axis=1)
-    noise = np.outer(leverage, variances) + _LEAST_NOISE
-    precision = (noise + np.median(noise, axis=1, keepdims=True)) ** -2
-    usual = np.average(effects**2 - noise, axis=1, weights=precision, keepdims=True)
-    # An effect beyond three standard errors is real, whatever the other genes' are.
-    spread = np.maximum(np.maximum(usual, 0), effects**2 - 9 * noise)
-    return values - (effects * spread / (spread + noise))[batches]
 
 
 def sample_weights(codes: Ints, batches: Ints) -> Floats:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.utils import gen_batches
 
+from microarray.classification.batch_effects import without_batches
 from microarray.classification.calibration import calibration_factor
-from microarray.classification.folds import Split, sample_weights, without_batches
+from microarray.classification.folds import Split, sample_weights
 from microarray.core.arrays import Floats, Ints
 from microarray.core.parallel import Progress, map_chunks
 from microarray.stats.moments import group_moments

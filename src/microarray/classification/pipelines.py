@@ -97,6 +97,8 @@ def chosen_genes(model: Any, genes: pd.Index) -> pd.Series:
         if isinstance(step, ProbeCollapser):
             genes = pd.Index(step.get_feature_names_out(), name=genes.name)
             kept = np.arange(len(genes))
+        elif isinstance(step, Step):
+            kept = kept if (sources := step.sources()) is None else kept[sources]
         elif (used := _used_inputs(step, len(kept))) is not None:
             kept = kept[used]
         elif hasattr(step, "get_feature_names_out"):

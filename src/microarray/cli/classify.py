@@ -45,9 +45,7 @@ from microarray.report.sections import SECTIONS
 @click.option(
     "--permutations",
     type=click.IntRange(0),
-    default=99,
-    show_default=True,
-    help="For the p-value; 0 for none.",
+    help="For the p-value; 0 for none.  [default: up to 99]",
 )
 @out_option
 @run_options

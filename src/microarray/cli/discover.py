@@ -58,9 +58,7 @@ from microarray.report.sections import SECTIONS
 @click.option(
     "--replicates",
     type=click.IntRange(0, MOST_REPLICATES),
-    default=99,
-    show_default=True,
-    help="Rotations of the data for the p-values; 0 for none.",
+    help="Rotations of the data for the p-values; 0 for none.  [default: up to 99]",
 )
 @batch_option
 @show_option

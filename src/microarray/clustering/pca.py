@@ -69,8 +69,8 @@ def pca(
     """
     wanted = check_count(n_components, "n_components")
     items = as_items(X, "samples")
-    missing = np.isnan(items.values)
-    if len(empty := np.flatnonzero(missing.all(axis=1))):
+    n_missing = np.isnan(items.values).sum(axis=1)
+    if len(empty := np.flatnonzero(n_missing == len(items.columns))):
         raise InputError(f"No gene has a value in {listed(items.names[empty])}: leave them out.")
     with progress_reporter(progress, 1, "Principal components") as report:
         rows = centred(z_scores(items.values.T) if standardize else items.values.T, 0).T
@@ -79,8 +79,8 @@ def pca(
     if not len(axes):
         raise InputError("The samples have no principal components: every gene is constant.")
     scores = rows @ axes.T
-    for sample in np.flatnonzero(missing.any(axis=1)):
-        scores[sample] = _fitted(scores[sample], axes * ~missing[sample])
+    for sample in np.flatnonzero(n_missing):
+        scores[sample] = _fitted(scores[sample], axes * ~np.isnan(items.values[sample]))
     titles = [f"PC{number + 1}" for number in range(len(axes))]
     return Components(
         pd.DataFrame(scores, items.names, titles),

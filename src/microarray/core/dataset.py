@@ -177,7 +177,7 @@ class Dataset:
         if (annotated.X is None) if layer is None else (layer not in layers):
             raise InputError(f"The AnnData has no {layer or 'X'!r}. Its layers: {listed(layers)}.")
         table = anndata_table(annotated, layer)
-        values = np.array(table, dtype=np.float64, order="F")
+        values = np.array(table.to_numpy(), dtype=np.float64, order="F")
         X = pd.DataFrame(values, table.index, table.columns, copy=False)
         record, stamp = "" if layer else anndata_record(annotated), Stamp.from_uns(annotated)
         return cls(X, annotated.obs.copy(), annotated.var.copy(), record, _stamp=stamp)

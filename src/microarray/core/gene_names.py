@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from microarray.core.arrays import Ints
-from microarray.core.names import as_list
+from microarray.core.names import as_list, as_plain
 
 ENTREZ_TITLE = re.compile(r"(?i)(entrez|locus.?link)(.?gene)?(.?ids?)?|(ncbi.?)?gene(.?id)?")
 _TABLE = Path(__file__).parent / "human_genes" / "genes.tsv.gz"
@@ -112,7 +112,7 @@ def entrez_ids(genes: pd.DataFrame) -> list[str | None] | None:
 def symbols_of(genes: pd.DataFrame) -> Any:
     """An annotation's symbols as an array: its own, or those that its ids mean. Or else None."""
     if "symbol" in genes:
-        return genes["symbol"].array
+        return as_plain(genes["symbol"])
     ids: list[Any] = [column for title, column in genes.items() if "ensembl" in str(title).lower()]
     ids.insert(0, genes.index)
     stated = symbols_for_ids(entrez_ids(genes) or [], are_entrez=True)

@@ -51,3 +51,8 @@ def label_text(label: object) -> str:
 def is_numbering(index: pd.Index) -> bool:
     """Whether an index is just 0, 1, 2, ..., as pandas gives to rows without names."""
     return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
+
+
+def as_plain(column: pd.Series) -> Any:
+    """Its array, which can take other values. AnnData makes categories of any repeated text."""
+    return (column.astype(object) if column.dtype == "category" else column).array

@@ -233,7 +233,7 @@ def _are_counts(cells: Floats, said: set[str]) -> bool:
 
 
 def _sum_to_a_million(values: Floats, within: float) -> bool:
-    return bool((abs(np.nansum(values, axis=1) / 1e6 - 1) < within).all())
+    return bool((abs(np.sum(values, axis=1, where=~np.isnan(values)) / 1e6 - 1) < within).all())
 
 
 def _are_standardised(values: Floats) -> bool:

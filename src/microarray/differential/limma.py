@@ -144,9 +144,7 @@ class Limma(GeneResult, Result):
         if self.adjustment == "checked BH":
             return self.null.checked(criterion.adjusted(self.corrected_p(table)), criterion.level)
         f, tested = self._corrected_f(table), table["p_value"].notna().to_numpy()
-        ratio = criterion.fold_change
-        null = self.null if ratio is None else self.null.without(math.log2(ratio))
-        return _for_all_genes(null.adjusted(np.sqrt(f[tested]), criterion), tested)
+        return _for_all_genes(self.null.adjusted(np.sqrt(f[tested]), criterion), tested)
 
     def _headline(self) -> str:
         if self.table["q_value"].isna().all():

@@ -28,6 +28,7 @@ MOST_SAMPLES = 5_000
 SEARCHED_SAMPLES = 500
 _MOST_PER_GENE = 20  # with more, a large matrix is probably the wrong way round
 _ASSIGNING_GENES = 50  # for each class
+_DESCRIBING_GENES = 1000
 _MOST_MISSING = 0.2
 _MOST_SPREAD = 2.5  # an array's, as a multiple of the median array's, or the other way round
 # An outlying array is not odd if it correlates this well with three others, and is not noisy.
@@ -83,8 +84,13 @@ class Arrays:
     @cached_property
     def traits(self) -> pd.DataFrame:
         """All arrays' brightness, spread and missing values, before normalisation."""
-        logs = self.logs if self.searched.all() else self._logs_of_all(some_genes(self.genes))
+        logs = self.logs if self.searched.all() else self._logs_of_all(self._describing)
         return array_traits(logs, self.whole.samples)
+
+    @property
+    def _describing(self) -> Ints:
+        """Enough genes to tell each array's level and spread."""
+        return self.genes[:: 1 + len(self.genes) // _DESCRIBING_GENES]
 
     def _logs_of_all(self, genes: Ints) -> Floats:
         return _on_log_scale(self.whole.values.T[genes], self.whole.scale)[0]
@@ -93,7 +99,7 @@ class Arrays:
         """Those rows of `values`, for the samples that were not searched too."""
         if self.searched.all():
             return self.values[rows]
-        logs = self._logs_of_all(np.concatenate([self.genes[rows], some_genes(self.genes)]))
+        logs = self._logs_of_all(np.concatenate([self.genes[rows], self._describing]))
         return (logs if self.values is self.logs else _normalised(logs.T).T)[: len(rows)].copy()
 
     def markers_of_all(self, labels: Ints) -> Floats:

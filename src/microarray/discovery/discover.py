@@ -37,6 +37,7 @@ from microarray.discovery.significance import (
     rotation_test,
 )
 from microarray.stats.permutations import Draws, Seed, root_seed, stream
+from microarray.stats.sequential import USUAL_DRAWS, SequentialTest
 from microcore.landscape import MOST_CLASSES
 from microcore.tnom import SortedGenes
 
@@ -66,7 +67,7 @@ def discover(
     n_partitions: int = _PARTITIONS,
     n_classes: int = 2,
     search: str = "ascent",
-    replicates: int = 99,
+    replicates: int | None = None,
     score: str = "sharp",
     rank_by: str | None = None,
     starts: Labels = "data",
@@ -96,8 +97,9 @@ def discover(
         Classes in each partition. With more than two, the score is the mean over the classes of
         the score of each against the rest.
     search : {"ascent", "annealing", "genetic"}
-    replicates : int
+    replicates : int, optional
         Rotations for the p-values; 0 skips the test. It stops early once p is plainly over 0.1.
+        By default there are up to 99, and a partition that beats the first 39 gets p = 0.025.
     score : {"sharp", "plain"}
         "sharp" counts only thresholds up to about 0.15 of the smaller class. "plain" counts all, as
         `overabundance` does, and on real data tends to cut the strongest gradient in half.
@@ -132,7 +134,9 @@ def discover(
     matrix = X.whole if isinstance(X, Arrays) else as_matrix(X)
     warn_if_labels_leaked(matrix)
     n_partitions = check_count(n_partitions, "n_partitions", 1, MOST_PARTITIONS)
-    replicates = check_count(replicates, "replicates", 0, MOST_REPLICATES)
+    stopping = SequentialTest(USUAL_DRAWS, ends_unbeaten=True)
+    if replicates is not None:
+        stopping = SequentialTest(check_count(replicates, "replicates", 0, MOST_REPLICATES))
     n_classes = check_count(n_classes, "n_classes", 2, MOST_CLASSES)
     least_size = _least_size(min_size, len(matrix.samples), n_classes)
     is_sharp = check_choice(score, "score", SCORES) == "sharp"
@@ -144,8 +148,8 @@ def discover(
     size = check_count(max_samples, "max_samples", max(LEAST_SAMPLES_TO_TRUST, 3 * n_classes))
     if needs_all := min_size is not None or not isinstance(origin, str):
         size = len(matrix.samples)
-    is_tested = replicates and len(matrix.samples) >= LEAST_SAMPLES_TO_TELL
-    test = Draws(replicates if is_tested else 0, root_seed(rng), n_jobs, progress)
+    is_tested = stopping.planned and len(matrix.samples) >= LEAST_SAMPLES_TO_TELL
+    test = Draws(stopping.planned if is_tested else 0, root_seed(rng), n_jobs, progress)
     with waiting(progress, "Normalising"):
         is_ready = isinstance(X, Arrays) and is_sharp and (X.searched.all() or not needs_all)
         arrays = cast(Arrays, X) if is_ready else Arrays.of(matrix, size, as_given=not is_sharp)
@@ -157,7 +161,7 @@ def discover(
         plan = Plan(values[genes], n_classes, least_size, search, score, by_strength, origin)
         del values
 
-    found = splits = _search(arrays, genes, plan, n_partitions, test)
+    found = splits = _search(arrays, genes, plan, n_partitions, stopping, test)
     if n_classes > 2 and is_tested:
         # Whether there are classes at all is one question, with one answer.
         two = replace(
@@ -166,7 +170,7 @@ def discover(
             least_size=_least_size(min_size, len(matrix.samples), 2),
             origin=origin if isinstance(origin, str) else "data",
         )
-        splits = _search(arrays, genes, two, _PARTITIONS, test)
+        splits = _search(arrays, genes, two, _PARTITIONS, stopping, test)
         least = min((split.p_value for split in splits), default=1.0)
         found = [finding._replace(p_value=max(finding.p_value, least)) for finding in found]
     with waiting(progress, "Describing"):
@@ -175,12 +179,14 @@ def discover(
             p_value=min((split.p_value for split in splits), default=np.nan),
             has_gap=any(split.p_value <= LEVEL and split.gap_p_value <= LEVEL for split in splits),
             search=search,
-            replicates=replicates,
+            replicates=stopping.planned,
             n_searched=len(arrays.matrix.samples),
         )
 
 
-def _search(arrays: Arrays, genes: Ints, plan: Plan, most: int, test: Draws) -> list[Finding]:
+def _search(
+    arrays: Arrays, genes: Ints, plan: Plan, most: int, stopping: SequentialTest, test: Draws
+) -> list[Finding]:
     """Both kinds of class in one list without near-copies, with a class for every array."""
     with waiting(test.progress, "Searching"):
         pool, loose = Pool(plan, plan.values, stream(test.rng, 0)), None
@@ -199,7 +205,7 @@ def _search(arrays: Arrays, genes: Ints, plan: Plan, most: int, test: Draws) -> 
     if findings and test.permutations:
         gene_sets = [finding.used for finding in findings[:n_rounds]]
         null = Null(plan, Rotations.of(pool.genes), gene_sets, loose)
-        p_values, nulls = rotation_test(findings, null, test)
+        p_values, nulls = rotation_test(findings, null, stopping, test)
     merits = np.array([finding.merit for finding in findings])
     # Peeling's order stands, since each round's test rests on the rounds before it.
     merits[:n_rounds] = np.minimum.accumulate(merits[:n_rounds])

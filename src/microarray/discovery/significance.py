@@ -17,7 +17,7 @@ from microarray.discovery.peeling import Finding, Plan, Pool
 from microarray.discovery.score import untied_scores
 from microarray.stats.moments import medians
 from microarray.stats.permutations import Draws, stream
-from microarray.stats.sequential import HOPELESS, enough_to_stop, sequential_p_values
+from microarray.stats.sequential import HOPELESS, SequentialTest
 from microcore.sorting import sort_rows
 from microcore.tnom import SortedGenes
 
@@ -113,7 +113,9 @@ class Null(NamedTuple):
     loose: LooseSearch | None
 
 
-def rotation_test(findings: list[Finding], null: Null, run: Draws) -> tuple[Floats, Floats]:
+def rotation_test(
+    findings: list[Finding], null: Null, test: SequentialTest, run: Draws
+) -> tuple[Floats, Floats]:
     """Each finding's p-value, and replicates × findings of the merit that it was compared with.
 
     The findings are the rounds of peeling, then the loose classes from the best.
@@ -122,11 +124,16 @@ def rotation_test(findings: list[Finding], null: Null, run: Draws) -> tuple[Floa
     n_rounds = len(null.gene_sets)
     # Each round has a column of merits, and all loose classes share the last.
     columns = np.minimum(np.arange(len(findings)), n_rounds)
-    # Without a gap there are no classes, however much worse the replicates do.
-    is_gapless = observed <= 0
-    table = _replicates(observed[: n_rounds + 1], null, run)
-    as_good = _as_good(table[:, columns], observed) | is_gapless
-    if 0 < n_rounds < len(findings):
+    table = _replicates(observed, null, test, run)
+    p_values = map(test.p_values, _by_kind(table, observed, n_rounds))
+    return np.concatenate(list(p_values)), table[:, columns]
+
+
+def _by_kind(table: Floats, observed: Floats, n_rounds: int) -> list[Bools]:
+    """For the rounds and for the loose classes: which replicates did as well as each."""
+    columns = np.minimum(np.arange(len(observed)), n_rounds)
+    as_good = _is_rival(table[:, columns], observed)
+    if 0 < n_rounds < len(observed):
         # A finding must also beat the other kind's best, each on the scale of its own replicates.
         pooled = np.vstack([observed[: n_rounds + 1], table])
         pooled = np.maximum(pooled, np.min(pooled, axis=0, where=pooled > -np.inf, initial=0) - 1)
@@ -134,35 +141,42 @@ def rotation_test(findings: list[Finding], null: Null, run: Draws) -> tuple[Floa
         spread = np.nanmean(np.abs(pooled - middle), axis=0) + 1e-12
         rivals = ((pooled[1:] - middle) / spread)[:, np.where(columns < n_rounds, n_rounds, 0)]
         as_good |= _as_good(rivals, (observed - middle[columns]) / spread[columns])
-    kinds = np.hsplit(as_good, [n_rounds])
-    p_values = np.concatenate([sequential_p_values(kind, run.permutations) for kind in kinds])
-    return p_values, table[:, columns]
+    return np.hsplit(as_good, [n_rounds])
 
 
-def _replicates(observed: Floats, null: Null, run: Draws) -> Floats:
+def _replicates(observed: Floats, null: Null, test: SequentialTest, run: Draws) -> Floats:
     """Replicates × the rounds' merits and the loose one, NaN where a test had already stopped.
 
     No p-value is under an earlier one of its kind, so a hopeless round ends those after it too.
     """
     drawn: list[Floats] = []
-    beaten, n_rounds = np.zeros(len(observed)), len(null.gene_sets)
-    firsts, n_open = [0, n_rounds % len(observed)], n_rounds
-    with progress_reporter(run.progress, run.permutations, "Replicates") as report:
-        while left := range(len(drawn), run.permutations):
+    n_rounds = n_open = len(null.gene_sets)
+    best = observed[: n_rounds + 1]
+    beaten, firsts = np.zeros(len(best)), [0, n_rounds % len(best)]
+    with progress_reporter(run.progress, test.planned, "Replicates") as report:
+        while left := range(len(drawn), test.planned):
             shared = null, n_open, run.rng
             with closing(map_chunks(_best_merits, shared, left, run.n_jobs)) as work:
                 for merits in work:
                     drawn.append(merits)
                     report(len(drawn))
-                    beaten += _as_good(merits[: len(observed)], observed) | (observed <= 0)
-                    is_hopeless = beaten >= enough_to_stop(run.permutations)
-                    if is_hopeless[firsts].all():
+                    beaten += _is_rival(merits[: len(best)], best)
+                    is_hopeless = beaten >= test.enough
+                    if is_hopeless[firsts].all() or (
+                        test.ends_unbeaten
+                        and all(map(test.has_ended, _by_kind(np.array(drawn), observed, n_rounds)))
+                    ):
                         return np.array(drawn)
                     # The first round always goes on, since the loose classes must beat it.
                     if n_open > 1 and is_hopeless[:n_open].any():
                         n_open = max(1, int(is_hopeless.argmax()))
                         break
     return np.array(drawn)
+
+
+def _is_rival(merits: Floats, observed: Floats) -> Bools:
+    """Without a gap there are no classes, however much worse the replicates do."""
+    return _as_good(merits, observed) | (observed <= 0)
 
 
 def listing_order(p_values: Floats, merits: Floats, n_rounds: int) -> Ints:

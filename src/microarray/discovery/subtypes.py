@@ -122,7 +122,7 @@ def subtypes(
     X: Expression,
     k: int | None = None,
     *,
-    replicates: int = 99,
+    replicates: int | None = None,
     resamples: int = RESAMPLES,
     max_samples: int = SEARCHED_SAMPLES,
     rng: Seed = None,
@@ -141,8 +141,8 @@ def subtypes(
     k : int, optional
         The number of classes. By default it is chosen, up to 12, and is 1 where `discover` finds
         no classes, or only structure that may be a gradient.
-    replicates : int
-        Rotations for that test, 19 at least.
+    replicates : int, optional
+        Rotations for that test, as in `discover`; 19 at least.
     resamples : int
         For the confidence. Each takes 80% of the samples and half of the genes.
     max_samples : int
@@ -165,7 +165,8 @@ def subtypes(
     matrix = as_matrix(X)
     if k is not None and check_count(k, "k", 1, MOST_CLASSES) > len(matrix.samples) / 2:
         raise InputError(f"{counted(len(matrix.samples), 'sample')} can't make {k} subtypes.")
-    replicates = check_count(replicates, "replicates", 19, MOST_REPLICATES)
+    if replicates is not None:
+        check_count(replicates, "replicates", 19, MOST_REPLICATES)
     resamples = check_count(resamples, "resamples", 2, MOST_REPLICATES)
     size = check_count(max_samples, "max_samples", max(LEAST_SAMPLES_TO_TRUST, 2 * (k or 1)))
     arrays = Arrays.of(matrix, size)

@@ -94,7 +94,7 @@ def overlaps(members: Membership, genes: Iterable[str]) -> pd.DataFrame:
     # Thousands of sets share some hundred pairs of overlap and size.
     pair, distinct = pd.factorize(overlap + (len(names) + 1) * np.asarray(members.sizes, np.int64))
     sizes, shared = np.divmod(distinct, len(names) + 1)
-    p = hypergeom.sf(shared - 1, n_all, sizes, len(names))[pair]
+    p = np.take(hypergeom.sf(shared - 1, n_all, sizes, len(names)), pair)
     found = names[hits.indices].tolist()
     columns = {
         "n_genes": members.sizes,

@@ -13,12 +13,16 @@ import numpy as np
 from scipy import sparse
 
 from microarray.core.arrays import Bools, Floats, Ints
+from microarray.core.parallel import map_slices
 from microarray.stats.distributions import f_upper
 from microarray.stats.hypotheses import orthonormal
 from microarray.stats.linear_model import LinearModel
+from microarray.stats.moments import group_moments, in_blocks
 from microarray.stats.subjects import consensus_correlation
 from microarray.stats.variance_prior import fit_prior
-from microcore.least_squares import fit_rows
+from microcore.least_squares import Fits, fit_rows
+
+_GENES_AT_ONCE = 1000
 
 
 class Vectors(NamedTuple):
@@ -35,10 +39,15 @@ def gene_vectors(model: LinearModel, genes: Ints, members: sparse.csr_array) -> 
     if model.subjects is not None:
         model = replace(model, correlation=_correlation_of_sets(model, genes, members))
     model = model.independent
-    values, (basis, groups) = model.study.matrix.values.T[genes], model.absorbed
-    weights = None if model.weights is None else model.weights.T[genes]
-    residuals = np.empty(values.shape)
-    fits = fit_rows(values, basis, model.n_tested, weights, groups, residuals)
+    values, weights, (basis, groups) = model.study.matrix.values, model.weights, model.absorbed
+    residuals = np.empty((len(genes), len(values)))
+
+    def fit(some: slice) -> Fits:
+        rows, own = values.T[genes[some]], None if weights is None else weights.T[genes[some]]
+        return fit_rows(rows, basis, model.n_tested, own, groups, residuals[some])
+
+    parts = map_slices(fit, len(genes), len(values), 1, rows_per_slice=_GENES_AT_ONCE)
+    fits = Fits(*map(np.concatenate, zip(*parts, strict=True)))
     usable = ((fits.residual_df > 0) & (fits.tested_squares >= 0))[:, None]
     lengths = np.sqrt(np.where(usable, fits.tested_squares[:, None], 0))
     tested, df = lengths * _unit(np.nan_to_num(fits.coefficients)), np.maximum(fits.residual_df, 1)
@@ -75,8 +84,9 @@ def rotation_test(vectors: Vectors, members: sparse.csr_array) -> tuple[Floats, 
 def _correlation_of_sets(model: LinearModel, genes: Ints, members: sparse.csr_array) -> float:
     """Between a subject's samples. A sum sheds its genes' own noise, so it has more than they."""
     assert model.subjects is not None
-    values = model.study.matrix.values[:, genes]
-    sums = members @ np.nan_to_num(values - np.nanmean(values, axis=0)).T
+    means = group_moments(values := model.study.matrix.values).mean[0, genes]
+    blocks = (np.nan_to_num(rows[:, genes] - means) for rows in in_blocks(values))
+    sums = np.hstack([members @ block.T for block in blocks])
     basis = orthonormal(np.ones((len(values), 1)), model.basis)
     return max(model.correlation, consensus_correlation(sums.T, basis, model.subjects, None, 1))
 

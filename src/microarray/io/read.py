@@ -442,7 +442,7 @@ def _as_dataset(found: Found, stored: Dataset | None) -> Dataset:
         X = pd.DataFrame(found.values.T, samples, genes, copy=False)
         return with_scale(as_dataset(Dataset(X, tables[0], tables[1], found.processing)))
     renamed = stored.with_values(
-        stored.X.set_axis(samples).set_axis(genes, axis=1),
+        pd.DataFrame(stored.X.to_numpy(), samples, genes, copy=False),
         samples=stored.samples.set_axis(samples).assign(**tables[0]),
         genes=stored.genes.set_axis(genes).assign(**tables[1]),
     )

@@ -151,7 +151,7 @@ def some_genes(values: Any) -> Any:
 
 
 def _by_group(values: Floats, groups: Ints) -> Moments:
-    return group_moments(values[groups >= 0], groups[groups >= 0])
+    return group_moments(values, groups)
 
 
 def _at_limits(values: Floats, leeway: float = _BELOW_FLOOR) -> list[Bools]:

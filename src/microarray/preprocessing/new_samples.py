@@ -12,7 +12,7 @@ from microarray.core.gene_names import current_symbols
 from microarray.core.matrix import Matrix
 from microarray.core.names import as_text
 from microarray.core.scale import LOG2_PER_UNIT, apparent_scale, value_range
-from microarray.stats.moments import quantiles, quotient
+from microarray.stats.moments import in_blocks, quantiles, quotient
 
 # Past this share of absent genes, a sample's quantiles and library size are no longer its own.
 _MOST_ABSENT = 0.1
@@ -143,5 +143,8 @@ def standardized(values: Floats) -> Floats:
 
 def _marks(values: Floats) -> Floats:
     """Samples × the two marks of `Levels`."""
-    negative = quotient(np.sum(values < 0, axis=1), np.sum(~np.isnan(values), axis=1))
-    return np.column_stack([quantiles(abs(values), [0.95])[:, 0], negative])
+    marks = []
+    for rows in in_blocks(values):
+        negative = quotient(np.sum(rows < 0, axis=1), np.sum(~np.isnan(rows), axis=1))
+        marks.append(np.column_stack([quantiles(abs(rows), [0.95])[:, 0], negative]))
+    return np.vstack(marks)

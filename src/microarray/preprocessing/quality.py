@@ -10,7 +10,7 @@ from microarray.core.copies import originals
 from microarray.core.dataset import Dataset
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.scans import PERCENTILES
-from microarray.stats.moments import medians, quantiles
+from microarray.stats.moments import in_blocks, medians, quantiles
 from microcore.moments import moments_by_group
 
 LEAST_SAMPLES = 5
@@ -88,7 +88,9 @@ def unlike_the_others(values: Floats) -> Bools:
 
 
 def _distances(values: Floats) -> Floats:
-    count, mean, squares = moments_by_group(values - medians(values, axis=0))[:, 0]
+    typical = medians(values, axis=0)
+    parts = [moments_by_group(rows - typical)[:, 0] for rows in in_blocks(values)]
+    count, mean, squares = np.hstack(parts)
     return np.sqrt(mean**2 + squares / np.maximum(count, 1))
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypedDict
 import pandas as pd
 
 from microarray.core.arrays import Bools, Floats, Ints
+from microarray.core.names import as_plain
 from microarray.core.parallel import Progress
 
 WIDE, HALF = (10.0, 4.2), (5.4, 4.0)
@@ -207,9 +208,9 @@ def annotated(table: pd.DataFrame, genes: pd.DataFrame) -> pd.DataFrame:
         genes = genes.reindex(table.index)
     table = table.rename_axis("gene").drop(columns="symbol", errors="ignore")
     if "symbol" in genes:
-        table.insert(0, "symbol", genes["symbol"].array)
+        table.insert(0, "symbol", as_plain(genes["symbol"]))
     if "description" in genes:
-        table["description"] = genes["description"].array
+        table["description"] = as_plain(genes["description"])
     return table
 
 

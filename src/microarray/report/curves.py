@@ -29,7 +29,7 @@ def fitted_curves(
     """
     design, numbers = setting.design, setting.tested_numbers
     assert design is not None and numbers is not None
-    study, shown = design.study, setting.without_batches.take_genes(genes)
+    study, shown = design.study, setting.without_batches().take_genes(genes)
     values, x = shown.X.to_numpy()[study.labelled], numbers[study.labelled].astype(float)
     columns = np.hstack([design.predictors, *(each.columns for each in design.covariates)])
     weights = np.isfinite(values) * (1.0 if design.weights is None else design.weights[:, genes])

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from microcore.text_table import number_lines
 
 # A drawing process takes as long to start as some five pictures, and 150 MiB or more.
 _PICTURES_PER_PROCESS, _MOST_PROCESSES = 5, 3
+_ROWS_AT_ONCE = 5000  # As text, a table takes ten times its memory.
 
 
 def save(
@@ -69,17 +71,28 @@ def save(
 
 def _write_table(table: pd.DataFrame, path: Path) -> None:
     flat = table.reset_index(allow_duplicates=True)
-    columns = [[_as_text(title), *_texts(column)] for title, column in flat.items()]
-    write_lines(path, map(as_line, zip(*columns, strict=True)))
+    write_lines(path, map(as_line, _rows(flat)))
+
+
+def _rows(table: pd.DataFrame) -> Iterator[Sequence[str]]:
+    yield list(map(_as_text, table.columns))
+    typed = [_typed(column) for _, column in table.items()]
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        parts = (column.iloc[start : start + _ROWS_AT_ONCE] for column in typed)
+        yield from zip(*map(_texts, parts), strict=True)
+
+
+def _typed(column: pd.Series) -> pd.Series:
+    """Of the whole column, so that all its rows are written alike."""
+    if column.dtype.kind not in "biuf":
+        column = column.astype(object).infer_objects()
+    return column.astype(str).where(column.notna()) if column.dtype.kind in "mM" else column
 
 
 def _texts(column: pd.Series) -> list[str]:
-    if column.dtype.kind not in "biuf":
-        column = column.astype(object).infer_objects()
     if column.dtype.kind == "f":
         return number_lines(column.to_numpy(float, na_value=np.nan)[:, None], "\t", "NA", 10)
-    cells = column.astype(str) if column.dtype.kind in "mM" else column
-    pairs = zip(cells.tolist(), column.isna().tolist(), strict=True)
+    pairs = zip(column.tolist(), column.isna().tolist(), strict=True)
     return ["NA" if is_missing else _as_text(cell) for cell, is_missing in pairs]
 
 

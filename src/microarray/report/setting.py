@@ -137,21 +137,27 @@ class Setting:
     @property
     def unfloored(self) -> Expression:
         """What the tests of ranks take."""
-        if self.design is None or self.expressed is None:
+        is_floored = self.expressed is None and self.prepared.unfloored is not self.dataset
+        if self.design is None or is_floored:
             return self.prepared.unfloored
         return self.design.study.whole
 
-    @cached_property
     def without_batches(self) -> Dataset:
-        """For figures. The correction sees no labels, or it would put a difference between them."""
+        """For figures. The correction sees no labels, or it would put a difference between them.
+
+        It is made for each call, which is quick, since keeping it would double the memory.
+        """
         batch = self.options.batch
         return self.dataset if batch is None else remove_batch(self.dataset, batch)
 
-    @cached_property
     def explored(self) -> Dataset:
         """For what has no model: also without the genes whose few reads mostly show the depth."""
-        dataset = self.without_batches
-        return dataset if self.expressed is None else dataset.take_genes(self.expressed)
+        return self.only_expressed(self.without_batches())
+
+    def only_expressed(self, dataset: Dataset) -> Dataset:
+        if self.expressed is None or self.expressed.all():
+            return dataset
+        return dataset.take_genes(self.expressed)
 
     @cached_property
     def model(self) -> LinearModel | None:

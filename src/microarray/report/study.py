@@ -34,7 +34,7 @@ from microarray.report.content import (
     Section,
     answers_once,
 )
-from microarray.report.drawing_process import draw_ahead
+from microarray.report.drawing_process import draw_ahead, drawing_processes
 from microarray.report.folder import FIGURES, PAGE, WORKBOOK, as_json, check_folder, table_files
 from microarray.report.gene_set_choice import GeneSetChoice
 from microarray.report.methods import methods_paragraph, versions
@@ -199,7 +199,7 @@ class Analysis(Result):
             methods=self.methods,
             invocation=self.invocation,
             files=self.inputs["files"],
-            values=setting.without_batches.X,
+            values=setting.without_batches().X,
             groups=setting.labels,
         )
         output = Output(
@@ -344,18 +344,6 @@ def analyze(
             "--floor and --ceiling do not apply to read counts, which voom filters by expression. "
             "If the values are intensities, add --scale linear."
         )
-    sections = {}
-    for name in names:
-        with waiting(progress, SECTIONS[name].title):
-            sections[name] = SECTIONS[name].load().build(setting)
-        draw_ahead(sections[name].pictures, _colored(setting))
-    if "pathways" in sections:
-        import_module("microarray.report.sections.pathways").describe_lists(setting, sections)
-    columns = [caution.column for caution in setting.cautions if caution.kind == "confounding"]
-    for name in {"genes", "pathways"} & set(sections) if columns else ():
-        if sections[name].applies:
-            caution = f" Caution: the groups are confounded with {listed(columns)}."
-            sections[name] = replace(sections[name], answer=sections[name].answer + caution)
     skipped = "risk_score" if "survival" in names and "risk_score" not in names else None
     given = options.stated | {"show": show or None, "permutations": permutations}
     given |= {"method": None if method == "limma" else method}
@@ -368,10 +356,29 @@ def analyze(
         "downloads": [download._asdict() for download in given_data.origin.downloads],
         "preparation": asdict(preparation or Preparation()),
     }
-    analysis = Analysis(setting, sections, "", f"ma.analyze(dataset, {arguments})", inputs)
-    if out is not None:
+    call = f"ma.analyze(dataset, {arguments})"
+    if out is None:
+        return Analysis(setting, _sections(setting, names), "", call, inputs)
+    with drawing_processes(1):  # which draws each section's figures while the next one runs
+        analysis = Analysis(setting, _sections(setting, names), "", call, inputs)
         analysis.save(out)
     return analysis
+
+
+def _sections(setting: Setting, names: list[str]) -> dict[str, Section]:
+    sections = {}
+    for name in names:
+        with waiting(setting.run["progress"], SECTIONS[name].title):
+            sections[name] = SECTIONS[name].load().build(setting)
+        draw_ahead(sections[name].pictures, _colored(setting))
+    if "pathways" in sections:
+        import_module("microarray.report.sections.pathways").describe_lists(setting, sections)
+    columns = [caution.column for caution in setting.cautions if caution.kind == "confounding"]
+    for name in {"genes", "pathways"} & set(sections) if columns else ():
+        if sections[name].applies:
+            caution = f" Caution: the groups are confounded with {listed(columns)}."
+            sections[name] = replace(sections[name], answer=sections[name].answer + caution)
+    return sections
 
 
 def check_out(out: Path, only: Iterable[str] | None, skip: Iterable[str] = ()) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from microarray.core.arrays import Bools, Floats
 from microarray.core.errors import InputError, counted
 from microarray.core.scale import LOGGED_COUNTS, value_range
+from microarray.stats.moments import in_blocks, quantiles
 
 # The filter of Chen, Lun and Smyth (2016).
 LEAST_READS, LEAST_TOTAL = 10, 15
@@ -28,7 +29,7 @@ def as_counts(values: Floats, scale: str) -> Floats:
 
 def totals(counts: Floats) -> Floats:
     """Each sample's reads."""
-    sizes = np.nansum(counts, axis=1)
+    sizes = np.sum(counts, axis=1, where=~np.isnan(counts))
     if not sizes.all():
         raise InputError(f"Sample number {sizes.argmin() + 1} has no counts at all: leave it out.")
     return sizes
@@ -45,7 +46,9 @@ def expressed(counts: Floats, leverages: Floats, sizes: Floats | None = None) ->
         needed = _MANY_SAMPLES + (needed - _MANY_SAMPLES) * _SHARE_OF_MORE
     sizes = totals(counts) if sizes is None else sizes
     enough = counts >= (LEAST_READS * (1 - 1e-12) * sizes / np.median(sizes))[:, None]
-    kept = (enough.sum(axis=0) >= needed - 1e-9) & (np.nansum(counts, axis=0) >= LEAST_TOTAL)
+    kept = (enough.sum(axis=0) >= needed - 1e-9) & (
+        np.sum(counts, axis=0, where=counts > 0) >= LEAST_TOTAL
+    )
     if kept.sum() < 2:
         raise InputError(
             f"Only {counted(int(kept.sum()), 'gene')} reached {LEAST_READS} reads in "
@@ -63,25 +66,26 @@ class TMM(NamedTuple):
     @classmethod
     def fit(cls, counts: Floats) -> tuple["TMM", Floats]:
         """Choose the sample with the most typical upper quartile. Also gives `library_sizes`."""
-        filled = np.nan_to_num(counts[:, (counts > 0).any(axis=0)], copy=False)
-        quartiles = np.quantile(filled, 0.75, axis=1, overwrite_input=True) / totals(counts)
+        seen, reads = (counts > 0).any(axis=0), totals(counts)
+        blocks = (np.nan_to_num(rows[:, seen], copy=False) for rows in in_blocks(counts))
+        quartiles = np.vstack([quantiles(block, [0.75]) for block in blocks])[:, 0] / reads
         if np.median(quartiles) > 0:
             chosen = abs(quartiles - quartiles.mean()).argmin()
         else:
-            chosen = np.sqrt(filled).sum(axis=1).argmax()
-        del filled
+            chosen = np.nansum(np.sqrt(counts), axis=1).argmax()
         reference = np.nan_to_num(counts[chosen])
         sizes = cls(reference, 1.0).library_sizes(counts)
-        centre = math.exp(np.log(sizes / totals(counts)).mean())
+        centre = math.exp(np.log(sizes / reads).mean())
         return cls(reference, centre), sizes / centre
 
     def library_sizes(self, counts: Floats) -> Floats:
         """The totals, corrected for genes that take much of some libraries and not of others."""
         sizes, reference_size = totals(counts), self.reference.sum()
         seen = self.reference > 0
-        rows = (row[seen] for row in counts)
+        rows = (row for block in in_blocks(counts) for row in np.ascontiguousarray(block[:, seen]))
+        reference = self.reference[seen]
         factors = [
-            _factor(row, size, self.reference[seen], reference_size)
+            _factor(row, size, reference, reference_size)
             for row, size in zip(rows, sizes, strict=True)
         ]
         return sizes * factors / self.centre

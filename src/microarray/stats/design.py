@@ -38,7 +38,12 @@ from microarray.stats.hypotheses import (
     too_many_coefficients,
 )
 from microarray.stats.linear_model import LinearModel, linear_model
-from microarray.stats.subjects import consensus_correlation, has_mean_for_each, means_by
+from microarray.stats.subjects import (
+    consensus_correlation,
+    has_mean_for_each,
+    means_by,
+    shared_means,
+)
 
 Response = Literal["auto", "groups", "numeric"]
 
@@ -211,7 +216,7 @@ class Design:
             raise InputError(f"With one {self.subject.name!r} in each group, none is replicated.")
         is_paired = is_crossed.all() and len(study.labels) == 2
         return Design(
-            study.with_values(means_by(study.matrix.values, cells), rows),
+            study.with_values(shared_means(study.matrix, cells), rows),
             self.hypothesis,
             self.predictors[rows],
             response=None if response is None else response.iloc[rows],

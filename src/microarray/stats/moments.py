@@ -12,7 +12,7 @@ from microarray.core.arrays import Floats, Ints
 from microarray.core.parallel import map_slices
 from microcore.moments import moments_by_group
 
-_SORTED_AT_ONCE = 2_000_000  # values
+_VALUES_PER_BLOCK = 1_000_000
 
 
 class Moments(NamedTuple):
@@ -53,11 +53,16 @@ def group_moments(values: Floats, codes: Ints | None = None, n_jobs: int | None 
     return Moments(*(np.concatenate(parts, axis=2)))
 
 
+def in_blocks(rows: Floats) -> list[Floats]:
+    """Views of consecutive rows, few enough that a copy of them takes little memory."""
+    step = 1 + _VALUES_PER_BLOCK // max(1, rows.shape[1])
+    return [rows[start : start + step] for start in range(0, max(1, len(rows)), step)]
+
+
 def quantiles(rows: Floats, shares: Sequence[float]) -> Floats:
     """Rows × shares. `np.nanquantile` would loop over the rows, and warn of an empty one."""
-    step = 1 + _SORTED_AT_ONCE // max(1, rows.shape[1])
-    if len(rows) > step:
-        return np.vstack([quantiles(rows[i : i + step], shares) for i in range(0, len(rows), step)])
+    if len(blocks := in_blocks(rows)) > 1:
+        return np.vstack([quantiles(block, shares) for block in blocks])
     ordered = np.array(rows, order="C")
     ordered.sort()  # NaN goes last
     last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=1, keepdims=True) - 1, 0)

@@ -1,10 +1,12 @@
 """Several samples of one subject, by a consensus correlation (Smyth, Michaud and Scott 2005)."""
 
 from collections.abc import Callable
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from microarray.core.arrays import Floats, Ints
+from microarray.core.matrix import Matrix
 from microarray.core.parallel import map_slices
 from microarray.stats.hypotheses import orthonormal
 from microarray.stats.moments import quotient
@@ -18,6 +20,7 @@ _LEAST_DF = 0.25
 # assumed. So the prior is widened: this is added to 1 over its degrees of freedom.
 _FEW_DF, _DOUBT = 3, 0.05
 _MARGIN = 0.01  # kept from the correlations at which the samples' covariance is singular
+_means: WeakKeyDictionary[Matrix, dict[bytes, Floats]] = WeakKeyDictionary()
 
 
 def consensus_correlation(
@@ -74,12 +77,23 @@ def moderated_by_stratum(
 def means_by(table: Floats, codes: Ints) -> Floats:
     """The mean of the rows that share each code, over the values that they have."""
     if table.ndim == 2 and table.shape[1] > _COLUMNS_AT_ONCE:
-        starts = range(0, table.shape[1], _COLUMNS_AT_ONCE)
-        return np.hstack([means_by(table[:, at : at + _COLUMNS_AT_ONCE], codes) for at in starts])
+        means = np.empty((codes.max() + 1, table.shape[1]), order="F")
+        for at in range(0, table.shape[1], _COLUMNS_AT_ONCE):
+            some = slice(at, at + _COLUMNS_AT_ONCE)
+            means[:, some] = means_by(table[:, some], codes)
+        return means
     rows, sizes = np.ascontiguousarray(table)[np.argsort(codes, kind="stable")], np.bincount(codes)
     firsts, known = sizes.cumsum() - sizes, ~np.isnan(rows)
     counts = np.add.reduceat(known, firsts, dtype=np.intp)
     return quotient(np.add.reduceat(np.where(known, rows, 0), firsts), counts)
+
+
+def shared_means(matrix: Matrix, codes: Ints) -> Floats:
+    """`means_by`, made once for all tests of one matrix. Each test's result keeps its values."""
+    known = _means.setdefault(matrix, {})
+    if (key := codes.tobytes()) not in known:
+        known[key] = means_by(matrix.values, codes)
+    return known[key]
 
 
 def whiten(table: Floats, subjects: Ints, correlation: float) -> Floats:

@@ -6,7 +6,8 @@ from sklearn import metrics
 from sklearn.pipeline import make_pipeline
 
 import microarray as ma
-from microarray.classification.folds import held_out_whole, permuted_labels, without_batches
+from microarray.classification.batch_effects import without_batches
+from microarray.classification.folds import held_out_whole, permuted_labels
 
 # Each batch's samples of the two classes.
 LAYOUTS = {

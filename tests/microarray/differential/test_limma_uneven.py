@@ -57,9 +57,13 @@ def test_permuted_statistics_equal_a_refit(sizes, weighted):
     nuisance = np.column_stack([np.ones(len(y)), age, batch])
     cells = weights if weighted else np.ones(X.shape)
     drawn = np.array([fit.null.codes, *(rng.permutation(fit.null.codes) for _ in range(5))])
-    expected = np.array([f_by_definition(nuisance, fit.null.rows[c], X, cells) for c in drawn])
-    expected /= [[ratio_by_definition(nuisance, fit.null.rows[c], fit.null.noise)] for c in drawn]
-    f = fit.null.moderated_f(drawn)[0]
+    expected = np.array(
+        [f_by_definition(nuisance, fit.null.statistic.rows[c], X, cells) for c in drawn]
+    )
+    expected /= [
+        [ratio_by_definition(nuisance, fit.null.statistic.rows[c], fit.null.noise)] for c in drawn
+    ]
+    f = fit.null.statistic.moderated_f(drawn)[0]
     whole = ~np.isnan(f).any(axis=1)  # Else a gene has lost a group, and with it its df.
     assert whole.sum() > 3
     assert_allclose(f[whole], expected[whole], rtol=1e-7)
@@ -74,7 +78,7 @@ def test_a_fold_change_is_taken_off_before_permuting():
     options = {"covariates": {"age": np.sqrt(np.arange(17) % 5)}, "scale": "log2"}
     fit = ma.limma(X, y, **options)
     rest = X - np.outer(y, fit.table["log2_fold_change"].clip(-1, 1))
-    ours, expected = fit.null.without(1), ma.limma(rest, y, **options).null
+    ours, expected = fit.null.statistic.without(1), ma.limma(rest, y, **options).null.statistic
     assert_allclose(ours.residuals, expected.residuals, atol=1e-9)
     assert_allclose(ours.squares, expected.squares)
 

@@ -12,7 +12,6 @@ from microarray.discovery.algebra import components
 from microarray.discovery.markers import separation
 from microarray.discovery.score import in_sample_order, normal_scores
 from microarray.discovery.significance import Rotations, listing_order
-from microarray.stats.sequential import sequential_p_values
 from microarray.preprocessing.level import LEAST_GENES
 from microcore.tnom import SortedGenes
 
@@ -134,19 +133,6 @@ def test_components_are_those_of_the_singular_value_decomposition(shape):
     assert_allclose(abs(loadings), abs(vectors * lengths)[:, : shape[1] - 1], atol=1e-8)
     assert 1 <= len(factors) <= 3
     assert_allclose(abs(factors), abs(axes[: len(factors)]), atol=1e-8)
-
-
-def test_sequential_p_values():
-    as_good = np.zeros((99, 4), dtype=bool)
-    as_good[:3, 1] = as_good[1::2, 2] = True
-    assert_allclose(sequential_p_values(as_good, 99), [0.01, 0.04, 0.5, 0.5])
-
-
-def test_sequential_p_values_are_exact():
-    rng = np.random.default_rng(0)
-    p = [sequential_p_values(rng.random((99, 1)) < rng.random(), 99)[0] for _ in range(4000)]
-    for level in 0.05, 0.1, 0.25, 0.5:
-        assert np.mean(np.less_equal(p, level)) == pytest.approx(level, rel=0.2)
 
 
 def scores_of(values):

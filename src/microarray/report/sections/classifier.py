@@ -25,11 +25,15 @@ from microarray.classification.svm import SVM
 from microarray.core.errors import InputError, counted, listed
 from microarray.core.features import feature_noun
 from microarray.core.kinds import like
+from microarray.core.matrix import as_matrix
 from microarray.core.subsample import subsample
 from microarray.plot.sizes import centroids_size, confusion_size
+from microarray.preprocessing.collapse import Collapse
+from microarray.preprocessing.filter import Filter
 from microarray.report import content
 from microarray.report.content import HALF, Picture, Section, later
 from microarray.report.setting import Setting
+from microarray.stats.sequential import USUAL_DRAWS
 
 TABLES = ["predictions", "confusion", "classifier_genes"]
 FILES = [MODEL_FILE, "genes.tsv", "threshold_path.tsv"]  # of the command
@@ -37,6 +41,7 @@ _GENES_SHOWN, _GENES_LISTED = 25, 10
 _LEVEL = 0.05
 # In a report. So many give the error to within three points, and the command takes all.
 _MOST_SAMPLES = 1000
+_MOST_GENES = 100_000  # in a report: more than a genome has, but a part of its methylation sites
 _MAIN = "roc", "confusion"  # The page folds the other figures.
 _FACTS = (
     "error balanced_error baseline uncorrected_error p_value exact too_few_samples n_folds repeats"
@@ -58,7 +63,11 @@ _CAPTIONS = {
 
 
 def build(
-    setting: Setting, cv: Any = None, repeats: int = 1, permutations: int = 99, **choices: Any
+    setting: Setting,
+    cv: Any = None,
+    repeats: int = 1,
+    permutations: int | None = None,
+    **choices: Any,
 ) -> Section:
     """The arguments are the command's options, of which `choices` describe the classifier."""
     if setting.labels is None or (design := setting.design) is None:
@@ -66,24 +75,38 @@ def build(
     prepared, dataset, classes = setting.prepared, setting.dataset, setting.sides
     raw, units = prepared.raw, design.pairs if design.subjects is None else design.subjects
     subjects, note = None if units is None else design.study.for_all(units), ""
-    if not choices and len(rows := np.flatnonzero(classes.notna())) > _MOST_SAMPLES:
-        whose = None if subjects is None else np.asarray(subjects)[rows]
-        rows = rows[subsample(len(rows), _MOST_SAMPLES, pd.factorize(classes)[0][rows], whose)]
-        raw, dataset = raw.take_samples(rows), dataset.take_samples(rows)
-        classes = classes.iloc[rows]
+    steps = [step for _, step in prepared.preparation.sklearn_steps(raw)]
+    rows = None
+    if not choices and len(labelled := np.flatnonzero(classes.notna())) > _MOST_SAMPLES:
+        whose = None if subjects is None else np.asarray(subjects)[labelled]
+        codes = pd.factorize(classes)[0][labelled]
+        rows = labelled[subsample(len(labelled), _MOST_SAMPLES, codes, whose)]
+        raw, classes = raw.take_samples(rows), classes.iloc[rows]
         subjects = None if subjects is None else np.asarray(subjects)[rows]
         note = f" A random subsample of {len(rows):,} samples was used."
-    steps = [step for _, step in prepared.preparation.sklearn_steps(prepared.raw)]
+    if (
+        not choices
+        and len(dataset.genes) > _MOST_GENES
+        and not prepared.recipe.has(Collapse, Filter)
+    ):
+        kept = Filter(top=_MOST_GENES).fit(as_matrix(dataset).values).kept_
+        raw, dataset = raw.take_genes(kept), dataset.take_genes(kept)
+        which = counted(len(kept), f"most variable {feature_noun(dataset.genes)}")
+        note += f" The {which} were used, which were chosen without the labels."
     if prepared.counts is not None:
         steps.append(reads := ExpressedGenes(classes.value_counts(normalize=True).min()))
-        dataset = like(dataset, reads.fit(values := dataset.X.to_numpy()).transform(values))
     learners = _learners(setting.run["rng"] % 2**32, **choices)
     related: dict[str, Any] = {"subject": subjects, "batch": setting.options.batch}
     test: dict[str, Any] = {"cv": cv, "repeats": repeats, "permutations": permutations}
+    if permutations is None:
+        test |= {"permutations": USUAL_DRAWS, "stop_early": True}
     tests_itself = isinstance(learners[0], ShrunkenCentroidsCV | TopScoringPairs)
     test |= {"nested": not tests_itself, **related, **setting.run}
     try:
         result = evaluate(make_pipeline(*steps, *learners), raw, classes, **test)
+        dataset = dataset if rows is None else dataset.take_samples(rows)
+        if prepared.counts is not None:
+            dataset = like(dataset, reads.fit(values := dataset.X.to_numpy()).transform(values))
         model = fit_classifier(make_pipeline(*learners), dataset, classes, **related)
     except InputError as error:
         return content.not_applicable(f"No classifier could be tested. {error}")
@@ -105,6 +128,7 @@ def build(
     curves = {} if is_svm else result.roc()
     auc = {label: {"auc": c.auc, "low": c.low, "high": c.high} for label, c in curves.items()}
     least = " at the best threshold" * isinstance(learners[0], ShrunkenCentroidsCV)
+    stopping = ", with sequential stopping" if permutations is None and not result.exact else ""
     section = Section(
         answer=_answer(result) + note,
         paragraphs=[how, _outlook(setting, result, len(genes))],
@@ -113,8 +137,8 @@ def build(
         shown=[(content.by_symbol(genes.head(_GENES_LISTED)), caption)] if has_signature else [],
         summary=facts | {"auc": auc, "n_genes": len(genes)},
         methods=f"{how} For the p-value, the cross-validated balanced error{least} was compared "
-        f"with that of {len(result.null_errors):,} permutations of the labels. The AUC has a score "
-        "interval (Newcombe 2006).",
+        f"with that of {len(result.null_errors):,} permutations of the labels{stopping}. The AUC "
+        "has a score interval (Newcombe 2006).",
         result=result,
     )
     if not choices:

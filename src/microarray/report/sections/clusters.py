@@ -21,7 +21,7 @@ _CLUSTER_COUNTS = range(2, 9)
 
 
 def build(setting: Setting) -> Section:
-    X = setting.explored.X
+    X = (dataset := setting.explored()).X
     moments = group_moments(X.to_numpy(float))
     spread = moments.pooled_variance
     # A gene with many missing values would seem variable by chance, and has few pairs to correlate.
@@ -32,7 +32,7 @@ def build(setting: Setting) -> Section:
             "more and have few missing values."
         )
     chosen = np.sort(usable[np.argsort(-spread[usable], kind="stable")[:_MOST_GENES]])
-    shown, labels = setting.explored.take_genes(chosen), setting.labels
+    shown, labels = dataset.take_genes(chosen), setting.labels
     try:
         counts = [k for k in _CLUSTER_COUNTS if 2 * k <= len(chosen)]
         found = kmeans(shown, counts, of="genes", metric="correlation", starts=3, **setting.run)

@@ -57,7 +57,7 @@ def build(setting: Setting) -> Section:
         methods = "The scans were checked by RLE and NUSE (Bolstad et al. 2005)."
     pictures += _ma_plots(dataset)
     try:
-        components = pca(setting.explored, 2)
+        components = pca(setting.explored(), 2)
     except InputError as error:
         paragraphs.append(f"There is no PCA. {error}")
     else:

@@ -203,7 +203,7 @@ def _pictures(setting: Setting, result: MethodComparison, listed: Ints) -> list[
 
 def _listed_pictures(setting: Setting, listed: Ints) -> list[Picture]:
     # By position, since names may repeat.
-    first, sides = setting.without_batches.take_genes(listed[:_IN_HEAT_MAP]), setting.sides
+    first, sides = setting.without_batches().take_genes(listed[:_IN_HEAT_MAP]), setting.sides
     shown = setting.options.group, setting.subject_column
     bars = [name for name in setting.named_columns if name not in shown]
     bars = [name for name in bars if first.samples[name].tolist() != sides.tolist()]
@@ -405,7 +405,7 @@ def sample_sizes(setting: Setting, has_findings: bool) -> list[tuple[pd.DataFram
     if has_findings and usual >= _SMALL_GROUP:
         return []
     sizes = [usual, *(n for n in _SIZES if n > usual)][:5]
-    pilot = setting.explored, setting.sides
+    pilot = setting.explored(), setting.sides
     given: dict[str, Any] = {"pair": setting.options.pair, "fdr": setting.fdr, "scale": "log2"}
     try:
         shares = {

@@ -146,10 +146,10 @@ def _tables(found: Discovery, annotations: pd.DataFrame) -> dict[str, pd.DataFra
 
 def _searched(setting: Setting) -> Dataset:
     """The data without the batches' effects, and without the columns that went with them."""
-    dataset, given = setting.explored, setting.dataset
+    dataset, given = setting.explored(), setting.dataset
     if setting.options.batch is None:
         return dataset
-    given = given if setting.expressed is None else given.take_genes(setting.expressed)
+    given = setting.only_expressed(given)
     values = with_classes_restored(given.X.to_numpy(), dataset.X.to_numpy())
     sheet = dataset.samples
     varies = sheet.groupby(sheet[cast(str, setting.options.batch)].to_numpy()).nunique().max() > 1

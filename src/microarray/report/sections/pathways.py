@@ -8,7 +8,6 @@ import pandas as pd
 
 from microarray.core.errors import InputError, counted
 from microarray.core.gene_names import are_mammalian
-from microarray.core.matrix import as_matrix
 from microarray.differential.limma import moderate
 from microarray.enrichment.gene_set_test import COMPETITIVE_LEVEL, GeneSetTest, sets_in_fit
 from microarray.enrichment.gene_sets import membership, names_in_sets
@@ -19,6 +18,7 @@ from microarray.plot.sizes import sets_size
 from microarray.report.content import NO_GROUPS, Picture, Section, later, not_applicable
 from microarray.report.setting import Setting
 from microarray.stats.linear_model import LinearModel
+from microarray.stats.moments import in_blocks
 from microarray.stats.permutations import Draws
 
 TABLES = ["pathways", "pathways_by_contrast"]
@@ -195,8 +195,9 @@ def _pictures(setting: Setting, result: GeneSetTest, best: pd.Index) -> list[Pic
     if best.empty:
         return []
     members, samples = result.membership, setting.dataset.X.index
-    values = as_matrix(setting.without_batches).values[:, result.scores["position"]]
-    scores = scores_of(values, members.matrix[members.sets.get_indexer(best)])
+    sets, genes = members.matrix[members.sets.get_indexer(best)], result.scores["position"]
+    blocks = in_blocks(setting.without_batches().X.to_numpy(float))
+    scores = np.hstack([scores_of(rows[:, genes], sets) for rows in blocks])
     return [
         Picture(
             "pathways",

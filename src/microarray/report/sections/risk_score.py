@@ -19,6 +19,7 @@ from microarray.report import content
 from microarray.report.content import Picture, Section, later
 from microarray.report.sections.survival import CURVES, TICKS, outcomes
 from microarray.report.setting import Setting
+from microarray.stats.sequential import USUAL_DRAWS
 from microarray.stats.survival import Estimate
 
 TABLES = ["risk_scores", "risk_genes"]
@@ -27,8 +28,11 @@ _GENES_LISTED, _FEW_EVENTS, _LEVEL = 10, 10, 0.05
 _SHARE_WITH_READS = 0.25
 
 
-def build(setting: Setting, saves: bool = False, permutations: int = 99, **folds: Any) -> Section:
+def build(
+    setting: Setting, saves: bool = False, permutations: int | None = None, **folds: Any
+) -> Section:
     """The arguments are the command's options."""
+    permutations = USUAL_DRAWS if permutations is None else permutations
     prepared, dataset, options = setting.prepared, setting.dataset, setting.options
     steps = [step for _, step in prepared.preparation.sklearn_steps(prepared.raw)]
     if prepared.counts is not None:

@@ -29,7 +29,7 @@ FILES = ["samples.nwk", "genes.nwk", "clustered.cdt", "clustered.[ag]tr"]
 
 def build(setting: Setting, genes: Path | None, set_name: str | None, **options: Any) -> Section:
     """`genes` may name the genes to use, and `options` are the fields of `_Clustering`."""
-    dataset, section = setting.explored, Section()
+    dataset, section = setting.explored(), Section()
     section.summary.update(groups=setting.show, options=options, gene_set=None)
     if copies := counted_once(dataset)[1]:
         section.paragraphs.append(f"Duplicate arrays, which were kept: {listed(copies)}.")
