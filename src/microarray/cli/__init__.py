@@ -109,7 +109,7 @@ def _take_over_process() -> None:
         if signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, lambda number, _frame: sys.exit(128 + number))
     # Imports and figures make millions of objects, and by default each 700 start a collection.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     # glibc gives each thread a heap of its own, and each keeps tens of megabytes that are free.
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
         libc.mallopt(_M_ARENA_MAX, 1)
