@@ -4,6 +4,7 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median_low
 
 import numpy as np
 import pandas as pd
@@ -23,16 +24,16 @@ from harness import (
 from playwright.sync_api import sync_playwright
 
 CHIARETTI = PUBLIC_DATA / "data" / "chiaretti"
-SCRIPT = """
+TURNS = 5
+READING = """
 import sys
 import microarray as ma
 out, expression, samples, *platform = sys.argv[1:]
 data = ma.read(expression, samples=samples, platform=platform[0] if platform else None)
-ma.analyze(data, "class").save(out)
 """
 METHOD = """
-Each time is that of a whole process, from its start to its exit. The two sides of `--only genes`
-take turns, and the better of two runs counts; the other jobs run once. Memory is the sum of the
+Each time is that of a whole process, from its start to its exit. All jobs, ours and R's, take
+turns, and the median of five runs counts. Memory is the sum of the
 peaks of our processes. [study.R](../public-data.md) does what `--only data,genes,clusters` does:
 box plots, PCA, limma, samr, a heat map and k-means, with each figure as PNG and PDF. It has no test
 of overabundance, pathways, class discovery, classifier, workbook or page. With limma alone, it
@@ -50,24 +51,35 @@ def side_by_side(title, note, scratch, expression, samples, platform=None):
 
     def in_r(*options):
         script = PUBLIC_DATA / "peers" / "study.R"
-        return run("Rscript", script, expression, samples, "class", out(), *options)[0]
+        return run("Rscript", script, expression, samples, "class", out(), *options)
 
-    def row(job, ours, *peer):
-        return *speed_row(job, ours[0], *peer), f"{ours[1]:.0f} MiB"
+    def script(source):
+        return run(sys.executable, "-c", source, out(), *files, *symbols)
+
+    def row(job, ours, peer_name, peer):
+        return *speed_row(job, ours[0], peer_name, peer[0]), f"{ours[1]:.0f} MiB"
 
     files, symbols = (expression, samples), [platform] if platform else []
-    turns = [(analyze(out(), *files, "--only", "genes"), in_r("limma")) for _ in range(2)]
-    genes, limma = map(min, zip(*turns, strict=True))
-    whole = analyze(out(), *files, *(f"--platform={path}" for path in symbols))
-    peer, same = in_r(), analyze(out(), *files, "--only", "data,genes,clusters")
-    script = run(sys.executable, "-c", SCRIPT, out(), *files, *symbols)
+    jobs = (
+        lambda: analyze(out(), *files, *(f"--platform={path}" for path in symbols)),
+        in_r,
+        lambda: analyze(out(), *files, "--only", "data,genes,clusters"),
+        lambda: analyze(out(), *files, "--only", "genes"),
+        lambda: in_r("limma"),
+        lambda: script(f"{READING}ma.analyze(data, 'class').save(out)"),
+        lambda: script(f"{READING}ma.analyze(data, 'class', out=out)"),
+    )
+    turns = [[job() for job in jobs] for _ in range(TURNS)]
+    whole, peer, same, genes, limma, saved, with_out = map(median_low, zip(*turns, strict=True))
     rows = [
         row("Every section, with pathways (the default)", whole, "study.R", peer),
         row("`--only data,genes,clusters`", same, "study.R", peer),
         row("`--only genes`", genes, "study.R, limma alone", limma),
-        row("`ma.analyze(...).save()` in a script", script, "study.R", peer),
+        row("`ma.analyze(...).save()` in a script", saved, "study.R", peer),
+        row("`ma.analyze(..., out=)` in a script", with_out, "study.R", peer),
     ]
-    note += f" The script takes {script[0] / whole[0]:.2f} times as long as the command."
+    ratios = " and ".join(f"{own[0] / whole[0]:.2f}" for own in (saved, with_out))
+    note += f" The two scripts take {ratios} times as long as the command."
     print_table(title, (*SPEED_COLUMNS, "Our memory"), rows, note)
 
 

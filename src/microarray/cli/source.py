@@ -13,6 +13,7 @@ import click
 import numpy as np
 import pandas as pd
 
+from microarray.cli.running import stage
 from microarray.core.arrays import Bools
 from microarray.core.dataset import Dataset
 from microarray.core.errors import InputError, counted, listed
@@ -208,7 +209,8 @@ class Source:
             "samples": self.samples or (beside if beside.is_file() else None),
             **{f"platform_{i + 1}" if i else "platform": path for i, path in enumerate(platforms)},
         }
-        files = {role: _fingerprint(path) for role, path in paths.items() if path}
+        with stage("Taking checksums"):
+            files = {role: _fingerprint(path) for role, path in paths.items() if path}
         if accession(self.file):
             files["expression"] = {"name": downloads[0].name, "sha256": downloads[0].sha256}
         options = {**self._layout(), "platform": gpl, "where": self.where, "merge": self.merge}

@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
-from microarray.core.arrays import Bools, Floats, Ints
+from microarray.core.arrays import Floats, Ints
 from microarray.core.columns import is_amount
 from microarray.core.errors import counted, listed
 from microarray.discovery.partitions import members
 from microarray.stats.contingency import cramers_v
-from microarray.stats.moments import quantiles
+from microarray.stats.moments import in_blocks, quantiles
 from microarray.stats.permutations import plan_permutations, stream
 
 TRAITS = BRIGHTNESS, SPREAD, MISSING = "array brightness", "array spread", "missing values"
@@ -35,7 +36,9 @@ class _Variable(NamedTuple):
     name: str
     values: pd.Series  # of the samples that have one
     known: Ints  # those samples
-    scores: Floats | Ints  # their levels' codes, or their centred ranks at length 1
+    # By all samples: a row of 0s and 1s for each level, or one of the centred ranks at length 1
+    # and one of 1s. Unknown values have 0s.
+    rows: csr_array
     n_levels: int
     is_numeric: bool
     is_trait: bool = False
@@ -68,8 +71,7 @@ def associations(
     for number, labels in enumerate(partitions.astype(np.uint8) if variables else []):
         plan = plan_permutations(labels, count, stream(root, 2, number))
         permuted = np.vstack([labels, plan.draw(range(plan.count))])
-        for variable in variables:
-            shares = _explained(variable, permuted)
+        for variable, shares in zip(variables, _explained(variables, permuted), strict=True):
             p_value = plan.p_value(np.count_nonzero(shares[1:] >= shares[0] - 1e-9))
             # A column of many levels explains much of any partition.
             excess = (shares[0] - shares[1:].mean()) / max(1 - shares[1:].mean(), 1e-9)
@@ -96,37 +98,41 @@ def _readings(name: str, column: pd.Series, is_trait: bool) -> Iterator[_Variabl
     values = column.iloc[known]
     codes, levels = pd.factorize(values.astype(str), sort=True)
     if 2 <= len(levels) <= len(known) / 2 and not is_trait:
-        yield _Variable(name, values.astype(str), known, codes, len(levels), False)
+        rows = csr_array((np.ones(len(known)), (codes, known)), (len(levels), len(column)))
+        yield _Variable(name, values.astype(str), known, rows, len(levels), False)
     is_ordered = is_trait or column.dtype.kind in "mM" or is_amount(values)
     if is_ordered and values.nunique() > (1 if is_trait else 2):
         ranks = values.rank().to_numpy(float) - (len(known) + 1) / 2
-        yield _Variable(name, values, known, ranks / np.linalg.norm(ranks), 1, True, is_trait)
+        scores = np.zeros((2, len(column)))
+        scores[0, known], scores[1, known] = ranks / np.linalg.norm(ranks), 1
+        yield _Variable(name, values, known, csr_array(scores), 1, True, is_trait)
 
 
-def _explained(variable: _Variable, partitions: Ints) -> Floats:
+def _explained(variables: list[_Variable], partitions: Ints) -> Floats:
+    """Variables × partitions. The first partition is the real one."""
+    n_classes, parts = int(partitions[0].max()) + 1, []
+    for block in in_blocks(partitions):
+        classes = members(np.vstack([partitions[0], block]), n_classes)
+        flat = np.ascontiguousarray(classes.reshape(-1, classes.shape[2]).T, float)
+        sums = ((variable.rows @ flat).T.reshape(*classes.shape[:2], -1) for variable in variables)
+        parts.append(np.array(list(map(_shares, variables, sums)))[:, 1:])
+    return np.hstack(parts)
+
+
+def _shares(variable: _Variable, sums: Floats) -> Floats:
     """Cramér's V²; for numbers, the share of the ranks' variance, over the most possible."""
-    classes = members(partitions[:, variable.known], int(partitions[0].max()) + 1)
     if not variable.is_numeric:
-        return cramers_v(_counts(variable, classes)) ** 2
-    sums = np.einsum("pcs,s->pc", classes, variable.scores)
-    sizes, n = classes.sum(axis=2), len(variable.known)
+        return cramers_v(sums) ** 2
+    ranks, sizes, n = sums[..., 0], sums[..., 1], len(variable.known)
     most = 1 - (sizes[0] ** 3 - sizes[0]).sum() / (n**3 - n)
-    return (sums**2 / sizes.clip(1)).sum(axis=1) / (most or 1)
-
-
-def _counts(variable: _Variable, classes: Bools) -> Floats:
-    """Each class's samples at each level. A column may have a level for every other sample."""
-    order = np.argsort(variable.scores)
-    starts = np.searchsorted(variable.scores[order], np.arange(variable.n_levels))
-    return np.add.reduceat(classes[..., order], starts, axis=-1, dtype=np.int32).astype(float)
+    return (ranks**2 / sizes.clip(1)).sum(axis=1) / (most or 1)
 
 
 def _detail(variable: _Variable, labels: Ints) -> str:
-    labels = labels[variable.known]
+    known = labels[variable.known]
     if variable.is_numeric:
-        return f"highest in class {variable.values.rank().groupby(labels).mean().idxmax()}"
-    classes = members(labels[None], int(labels.max()) + 1)[0]
-    counts = _counts(variable, classes).astype(int)
+        return f"highest in class {variable.values.rank().groupby(known).mean().idxmax()}"
+    counts = (variable.rows @ members(labels[None], int(known.max()) + 1)[0].T).T.astype(int)
     levels = np.array(sorted(set(variable.values)))
     # A level goes with the class that has more than its share of it.
     homes = (counts / counts.sum(axis=1, keepdims=True).clip(1)).argmax(axis=0)

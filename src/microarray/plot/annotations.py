@@ -70,10 +70,9 @@ def coloring(column: pd.Series, most_entries: int = 16) -> Coloring:
     if is_amount(known) and known.nunique() > _MOST_NUMBERED_GROUPS:
         low, high = float(known.min()), float(known.max())
         shown = np.linspace(low, high, 3).tolist()
-        colors = {
-            value: to_hex(colormaps["viridis"]((value - low) / (high - low)))
-            for value in (*known.tolist(), *shown)
-        }
+        values = [*known.tolist(), *shown]
+        shades = colormaps["viridis"]((np.array(values, float) - low) / (high - low))
+        colors = dict(zip(values, map(to_hex, shades), strict=True))
         entries = [(f"{value:.3g}", colors[value]) for value in shown]
     else:
         colors = group_colors(known.tolist())

@@ -23,7 +23,9 @@ from microarray.stats.subjects import consensus_correlation, has_mean_for_each
 
 # Of what a column could explain of the groups beyond chance, the share that is worth a word.
 _LEAST_EXPLAINED = 0.25
-_LEAST_CORRELATION, _GENES_COMPARED = 0.2, 2000
+_LEAST_CORRELATION = 0.2
+# More samples settle the correlation in fewer genes.
+_VALUES_COMPARED, _GENES_COMPARED = 500_000, (100, 2000)
 _MOST_CAUTIONS, _MOST_ROWS = 3, 12
 _DESCRIBING = word_set(
     "title description label class group type subtype subgroup subclass category diagnosis disease "
@@ -94,7 +96,8 @@ def unnamed_subjects(design: Design, others: pd.DataFrame) -> list[Caution]:
         codes = pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
         if has_mean_for_each(design.columns, codes):
             continue
-        values = study.matrix.values[:, :: 1 + len(study.matrix.genes) // _GENES_COMPARED]
+        n_genes = np.clip(_VALUES_COMPARED // len(codes), *_GENES_COMPARED)
+        values = study.matrix.values[:, :: 1 + len(study.matrix.genes) // n_genes]
         alike = consensus_correlation(values, design.columns, codes, None, design.n_jobs)
         if is_titled or (alike >= _LEAST_CORRELATION and sizes[sizes > 1].sum() > len(codes) / 2):
             text = (

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from importlib import import_module
 from itertools import chain
 from numbers import Integral
 from os import PathLike
@@ -185,6 +184,13 @@ class Analysis(Result):
 
     def save(self, out: str | PathLike[str], *, dpi: int = DPI) -> Path:
         """Write the report, the tables and the figures (PNGs at `dpi`). Returns the page's path."""
+        run = self.setting.run
+        with waiting(run["progress"], "Summarising"):
+            output = self._output()
+        save(output, Path(out), run["progress"], run["n_jobs"], dpi)
+        return Path(out, PAGE)
+
+    def _output(self) -> Output:
         from microarray.report.workbook import workbook
 
         setting, tables = self.setting, self.tables
@@ -202,7 +208,7 @@ class Analysis(Result):
             values=setting.without_batches().X,
             groups=setting.labels,
         )
-        output = Output(
+        return Output(
             COMMAND,
             self.summary,
             tables,
@@ -211,8 +217,6 @@ class Analysis(Result):
             page=page,
             colored=_colored(setting),
         )
-        save(output, Path(out), setting.run["progress"], setting.run["n_jobs"], dpi)
-        return Path(out, PAGE)
 
     def _headline(self) -> str:
         answers = (
@@ -350,7 +354,8 @@ def analyze(
     given |= {"fdr": fdr, "fwer": fwer, "fold_change": fold_change} | choice.arguments
     given |= {"preparation": preparation, "only": names, "skip": skipped, "rng": seed}
     arguments = ", ".join(f"{key}={value!r}" for key, value in given.items() if value is not None)
-    checksum = hashlib.sha256(as_matrix(given_data).by_gene.data).hexdigest()
+    with waiting(progress, "Preparing"):
+        checksum = hashlib.sha256(as_matrix(given_data).by_gene.data).hexdigest()
     inputs = {
         "files": {"expression": {"name": "values, as genes × samples doubles", "sha256": checksum}},
         "downloads": [download._asdict() for download in given_data.origin.downloads],
@@ -371,9 +376,10 @@ def _sections(setting: Setting, names: list[str]) -> dict[str, Section]:
         with waiting(setting.run["progress"], SECTIONS[name].title):
             sections[name] = SECTIONS[name].load().build(setting)
         draw_ahead(sections[name].pictures, _colored(setting))
-    if "pathways" in sections:
-        import_module("microarray.report.sections.pathways").describe_lists(setting, sections)
-    columns = [caution.column for caution in setting.cautions if caution.kind == "confounding"]
+    with waiting(setting.run["progress"], "Summarising"):
+        if "pathways" in sections:
+            SECTIONS["pathways"].load().describe_lists(setting, sections)
+        columns = [caution.column for caution in setting.cautions if caution.kind == "confounding"]
     for name in {"genes", "pathways"} & set(sections) if columns else ():
         if sections[name].applies:
             caution = f" Caution: the groups are confounded with {listed(columns)}."

@@ -17,6 +17,7 @@ from microarray.stats.covariates import Covariate
 
 PAIRWISE = "pairwise"
 _MOST_CONTRASTS = 300
+_COLUMNS_AT_ONCE = 100
 # A column that keeps less than this share of its length, given earlier ones, is aliased.
 _ALIASED = 1e-7
 
@@ -106,13 +107,20 @@ def orthonormal(columns: Floats, before: Floats | None = None) -> Floats:
     basis = np.empty((count + columns.shape[1], len(columns)))
     if before is not None:
         basis[:count] = before
-    for column in columns.T:
-        rest = column - (basis[:count] @ column) @ basis[:count]
-        rest -= (basis[:count] @ rest) @ basis[:count]  # a second pass removes rounding error
-        if (length := np.linalg.norm(rest)) > _ALIASED * np.linalg.norm(column):
-            basis[count] = rest / length
-            count += 1
+    for start in range(0, columns.shape[1], _COLUMNS_AT_ONCE):
+        # With a mean for each of thousands of subjects, a matrix product is ten times as fast.
+        block, done = columns.T[start : start + _COLUMNS_AT_ONCE], count if start else 0
+        for column, part in zip(block, _less_projection(block, basis[:done]), strict=True):
+            rest = _less_projection(part, basis[done:count])
+            if (length := np.linalg.norm(rest)) > _ALIASED * np.linalg.norm(column):
+                basis[count] = rest / length
+                count += 1
     return basis[:count]
+
+
+def _less_projection(rows: Floats, basis: Floats) -> Floats:
+    rest = rows - rows @ basis.T @ basis
+    return rest - rest @ basis.T @ basis  # a second pass removes rounding error
 
 
 def is_estimable(tested: Floats, nuisance: Floats) -> bool:

@@ -111,7 +111,9 @@ class LinearModel:
         n_others = len(rest) - groups.max() - 1
         if abs(np.vdot(rest, rest) - n_others) > 1e-9:  # the model lacks some of those means
             return self.basis, None
-        others = np.linalg.svd(rest, full_matrices=False)[2][:n_others]
+        # A few random sums of the rows span them all, and take far less time.
+        sums = np.random.default_rng(0).normal(size=(n_others + 5, len(rest))) @ rest
+        others = np.linalg.svd(sums, full_matrices=False)[2][:n_others]
         return np.vstack([others, self.basis[-self.n_tested :]]), groups
 
     @cached_property

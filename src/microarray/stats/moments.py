@@ -4,13 +4,15 @@ Nothing here checks its input or computes a p-value, so it is cheap inside cross
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from microarray.core.arrays import Floats, Ints
 from microarray.core.parallel import map_slices
 from microcore.moments import moments_by_group
+
+Rows = TypeVar("Rows", Floats, Ints)
 
 _VALUES_PER_BLOCK = 1_000_000
 
@@ -53,7 +55,7 @@ def group_moments(values: Floats, codes: Ints | None = None, n_jobs: int | None 
     return Moments(*(np.concatenate(parts, axis=2)))
 
 
-def in_blocks(rows: Floats) -> list[Floats]:
+def in_blocks(rows: Rows) -> list[Rows]:
     """Views of consecutive rows, few enough that a copy of them takes little memory."""
     step = 1 + _VALUES_PER_BLOCK // max(1, rows.shape[1])
     return [rows[start : start + step] for start in range(0, max(1, len(rows)), step)]

@@ -6,8 +6,9 @@ from sklearn import metrics
 from sklearn.pipeline import make_pipeline
 
 import microarray as ma
-from microarray.classification.batch_effects import without_batches
+from microarray.classification.batch_effects import Cells, without_batches
 from microarray.classification.folds import held_out_whole, permuted_labels
+from microcore.centroids import fold_moments
 
 # Each batch's samples of the two classes.
 LAYOUTS = {
@@ -128,3 +129,15 @@ def test_the_report_does_not_classify_by_genes_with_few_reads():
     data = ma.Dataset(pd.DataFrame(rng.poisson(means)), pd.DataFrame({"y": y}), scale="counts")
     result = ma.analyze(data, "y", only="classifier")["classifier"]
     assert not result.gene_frequency.iloc[400:].any()
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_folds_moments_from_its_cells_are_those_of_the_corrected_samples(layout):
+    X, y, batch = study(layout, 0, shift=1)
+    X[np.random.default_rng(0).random(X.shape) < 0.05] = X[y == 0, 0] = X[:, 1] = np.nan
+    train = np.flatnonzero(np.arange(len(y)) % 5)
+    cells = Cells.of(X, y, batch, train)
+    corrected = without_batches(X, y, batch, train)[train]
+    expected = fold_moments(corrected.T, y[train], 2, np.full(len(train), -1), 1)
+    for ours, direct in zip(cells.moments_without(cells.effects()), expected, strict=True):
+        assert_allclose(ours, direct, atol=1e-12)

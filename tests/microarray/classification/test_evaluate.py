@@ -235,3 +235,29 @@ def test_a_class_needs_two_subjects(planted):
     X, y = planted()
     with pytest.raises(ma.InputError, match=r"no sample of class 'b'.*two subjects"):
         ma.evaluate(ma.SVM(), X, y, subject=np.where(y == "b", -1, np.arange(len(y))))
+
+
+@pytest.mark.parametrize(("shift", "count"), [(3, 39), (0, None)])
+def test_permutations_can_stop_once_the_answer_is_plain(shift, count):
+    y = np.arange(30) % 2
+    X = np.random.default_rng(0).normal(size=(30, 50)) + shift * np.outer(y, np.arange(50) < 5)
+    options = {"permutations": 99, "nested": False, "rng": 0}
+    early, full = (
+        ma.evaluate(ma.ShrunkenCentroidsCV(), X, y, stop_early=stop, **options)
+        for stop in (True, False)
+    )
+    drawn = len(early.null_errors)
+    assert early.null_errors.tolist() == full.null_errors[:drawn].tolist()
+    if count:
+        assert (drawn, early.p_value, full.p_value) == (count, 0.025, 0.01)
+    else:
+        assert np.sum(early.null_errors <= early.tested_error + 1e-12) == 10
+        assert early.p_value == pytest.approx(10 / drawn, abs=1e-3)
+
+
+def test_a_full_enumeration_does_not_stop_early():
+    y = np.arange(8) % 2
+    X = np.random.default_rng(0).normal(size=(8, 50)) + 9 * y[:, None]
+    options = {"permutations": 99, "nested": False, "stop_early": True, "rng": 0}
+    result = ma.evaluate(ma.ShrunkenCentroidsCV(), X, y, **options)
+    assert result.exact and len(result.null_errors) == 70

@@ -52,6 +52,13 @@ JOBS = {
     "sam": lambda: ma.sam(X, Y, rng=0).table,
     "discover": lambda: ma.discover(X, n_partitions=2, replicates=19, rng=0).table,
     "evaluate": lambda: ma.evaluate(ma.ShrunkenCentroidsCV(), X, Y, rng=0).table,
+    "discover, stopping early": lambda: ma.discover(X + 3 * np.outer(Y, X[0] > 1), rng=0).null,
+    "permutations, stopping early": lambda: pd.DataFrame(
+        ma.evaluate(
+            ma.ShrunkenCentroidsCV(), X, Y, permutations=99, nested=False, stop_early=True, rng=0
+        ).null_errors
+    ),
+    "limma": lambda: ma.limma(X, np.arange(24) < 4, scale="log2").table,
     "pairs": lambda: pd.DataFrame(ma.TopScoringPairs(n_jobs=2).fit(X, Y).predict_proba(X)),
     "risk": lambda: ma.evaluate(ma.RiskScore(), X, (range(len(Y)), [1] * len(Y)), rng=0).table,
 }

@@ -175,3 +175,25 @@ def test_a_rotation_keeps_values_missing_values_and_correlations(n_samples, n_ge
     pairs = np.triu_indices(n_genes, 1)
     slope = np.polyfit((before @ before.T)[pairs], (after @ after.T)[pairs], 1)[0]
     assert slope == pytest.approx(1, abs=0.08)
+
+
+def one_plain_class():
+    X = np.random.default_rng(0).normal(size=(30, 300))
+    X[:12, :20] += 3
+    return X
+
+
+def test_by_default_a_plain_class_is_tested_with_fewer_replicates():
+    usual, full = (ma.discover(one_plain_class(), replicates=n, rng=0) for n in (None, 99))
+    assert (usual.p_value, full.p_value) == (0.025, 0.01)
+    assert 39 <= len(usual.null) < len(full.null) == 99
+    assert usual.n_significant == full.n_significant == 1
+    assert_array_equal(usual.labels[0], full.labels[0])
+
+
+def test_hopeless_rounds_are_dropped_at_the_same_replicate_on_any_number_of_cores():
+    options = {"replicates": 99, "score": "plain", "rng": 0}
+    one, two = (ma.discover(one_plain_class(), n_jobs=n, **options) for n in (1, 2))
+    pd.testing.assert_frame_equal(one.null, two.null)
+    is_dropped = one.null.isna().any()
+    assert is_dropped.any() and (one.table["p_value"][is_dropped] > 0.1).all()

@@ -243,3 +243,27 @@ def test_threads_that_save_reports_change_nothing_for_a_thread_that_watches(tmp_
         watcher.result()
         assert seen and all(seen) and state() == before
     assert pdfs[0] == pdfs[1] and b"/CIDFontType2" in pdfs[0]
+
+
+@pytest.mark.slow
+def test_neither_side_loads_the_others_slow_library(tmp_path):
+    def loaded(code):
+        script = f"import pickle, sys, microarray as ma\n{code}\nprint(*sys.modules)"
+        command = [sys.executable, "-c", script]
+        return subprocess.check_output(command, cwd=tmp_path, text=True).split()
+
+    analysing = """
+data = ma.datasets.chiaretti().take_genes(range(3000))
+pictures = [p for s in ma.analyze(data, "class").sections.values() for p in s.pictures]
+assert {"pathways", "partition_0", "gene_clusters", "centroids"} <= {p.name for p in pictures}
+pickle.dump(pictures, open("pictures", "wb"))
+"""
+    drawing = """
+from matplotlib.figure import Figure
+for picture in pickle.load(open("pictures", "rb")):
+    if callable(picture.draw):
+        picture.draw(Figure().add_subplot())
+"""
+    assert "matplotlib" not in loaded(analysing)
+    modules = loaded(drawing)
+    assert "microarray.plot.classification" in modules and "sklearn" not in modules

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from microarray.stats.hypotheses import orthonormal
 from microarray.stats.least_squares import least_squares
 
 
@@ -21,3 +22,13 @@ def test_a_coefficient_that_no_value_determines_is_zero():
     design = np.eye(2)[[0, 0, 1, 1]]
     found = least_squares(np.array([[1, 3, np.nan, np.nan], [np.nan] * 4]), design)
     assert_allclose(found, [[2, 0], [0, 0]])
+
+
+def test_many_columns_are_made_orthonormal_without_the_aliased_ones():
+    rng = np.random.default_rng(0)
+    pairs = np.eye(250)[np.arange(500) // 2]
+    columns = np.column_stack([np.ones(500), pairs, pairs @ rng.random(250), rng.random(500)])
+    basis = orthonormal(columns)
+    assert len(basis) == np.linalg.matrix_rank(columns) == 251
+    np.testing.assert_allclose(basis @ basis.T, np.eye(251), atol=1e-12)
+    np.testing.assert_allclose(basis.T @ (basis @ columns), columns, atol=1e-12)
