@@ -18,8 +18,8 @@ from harness import go_symbols, print_table, print_title
 import microarray as ma
 
 CASES = [
-    *(f"{n}x2000" for n in (1000, 5000, 10_000)),
-    *(f"5000x20000{kind}" for kind in ("", ":counts", ":batch", ":subject")),
+    *(f"{n}x20000" for n in (1000, 5000, 10_000)),
+    *(f"5000x20000:{kind}" for kind in ("counts", "batch", "subject", "subject in both groups")),
     "100x450000",
 ]
 
@@ -32,6 +32,8 @@ def study(n_samples, n_genes, kind):
     values += rng.standard_normal((n_samples, 5)) @ rng.normal(0, 0.08, (5, n_genes))
     subjects, some = np.arange(n_samples) // 2, n_genes // 20
     treated, hidden = rng.random(n_samples)[subjects] < 0.35, rng.random(n_samples) < 0.3
+    if kind == "subject in both groups":
+        treated = np.arange(n_samples) % 2 == 1
     values[treated, :some] += 0.6
     values[hidden, some : 2 * some] += 1.2
     values = rng.poisson(2**values).astype(float) if kind == "counts" else values
@@ -67,7 +69,8 @@ def row(case):
         path = Path(folder, "study.h5ad")
         ma.write(study(n_samples, n_genes, kind), path)
         options = ["--group", "group", "--out", Path(folder, "results")]
-        options += [f"--{kind}", kind] if kind in ("batch", "subject") else []
+        column = kind.partition(" ")[0]
+        options += [f"--{column}", column] if column in ("batch", "subject") else []
         wall, cpu, peak = measured([sys.executable, "-m", "microarray", "analyze", path, *options])
     figures = f"{wall:.0f} s", f"{cpu:.0f} s", f"{peak / 1e9:.2f} GB"
     times = f"{peak / (8 * n_samples * n_genes):.1f}"

@@ -65,10 +65,7 @@ def are_capitalised(symbols: Sequence[str | None]) -> bool:
 def are_mammalian(symbols: Iterable[str | None]) -> bool:
     """Whether, but for letter case, they are human symbols more often than by chance."""
     names = {symbol.upper() for symbol in symbols if symbol}
-    current = names.intersection(map(str.upper, _columns()["symbol"]))
-    return len(current | (names & _symbols_by("former_symbols").keys())) > min(
-        len(names) / 2, _MOST_BY_CHANCE
-    )
+    return len(names & _human_names()) > min(len(names) / 2, _MOST_BY_CHANCE)
 
 
 def are_numbers(names: Sequence[Any]) -> bool:
@@ -181,6 +178,12 @@ def _symbols_by(title: str) -> dict[str, str]:
     """Today's symbols by the names, in capitals, in one column of the bundled table."""
     cells = zip(_columns()[title], _columns()["symbol"], strict=True)
     return {name: symbol for cell, symbol in cells if cell for name in cell.upper().split()}
+
+
+@cache
+def _human_names() -> set[str]:
+    """Today's and former symbols, in capitals."""
+    return {*map(str.upper, _columns()["symbol"]), *_symbols_by("former_symbols")}
 
 
 @cache

@@ -16,7 +16,7 @@ from microarray.core.errors import InputError, listed
 from microarray.core.kinds import as_dataset
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_choice, check_count
-from microarray.core.parallel import Progress, waiting
+from microarray.core.parallel import Progress, blas_threads, waiting
 from microarray.core.results import Result
 from microarray.core.scale import COUNTS, SCALES
 from microarray.differential.compare import MethodComparison
@@ -373,7 +373,8 @@ def analyze(
 def _sections(setting: Setting, names: list[str]) -> dict[str, Section]:
     sections = {}
     for name in names:
-        with waiting(setting.run["progress"], SECTIONS[name].title):
+        # Between small products, BLAS's threads would spin on the cores that others need.
+        with waiting(setting.run["progress"], SECTIONS[name].title), blas_threads():
             sections[name] = SECTIONS[name].load().build(setting)
         draw_ahead(sections[name].pictures, _colored(setting))
     with waiting(setting.run["progress"], "Summarising"):
