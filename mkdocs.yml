@@ -64,6 +64,7 @@ nav:
       - methods/discovery.md
       - methods/clustering.md
       - methods/classification.md
+      - methods/stopping.md
   - Reference:
       - conventions.md
       - from-r.md

@@ -28,6 +28,8 @@ def draw(picture: Picture, colored: Colored, *, owns_process: bool = False) -> D
     """Matplotlib's settings are the whole process's, so they are set only in one that is ours."""
     if owns_process:
         matplotlib.rcdefaults()
+        # Hinted text is narrower than a PDF has it, whose long names would then be cut off.
+        matplotlib.rcParams["text.hinting"] = "none"
     images, file, pdf = [], BytesIO(), BytesIO()
     variants = picture.draw if isinstance(picture.draw, dict) else {"": picture.draw}
     for variant, plot in variants.items():

@@ -21,6 +21,7 @@ from click.testing import CliRunner
 from fontTools import subset, ttLib
 from made_studies import made_study
 from matplotlib import font_manager
+from matplotlib.textpath import TextToPath
 
 import microarray as ma
 from microarray.cli import _has_second_core, main
@@ -254,8 +255,9 @@ def test_neither_side_loads_the_others_slow_library(tmp_path):
 
     analysing = """
 data = ma.datasets.chiaretti().take_genes(range(3000))
-pictures = [p for s in ma.analyze(data, "class").sections.values() for p in s.pictures]
-assert {"pathways", "partition_0", "gene_clusters", "centroids"} <= {p.name for p in pictures}
+runs = ma.analyze(data, "class", skip="discovery"), ma.analyze(data, only="discovery")
+pictures = [p for run in runs for section in run.sections.values() for p in section.pictures]
+assert {"pathways", "partition_0", "gene_clusters", "roc"} <= {p.name for p in pictures}
 pickle.dump(pictures, open("pictures", "wb"))
 """
     drawing = """
@@ -267,3 +269,18 @@ for picture in pickle.load(open("pictures", "rb")):
     assert "matplotlib" not in loaded(analysing)
     modules = loaded(drawing)
     assert "microarray.plot.classification" in modules and "sklearn" not in modules
+
+
+@pytest.mark.renders
+def test_the_layout_leaves_a_long_name_the_room_that_it_takes_in_a_pdf():
+    def report_widths(ax):
+        text = ax.text(0, 0, "positive regulation of interleukin-6 production", size="small")
+        in_png = text.get_window_extent().width * 72 / ax.figure.dpi
+        font = text.get_fontproperties()
+        in_pdf = TextToPath().get_text_width_height_descent(text.get_text(), font, False)[0]
+        text.remove()
+        warnings.warn(str(in_png / in_pdf), stacklevel=1)
+
+    with pytest.warns(UserWarning) as warned:
+        drawn(picture(report_widths))
+    assert float(str(warned[0].message)) == pytest.approx(1, abs=0.005)

@@ -88,3 +88,10 @@ def test_the_answer_says_which_split_was_tested_against_survival():
     assert "partition 0 (14 against 10 patients)" in answer
     assert "The subtypes differ in survival" in answer and answer.count("14 against 10") == 2
     assert summary["subtype_survival"]["permutation_p_value"] < 0.01
+
+
+def test_a_partition_that_repeats_the_groups_is_drawn_only_without_them():
+    data = ma.Dataset(*study((15, 15), group=["a", "b"]))
+    for group, expected in ("group", False), (None, True):
+        section = ma.analyze(data, group, only="discovery").sections["discovery"]
+        assert ("partition_0" in [picture.name for picture in section.pictures]) == expected

@@ -42,7 +42,7 @@ _LEVEL = 0.05
 # In a report. So many give the error to within three points, and the command takes all.
 _MOST_SAMPLES = 1000
 _MOST_GENES = 100_000  # in a report: more than a genome has, but a part of its methylation sites
-_MAIN = "roc", "confusion"  # The page folds the other figures.
+_REPORTED = "roc", "confusion"  # The other figures come with the command's saved model.
 _FACTS = (
     "error balanced_error baseline uncorrected_error p_value exact too_few_samples n_folds repeats"
 )
@@ -54,11 +54,6 @@ _METHODS = {
 _CAPTIONS = {
     "roc": "ROC curve of the held-out samples. The dotted line is chance.",
     "confusion": "Confusion matrix of the held-out samples.",
-    "threshold_path": "A higher threshold keeps fewer genes. These errors were used to choose it, "
-    "so they are optimistic"
-    ".",
-    "class_probabilities": "Predicted class probabilities. Each bar is a held-out sample.",
-    "centroids": "The model's strongest genes. A bar to the right means higher in that class.",
 }
 
 
@@ -132,7 +127,7 @@ def build(
     section = Section(
         answer=_answer(result) + note,
         paragraphs=[how, _outlook(setting, result, len(genes))],
-        pictures=_pictures(setting, result, model[-1], has_signature or bool(choices)),
+        pictures=_pictures(setting, result, model[-1]),
         tables={"predictions": result.table.rename_axis("sample"), "confusion": result.confusion},
         shown=[(content.by_symbol(genes.head(_GENES_LISTED)), caption)] if has_signature else [],
         summary=facts | {"auc": auc, "n_genes": len(genes)},
@@ -143,7 +138,7 @@ def build(
     )
     if not choices:
         section.tables["classifier_genes"] = genes
-        section.pictures[:] = [p for p in section.pictures if p.name != "class_probabilities"]
+        section.pictures[:] = [picture for picture in section.pictures if picture.name in _REPORTED]
         return replace(section, paragraphs=[], pictures=[]) if result.too_few_samples else section
 
     section.tables["genes"] = genes.assign(fold_frequency=_frequency(setting, result)[used])
@@ -213,7 +208,10 @@ def _answer(result: Evaluation) -> str:
         opening = "Yes, better than chance"
     else:
         opening = "Better than chance, but no better than the baseline"
-    p = "" if result.p_value is None else f" (permutation p = {result.p_value:.2g})"
+    n, p = len(result.null_errors), ""
+    if result.p_value is not None:
+        least = f", the least that {counted(n, 'permutation')} can give"
+        p = f" (permutation p = {result.p_value:.2g}{least * (result.p_value <= 1 / (n + 1))})"
     weighted = " Samples were weighted to give every batch the same mix of groups."
     return (
         f"{opening}: {result.error:.1%} of held-out samples were misclassified, against "
@@ -256,7 +254,7 @@ def _outlook(setting: Setting, result: Evaluation, n_genes: int) -> str:
     return text
 
 
-def _pictures(setting: Setting, result: Evaluation, model: Any, with_genes: bool) -> list[Picture]:
+def _pictures(setting: Setting, result: Evaluation, model: Any) -> list[Picture]:
     n_classes = len(result.confusion)
     plots = {}
     if not isinstance(model, SVM):
@@ -268,8 +266,8 @@ def _pictures(setting: Setting, result: Evaluation, model: Any, with_genes: bool
         plots["threshold_path"] = HALF, later("classification.path_errors", *path)
     if not isinstance(model, SVM):
         plots["class_probabilities"] = (10.0, 3.8), later("class_probabilities", result)
-    if with_genes and isinstance(model, CentroidClassifier):
+    if isinstance(model, CentroidClassifier):
         bars = model.genes_, _GENES_SHOWN, setting.dataset.genes.get("symbol")
         size = centroids_size(n_classes, min(_GENES_SHOWN, len(model.genes_)))
         plots["centroids"] = size, later("classification.centroid_bars", *bars)
-    return [Picture(n, _CAPTIONS[n], *plot, folded=n not in _MAIN) for n, plot in plots.items()]
+    return [Picture(name, _CAPTIONS.get(name, ""), *plot) for name, plot in plots.items()]

@@ -80,16 +80,23 @@ def build(setting: Setting, **search: Any) -> Section:
         if odd
         else ""
     )
+    least = ""
+    if search.get("replicates") is None and len(significant):
+        least = " The test stops once its answer is plain, so its least p-value is 0.025."
     answer = _answer(found, classes, findings.difference(classes), is_new)
     section = Section(
         answer=f"{answer} {found.subsample_note}".strip(),
         paragraphs=[
             "The samples were searched for partitions without using their labels. Each p-value "
             "compares the result with the same search on data that have the same correlation "
-            f"between genes but no classes.{left_out}",
+            f"between genes but no classes.{least}{left_out}",
             *map(public.describe, drawn),
         ],
-        pictures=[_picture(public, n, dataset, not is_new or n not in classes) for n in drawn],
+        pictures=[
+            _picture(public, n, dataset, not is_new or n not in classes)
+            for n in drawn
+            if search or not _repeats_groups(found.labels[n], setting)  # They have their own.
+        ],
         tables=_tables(found, dataset.genes),
         folded=[] if overview.empty else [(overview, caption)],
         summary={
