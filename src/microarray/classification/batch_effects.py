@@ -22,18 +22,21 @@ class Cells(NamedTuple):
     batches: Floats  # cells × batches, likewise
     sizes: Ints
     counts: Floats  # cells × genes, of the values that are present
-    means: Floats  # 0 where there is none
+    origin: Floats  # by gene: one cell's mean, so that all else is exactly 0 for a constant gene
+    means: Floats  # less the origin; 0 where there is none
     squares: Floats  # by gene, within the cells
 
     @classmethod
     def of(cls, values: Floats, codes: Ints, batches: Ints, train: Any = slice(None)) -> Self:
         n_batches, cell = batches.max() + 1, np.full(len(codes), -1)
+        train = np.unique(np.arange(len(codes))[train])
         keys = (codes * n_batches + batches)[train]
         keys, cell[train], sizes = np.unique(keys, return_inverse=True, return_counts=True)
         counts, means, squares = moments_by_group(values.T, cell)
-        means[counts == 0] = 0
+        origin = np.fmax.reduce(means)
+        means = np.where(counts > 0, means - origin, 0)
         members = np.eye(codes.max() + 1)[keys // n_batches], np.eye(n_batches)[keys % n_batches]
-        return cls(*members, sizes, counts, means, squares.sum(axis=0))
+        return cls(*members, sizes, counts, origin, means, squares.sum(axis=0))
 
     def effects(self) -> Floats:
         """Batches × genes. A batch that has no training sample gets 0.
@@ -54,7 +57,9 @@ class Cells(NamedTuple):
         variances = self._squares_about(design @ fitted) / df
         leverages = ((contrasts @ inverse[-len(shares) :]) ** 2).sum(axis=1, keepdims=True)
         noise = leverages * variances + _LEAST_NOISE
-        precision = 1 / (noise + (leverages * np.median(variances) + _LEAST_NOISE)) ** 2
+        # Constant or blank genes would make it seem that batches have no effects.
+        varies = variances > 0 if variances.any() else np.ones(len(variances), bool)
+        precision = varies / (noise + leverages * np.median(variances[varies]) + _LEAST_NOISE) ** 2
         excess = effects**2 - noise
         usual = np.vecdot(excess, precision) / precision.sum(axis=1)
         # An effect beyond three standard errors is real, whatever the other genes' are.
@@ -70,7 +75,7 @@ class Cells(NamedTuple):
         df = (counts - 1).clip(0).sum(axis=0)
         variances = self._squares_about(self.classes @ means + shifts) / np.where(df, df, np.nan)
         differences = np.where(counts > 0, means - centre, 0)
-        return counts, centre[None], differences[None], np.sqrt(variances)[None]
+        return counts, (self.origin + centre)[None], differences[None], np.sqrt(variances)[None]
 
     def _squares_about(self, fitted: Floats) -> Floats:
         misfit = self.means - fitted

@@ -47,6 +47,7 @@ from microarray.core.labels import Labels, Study, as_study
 from microarray.core.matrix import Expression, as_matrix
 from microarray.core.options import check_count, refuse_options
 from microarray.core.parallel import Progress, map_chunks, progress_reporter
+from microarray.preprocessing.log import Logarithm
 from microarray.stats.covariates import Covariates
 from microarray.stats.permutations import MOST_PERMUTATIONS, Seed, root_seed, stream
 from microarray.stats.sequential import SequentialTest
@@ -77,6 +78,7 @@ class _Job:
     ) -> None:
         self.scheme, self.repeats, self.root = scheme, repeats, root
         self.preparation, self.classifier = split_preparation(seeded(estimator, root % 2**32))
+        self.preparation = [step for step in self.preparation if not _only_copies(step)]
         self.classes, self.codes, self.genes = class_array(study), study.codes, study.matrix.genes
         self.values: Any = np.ascontiguousarray(study.matrix.values)
         if may_use_names(estimator, self.genes):
@@ -293,6 +295,15 @@ def fit_classifier(
     first = next(steps_of(fitted))
     first._seen = first._seen._replace(matrix=study.matrix, units=job.units, batches=job.batches)
     return fitted
+
+
+def _only_copies(step: Any) -> bool:
+    """Whether it would bring log2 values to log2, at the cost of a matrix in each fold."""
+    return isinstance(step, Logarithm) and (step.scale, step.floor, step.ceiling) == (
+        "log2",
+        None,
+        None,
+    )
 
 
 def _real_fold(job: _Job, split: Split) -> _Fold:

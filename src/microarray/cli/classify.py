@@ -45,7 +45,7 @@ from microarray.report.sections import SECTIONS
 @click.option(
     "--permutations",
     type=click.IntRange(0),
-    help="For the p-value; 0 for none.  [default: up to 99]",
+    help="For the p-value; 0 for none.  [default: up to 99; with --survival, 99]",
 )
 @out_option
 @run_options

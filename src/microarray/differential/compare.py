@@ -283,8 +283,6 @@ def compare(
         raise InputError(f"{method} can't give the list. {notes[method]}")
     groups = pd.Series(sides, whole.samples, dtype="category")
     table, reason, n_withheld = _side_by_side(results, method, criterion, groups)
-    if linear.null is not None:
-        linear.null.release()
     compared = plain.study.sizes if weights is None else plain.study.sizes[weights != 0]
     is_small = least_p_value(plain, weights) > level or compared.min() < _FEW_SAMPLES
     too_small = bool(is_small and not table["significant"].any())

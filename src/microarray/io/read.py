@@ -441,8 +441,10 @@ def _as_dataset(found: Found, stored: Dataset | None) -> Dataset:
     if stored is None:
         X = pd.DataFrame(found.values.T, samples, genes, copy=False)
         return with_scale(as_dataset(Dataset(X, tables[0], tables[1], found.processing)))
+    X = stored.X.copy(deep=False)
+    X.index, X.columns = samples, genes
     renamed = stored.with_values(
-        pd.DataFrame(stored.X.to_numpy(), samples, genes, copy=False),
+        X,
         samples=stored.samples.set_axis(samples).assign(**tables[0]),
         genes=stored.genes.set_axis(genes).assign(**tables[1]),
     )

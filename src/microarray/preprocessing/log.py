@@ -62,8 +62,7 @@ def log2(
     said, facts = step.describe(matrix.values)
     if (floor is None and facts.get("n_floored")) or step.scale_ not in (scale, "linear"):
         warnings.warn(said, stacklevel=2)
-    logs = np.require(step.transform(matrix.values), requirements="W")  # never the caller's array
-    return like(X, logs, scale=matrix.scale_as(scale).in_log2())
+    return like(X, step.transform(matrix.values), scale=matrix.scale_as(scale).in_log2())
 
 
 @dataclass(eq=False, repr=False)
@@ -111,8 +110,6 @@ class Logarithm(Step):
     def transform(self, values: Floats) -> Floats:
         if self.scale_ == "beta" and ((values < 0) | (values > 1)).any():
             raise InputError(f"Proportions lie between 0 and 1, not {value_range(values)}.")
-        if LOG2_PER_UNIT.get(self.scale_) == 1 and self.floor_ is self.ceiling_ is None:
-            return values
         low = -np.inf if self.floor_ is None else self.floor_
         logs = np.clip(self.unclipped(values), low, self.ceiling_)
         if self.scale_ in LOG2_PER_UNIT:

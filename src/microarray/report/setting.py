@@ -283,9 +283,9 @@ class Setting:
         """The one comparison or, of several contrasts, the overall test."""
         assert self.model is not None
         if self.criterion.fold_change is None or self.model.n_tested == 1:
-            return compare(self.model, self.unfloored, self.criterion, self.method, **self.run)
+            return self._compare(self.model, self.criterion)
         any_size = replace(self.criterion, fold_change=None)
-        overall = compare(self.model, self.unfloored, any_size, self.method, **self.run)
+        overall = self._compare(self.model, any_size)
         return beyond_in_any(overall, self._each_contrast)
 
     @cached_property
@@ -298,8 +298,14 @@ class Setting:
 
     @cached_property
     def _each_contrast(self) -> Contrasts[MethodComparison]:
-        given, models = (self.unfloored, self.criterion, self.method), self.contrast_models
-        return Contrasts({name: compare(models[name], *given, **self.run) for name in models})
+        models = self.contrast_models.items()
+        return Contrasts({name: self._compare(model, self.criterion) for name, model in models})
+
+    def _compare(self, model: LinearModel, criterion: Criterion) -> MethodComparison:
+        result = compare(model, self.unfloored, criterion, self.method, **self.run)
+        if result.limma.null is not None:
+            result.limma.null.release()
+        return result
 
     @cached_property
     def abundance(self) -> Overabundance:

@@ -54,6 +54,8 @@ _OF_SURVIVAL = "survival", "risk_score"  # the first name stands for both
 class Analysis(Result):
     """What `ma.analyze` found. ``analysis[section]`` is that section's own result.
 
+    It refers to the study's values, without a copy of them, so do not change them in place.
+
     Attributes
     ----------
     title : str

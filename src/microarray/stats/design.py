@@ -205,7 +205,11 @@ class Design:
         _, rows, cells = np.unique(
             np.column_stack([subjects, groups]), axis=0, return_index=True, return_inverse=True
         )
-        cells, subjects = cells.ravel(), subjects[rows]
+        if len(rows) == len(subjects):  # Nothing is averaged, so the values need no copy.
+            rows = cells = np.arange(len(rows))
+        else:
+            study = study.with_values(shared_means(study.matrix, cells := cells.ravel()), rows)
+        subjects = subjects[rows]
         is_crossed = np.bincount(subjects)[subjects] > 1
         crossed = np.where(is_crossed, subjects, -1) if is_crossed.any() else None
         blocks, mixes = self.blocks, None
@@ -216,7 +220,7 @@ class Design:
             raise InputError(f"With one {self.subject.name!r} in each group, none is replicated.")
         is_paired = is_crossed.all() and len(study.labels) == 2
         return Design(
-            study.with_values(shared_means(study.matrix, cells), rows),
+            study,
             self.hypothesis,
             self.predictors[rows],
             response=None if response is None else response.iloc[rows],

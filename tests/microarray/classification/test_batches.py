@@ -141,3 +141,16 @@ def test_a_folds_moments_from_its_cells_are_those_of_the_corrected_samples(layou
     expected = fold_moments(corrected.T, y[train], 2, np.full(len(train), -1), 1)
     for ours, direct in zip(cells.moments_without(cells.effects()), expected, strict=True):
         assert_allclose(ours, direct, atol=1e-12)
+
+
+@pytest.mark.parametrize("floor", [20, 100])
+def test_genes_at_a_floor_have_no_say_however_many_they_are(floor):
+    for seed in range(5):
+        X, y, batch = study("one class in some", seed, shift=2)
+        floored = np.hstack([X, np.full((len(X), 140), np.log2(floor))])
+        plain, padded = (
+            ma.evaluate(ma.ShrunkenCentroidsCV(), values, y, batch=batch, rng=0)
+            for values in (X, floored)
+        )
+        assert_allclose(padded.probabilities, plain.probabilities, atol=1e-6)
+        assert not padded.gene_frequency.iloc[60:].any()

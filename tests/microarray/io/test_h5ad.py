@@ -52,3 +52,12 @@ def test_a_backed_sparse_anndata(tmp_path):
     assert_array_equal(ma.Dataset.from_anndata(backed).X, VALUES)
     assert ma.tnom(backed, "class")["tnom"].tolist() == [0, 0, 0]
     backed.file.close()
+
+
+@pytest.mark.filterwarnings("ignore:.*copy_on_write")
+def test_the_values_can_be_changed_under_copy_on_write(tmp_path):
+    ma.write(ma.datasets.golub(), tmp_path / "x.h5ad")
+    with pd.option_context("mode.copy_on_write", True):
+        values = ma.read(tmp_path / "x.h5ad").X
+        values.iloc[0, 0] = 1.5
+    assert values.iloc[0, 0] == 1.5
