@@ -299,11 +299,8 @@ def fit_classifier(
 
 def _only_copies(step: Any) -> bool:
     """Whether it would bring log2 values to log2, at the cost of a matrix in each fold."""
-    return isinstance(step, Logarithm) and (step.scale, step.floor, step.ceiling) == (
-        "log2",
-        None,
-        None,
-    )
+    is_log2 = isinstance(step, Logarithm) and step.scale == "log2"
+    return is_log2 and step.floor is step.ceiling is None
 
 
 def _real_fold(job: _Job, split: Split) -> _Fold:
