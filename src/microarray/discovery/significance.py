@@ -122,16 +122,19 @@ def rotation_test(
     """
     observed = np.array([finding.merit for finding in findings])
     n_rounds = len(null.gene_sets)
-    # Each round has a column of merits, and all loose classes share the last.
-    columns = np.minimum(np.arange(len(findings)), n_rounds)
     table = _replicates(observed, null, test, run)
     p_values = map(test.p_values, _by_kind(table, observed, n_rounds))
-    return np.concatenate(list(p_values)), table[:, columns]
+    return np.concatenate(list(p_values)), table[:, _merit_columns(len(findings), n_rounds)]
+
+
+def _merit_columns(n_findings: int, n_rounds: int) -> Ints:
+    """Each round has a column of merits, and all loose classes share the last."""
+    return np.minimum(np.arange(n_findings), n_rounds)
 
 
 def _by_kind(table: Floats, observed: Floats, n_rounds: int) -> list[Bools]:
     """For the rounds and for the loose classes: which replicates did as well as each."""
-    columns = np.minimum(np.arange(len(observed)), n_rounds)
+    columns = _merit_columns(len(observed), n_rounds)
     as_good = _is_rival(table[:, columns], observed)
     if 0 < n_rounds < len(observed):
         # A finding must also beat the other kind's best, each on the scale of its own replicates.

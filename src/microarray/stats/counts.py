@@ -46,9 +46,8 @@ def expressed(counts: Floats, leverages: Floats, sizes: Floats | None = None) ->
         needed = _MANY_SAMPLES + (needed - _MANY_SAMPLES) * _SHARE_OF_MORE
     sizes = totals(counts) if sizes is None else sizes
     enough = counts >= (LEAST_READS * (1 - 1e-12) * sizes / np.median(sizes))[:, None]
-    kept = (enough.sum(axis=0) >= needed - 1e-9) & (
-        np.sum(counts, axis=0, where=counts > 0) >= LEAST_TOTAL
-    )
+    reads = np.sum(counts, axis=0, where=counts > 0)
+    kept = (enough.sum(axis=0) >= needed - 1e-9) & (reads >= LEAST_TOTAL)
     if kept.sum() < 2:
         raise InputError(
             f"Only {counted(int(kept.sum()), 'gene')} reached {LEAST_READS} reads in "

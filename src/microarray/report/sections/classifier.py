@@ -1,5 +1,6 @@
 """How well can a new sample be classified? ``microarray classify`` adds choices, and saves it."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -20,6 +21,7 @@ from microarray.classification.evaluation import Evaluation
 from microarray.classification.model_file import SVM_SETTINGS, save_model
 from microarray.classification.pairs import TopScoringPairs
 from microarray.classification.pipelines import chosen_genes
+from microarray.classification.roc import Roc
 from microarray.classification.selection import ExpressedGenes, SelectGenes
 from microarray.classification.svm import SVM
 from microarray.core.errors import InputError, counted, listed
@@ -127,7 +129,7 @@ def build(
     section = Section(
         answer=_answer(result) + note,
         paragraphs=[how, _outlook(setting, result, len(genes))],
-        pictures=_pictures(setting, result, model[-1]),
+        pictures=_pictures(setting, result, model[-1], curves),
         tables={"predictions": result.table.rename_axis("sample"), "confusion": result.confusion},
         shown=[(content.by_symbol(genes.head(_GENES_LISTED)), caption)] if has_signature else [],
         summary=facts | {"auc": auc, "n_genes": len(genes)},
@@ -254,12 +256,13 @@ def _outlook(setting: Setting, result: Evaluation, n_genes: int) -> str:
     return text
 
 
-def _pictures(setting: Setting, result: Evaluation, model: Any) -> list[Picture]:
+def _pictures(
+    setting: Setting, result: Evaluation, model: Any, curves: dict[Hashable, Roc]
+) -> list[Picture]:
     n_classes = len(result.confusion)
     plots = {}
     if not isinstance(model, SVM):
-        curves = later("classification.roc_curves", result.roc(), result.confusion.index)
-        plots["roc"] = HALF, curves
+        plots["roc"] = HALF, later("classification.roc_curves", curves, result.confusion.index)
     plots["confusion"] = confusion_size(n_classes), later("confusion", result)
     if isinstance(model, ShrunkenCentroidsCV):
         path = model.path_, model.threshold_, len(model.genes_)
